@@ -1,0 +1,1 @@
+"""From measurements of a cheap robot to a learned controller that works on it."""

@@ -1,0 +1,98 @@
+"""The car, as the rest of sim2real sees it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from sim2real.arrays import Array
+from sim2real.car.topics import TOPICS
+from sim2real.errors import UserError
+from sim2real.rigs import Rig
+
+if TYPE_CHECKING:
+    from sim2real.car.control import CarSettings
+    from sim2real.control.controller import Controller
+    from sim2real.control.policy import Policy
+    from sim2real.control.safety import Safety
+    from sim2real.params import Params
+    from sim2real.simulation.world import Scenario, World
+
+PPO = {
+    "steps": 16_000_000,
+    "worlds": 512,
+    "layers": (64, 64),
+    "rollout": 64,
+    "batch": 4096,
+    "epochs": 4,
+    "learning_rate": 1.5e-3,
+    "gamma": 0.99,
+}
+
+
+class Car(Rig):
+    name = "car"
+    topics = TOPICS
+    recipes = {"ppo": PPO}  # noqa: RUF012
+    courses = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
+
+    def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> CarSettings:
+        from sim2real.car.control import CarSettings, ir_levels
+        from sim2real.car.safety import stop_distance
+        from sim2real.files import validated
+
+        floor, tape = ir_levels(params)
+        if (tape <= floor).any():
+            raise UserError("each ir_tape must be above its ir_floor: tape reads high")
+        settings = validated(CarSettings, params.settings if saved is None else saved, "settings")
+        least = settings.dead_zone
+        derived = {
+            "dead_zone": math.ceil(params["stiction"]) if least is None else least,
+            "stop_distance": max(settings.stop_distance, stop_distance(params, settings.pwm_cap)),
+        }
+        if derived["dead_zone"] >= settings.pwm_cap:
+            raise UserError(f"pwm_cap must be above the dead zone of {derived['dead_zone']}")
+        return settings.model_copy(update=derived)
+
+    def controller(self, settings: CarSettings, count: int) -> Controller:
+        from sim2real.car.control import CarController
+
+        return CarController(settings, count)
+
+    def safety(
+        self, settings: CarSettings, params: Params, count: int, on_task: bool = True
+    ) -> Safety:
+        from sim2real.car.safety import CarSafety
+
+        return CarSafety(settings, params, count, on_task)
+
+    def calibrate(self, sensor: str, raw: Array, params: Params) -> Array:
+        from sim2real.car.control import calibrate_ir, calibrate_range
+
+        return calibrate_ir(raw, params) if sensor == "ir" else calibrate_range(raw)
+
+    def world(self, params: Params, settings: CarSettings, count: int, scenario: Scenario) -> World:
+        from sim2real.car.world import CarWorld
+
+        return CarWorld(params, settings, count, scenario)
+
+    def summarise(self, episodes: Mapping[str, Array]) -> dict[str, Any]:
+        from sim2real.simulation.evaluation import mean, proportion
+
+        return {
+            **proportion("completed", episodes["completed"]),
+            **proportion("lost", episodes["lost"]),
+            **proportion("crashed", episodes["crashed"]),
+            **mean("speed", episodes["speed"]),
+        }
+
+    def baseline(self, name: str, params: Params) -> Policy | None:
+        if name != "pd":
+            return None
+        from sim2real.car.baseline import PDPolicy
+
+        return PDPolicy(self.settings(params), params.baseline)
+
+
+RIG = Car()

@@ -1,0 +1,162 @@
+"""Simulated cars on courses."""
+
+import mujoco
+import numpy as np
+
+from sim2real.arrays import Array
+from sim2real.car.control import CarSettings
+from sim2real.car.course import Course, load_course
+from sim2real.car.course_generator import MOST_SEGMENTS, difficulty, generate_course
+from sim2real.car.floor import Floor
+from sim2real.car.hardware import PING_PERIOD, TICK, VOLTS_PER_COUNT
+from sim2real.car.link import Link
+from sim2real.car.physics import NO_BOX, CarPhysics
+from sim2real.car.referee import BOX_REACH, Referee
+from sim2real.car.scene import build_scene
+from sim2real.car.sensors import Sensors
+from sim2real.car.topics import IR, Raw
+from sim2real.params import Params
+from sim2real.simulation.world import Outcome, Scenario, World
+
+# What the curriculum narrows towards the easy end of its range.
+EASED = ("delay", "drop_rate", "busy_time", "stall_rate", "battery_sag", "push_rate", "ir_offset")
+KNOWN_TO_CRITIC = (
+    *("no_load_speed", "speed_difference", "spin_ratio", "battery", "stall_torque", "stiction"),
+    *("delay", "drop_rate", "busy_time"),
+)
+LOOK_AHEAD = np.array([0.05, 0.1, 0.2, 0.3])  # m along the line, for the critic
+START_OFFSET, START_HEADING = 0.008, np.radians(8)  # m and rad, either way
+PUSH_TURN = 5.0  # rad for each m of push
+PATIENCE = 8.0  # s without progress that fail a training episode, or standing still would pay
+
+PROGRESS_REWARD = 20.0  # per m
+PROGRESS_WIDTH = 0.04  # m from the line at which progress pays half
+CHANGE_PENALTY = 0.02
+
+
+class CarWorld(World):
+    def __init__(
+        self, params: Params, settings: CarSettings, count: int, scenario: Scenario
+    ) -> None:
+        super().__init__(params, count, scenario)
+        self._settings = settings
+        self._fixed = fixed = load_course(scenario.course) if scenario.course else None
+        segments = max(len(fixed.tape), len(fixed.route)) if fixed else MOST_SEGMENTS
+        boxes = len(fixed.boxes) if fixed else 1
+        self.physics = CarPhysics(count, boxes, scenario.threads, scenario.timestep)
+        self.model = self.physics.model
+        self.floor = Floor(count, segments)
+        self.sensors = Sensors(params, self.physics, self.floor, self.values)
+        self.link = Link(count, params.parameters["delay"].range[1])
+        self.referee = Referee(self.physics, self.floor, self.values["ir_ahead"])
+        self.courses: dict[int, Course] = {}
+        self.raw = np.ones((count, len(Raw)))
+        self._ticks = 0
+
+    def _draw(self, count: int) -> dict[str, Array]:
+        drawn, level = super()._draw(count), difficulty(self.training_done)
+        for name in EASED:
+            low = self.params.parameters[name].range[0]
+            drawn[name] = low + level * (drawn[name] - low)
+        return drawn
+
+    def _start(self, rows: Array) -> None:
+        count, level = len(rows), difficulty(self.training_done)
+        boxes = np.tile(NO_BOX, (count, self.physics.boxes.shape[1], 1))
+        for index, row in enumerate(rows):
+            seed = int(self.rng.integers(2**62))
+            course = self._fixed or generate_course(seed, level, self._settings.stop_distance)
+            self.courses[row] = course
+            self.floor.lay(row, course)
+            self.referee.reset(row, course)
+            boxes[index, : len(course.boxes)] = course.boxes
+
+        x, y, line = self.floor.route_at(np.zeros((self.count, 1)))[rows, 0].T
+        offset, askew = self.rng.uniform(-1, 1, (2, count)) * self.scenario.randomise
+        offset, yaw = START_OFFSET * offset, line + START_HEADING * askew
+        ahead = self.values["ir_ahead"][rows]
+        x = x - offset * np.sin(line) - ahead * np.cos(yaw)
+        y = y + offset * np.cos(line) - ahead * np.sin(yaw)
+        self.physics.boxes[rows] = boxes
+        self.physics.reset(rows, self.values, np.column_stack([x, y, yaw]))
+        self.link.reset(rows)
+
+        # Each IR sensor has a gain and an offset of its own.
+        each = self._draw(3 * count) if self.scenario.randomise else self.params.nominal(3 * count)
+        self.sensors.reset(rows, each["ir_gain"].reshape(-1, 3), each["ir_offset"].reshape(-1, 3))
+        self.raw[rows, Raw.RANGE_MM] = 0
+        self._read(rows, ping=False)
+        if not self.scenario.training:
+            self._ticks = 0
+
+    def step(self, command: Array) -> None:
+        pwm = self.link.step(command, self.values, self.rng)
+        self.physics.step(pwm, TICK, active=self.outcome == Outcome.RUNNING)
+        if self.scenario.randomise:
+            pushed = np.flatnonzero(self.rng.random(self.count) < self.values["push_rate"] * TICK)
+            size = self.rng.uniform(-1, 1, (2, len(pushed))) * self.values["push_size"][pushed]
+            self.physics.push(pushed, size[0], PUSH_TURN * size[1])
+        self.time += TICK
+        self._read(np.arange(self.count), ping=self._ticks % round(PING_PERIOD / TICK) == 0)
+        self._ticks += 1
+        self.judge()
+
+    def judge(self) -> None:
+        running = self.outcome == Outcome.RUNNING
+        self.outcome = np.where(running, self.referee.judge(running), self.outcome)
+        if self.scenario.training:
+            self.end(self.referee.idle > PATIENCE, Outcome.TIMEOUT)
+        if self.scenario.seconds:
+            self.end(self.time >= self.scenario.seconds, Outcome.DURATION)
+
+    def _read(self, rows: Array, ping: bool) -> None:
+        self.raw[rows, IR] = self.sensors.ir_counts(rows, TICK, self.rng)
+        if ping:
+            self.raw[:, Raw.RANGE_MM] = self.sensors.range_mm(self.rng)
+        self.raw[rows, Raw.NEW_PING] = ping
+        self.raw[:, Raw.BATTERY] = np.round(self.physics.volts / VOLTS_PER_COUNT)
+        self.raw[:, Raw.BOARD_TIME] = self.time
+        self.raw[:, Raw.COMMAND_AGE] = self.link.age
+        self.raw[:, Raw.WATCHDOG] = self.link.watchdog
+
+    def reward(self, action: Array, previous_action: Array) -> Array:
+        referee = self.referee
+        # Ground close to a box pays nothing, or it would pay to look away from the box.
+        paid = referee.gained * (referee.along < referee.blocked_at - BOX_REACH)
+        progress = PROGRESS_REWARD * paid / (1 + (referee.offset / PROGRESS_WIDTH) ** 2)
+        change = CHANGE_PENALTY * np.square(action - previous_action).sum(axis=1)
+        failed = self.outcome >= Outcome.TIMEOUT
+        return progress - change - self._settings.failure_penalty * failed
+
+    def privileged(self) -> Array:
+        referee, physics = self.referee, self.physics
+        ahead = self.floor.route_at(referee.along[:, None] + np.append(0, LOOK_AHEAD))[..., 2]
+        turns = (ahead[:, 1:] - ahead[:, :1] + np.pi) % (2 * np.pi) - np.pi
+        return np.column_stack(
+            [
+                *(referee.offset, np.abs(referee.offset), referee.heading, turns),
+                *(np.abs(referee.heading), np.abs(turns), referee.idle),
+                np.minimum(referee.furthest - referee.along, 0.3),
+                np.minimum(referee.blocked_at - referee.along, 1.5),
+                *(physics.speed, physics.yaw_rate, self.link.pwm),
+                *(self.values[name] for name in KNOWN_TO_CRITIC),
+            ]
+        )
+
+    def scores(self) -> dict[str, Array]:
+        return {
+            "completed": self.outcome == Outcome.COMPLETED,
+            # In simulation the safety rule disarms only for a line that is not found again.
+            "lost": np.isin(self.outcome, [Outcome.LOST, Outcome.STOPPED]),
+            "crashed": self.outcome == Outcome.CRASHED,
+            **self.referee.scores(),
+        }
+
+    def truth(self) -> Array:
+        return np.column_stack([self.physics.pose, self.physics.speed, self.physics.yaw_rate])
+
+    def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        return build_scene(self.courses[0], self.values["tape_width"][0])
+
+    def pose(self, data: mujoco.MjData, truth: Array) -> None:
+        data.qpos[:3] = truth[:3]

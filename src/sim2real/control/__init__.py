@@ -1,0 +1,1 @@
+"""From readings to commands, free of ROS and for a batch: training and the nodes both call this."""

@@ -1,0 +1,156 @@
+"""The policy file: one ONNX network whose metadata says how to use it."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from sim2real.arrays import Array
+from sim2real.control.policy import Policy
+from sim2real.errors import UserError
+from sim2real.files import Strict, check_format, read_bytes, validated, write_atomically
+from sim2real.params import Params, checked
+from sim2real.rigs import Rig
+
+FORMAT = 1
+KEY = "sim2real"
+
+
+class Normalisation(Strict):
+    """The network's input is (observation − mean) / scale, clipped to ±clip."""
+
+    mean: list[float]
+    scale: list[float]
+    clip: float
+
+
+class Example(Strict):
+    """Raw observations, and the network's outputs when they are fed one after another."""
+
+    observations: list[list[float]]
+    actions: list[list[float]]
+
+
+class Metadata(Strict):
+    format: int = FORMAT
+    rig: str
+    made_from: str
+    settings: dict[str, Any]  # rate, action mapping and safety
+    observation: dict[str, list[str]]
+    normalisation: Normalisation
+    params: dict[str, Any] | None  # trained on; unknown for an adopted network
+    test_vector: Example
+    network_sha256: str = ""
+
+
+class Network:
+    """An ONNX model from an observation to an action, with a state as well if it is recurrent."""
+
+    def __init__(self, model: onnx.ModelProto, origin: object) -> None:
+        if any(tensor.external_data for tensor in model.graph.initializer):
+            raise UserError(f"{origin} keeps its weights in another file; save it as one file")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise UserError(f"{origin} is not a network that can be run: {error}") from None
+        self.inputs, self.outputs = self._session.get_inputs(), self._session.get_outputs()
+        self.state: list[Array] | None = None
+
+    def __call__(self, observation: Array) -> Array:
+        if self.state is None:
+            shapes = [(len(observation), port.shape[1]) for port in self.inputs[1:]]
+            self.state = [np.zeros(shape, np.float32) for shape in shapes]
+        values = [observation.astype(np.float32), *self.state]
+        feed = {port.name: value for port, value in zip(self.inputs, values, strict=True)}
+        action, *rest = self._session.run(None, feed)
+        self.state = rest[: len(self.state)]
+        return action
+
+
+class PolicyFile(Policy):
+    """A policy file, refused unless it is whole and suits `rig`."""
+
+    def __init__(self, path: Path, rig: Rig, params: Params) -> None:
+        model = read_model(path)
+        self.metadata = metadata = _read_metadata(model, path)
+        if metadata.rig != rig.name:
+            raise UserError(f"{path} is a policy for the {metadata.rig}, not the {rig.name}")
+        try:
+            self.settings = rig.settings(params, metadata.settings)
+        except UserError as error:
+            raise UserError(f"{path} does not suit the {rig.name}: {error}") from None
+        if metadata.params is not None:
+            self.trained_on = checked(metadata.params, rig.name, f"{path} (its params)")
+        controller = rig.controller(self.settings, 1)
+        self._network = Network(model, path)
+        if metadata.network_sha256 != _digest(model):
+            raise UserError(f"{path} is damaged: its weights do not match their checksum")
+        self._mean = np.array(metadata.normalisation.mean, np.float32)
+        self._scale = np.array(metadata.normalisation.scale, np.float32)
+        sizes = {len(self._mean), len(self._scale), self._network.inputs[0].shape[-1]}
+        sizes |= {len(row) for row in metadata.test_vector.observations}
+        if metadata.observation != controller.layout or sizes != {controller.size}:
+            raise UserError(
+                f"{path} expects observations {metadata.observation} of size {len(self._mean)}, "
+                f"but the {rig.name} gives {controller.layout} of size {controller.size}"
+            )
+        self._check_test_vector(path, controller.action_size)
+
+    def act(self, observation: Array) -> Array:
+        clip = self.metadata.normalisation.clip
+        return self._network(np.clip((observation - self._mean) / self._scale, -clip, clip))
+
+    def reset(self) -> None:
+        self._network.state = None
+
+    def _check_test_vector(self, path: Path, action_size: int) -> None:
+        example = self.metadata.test_vector
+        actions = [self.act(np.array([row], np.float32))[0] for row in example.observations]
+        self.reset()
+        whole = actions and len(actions) == len(example.actions)
+        if not whole or not all(
+            len(got) == len(saved) == action_size and np.allclose(got, saved, atol=1e-3)
+            for got, saved in zip(actions, example.actions, strict=True)
+        ):
+            raise UserError(f"{path} is damaged: it does not reproduce its own test vector")
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    content = read_bytes(path, megabytes=256)
+    try:
+        return onnx.load_model_from_string(content)
+    except Exception:  # protobuf's error class differs between its implementations
+        raise UserError(f"{path} is damaged or is not an ONNX file") from None
+
+
+def save_policy(path: Path, model: onnx.ModelProto, metadata: Metadata) -> None:
+    metadata = metadata.model_copy(update={"network_sha256": _digest(model)})
+    onnx.helper.set_model_props(model, {KEY: metadata.model_dump_json()})
+    write_atomically(path, model.SerializeToString())
+
+
+def _digest(model: onnx.ModelProto) -> str:
+    weights = (onnx.numpy_helper.to_array(tensor).tobytes() for tensor in model.graph.initializer)
+    return hashlib.sha256(b"".join(weights)).hexdigest()
+
+
+def _read_metadata(model: onnx.ModelProto, path: Path) -> Metadata:
+    text = {entry.key: entry.value for entry in model.metadata_props}.get(KEY)
+    if text is None:
+        raise UserError(
+            f"{path} has no sim2real metadata: it is cut short, or is a network trained "
+            "elsewhere, which `sim2real adopt` can wrap"
+        )
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        raise UserError(f"{path} is damaged: its metadata is not JSON") from None
+    check_format(content, FORMAT, "policy", path)
+    return validated(Metadata, content, path)

@@ -1,0 +1,1 @@
+"""Training with Stable-Baselines3, for any rig. Only this folder imports torch."""

@@ -1,0 +1,78 @@
+"""A training run's full configuration, which is saved in its folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from sim2real.errors import UserError
+from sim2real.files import Strict, read_yaml, validated, write_atomically, yaml_text
+from sim2real.params import Params, checked
+from sim2real.rigs import Rig
+
+FILE = "run.yaml"
+
+
+class Recipe(Strict):
+    """How to train. Each rig supplies its own defaults for each algorithm."""
+
+    steps: int = Field(ge=1)
+    worlds: int = Field(ge=1, le=65536)
+    layers: tuple[int, ...] = Field(min_length=1)
+    batch: int = Field(ge=2)
+    learning_rate: float = Field(gt=0)  # at the start; it falls linearly
+    gamma: float = Field(gt=0, lt=1)
+    rollout: int = Field(1, ge=1)  # steps of each world between updates
+    epochs: int = Field(1, ge=1)  # passes over a rollout; for SAC, gradient steps after one
+    entropy: float = Field(0.0, ge=0)
+    exploration: float = Field(0.5, gt=0)  # the first standard deviation of PPO's actions
+    asymmetric: bool = True  # the critic sees the simulator's truth
+    # From this fraction of the run on, keep the checkpoint that does best with no randomisation.
+    choose_from: float = Field(1.0, ge=0, le=1)
+    threads: int = Field(0, ge=0)  # 0 for one a core
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _from_text(cls, layers: Any) -> Any:
+        return layers.split(",") if isinstance(layers, str) else layers
+
+
+class Run(Strict):
+    algo: str
+    seed: int = Field(ge=0, lt=2**31)
+    recipe: Recipe
+    params: Params
+    command: str = ""
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / FILE, yaml_text(self.model_dump(mode="json", exclude_none=True)))
+
+
+def plan_run(
+    rig: Rig,
+    params: Path | None = None,
+    algo: str | None = None,
+    seed: int = 0,
+    overrides: Sequence[str] = (),
+    command: str = "",
+) -> Run:
+    """Each override is `name=value` for the recipe, a setting or a parameter."""
+    algo = algo or next(iter(rig.recipes))
+    if algo not in rig.recipes:
+        raise UserError(f"the {rig.name} trains with {', '.join(rig.recipes)}, not {algo!r}")
+    recipe, others = dict(rig.recipes[algo]), []
+    for override in overrides:
+        name, _, value = override.partition("=")
+        if name in Recipe.model_fields:
+            recipe[name] = value
+        else:
+            others.append(override)
+    content = {"algo": algo, "seed": seed, "recipe": recipe, "command": command}
+    return validated(Run, {**content, "params": rig.params(params, others)}, "training")
+
+
+def load_run(folder: Path, rig: Rig) -> Run:
+    run = validated(Run, read_yaml(folder / FILE), folder / FILE)
+    checked(run.params.model_dump(), rig.name, folder / FILE)
+    return run

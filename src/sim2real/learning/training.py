@@ -1,0 +1,127 @@
+"""Trains a policy into a folder, in a way that can be interrupted and resumed."""
+
+import csv
+import math
+import os
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import configure
+
+from sim2real.files import write_atomically
+from sim2real.learning.algorithms import build_learner
+from sim2real.learning.checkpoint import load_checkpoint, save_checkpoint
+from sim2real.learning.export import export_policy
+from sim2real.learning.run import Run
+from sim2real.learning.vec_env import TrainingEnv
+from sim2real.rigs import find_rig
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.world import Scenario
+
+CHECKPOINTS = 20  # in a run
+CURVE_POINTS = 200
+Report = Callable[[int, str], None]  # steps done, and a remark on how it is going
+
+
+def train(run: Run, folder: Path, report: Report = lambda *_: None) -> dict[str, Any]:
+    """Train until `run` is done or Ctrl-C is pressed, going on from the folder's checkpoint."""
+    began = time.monotonic()
+    rig, recipe = find_rig(run.params.rig), run.recipe
+    torch.set_num_threads(recipe.threads or min(4, os.cpu_count() or 1))
+    scenario = Scenario(seed=run.seed, training=True, threads=recipe.threads)
+    batch = BatchEnv(rig, run.params, rig.settings(run.params), recipe.worlds, scenario)
+    env = TrainingEnv(batch, recipe.asymmetric)
+    learner = build_learner(run, env, run.seed)
+    keeper = Keeper(run, folder, env, report)
+    if (folder / "checkpoint.pt").exists():
+        keeper.best = load_checkpoint(folder / "checkpoint.pt", learner)
+        batch.world.rng = np.random.default_rng([run.seed, learner.num_timesteps])
+    run.save(folder)
+    batch.world.training_done = learner.num_timesteps / recipe.steps
+    learner.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
+
+    stops = signal.SIGINT, signal.SIGTERM
+    handlers = [signal.signal(number, keeper.interrupt) for number in stops]
+    try:
+        if (remaining := recipe.steps - learner.num_timesteps) > 0:
+            learner.learn(remaining, keeper, log_interval=None, reset_num_timesteps=False)
+    finally:
+        for number, handler in zip(stops, handlers, strict=True):
+            signal.signal(number, handler)
+        learner.logger.close()
+    return {
+        "outcome": "interrupted" if keeper.interrupted else "completed",
+        "steps": learner.num_timesteps,
+        "seconds": round(time.monotonic() - began, 1),
+        "policy": str(folder / "policy.onnx"),
+    }
+
+
+class Keeper(BaseCallback):
+    """Advances the curriculum, and keeps the curves, the checkpoints and the best policy."""
+
+    def __init__(self, run: Run, folder: Path, env: TrainingEnv, report: Report) -> None:
+        super().__init__()
+        self._run, self._folder, self._env, self._report = run, folder, env, report
+        self.best = -math.inf
+        self.interrupted = False
+
+    def interrupt(self, *_: object) -> None:
+        self.interrupted = True
+
+    def _on_step(self) -> bool:
+        return not self.interrupted
+
+    def _on_rollout_start(self) -> None:
+        world = self._env.env.world
+        before, world.training_done = world.training_done, self._done
+        if int(before * CURVE_POINTS) < int(self._done * CURVE_POINTS):
+            self._log()
+        if int(before * CHECKPOINTS) < int(self._done * CHECKPOINTS):
+            self._checkpoint()
+
+    def _on_training_end(self) -> None:
+        self._log()
+        self._checkpoint()
+
+    @property
+    def _done(self) -> float:
+        return min(1.0, self.model.num_timesteps / self._run.recipe.steps)
+
+    def _log(self) -> None:
+        steps, episodes = self.model.num_timesteps, self.model.ep_info_buffer
+        if not episodes:
+            return self._report(steps, "")
+        reward = np.mean([episode["r"] for episode in episodes])
+        success = np.mean(self.model.ep_success_buffer or [0])
+        path = self._folder / "curves.csv"
+        header = [] if path.exists() else [["steps", "return", "success"]]
+        with path.open("a", newline="") as file:
+            csv.writer(file).writerows([*header, [steps, f"{reward:.2f}", f"{success:.3f}"]])
+        self.model.dump_logs()
+        return self._report(steps, f"return {reward:.1f}, {success:.0%} without failure")
+
+    def _checkpoint(self) -> None:
+        path = self._folder / "checkpoints" / f"{self.model.num_timesteps:010}.onnx"
+        export_policy(path, self.model, self._env, self._run)
+        choose_from = self._run.recipe.choose_from
+        score = self._score(path) if choose_from < 1 and self._done >= choose_from else -math.inf
+        if score >= self.best:
+            self.best = score
+            write_atomically(self._folder / "policy.onnx", path.read_bytes())
+        save_checkpoint(self._folder / "checkpoint.pt", self.model, self.best)
+
+    def _score(self, path: Path) -> float:
+        """The mean return with nominal parameters and the same starts every time."""
+        rig, params = self._env.env.rig, self._run.params
+        policy = rig.policy(path, params)
+        env = BatchEnv(rig, params, policy.settings, 32, Scenario(randomise=False, threads=1))
+        score = float(sum(rewards.mean() for rewards in env.play(policy)))
+        self.logger.record("eval/return", score)
+        return score

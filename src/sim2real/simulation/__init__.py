@@ -1,0 +1,1 @@
+"""Batches of simulated rigs, and the environments built on them."""
