@@ -34,7 +34,10 @@ setup(
     package_dir={"": "src"},
     packages=find_packages("src"),
     # config and firmware are links to the folders at the top, so that every install has them.
-    package_data={"": ["*.xml"], "sim2real": ["py.typed", "config/**/*", "firmware/**/*"]},
+    package_data={
+        "": ["*.xml", "*.html"],
+        "sim2real": ["py.typed", "config/**/*", "firmware/**/*"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/sim2real"]),
         ("share/sim2real", ["package.xml"]),

@@ -10,7 +10,8 @@ from gymnasium.spaces import Box
 from sim2real.arrays import Array
 from sim2real.rigs import find_rig, rig_names
 from sim2real.simulation.batch_env import BatchEnv, is_failure
-from sim2real.simulation.world import Outcome, Scenario
+from sim2real.simulation.scenario import Scenario
+from sim2real.simulation.world import Outcome
 
 OBSERVATION_LIMIT = 1e3
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from sim2real.arrays import Array
 from sim2real.errors import UserError
@@ -30,6 +30,9 @@ class Parameter(Strict):
     range: tuple[float, float]
     source: str
     plausible: tuple[float, float] | None = None
+    # How far a fit widens its interval into a range: the value times these, then this much more.
+    factors: tuple[float, float] | None = None
+    margin: float | None = Field(None, ge=0)
     interval: tuple[float, float] | None = None  # 95%, from the fit named in `source`
     identified: bool = False
 
@@ -43,9 +46,9 @@ class Parameter(Strict):
 class Params(Strict):
     format: int = FORMAT
     rig: str
-    made_from: list[str] = []  # noqa: RUF012
-    settings: dict[str, Any] = {}  # noqa: RUF012
-    baseline: dict[str, float] = {}  # noqa: RUF012
+    made_from: list[str] = []
+    settings: dict[str, Any] = {}
+    baseline: dict[str, float] = {}
     parameters: dict[str, Parameter]
 
     def __getitem__(self, name: str) -> float:

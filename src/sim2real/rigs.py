@@ -7,7 +7,7 @@ methods import their heavier parts when called, which also keeps each node quick
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,8 +20,14 @@ if TYPE_CHECKING:
     from sim2real.control.policy import Policy
     from sim2real.control.safety import Safety
     from sim2real.graph.topics import Topics
+    from sim2real.hardware.driver import Driver
+    from sim2real.hardware.emulator import Bench
+    from sim2real.hardware.experiment import Experiment
+    from sim2real.identification.fit import Fit
     from sim2real.params import Params
-    from sim2real.simulation.world import Scenario, World
+    from sim2real.reports.figures import Figure
+    from sim2real.simulation.scenario import Scenario
+    from sim2real.simulation.world import World
 
 PACKAGE = Path(__file__).parent
 CONFIG = PACKAGE / "config"
@@ -53,6 +59,46 @@ class Rig(ABC):
     @abstractmethod
     def summarise(self, episodes: Mapping[str, Array]) -> dict[str, Any]:
         """The figures that `eval` reports, from the scores of single episodes."""
+
+    @abstractmethod
+    def verdict(self, evaluation: Mapping[str, Any]) -> tuple[bool, str]:
+        """Whether an evaluation is good, and one sentence on it."""
+
+    @abstractmethod
+    def fit(self, inputs: Sequence[Path], prior: Params, advance: Callable[[], None]) -> Fit: ...
+
+    @abstractmethod
+    def driver(self, port: str, wiring: Sequence[str], settings: Any) -> Driver: ...
+
+    @abstractmethod
+    def experiments(self) -> Mapping[str, Callable[[Params, Any, str | None], Experiment]]:
+        """By name. `wiring` is the one that `doctor` runs."""
+
+    @abstractmethod
+    def bench(self, params: Params, scenario: Scenario, variant: str | None) -> Bench:
+        """The compiled firmware, wired to the simulator."""
+
+    @abstractmethod
+    def figures(self, truths: Sequence[Array], course: str | None) -> list[Figure]:
+        """Pictures of some runs, each given as seconds followed by the truth topic's columns."""
+
+    def experiment(self, name: str, params: Params, pwm: str | None = None) -> Experiment:
+        if name not in (known := self.experiments()):
+            raise UserError(
+                f"the {self.name} has no experiment {name!r}; valid: {', '.join(known)}"
+            )
+        return known[name](params, self.settings(params), pwm)
+
+    def check_reading(self, reading: Array) -> list[str]:
+        """What `doctor` can see to be wrong in one raw reading, with the cure."""
+        return []
+
+    def predict(self, params: Params, command: Sequence[float]) -> dict[str, float]:
+        raise UserError(f"the {self.name} has no steady motion to predict")
+
+    def tune(self, params: Params, seed: int, advance: Callable[[], None]) -> dict[str, float]:
+        """New gains for the baseline."""
+        raise UserError(f"the {self.name} has no baseline to tune")
 
     def baseline(self, name: str, params: Params) -> Policy | None:
         """The hand-written controller of this name, if there is one."""

@@ -12,7 +12,7 @@ from sim2real.errors import UserError
 from sim2real.params import Params
 from sim2real.rigs import Rig
 from sim2real.simulation.evaluation import run_episodes
-from sim2real.simulation.world import Scenario
+from sim2real.simulation.scenario import Scenario
 
 # In units of action: forward drive, steering by error and by its change, and the same two
 # drives while searching for a lost line.

@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from sim2real.arrays import Array, Rows, Sensed
-from sim2real.car.hardware import FULL_PWM, RATE, TICK
+from sim2real.arrays import ALL, Array, Rows, Sensed
+from sim2real.car.hardware import FULL_PWM, RATE, TICK, VOLTS_PER_COUNT
 from sim2real.car.topics import IR, Raw
 from sim2real.control.controller import Controller, Settings
 from sim2real.params import Params
@@ -13,7 +13,9 @@ SENSOR_NAMES = ("left", "centre", "right")
 ON_TAPE = 0.5  # calibrated IR above which a sensor sees the line
 FAR = 1.0  # m; the policy sees longer ranges, and no echo, as this
 NEUTRAL = 0.05  # actions smaller than this stop the side
-BLIND_MEMORY = 2.0  # s, and action-seconds, at which the memory of a blind spell saturates
+BLIND_MEMORY = 3.0  # s, and seconds at the cap, at which the memory of a blind spell saturates
+OLDEST_COMMAND = 0.6  # s; the policy sees older commands as this old
+HABIT_TIME = 2.0  # s over which the usual steering and delay are averaged
 
 
 class CarSettings(Settings):
@@ -26,6 +28,7 @@ class CarSettings(Settings):
     stop_distance: float = Field(0.0, ge=0)
     lost_after: float = Field(6.0, gt=0)  # s without the line
     failure_penalty: float = Field(40.0, ge=0)
+    weave_penalty: float = Field(0.0, ge=0)  # per tick and rad of heading error; not the article's
 
 
 def calibrate_ir(raw: Array, params: Params) -> Array:
@@ -51,29 +54,53 @@ def sees_line(sensed: Sensed) -> Array:
 
 
 class CarController(Controller):
-    frame_names = ("ir_left", "ir_centre", "ir_right", "range", "action_left", "action_right")
-    # Three sensors cannot say where a vanished line is. Where it left, and what the car has
-    # been told to do since, can.
-    memory_names = ("last_side", "blind_time", "blind_forward", "blind_turn")
+    frame_names = ("ir_left", "ir_centre", "ir_right", "action_left", "action_right")
+    memory_names = (
+        # Three sensors cannot say where a vanished line is. Where it left can, with how far the
+        # car will have gone and turned since then, once every command so far has taken effect.
+        *("last_side", "blind_time", "advance", "turn"),
+        # The usual steering on the line, which shows a faster side or a bend.
+        "trim",
+        *("range", "command_age", "usual_command_age", "battery"),
+    )
     action_size = 2
 
     def __init__(self, settings: CarSettings, count: int) -> None:
         super().__init__(settings, count)
         self._cap, self._least = settings.pwm_cap, settings.dead_zone or 0
+        # Forward and turn, as fractions of the cap, of the last commands, newest first.
+        self._sent = np.zeros((count, round(OLDEST_COMMAND / TICK), 2))
+
+    def reset(self, rows: Rows = ALL) -> None:
+        super().reset(rows)
+        self._sent[rows] = 0
 
     def _frame(self, sensed: Sensed, rows: Rows) -> Array:
-        ir, action, memory = sensed["ir"], self.action[rows], self.memory[rows]
-        left, right = action.T
-        blind = np.column_stack([np.ones(len(ir)), (left + right) / 2, (right - left) / 2])
-        memory[:, 1:] = np.clip(memory[:, 1:] + TICK * blind, -BLIND_MEMORY, BLIND_MEMORY)
-        seen = sees_line(sensed)
-        memory[seen] = 0
-        memory[seen, 0] = ir[seen, 0] - ir[seen, 2]
-        self.memory[rows] = memory
-        return np.hstack([ir, np.minimum(sensed["ultrasonic"], FAR), action])
+        ir, raw, sent, seen = sensed["ir"], sensed["raw"], self._sent[rows], sees_line(sensed)
+        side, blind, _, _, trim, _, _, usual_age, _ = self.memory[rows].T
+        age = np.minimum(np.nan_to_num(raw[:, Raw.COMMAND_AGE]), OLDEST_COMMAND)
+        in_flight = np.arange(sent.shape[1]) < np.round(age / TICK)[:, None]
+        pending = TICK * np.einsum("nt,ntk->nk", in_flight, sent)
+        motion = np.where(seen[:, None], pending, self.memory[rows, 2:4] + TICK * sent[:, 0])
+        self.memory[rows] = np.column_stack(
+            [
+                np.where(seen, ir[:, 0] - ir[:, 2], side),
+                np.where(seen, 0, np.minimum(blind + TICK, BLIND_MEMORY)),
+                np.clip(motion, -BLIND_MEMORY, BLIND_MEMORY),
+                trim + seen * TICK / HABIT_TIME * (sent[:, 0, 1] - trim),
+                np.minimum(sensed["ultrasonic"], FAR),
+                age,
+                np.where(usual_age > 0, usual_age + TICK / HABIT_TIME * (age - usual_age), age),
+                raw[:, Raw.BATTERY] * VOLTS_PER_COUNT,
+            ]
+        )
+        return np.hstack([ir, self.action[rows]])
 
     def _command(self, action: Array, sensed: Sensed) -> Array:
         """Whole PWM counts that skip the dead zone, so that a slowed side keeps turning."""
         size = np.abs(action)
         pwm = np.sign(action) * (self._least + size * (self._cap - self._least))
-        return np.where(size < NEUTRAL, 0.0, np.round(pwm))
+        pwm = np.where(size < NEUTRAL, 0.0, np.round(pwm))
+        self._sent[:, 1:] = self._sent[:, :-1]
+        self._sent[:, 0] = np.nan_to_num(pwm) @ np.array([[1, -1], [1, 1]]) / (2 * self._cap)
+        return pwm

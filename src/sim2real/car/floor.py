@@ -25,7 +25,7 @@ class Floor:
         return _distance_to_tape(self._tape, self._sizes[:, 1], rows, points)
 
     def locate(self, points: Array, near: Array) -> tuple[Array, Array]:
-        """How far along the route each point is, searching about `near`, and how far to its left."""
+        """How far along the route, searching about `near`, and how far left of it points are."""
         return _locate(self._route, self._sizes[:, 0], points, near)
 
     def route_at(self, along: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The simulated link from the host to the motors, in whole ticks."""
+"""The simulated link from the host to the motors, to the nearest half tick."""
 
 import numpy as np
 
@@ -25,8 +25,8 @@ class Link:
         self._sent[:, rows] = self.pwm[rows] = self._busy[rows] = self._stalled[rows] = 0
         self._silent[rows], self.age[rows] = WATCHDOG, np.nan
 
-    def step(self, command: Array, values: Values, rng: np.random.Generator) -> Array:
-        """Offer a command, and return the PWM that the motors hold for the coming tick."""
+    def step(self, command: Array, values: Values, rng: np.random.Generator) -> list[Array]:
+        """Offer a command, and return the motors' PWM for each half of the coming tick."""
         count = len(command)
         stall, length, drop = rng.random((3, count))
         begins = stall < values["stall_rate"] * TICK
@@ -39,11 +39,12 @@ class Link:
         self._tick += 1
         slot = self._sent[self._tick % len(self._sent)]
         slot[:, :2], slot[:, 2] = command, written & (drop >= values["drop_rate"])
-        ticks = np.round(values["delay"] / TICK).astype(int)
+        ticks, late = np.divmod(np.round(2 * values["delay"] / TICK).astype(int), 2)
         due = self._sent[(self._tick - ticks) % len(self._sent), np.arange(count)]
         arrived = due[:, 2] > 0
 
         self._silent = np.where(arrived, 0, self._silent + TICK)
         self.age = np.where(arrived, ticks * TICK, self.age) + TICK
-        self.pwm = np.where(arrived[:, None], due[:, :2], self.pwm * ~self.watchdog[:, None])
-        return self.pwm
+        before = self.pwm
+        self.pwm = np.where(arrived[:, None], due[:, :2], before * ~self.watchdog[:, None])
+        return [np.where(late[:, None], before, self.pwm), self.pwm]

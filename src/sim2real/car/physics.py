@@ -1,5 +1,6 @@
 """The car in MuJoCo: DC motors, gearbox stiction, tyre scrub, and the boxes that it may meet."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import mjbatch
@@ -15,6 +16,8 @@ from sim2real.car.hardware import (
     TRACK,
     WHEEL_RADIUS,
 )
+from sim2real.errors import UserError
+from sim2real.params import Params
 
 YAW, WHEELS = 2, slice(4, 6)  # degrees of freedom
 SIDE_MASS = 0.08  # kg, two wheels
@@ -167,9 +170,19 @@ class CarPhysics:
         return np.where(distance < 0, np.inf, distance).min(axis=1)
 
 
-def steady_motion(values: Values, pwm: Array, threads: int = 0) -> tuple[Array, Array]:
+def steady_motion(values: Values, pwm: Array) -> tuple[Array, Array]:
     """The speed (m/s) and yaw rate (rad/s) at which each car settles, starting from rest."""
-    physics = CarPhysics(len(pwm), threads=threads)
+    physics = CarPhysics(len(pwm))
     physics.reset(np.arange(len(pwm)), values)
     physics.step(pwm, seconds=1.2)
     return physics.speed, physics.yaw_rate
+
+
+def predict(params: Params, pwm: Sequence[float]) -> dict[str, float]:
+    if not all(abs(side) <= FULL_PWM for side in pwm):
+        raise UserError(f"PWM must be within ±{FULL_PWM}, not {list(pwm)}")
+    speed, yaw_rate = steady_motion(params.nominal(1), np.array([pwm], float))
+    return {
+        "speed": round(float(speed[0]), 4) + 0.0,
+        "yaw_rate": round(float(yaw_rate[0]), 4) + 0.0,
+    }

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sim2real.arrays import Array
@@ -16,8 +17,14 @@ if TYPE_CHECKING:
     from sim2real.control.controller import Controller
     from sim2real.control.policy import Policy
     from sim2real.control.safety import Safety
+    from sim2real.hardware.driver import Driver
+    from sim2real.hardware.emulator import Bench
+    from sim2real.hardware.experiment import Experiment
+    from sim2real.identification.fit import Fit
     from sim2real.params import Params
-    from sim2real.simulation.world import Scenario, World
+    from sim2real.reports.figures import Figure
+    from sim2real.simulation.scenario import Scenario
+    from sim2real.simulation.world import World
 
 PPO = {
     "steps": 16_000_000,
@@ -34,7 +41,7 @@ PPO = {
 class Car(Rig):
     name = "car"
     topics = TOPICS
-    recipes = {"ppo": PPO}  # noqa: RUF012
+    recipes = {"ppo": PPO}
     courses = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
 
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> CarSettings:
@@ -86,6 +93,53 @@ class Car(Rig):
             **proportion("crashed", episodes["crashed"]),
             **mean("speed", episodes["speed"]),
         }
+
+    def verdict(self, evaluation: Mapping[str, Any]) -> tuple[bool, str]:
+        courses = evaluation["courses"]
+        weak = [name for name, got in courses.items() if got["completed"] < 0.9 or got["crashed"]]
+        if weak:
+            return False, f"Under 90% completed, or a box was hit, on: {', '.join(weak)}."
+        return True, "Every course was completed at least 90% of the time, and no box was hit."
+
+    def fit(self, inputs: Sequence[Path], prior: Params, advance: Callable[[], None]) -> Fit:
+        from sim2real.car.fitting import fit_car
+
+        return fit_car(self, inputs, prior, advance)
+
+    def driver(self, port: str, wiring: Sequence[str], settings: CarSettings) -> Driver:
+        from sim2real.car.driver import CarDriver
+
+        return CarDriver(port, wiring)
+
+    def experiments(self) -> Mapping[str, Callable[[Params, Any, str | None], Experiment]]:
+        from sim2real.car.experiments import EXPERIMENTS
+
+        return EXPERIMENTS
+
+    def bench(self, params: Params, scenario: Scenario, variant: str | None) -> Bench:
+        from sim2real.car.bench import CarBench
+
+        return CarBench(params, self.settings(params), scenario, variant)
+
+    def figures(self, truths: Sequence[Array], course: str | None) -> list[Figure]:
+        from sim2real.car.scene import path_figure
+
+        return [path_figure(truths, course)]
+
+    def check_reading(self, reading: Array) -> list[str]:
+        from sim2real.car.experiments.wiring import check_reading
+
+        return check_reading(reading)
+
+    def predict(self, params: Params, command: Sequence[float]) -> dict[str, float]:
+        from sim2real.car.physics import predict
+
+        return predict(params, command)
+
+    def tune(self, params: Params, seed: int, advance: Callable[[], None]) -> dict[str, float]:
+        from sim2real.car.baseline import tune
+
+        return tune(self, params, self.settings(params), seed, advance)
 
     def baseline(self, name: str, params: Params) -> Policy | None:
         if name != "pd":

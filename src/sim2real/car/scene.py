@@ -1,11 +1,15 @@
 """The car's model dressed for the eye: plate, wheels, tape and light. None of it has physics."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
-from sim2real.car.course import Course
+from sim2real.arrays import Array
+from sim2real.car.course import Course, load_course
 from sim2real.car.hardware import NOSE, TRACK, WHEEL_RADIUS
 from sim2real.car.physics import BOX_HEIGHT, build_spec
+from sim2real.reports.figures import Figure, Line
 
 BOX, CYLINDER = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER
 BLACK, YELLOW = [0.06, 0.06, 0.07, 1], [0.95, 0.75, 0.1, 1]
@@ -46,6 +50,20 @@ def build_scene(course: Course, tape_width: float) -> tuple[mujoco.MjModel, mujo
     spec.stat.extent = 0.7
     model = spec.compile()
     return model, mujoco.MjData(model)
+
+
+def path_figure(truths: Sequence[Array], course: str | None) -> Figure:
+    lines = []
+    if course:
+        laid = load_course(course)
+        strips = np.pad(laid.tape, ((0, 0), (0, 2)), constant_values=np.nan).reshape(-1, 2)
+        lines.append(Line("tape", strips[:, 0], strips[:, 1], "k-", 3))
+        for x, y, yaw, width in laid.boxes:
+            corners = complex(x, y) + width / 2 * np.exp(1j * yaw) * (1 + 1j) * 1j ** np.arange(5)
+            lines.append(Line("", corners.real, corners.imag, "C5-", 2))
+    for index, truth in enumerate(truths):
+        lines.append(Line("" if index else "the car's centre", truth[:, 1], truth[:, 2], "C1-"))
+    return Figure(course or "path", "x (m)", "y (m)", lines, to_scale=True)
 
 
 def _about_z(angle: float) -> list[float]:

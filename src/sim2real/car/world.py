@@ -16,7 +16,8 @@ from sim2real.car.scene import build_scene
 from sim2real.car.sensors import Sensors
 from sim2real.car.topics import IR, Raw
 from sim2real.params import Params
-from sim2real.simulation.world import Outcome, Scenario, World
+from sim2real.simulation.scenario import Scenario
+from sim2real.simulation.world import Outcome, World
 
 # What the curriculum narrows towards the easy end of its range.
 EASED = ("delay", "drop_rate", "busy_time", "stall_rate", "battery_sag", "push_rate", "ir_offset")
@@ -28,10 +29,14 @@ LOOK_AHEAD = np.array([0.05, 0.1, 0.2, 0.3])  # m along the line, for the critic
 START_OFFSET, START_HEADING = 0.008, np.radians(8)  # m and rad, either way
 PUSH_TURN = 5.0  # rad for each m of push
 PATIENCE = 8.0  # s without progress that fail a training episode, or standing still would pay
+# Where experiments ask for the car: a course, m along it, and m to its left.
+ON_TAPE = ("straight", 1.5, 0.0)
+PLACEMENTS = {"wall": ("wall", 0.0, 0.0), "wiring": ("wall", 0.5, -0.016)}
 
 PROGRESS_REWARD = 20.0  # per m
 PROGRESS_WIDTH = 0.04  # m from the line at which progress pays half
 CHANGE_PENALTY = 0.02
+WEAVE_CAP = 0.2  # rad
 
 
 class CarWorld(World):
@@ -40,7 +45,10 @@ class CarWorld(World):
     ) -> None:
         super().__init__(params, count, scenario)
         self._settings = settings
-        self._fixed = fixed = load_course(scenario.course) if scenario.course else None
+        name, self._along, self._aside = scenario.course, 0.0, 0.0
+        if scenario.experiment:
+            name, self._along, self._aside = PLACEMENTS.get(scenario.experiment, ON_TAPE)
+        self._fixed = fixed = load_course(name) if name else None
         segments = max(len(fixed.tape), len(fixed.route)) if fixed else MOST_SEGMENTS
         boxes = len(fixed.boxes) if fixed else 1
         self.physics = CarPhysics(count, boxes, scenario.threads, scenario.timestep)
@@ -71,9 +79,9 @@ class CarWorld(World):
             self.referee.reset(row, course)
             boxes[index, : len(course.boxes)] = course.boxes
 
-        x, y, line = self.floor.route_at(np.zeros((self.count, 1)))[rows, 0].T
+        x, y, line = self.floor.route_at(np.full((self.count, 1), self._along))[rows, 0].T
         offset, askew = self.rng.uniform(-1, 1, (2, count)) * self.scenario.randomise
-        offset, yaw = START_OFFSET * offset, line + START_HEADING * askew
+        offset, yaw = self._aside + START_OFFSET * offset, line + START_HEADING * askew
         ahead = self.values["ir_ahead"][rows]
         x = x - offset * np.sin(line) - ahead * np.cos(yaw)
         y = y + offset * np.cos(line) - ahead * np.sin(yaw)
@@ -90,8 +98,8 @@ class CarWorld(World):
             self._ticks = 0
 
     def step(self, command: Array) -> None:
-        pwm = self.link.step(command, self.values, self.rng)
-        self.physics.step(pwm, TICK, active=self.outcome == Outcome.RUNNING)
+        for pwm in self.link.step(command, self.values, self.rng):
+            self.physics.step(pwm, TICK / 2, active=self.outcome == Outcome.RUNNING)
         if self.scenario.randomise:
             pushed = np.flatnonzero(self.rng.random(self.count) < self.values["push_rate"] * TICK)
             size = self.rng.uniform(-1, 1, (2, len(pushed))) * self.values["push_size"][pushed]
@@ -102,6 +110,8 @@ class CarWorld(World):
         self.judge()
 
     def judge(self) -> None:
+        if self.scenario.experiment:
+            return self.end(self.physics.touched, Outcome.CRASHED)
         running = self.outcome == Outcome.RUNNING
         self.outcome = np.where(running, self.referee.judge(running), self.outcome)
         if self.scenario.training:
@@ -126,7 +136,9 @@ class CarWorld(World):
         progress = PROGRESS_REWARD * paid / (1 + (referee.offset / PROGRESS_WIDTH) ** 2)
         change = CHANGE_PENALTY * np.square(action - previous_action).sum(axis=1)
         failed = self.outcome >= Outcome.TIMEOUT
-        return progress - change - self._settings.failure_penalty * failed
+        # Capped, so that it does not make corners dearer than standing still.
+        weave = self._settings.weave_penalty * np.minimum(np.abs(referee.heading), WEAVE_CAP)
+        return progress - change - weave - self._settings.failure_penalty * failed
 
     def privileged(self) -> Array:
         referee, physics = self.referee, self.physics
@@ -158,5 +170,5 @@ class CarWorld(World):
     def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
         return build_scene(self.courses[0], self.values["tape_width"][0])
 
-    def pose(self, data: mujoco.MjData, truth: Array) -> None:
-        data.qpos[:3] = truth[:3]
+    def pose(self, data: mujoco.MjData, truth: Array, camera: mujoco.MjvCamera) -> None:
+        data.qpos[:3], camera.lookat[:2] = truth[:3], truth[:2]

@@ -1,0 +1,24 @@
+"""The `sim2real` command. Each command imports what it needs when run, so that help is instant."""
+
+from sim2real.cli import hardware, identification, learning, pictures, running  # noqa: F401
+from sim2real.cli.common import app, fail
+from sim2real.errors import UserError
+
+EXTRAS = {
+    **dict.fromkeys(("torch", "stable_baselines3", "sb3_contrib", "tensorboard"), "train"),
+    **dict.fromkeys(("av", "cv2"), "video"),
+    "bleak": "ble",
+}
+
+
+def main() -> None:
+    try:
+        app(prog_name="sim2real")
+    except UserError as error:
+        fail(str(error))
+    except ModuleNotFoundError as error:
+        if (extra := EXTRAS.get(str(error.name).partition(".")[0])) is None:
+            raise
+        fail(f"{error.name} is not installed; install sim2real with its `{extra}` extra")
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

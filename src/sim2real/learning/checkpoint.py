@@ -18,7 +18,9 @@ def save_checkpoint(path: Path, learner: Any, best: float) -> None:
         "best": best,
         "temperature": getattr(learner, "log_ent_coef", None),
         "statistics": {
-            name: {key: torch.tensor(value) for key, value in vars(getattr(normaliser, name)).items()}
+            name: {
+                key: torch.tensor(value) for key, value in vars(getattr(normaliser, name)).items()
+            }
             for name in ("obs_rms", "ret_rms")
         },
     }

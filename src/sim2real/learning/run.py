@@ -45,6 +45,9 @@ class Run(Strict):
     params: Params
     command: str = ""
 
+    def lasting(self, steps: int) -> "Run":
+        return self.model_copy(update={"recipe": self.recipe.model_copy(update={"steps": steps})})
+
     def save(self, folder: Path) -> None:
         write_atomically(folder / FILE, yaml_text(self.model_dump(mode="json", exclude_none=True)))
 

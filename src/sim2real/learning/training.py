@@ -3,7 +3,6 @@
 import csv
 import math
 import os
-import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -22,15 +21,17 @@ from sim2real.learning.run import Run
 from sim2real.learning.vec_env import TrainingEnv
 from sim2real.rigs import find_rig
 from sim2real.simulation.batch_env import BatchEnv
-from sim2real.simulation.world import Scenario
+from sim2real.simulation.scenario import Scenario
 
 CHECKPOINTS = 20  # in a run
 CURVE_POINTS = 200
 Report = Callable[[int, str], None]  # steps done, and a remark on how it is going
 
 
-def train(run: Run, folder: Path, report: Report = lambda *_: None) -> dict[str, Any]:
-    """Train until `run` is done or Ctrl-C is pressed, going on from the folder's checkpoint."""
+def train(
+    run: Run, folder: Path, report: Report = lambda *_: None, until: Callable[[], bool] = bool
+) -> dict[str, Any]:
+    """Train until `run` is done or `until` is true, going on from the folder's checkpoint."""
     began = time.monotonic()
     rig, recipe = find_rig(run.params.rig), run.recipe
     torch.set_num_threads(recipe.threads or min(4, os.cpu_count() or 1))
@@ -38,7 +39,7 @@ def train(run: Run, folder: Path, report: Report = lambda *_: None) -> dict[str,
     batch = BatchEnv(rig, run.params, rig.settings(run.params), recipe.worlds, scenario)
     env = TrainingEnv(batch, recipe.asymmetric)
     learner = build_learner(run, env, run.seed)
-    keeper = Keeper(run, folder, env, report)
+    keeper = Keeper(run, folder, env, report, until)
     if (folder / "checkpoint.pt").exists():
         keeper.best = load_checkpoint(folder / "checkpoint.pt", learner)
         batch.world.rng = np.random.default_rng([run.seed, learner.num_timesteps])
@@ -46,17 +47,13 @@ def train(run: Run, folder: Path, report: Report = lambda *_: None) -> dict[str,
     batch.world.training_done = learner.num_timesteps / recipe.steps
     learner.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
 
-    stops = signal.SIGINT, signal.SIGTERM
-    handlers = [signal.signal(number, keeper.interrupt) for number in stops]
     try:
         if (remaining := recipe.steps - learner.num_timesteps) > 0:
             learner.learn(remaining, keeper, log_interval=None, reset_num_timesteps=False)
     finally:
-        for number, handler in zip(stops, handlers, strict=True):
-            signal.signal(number, handler)
         learner.logger.close()
     return {
-        "outcome": "interrupted" if keeper.interrupted else "completed",
+        "outcome": "interrupted" if learner.num_timesteps < recipe.steps else "completed",
         "steps": learner.num_timesteps,
         "seconds": round(time.monotonic() - began, 1),
         "policy": str(folder / "policy.onnx"),
@@ -66,17 +63,16 @@ def train(run: Run, folder: Path, report: Report = lambda *_: None) -> dict[str,
 class Keeper(BaseCallback):
     """Advances the curriculum, and keeps the curves, the checkpoints and the best policy."""
 
-    def __init__(self, run: Run, folder: Path, env: TrainingEnv, report: Report) -> None:
+    def __init__(
+        self, run: Run, folder: Path, env: TrainingEnv, report: Report, until: Callable[[], bool]
+    ) -> None:
         super().__init__()
         self._run, self._folder, self._env, self._report = run, folder, env, report
         self.best = -math.inf
-        self.interrupted = False
-
-    def interrupt(self, *_: object) -> None:
-        self.interrupted = True
+        self._until = until
 
     def _on_step(self) -> bool:
-        return not self.interrupted
+        return not self._until()
 
     def _on_rollout_start(self) -> None:
         world = self._env.env.world

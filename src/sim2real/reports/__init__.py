@@ -1,0 +1,1 @@
+"""Results for people: tables, plots, pages and films."""

@@ -9,7 +9,8 @@ from sim2real.control.controller import Settings
 from sim2real.control.policy import Policy
 from sim2real.params import Params
 from sim2real.rigs import Rig
-from sim2real.simulation.world import Outcome, Scenario
+from sim2real.simulation.scenario import Scenario
+from sim2real.simulation.world import Outcome
 
 
 class BatchEnv:

@@ -1,7 +1,7 @@
 """Scores a policy over many episodes."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from scipy import stats
 from sim2real.arrays import Array
 from sim2real.control.policy import Policy
 from sim2real.params import Params
+from sim2real.reports.figures import Figure
 from sim2real.rigs import Rig
 from sim2real.simulation.batch_env import BatchEnv
-from sim2real.simulation.world import Scenario
+from sim2real.simulation.scenario import Scenario
 
 
 def run_episodes(
@@ -31,6 +32,7 @@ def evaluate(
     episodes: int,
     scenario: Scenario,
     courses: Sequence[str] = (),
+    advance: Callable[[int], None] = lambda done: None,
 ) -> dict[str, Any]:
     """The rig's figures: for each course if it has courses."""
 
@@ -38,8 +40,33 @@ def evaluate(
         scores = run_episodes(rig, policy, params, episodes, replace(scenario, course=course))
         return rig.summarise(scores)
 
-    courses = courses or rig.courses
-    return {"courses": {name: summary(name) for name in courses}} if courses else summary(None)
+    results = {}
+    for course in courses or rig.courses:
+        results[course] = summary(course)
+        advance(len(results))
+    return {"courses": results} if results else summary(None)
+
+
+def trace_episodes(
+    rig: Rig, policy: Policy, params: Params, episodes: int, scenario: Scenario
+) -> list[Array]:
+    """For each episode, rows of seconds followed by the truth topic's columns."""
+    env = BatchEnv(rig, params, policy.settings, episodes, scenario)
+    rows, running = [], [np.ones(episodes, bool)]
+    for _ in env.play(policy):
+        rows.append(np.column_stack([env.world.time, env.world.truth()]))
+        running.append(env.world.outcome == 0)
+    return [np.array(rows)[np.array(running[:-1])[:, row], row] for row in range(episodes)]
+
+
+def sample_figures(
+    rig: Rig, policy: Policy, params: Params, scenario: Scenario, courses: Sequence[str]
+) -> list[Figure]:
+    figures = []
+    for course in list(courses) or [""]:
+        traces = trace_episodes(rig, policy, params, 5, replace(scenario, course=course or None))
+        figures += rig.figures(traces, course)
+    return figures
 
 
 def proportion(name: str, happened: Array) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The seam between a rig's simulator and everything that uses one."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from enum import IntEnum
 
 import mujoco
@@ -9,6 +8,7 @@ import numpy as np
 
 from sim2real.arrays import Array, Rows
 from sim2real.params import Params
+from sim2real.simulation.scenario import Scenario
 
 
 class Outcome(IntEnum):
@@ -20,19 +20,6 @@ class Outcome(IntEnum):
     LOST = 4
     CRASHED = 5
     STOPPED = 6  # disarmed by the safety rule
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """What a batch of worlds is for."""
-
-    seed: int = 0
-    randomise: bool = True
-    training: bool = False  # varied starts, short episodes and the curriculum
-    course: str | None = None  # a name or a file; generated if None
-    seconds: float | None = None  # the episode's length, in place of the rig's own
-    threads: int = 0  # 0 for one a core
-    timestep: float | None = None  # s, in place of the model's own
 
 
 class World(ABC):
@@ -91,5 +78,5 @@ class World(ABC):
         """The first world, dressed for viewing."""
 
     @abstractmethod
-    def pose(self, data: mujoco.MjData, truth: Array) -> None:
-        """Put the `scene` in the state of one row of `truth`."""
+    def pose(self, data: mujoco.MjData, truth: Array, camera: mujoco.MjvCamera) -> None:
+        """Put the `scene` in the state of one row of `truth`, and keep the rig in view."""

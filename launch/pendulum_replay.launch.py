@@ -1,0 +1,8 @@
+"""A bag's pendulum sensors, fed to a policy."""
+
+from launch import LaunchDescription
+from sim2real.graph.launching import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description("pendulum_replay")

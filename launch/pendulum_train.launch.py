@@ -1,0 +1,8 @@
+"""Trains a pendulum policy, with progress on /diagnostics."""
+
+from launch import LaunchDescription
+from sim2real.graph.launching import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description("pendulum_train")

@@ -1,0 +1,99 @@
+"""A bag of one rig, as arrays."""
+
+from array import array
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.serde import SerdeError
+
+from sim2real.arrays import Array
+from sim2real.bags.messages import deserialise
+from sim2real.bags.storage import read_records
+from sim2real.bags.writer import FORMAT
+from sim2real.errors import UserError
+from sim2real.files import check_format
+from sim2real.graph.events import Event
+from sim2real.graph.topics import NANOSECONDS, STATUS_TYPE, Topic, stamp_of
+from sim2real.rigs import Rig, find_rig, rig_names
+
+
+@dataclass(frozen=True)
+class Series:
+    stamps: Array  # ns, in order
+    rows: Array
+
+    @property
+    def seconds(self) -> Array:
+        return (self.stamps - self.stamps[0]) / NANOSECONDS
+
+    def held_at(self, stamps: Array) -> Array:
+        """The newest row at each of `stamps`, or zeros before the first."""
+        index = np.searchsorted(self.stamps, stamps, side="right") - 1
+        return np.where(index[:, None] >= 0, self.rows[index], 0.0)
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    rig: Rig
+    series: dict[str, Series]
+    events: list[Event]
+    counts: dict[str, int]  # of messages, for every topic in the bag
+    warnings: list[str]
+
+    def __getitem__(self, topic: Topic) -> Series:
+        if topic.name not in self.series:
+            raise _missing(self.path, topic.name, self.counts, self.warnings)
+        return self.series[topic.name]
+
+    def __contains__(self, topic: Topic) -> bool:
+        return topic.name in self.series
+
+    def details(self, word: str) -> dict[str, Any]:
+        """Those of the last event with this word; empty if there was none."""
+        return next((event.details for event in self.events[::-1] if event.word == word), {})
+
+
+def read_recording(path: Path, rig: Rig | None = None) -> Recording:
+    """Read the topics of `rig`, or of whichever rig the bag is of."""
+    rigs = [rig] if rig else [find_rig(name) for name in rig_names()]
+    known = {topic.name: topic for each in rigs for topic in each.topics.all}
+    statuses = {each.topics.status for each in rigs}
+    stamps: dict[str, array[int]] = defaultdict(lambda: array("q"))
+    values: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    events: list[Event] = []
+    counts: Counter[str] = Counter()
+    warnings: list[str] = []
+    for record in read_records(path, warnings):
+        counts[record.topic] += 1
+        try:
+            if (topic := known.get(record.topic)) and record.type == topic.type:
+                message = deserialise(record.data, topic.type)
+                values[topic.name].extend(topic.read(message))
+                stamps[topic.name].append(stamp_of(message))
+            elif record.topic in statuses and record.type == STATUS_TYPE:
+                events.append(Event.read(deserialise(record.data, STATUS_TYPE)))
+        except (SerdeError, ValueError, AssertionError) as error:
+            raise UserError(f"{path} has a damaged message on {record.topic}: {error}") from None
+
+    series = {}
+    for name, times in stamps.items():
+        order = np.argsort(times, kind="stable")
+        series[name] = Series(
+            np.array(times)[order], np.reshape(values[name], (len(times), -1))[order]
+        )
+    found = [each for each in rigs if any(t.name in series for t in each.topics.readings.values())]
+    if not found:
+        raise _missing(path, " or ".join(each.topics.raw.name for each in rigs), counts, warnings)
+    recording = Recording(path, found[0], series, events, dict(counts), warnings)
+    if details := recording.details("bag"):  # bags from `ros2 bag record` have no such event
+        check_format(details, FORMAT, "bag", path)
+    return recording
+
+
+def _missing(path: Path, topic: str, counts: dict[str, int], warnings: list[str]) -> UserError:
+    held = ", ".join(f"{name} ({count})" for name, count in sorted(counts.items())) or "no messages"
+    return UserError("; ".join([f"{path} has no {topic}; it has {held}", *warnings]))

@@ -1,0 +1,51 @@
+"""Gathers what tables and bags say about a car into one fit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sim2real.bags.recording import read_recording
+from sim2real.bags.storage import SUFFIXES
+from sim2real.car.drivetrain import fit_drivetrain
+from sim2real.car.experiments import EXPERIMENTS
+from sim2real.car.experiments.link import link_estimates
+from sim2real.car.measurements import read_measurements
+from sim2real.identification.fit import Estimate, Fit, pooled
+from sim2real.params import Params
+from sim2real.rigs import Rig
+
+
+def fit_car(rig: Rig, inputs: Sequence[Path], prior: Params, advance: Callable[[], None]) -> Fit:
+    motions, warnings = {}, []
+    direct: dict[str, list[Estimate]] = defaultdict(list)
+    for path in inputs:
+        if path.is_file() and not path.name.endswith(SUFFIXES):
+            motions[path] = np.pad(
+                read_measurements(path), ((0, 0), (0, 1)), constant_values=np.nan
+            )
+            continue
+        recording = read_recording(path, rig)
+        warnings += recording.warnings
+        estimates = link_estimates(recording)
+        if (name := recording.details("experiment").get("name")) in EXPERIMENTS:
+            experiment = EXPERIMENTS[name](prior, rig.settings(prior), None)
+            estimates |= experiment.estimates(recording)
+            if len(rows := experiment.motions(recording)):
+                motions[path] = rows
+        else:
+            warnings.append(
+                f"{path} is not an experiment, or {rig.topics.status} was not recorded with it, "
+                "so it tells only of the link"
+            )
+        for name, estimate in estimates.items():
+            direct[name].append(estimate)
+
+    fit = Fit()
+    if motions:
+        source = ", ".join(path.name for path in motions)
+        fit = fit_drivetrain(np.vstack(list(motions.values())), prior, source, advance)
+    fit.estimates |= {name: pooled(each) for name, each in direct.items()}
+    fit.warnings += warnings
+    return fit

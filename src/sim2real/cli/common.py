@@ -1,0 +1,108 @@
+"""Options, progress and output that the commands share."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from sim2real.reports.sheets import Sheet, shown
+from sim2real.rigs import rig_names
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+# Names from users' files must stay text, so nothing is read as markup.
+results = Console(
+    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160
+)
+messages = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+LOG_PERIOD = 10.0  # s between lines of progress where there is no terminal
+
+RigName = Annotated[str, typer.Argument(metavar="RIG", help=" or ".join(rig_names()))]
+Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
+ParamsFile = Annotated[Path | None, typer.Option("--params", help="Default: the shipped params")]
+PolicyChoice = Annotated[
+    str | None, typer.Option("--policy", help="A policy file, or pd. Default: the shipped policy")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", help="NAME=VALUE or NAME=LOW:HIGH, for a parameter or a setting"),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object")]
+Force = Annotated[bool, typer.Option("--force", help="Replace output files that exist")]
+ReportFile = Annotated[Path | None, typer.Option("--report", help="An HTML page to write")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("sim2real"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(_: Annotated[bool, typer.Option("--version", callback=_print_version)] = False) -> None:
+    """Measure a rig, fit its simulator, train a policy, and run it through ROS 2."""
+
+
+def fail(message: str) -> NoReturn:
+    messages.print(f"error: {message}")
+    sys.exit(1)
+
+
+def warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        messages.print(f"warning: {warning}", style="yellow")
+
+
+def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
+    """Print `result` as JSON, or else `parts`, or with no parts `result` as lines."""
+    if as_json:
+        # JSON has no NaN or infinity; a figure that does not exist is null.
+        plain = json.dumps(result, default=lambda value: value.tolist())
+        print(json.dumps(json.loads(plain, parse_constant=lambda _: None)))
+        return
+    for part in parts or [f"{key}: {shown(value)}" for key, value in result.items()]:
+        if isinstance(part, str):
+            results.print(part, soft_wrap=True)
+            continue
+        table = Table(*part.header, title=part.title, title_justify="left", box=box.SIMPLE_HEAD)
+        for column in table.columns:
+            column.overflow = "fold"
+        for row in part.rows:
+            table.add_row(*map(shown, row))
+        results.print(table)
+
+
+@contextmanager
+def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Yields `update(done, remark)`; with no arguments, it only shows that work goes on."""
+    columns = task, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    began = logged = time.monotonic()
+    with Progress(
+        *columns, console=messages, transient=True, disable=not messages.is_terminal
+    ) as bar:
+        handle = bar.add_task("", total=total)
+
+        def update(done: int = 0, remark: str = "") -> None:
+            nonlocal logged
+            remark = f"{done / total:.0%} {remark}" if total else remark
+            bar.update(handle, completed=done, description=remark)
+            if not messages.is_terminal and time.monotonic() - logged > LOG_PERIOD:
+                logged = time.monotonic()
+                messages.print(f"{task}: {logged - began:.0f} s {remark}")
+
+        yield update

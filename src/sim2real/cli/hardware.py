@@ -1,0 +1,93 @@
+"""doctor, ports, firmware and emulate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim2real.cli import common
+from sim2real.cli.common import app, messages, show
+from sim2real.files import refuse_existing, write_atomically
+from sim2real.graph.description import split_words
+from sim2real.interrupts import catching_interrupts
+from sim2real.rigs import find_rig
+from sim2real.simulation.scenario import Scenario
+
+Variant = Annotated[str | None, typer.Option(help="The board's variant; see docs/firmware.md")]
+
+
+@app.command()
+def doctor(
+    rig_name: common.RigName, words: common.Words = None, as_json: common.Json = False
+) -> None:
+    """Check the install, the link and, with armed:=true, the wiring. Saves a port that works."""
+    from sim2real.hardware.doctor import examine
+
+    problems, notes = examine(find_rig(rig_name), split_words(words or []), messages.print)
+    lines = [*notes, *(f"problem: {problem}" for problem in problems)]
+    show({"problems": problems, "notes": notes}, as_json, *lines, f"{len(problems)} problem(s)")
+    raise typer.Exit(bool(problems))
+
+
+@app.command()
+def ports(as_json: common.Json = False) -> None:
+    """List USB serial devices, and scan for Bluetooth ones."""
+    from sim2real.hardware.driver import LinkError
+    from sim2real.hardware.ports import serial_candidates
+
+    found = serial_candidates()
+    try:
+        from sim2real.hardware.ble import scan
+
+        found += scan()
+    except (LinkError, ModuleNotFoundError) as error:
+        common.warn([f"no Bluetooth scan: {error}"])
+    show({"ports": found}, as_json, *found or ["nothing found"])
+
+
+@app.command()
+def firmware(
+    rig_name: common.RigName,
+    variant: Variant = None,
+    flash: Annotated[str | None, typer.Option(metavar="PORT", help="Flash this board")] = None,
+    out: Annotated[Path | None, typer.Option(help="Copy the .hex file here")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Build the rig's firmware, and flash it if asked."""
+    from sim2real.hardware import toolchain
+
+    refuse_existing(out)
+    rig = find_rig(rig_name)
+    image = toolchain.build_firmware(rig.name, variant).with_suffix(".hex")
+    if out:
+        write_atomically(out, image.read_bytes())
+    if flash:
+        toolchain.flash(image, flash)
+    show({"hex": str(out or image), "flashed": bool(flash)}, as_json)
+
+
+@app.command()
+def emulate(
+    rig_name: common.RigName,
+    link: Annotated[Path | None, typer.Option(help="A name to give the serial port")] = None,
+    params: common.ParamsFile = None,
+    overrides: common.Overrides = None,
+    course: Annotated[str | None, typer.Option(help="A name or a file")] = None,
+    experiment: Annotated[str | None, typer.Option(help="Place the rig for this")] = None,
+    variant: Variant = None,
+    seed: common.Seed = 0,
+    as_json: common.Json = False,
+) -> None:
+    """Run the compiled firmware against the simulator, on a serial port, until Ctrl-C."""
+    from sim2real.hardware.emulator import serve
+
+    refuse_existing(link)
+    rig = find_rig(rig_name)
+    loaded = rig.params(params, overrides or [])
+    if experiment:
+        rig.experiment(experiment, loaded)
+    course = course or next(iter(rig.courses), None)
+    scenario = Scenario(seed, False, course=course, experiment=experiment, threads=1)
+    with catching_interrupts() as interrupted:
+        result = serve(rig.bench(loaded, scenario, variant), link, messages.print, interrupted)
+    show(result, as_json)

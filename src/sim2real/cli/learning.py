@@ -1,0 +1,117 @@
+"""train, eval and tune."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim2real.cli import common
+from sim2real.cli.common import app, progress, show
+from sim2real.errors import UserError
+from sim2real.files import refuse_existing
+from sim2real.interrupts import catching_interrupts
+from sim2real.reports.sheets import score_sheet
+from sim2real.rigs import find_rig
+from sim2real.simulation.scenario import Scenario
+
+
+@app.command()
+def train(
+    rig_name: common.RigName,
+    out: Annotated[Path, typer.Option(help="A new folder, which gets policy.onnx")],
+    params: common.ParamsFile = None,
+    algo: Annotated[str | None, typer.Option(help="Default: the best for the rig")] = None,
+    steps: Annotated[int | None, typer.Option(min=1)] = None,
+    seed: common.Seed = 0,
+    overrides: common.Overrides = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out")] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Train a policy. --set also takes the recipe's names, as listed in a run's run.yaml."""
+    from sim2real.learning.run import load_run, plan_run
+
+    rig = find_rig(rig_name)
+    if resume:
+        run = load_run(out, rig)
+        if params or overrides or algo not in (None, run.algo) or seed not in (0, run.seed):
+            raise UserError("--resume takes the run's saved settings; only --steps may be given")
+        run = run.lasting(steps or run.recipe.steps)
+    else:
+        if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+            raise UserError(f"{out} already exists; choose another folder or add --resume")
+        command = shlex.join(["sim2real", *sys.argv[1:]])
+        run = plan_run(rig, params, algo, seed, overrides or [], command)
+        run = run.lasting(steps or run.recipe.steps)
+
+    from sim2real.learning import training
+
+    with catching_interrupts() as interrupted, progress("training", run.recipe.steps) as update:
+        result = training.train(run, out, update, interrupted)
+    show(result, as_json)
+    if result["outcome"] == "interrupted":
+        common.messages.print(f"go on with: sim2real train {rig.name} --out {out} --resume")
+        raise typer.Exit(130)
+
+
+@app.command("eval")
+def evaluate(
+    rig_name: common.RigName,
+    policy: common.PolicyChoice = None,
+    params: common.ParamsFile = None,
+    course: Annotated[list[str] | None, typer.Option(help="A name or file; default: all")] = None,
+    episodes: Annotated[int, typer.Option(min=1, max=100_000, help="For each course")] = 100,
+    seed: common.Seed = 0,
+    overrides: common.Overrides = None,
+    report: common.ReportFile = None,
+    force: common.Force = False,
+    as_json: common.Json = False,
+) -> None:
+    """Score a policy under full randomisation: of --params, or else of what it was trained on."""
+    from sim2real.simulation import evaluation
+
+    refuse_existing(report, force)
+    rig = find_rig(rig_name)
+    if course and not rig.courses:
+        raise UserError(f"the {rig.name} has no courses")
+    loaded = rig.params(params, overrides or [])
+    chosen = rig.policy(policy, loaded)
+    if chosen.trained_on:
+        if loaded.settings != rig.params(params).settings:
+            raise UserError(
+                "a policy file fixes its own settings; --set can change only parameters"
+            )
+        if policy and not params:
+            loaded = chosen.trained_on.overriding(overrides or [])
+    courses, scenario = course or rig.courses, Scenario(seed=seed)
+    with progress("evaluating", len(courses) or 1) as update:
+        result = evaluation.evaluate(rig, chosen, loaded, episodes, scenario, courses, update)
+    name = policy or "the shipped policy"
+    sheet = score_sheet(f"{name}: {episodes} randomised episodes, with 95% intervals", result)
+    if report:
+        from sim2real.reports.page import write_page
+
+        good, verdict = rig.verdict(result)
+        figures = evaluation.sample_figures(rig, chosen, loaded, scenario, courses)
+        write_page(report, f"sim2real eval {rig.name}", verdict, good, [], [sheet, *figures])
+    show({**result, "episodes": episodes}, as_json, sheet)
+
+
+@app.command()
+def tune(
+    rig_name: common.RigName,
+    out: Annotated[Path, typer.Option(help="The params file to write, with the new gains")],
+    params: common.ParamsFile = None,
+    seed: common.Seed = 0,
+    force: common.Force = False,
+    as_json: common.Json = False,
+) -> None:
+    """Tune the PD baseline's gains in the simulator."""
+    refuse_existing(out, force)
+    rig = find_rig(rig_name)
+    loaded = rig.params(params)
+    with progress("tuning") as update:
+        gains = rig.tune(loaded, seed, update)
+    loaded.model_copy(update={"baseline": gains}).save(out)
+    show(gains, as_json)

@@ -1,0 +1,73 @@
+"""Runs a graph's nodes as processes, as its launch file would, without `ros2 launch`."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+from typing import Any
+
+from sim2real.errors import UserError
+from sim2real.graph.description import Graph
+from sim2real.graph.setup import Setup
+from sim2real.interrupts import catching_interrupts
+
+GRACE = 30.0  # s for a node to finish its files once told to end
+
+
+def run_graph(graph: Graph) -> dict[str, Any]:
+    """Run until any node ends or Ctrl-C is pressed, and merge what the nodes report."""
+    Setup(graph).check()
+    if not find_spec("rclpy"):
+        raise UserError("rclpy is missing: source ROS 2, or install sim2real's `ros` extra")
+    with catching_interrupts() as interrupted:
+        nodes = _start(graph)
+        try:
+            while not interrupted() and all(node.poll() is None for node in nodes.values()):
+                time.sleep(0.02)
+            first = [role for role, node in nodes.items() if node.poll() is not None]
+        finally:
+            reports = _end(nodes)
+
+    result: dict[str, Any] = {"outcome": "interrupted"}
+    for role in first:
+        if code := nodes[role].returncode:
+            died = f"the {role} node died (exit status {code}), so the run was stopped"
+            raise UserError(reports[role].get("error", died))
+    for report in reports.values():
+        if "error" in report:
+            raise UserError(report["error"])
+        result |= report
+    return result
+
+
+def _start(graph: Graph) -> dict[str, subprocess.Popen[str]]:
+    return {
+        role: subprocess.Popen(
+            [sys.executable, "-m", "sim2real.nodes", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            process_group=0,  # Ctrl-C comes here alone, so that nodes end in order
+        )
+        for role, arguments in graph.node_arguments().items()
+    }
+
+
+def _end(nodes: dict[str, subprocess.Popen[str]]) -> dict[str, dict[str, Any]]:
+    """End the recorder last, so that it hears the others out."""
+    reports = {}
+    for last in False, True:
+        group = {role: node for role, node in nodes.items() if (role == "recorder") == last}
+        for node in group.values():
+            node.send_signal(signal.SIGINT)
+        for role, node in group.items():
+            try:
+                output, _ = node.communicate(timeout=GRACE)
+            except subprocess.TimeoutExpired:
+                node.kill()
+                output, _ = node.communicate()
+            lines = [line for line in output.splitlines() if line.startswith("{")]
+            reports[role] = json.loads(lines[-1]) if lines else {}
+    return reports

@@ -1,0 +1,1 @@
+"""What talking to any real rig takes: ports, transports, drivers, experiments and firmware."""

@@ -1,0 +1,3 @@
+from sim2real.nodes import main
+
+main()

@@ -1,0 +1,15 @@
+"""What a batch of simulated worlds is for."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int = 0
+    randomise: bool = True
+    training: bool = False  # varied starts, short episodes and the curriculum
+    course: str | None = None  # a name or a file; generated if None
+    experiment: str | None = None  # place the rig as this experiment asks, and score nothing
+    seconds: float | None = None  # the episode's length, in place of the rig's own
+    threads: int = 0  # 0 for one a core
+    timestep: float | None = None  # s, in place of the model's own
