@@ -20,6 +20,7 @@ FEATURES = {
     "train": ["torch>=2.4", "stable-baselines3>=2.7", "sb3-contrib>=2.7", "tensorboard"],
     "ble": ["bleak>=1.0"],
     "video": ["av>=14.1", "opencv-python-headless"],
+    "sweep": ["ray>=2.40"],
     "ros": [
         f"{wheel}; sys_platform == 'linux' and platform_machine == 'x86_64'" for wheel in ROS_WHEELS
     ],
@@ -58,7 +59,7 @@ setup(
         "pydantic>=2.7",
         "pyserial",
         "rich",
-        "rosbags>=0.11",
+        "rosbags>=0.11,<0.12",
         "ruamel.yaml",
         "scipy>=1.15",
         "typer",
@@ -68,7 +69,7 @@ setup(
         **FEATURES,
         "all": [package for packages in FEATURES.values() for package in packages],
         "test": ["pytest", "hypothesis"],
-        "dev": ["build", "colcon-common-extensions", "dbus-fast", "mypy", "ruff"],
+        "dev": ["build", "colcon-common-extensions", "dbus-fast", "mypy", "ruff", "wheel"],
     },
     entry_points={
         "console_scripts": ["sim2real = sim2real.cli:main", "sim2real-node = sim2real.nodes:main"]

@@ -3,6 +3,7 @@ ARDUINO_DIR ?= /usr/share/arduino
 ARDMK_DIR ?= /usr/share/arduino
 BOARD_TAG = uno
 OBJDIR = build
+TARGET = $(notdir $(CURDIR))
 ARDUINO_QUIET = 1
 # Debian's Arduino core uses DECIMAL_DIG, which its avr-gcc does not define.
 CPPFLAGS += -DDECIMAL_DIG=17 -DVARIANT_$(SKETCH_VARIANT)

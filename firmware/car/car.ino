@@ -3,6 +3,7 @@
 // In the Arduino IDE, for an older kit with the DRV8835 shield, uncomment this line:
 // #define VARIANT_DRV8835
 
+#include <avr/sleep.h>
 #include <avr/wdt.h>
 #include <util/atomic.h>
 #include <util/crc16.h>
@@ -163,7 +164,8 @@ void setup() {
 
 void loop() {
   wdt_reset();
-  if (Serial.available()) receive(Serial.read());
+  // Idle until the next interrupt, which the millisecond timer guarantees.
+  if (Serial.available()) receive(Serial.read()); else sleep_mode();
   uint32_t now = millis();
   if (!held && now - drivenAt >= WATCHDOG_MS) stopMotors();
   if (pingWanted && !pingSent && now - frameAt >= FRAME_MS - PING_LEAD_MS) sendPing();

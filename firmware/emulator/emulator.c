@@ -2,7 +2,6 @@
 // stepper driver and an AS5600. Everything slower is wired up in Python (hardware/board.py).
 
 #include <stdlib.h>
-#include <string.h>
 
 #include <avr_adc.h>
 #include <avr_ioport.h>
@@ -13,8 +12,9 @@
 #include <sim_time.h>
 
 enum { QUEUE = 1 << 16, PORTD = 0x2B, DDRD = 0x2A, AS5600 = 0x36, ECHO_DELAY_US = 450 };
+enum { TWCR = 0xBC, TWIE = 1, STRAY_ZERO = 1, STALLED_BUS = 2 };
 
-typedef struct { int32_t echo_us, pings, steps, angle; } wires_t;
+typedef struct { int32_t echo_us, pings, steps, angle, fault; } wires_t;
 typedef struct { uint8_t bytes[QUEUE]; uint16_t head, tail; } queue_t;
 
 typedef struct {
@@ -92,15 +92,14 @@ static void on_twi(avr_irq_t *irq, uint32_t value, void *param) {
   board_t *b = param;
   avr_twi_msg_irq_t message = {.u.v = value};
   uint8_t condition = message.u.twi.msg, address = message.u.twi.addr;
-  if (b->wires->angle < 0) {  // a stalled bus: the transfer never completes
-    for (avr_io_t *io = b->avr->io_port; io; io = io->next)
-      if (strcmp(io->kind, "twi") == 0) ((avr_twi_t *)io)->twi.enable.reg = 0;
+  if (b->wires->fault == STALLED_BUS) {  // the interrupt that ends this transfer never comes
+    b->avr->data[TWCR] &= ~TWIE;
     return;
   }
   if (condition & TWI_COND_STOP) b->selected = 0;
   if (condition & TWI_COND_START) {
     b->selected = address >> 1 == AS5600;
-    b->latched = b->wires->angle;
+    b->latched = b->wires->fault == STRAY_ZERO ? 0 : b->wires->angle;
   }
   if (!b->selected) return;
   if (condition & TWI_COND_WRITE) b->pointer = message.u.twi.data;
@@ -116,6 +115,10 @@ static void on_twi(avr_irq_t *irq, uint32_t value, void *param) {
 // ---- What Python calls
 
 static void quiet(avr_t *avr, const int level, const char *format, va_list arguments) {}
+
+static void skip(avr_t *avr, avr_cycle_count_t cycles) {}  // by default, simavr would really sleep
+
+static avr_cycle_count_t wake(avr_t *avr, avr_cycle_count_t when, void *param) { return 0; }
 
 void board_reset(board_t *b) {
   uint32_t flags = 0;  // no echo to the console, and no sleeping while the firmware polls
@@ -134,6 +137,7 @@ board_t *board_new(const char *path, wires_t *wires) {
   b->wires = wires;
   b->avr = avr_make_mcu_by_name("atmega328p");
   avr_init(b->avr);
+  b->avr->sleep = skip;
   firmware.frequency = 16000000;
   firmware.vcc = firmware.avcc = firmware.aref = 5000;
   avr_load_firmware(b->avr, &firmware);
@@ -150,6 +154,7 @@ board_t *board_new(const char *path, wires_t *wires) {
 int board_run(board_t *b, int microseconds) {
   feed_uart(b);
   b->due += avr_usec_to_cycles(b->avr, microseconds);
+  if (b->due > b->avr->cycle) avr_cycle_timer_register(b->avr, b->due - b->avr->cycle, wake, b);
   while (b->avr->cycle < b->due)
     if (avr_run(b->avr) >= cpu_Done) return 1;
   return 0;

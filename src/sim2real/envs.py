@@ -44,7 +44,8 @@ class RigEnv(gymnasium.Env[Array, Array]):
     def _info(self) -> dict[str, Any]:
         world = self._env.world
         outcome = Outcome(world.outcome[0]).name.lower()
-        return {"outcome": outcome, "privileged": world.privileged()[0]}
+        privileged = {name: float(values[0]) for name, values in world.privileged().items()}
+        return {"outcome": outcome, "privileged": privileged}
 
 
 for _name in rig_names():

@@ -1,6 +1,6 @@
 """The params file: what is known about one rig, and the ranges that training draws from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -76,7 +76,14 @@ class Params(Strict):
 
     def fixing(self, **values: float) -> "Params":
         """A copy in which these parameters are known exactly."""
-        return self.replacing({name: {"value": v, "range": (v, v)} for name, v in values.items()})
+        return self.replacing(
+            {name: {"value": v, "range": (v, v), "interval": None} for name, v in values.items()}
+        )
+
+    def believed(self) -> "Params":
+        """A copy whose ranges hold only what is likely of this rig, with no margin for training."""
+        ranges = {name: p.interval or (p.value, p.value) for name, p in self.parameters.items()}
+        return self.replacing({name: {"range": each} for name, each in ranges.items()})
 
     def overriding(self, overrides: Iterable[str]) -> "Params":
         """Apply `name=value` and `name=low:high`. A name that is no parameter is a setting."""
@@ -96,6 +103,16 @@ class Params(Strict):
             change = {"value": value, "range": (low, high), "source": "set by hand"}
             params = params.replacing({name: {**change, "interval": None, "identified": False}})
         return params
+
+    def described(self, identified: Collection[str] | None = None) -> dict[str, dict[str, Any]]:
+        """For output. A parameter that is not `identified` shows its range as its interval."""
+        described = {}
+        for name, entry in self.parameters.items():
+            known = entry.identified if identified is None else name in identified
+            low, high = entry.interval if known and entry.interval else entry.range
+            described[name] = {"value": entry.value, "low": low, "high": high, "identified": known}
+            described[name] |= {"unit": entry.unit, "range": entry.range, "source": entry.source}
+        return described
 
     def save(self, path: Path) -> None:
         write_atomically(path, yaml_text(self.model_dump(mode="json", exclude_none=True)))

@@ -7,7 +7,7 @@ methods import their heavier parts when called, which also keeps each node quick
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from sim2real.hardware.driver import Driver
     from sim2real.hardware.emulator import Bench
     from sim2real.hardware.experiment import Experiment
-    from sim2real.identification.fit import Fit
+    from sim2real.identification.analysis import Analysis
     from sim2real.params import Params
     from sim2real.reports.figures import Figure
     from sim2real.simulation.scenario import Scenario
@@ -38,6 +38,7 @@ class Rig(ABC):
     topics: Topics
     recipes: Mapping[str, Mapping[str, Any]]  # training defaults by algorithm, the best first
     courses: Sequence[str] = ()  # named tasks that training never sees, the default first
+    odd: Collection[str] = ()  # observed and privileged names whose sign a mirror changes
 
     @abstractmethod
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> Settings:
@@ -65,7 +66,7 @@ class Rig(ABC):
         """Whether an evaluation is good, and one sentence on it."""
 
     @abstractmethod
-    def fit(self, inputs: Sequence[Path], prior: Params, advance: Callable[[], None]) -> Fit: ...
+    def analysis(self) -> Analysis: ...
 
     @abstractmethod
     def driver(self, port: str, wiring: Sequence[str], settings: Any) -> Driver: ...

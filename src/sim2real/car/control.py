@@ -15,6 +15,7 @@ FAR = 1.0  # m; the policy sees longer ranges, and no echo, as this
 NEUTRAL = 0.05  # actions smaller than this stop the side
 BLIND_MEMORY = 3.0  # s, and seconds at the cap, at which the memory of a blind spell saturates
 OLDEST_COMMAND = 0.6  # s; the policy sees older commands as this old
+GLIMPSE_TIME = 0.12  # s over which the outer sensors are averaged while the line is in view
 HABIT_TIME = 2.0  # s over which the usual steering and delay are averaged
 
 
@@ -59,11 +60,13 @@ class CarController(Controller):
         # Three sensors cannot say where a vanished line is. Where it left can, with how far the
         # car will have gone and turned since then, once every command so far has taken effect.
         *("last_side", "blind_time", "advance", "turn"),
+        # The next leg of a hairpin passes under an outer sensor just before the line ends.
+        *("lately_left", "lately_right"),
         # The usual steering on the line, which shows a faster side or a bend.
         "trim",
         *("range", "command_age", "usual_command_age", "battery"),
     )
-    action_size = 2
+    action_names = ("left", "right")
 
     def __init__(self, settings: CarSettings, count: int) -> None:
         super().__init__(settings, count)
@@ -77,16 +80,18 @@ class CarController(Controller):
 
     def _frame(self, sensed: Sensed, rows: Rows) -> Array:
         ir, raw, sent, seen = sensed["ir"], sensed["raw"], self._sent[rows], sees_line(sensed)
-        side, blind, _, _, trim, _, _, usual_age, _ = self.memory[rows].T
+        memory = self.memory[rows]
+        (side, blind), lately, (trim, _, _, usual_age, _) = memory.T[:2], memory[:, 4:6], memory.T[6:]
         age = np.minimum(np.nan_to_num(raw[:, Raw.COMMAND_AGE]), OLDEST_COMMAND)
         in_flight = np.arange(sent.shape[1]) < np.round(age / TICK)[:, None]
         pending = TICK * np.einsum("nt,ntk->nk", in_flight, sent)
-        motion = np.where(seen[:, None], pending, self.memory[rows, 2:4] + TICK * sent[:, 0])
+        motion = np.where(seen[:, None], pending, memory[:, 2:4] + TICK * sent[:, 0])
         self.memory[rows] = np.column_stack(
             [
                 np.where(seen, ir[:, 0] - ir[:, 2], side),
                 np.where(seen, 0, np.minimum(blind + TICK, BLIND_MEMORY)),
                 np.clip(motion, -BLIND_MEMORY, BLIND_MEMORY),
+                lately + seen[:, None] * TICK / GLIMPSE_TIME * (ir[:, ::2] - lately),
                 trim + seen * TICK / HABIT_TIME * (sent[:, 0, 1] - trim),
                 np.minimum(sensed["ultrasonic"], FAR),
                 age,

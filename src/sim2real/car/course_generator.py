@@ -18,11 +18,11 @@ def difficulty(training_done: float) -> float:
 
 def generate_course(seed: int, level: float, stop_distance: float) -> Course:
     rng = random.Random(seed)
-    closed = rng.random() < 0.25
+    closed = rng.random() < 0.15
     points = _loop(rng) if closed else _path(rng, level)
     if rng.random() < 0.5:  # the mirror image, so left and right are equally likely
         points = [point.conjugate() for point in points]
-    radii = [0.0 if rng.random() < 0.6 else rng.uniform(0.08, 0.5) for _ in points]
+    radii = [0.0 if rng.random() < 0.75 else rng.uniform(0.08, 0.5) for _ in points]
     plain = Layout(points=[(p.real, p.imag) for p in points], closed=closed, radius=radii)
     course = lay_out(plain)
 
@@ -47,11 +47,11 @@ def generate_course(seed: int, level: float, stop_distance: float) -> Course:
 
 def _path(rng: random.Random, level: float) -> list[complex]:
     sharpest = math.radians(120 + 50 * level)
-    points, heading = [0j, complex(rng.uniform(0.4, 1.2))], 0.0
+    points, heading = [0j, complex(rng.triangular(0.4, 1.2, 0.4))], 0.0
     legs = rng.randint(3, 6)
     for _ in range(4 * legs):
-        turn = rng.choice([-1, 1]) * rng.uniform(math.radians(20), sharpest)
-        end = points[-1] + cmath.rect(rng.uniform(0.4, 1.2), heading + turn)
+        turn = rng.choice([-1, 1]) * rng.triangular(math.radians(10), sharpest, 0.75 * sharpest)
+        end = points[-1] + cmath.rect(rng.triangular(0.4, 1.2, 0.4), heading + turn)
         samples = [points[-1] + (end - points[-1]) * k / 6 for k in range(1, 7)]
         if all(_distance(p, a, b) > CLEARANCE for a, b in pairwise(points[:-1]) for p in samples):
             points.append(end)

@@ -12,13 +12,15 @@ from sim2real.car.drivetrain import fit_drivetrain
 from sim2real.car.experiments import EXPERIMENTS
 from sim2real.car.experiments.link import link_estimates
 from sim2real.car.measurements import read_measurements
+from sim2real.car.replay import Run
+from sim2real.car.steering import fit_steering
 from sim2real.identification.fit import Estimate, Fit, pooled
 from sim2real.params import Params
 from sim2real.rigs import Rig
 
 
 def fit_car(rig: Rig, inputs: Sequence[Path], prior: Params, advance: Callable[[], None]) -> Fit:
-    motions, warnings = {}, []
+    motions, filmed, warnings = {}, {}, []
     direct: dict[str, list[Estimate]] = defaultdict(list)
     for path in inputs:
         if path.is_file() and not path.name.endswith(SUFFIXES):
@@ -34,10 +36,12 @@ def fit_car(rig: Rig, inputs: Sequence[Path], prior: Params, advance: Callable[[
             estimates |= experiment.estimates(recording)
             if len(rows := experiment.motions(recording)):
                 motions[path] = rows
+        elif np.isfinite((run := Run.of(recording)).heading).any():
+            filmed[path.name] = run
         else:
             warnings.append(
-                f"{path} is not an experiment, or {rig.topics.status} was not recorded with it, "
-                "so it tells only of the link"
+                f"{path} tells only of the link: it has no heading from `sim2real track`, and is "
+                f"not an experiment, or {rig.topics.status} was not recorded with it"
             )
         for name, estimate in estimates.items():
             direct[name].append(estimate)
@@ -47,5 +51,8 @@ def fit_car(rig: Rig, inputs: Sequence[Path], prior: Params, advance: Callable[[
         source = ", ".join(path.name for path in motions)
         fit = fit_drivetrain(np.vstack(list(motions.values())), prior, source, advance)
     fit.estimates |= {name: pooled(each) for name, each in direct.items()}
+    for name, estimate in fit_steering(filmed, fit.applied_to(prior), advance).items():
+        if estimate.identified or name not in fit.estimates:
+            fit.estimates[name] = estimate
     fit.warnings += warnings
     return fit

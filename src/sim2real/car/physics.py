@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import mjbatch
 import mujoco
 import numpy as np
 
@@ -18,6 +17,7 @@ from sim2real.car.hardware import (
 )
 from sim2real.errors import UserError
 from sim2real.params import Params
+from sim2real.simulation.batches import new_batch
 
 YAW, WHEELS = 2, slice(4, 6)  # degrees of freedom
 SIDE_MASS = 0.08  # kg, two wheels
@@ -58,7 +58,7 @@ class CarPhysics:
         spec = build_spec(boxes)
         spec.option.timestep = timestep or spec.option.timestep
         self.model = spec.compile()
-        self._batch = batch = mjbatch.Batch(self.model, count, threads)
+        self._batch = batch = new_batch(self.model, count, threads)
         self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")
         self._ctrl, self._friction = batch.bind("ctrl"), batch.expand("dof_frictionloss")
         self.boxes = np.tile(NO_BOX, (count, boxes, 1))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sim2real.arrays import Array
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from sim2real.hardware.driver import Driver
     from sim2real.hardware.emulator import Bench
     from sim2real.hardware.experiment import Experiment
-    from sim2real.identification.fit import Fit
+    from sim2real.identification.analysis import Analysis
     from sim2real.params import Params
     from sim2real.reports.figures import Figure
     from sim2real.simulation.scenario import Scenario
@@ -35,6 +34,7 @@ PPO = {
     "epochs": 4,
     "learning_rate": 1.5e-3,
     "gamma": 0.99,
+    "symmetric": True,
 }
 
 
@@ -43,6 +43,10 @@ class Car(Rig):
     topics = TOPICS
     recipes = {"ppo": PPO}
     courses = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
+    odd = (
+        *("last_side", "turn", "trim", "offset", "heading", "yaw_rate", "speed_difference"),
+        *("centre_offset", *(f"bend_{index}" for index in range(4))),
+    )
 
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> CarSettings:
         from sim2real.car.control import CarSettings, ir_levels
@@ -101,10 +105,10 @@ class Car(Rig):
             return False, f"Under 90% completed, or a box was hit, on: {', '.join(weak)}."
         return True, "Every course was completed at least 90% of the time, and no box was hit."
 
-    def fit(self, inputs: Sequence[Path], prior: Params, advance: Callable[[], None]) -> Fit:
-        from sim2real.car.fitting import fit_car
+    def analysis(self) -> Analysis:
+        from sim2real.car.analysis import CarAnalysis
 
-        return fit_car(self, inputs, prior, advance)
+        return CarAnalysis(self)
 
     def driver(self, port: str, wiring: Sequence[str], settings: CarSettings) -> Driver:
         from sim2real.car.driver import CarDriver

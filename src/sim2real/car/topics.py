@@ -55,6 +55,8 @@ class PlanarOdometry(Topic):
         pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
 
 
+# From a video: m and rad left of the tape, and the corner in the car's frame (m).
+TRACKED = Named("/car/tracked", ("offset", "heading", "corner_x", "corner_y"), "base_link")
 TOPICS = Topics(
     rig="car",
     raw=Named("/car/raw", tuple(column.name.lower() for column in Raw), "base_link"),
@@ -64,4 +66,5 @@ TOPICS = Topics(
     },
     truth=PlanarOdometry("/car/truth", ("x", "y", "yaw", "speed", "yaw_rate"), "map"),
     command_columns=("left", "right"),
+    added_later=(TRACKED,),
 )

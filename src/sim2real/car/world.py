@@ -29,6 +29,7 @@ LOOK_AHEAD = np.array([0.05, 0.1, 0.2, 0.3])  # m along the line, for the critic
 START_OFFSET, START_HEADING = 0.008, np.radians(8)  # m and rad, either way
 PUSH_TURN = 5.0  # rad for each m of push
 PATIENCE = 8.0  # s without progress that fail a training episode, or standing still would pay
+WRONG_WAY = 0.2  # m back along the line that fail one, soon enough to blame the turn that did it
 # Where experiments ask for the car: a course, m along it, and m to its left.
 ON_TAPE = ("straight", 1.5, 0.0)
 PLACEMENTS = {"wall": ("wall", 0.0, 0.0), "wiring": ("wall", 0.5, -0.016)}
@@ -116,6 +117,7 @@ class CarWorld(World):
         self.outcome = np.where(running, self.referee.judge(running), self.outcome)
         if self.scenario.training:
             self.end(self.referee.idle > PATIENCE, Outcome.TIMEOUT)
+            self.end(self.referee.furthest - self.referee.along > WRONG_WAY, Outcome.LOST)
         if self.scenario.seconds:
             self.end(self.time >= self.scenario.seconds, Outcome.DURATION)
 
@@ -140,20 +142,25 @@ class CarWorld(World):
         weave = self._settings.weave_penalty * np.minimum(np.abs(referee.heading), WEAVE_CAP)
         return progress - change - weave - self._settings.failure_penalty * failed
 
-    def privileged(self) -> Array:
+    def privileged(self) -> dict[str, Array]:
         referee, physics = self.referee, self.physics
         ahead = self.floor.route_at(referee.along[:, None] + np.append(0, LOOK_AHEAD))[..., 2]
         turns = (ahead[:, 1:] - ahead[:, :1] + np.pi) % (2 * np.pi) - np.pi
-        return np.column_stack(
-            [
-                *(referee.offset, np.abs(referee.offset), referee.heading, turns),
-                *(np.abs(referee.heading), np.abs(turns), referee.idle),
-                np.minimum(referee.furthest - referee.along, 0.3),
-                np.minimum(referee.blocked_at - referee.along, 1.5),
-                *(physics.speed, physics.yaw_rate, self.link.pwm),
-                *(self.values[name] for name in KNOWN_TO_CRITIC),
-            ]
-        )
+        return {
+            "offset": referee.offset,
+            "heading": referee.heading,
+            "alignment": np.cos(referee.heading),
+            "centre_offset": referee.offset - self.values["ir_ahead"] * np.sin(referee.heading),
+            **{f"bend_{index}": turn for index, turn in enumerate(turns.T)},
+            "idle": referee.idle,
+            "lost_ground": referee.furthest - referee.along,
+            "to_box": np.minimum(referee.blocked_at - referee.along, 1.5),
+            "speed": physics.speed,
+            "yaw_rate": physics.yaw_rate,
+            "pwm_left": self.link.pwm[:, 0],
+            "pwm_right": self.link.pwm[:, 1],
+            **{name: self.values[name] for name in KNOWN_TO_CRITIC},
+        }
 
     def scores(self) -> dict[str, Array]:
         return {

@@ -12,7 +12,7 @@ from sim2real.cli.common import app, progress, show
 from sim2real.errors import UserError
 from sim2real.files import refuse_existing
 from sim2real.interrupts import catching_interrupts
-from sim2real.reports.sheets import score_sheet
+from sim2real.reports.sheets import parameter_sheet, score_sheet
 from sim2real.rigs import find_rig
 from sim2real.simulation.scenario import Scenario
 
@@ -94,7 +94,7 @@ def evaluate(
 
         good, verdict = rig.verdict(result)
         figures = evaluation.sample_figures(rig, chosen, loaded, scenario, courses)
-        write_page(report, f"sim2real eval {rig.name}", verdict, good, [], [sheet, *figures])
+        write_page(report, f"sim2real eval {rig.name}", verdict, good, [], [sheet, *figures, parameter_sheet(loaded.described())])
     show({**result, "episodes": episodes}, as_json, sheet)
 
 

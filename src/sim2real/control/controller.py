@@ -21,17 +21,15 @@ class Controller(ABC):
 
     frame_names: tuple[str, ...]
     memory_names: tuple[str, ...] = ()
-    action_size: int
+    action_names: tuple[str, ...]
 
     def __init__(self, settings: Settings, count: int) -> None:
+        self.names = [*self.frame_names * settings.frames, *self.memory_names]
+        self.size, self.action_size = len(self.names), len(self.action_names)
         self.action = np.zeros((count, self.action_size))
         self.memory = np.zeros((count, len(self.memory_names)))
         self._stack = np.zeros((count, settings.frames, len(self.frame_names)), np.float32)
         self._fresh = np.ones(count, bool)
-
-    @property
-    def size(self) -> int:
-        return self._stack[0].size + len(self.memory_names)
 
     @property
     def layout(self) -> dict[str, list[str]]:

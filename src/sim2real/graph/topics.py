@@ -62,6 +62,7 @@ class Topics:
     sensors: Mapping[str, Topic]  # each is published by a node of its own
     truth: Topic
     command_columns: tuple[str, ...]
+    added_later: tuple[Topic, ...] = ()  # to a bag, by other commands
 
     @property
     def readings(self) -> dict[str, Topic]:

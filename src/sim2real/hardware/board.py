@@ -19,7 +19,8 @@ class Wires(ctypes.Structure):
         ("echo_us", ctypes.c_int32),  # the sonar's next pulse; 0 for none, negative to stick high
         ("pings", ctypes.c_int32),
         ("steps", ctypes.c_int32),  # net pulses that the stepper driver has obeyed
-        ("angle", ctypes.c_int32),  # the AS5600's counts; negative to stall the bus
+        ("angle", ctypes.c_int32),  # the AS5600's counts
+        ("fault", ctypes.c_int32),  # of the AS5600: 1 to read as zero, 2 to stall the bus
     )
 
 

@@ -30,6 +30,9 @@ class Transport(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def discard_input(self) -> None:  # noqa: B027
+        """Forget what has arrived, where replies have no frames to find them by."""
+
 
 def open_transport(port: str, baud: int) -> Transport:
     if port.startswith("ble://"):
@@ -77,6 +80,10 @@ class SerialTransport(Transport):
     def write(self, data: bytes, is_stop: bool = False) -> None:
         with _failing_as(self._port):
             self._serial.write(data)
+
+    def discard_input(self) -> None:
+        with _failing_as(self._port):
+            self._serial.reset_input_buffer()
 
     def close(self) -> None:
         self._serial.close()

@@ -26,6 +26,10 @@ class Fit:
     findings: dict[str, Any] = field(default_factory=dict)  # figures that are not parameters
     figures: list[Figure] = field(default_factory=list)
 
+    @property
+    def identified(self) -> list[str]:
+        return [name for name, estimate in self.estimates.items() if estimate.identified]
+
     def applied_to(self, prior: Params) -> Params:
         """`prior` with what was identified. The rest keep their values and ranges."""
         changes = {
@@ -49,17 +53,6 @@ class Fit:
             elif estimate.at_bound:
                 flags.append(f"{shown} is at a bound of the search, so the model may be wrong")
         return [*flags, *self.warnings]
-
-
-def describe(fit: Fit, fitted: Params) -> dict[str, dict[str, Any]]:
-    """Every parameter. One that was not identified shows its training range as its interval."""
-    described = {}
-    for name, entry in fitted.parameters.items():
-        identified = name in fit.estimates and fit.estimates[name].identified
-        low, high = entry.interval if identified and entry.interval else entry.range
-        described[name] = {"value": entry.value, "low": low, "high": high, "identified": identified}
-        described[name] |= {"unit": entry.unit, "range": entry.range, "source": entry.source}
-    return described
 
 
 def _change(prior: Params, name: str, estimate: Estimate) -> dict[str, Any]:

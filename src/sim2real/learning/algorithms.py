@@ -10,6 +10,7 @@ from torch import nn
 
 from sim2real.learning.networks import AsymmetricPPOPolicy, AsymmetricSACPolicy
 from sim2real.learning.run import Run
+from sim2real.learning.symmetry import mirror_of
 from sim2real.learning.vec_env import TrainingEnv
 
 FINAL_RATE = 0.03  # of the first learning rate
@@ -38,7 +39,7 @@ def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
             **common,
         )
     network |= {"activation_fn": nn.ReLU, "log_std_init": math.log(recipe.exploration)}
-    return PPO(
+    learner: Any = PPO(
         AsymmetricPPOPolicy,
         policy_kwargs=network,
         batch_size=min(recipe.batch, recipe.rollout * recipe.worlds),
@@ -47,3 +48,7 @@ def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
         ent_coef=recipe.entropy,
         **common,
     )
+    if recipe.symmetric:
+        odd, actions = env.env.rig.odd, env.env.controller.action_names
+        learner.policy.make_symmetric(mirror_of(env.names, odd), mirror_of(actions, odd))
+    return learner

@@ -117,7 +117,8 @@ class Keeper(BaseCallback):
         """The mean return with nominal parameters and the same starts every time."""
         rig, params = self._env.env.rig, self._run.params
         policy = rig.policy(path, params)
-        env = BatchEnv(rig, params, policy.settings, 32, Scenario(randomise=False, threads=1))
+        scenario = Scenario(randomise=False, training=True, threads=1)
+        env = BatchEnv(rig, params, policy.settings, 32, scenario)
         score = float(sum(rewards.mean() for rewards in env.play(policy)))
         self.logger.record("eval/return", score)
         return score

@@ -18,6 +18,7 @@ class TrainingEnv(VecEnv):
         self.actor_size = env.controller.size
         self._returns, self._lengths = np.zeros((2, env.count))
         size = self.reset().shape[1]
+        self.names = [*env.controller.names, *env.world.privileged()][:size]
         actions = Box(-1, 1, (env.controller.action_size,))
         super().__init__(env.count, Box(-np.inf, np.inf, (size,)), actions)
 
@@ -50,8 +51,8 @@ class TrainingEnv(VecEnv):
         return full, reward.astype(np.float32), done, infos
 
     def _with_truth(self, observation: Array) -> Array:
-        extras = [self.env.world.privileged()] if self._asymmetric else []
-        return np.hstack([observation, *extras], dtype=np.float32)
+        extras = self.env.world.privileged().values() if self._asymmetric else []
+        return np.column_stack([observation, *extras]).astype(np.float32)
 
     def close(self) -> None:
         """There is nothing to release."""

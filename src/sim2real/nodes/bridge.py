@@ -14,6 +14,7 @@ from sim2real.hardware.driver import LinkError
 from sim2real.nodes.source import Source
 
 RETRY = 0.5  # s between attempts to reconnect
+LAST_WORD = 0.3  # s that the safety stop has to disarm first, as it knows the cause better
 
 
 class Bridge(Source):
@@ -22,7 +23,7 @@ class Bridge(Source):
     def __init__(self, setup: Setup, role: str, run: str) -> None:
         super().__init__(setup, role, run)
         self._driver = setup.driver()
-        self._patience = setup.rig.safety(setup.settings, setup.params, 1).stale_after
+        self._rule = setup.rig.safety(setup.settings, setup.params, 1)
         self._halt = np.zeros(len(self.topics.command_columns))
         self._armed = self._connected = self._noticed = False
         self._readings: deque[tuple[int, float, Array]] = deque(maxlen=64)  # stamp, when, row
@@ -41,7 +42,7 @@ class Bridge(Source):
     def on_command(self, stamp: int, command: Array) -> None:
         now = time.monotonic()
         for answered, when, reading in reversed(list(self._readings)):
-            if answered == stamp and now - when < self._patience:
+            if answered == stamp and now - when < self._rule.stale_after:
                 obey = self._armed and self.arming_asked and np.isfinite(command).all()
                 self._send(command if obey else self._halt, reading)
                 self._latencies.append(time.monotonic() - when)
@@ -54,8 +55,7 @@ class Bridge(Source):
 
     def close(self) -> None:
         self._ending.set()
-        if self._readings:
-            self._send(self._halt, self._readings[-1][2])
+        self._send_halt()
         if self._reader.is_alive():
             self._reader.join(timeout=4)
         if self._latencies:
@@ -68,11 +68,17 @@ class Bridge(Source):
         while self._driver.warnings:
             self.get_logger().warning(self._driver.warnings.pop(0))
         now = time.monotonic()
-        if self._began and not self.out_of_time(now - self._began) and self._readings:
-            if now - self._commanded > self._patience:  # the safety stop itself has gone quiet
-                self._send(self._halt, self._readings[-1][2])
-                if self._armed and now - self._commanded > 10 * self._patience:
-                    self._disarm("no command came from the safety stop")
+        if not self._began or self.out_of_time(now - self._began):
+            return
+        silence = now - self._commanded
+        if silence > self._rule.stale_after:  # the safety stop itself may have gone quiet
+            self._send_halt()
+        if self._armed and silence > self._rule.disarm_after + LAST_WORD:
+            self._disarm("no command came from the safety stop")
+
+    def _send_halt(self) -> None:
+        for _, _, reading in list(self._readings)[-1:]:
+            self._send(self._halt, reading)
 
     def _send(self, command: Array, reading: Array) -> None:
         with self._sending:

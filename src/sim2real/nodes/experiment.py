@@ -17,7 +17,8 @@ class ExperimentRunner(GraphNode):
         self._command = next(self._script)
         self._publish = self.output(self.topics.requested)
         self.listen_together(self.topics.readings, self._on_readings)
-        self.announce("experiment", name=setup.arguments.experiment, pwm=setup.arguments.pwm)
+        name, pwm = setup.arguments.experiment, setup.arguments.pwm
+        self.announce("experiment", name=name, pwm=pwm, rate=setup.settings.rate)
 
     def on_event(self, event: Event) -> None:
         if event.word == "disarmed" and "why" in event.details:

@@ -2,6 +2,16 @@
 
 from dataclasses import dataclass
 
+from sim2real.arrays import Array
+
+
+@dataclass(frozen=True)
+class RealRun:
+    """What a recording fixes, for worlds that are to be like it."""
+
+    start: Array  # the first raw reading
+    ticks: Array  # s between readings
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -13,3 +23,4 @@ class Scenario:
     seconds: float | None = None  # the episode's length, in place of the rig's own
     threads: int = 0  # 0 for one a core
     timestep: float | None = None  # s, in place of the model's own
+    like: RealRun | None = None

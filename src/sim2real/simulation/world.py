@@ -62,7 +62,7 @@ class World(ABC):
     def reward(self, action: Array, previous_action: Array) -> Array: ...
 
     @abstractmethod
-    def privileged(self) -> Array:
+    def privileged(self) -> dict[str, Array]:
         """What the critic may know and the actor may not."""
 
     @abstractmethod

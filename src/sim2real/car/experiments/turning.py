@@ -33,6 +33,22 @@ def leaving_ticks(on_tape: Array) -> Array:
     return seen[np.diff(seen, append=len(on_tape)) > CLEAR]
 
 
+def turn_rates(recording: Recording) -> Array:
+    """Rows of left PWM, right PWM, NaN, yaw rate and volts, for commands held a whole turn."""
+    ir, raw = recording[TOPICS.sensors["ir"]], recording[TOPICS.raw]
+    all_on_tape = sees_line({"ir": ir.held_at(raw.stamps)})
+    rows, start = [], 0
+    for (left, right), readings in segments(recording):
+        on_tape, start = all_on_tape[start : start + len(readings)], start + len(readings)
+        times = readings[leaving_ticks(on_tape), Raw.BOARD_TIME]
+        if left != right and len(times) >= 3:
+            rate = math.copysign(math.tau / (times[2] - times[0]), right - left)
+            rows.append([left, right, math.nan, rate, volts(readings)])
+        elif left != right and on_tape.all() and len(on_tape) >= PATIENCE * RATE / 2:
+            rows.append([left, right, math.nan, 0.0, volts(readings)])
+    return np.array(rows)
+
+
 class Circle(CarExperiment):
     placement = f"{ON_STRAIGHT_TAPE} It will drive small circles, one way and then the other."
     default_pwm: tuple[int, ...] = (45, 0, 0, 45, 80, 0, 0, 80)
@@ -56,23 +72,12 @@ class Circle(CarExperiment):
             yield from hold(STOP, REST)
 
     def motions(self, recording: Recording) -> Array:
-        ir, raw = recording[TOPICS.sensors["ir"]], recording[TOPICS.raw]
-        all_on_tape = sees_line({"ir": ir.held_at(raw.stamps)})
-        rows, start = [], 0
-        for (left, right), readings in segments(recording):
-            on_tape, start = all_on_tape[start : start + len(readings)], start + len(readings)
-            times = readings[leaving_ticks(on_tape), Raw.BOARD_TIME]
-            if left != right and len(times) >= 3:
-                rate = math.copysign(math.tau / (times[2] - times[0]), right - left)
-                rows.append([left, right, math.nan, rate, volts(readings)])
-            elif left != right and on_tape.all() and len(on_tape) >= PATIENCE * RATE / 2:
-                rows.append([left, right, math.nan, 0.0, volts(readings)])
-        if not rows:
+        if not len(rows := turn_rates(recording)):
             raise UserError(
                 f"{recording.path}: the car made no whole turn across the tape. Start it on the "
                 "tape, clear the space around it, and calibrate with the floor experiment first"
             )
-        return np.array(rows)
+        return rows
 
     def analyse(self, recording: Recording) -> dict[str, Any]:
         rates = {(int(row[0]), int(row[1])): float(row[3]) for row in self.motions(recording)}

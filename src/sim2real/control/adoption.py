@@ -1,0 +1,58 @@
+"""Wraps a network that was trained elsewhere as a policy file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real.control.policy_file import (
+    Example,
+    Metadata,
+    Network,
+    Normalisation,
+    read_model,
+    save_policy,
+)
+from sim2real.errors import UserError
+from sim2real.rigs import Rig
+
+NO_CLIP = 1e9
+
+
+def adopt(rig: Rig, path: Path, given: Mapping[str, Any], out: Path) -> None:
+    """The network must take the rig's own observation, unscaled, and give actions within ±1."""
+    settings = rig.settings(rig.params(), given)
+    controller, model = rig.controller(settings, 1), read_model(path)
+    network, size = Network(model, path), controller.size
+    if not network.inputs or len(shape := network.inputs[0].shape) != 2 or shape[1] != size:
+        shapes = [port.shape for port in network.inputs]
+        raise UserError(
+            f"{path} takes {shapes}, but {settings.frames} frame(s) of "
+            f"{', '.join(controller.frame_names)} make [batch, {size}]: check --frames"
+        )
+    if isinstance(shape[0], int):  # exporters often fix the batch at 1
+        for port in *model.graph.input, *model.graph.output:
+            if port.name in {each.name for each in (*network.inputs, *network.outputs)}:
+                port.type.tensor_type.shape.dim[0].dim_param = "batch"
+        del model.graph.value_info[:]
+        network = Network(model, path)
+    observations = np.random.default_rng(0).uniform(-1, 1, (4, 1, size)).astype(np.float32)
+    try:
+        together = network(observations[:, 0])
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise UserError(f"{path} cannot be run on a batch of float32: {error}") from None
+    if together.shape != (4, controller.action_size) or not np.isfinite(together).all():
+        raise UserError(f"{path} must give {controller.action_size} finite action(s) a row")
+    network.state = None
+    actions = [network(observation)[0].tolist() for observation in observations]
+    metadata = Metadata(
+        rig=rig.name,
+        made_from=f"adopted from {path.name}",
+        settings=settings.model_dump(),
+        observation=controller.layout,
+        normalisation=Normalisation(mean=[0.0] * size, scale=[1.0] * size, clip=NO_CLIP),
+        params=None,
+        test_vector=Example(observations=observations[:, 0].tolist(), actions=actions),
+    )
+    save_policy(out, model, metadata)

@@ -1,0 +1,1 @@
+"""The stepper-driven rotary pendulum, swinging up and balancing."""

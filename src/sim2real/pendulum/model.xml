@@ -1,0 +1,30 @@
+<!--
+  A rotary pendulum. The stepper is a stiff, critically damped position servo on the arm.
+  Masses, lengths and friction are set per world from the params (physics.py).
+-->
+<mujoco model="pendulum">
+  <option timestep="0.004" integrator="implicitfast" iterations="10" tolerance="1e-7" jacobian="dense">
+    <flag contact="disable" warmstart="disable" island="disable" sensor="disable"/>
+  </option>
+  <statistic extent="0.3" center="0 0 0.13"/>
+  <visual>
+    <global azimuth="160" elevation="-15"/>
+    <headlight ambient="0.45 0.45 0.45"/>
+  </visual>
+  <default>
+    <joint solreffriction="0.008 1" solimpfriction="0.9999 0.9999 0.001" frictionloss="1e-6"/>
+  </default>
+  <worldbody>
+    <body name="arm" pos="0 0 0.13">
+      <inertial pos="0.035 0 0" mass="0.03" diaginertia="1e-6 1.025e-5 1.025e-5"/>
+      <joint name="arm" axis="0 0 1" armature="5.4e-6"/>
+      <body name="pendulum" pos="0.065 0 0">
+        <inertial pos="0 0 -0.051" mass="0.014" diaginertia="8.06e-6 8.06e-6 1e-7"/>
+        <joint name="pendulum" axis="1 0 0"/>
+      </body>
+    </body>
+  </worldbody>
+  <actuator>
+    <position name="stepper" joint="arm" kp="10" kv="0.067"/>
+  </actuator>
+</mujoco>

@@ -1,0 +1,142 @@
+"""The pendulum, as the rest of sim2real sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sim2real.arrays import Array
+from sim2real.pendulum.topics import STATE, TOPICS
+from sim2real.rigs import Rig
+
+if TYPE_CHECKING:
+    from sim2real.control.controller import Controller
+    from sim2real.control.safety import Safety
+    from sim2real.hardware.driver import Driver
+    from sim2real.hardware.emulator import Bench
+    from sim2real.hardware.experiment import Experiment
+    from sim2real.identification.analysis import Analysis
+    from sim2real.params import Params
+    from sim2real.pendulum.control import PendulumSettings
+    from sim2real.reports.figures import Figure
+    from sim2real.simulation.scenario import Scenario
+    from sim2real.simulation.world import World
+
+PPO = {
+    "steps": 6_000_000,
+    "worlds": 512,
+    "layers": (64, 64),
+    "rollout": 16,
+    "batch": 1024,
+    "epochs": 5,
+    "learning_rate": 2e-3,
+    "gamma": 0.98,
+    "symmetric": True,
+    "choose_from": 0.85,
+}
+SAC = {
+    "steps": 1_500_000,
+    "worlds": 64,
+    "layers": (128, 128),
+    "batch": 256,
+    "epochs": 2,
+    "learning_rate": 1.5e-3,
+    "gamma": 0.98,
+    "choose_from": 0.7,
+}
+
+
+class Pendulum(Rig):
+    name = "pendulum"
+    topics = TOPICS
+    recipes = {"ppo": PPO, "sac": SAC}
+    odd = (
+        *("arm", "sin", "arm_speed", "pendulum_speed", "action"),
+        *("true_sin", "true_speed", "angle_bias"),
+    )
+
+    def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> PendulumSettings:
+        from sim2real.files import validated
+        from sim2real.pendulum.control import PendulumSettings
+
+        return validated(PendulumSettings, params.settings if saved is None else saved, "settings")
+
+    def controller(self, settings: PendulumSettings, count: int) -> Controller:
+        from sim2real.pendulum.control import PendulumController
+
+        return PendulumController(settings, count)
+
+    def safety(
+        self, settings: PendulumSettings, params: Params, count: int, on_task: bool = True
+    ) -> Safety:
+        from sim2real.pendulum.safety import PendulumSafety
+
+        return PendulumSafety(settings, params, count)
+
+    def calibrate(self, sensor: str, raw: Array, params: Params) -> Array:
+        return raw[:, STATE]  # the driver has set the signs and the zeros
+
+    def world(
+        self, params: Params, settings: PendulumSettings, count: int, scenario: Scenario
+    ) -> World:
+        from sim2real.pendulum.world import PendulumWorld
+
+        return PendulumWorld(params, settings, count, scenario)
+
+    def summarise(self, episodes: Mapping[str, Array]) -> dict[str, Any]:
+        from sim2real.simulation.evaluation import mean, proportion
+
+        caught = np.isfinite(episodes["calm_action"])
+        calm = ("calm_action", "calm_arm_speed") if caught.any() else ()
+        return {
+            **mean("balanced", episodes["balanced"]),
+            "catch_time": float(np.median(episodes["catch_time"])),
+            **proportion("caught", caught),
+            **proportion("crashed", episodes["crashed"]),
+            "furthest_arm": float(episodes["furthest_arm"].max()),
+            **{k: v for name in calm for k, v in mean(name, episodes[name][caught]).items()},
+        }
+
+    def verdict(self, evaluation: Mapping[str, Any]) -> tuple[bool, str]:
+        stop = "reached" if evaluation["crashed"] else "never reached"
+        good = evaluation["balanced"] >= 0.88 and not evaluation["crashed"]
+        return good, f"Balanced {evaluation['balanced']:.0%} of the time; the arm {stop} its stop."
+
+    def analysis(self) -> Analysis:
+        from sim2real.pendulum.analysis import PendulumAnalysis
+
+        return PendulumAnalysis(self)
+
+    def driver(self, port: str, wiring: Sequence[str], settings: PendulumSettings) -> Driver:
+        from sim2real.pendulum.driver import PendulumDriver
+
+        return PendulumDriver(port, wiring, settings)
+
+    def experiments(self) -> Mapping[str, Callable[[Params, Any, str | None], Experiment]]:
+        from sim2real.pendulum.experiments import EXPERIMENTS
+
+        return EXPERIMENTS
+
+    def bench(self, params: Params, scenario: Scenario, variant: str | None) -> Bench:
+        from sim2real.pendulum.bench import PendulumBench
+
+        return PendulumBench(params, self.settings(params), scenario, variant)
+
+    def figures(self, truths: Sequence[Array], course: str | None) -> list[Figure]:
+        from sim2real.pendulum.scene import angle_figures
+
+        return angle_figures(truths)
+
+    def read_params(self, path: Path) -> Params:
+        from sim2real.files import read_yaml
+        from sim2real.params import checked
+        from sim2real.pendulum.upstream import is_sysid, params_from_sysid
+
+        content = read_yaml(path)  # JSON is YAML too
+        return params_from_sysid(content, path) if is_sysid(content) else checked(content, self.name, path)
+
+
+RIG = Pendulum()

@@ -1,0 +1,11 @@
+"""Many MuJoCo worlds of one model."""
+
+import mjbatch
+import mujoco
+
+FEW = 256  # worlds, below which waking a second thread costs more than it saves
+
+
+def new_batch(model: mujoco.MjModel, count: int, threads: int) -> mjbatch.Batch:
+    """With `threads` at 0, one a core."""
+    return mjbatch.Batch(model, count, threads or int(count < FEW))

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from sim2real.car.drivetrain import fit_drivetrain
+from sim2real.car.measurements import read_measurements
+from sim2real.car.physics import steady_motion
+from sim2real.errors import UserError
+from sim2real.rigs import CONFIG
+
+TABLE = CONFIG / "car" / "measurements.csv"
+TEXT, ROWS = TABLE.read_text(), read_measurements(TABLE)
+
+
+def fitted(car, rows):
+    rows = np.pad(rows, ((0, 0), (0, 1)), constant_values=np.nan)
+    return fit_drivetrain(rows, car.params(), "a table", lambda: None)
+
+
+def test_the_shipped_table_is_the_published_one(data):
+    assert (data / "car" / "measurements.csv").read_text() == TEXT
+
+
+@pytest.mark.parametrize(("left", "right", "speed", "yaw_rate"), ROWS.tolist())
+def test_the_shipped_params_predict_the_real_car(cli, left, right, speed, yaw_rate):
+    predicted = cli("predict", "car", "--pwm", left, right)
+    if np.isfinite(speed):
+        assert predicted["speed"] == pytest.approx(speed, rel=0.1, abs=0.001)
+    else:
+        tolerance = {"rel": 0.15 if right == 0 else 0.2} if yaw_rate else {"abs": 0.1}
+        assert predicted["yaw_rate"] == pytest.approx(yaw_rate, **tolerance)
+
+
+def test_unequal_moving_sides_turn_only_slightly(car):
+    assert -0.15 < car.predict(car.params(), (45, 30))["yaw_rate"] < 0
+
+
+@pytest.mark.slow
+def test_the_fit_produces_the_shipped_params(cli, car, tmp_path):
+    result = cli("fit", "car", TABLE, "--out", tmp_path / "p.yaml", "--report", tmp_path / "r.html")
+    assert not result["warnings"] and not result["parameters"]["mass"]["identified"]
+    for name, entry in car.params(tmp_path / "p.yaml").parameters.items():
+        assert entry.value == pytest.approx(car.params()[name], rel=0.04), name
+    assert "were identified" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_circle_is_predicted_with_its_row_withheld(car):
+    params = fitted(car, ROWS[ROWS[:, 1] != 0]).applied_to(car.params())
+    assert 0.52 / 1.5 < -car.predict(params, (45, 0))["yaw_rate"] < 0.52 * 1.5
+
+
+@pytest.mark.slow
+def test_a_faster_and_more_agile_car_is_recovered_and_an_implausible_one_flagged(car):
+    truth = car.params().fixing(no_load_speed=70, spin_ratio=0.6)
+    planted = np.column_stack([ROWS[:, :2], *steady_motion(truth.nominal(len(ROWS)), ROWS[:, :2])])
+    fit = fitted(car, np.where(np.isnan(ROWS), np.nan, planted))
+    assert fit.estimates["no_load_speed"].value == pytest.approx(70, rel=0.03)
+    assert fit.estimates["spin_ratio"].value == pytest.approx(0.6, rel=0.12)
+    (flag,) = fit.flags(car.params())
+    assert "no_load_speed" in flag and "implausible" in flag
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT.replace(",", ";").replace(".", ","),
+        TEXT.replace(",", "\t"),
+        TEXT.upper(),
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        "My car, on laminate\n,,,\n" + TEXT.replace("\n", "\n,,,\n\n"),
+        TEXT.replace("left_pwm,right_pwm,speed,", "Left PWM, Right PWM, Speed (m/s), "),
+        TEXT.replace("0.095", '"0,095"').replace("-45", "−45"),
+    ],
+)
+def test_a_table_from_a_spreadsheet_reads_the_same(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert np.array_equal(read_measurements(tmp_path / "t.csv"), ROWS, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (TEXT.replace(".", ","), "decimal commas"),
+        (TEXT.replace("0.095", "fast"), "line 3: speed is 'fast'"),
+        (TEXT.replace("speed", "speed (cm/s)"), "must be in m/s"),
+        (TEXT.replace("yaw_rate", "turn"), "no header row"),
+        (TEXT.replace("80,80", "800,80"), "within ±255"),
+        (TEXT.splitlines()[0], "0 measured rows"),
+    ],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        read_measurements(tmp_path / "t.csv")

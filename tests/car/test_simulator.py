@@ -1,0 +1,123 @@
+import math
+
+import numpy as np
+import pytest
+
+from sim2real.car.course import load_course
+from sim2real.car.course_generator import MOST_SEGMENTS, difficulty, generate_course
+from sim2real.car.floor import covered
+from sim2real.car.topics import Raw
+from sim2real.errors import UserError
+from sim2real.simulation.scenario import Scenario
+
+
+def drive(car, command, seconds, course="straight", count=1, randomise=False, **values):
+    """The world afterwards, and the motors' PWM at each tick."""
+    params = car.params().fixing(**values)
+    scenario = Scenario(randomise=randomise, course=course, experiment=None)
+    world = car.world(params, car.settings(params), count, scenario)
+    world.reset(np.arange(count))
+    pwm = []
+    for tick in range(round(25 * seconds)):
+        world.step(np.tile(command(tick) if callable(command) else command, (count, 1)))
+        pwm.append(world.link.pwm[:, 0].copy())
+    return world, np.array(pwm)
+
+
+@pytest.mark.parametrize("distance", [0, 0.005, 0.0075, 0.01, 0.012])
+def test_spot_coverage_matches_counting_points(distance):
+    x, y = np.meshgrid(*[np.linspace(-0.004, 0.004, 601)] * 2)
+    counted = np.mean(np.abs(y[np.hypot(x, y) <= 0.004] + distance) <= 0.0075)
+    assert covered(distance, 0.004, 0.0075) == pytest.approx(counted, abs=0.004)
+
+
+def test_ir_reads_gain_times_cover_plus_offset(car):
+    world, _ = drive(car, (0, 0), 0.1, ir_gain=0.6, ir_offset=0.2, ir_grain=0, ir_noise=0)
+    assert car.sense(world.raw, car.params())["ir"][0] == pytest.approx([0.2, 0.8, 0.2], abs=0.002)
+
+
+def test_the_speed_is_the_motors_no_load_speed_less_the_sag(car):
+    speed = 80 / 255 * car.params()["no_load_speed"] * 0.0325
+    assert drive(car, (80, 80), 1.5)[0].physics.speed == pytest.approx(speed, rel=0.01)
+    sagged = drive(car, (80, 80), 1.5, battery_sag=2)[0].physics.speed
+    assert sagged == pytest.approx(speed * (1 - 2 * 80 / 255 / 7.7), rel=0.01)
+
+
+def test_a_faster_left_side_bends_the_path_to_the_right(car):
+    assert drive(car, (80, 80), 1, speed_difference=0.3)[0].physics.yaw_rate < -0.1
+
+
+def test_the_link_delays_drops_and_stalls(car):
+    def ramp(tick):
+        return 1 + tick / 100, 0
+
+    def fresh(**link):
+        return np.mean(np.diff(drive(car, ramp, 4, count=50, **link)[1][10:], axis=0) > 0)
+
+    assert np.argmax(drive(car, ramp, 1, delay=0.2)[1] > 0) == 5
+    assert fresh() == 1
+    assert fresh(drop_rate=0.25) == pytest.approx(0.75, abs=0.03)
+    assert fresh(busy_time=0.1) == pytest.approx(0.4, abs=0.02)
+    assert (drive(car, ramp, 4, count=20, stall_rate=1, stall_time=2)[1][10:] == 0).any()  # watchdog
+
+
+def test_pushes_move_a_standing_car(car):
+    def moved(rate):
+        before, after = (drive(car, (0, 0), t, "straight", 1, True, push_rate=rate)[0] for t in (0, 3))
+        return np.abs(after.truth() - before.truth()).max()
+
+    assert moved(0) < 1e-4 < 1e-3 < moved(2)
+
+
+def test_the_ultrasonic_ranges_a_box_until_its_blind_zone_and_a_hit_is_a_crash(car):
+    world, _ = drive(car, (0, 0), 0.2, "wall", range_noise=0)
+    assert world.raw[0, Raw.RANGE_MM] == pytest.approx(1500 + 103 - 115.4, abs=1)
+    world, _ = drive(car, (90, 90), 5.3, "wall")
+    assert 0 < 1.5 - world.physics.ahead(0.1154)[0, 0] < 0.09 and world.raw[0, Raw.RANGE_MM] == 0
+    assert drive(car, (90, 90), 6.5, "wall")[0].scores()["crashed"]
+
+
+def test_driving_straight_past_a_corner_is_lost_at_12_cm(car):
+    world, _ = drive(car, (90, 90), 8, "l_track")
+    assert world.scores()["lost"] and world.physics.ahead(0.103)[0, 0] == pytest.approx(1.625, abs=0.01)
+
+
+def turns(course):
+    heading = np.angle(np.diff(course.route @ [1, 1j]))
+    return np.degrees(np.angle(np.exp(1j * np.diff(heading))))
+
+
+def test_generated_courses_turn_both_ways_alike_and_get_harder():
+    assert [difficulty(done) for done in (0, 0.3, 0.6, 1)] == pytest.approx([0.2, 0.6, 1, 1])
+    easy, hard = ([generate_course(seed, level, 0.4) for seed in range(400)] for level in (0.2, 1))
+    assert np.mean([turns(course).sum() > 0 for course in hard]) == pytest.approx(0.5, abs=0.06)
+    assert max(len(course.tape) for course in hard) <= MOST_SEGMENTS
+    boxes = [sum(len(course.boxes) for course in each) for each in (easy, hard)]
+    assert 0 < 3 * boxes[0] < boxes[1]
+    assert any(math.dist(course.route[0], course.route[-1]) < 1e-9 for course in hard)
+
+
+def test_the_named_courses_are_as_described(car):
+    assert len(car.courses) == 8
+    assert load_course("l_track").length == pytest.approx(2.7)
+    assert load_course("zigzag").length == pytest.approx(3.0)
+    assert turns(load_course("zigzag")) == pytest.approx([135, -135, 135, -135], abs=0.01)
+
+
+def test_a_users_course_is_driven_or_refused_with_the_cause(cli, tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("points: [[0, 0], [1, 0], [1.5, 0.5]]\nradius: 0.3")
+    scores = cli("eval", "car", "--policy", "pd", "--course", path, "--episodes", 10)["courses"]
+    assert scores[str(path)]["completed"] > 0.7
+    path.write_text("points: [[0, 0], [1, 0]]\nboxes: [{at: 5}]")
+    with pytest.raises(UserError, match="box at 5 m is not on"):
+        load_course(str(path))
+
+
+@pytest.mark.slow
+def test_the_shipped_policy_keeps_its_scores(cli):
+    courses = cli("eval", "car")["courses"]
+    assert courses["l_track"]["completed"] >= 0.97 and courses["l_track"]["speed"] >= 0.15
+    others = [scores for name, scores in courses.items() if name != "zigzag"]
+    assert min(scores["completed"] for scores in others) >= 0.9
+    assert np.mean([scores["lost"] for scores in others]) <= 0.03
+    assert not any(scores["crashed"] for scores in courses.values())

@@ -1,0 +1,78 @@
+import ctypes
+import fcntl
+import json
+import os
+import socket
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from sim2real.cli import main
+from sim2real.rigs import find_rig
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("quick")
+
+
+def pytest_configure():
+    """Nothing that a test starts may reach beyond loopback."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+    if sys.platform == "linux" and os.geteuid() == 0 and not ctypes.CDLL(None).unshare(CLONE_NEWNET):
+        with socket.socket() as control:
+            fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+@pytest.fixture(autouse=True)
+def private_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={tmp_path}/no-bus")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real recordings, which their licences keep out of this repository."""
+    if not DATA.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real recordings in {DATA}")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def car():
+    return find_rig("car")
+
+
+@pytest.fixture(scope="session")
+def pendulum():
+    return find_rig("pendulum")
+
+
+class CommandLine:
+    def __init__(self, capfd, monkeypatch):
+        self._capfd, self._monkeypatch = capfd, monkeypatch
+
+    def __call__(self, *words, status=0):
+        """Run a command with --json, and return its object."""
+        self._monkeypatch.setattr(sys, "argv", ["sim2real", *map(str, words), "--json"])
+        self._capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        output, self.errors = self._capfd.readouterr()
+        assert (ended.value.code or 0) == status, self.errors + output
+        return json.loads(output) if output else None
+
+    def refusal(self, *words):
+        assert self(*words, status=1) is None
+        assert "Traceback" not in self.errors
+        return self.errors
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    return CommandLine(capfd, monkeypatch)

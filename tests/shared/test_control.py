@@ -1,0 +1,68 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import sim2real.envs  # noqa: F401
+from sim2real.rigs import find_rig, rig_names
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.scenario import Scenario
+
+
+@pytest.mark.parametrize("rig", rig_names())
+def test_the_registered_env_passes_gymnasiums_check(rig):
+    env = gymnasium.make(f"sim2real/{rig.title()}-v0")
+    check_env(env.unwrapped)
+    assert env.reset(seed=1)[0].tolist() != env.reset(seed=2)[0].tolist()
+
+
+def test_frames_stack_oldest_first_and_a_reset_pads_with_the_first(pendulum):
+    controller = pendulum.controller(pendulum.settings(pendulum.params(None, ["frames=4"])), 1)
+
+    def arms(value):
+        return controller.observe({"encoder": np.array([[value, 0, 0, 0]])})[0, ::6].tolist()
+
+    stacks = [arms(frame) for frame in range(1, 11)]
+    assert stacks[:3] == [[1, 1, 1, 1], [1, 1, 1, 2], [1, 1, 2, 3]]
+    assert stacks[-1] == [7, 8, 9, 10]
+    controller.reset()
+    assert arms(5) == [5, 5, 5, 5]
+
+
+def test_a_raw_output_is_clipped_in_the_command_and_in_the_next_observation(car):
+    params = car.params()
+    env = BatchEnv(car, params, settings := car.settings(params), 1, Scenario())
+    env.reset()
+    observation, _ = env.step(np.array([[3.0, -3.0]]))
+    assert env.requested.tolist() == [[settings.pwm_cap, -settings.pwm_cap]]
+    newest = dict(zip(env.controller.names, observation[0], strict=True))
+    assert (newest["action_left"], newest["action_right"]) == (1, -1)
+
+
+@pytest.mark.parametrize("name", rig_names())
+@pytest.mark.parametrize("value", [np.nan, -np.nan])
+def test_a_command_that_is_no_number_stops_the_rig_for_good(name, value):
+    rig = find_rig(name)
+    env = BatchEnv(rig, params := rig.params(), rig.settings(params), 2, Scenario())
+    env.reset()
+    action = np.full((2, env.controller.action_size), 0.5)
+    action[0, 0] = value
+    env.step(action)
+    env.step(np.full_like(action, 0.5))
+    assert env.command.any(axis=1).tolist() == [False, True]
+    assert env.safety.reason(0).word == "invalid"
+
+
+@pytest.mark.parametrize("name", rig_names())
+def test_runs_repeat_exactly_for_a_seed_and_without_randomisation(name):
+    def run(**scenario):
+        rig = find_rig(name)
+        env = BatchEnv(rig, params := rig.params(), rig.settings(params), 3, Scenario(**scenario))
+        env.reset()
+        for _ in range(20):
+            env.step(np.full((3, env.controller.action_size), 0.1))
+        return env.world.truth().tolist()
+
+    assert run(seed=1) == run(seed=1) != run(seed=2)
+    fixed = {"randomise": False, "course": next(iter(find_rig(name).courses), None)}
+    assert run(seed=1, **fixed) == run(seed=2, **fixed)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sim2real.errors import UserError
+from sim2real.rigs import CONFIG
+
+TEXT = (CONFIG / "car" / "params.yaml").read_text("utf-8")
+
+
+def test_params_survive_a_round_trip(car, tmp_path):
+    car.params().save(tmp_path / "p.yaml")
+    assert car.params(tmp_path / "p.yaml") == car.params()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_notepad_reads_the_same(car, tmp_path, encoding):
+    (tmp_path / "p.yaml").write_text(TEXT, encoding, newline="\r\n")
+    assert car.params(tmp_path / "p.yaml") == car.params()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("format: 1", "format: 9", "format 9"),
+        ("rig: car", "rig: pendulum", "describes a pendulum"),
+        ("value: 0.85", "value: .nan", "mass.value"),
+        ("value: 0.85", "value: 0,85", "mass.value"),
+        ("value: 0.85", "value: 2", "outside its range"),
+        ("unit: kg\n", "unit: g\n", "must be in kg"),
+        ("range: [0.75, 0.95]", "range: [-1, 0.95]", "physically impossible"),
+        ("  mass:", "  weight:", "unknown parameter 'weight'"),
+        ("pwm_cap", "pwm_kap", "pwm_kap"),
+        ("rig: car", "rig: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("rig: car", "rig: &a car\nx: *a", "alias"),
+        ("rig: car", "rig: car\n#" + "x" * 2**20, "limit of 1 MB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_damaged_file_is_refused_with_the_cause(car, tmp_path, old, new, cause):
+    assert old in TEXT
+    (tmp_path / "p.yaml").write_text(TEXT.replace(old, new, 1), "utf-8")
+    with pytest.raises(UserError, match=cause):
+        car.params(tmp_path / "p.yaml")
+
+
+@given(st.integers(0, len(TEXT) - 40), st.binary(max_size=4))
+def test_a_file_cut_short_is_never_accepted(car, tmp_path_factory, length, junk):
+    path = tmp_path_factory.mktemp("cut") / "p.yaml"
+    path.write_bytes(TEXT.encode()[: min(length, TEXT.rindex("ir_tape_right"))] + junk)
+    with pytest.raises(UserError):
+        car.params(path)
+
+
+def test_draws_fill_the_range_that_was_set(car):
+    drawn = car.params(None, ["delay=0.1:0.2", "mass=1"]).draw(np.random.default_rng(0), 2000)
+    assert (drawn["delay"].min(), drawn["delay"].max()) == pytest.approx((0.1, 0.2), abs=0.001)
+    assert set(drawn["mass"]) == {1}
+
+
+def test_a_mistake_gets_one_message_and_overwrites_nothing(cli, tmp_path):
+    (kept := tmp_path / "kept").write_text("mine")
+    table = CONFIG / "car" / "measurements.csv"
+    assert "already exists" in cli.refusal("fit", "car", table, "--out", kept)
+    assert "already exists" in cli.refusal("train", "car", "--out", kept)
+    assert "already exists" in cli.refusal("run", "car_sim", f"record:={kept}")
+    assert kept.read_text() == "mine"
+    assert "valid: car, pendulum" in cli.refusal("eval", "boat")
+    assert "valid: params" in cli.refusal("run", "car_sim", "polcy:=pd")
+    assert "duration" in cli.refusal("run", "car_sim", "duration:=soon")
+    assert "no port" in cli.refusal("run", "car_real")
+    assert "l_track" in cli.refusal("eval", "car", "--course", "moon")

@@ -1,0 +1,62 @@
+import json
+import subprocess
+import sys
+
+import onnx
+import pytest
+
+from sim2real.errors import UserError
+from sim2real.rigs import CONFIG
+
+SHIPPED = CONFIG / "car" / "policy.onnx"
+
+
+def edited(path, change):
+    model = onnx.load(SHIPPED)
+    metadata = json.loads(model.metadata_props[0].value)
+    change(metadata)
+    model.metadata_props[0].value = json.dumps(metadata)
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda m: m.update(format=7), "format 7"),
+        (lambda m: m.update(rig="pendulum"), "for the pendulum, not the car"),
+        (lambda m: m["settings"].update(rate=50), "does not suit the car.*rate"),
+        (lambda m: m["settings"].update(frames=3), "expects observations"),
+        (lambda m: m["observation"]["frame"].reverse(), "expects observations"),
+        (lambda m: m["normalisation"]["mean"].reverse(), "test vector"),
+        (lambda m: m.update(network_sha256="0"), "checksum"),
+        (lambda m: m.pop("normalisation"), "normalisation"),
+    ],
+)
+def test_a_policy_that_does_not_suit_is_refused(car, tmp_path, change, cause):
+    with pytest.raises(UserError, match=cause):
+        car.policy(edited(tmp_path / "p.onnx", change), car.params())
+
+
+@pytest.mark.parametrize("kept", [0, 0.001, 0.3, 0.6, 0.999])
+def test_a_policy_cut_short_is_refused_before_a_graph_starts(cli, tmp_path, kept):
+    content = SHIPPED.read_bytes()
+    (tmp_path / "p.onnx").write_bytes(content[: int(kept * len(content))])
+    message = cli.refusal("run", "car_sim", f"policy:={tmp_path}/p.onnx")
+    assert "damaged" in message or "cut short" in message
+
+
+def test_one_changed_weight_is_noticed(car, tmp_path):
+    content = bytearray(SHIPPED.read_bytes())
+    content[content.index(onnx.load(SHIPPED).graph.initializer[0].raw_data) + 400] ^= 1
+    (tmp_path / "p.onnx").write_bytes(content)
+    with pytest.raises(UserError, match="checksum"):
+        car.policy(tmp_path / "p.onnx", car.params())
+
+
+def test_running_a_policy_needs_no_torch():
+    code = (
+        "import sys; from sim2real.rigs import find_rig; rig = find_rig('car');"
+        "print(rig.policy(None, rig.params()).metadata.made_from); assert 'torch' not in sys.modules"
+    )
+    assert b"sim2real train car" in subprocess.check_output([sys.executable, "-c", code])

@@ -1,0 +1,122 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from sim2real.learning.algorithms import build_learner
+from sim2real.learning.export import export_policy
+from sim2real.learning.run import plan_run
+from sim2real.learning.symmetry import mirror_of
+from sim2real.learning.vec_env import TrainingEnv
+from sim2real.rigs import find_rig
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.scenario import Scenario
+from support.processes import background, wait_until
+
+pytestmark = pytest.mark.slow
+SMALL = ["worlds=16", "rollout=8", "batch=64", "epochs=1", "threads=1", "choose_from=1"]
+SETS = [word for each in SMALL for word in ("--set", each)]
+LEARNERS = [("car", "ppo"), ("car", "lstm"), ("pendulum", "ppo"), ("pendulum", "sac")]
+
+
+def trained(name, algo, steps=512):
+    rig = find_rig(name)
+    run = plan_run(rig, None, algo, 0, SMALL)
+    env = TrainingEnv(BatchEnv(rig, run.params, rig.settings(run.params), 16, Scenario(threads=1)))
+    return run, env, build_learner(run, env, 0).learn(steps)
+
+
+@pytest.mark.parametrize(("name", "algo"), LEARNERS)
+def test_the_actor_cannot_depend_on_privileged_inputs(name, algo):
+    _, env, learner = trained(name, algo)
+    observations = np.random.default_rng(0).normal(size=(8, len(env.names))).astype(np.float32)
+    poisoned = observations.copy()
+    poisoned[:, env.actor_size :] = np.nan
+    assert env.actor_size < len(env.names)
+    actions = learner.predict(observations, deterministic=True)[0]
+    assert np.ptp(actions) > 0
+    assert np.array_equal(learner.predict(poisoned, deterministic=True)[0], actions)
+
+
+def test_the_critic_does_depend_on_them():
+    _, env, learner = trained("car", "ppo")
+    observation = torch.randn(1, len(env.names), requires_grad=True)
+    learner.policy.predict_values(observation).backward()
+    assert observation.grad[0, env.actor_size :].abs().min() > 0
+
+
+def test_a_mirrored_observation_gives_the_mirrored_action(car):
+    _, env, learner = trained("car", "ppo")
+    order, sign = (each.numpy() for each in mirror_of(env.names, car.odd))
+    assert env.names[order[0]] == "ir_right"
+    observation = np.random.default_rng(0).normal(size=len(order))
+    action, image = learner.predict(np.array([observation, sign * observation[order]]), None, None, True)[0]
+    assert action[0] != action[1]
+    assert image == pytest.approx(action[::-1], abs=1e-6)
+
+
+@pytest.mark.parametrize(("name", "algo"), LEARNERS)
+def test_a_new_process_gives_the_trainers_actions(name, algo, tmp_path):
+    run, env, learner = trained(name, algo)
+    normaliser = learner.get_vec_normalize_env()
+    normaliser.obs_rms.mean += 50
+    history = normaliser.unnormalize_obs(np.random.default_rng(0).normal(size=(6, 3, len(env.names))))
+    expected, state = [], None
+    for observations in history:
+        action, state = learner.predict(normaliser.normalize_obs(observations), state, None, True)
+        expected.append(action)
+    export_policy(tmp_path / "p.onnx", learner, env, run)
+    np.save(tmp_path / "in.npy", history[..., : env.actor_size])
+    code = (
+        f"import numpy as np; from sim2real.rigs import find_rig; rig = find_rig('{name}');"
+        "policy = rig.policy('p.onnx', rig.params());"
+        "np.save('out.npy', [policy.act(each) for each in np.load('in.npy')])"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert np.load(tmp_path / "out.npy") == pytest.approx(np.array(expected), abs=2e-4)
+
+
+def test_a_seed_repeats(cli, car, tmp_path):
+    def weights(name, seed):
+        cli("train", "car", "--out", tmp_path / name, "--steps", 384, "--seed", seed, *SETS)
+        return car.policy(tmp_path / name / "policy.onnx", car.params()).metadata.network_sha256
+
+    assert weights("a", 1) == weights("b", 1) != weights("c", 2)
+
+
+def test_ctrl_c_keeps_a_policy_and_the_run_resumes(cli, tmp_path):
+    out = tmp_path / "run"
+    with background("train", "car", "--out", out, "--steps", 100_000, *SETS) as training:
+        wait_until(lambda: list(out.glob("checkpoints/*.onnx")), 90, training.log)
+        stopped = training.interrupt()
+    assert stopped["outcome"] == "interrupted"
+    assert (out / "policy.onnx").exists() and list(out.glob("tensorboard/events.*"))
+    before = torch.load(out / "checkpoint.pt", weights_only=True)
+    steps = stopped["steps"] + 128
+    assert cli("train", "car", "--out", out, "--resume", "--steps", steps)["steps"] == steps
+    after = torch.load(out / "checkpoint.pt", weights_only=True)
+    for name, weights in before["networks"]["policy"].items():
+        assert 0 < (after["networks"]["policy"][name] - weights).abs().max() < 0.01
+
+
+def test_learning_happens(cli, tmp_path):
+    easy = ["delay=0.05", "worlds=256", "rollout=16", "batch=512", "threads=1"]
+    sets = [word for each in easy for word in ("--set", each)]
+    assert cli("train", "car", "--out", tmp_path, "--steps", 200_000, *sets)["steps"] >= 200_000
+    first, last = min(tmp_path.glob("checkpoints/*.onnx")), tmp_path / "policy.onnx"
+    before, after = (
+        cli("eval", "car", "--policy", each, "--course", "oval", "--episodes", 20)["courses"]["oval"]
+        for each in (first, last)
+    )
+    assert before["completed"] < 0.3 and after["completed"] > 0.7
+
+
+def test_eval_inherits_the_runs_settings_and_ranges(cli, pendulum, tmp_path):
+    sets = [*SETS, "--set", "rate=35", "--set", "mode=velocity", "--set", "speed_cap=1"]
+    cli("train", "pendulum", "--algo", "sac", "--out", tmp_path, "--steps", 512, *sets)
+    policy = pendulum.policy(tmp_path / "policy.onnx", pendulum.params())
+    assert (policy.settings.rate, policy.settings.mode) == (35, "velocity")
+    words = "eval", "pendulum", "--policy", tmp_path / "policy.onnx", "--episodes", 4
+    assert cli(*words) == cli(*words, "--set", "speed_cap=1") != cli(*words, "--set", "speed_cap=5")

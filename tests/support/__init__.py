@@ -1,0 +1,1 @@
+"""Fakes and harnesses. Every peer here is local: a pty, loopback or a private D-Bus."""

@@ -1,0 +1,65 @@
+"""Commands that run beside a test."""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def wait_until(condition, seconds=10.0, explain=str):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s\n{explain()}"
+        time.sleep(0.01)
+    return result
+
+
+class Background:
+    def __init__(self, words, log):
+        self._log = Path(log.name)
+        command = [sys.executable, "-m", "sim2real", *map(str, words), "--json"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for(self, text, seconds=90):
+        wait_until(lambda: text in self.log() or self.process.poll() is not None, seconds, self.log)
+        assert text in self.log(), self.log()
+
+    def node(self, role):
+        """The process id of one of a graph's nodes."""
+        pid = self.process.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        words = {child: Path(f"/proc/{child}/cmdline").read_text().split("\0") for child in children}
+        return next(int(child) for child in children if role in words[child])
+
+    def result(self):
+        output, _ = self.process.communicate(timeout=90)
+        return json.loads(output) if output else None
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.result()
+
+
+@contextmanager
+def background(*words):
+    with tempfile.NamedTemporaryFile() as log:
+        started = Background(words, log)
+        try:
+            yield started
+        finally:
+            if started.process.poll() is None:
+                started.interrupt()
+
+
+@contextmanager
+def emulator(rig, link, *words):
+    with background("emulate", rig, "--link", link, *words) as board:
+        board.wait_for("the board is on")
+        yield board
