@@ -1,6 +1,7 @@
 """The real car. It moves only with armed:=true or once the arm service is called."""
 
 from launch import LaunchDescription
+
 from sim2real.graph.launching import launch_description
 
 

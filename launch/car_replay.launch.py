@@ -1,6 +1,7 @@
 """A bag's car sensors, fed to a policy."""
 
 from launch import LaunchDescription
+
 from sim2real.graph.launching import launch_description
 
 

@@ -1,6 +1,7 @@
 """The car in MuJoCo, driven by a policy."""
 
 from launch import LaunchDescription
+
 from sim2real.graph.launching import launch_description
 
 

@@ -1,6 +1,7 @@
 """Trains a pendulum policy, with progress on /diagnostics."""
 
 from launch import LaunchDescription
+
 from sim2real.graph.launching import launch_description
 
 

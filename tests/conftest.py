@@ -24,7 +24,11 @@ def pytest_configure():
     """Nothing that a test starts may reach beyond loopback."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
-    if sys.platform == "linux" and os.geteuid() == 0 and not ctypes.CDLL(None).unshare(CLONE_NEWNET):
+    if (
+        sys.platform == "linux"
+        and os.geteuid() == 0
+        and not ctypes.CDLL(None).unshare(CLONE_NEWNET)
+    ):
         with socket.socket() as control:
             fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 

@@ -1,7 +1,7 @@
 format: 1
 rig: pendulum
 made_from: []
-settings: {rate: 50, frames: 4, mode: accel}
+settings: {rate: 50, frames: 4, mode: accel, extras: true}
 baseline: {}
 parameters:
   mass:
@@ -106,6 +106,13 @@ parameters:
     source: guessed to hold the 16 ms of a real rig
     plausible: [0.0, 0.08]
     margin: 0.005
+    identified: false
+  delay_jitter:
+    value: 0.0
+    unit: s
+    range: [0.0, 0.003]
+    source: guessed from a real rig's logs
+    plausible: [0.0, 0.02]
     identified: false
   tick_delay:
     value: 0.0

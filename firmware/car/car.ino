@@ -25,7 +25,7 @@ const uint16_t PING_LEAD_MS = 25;
 const uint16_t LONGEST_RANGE_MM = 4000;
 // Speed mode is open loop, with one real car's figures.
 const int32_t MICRONS_PER_S_PER_COUNT = 3160, LEAST_MOVING_PWM = 30;
-const uint8_t DRIVE_LENGTH = 16, TELEMETRY_LENGTH = 26;  // without and with the braces
+const uint8_t DRIVE_LENGTH = 16, TELEMETRY_LENGTH = 27;  // without and with the braces
 
 uint8_t appliedSequence = 0;
 uint32_t drivenAt = 0, frameAt = 0;
@@ -140,7 +140,7 @@ void sendTelemetry(bool newPing) {
   sprintf(frame, "{T%02X%04X%03X%03X%03X%03X%03X%X", appliedSequence, (uint16_t)millis(),
           analogRead(IR_LEFT), analogRead(IR_CENTRE), analogRead(IR_RIGHT), rangeMm,
           analogRead(BATTERY), held | newPing << 1);
-  sprintf(frame + 23, "%02X}", crc8(frame + 1, 22));
+  sprintf(frame + 24, "%02X}", crc8(frame + 1, 23));
   Serial.write(frame, TELEMETRY_LENGTH);
 }
 
@@ -153,9 +153,10 @@ void setup() {
   digitalWrite(ENABLE, HIGH);
 #endif
   TCCR1A = _BV(COM1B1) | _BV(WGM11);  // fast PWM on pin 10, at 50 Hz
-  TCCR1B = _BV(WGM13) | _BV(WGM12) | _BV(CS11);
+  TCCR1B = _BV(WGM13) | _BV(WGM12);
   ICR1 = 39999;
   setServo(90);
+  TCCR1B |= _BV(CS11);
   PCMSK0 = _BV(digitalPinToPCMSKbit(ECHO));
   PCICR = _BV(PCIE0);
   Serial.begin(9600);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include <avr_adc.h>
+#include <avr_extint.h>
 #include <avr_ioport.h>
 #include <avr_twi.h>
 #include <avr_uart.h>
@@ -124,6 +125,8 @@ void board_reset(board_t *b) {
   uint32_t flags = 0;  // no echo to the console, and no sleeping while the firmware polls
   avr_reset(b->avr);
   avr_ioctl(b->avr, AVR_IOCTL_UART_SET_FLAGS('0'), &flags);
+  // Otherwise simavr looks at a low D2 or D3 at every cycle, in case it is an interrupt.
+  for (int line = 0; line < 2; line++) avr_extint_set_strict_lvl_trig(b->avr, line, 0);
   b->due = b->avr->cycle;
   b->uart_full = 0;
   b->to_board.tail = b->to_board.head;

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sim2real.arrays import Array
+from sim2real.params import Params
 from sim2real.rigs import find_rig, rig_names
 from sim2real.simulation.batch_env import BatchEnv, is_failure
 from sim2real.simulation.scenario import Scenario
@@ -19,9 +20,13 @@ OBSERVATION_LIMIT = 1e3
 class RigEnv(gymnasium.Env[Array, Array]):
     """One rig, observed as a deployed policy observes it. Keywords are those of `Scenario`."""
 
-    def __init__(self, rig: str, params: str | Path | None = None, **scenario: Any) -> None:
+    def __init__(
+        self, rig: str, params: str | Path | Params | None = None, **scenario: Any
+    ) -> None:
         found = find_rig(rig)
-        loaded = found.params(Path(params) if params else None)
+        loaded = (
+            params if isinstance(params, Params) else found.params(Path(params) if params else None)
+        )
         self._env = BatchEnv(found, loaded, found.settings(loaded), 1, Scenario(**scenario))
         controller = self._env.controller
         self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (controller.size,))

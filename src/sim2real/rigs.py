@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from sim2real.reports.figures import Figure
     from sim2real.simulation.scenario import Scenario
     from sim2real.simulation.world import World
+    from sim2real.video.tracker import Filmed
 
 PACKAGE = Path(__file__).parent
 CONFIG = PACKAGE / "config"
@@ -36,7 +37,7 @@ CONFIG = PACKAGE / "config"
 class Rig(ABC):
     name: str
     topics: Topics
-    recipes: Mapping[str, Mapping[str, Any]]  # training defaults by algorithm, the best first
+    recipes: Mapping[str, Mapping[str, Any]]  # by algorithm, the best first; as for `--set`
     courses: Sequence[str] = ()  # named tasks that training never sees, the default first
     odd: Collection[str] = ()  # observed and privileged names whose sign a mirror changes
 
@@ -100,6 +101,9 @@ class Rig(ABC):
     def tune(self, params: Params, seed: int, advance: Callable[[], None]) -> dict[str, float]:
         """New gains for the baseline."""
         raise UserError(f"the {self.name} has no baseline to tune")
+
+    def track(self, filmed: Filmed, advance: Callable[..., None]) -> dict[str, Any]:
+        raise UserError(f"the {self.name} cannot be tracked in a video")
 
     def baseline(self, name: str, params: Params) -> Policy | None:
         """The hand-written controller of this name, if there is one."""

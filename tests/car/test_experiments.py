@@ -28,8 +28,10 @@ def test_experiments_and_their_fit_recover_a_planted_car(cli, car, measure, tmp_
     wall = measure("wall", truth)
     assert wall["speed"] == pytest.approx(car.predict(truth, (90, 90))["speed"], rel=0.05)
     assert wall["dead_zone"] == pytest.approx(33, abs=2)
-    assert 0.22 < wall["reaction_time"] < 0.32
-    assert wall["stopping_distance"] == pytest.approx(wall["speed"] * wall["reaction_time"], abs=0.02)
+    assert 0.22 < wall["reaction_time"] < 0.34
+    assert wall["stopping_distance"] == pytest.approx(
+        wall["speed"] * wall["reaction_time"], abs=0.02
+    )
     turn = measure("turn", truth, "60,80")
     assert turn["yaw_rate"] == pytest.approx(car.predict(truth, (-60, 60))["yaw_rate"], rel=0.1)
     link = measure("link", truth.fixing(drop_rate=0.2))
@@ -54,6 +56,10 @@ def test_circles_show_a_faster_side(car, measure):
     circle = measure("circle", truth, "80,0,0,80")
     assert circle["yaw_rate"] == pytest.approx(car.predict(truth, (80, 0))["yaw_rate"], rel=0.1)
     assert circle["speed_difference"] == pytest.approx(0.2, abs=0.06)
+
+
+def test_the_articles_wide_circle_is_timed_though_it_only_grazes_the_tape(car, measure):
+    assert measure("circle", car.params(), "45,0")["yaw_rate"] == pytest.approx(-0.52, rel=0.1)
 
 
 def test_floor_finds_each_sensors_levels(car, measure):

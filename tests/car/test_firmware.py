@@ -12,7 +12,9 @@ pytestmark = pytest.mark.slow
 
 
 def booted(car, shield=None):
-    bench = car.bench(car.params().fixing(delay=0), Scenario(randomise=False, course="wall"), shield)
+    bench = car.bench(
+        car.params().fixing(delay=0), Scenario(randomise=False, course="wall"), shield
+    )
     bench.advance(0.05)
     return bench
 

@@ -85,7 +85,10 @@ def test_slow_acknowledgements_build_no_backlog_and_skip_no_stop(tmp_path, monke
 def test_bluetooth_is_scanned_and_its_faults_are_named(cli, car, tmp_path, monkeypatch):
     monkeypatch.setattr(ble, "SCAN_TIME", 0.7)
     flags = ["write-without-response"]
-    with FakeCar() as fake, radios.bluetooth(fake.port, tmp_path, monkeypatch, flags=flags) as bluez:
+    with (
+        FakeCar() as fake,
+        radios.bluetooth(fake.port, tmp_path, monkeypatch, flags=flags) as bluez,
+    ):
         assert f"ble://{radios.ADDRESS} ({radios.NAME})" in cli("ports")["ports"]
         with pytest.raises(LinkError, match=f"In reach: {radios.NAME}"):
             car.driver("ble://other", [], None).connect()

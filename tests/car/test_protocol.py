@@ -6,7 +6,9 @@ from support.ptys import telemetry
 
 EXAMPLE = b"{T07EA600280FA3521F40C32CC}"
 FIELDS = st.tuples(*(st.integers(0, 16**digits - 1) for digits in (2, 4, 3, 3, 3, 3, 3, 1)))
-JUNK = st.binary(max_size=80) | st.sampled_from([b"{", b"}", b"{Heartbeat}", EXAMPLE[:-4], b"{X00}"])
+JUNK = st.binary(max_size=80) | st.sampled_from(
+    [b"{", b"}", b"{Heartbeat}", EXAMPLE[:-4], b"{X00}"]
+)
 
 
 def test_the_documented_examples():

@@ -41,7 +41,9 @@ def test_a_car_at_full_speed_on_the_worst_link_never_touches_the_wall(car):
     names = "delay", "drop_rate", "busy_time", "no_load_speed", "battery", "stall_rate"
     worst = {name: shipped.parameters[name].range[1] for name in names}
     params = shipped.fixing(**worst, speed_difference=0, battery_sag=0)
-    env = BatchEnv(car, params, car.policy(None, shipped).settings, 200, Scenario(experiment="wall"))
+    env = BatchEnv(
+        car, params, car.policy(None, shipped).settings, 200, Scenario(experiment="wall")
+    )
     env.reset()
     for _ in range(200):
         env.step(np.ones((200, 2)))
@@ -130,7 +132,9 @@ class TestInTheGraph:
             answering = node.create_subscription(
                 kind,
                 topics.raw.name,
-                lambda raw: publisher.publish(topics.requested.write(kind(), stamp_of(raw), [np.nan, 50])),
+                lambda raw: publisher.publish(
+                    topics.requested.write(kind(), stamp_of(raw), [np.nan, 50])
+                ),
                 10,
             )
             wait_until(lambda: moving.observer.call("arm") and "not a finite" in moving.log())
@@ -145,7 +149,11 @@ class TestInTheGraph:
         assert not any(moving.fake.pwm) and not read_recording(moving.bag).warnings
         moving.observer.events.clear()
         with background("run", "car_sim", "course:=oval") as simulated:
-            wait_until(lambda: any(e.word == "simulating" for e in moving.observer.events), 90, simulated.log)
+            wait_until(
+                lambda: any(e.word == "simulating" for e in moving.observer.events),
+                90,
+                simulated.log,
+            )
             time.sleep(0.5)
             sim = moving.observer.endpoints("car_mujoco_sim")
         assert len(bridge) >= 5 and bridge <= sim
@@ -155,7 +163,10 @@ class TestInTheGraph:
 @pytest.mark.slow
 @pytest.mark.parametrize("role", ["ultrasonic", "safety_stop", "launcher"])
 def test_the_death_of_a_node_stops_the_car(role):
-    with FakeCar() as fake, background("run", "car_real", f"port:={fake.port}", "armed:=true") as graph:
+    with (
+        FakeCar() as fake,
+        background("run", "car_real", f"port:={fake.port}", "armed:=true") as graph,
+    ):
         wait_until(lambda: any(fake.pwm), 90, graph.log)
         os.kill(graph.process.pid if role == "launcher" else graph.node(role), signal.SIGKILL)
         wait_until(lambda: not any(fake.pwm), 2)

@@ -58,12 +58,16 @@ def test_the_link_delays_drops_and_stalls(car):
     assert fresh() == 1
     assert fresh(drop_rate=0.25) == pytest.approx(0.75, abs=0.03)
     assert fresh(busy_time=0.1) == pytest.approx(0.4, abs=0.02)
-    assert (drive(car, ramp, 4, count=20, stall_rate=1, stall_time=2)[1][10:] == 0).any()  # watchdog
+    assert (
+        drive(car, ramp, 4, count=20, stall_rate=1, stall_time=2)[1][10:] == 0
+    ).any()  # watchdog
 
 
 def test_pushes_move_a_standing_car(car):
     def moved(rate):
-        before, after = (drive(car, (0, 0), t, "straight", 1, True, push_rate=rate)[0] for t in (0, 3))
+        before, after = (
+            drive(car, (0, 0), t, "straight", 1, True, push_rate=rate)[0] for t in (0, 3)
+        )
         return np.abs(after.truth() - before.truth()).max()
 
     assert moved(0) < 1e-4 < 1e-3 < moved(2)
@@ -79,7 +83,9 @@ def test_the_ultrasonic_ranges_a_box_until_its_blind_zone_and_a_hit_is_a_crash(c
 
 def test_driving_straight_past_a_corner_is_lost_at_12_cm(car):
     world, _ = drive(car, (90, 90), 8, "l_track")
-    assert world.scores()["lost"] and world.physics.ahead(0.103)[0, 0] == pytest.approx(1.625, abs=0.01)
+    assert world.scores()["lost"] and world.physics.ahead(0.103)[0, 0] == pytest.approx(
+        1.625, abs=0.01
+    )
 
 
 def turns(course):
@@ -88,7 +94,7 @@ def turns(course):
 
 
 def test_generated_courses_turn_both_ways_alike_and_get_harder():
-    assert [difficulty(done) for done in (0, 0.3, 0.6, 1)] == pytest.approx([0.2, 0.6, 1, 1])
+    assert [difficulty(done, 0.6) for done in (0, 0.3, 0.6, 1)] == pytest.approx([0.2, 0.6, 1, 1])
     easy, hard = ([generate_course(seed, level, 0.4) for seed in range(400)] for level in (0.2, 1))
     assert np.mean([turns(course).sum() > 0 for course in hard]) == pytest.approx(0.5, abs=0.06)
     assert max(len(course.tape) for course in hard) <= MOST_SEGMENTS

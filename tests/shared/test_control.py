@@ -20,7 +20,7 @@ def test_frames_stack_oldest_first_and_a_reset_pads_with_the_first(pendulum):
     controller = pendulum.controller(pendulum.settings(pendulum.params(None, ["frames=4"])), 1)
 
     def arms(value):
-        return controller.observe({"encoder": np.array([[value, 0, 0, 0]])})[0, ::6].tolist()
+        return controller.observe({"encoder": np.array([[value, 0, 0, 0]])})[0, :24:6].tolist()
 
     stacks = [arms(frame) for frame in range(1, 11)]
     assert stacks[:3] == [[1, 1, 1, 1], [1, 1, 1, 2], [1, 1, 2, 3]]

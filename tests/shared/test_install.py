@@ -18,7 +18,9 @@ def run(*command, **options):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_install_has_its_models_policies_and_firmware(request, tmp_path, origin):
     source, target = tmp_path / "source", tmp_path / "site"
-    litter = shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build", "install", "log", "runs")
+    litter = shutil.ignore_patterns(
+        ".*", "*.egg-info", "__pycache__", "build", "install", "log", "runs"
+    )
     shutil.copytree(request.config.rootpath, source, symlinks=True, ignore=litter)
     if origin == "wheel":  # by way of the sdist
         run(sys.executable, "-m", "build", "--no-isolation", source)

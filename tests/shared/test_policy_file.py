@@ -57,6 +57,7 @@ def test_one_changed_weight_is_noticed(car, tmp_path):
 def test_running_a_policy_needs_no_torch():
     code = (
         "import sys; from sim2real.rigs import find_rig; rig = find_rig('car');"
-        "print(rig.policy(None, rig.params()).metadata.made_from); assert 'torch' not in sys.modules"
+        "print(rig.policy(None, rig.params()).metadata.made_from);"
+        "assert 'torch' not in sys.modules"
     )
     assert b"sim2real train car" in subprocess.check_output([sys.executable, "-c", code])

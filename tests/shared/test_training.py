@@ -52,7 +52,9 @@ def test_a_mirrored_observation_gives_the_mirrored_action(car):
     order, sign = (each.numpy() for each in mirror_of(env.names, car.odd))
     assert env.names[order[0]] == "ir_right"
     observation = np.random.default_rng(0).normal(size=len(order))
-    action, image = learner.predict(np.array([observation, sign * observation[order]]), None, None, True)[0]
+    action, image = learner.predict(
+        np.array([observation, sign * observation[order]]), None, None, True
+    )[0]
     assert action[0] != action[1]
     assert image == pytest.approx(action[::-1], abs=1e-6)
 
@@ -62,7 +64,9 @@ def test_a_new_process_gives_the_trainers_actions(name, algo, tmp_path):
     run, env, learner = trained(name, algo)
     normaliser = learner.get_vec_normalize_env()
     normaliser.obs_rms.mean += 50
-    history = normaliser.unnormalize_obs(np.random.default_rng(0).normal(size=(6, 3, len(env.names))))
+    history = normaliser.unnormalize_obs(
+        np.random.default_rng(0).normal(size=(6, 3, len(env.names)))
+    )
     expected, state = [], None
     for observations in history:
         action, state = learner.predict(normaliser.normalize_obs(observations), state, None, True)
@@ -107,7 +111,9 @@ def test_learning_happens(cli, tmp_path):
     assert cli("train", "car", "--out", tmp_path, "--steps", 200_000, *sets)["steps"] >= 200_000
     first, last = min(tmp_path.glob("checkpoints/*.onnx")), tmp_path / "policy.onnx"
     before, after = (
-        cli("eval", "car", "--policy", each, "--course", "oval", "--episodes", 20)["courses"]["oval"]
+        cli("eval", "car", "--policy", each, "--course", "oval", "--episodes", 20)["courses"][
+            "oval"
+        ]
         for each in (first, last)
     )
     assert before["completed"] < 0.3 and after["completed"] > 0.7

@@ -1,7 +1,5 @@
 """The control loop without ROS and in simulated time, for tests that would be slow in real time."""
 
-
-
 import numpy as np
 
 from sim2real.bags.writer import BagWriter
@@ -59,7 +57,9 @@ class PendulumThroughFirmware:
 
     def read(self):
         self.bench.board.write(protocol.READ_STATE)
-        microseconds, state = protocol.parse_state(self.bench.advance(0.002), protocol.Dialect.NEWER)
+        microseconds, state = protocol.parse_state(
+            self.bench.advance(0.002), protocol.Dialect.NEWER
+        )
         return np.append(state, microseconds / 1e6)
 
     def send(self, command, reading):
@@ -82,7 +82,9 @@ def record(rig, source, params, path, experiment=None, pwm=None, policy=None, se
     if policy:
         settings, script = policy.settings, policy_script(rig, policy, seconds)
         ranges = {name: p.range for name, p in (policy.trained_on or params).parameters.items()}
-        event = Event("policy_runner", "policy", {"settings": settings.model_dump(), "ranges": ranges})
+        event = Event(
+            "policy_runner", "policy", {"settings": settings.model_dump(), "ranges": ranges}
+        )
     else:
         chosen = rig.experiment(experiment, params, pwm)
         settings, script = chosen.settings, chosen.script()
@@ -106,7 +108,9 @@ def record(rig, source, params, path, experiment=None, pwm=None, policy=None, se
             bag.write_rows(topics.requested, stamp, requested)
             bag.write_rows(topics.command, stamp, command)
             if safety.disarmed[0]:
-                bag.write_event(stamp[0], Event("safety_stop", "disarmed", {"reason": safety.reason().word}))
+                bag.write_event(
+                    stamp[0], Event("safety_stop", "disarmed", {"reason": safety.reason().word})
+                )
             if safety.disarmed[0] or (policy and source.world.outcome[0]):
                 return path
             source.send(command[0], reading)

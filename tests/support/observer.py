@@ -59,7 +59,10 @@ class Observer:
 def observing(rig):
     context = rclpy.Context()
     rclpy.init(context=context, signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    node, executor = rclpy.create_node("observer", context=context), SingleThreadedExecutor(context=context)
+    node, executor = (
+        rclpy.create_node("observer", context=context),
+        SingleThreadedExecutor(context=context),
+    )
     observer, ending = Observer(node, rig), threading.Event()
     executor.add_node(node)
 

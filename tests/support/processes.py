@@ -35,7 +35,9 @@ class Background:
         """The process id of one of a graph's nodes."""
         pid = self.process.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        words = {child: Path(f"/proc/{child}/cmdline").read_text().split("\0") for child in children}
+        words = {
+            child: Path(f"/proc/{child}/cmdline").read_text().split("\0") for child in children
+        }
         return next(int(child) for child in children if role in words[child])
 
     def result(self):

@@ -19,7 +19,17 @@ from sim2real.rigs import Rig
 from sim2real.tables import Table, name_and_unit
 
 MOST_MEGABYTES = 2048
-TIME_NAMES = ("time_us", "time_ms", "time_ns", "time_s", "stamp", "time", "t", "seconds", "timestamp")
+TIME_NAMES = (
+    "time_us",
+    "time_ms",
+    "time_ns",
+    "time_s",
+    "stamp",
+    "time",
+    "t",
+    "seconds",
+    "timestamp",
+)
 # To SI, by a heading's unit in brackets or by the end of its name.
 SCALES = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "ns": 1e-9, "mm": 1e-3, "cm": 1e-2}
 SCALES |= dict.fromkeys(("deg", "degrees", "°", "deg/s", "°/s"), np.pi / 180)
@@ -30,7 +40,9 @@ def import_log(
     rig: Rig, path: Path, out: Path, mapping: Mapping[str, str], warnings: list[str]
 ) -> int:
     """Returns the number of messages written."""
-    columns = _read_npz(rig, path, mapping) if zipfile.is_zipfile(path) else _read_csv(rig, path, mapping)
+    columns = (
+        _read_npz(rig, path, mapping) if zipfile.is_zipfile(path) else _read_csv(rig, path, mapping)
+    )
     seconds, columns = _in_order(path, columns, warnings)
     try:
         log = rig.analysis().convert(columns, seconds)
@@ -60,7 +72,9 @@ def read_bag_or_log(path: Path, rig: Rig) -> Recording:
     return recording
 
 
-def _choose(rig: Rig, path: Path, header: Sequence[str], mapping: Mapping[str, str]) -> dict[str, str]:
+def _choose(
+    rig: Rig, path: Path, header: Sequence[str], mapping: Mapping[str, str]
+) -> dict[str, str]:
     """The heading of each column that the file has."""
     analysis = rig.analysis()
     usual = {"time": TIME_NAMES, **analysis.log_columns}
@@ -72,7 +86,10 @@ def _choose(rig: Rig, path: Path, header: Sequence[str], mapping: Mapping[str, s
             found = [each for each in header if name_and_unit(each)[0] == name]
             found = found or [each for each in header if each.lower().endswith(f"/header/{name}")]
             if len(found) > 1 and column not in mapping:
-                raise UserError(f"{path}: {' and '.join(found)} could both be {column}; choose with --column {column}=HEADING")
+                raise UserError(
+                    f"{path}: {' and '.join(found)} could both be {column}; "
+                    f"choose with --column {column}=HEADING"
+                )
             if found:
                 chosen[column] = found[0]
                 break
@@ -81,7 +98,9 @@ def _choose(rig: Rig, path: Path, header: Sequence[str], mapping: Mapping[str, s
     if missing := set(chosen.values()) - set(header):
         raise UserError(f"no column {min(missing)!r}; {listed}")
     if missing := {"time", *analysis.needed_columns} - chosen.keys():
-        raise UserError(f"no column for {min(missing)}; name it with --column {min(missing)}=HEADING. {listed}")
+        raise UserError(
+            f"no column for {min(missing)}; name it with --column {min(missing)}=HEADING. {listed}"
+        )
     if len(set(chosen.values())) < len(chosen):
         raise UserError(f"{path}: one column cannot be two things: {chosen}")
     return chosen
@@ -98,7 +117,9 @@ def _read_csv(rig: Rig, path: Path, mapping: Mapping[str, str]) -> dict[str, Arr
         times = [c for c in cells if name_and_unit(c)[0] in TIME_NAMES or c.endswith("/stamp")]
         return len(list(filter(None, cells))) > 1 and bool(times or mapping.get("time") in cells)
 
-    table = Table(path, is_header, "a time column (name it with --column time=HEADING)", MOST_MEGABYTES)
+    table = Table(
+        path, is_header, "a time column (name it with --column time=HEADING)", MOST_MEGABYTES
+    )
     chosen = _choose(rig, path, table.header, mapping)
     _, rows = table.numbers([table.header.index(heading) for heading in chosen.values()])
     return {name: _in_si(chosen[name], values) for name, values in zip(chosen, rows.T, strict=True)}
@@ -110,7 +131,9 @@ def _read_npz(rig: Rig, path: Path, mapping: Mapping[str, str]) -> dict[str, Arr
         if sum(each.file_size for each in arrays.zip.infolist()) > MOST_MEGABYTES * MEGABYTE:
             raise UserError(f"{path} unpacks to more than the limit of {MOST_MEGABYTES} MB")
         chosen = _choose(rig, path, arrays.files, mapping)
-        read = {name: _in_si(key, arrays[key].astype(float).ravel()) for name, key in chosen.items()}
+        read = {
+            name: _in_si(key, arrays[key].astype(float).ravel()) for name, key in chosen.items()
+        }
         return {name: np.broadcast_to(values, read["time"].shape) for name, values in read.items()}
 
 
@@ -128,7 +151,9 @@ def _in_order(
     path: Path, columns: dict[str, Array], warnings: list[str]
 ) -> tuple[Array, dict[str, Array]]:
     """Whole rows, one for each time, and seconds from the first."""
-    rows = np.column_stack([values for values in columns.values() if np.isfinite(values).any()] or [[]])
+    rows = np.column_stack(
+        [values for values in columns.values() if np.isfinite(values).any()] or [[]]
+    )
     whole = np.flatnonzero(np.isfinite(rows).all(axis=1) & np.isfinite(columns["time"]))
     seconds = columns["time"][whole]
     seconds[1:] += CLOCK_WRAP * np.cumsum(np.abs(np.diff(seconds) + CLOCK_WRAP) < 10)
@@ -136,7 +161,9 @@ def _in_order(
     if len(first) < 10:
         raise UserError(f"{path} has {len(first)} whole rows; it needs at least 10")
     if not 1e-5 < (tick := np.median(np.diff(seconds))) < 1:
-        raise UserError(f"{path} has rows {tick:g} s apart; put the time's unit in its heading, as in time_ms")
+        raise UserError(
+            f"{path} has rows {tick:g} s apart; put the time's unit in its heading, as in time_ms"
+        )
     if skipped := len(rows) - len(first):
         warnings.append(f"{path}: left out {skipped} rows that have blanks or repeat a time")
     kept = {name: values[whole[first]] for name, values in columns.items()}

@@ -60,7 +60,9 @@ class Recording:
 def read_recording(path: Path, rig: Rig | None = None) -> Recording:
     """Read the topics of `rig`, or of whichever rig the bag is of."""
     rigs = [rig] if rig else [find_rig(name) for name in rig_names()]
-    known = {topic.name: topic for each in rigs for topic in (*each.topics.all, *each.topics.added_later)}
+    known = {
+        topic.name: topic for each in rigs for topic in (*each.topics.all, *each.topics.added_later)
+    }
     statuses = {each.topics.status for each in rigs}
     stamps: dict[str, array[int]] = defaultdict(lambda: array("q"))
     values: dict[str, array[float]] = defaultdict(lambda: array("d"))

@@ -31,7 +31,10 @@ FINISHED = 0.85  # of a course's length, driven with the tape in view
 
 class CarAnalysis(Analysis):
     regimes = {"straight": "wall", "one side stopped": "circle", "spinning": "turn"}
-    experiments_for = {"ir_offset": "floor", **dict.fromkeys(("delay", "drop_rate", "busy_time"), "link")}
+    experiments_for = {
+        "ir_offset": "floor",
+        **dict.fromkeys(("delay", "drop_rate", "busy_time"), "link"),
+    }
     score, tolerance = "completed", 0.5  # one run either finished or did not
     needed_columns = ("ir_left", "ir_centre", "ir_right", "left", "right")
     log_columns = {
@@ -73,11 +76,18 @@ class CarAnalysis(Analysis):
         for name, (measured, unit, tolerance, seconds, model) in plans.items():
             if spans := run.spans(np.isfinite(measured), round(seconds * RATE)):
                 poses = run.simulate(params.nominal(len(spans)), cut(spans, run.seconds))
-                predicted = [model(p[: b - a], measured[a:b]) for p, (a, b) in zip(poses, spans, strict=True)]
+                predicted = [
+                    model(p[: b - a], measured[a:b]) for p, (a, b) in zip(poses, spans, strict=True)
+                ]
                 index = np.concatenate([np.arange(*span) for span in spans])
                 acting = run.commands[np.maximum(index - round(params["delay"] / TICK), 0)]
                 channels[name] = Channel(
-                    unit, tolerance, run.seconds[index], measured[index], np.concatenate(predicted), _regimes(acting)
+                    unit,
+                    tolerance,
+                    run.seconds[index],
+                    measured[index],
+                    np.concatenate(predicted),
+                    _regimes(acting),
                 )
         if len(turns := turn_rates(recording)):
             rates = [self._rig.predict(params, turn[:2])["yaw_rate"] for turn in turns]
@@ -88,7 +98,9 @@ class CarAnalysis(Analysis):
     def observed(self, recording: Recording, params: Params) -> dict[str, float]:
         run = Run.of(recording)
         link = link_quality(run.raw)
-        bare = [np.median(each[each < ON_TAPE]) for each in run.ir.T if (each < ON_TAPE).mean() > 0.3]
+        bare = [
+            np.median(each[each < ON_TAPE]) for each in run.ir.T if (each < ON_TAPE).mean() > 0.3
+        ]
         return {
             **({"ir_offset": float(max(bare))} if bare else {}),
             **{name: link[name] for name in ("delay", "drop_rate", "busy_time") if link},
@@ -117,7 +129,18 @@ class CarAnalysis(Analysis):
             last = ahead[np.arange(len(times)), np.isfinite(times).sum(axis=1) - 1]
             driven = (np.sign(last[:, 0]) * np.hypot(*last.T)).sum()
             completed = driven >= FINISHED * min(laid.length, laid.blocked_at - BOX_REACH)
-        return params.fixing(battery=volts, battery_sag=0), Scenario(course=course), float(completed)
+        return (
+            params.fixing(battery=volts, battery_sag=0),
+            Scenario(course=course),
+            float(completed),
+        )
+
+    def motion(self, recording: Recording, params: Params, start: Array) -> Array:
+        """By dead reckoning, which drifts from the real path."""
+        run = Run.of(recording)
+        x, y, yaw = run.simulate(params.nominal(1), run.seconds[None])[0].T
+        place = complex(*start[:2]) + (x + 1j * y) * np.exp(1j * start[2])
+        return np.column_stack([run.seconds, place.real, place.imag, start[2] + yaw])
 
     def outcome_figures(
         self, recording: Recording, traces: Sequence[Array], course: str | None, title: str
@@ -139,4 +162,6 @@ class CarAnalysis(Analysis):
 
 def _regimes(commands: Array) -> Array:
     product = commands.prod(axis=1)
-    return np.select([product < 0, (product == 0) & commands.any(axis=1)], [SPINNING, ONE_SIDE], STRAIGHT)
+    return np.select(
+        [product < 0, (product == 0) & commands.any(axis=1)], [SPINNING, ONE_SIDE], STRAIGHT
+    )

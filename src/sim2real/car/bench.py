@@ -13,14 +13,14 @@ from sim2real.hardware.toolchain import build_firmware
 from sim2real.params import Params
 from sim2real.simulation.scenario import Scenario
 
-SERIAL_TIME = (26 + 18) * 10 / 9600  # s for a telemetry frame and its drive frame
+SERIAL_TIME = (27 + 18) * 10 / 9600  # s for a telemetry frame and its drive frame
 ECHO_US_PER_MM = 5.8
 IR_CHANNELS, BATTERY_CHANNEL = (2, 1, 0), 3
 ONE = np.arange(1)
 
 
 class CarBench(Bench):
-    slice = 0.005
+    slice = 0.01
     world: CarWorld
 
     def __init__(

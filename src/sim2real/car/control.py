@@ -30,6 +30,7 @@ class CarSettings(Settings):
     lost_after: float = Field(6.0, gt=0)  # s without the line
     failure_penalty: float = Field(40.0, ge=0)
     weave_penalty: float = Field(0.0, ge=0)  # per tick and rad of heading error; not the article's
+    curriculum: float = Field(0.6, gt=0, le=1)  # the share of training over which it gets harder
 
 
 def calibrate_ir(raw: Array, params: Params) -> Array:
@@ -64,6 +65,8 @@ class CarController(Controller):
         *("lately_left", "lately_right"),
         # The usual steering on the line, which shows a faster side or a bend.
         "trim",
+        # How much of a search for the line, and which way round, is just behind the car.
+        *("searched", "turned"),
         *("range", "command_age", "usual_command_age", "battery"),
     )
     action_names = ("left", "right")
@@ -81,7 +84,8 @@ class CarController(Controller):
     def _frame(self, sensed: Sensed, rows: Rows) -> Array:
         ir, raw, sent, seen = sensed["ir"], sensed["raw"], self._sent[rows], sees_line(sensed)
         memory = self.memory[rows]
-        (side, blind), lately, (trim, _, _, usual_age, _) = memory.T[:2], memory[:, 4:6], memory.T[6:]
+        side, blind, _, _, _, _, trim, searched, turned, _, _, usual_age, _ = memory.T
+        lately = memory[:, 4:6]
         age = np.minimum(np.nan_to_num(raw[:, Raw.COMMAND_AGE]), OLDEST_COMMAND)
         in_flight = np.arange(sent.shape[1]) < np.round(age / TICK)[:, None]
         pending = TICK * np.einsum("nt,ntk->nk", in_flight, sent)
@@ -93,6 +97,8 @@ class CarController(Controller):
                 np.clip(motion, -BLIND_MEMORY, BLIND_MEMORY),
                 lately + seen[:, None] * TICK / GLIMPSE_TIME * (ir[:, ::2] - lately),
                 trim + seen * TICK / HABIT_TIME * (sent[:, 0, 1] - trim),
+                searched + TICK / HABIT_TIME * (~seen - searched),
+                turned + TICK / HABIT_TIME * (sent[:, 0, 1] - turned),
                 np.minimum(sensed["ultrasonic"], FAR),
                 age,
                 np.where(usual_age > 0, usual_age + TICK / HABIT_TIME * (age - usual_age), age),

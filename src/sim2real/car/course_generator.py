@@ -11,9 +11,9 @@ MOST_SEGMENTS = 128
 CLEARANCE = 0.25  # m between parts of the line that are not neighbours
 
 
-def difficulty(training_done: float) -> float:
-    """λ, which grows over the first 60% of training."""
-    return 0.2 + 0.8 * min(1.0, training_done / 0.6)
+def difficulty(training_done: float, curriculum: float) -> float:
+    """λ, which grows over the first share of training, `curriculum`."""
+    return 0.2 + 0.8 * min(1.0, training_done / curriculum)
 
 
 def generate_course(seed: int, level: float, stop_distance: float) -> Course:

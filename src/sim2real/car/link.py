@@ -32,8 +32,8 @@ class Link:
         begins = stall < values["stall_rate"] * TICK
         self._stalled = np.where(begins, length * values["stall_time"], self._stalled - TICK)
         # A write starts as soon as the last has ended, with the newest command.
-        self._busy = np.maximum(self._busy - TICK, -TICK / 2)
-        written = (self._busy <= 0) & (self._stalled <= 0)
+        self._busy = np.maximum(self._busy - TICK, -0.99 * TICK)
+        written = (self._busy <= 1e-9) & (self._stalled <= 0)
         self._busy = np.where(written, self._busy + values["busy_time"], self._busy)
 
         self._tick += 1

@@ -52,19 +52,27 @@ class Run:
     def spans(self, known: Array, length: int) -> list[tuple[int, int]]:
         """Ranges of up to `length` readings, all `known`, in which the car is driven."""
         edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
-        spans = [(a, min(a + length, end)) for start, end in edges for a in range(start, end, length)]
+        spans = [
+            (a, min(a + length, end)) for start, end in edges for a in range(start, end, length)
+        ]
         return [(a, b) for a, b in spans if b - a >= 8 and self.commands[a:b].any()]
 
     def simulate(self, values: Values, times: Array) -> Array:
         """x, y and yaw at `times` (world × sample), from each world's pose at its first."""
         count, each = len(times), np.arange(len(times))[:, None]
         if np.isfinite(self.volts):  # under load, so with the sag already in it
-            values = {**values, "battery": np.full(count, self.volts), "battery_sag": np.zeros(count)}
+            values = {
+                **values,
+                "battery": np.full(count, self.volts),
+                "battery_sag": np.zeros(count),
+            }
         physics = CarPhysics(count)
         physics.reset(np.arange(count), values)
         place = (np.nan_to_num(times - times[:, :1]) + WARM_UP) / STEP
         edges = STEP * np.arange(int(place.max()) + 3) - WARM_UP - values["delay"][:, None]
-        sums = np.dstack([np.interp(times[:, :1] + edges, self.seconds, s) for s in self._pwm_sums.T])
+        sums = np.dstack(
+            [np.interp(times[:, :1] + edges, self.seconds, s) for s in self._pwm_sums.T]
+        )
         poses = [physics.pose.copy()]
         for pwm in np.diff(sums, axis=1).swapaxes(0, 1) / STEP:
             physics.step(pwm, STEP)

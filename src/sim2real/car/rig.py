@@ -24,27 +24,39 @@ if TYPE_CHECKING:
     from sim2real.reports.figures import Figure
     from sim2real.simulation.scenario import Scenario
     from sim2real.simulation.world import World
+    from sim2real.video.tracker import Filmed
 
 PPO = {
-    "steps": 16_000_000,
+    "steps": 6_000_000,
     "worlds": 512,
-    "layers": (64, 64),
-    "rollout": 64,
-    "batch": 4096,
+    "layers": "128,64",
+    "rollout": 48,
+    "batch": 2048,
     "epochs": 4,
-    "learning_rate": 1.5e-3,
+    "learning_rate": 1e-3,
     "gamma": 0.99,
+    "entropy": 0.004,
     "symmetric": True,
 }
+LSTM = {**PPO, "frames": 1, "layers": "64", "memory": 64, "batch": 1536, "epochs": 3}
 
 
 class Car(Rig):
     name = "car"
     topics = TOPICS
-    recipes = {"ppo": PPO}
+    recipes = {"ppo": PPO, "lstm": LSTM}
     courses = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
     odd = (
-        *("last_side", "turn", "trim", "offset", "heading", "yaw_rate", "speed_difference"),
+        *(
+            "last_side",
+            "turn",
+            "trim",
+            "turned",
+            "offset",
+            "heading",
+            "yaw_rate",
+            "speed_difference",
+        ),
         *("centre_offset", *(f"bend_{index}" for index in range(4))),
     )
 
@@ -96,6 +108,7 @@ class Car(Rig):
             **proportion("lost", episodes["lost"]),
             **proportion("crashed", episodes["crashed"]),
             **mean("speed", episodes["speed"]),
+            **mean("weave", episodes["weave"]),
         }
 
     def verdict(self, evaluation: Mapping[str, Any]) -> tuple[bool, str]:
@@ -144,6 +157,11 @@ class Car(Rig):
         from sim2real.car.baseline import tune
 
         return tune(self, params, self.settings(params), seed, advance)
+
+    def track(self, filmed: Filmed, advance: Callable[..., None]) -> dict[str, Any]:
+        from sim2real.car.tracking.outputs import track
+
+        return track(self, filmed, advance)
 
     def baseline(self, name: str, params: Params) -> Policy | None:
         if name != "pd":

@@ -7,14 +7,13 @@ import numpy as np
 
 from sim2real.arrays import Array
 from sim2real.car.course import Course, load_course
-from sim2real.car.hardware import NOSE, TRACK, WHEEL_RADIUS
+from sim2real.car.hardware import AXLE, NOSE, PLATE_HEIGHT, TRACK, WHEEL_RADIUS, WHEEL_WIDTH
 from sim2real.car.physics import BOX_HEIGHT, build_spec
 from sim2real.reports.figures import Figure, Line
 
 BOX, CYLINDER = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER
 BLACK, YELLOW = [0.06, 0.06, 0.07, 1], [0.95, 0.75, 0.1, 1]
 BLUE, SILVER = [0.1, 0.35, 0.7, 1], [0.8, 0.8, 0.82, 1]
-AXLE = 0.0401  # m from the centre
 SIDEWAYS, FORWARDS = [1, 1, 0, 0], [1, 0, 1, 0]  # a cylinder's axis, as quaternions
 
 
@@ -35,7 +34,7 @@ def build_scene(course: Course, tape_width: float) -> tuple[mujoco.MjModel, mujo
         body.geoms[0].size = [width / 2, width / 2, BOX_HEIGHT / 2]
 
     add = spec.body("chassis").add_geom
-    add(type=BOX, size=[NOSE, 0.047, 0.002], pos=[0, 0, 0.02], rgba=BLACK)
+    add(type=BOX, size=[NOSE, 0.047, 0.002], pos=[0, 0, PLATE_HEIGHT - WHEEL_RADIUS], rgba=BLACK)
     add(type=BOX, size=[0.034, 0.027, 0.008], pos=[0, 0, 0.03], rgba=BLUE)
     add(type=BOX, size=[0.02, 0.038, 0.01], pos=[-0.08, 0, 0.032], rgba=SILVER)
     add(type=BOX, size=[0.002, 0.023, 0.01], pos=[NOSE - 0.014, 0, 0.037], rgba=BLUE)
@@ -44,10 +43,11 @@ def build_scene(course: Course, tape_width: float) -> tuple[mujoco.MjModel, mujo
         add(type=CYLINDER, size=[0.008, 0.006, 0], pos=eye, quat=FORWARDS, rgba=SILVER)
         for axle in -AXLE, AXLE:
             hub = {"type": CYLINDER, "pos": [axle, side * TRACK / 2, 0], "quat": SIDEWAYS}
-            add(size=[WHEEL_RADIUS, 0.0135, 0], rgba=BLACK, **hub)
+            add(size=[WHEEL_RADIUS, WHEEL_WIDTH / 2, 0], rgba=BLACK, **hub)
             add(size=[0.022, 0.014, 0], rgba=YELLOW, **hub)
     spec.visual.global_.azimuth, spec.visual.global_.elevation = 50, -40
-    spec.stat.extent = 0.7
+    spec.stat.extent, spec.stat.center = 0.45, [0, 0, 0]
+    spec.visual.headlight.ambient = [0.3] * 3
     model = spec.compile()
     return model, mujoco.MjData(model)
 

@@ -23,7 +23,9 @@ MOST_WINDOWS = 120  # of a run
 RESOLUTIONS = {"speed_difference": 0.08, "spin_ratio": 0.1, "delay": 0.04}
 
 
-def fit_steering(runs: dict[str, Run], prior: Params, advance: Callable[[], None]) -> dict[str, Estimate]:
+def fit_steering(
+    runs: dict[str, Run], prior: Params, advance: Callable[[], None]
+) -> dict[str, Estimate]:
     parts = []
     for run in runs.values():
         if spans := run.spans(np.isfinite(run.heading), WINDOW):
@@ -34,10 +36,14 @@ def fit_steering(runs: dict[str, Run], prior: Params, advance: Callable[[], None
 
     def predict(values: Values, starts: Array) -> Array:
         turned = [
-            run.simulate(trial_values(prior.nominal, values, len(times)), np.tile(times, (len(starts), 1)))
+            run.simulate(
+                trial_values(prior.nominal, values, len(times)), np.tile(times, (len(starts), 1))
+            )
             for run, times, _ in parts
         ]
-        return starts + np.hstack([each[..., 2].reshape(len(starts), -1, WINDOW) for each in turned])
+        return starts + np.hstack(
+            [each[..., 2].reshape(len(starts), -1, WINDOW) for each in turned]
+        )
 
     measured = np.vstack([heading for _, _, heading in parts])
     owners = np.concatenate([[index] * len(times) for index, (_, times, _) in enumerate(parts)])

@@ -62,15 +62,19 @@ class CarWorld(World):
         self.raw = np.ones((count, len(Raw)))
         self._ticks = 0
 
+    @property
+    def _difficulty(self) -> float:
+        return difficulty(self.training_done, self._settings.curriculum)
+
     def _draw(self, count: int) -> dict[str, Array]:
-        drawn, level = super()._draw(count), difficulty(self.training_done)
+        drawn, level = super()._draw(count), self._difficulty
         for name in EASED:
             low = self.params.parameters[name].range[0]
             drawn[name] = low + level * (drawn[name] - low)
         return drawn
 
     def _start(self, rows: Array) -> None:
-        count, level = len(rows), difficulty(self.training_done)
+        count, level = len(rows), self._difficulty
         boxes = np.tile(NO_BOX, (count, self.physics.boxes.shape[1], 1))
         for index, row in enumerate(rows):
             seed = int(self.rng.integers(2**62))

@@ -1,6 +1,6 @@
 """The `sim2real` command. Each command imports what it needs when run, so that help is instant."""
 
-from sim2real.cli import hardware, identification, importing, learning, pictures, running  # noqa: F401
+from sim2real.cli import hardware, identification, importing, learning, pictures, running, studies  # noqa: F401
 from sim2real.cli.common import app, fail
 from sim2real.errors import UserError
 
@@ -8,6 +8,7 @@ EXTRAS = {
     **dict.fromkeys(("torch", "stable_baselines3", "sb3_contrib", "tensorboard"), "train"),
     **dict.fromkeys(("av", "cv2"), "video"),
     "bleak": "ble",
+    "ray": "sweep",
 }
 
 

@@ -68,6 +68,10 @@ def warn(warnings: list[str]) -> None:
         messages.print(f"warning: {warning}", style="yellow")
 
 
+def lines(result: Mapping[str, Any]) -> list[str]:
+    return [f"{key}: {shown(value)}" for key, value in result.items()]
+
+
 def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
     """Print `result` as JSON, or else `parts`, or with no parts `result` as lines."""
     if as_json:
@@ -75,7 +79,7 @@ def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
         plain = json.dumps(result, default=lambda value: value.tolist())
         print(json.dumps(json.loads(plain, parse_constant=lambda _: None)))
         return
-    for part in parts or [f"{key}: {shown(value)}" for key, value in result.items()]:
+    for part in parts or lines(result):
         if isinstance(part, str):
             results.print(part, soft_wrap=True)
             continue

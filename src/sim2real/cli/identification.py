@@ -87,7 +87,13 @@ def compare(
 
         parts = [*found.figures, *found.sheets, parameter_sheet(loaded.described())]
         write_page(report, f"sim2real compare {bag.name}", verdict, found.good, notes, parts)
-    show({**found.result, "warnings": recording.warnings}, as_json, *found.sheets, verdict, *found.notes)
+    show(
+        {**found.result, "warnings": recording.warnings},
+        as_json,
+        *found.sheets,
+        verdict,
+        *found.notes,
+    )
 
 
 @app.command()
@@ -119,7 +125,13 @@ def validate(
     verdict += f" It disagrees with: {', '.join(wrong)}." if wrong else ""
     header = ["bag", "policy", "real", "predicted", "95% of runs", "tolerance", "agrees"]
     rows = [
-        [*(each[key] for key in header[:3]), with_interval(each, "predicted"), each["single_runs"], each["tolerance"], each["agrees"]]
+        [
+            *(each[key] for key in header[:3]),
+            with_interval(each, "predicted"),
+            each["single_runs"],
+            each["tolerance"],
+            each["agrees"],
+        ]
         for each in results
     ]
     sheet = Sheet(f"Real against predicted, over {episodes} episodes", header, rows)
@@ -127,6 +139,8 @@ def validate(
         from sim2real.reports.page import write_page
 
         parts = [sheet, *validator.figures, *map(parameter_sheet, validator.parameters.values())]
-        write_page(report, f"sim2real validate {cases.name}", verdict, not wrong, validator.warnings, parts)
+        write_page(
+            report, f"sim2real validate {cases.name}", verdict, not wrong, validator.warnings, parts
+        )
     show({"cases": results, "warnings": validator.warnings}, as_json, sheet, verdict)
     raise typer.Exit(bool(wrong))

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from sim2real.cli.common import app, progress, show
 from sim2real.errors import UserError
 from sim2real.files import refuse_existing
 from sim2real.interrupts import catching_interrupts
-from sim2real.reports.sheets import parameter_sheet, score_sheet
+from sim2real.reports.sheets import Sheet, parameter_sheet, score_sheet
 from sim2real.rigs import find_rig
 from sim2real.simulation.scenario import Scenario
 
@@ -64,6 +65,10 @@ def evaluate(
     episodes: Annotated[int, typer.Option(min=1, max=100_000, help="For each course")] = 100,
     seed: common.Seed = 0,
     overrides: common.Overrides = None,
+    vary: Annotated[
+        str | None, typer.Option(metavar="NAME=LOW:HIGH", help="Score along this")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="A picture of --vary to write")] = None,
     report: common.ReportFile = None,
     force: common.Force = False,
     as_json: common.Json = False,
@@ -72,6 +77,9 @@ def evaluate(
     from sim2real.simulation import evaluation
 
     refuse_existing(report, force)
+    refuse_existing(plot, force)
+    if (plot and not vary) or (report and vary):
+        raise UserError("--vary goes with --plot, and not with --report")
     rig = find_rig(rig_name)
     if course and not rig.courses:
         raise UserError(f"the {rig.name} has no courses")
@@ -85,6 +93,21 @@ def evaluate(
         if policy and not params:
             loaded = chosen.trained_on.overriding(overrides or [])
     courses, scenario = course or rig.courses, Scenario(seed=seed)
+    if vary:
+        score = partial(
+            evaluation.evaluate,
+            rig,
+            chosen,
+            episodes=episodes,
+            scenario=scenario,
+            courses=course or courses[:1],
+        )
+        with progress("evaluating", evaluation.VARIED) as update:
+            points, figure = evaluation.vary(rig, loaded, vary, score, update)
+        if plot:
+            figure.save(plot)
+        sheet = Sheet(figure.title, list(points[0]), [list(point.values()) for point in points])
+        return show({"points": points, "episodes": episodes}, as_json, sheet)
     with progress("evaluating", len(courses) or 1) as update:
         result = evaluation.evaluate(rig, chosen, loaded, episodes, scenario, courses, update)
     name = policy or "the shipped policy"
@@ -94,7 +117,14 @@ def evaluate(
 
         good, verdict = rig.verdict(result)
         figures = evaluation.sample_figures(rig, chosen, loaded, scenario, courses)
-        write_page(report, f"sim2real eval {rig.name}", verdict, good, [], [sheet, *figures, parameter_sheet(loaded.described())])
+        write_page(
+            report,
+            f"sim2real eval {rig.name}",
+            verdict,
+            good,
+            [],
+            [sheet, *figures, parameter_sheet(loaded.described())],
+        )
     show({**result, "episodes": episodes}, as_json, sheet)
 
 

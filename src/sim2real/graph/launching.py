@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
-from launch import LaunchDescription
 from sim2real.graph.description import Graph
 
 

@@ -75,6 +75,10 @@ class Analysis(ABC):
         """`params` with the run's own settings, a scenario like it, and its real score."""
 
     @abstractmethod
+    def motion(self, recording: Recording, params: Params, start: Array) -> Array:
+        """Seconds and the truth topic's columns, as well as a real rig's bag can tell them."""
+
+    @abstractmethod
     def outcome_figures(
         self, recording: Recording, traces: Sequence[Array], course: str | None, title: str
     ) -> list[Figure]:

@@ -62,7 +62,9 @@ def compare(recording: Recording, params: Params, trained_on: Params | None = No
         verdict = f"The run lay outside the training range of: {', '.join(outside)}."
         experiment = analysis.experiments_for.get(outside[0])
     if excess > 1:
-        verdict = f"The model is most wrong about {channel} when {regime}: {excess:.1f}× its tolerance."
+        verdict = (
+            f"The model is most wrong about {channel} when {regime}: {excess:.1f}× its tolerance."
+        )
         experiment = analysis.regimes[regime]
     notes = [f"Next, run `sim2real measure {rig} {experiment}`, then fit."] if experiment else []
     if weave:
@@ -80,7 +82,9 @@ def compare(recording: Recording, params: Params, trained_on: Params | None = No
         "next_experiment": experiment,
     }
     figures = [each.figure(name) for name, each in channels.items()]
-    return Comparison(result, excess <= 1 and not outside, notes, _sheets(result, channels), figures)
+    return Comparison(
+        result, excess <= 1 and not outside, notes, _sheets(result, channels), figures
+    )
 
 
 def _rms(channel: Channel, within: Array | slice) -> float:
@@ -94,7 +98,13 @@ def _outside(value: float, low: float, high: float) -> float:
 def _sheets(result: dict[str, Any], channels: dict[str, Channel]) -> list[Sheet]:
     regimes = result["regimes"]
     errors = [
-        [name, each.unit, each.tolerance, result["rms"][name], *(r.get(name) for r in regimes.values())]
+        [
+            name,
+            each.unit,
+            each.tolerance,
+            result["rms"][name],
+            *(r.get(name) for r in regimes.values()),
+        ]
         for name, each in channels.items()
     ]
     conditions = [[name, *each.values()] for name, each in result["conditions"].items()]

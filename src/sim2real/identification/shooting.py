@@ -3,12 +3,13 @@
 Starts are fitted too, since a measured one would carry its noise through the whole window.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
-from scipy.optimize import lsq_linear
+from scipy.optimize import lsq_linear, nnls
 
 from sim2real.arrays import Array, Values
 from sim2real.identification.fit import Estimate
@@ -49,14 +50,16 @@ def fit_windows(
         slopes *= unit
         advance()
         # Take out of each window all that a better start could explain.
-        normal = start_slopes.mT @ start_slopes + (windows.least_error / 10) ** 2 * np.eye(starts.shape[1])
-        to_start = np.linalg.solve(normal, start_slopes.mT)
+        to_start = _to_start(windows, start_slopes)
         left, free = (x - start_slopes @ (to_start @ x) for x in (error, slopes))
         weights = _weights(windows, left)[:, None, None]
         curvatures, gradients = weights * (free.mT @ free), (weights * (free.mT @ left))[..., 0]
         root = np.linalg.cholesky(curvatures.sum(axis=0) + prior)
         pull = gradients.sum(axis=0) + prior @ ((guess - point) / unit)
-        reach = np.maximum(low - point, (low - high) / 4), np.minimum(high - point, (high - low) / 4)
+        reach = (
+            np.maximum(low - point, (low - high) / 4),
+            np.minimum(high - point, (high - low) / 4),
+        )
         bounds = reach[0] / unit, reach[1] / unit
         step = lsq_linear(root.T, np.linalg.solve(root, pull), bounds, method="bvls").x
         point = np.clip(point + step * unit, low, high)
@@ -78,6 +81,39 @@ def fit_windows(
     }
 
 
+def noise_levels(
+    windows: Windows, values: Mapping[str, float], disturb: Callable[[Array], Array]
+) -> tuple[float, float]:
+    """What a fit leaves over, split into white noise and a multiple of some disturbance.
+
+    `disturb` gives a prediction's change, from these starts, under one draw of the disturbance.
+    """
+    starts, point = windows.starts.copy(), np.array(list(values.values()))
+    for _ in range(4):
+        error, _, start_slopes = _linearise(
+            windows, list(values), point, np.ones(len(point)), starts
+        )
+        to_start = _to_start(windows, start_slopes)
+        starts += np.clip((to_start @ error)[..., 0], -3, 3) * windows.start_errors
+    known = np.isfinite(windows.measured)
+    white = np.random.default_rng(0).standard_normal(known.shape)
+
+    def sizes(errors: Array) -> Array:
+        """Of the errors, and of their roughness, in which white noise stands out."""
+        errors = np.where(known, errors, 0)[..., None]
+        left = np.where(known, (errors - start_slopes @ (to_start @ errors))[..., 0], np.nan)
+        return np.array([np.nanmean(np.square(np.diff(left, order))) for order in (0, 3)])
+
+    shares = nnls(np.column_stack([sizes(white), sizes(disturb(starts))]), sizes(error[..., 0]))[0]
+    return math.sqrt(shares[0]), math.sqrt(shares[1])
+
+
+def _to_start(windows: Windows, slopes: Array) -> Array:
+    """The change of each window's start that best explains an error."""
+    ridge = (windows.least_error / 10) ** 2 * np.eye(slopes.shape[-1])
+    return np.linalg.solve(slopes.mT @ slopes + ridge, slopes.mT)
+
+
 def _linearise(
     windows: Windows, names: list[str], point: Array, nudges: Array, starts: Array
 ) -> tuple[Array, Array, Array]:
@@ -85,7 +121,9 @@ def _linearise(
     count, states = len(names), starts.shape[1]
     trials = np.vstack([np.zeros(count + states), np.eye(count + states)])
     values = dict(zip(names, (point + trials[:, :count] * nudges).T, strict=True))
-    predicted = windows.predict(values, starts + trials[:, None, count:] * windows.start_errors / 20)
+    predicted = windows.predict(
+        values, starts + trials[:, None, count:] * windows.start_errors / 20
+    )
     predicted = np.moveaxis(np.where(np.isnan(windows.measured), 0, predicted), 0, -1)
     changes = predicted[..., 1:] - predicted[..., :1]
     error = np.nan_to_num(windows.measured)[..., None] - predicted[..., :1]
@@ -100,7 +138,9 @@ def _weights(windows: Windows, errors: Array) -> Array:
     return 1 / (usual + variances / OUTLIER**2)
 
 
-def _interval(curvatures: Array, gradients: Array, runs: Array, prior: Array) -> tuple[Array, Array]:
+def _interval(
+    curvatures: Array, gradients: Array, runs: Array, prior: Array
+) -> tuple[Array, Array]:
     """How far the 95% interval reaches down and up. It holds each run's own firm answer too."""
     blocks = np.zeros(len(runs), int)
     for run in np.unique(runs):
@@ -144,7 +184,9 @@ def spread_evenly(count: int, most: int) -> Array:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
-def trial_values(nominal: Callable[[int], dict[str, Array]], values: Values, windows: int) -> Values:
+def trial_values(
+    nominal: Callable[[int], dict[str, Array]], values: Values, windows: int
+) -> Values:
     """Parameters for a world for every trial and window."""
     trials = len(next(iter(values.values())))
     return nominal(trials * windows) | {name: np.repeat(v, windows) for name, v in values.items()}

@@ -86,7 +86,10 @@ def check_policy(recording: Recording, policy: Policy, params: Params, name: str
     stamps = raw.stamps[armed]
     sensed = rig.sense(raw.rows[armed], params)
     # The run's own calibration, which may not be that of `params`.
-    sensed = {**sensed, **{n: recording[t].held_at(stamps) for n, t in topics.sensors.items() if t in recording}}
+    sensed = {
+        **sensed,
+        **{n: recording[t].held_at(stamps) for n, t in topics.sensors.items() if t in recording},
+    }
     controller, commands = rig.controller(policy.settings, 1), []
     policy.reset()
     for index in range(len(armed)):

@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from sim2real.learning.networks import AsymmetricPPOPolicy, AsymmetricSACPolicy
+from sim2real.learning.recurrent import AsymmetricLSTMPolicy, FastRecurrentPPO
 from sim2real.learning.run import Run
 from sim2real.learning.symmetry import mirror_of
 from sim2real.learning.vec_env import TrainingEnv
@@ -17,11 +18,11 @@ FINAL_RATE = 0.03  # of the first learning rate
 
 
 def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
-    recipe = run.recipe
+    recipe, world = run.recipe, env.env.world
     network = {"actor_size": env.actor_size, "net_arch": list(recipe.layers)}
     common: dict[str, Any] = {
         "env": VecNormalize(env, gamma=recipe.gamma, clip_reward=math.inf),
-        "learning_rate": lambda remaining: recipe.learning_rate * max(remaining, FINAL_RATE),
+        "learning_rate": lambda _: recipe.learning_rate * max(1 - world.training_done, FINAL_RATE),
         "gamma": recipe.gamma,
         "seed": seed,
         "device": "cpu",
@@ -39,8 +40,13 @@ def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
             **common,
         )
     network |= {"activation_fn": nn.ReLU, "log_std_init": math.log(recipe.exploration)}
-    learner: Any = PPO(
-        AsymmetricPPOPolicy,
+    kind: Any = PPO
+    policy: Any = AsymmetricPPOPolicy
+    if run.algo == "lstm":
+        kind, policy = FastRecurrentPPO, AsymmetricLSTMPolicy
+        network["lstm_hidden_size"] = recipe.memory
+    learner = kind(
+        policy,
         policy_kwargs=network,
         batch_size=min(recipe.batch, recipe.rollout * recipe.worlds),
         n_steps=recipe.rollout,
@@ -48,7 +54,7 @@ def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
         ent_coef=recipe.entropy,
         **common,
     )
-    if recipe.symmetric:
+    if recipe.symmetric and run.algo == "ppo":
         odd, actions = env.env.rig.odd, env.env.controller.action_names
         learner.policy.make_symmetric(mirror_of(env.names, odd), mirror_of(actions, odd))
     return learner

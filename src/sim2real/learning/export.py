@@ -40,7 +40,8 @@ def export_policy(path: Path, learner: Any, env: TrainingEnv, run: Run) -> None:
 
 
 def _to_onnx(layers: list[nn.Module], inputs: int, outputs: int) -> onnx.ModelProto:
-    nodes, weights = [], []
+    nodes: list[onnx.NodeProto] = []
+    weights = []
 
     def constant(value: Any) -> str:
         weights.append(numpy_helper.from_array(np.asarray(value), f"weight{len(weights)}"))
@@ -49,18 +50,43 @@ def _to_onnx(layers: list[nn.Module], inputs: int, outputs: int) -> onnx.ModelPr
     def port(name: str, size: int) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", size])
 
-    flow = "obs"
-    for index, layer in enumerate(layers):
-        result = f"layer{index}"
+    def apply(operator: str, *operands: str, results: int = 1, **attributes: Any) -> list[str]:
+        names = [f"value{len(nodes)}_{index}" for index in range(results)]
+        nodes.append(helper.make_node(operator, operands, names, **attributes))
+        return names
+
+    def linear(operand: str, weight: Any, bias: Any) -> str:
+        return apply("Gemm", operand, constant(weight.detach()), constant(bias.detach()), transB=1)[
+            0
+        ]
+
+    def lstm(operand: str, layer: Any) -> str:
+        """One step, with the state as two more inputs and outputs."""
+        from_input = linear(operand, layer.weight_ih_l0, layer.bias_ih_l0)
+        summed = apply("Add", from_input, linear("hidden", layer.weight_hh_l0, layer.bias_hh_l0))
+        gates = zip(
+            ("Sigmoid", "Sigmoid", "Tanh", "Sigmoid"),
+            apply("Split", *summed, results=4, axis=1),
+            strict=True,
+        )
+        admit, keep, news, show = (apply(*gate)[0] for gate in gates)
+        terms = apply("Mul", keep, "cell") + apply("Mul", admit, news)
+        nodes.append(helper.make_node("Add", terms, ["next_cell"]))
+        nodes.append(helper.make_node("Mul", [show, *apply("Tanh", "next_cell")], ["next_hidden"]))
+        for name in "hidden", "cell":
+            takes.append(port(name, layer.hidden_size))
+            gives.append(port(f"next_{name}", layer.hidden_size))
+        return "next_hidden"
+
+    flow, takes, gives = "obs", [port("obs", inputs)], [port("action", outputs)]
+    for layer in layers:
         if isinstance(layer, nn.Linear):
-            operands = [flow, constant(layer.weight.detach()), constant(layer.bias.detach())]
-            nodes.append(helper.make_node("Gemm", operands, [result], transB=1))
+            flow = linear(flow, layer.weight, layer.bias)
+        elif isinstance(layer, nn.LSTM):
+            flow = lstm(flow, layer)
         else:
-            nodes.append(helper.make_node(OPERATORS[type(layer)], [flow], [result]))
-        flow = result
+            (flow,) = apply(OPERATORS[type(layer)], flow)
     limits = [constant(np.float32(limit)) for limit in (-1, 1)]
     nodes.append(helper.make_node("Clip", [flow, *limits], ["action"]))
-    graph = helper.make_graph(
-        nodes, "actor", [port("obs", inputs)], [port("action", outputs)], weights
-    )
+    graph = helper.make_graph(nodes, "actor", takes, gives, weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from sim2real.errors import UserError
 from sim2real.files import Strict, read_yaml, validated, write_atomically, yaml_text
 from sim2real.params import Params, checked
-from sim2real.rigs import Rig
+from sim2real.rigs import Rig, find_rig
 
 FILE = "run.yaml"
 
@@ -18,8 +18,10 @@ class Recipe(Strict):
     """How to train. Each rig supplies its own defaults for each algorithm."""
 
     steps: int = Field(ge=1)
+    minutes: float | None = Field(None, gt=0)  # wall time that ends the run, if the steps do not
     worlds: int = Field(ge=1, le=65536)
     layers: tuple[int, ...] = Field(min_length=1)
+    memory: int = Field(64, ge=1, le=4096)  # units of each LSTM
     batch: int = Field(ge=2)
     learning_rate: float = Field(gt=0)  # at the start; it falls linearly
     gamma: float = Field(gt=0, lt=1)
@@ -65,8 +67,9 @@ def plan_run(
     algo = algo or next(iter(rig.recipes))
     if algo not in rig.recipes:
         raise UserError(f"the {rig.name} trains with {', '.join(rig.recipes)}, not {algo!r}")
-    recipe, others = dict(rig.recipes[algo]), []
-    for override in overrides:
+    recipe: dict[str, str] = {}
+    others = []
+    for override in [*(f"{name}={value}" for name, value in rig.recipes[algo].items()), *overrides]:
         name, _, value = override.partition("=")
         if name in Recipe.model_fields:
             recipe[name] = value
@@ -76,7 +79,7 @@ def plan_run(
     return validated(Run, {**content, "params": rig.params(params, others)}, "training")
 
 
-def load_run(folder: Path, rig: Rig) -> Run:
+def load_run(folder: Path, rig: Rig | None = None) -> Run:
     run = validated(Run, read_yaml(folder / FILE), folder / FILE)
-    checked(run.params.model_dump(), rig.name, folder / FILE)
+    checked(run.params.model_dump(), (rig or find_rig(run.params.rig)).name, folder / FILE)
     return run

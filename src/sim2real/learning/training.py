@@ -34,7 +34,7 @@ def train(
     """Train until `run` is done or `until` is true, going on from the folder's checkpoint."""
     began = time.monotonic()
     rig, recipe = find_rig(run.params.rig), run.recipe
-    torch.set_num_threads(recipe.threads or min(4, os.cpu_count() or 1))
+    use_threads(recipe.threads)
     scenario = Scenario(seed=run.seed, training=True, threads=recipe.threads)
     batch = BatchEnv(rig, run.params, rig.settings(run.params), recipe.worlds, scenario)
     env = TrainingEnv(batch, recipe.asymmetric)
@@ -53,11 +53,17 @@ def train(
     finally:
         learner.logger.close()
     return {
-        "outcome": "interrupted" if learner.num_timesteps < recipe.steps else "completed",
+        "outcome": "interrupted"
+        if learner.num_timesteps < recipe.steps and until()
+        else "completed",
         "steps": learner.num_timesteps,
         "seconds": round(time.monotonic() - began, 1),
         "policy": str(folder / "policy.onnx"),
     }
+
+
+def use_threads(threads: int) -> None:
+    torch.set_num_threads(threads or min(4, os.cpu_count() or 1))
 
 
 class Keeper(BaseCallback):
@@ -69,10 +75,10 @@ class Keeper(BaseCallback):
         super().__init__()
         self._run, self._folder, self._env, self._report = run, folder, env, report
         self.best = -math.inf
-        self._until = until
+        self._until, self._began = until, time.monotonic()
 
     def _on_step(self) -> bool:
-        return not self._until()
+        return not self._until() and self._time_used < 1
 
     def _on_rollout_start(self) -> None:
         world = self._env.env.world
@@ -88,7 +94,11 @@ class Keeper(BaseCallback):
 
     @property
     def _done(self) -> float:
-        return min(1.0, self.model.num_timesteps / self._run.recipe.steps)
+        return min(1.0, max(self.model.num_timesteps / self._run.recipe.steps, self._time_used))
+
+    @property
+    def _time_used(self) -> float:
+        return (time.monotonic() - self._began) / 60 / (self._run.recipe.minutes or math.inf)
 
     def _log(self) -> None:
         steps, episodes = self.model.num_timesteps, self.model.ep_info_buffer

@@ -148,7 +148,9 @@ class GraphNode(Node):
         elif time.monotonic() - self._created > DISCOVERY_LIMIT:
             raise UserError("the nodes cannot reach each other: check ROS's discovery settings")
         elif self._heard["started"] == roles and self.role not in self._heard["ready"]:
-            unheard = [self._listeners[p.topic_name] - p.get_subscription_count() for p in self._outputs]
+            unheard = [
+                self._listeners[p.topic_name] - p.get_subscription_count() for p in self._outputs
+            ]
             if max(unheard, default=0) <= 0:
                 self._heard["ready"].add(self.role)
                 self.announce("ready")

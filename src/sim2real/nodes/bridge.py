@@ -49,18 +49,19 @@ class Bridge(Source):
                 self._commanded = now
 
     def health(self) -> tuple[str, Mapping[str, Any]]:
-        now = time.monotonic()
-        rate = sum(now - when < 1 for _, when, _ in list(self._readings))
+        times = [when for _, when, _ in list(self._readings)]
+        rate = round((len(times) - 1) / (time.monotonic() - times[0]), 1) if len(times) > 1 else 0
         return "" if self._connected else "no link", {"rate": rate, **self._driver.health()}
 
     def close(self) -> None:
+        health = self.health()[1]
         self._ending.set()
         self._send_halt()
         if self._reader.is_alive():
             self._reader.join(timeout=4)
         if self._latencies:
             median, worst = np.percentile(self._latencies, [50, 99])
-            self.report["link"] = {"latency": median, "latency_p99": worst, **self._driver.health()}
+            self.report["link"] = {"latency": median, "latency_p99": worst, **health}
 
     def _watch(self) -> None:
         if self._failure:

@@ -62,18 +62,33 @@ class PendulumAnalysis(Analysis):
 
     def replay(self, recording: Recording, params: Params) -> dict[str, Channel]:
         run = Run.of(recording)
-        params = params.fixing(speed_cap=run.speed_cap() or max(params["speed_cap"], np.abs(run.state[:, 2]).max()))
+        params = params.fixing(
+            speed_cap=run.speed_cap() or max(params["speed_cap"], np.abs(run.state[:, 2]).max())
+        )
         tick = float(np.median(np.diff(run.seconds)))
-        spans = run.spans(run.seconds, min(HORIZON, 20 * tick) if run.commands is not None else HORIZON)
-        parts = [_open_loop(run, spans[at : at + BATCH], params) for at in range(0, len(spans), BATCH)]
+        spans = run.spans(
+            run.seconds, min(HORIZON, 20 * tick) if run.commands is not None else HORIZON
+        )
+        parts = [
+            _open_loop(run, spans[at : at + BATCH], params) for at in range(0, len(spans), BATCH)
+        ]
         if not parts:
             return {}
         index, predicted = np.concatenate([p[0] for p in parts]), np.vstack([p[1] for p in parts])
         lean = np.abs(from_upright(run.state[index, 1]))
         regimes = np.select([lean > np.pi - NEAR, lean > NEAR], [0, 1], 2)
         return {
-            name: Channel(unit, TOLERANCES[k], run.seconds[index], run.state[index, k], predicted[:, k], regimes)
-            for k, (name, unit) in enumerate(zip(STATE_NAMES, ["rad", "rad", "rad/s", "rad/s"], strict=True))
+            name: Channel(
+                unit,
+                TOLERANCES[k],
+                run.seconds[index],
+                run.state[index, k],
+                predicted[:, k],
+                regimes,
+            )
+            for k, (name, unit) in enumerate(
+                zip(STATE_NAMES, ["rad", "rad", "rad/s", "rad/s"], strict=True)
+            )
             if run.commands is not None or k % 2
         }
 
@@ -97,6 +112,10 @@ class PendulumAnalysis(Analysis):
         scenario = Scenario(seconds=min(run.seconds[-1], LONGEST_TRIAL), like=like)
         return params, scenario, float(is_balanced(run.state).mean())
 
+    def motion(self, recording: Recording, params: Params, start: Array) -> Array:
+        run = Run.of(recording)
+        return np.column_stack([run.seconds, run.state])
+
     def outcome_figures(
         self, recording: Recording, traces: Sequence[Array], course: str | None, title: str
     ) -> list[Figure]:
@@ -109,19 +128,27 @@ class PendulumAnalysis(Analysis):
 
     def guess_columns(self, header: Sequence[str]) -> dict[str, str]:
         """Of a joint state's joints, the first is the arm and the second the pendulum."""
-        joints = [each[: -len("position")] for each in header if re.search(r"[/.]position$", each, re.I)]
-        guesses = {}
+        joints = [
+            each[: -len("position")] for each in header if re.search(r"[/.]position$", each, re.I)
+        ]
+        guesses, lowered = {}, {each.lower(): each for each in header}
         for name, joint in zip(STATE_NAMES[:2], joints, strict=False):
             for column, field in (name, "position"), (f"{name}_speed", "velocity"):
-                guesses |= {column: each for each in header if each.lower() == joint.lower() + field}
+                if heading := lowered.get(joint.lower() + field):
+                    guesses[column] = heading
         return guesses
 
     def convert(self, columns: Mapping[str, Array], seconds: Array) -> Log:
         angles = [columns["arm"], np.unwrap(columns["pendulum"])]
         if np.abs(np.diff(columns["pendulum"])).max() > 2.2 * np.pi:
-            raise UserError("the pendulum's angle jumps too far for radians; if it is in degrees, say so in its heading, as in `pendulum (deg)`")
+            raise UserError(
+                "the pendulum's angle jumps too far for radians; if it is in degrees, say so "
+                "in its heading, as in `pendulum (deg)`"
+            )
         speeds = [
-            columns.get(name, np.interp(seconds - SPEED_WINDOW / 2, seconds, np.gradient(angle, seconds)))
+            columns.get(
+                name, np.interp(seconds - SPEED_WINDOW / 2, seconds, np.gradient(angle, seconds))
+            )
             for name, angle in zip(STATE_NAMES[2:], angles, strict=True)
         ]
         commands = None
@@ -145,6 +172,8 @@ def _open_loop(run: Run, spans: list[tuple[int, int]], params: Params) -> tuple[
         tick = np.diff(run.seconds).mean()
         arm = replay.arm_paths(values, replay.commands_of(run, spans), starts[:, 0], counts, tick)
     paths = arm, replay.swing_paths(values, arm, starts[:, 1], counts)
-    now, before = (np.dstack([replay.sampled(p, times - ago) for p in paths]) for ago in (0, SPEED_WINDOW))
+    now, before = (
+        np.dstack([replay.sampled(p, times - ago) for p in paths]) for ago in (0, SPEED_WINDOW)
+    )
     index = cut(spans, np.arange(len(run.seconds)))[times > 0].astype(int)
     return index, np.dstack([now, (now - before) / SPEED_WINDOW])[times > 0]

@@ -58,8 +58,15 @@ class Swing(PendulumExperiment):
         if not fit.estimates["com"].identified:
             raise UserError(f"{recording.path}: the pendulum hardly swung; run `sim2real doctor`")
         names = "viscous_friction", "coulomb_friction"
-        predicted = {"period": small_swing_period(self.params), **{n: self.params[n] for n in names}}
-        return {**fit.findings, **{n: fit.estimates[n].value for n in names}, "predicted": predicted}
+        predicted = {
+            "period": small_swing_period(self.params),
+            **{n: self.params[n] for n in names},
+        }
+        return {
+            **fit.findings,
+            **{n: fit.estimates[n].value for n in names},
+            "predicted": predicted,
+        }
 
 
 class Delay(PendulumExperiment):
@@ -82,7 +89,10 @@ class Delay(PendulumExperiment):
             raise UserError(f"{recording.path}: the arm did not follow; run `sim2real doctor`")
         delay = replay.total_delay(params.nominal(1), 1 / self.settings.rate)[0] + params["lag"]
         measured = {name: found[name].value for name in ("delay", "arm_gain")} | run.timing()
-        return {**measured, "predicted": {name: params[name] for name in measured} | {"delay": delay}}
+        return {
+            **measured,
+            "predicted": {name: params[name] for name in measured} | {"delay": delay},
+        }
 
 
 class Wiring(PendulumExperiment):
@@ -120,7 +130,12 @@ class Wiring(PendulumExperiment):
             )
         if ratio <= -0.12:
             faults["reverse_encoder"] = "the encoder's sign, or the motor's plug, is reversed"
-        return {"faults": faults, "problems": problems, "response": ratio, "predicted": {"response": 1}}
+        return {
+            "faults": faults,
+            "problems": problems,
+            "response": ratio,
+            "predicted": {"response": 1},
+        }
 
 
 EXPERIMENTS = {"swing": Swing, "delay": Delay, "wiring": Wiring}

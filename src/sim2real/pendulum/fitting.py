@@ -15,6 +15,7 @@ from sim2real.identification.shooting import (
     Windows,
     cut,
     fit_windows,
+    noise_levels,
     spread_evenly,
     trial_values,
 )
@@ -28,6 +29,7 @@ MOST_GROWTH = 2.5  # e-foldings of an error within one window, near upright
 LEAST_ERROR = 0.001  # rad
 # Readings cannot tell these from `delay`, so a fitted delay stands for them all.
 IN_DELAY = ("staleness", "tick_delay", "lag")
+TRIAL_JITTER, JITTER_DOUBT = 0.002, 0.0005  # s
 Advance = Callable[[], None]
 
 
@@ -45,30 +47,48 @@ def fit_pendulum(runs: dict[str, Run], prior: Params, advance: Advance) -> Fit:
 
 def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
     level = prior.fixing(friction_scale=1, base_tilt=0)
-    resolutions = {"com": 0.004, "arm_length": 0.008, "viscous_friction": 1e-5, "coulomb_friction": 4e-5}
+    resolutions = {
+        "com": 0.004,
+        "arm_length": 0.008,
+        "viscous_friction": 1.5e-5,
+        "coulomb_friction": 4e-5,
+    }
     unknowns = {n: Unknown(prior[n], *prior.plausible(n), step) for n, step in resolutions.items()}
     unknowns["arm_length"] = replace(unknowns["arm_length"], low=-unknowns["arm_length"].high)
     unknowns |= {f"zero{index}": Unknown(0, -0.3, 0.3, 0.02) for index in range(len(runs))}
     source = f"fitted from {', '.join(runs)}"
     for longest in 0.25, 1.0:  # s: short windows find the period, and long ones the friction
-        found = fit_windows(_swing_windows(list(runs.values()), level, longest), unknowns, source, advance)
+        found = fit_windows(
+            _swing_windows(list(runs.values()), level, longest), unknowns, source, advance
+        )
         unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
-    return {name: found[name] for name in resolutions}
+    # Each arming takes a new zero, so these runs' zeros tell only how wrong one may be.
+    zeros = [found[name] for name in found if name not in resolutions]
+    wrong = max(max(-zero.low, zero.high) for zero in zeros)
+    bias = Estimate(0.0, -wrong, wrong, source, all(zero.identified for zero in zeros))
+    return {**{name: found[name] for name in resolutions}, "angle_bias": bias}
 
 
 def fit_arm(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
-    spans = [_thinned(run.spans(np.arange(len(run.seconds)), replay.ARM_WINDOW), run, len(runs)) for run in runs.values()]
+    spans = [
+        _thinned(run.spans(np.arange(len(run.seconds)), replay.ARM_WINDOW), run, len(runs))
+        for run in runs.values()
+    ]
     pairs = list(zip(runs.values(), spans, strict=True))
     times = _stacked([replay.elapsed(*pair) for pair in pairs])
     commands = np.vstack([replay.commands_of(*pair) for pair in pairs])
     caps = np.concatenate([[run.speed_cap() or np.inf] * len(own) for run, own in pairs])
     direct = prior.fixing(**dict.fromkeys(IN_DELAY, 0.0))
 
-    def predict(values: Values, starts: Array) -> Array:
+    def predict(values: Values, starts: Array, jitter: float = 0) -> Array:
         trials = len(starts)
-        worlds = {**trial_values(direct.nominal, values, len(times)), "speed_cap": np.tile(caps, trials)}
+        worlds = {
+            **trial_values(direct.nominal, values, len(times)),
+            "speed_cap": np.tile(caps, trials),
+        }
         at = np.tile(times, (trials, 1))
         sent = np.tile(commands, (trials, 1, 1))
+        sent[..., 0] += jitter * np.random.default_rng(1).standard_normal(sent.shape[:2])
         paths = replay.arm_paths(worlds, sent, starts.reshape(-1, 2), replay.steps_of(at), 0)
         return replay.sampled(paths, at).reshape(trials, *times.shape)
 
@@ -82,16 +102,32 @@ def fit_arm(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str, 
         )
     }
     source = f"fitted from {', '.join(runs)}"
-    found = fit_windows(_windows(pairs, 0, predict), unknowns, source, advance)
-    if found["delay"].identified:
-        found |= dict.fromkeys(IN_DELAY, Estimate(0.0, 0.0, 0.0, "counted in delay"))
-    return found
+    found = fit_windows(windows := _windows(pairs, 0, predict), unknowns, source, advance)
+    if not found["delay"].identified:
+        return found
+    values = {name: np.array([each.value]) for name, each in found.items()}
+
+    def disturb(starts: Array) -> Array:
+        return (predict(values, starts[None], TRIAL_JITTER) - predict(values, starts[None]))[0]
+
+    # Whatever moves the arm off its model is put down to commands that come early or late.
+    jitter = (
+        TRIAL_JITTER * noise_levels(windows, {n: e.value for n, e in found.items()}, disturb)[1]
+    )
+    doubt = JITTER_DOUBT + 0.25 * jitter
+    found["delay_jitter"] = Estimate(jitter, max(jitter - doubt, 0), jitter + doubt, source)
+    return found | dict.fromkeys(IN_DELAY, Estimate(0.0, 0.0, 0.0, "counted in delay"))
 
 
 def _swing_windows(runs: Sequence[Run], params: Params, longest: float) -> Windows:
     pairs = []
     for run in runs:
-        instability = 2 * np.pi / small_swing_period(params) * np.sqrt(np.maximum(-np.cos(run.state[:, 1]), 0))
+        instability = (
+            2
+            * np.pi
+            / small_swing_period(params)
+            * np.sqrt(np.maximum(-np.cos(run.state[:, 1]), 0))
+        )
         pace = np.maximum(1 / longest, instability / MOST_GROWTH)
         spans = run.spans(np.cumsum(pace * np.diff(run.seconds, prepend=0)), 1)
         pairs.append((run, _thinned(spans, run, len(runs))))
@@ -99,7 +135,12 @@ def _swing_windows(runs: Sequence[Run], params: Params, longest: float) -> Windo
     counts = replay.steps_of(times)
     grid = replay.STEP * np.minimum(np.arange(counts.max() + 1), counts[:, None])
     windows = [(run, *span) for run, spans in pairs for span in spans]
-    arm = np.array([run.arm_path(a, b)(run.seconds[a] + at) for (run, a, b), at in zip(windows, grid, strict=True)])
+    arm = np.array(
+        [
+            run.arm_path(a, b)(run.seconds[a] + at)
+            for (run, a, b), at in zip(windows, grid, strict=True)
+        ]
+    )
     owner = np.concatenate([[index] * len(spans) for index, (_, spans) in enumerate(pairs)])
 
     def predict(values: Values, starts: Array) -> Array:
@@ -136,7 +177,9 @@ def _thinned(spans: list[tuple[int, int]], run: Run, sharers: int) -> list[tuple
 
 def _stacked(parts: list[Array]) -> Array:
     width = max(part.shape[1] for part in parts)
-    return np.vstack([np.pad(p, ((0, 0), (0, width - p.shape[1])), constant_values=np.nan) for p in parts])
+    return np.vstack(
+        [np.pad(p, ((0, 0), (0, width - p.shape[1])), constant_values=np.nan) for p in parts]
+    )
 
 
 def _read_off(runs: dict[str, Run]) -> dict[str, Estimate]:

@@ -33,7 +33,11 @@ class PendulumPhysics:
     def reset(self, rows: Array, values: Values, state: Array, downhill: Array | float = 0) -> None:
         """Give `rows` their parameters and their `state`, on a base tilted towards `downhill`."""
         v = {name: column[rows] for name, column in values.items()}
-        expand, body, arm = self._batch.expand, self.model.body("pendulum").id, self.model.body("arm")
+        expand, body, arm = (
+            self._batch.expand,
+            self.model.body("pendulum").id,
+            self.model.body("arm"),
+        )
         expand("body_mass")[rows, body] = v["mass"]
         expand("body_ipos")[rows, body, 2] = -v["com"]
         expand("body_inertia")[rows, body, :2] = v["inertia"][:, None]

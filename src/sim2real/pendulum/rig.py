@@ -28,19 +28,20 @@ if TYPE_CHECKING:
 PPO = {
     "steps": 6_000_000,
     "worlds": 512,
-    "layers": (64, 64),
+    "layers": "96,64",
     "rollout": 16,
     "batch": 1024,
     "epochs": 5,
-    "learning_rate": 2e-3,
+    "learning_rate": 1.5e-3,
     "gamma": 0.98,
-    "symmetric": True,
+    "entropy": 0.01,
+    "exploration": 0.3,
     "choose_from": 0.85,
 }
 SAC = {
     "steps": 1_500_000,
     "worlds": 64,
-    "layers": (128, 128),
+    "layers": "128,128",
     "batch": 256,
     "epochs": 2,
     "learning_rate": 1.5e-3,
@@ -55,7 +56,7 @@ class Pendulum(Rig):
     recipes = {"ppo": PPO, "sac": SAC}
     odd = (
         *("arm", "sin", "arm_speed", "pendulum_speed", "action"),
-        *("true_sin", "true_speed", "angle_bias"),
+        *("zero_error", "fine_lean", "fine_speed", "true_sin", "true_speed", "angle_bias"),
     )
 
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> PendulumSettings:
@@ -136,7 +137,11 @@ class Pendulum(Rig):
         from sim2real.pendulum.upstream import is_sysid, params_from_sysid
 
         content = read_yaml(path)  # JSON is YAML too
-        return params_from_sysid(content, path) if is_sysid(content) else checked(content, self.name, path)
+        return (
+            params_from_sysid(content, path)
+            if is_sysid(content)
+            else checked(content, self.name, path)
+        )
 
 
 RIG = Pendulum()

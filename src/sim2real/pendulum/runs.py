@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.interpolate import BSpline, make_smoothing_spline
@@ -36,7 +37,9 @@ class Run:
         spell = slice(*edges[np.ptp(edges, axis=1).argmax()])
         seconds, first = np.unique(raw.rows[spell, Raw.BOARD_TIME], return_index=True)
         stamps = raw.stamps[spell][first]
-        commands = recording[TOPICS.command].held_at(stamps) if TOPICS.command in recording else None
+        commands = (
+            recording[TOPICS.command].held_at(stamps) if TOPICS.command in recording else None
+        )
         told = recording.details("policy").get("settings") or recording.details("imported")
         rate = told.get("rate") or recording.details("experiment").get("rate")
         return cls(seconds - seconds[0], raw.rows[spell][first, STATE], commands, rate)
@@ -57,7 +60,7 @@ class Run:
         """Ranges of readings, each lasting `length` on `clock`."""
         breaks = np.cumsum(np.diff(self.seconds, prepend=0) > BREAK)
         edges = np.flatnonzero(np.diff(clock // length + breaks, prepend=-1, append=-1)).tolist()
-        return [(a, b) for a, b in zip(edges, edges[1:], strict=False) if b - a >= 4]
+        return [(a, b) for a, b in pairwise(edges) if b - a >= 4]
 
     def timing(self) -> dict[str, float]:
         ticks = np.diff(self.seconds)

@@ -19,13 +19,17 @@ from sim2real.simulation.world import Outcome, World
 
 TRAINING_EPISODE, EPISODE = 8.0, 20.0  # s
 # The fractions of training at which the stages "skill" and "ramp" end; "final" is the rest.
-SKILL, RAMP = 0.2, 0.55
+SKILL, RAMP = 0.1, 0.35
 RAMP_LAG = 4 / 3  # of the params' longest lag
 START_ARM = 0.7 * hardware.SOFT_LIMIT  # rad, either way
 START_SWING, START_LEAN = 0.05, 0.1  # rad, either way, about hanging and about upright
 ENERGY_COST = 5.0
-UPRIGHT_STARTS = 0.25  # of training episodes
-NOISES = ("angle_noise", "speed_noise", "plain_speed_noise", "step_jitter", "tick_lateness")
+# In training, these worlds start upright and fail by falling, so that balance is not rare.
+HOLDING_SHARE, FALLEN = 0.25, np.radians(40)
+NOISES = (
+    *("angle_noise", "speed_noise", "plain_speed_noise"),
+    *("step_jitter", "tick_lateness", "delay_jitter"),
+)
 KNOWN_TO_CRITIC = (
     *("delay", "tick_delay", "lag", "staleness", "tick_lateness", "angle_bias"),
     *("arm_gain", "accel_limit", "speed_cap", "reversal_kick", "com", "friction_scale"),
@@ -47,6 +51,7 @@ class PendulumWorld(World):
         self._sensors = Sensors(self.values["steps_per_turn"])
         self._schedule, self._action = np.zeros((2, count))
         self._frequency = 2 * np.pi / small_swing_period(params)  # rad/s
+        self._holding = scenario.training & (np.arange(count) + 1 <= HOLDING_SHARE * count)
         self._ends = np.full(count, self._length)
         self._tick = np.zeros(count, int)
         self.raw = np.ones((count, len(Raw)))
@@ -73,7 +78,7 @@ class PendulumWorld(World):
         state = np.zeros((count, 4))
         if (scenario.randomise or scenario.training) and not scenario.experiment:
             arm, swing = self.rng.uniform(-1, 1, (2, count))
-            upright = scenario.training & (self.rng.random(count) < UPRIGHT_STARTS)
+            upright = self._holding[rows]
             state[:, 0] = START_ARM * arm
             state[:, 1] = np.where(upright, np.pi + START_LEAN * swing, START_SWING * swing)
         if scenario.training:  # out of step, so that every rollout holds every phase of the task
@@ -94,7 +99,8 @@ class PendulumWorld(World):
         ticks = np.round(v["tick_delay"])
         queued = np.where(ticks > 0, seconds + (ticks - 1) * self._period, 0)
         sent = self.time + v["staleness"] * self._firmware_model
-        self.stepper.send(command, sent + np.maximum(v["delay"], queued))
+        delay = v["delay"] + v["delay_jitter"] * self.rng.standard_normal(self.count)
+        self.stepper.send(command, sent + np.maximum(delay, queued))
         counts, step = self.physics.divide(seconds)
         path = self.stepper.advance(counts, step)
         self._sensors.record(path, self.physics.follow(path, counts, step), counts, step)
@@ -106,10 +112,12 @@ class PendulumWorld(World):
     def judge(self, running: Array) -> None:
         self.referee.judge(running, self.time, self.truth(), self._action)
         self.end(np.abs(self.physics.angles[:, 0]) >= hardware.HARD_STOP, Outcome.CRASHED)
+        fallen = np.abs(from_upright(self.physics.angles[:, 1])) > FALLEN
+        self.end(self._holding & fallen, Outcome.LOST)
         self.end(self.time >= self._ends - 1e-9, Outcome.DURATION)
 
     def _next_tick(self) -> Array:
-        """Seconds to the next sample: on a schedule, but late by chance, and now and then missed."""
+        """Seconds to the next sample: on a schedule, but late by chance and sometimes missed."""
         if like := self.scenario.like:
             self._tick += 1
             return like.ticks[self._tick % len(like.ticks)]
@@ -142,14 +150,20 @@ class PendulumWorld(World):
         held = (np.abs(theta) <= UPRIGHT) & (np.abs(speed) <= 2)
         still = np.exp(-(theta**2) / 0.09 - arm_speed**2)
         cost = theta**2 + 0.001 * speed**2 + 0.5 * arm**2 + 0.005 * arm_speed**2
-        excess = (speed / self._frequency) ** 2 / 4 + (np.cos(theta) - 1) / 2  # 0 at the top, −1 hanging
+        excess = (speed / self._frequency) ** 2 / 4 + (
+            np.cos(theta) - 1
+        ) / 2  # 0 at the top, −1 hanging
         cost += 0.2 * self._action**2 + ENERGY_COST * np.minimum(np.abs(excess), 1)
         return 15 + 5 * held + 5 * still - cost
 
     def privileged(self) -> dict[str, Array]:
         theta, speed = from_upright(self.physics.angles[:, 1]), self.physics.speeds[:, 1]
         true = {"true_sin": np.sin(theta), "true_cos": np.cos(theta), "true_speed": speed}
-        return {**true, **{name: self.values[name] for name in KNOWN_TO_CRITIC}}
+        return {
+            **true,
+            "holding": self._holding,
+            **{name: self.values[name] for name in KNOWN_TO_CRITIC},
+        }
 
     def scores(self) -> dict[str, Array]:
         scores, failed = self.referee.scores(), self.outcome >= Outcome.TIMEOUT

@@ -2,9 +2,12 @@
 
 import io
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sim2real.arrays import Array
+from sim2real.errors import UserError
+from sim2real.files import write_atomically
 
 MOST_POINTS = 4000  # of one line; more add only to the size of a page
 
@@ -39,11 +42,17 @@ class Figure:
         if self.to_scale:
             axes.set_aspect("equal", adjustable="datalim")
 
-    def picture(self, kind: str = "png") -> bytes:
+    def save(self, path: Path) -> None:
+        if path.suffix not in (".png", ".svg", ".pdf"):
+            raise UserError(f"{path} must end in .png, .svg or .pdf")
+        write_atomically(path, self.picture(path.suffix[1:]))
+
+    def picture(self, kind: str = "png", pixels: tuple[int, int] | None = None) -> bytes:
         from matplotlib.figure import Figure as Canvas
 
-        canvas = Canvas(figsize=(6, 4.5) if self.to_scale else (9, 3), layout="constrained")
+        width, height = pixels or ((660, 500) if self.to_scale else (1000, 330))
+        canvas = Canvas(figsize=(width / 100, height / 100), layout="constrained")
         self.draw(canvas.subplots())
         content = io.BytesIO()
-        canvas.savefig(content, format=kind, dpi=110)
+        canvas.savefig(content, format=kind, dpi=100)
         return content.getvalue()

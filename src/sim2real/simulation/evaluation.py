@@ -1,7 +1,7 @@
 """Scores a policy over many episodes."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,14 @@ from scipy import stats
 
 from sim2real.arrays import Array
 from sim2real.control.policy import Policy
+from sim2real.errors import UserError
 from sim2real.params import Params
-from sim2real.reports.figures import Figure
+from sim2real.reports.figures import Figure, Line
 from sim2real.rigs import Rig
 from sim2real.simulation.batch_env import BatchEnv
 from sim2real.simulation.scenario import Scenario
+
+VARIED = 9  # values of a parameter
 
 
 def run_episodes(
@@ -45,6 +48,38 @@ def evaluate(
         results[course] = summary(course)
         advance(len(results))
     return {"courses": results} if results else summary(None)
+
+
+def over_courses(evaluation: Mapping[str, Any]) -> dict[str, float]:
+    """Each figure's mean over the courses, if there are any."""
+    parts = list(evaluation.get("courses", {"": evaluation}).values())
+    names = [name for name in parts[0] if not name.endswith("_interval")]
+    return {name: float(np.mean([part[name] for part in parts])) for name in names}
+
+
+def vary(
+    rig: Rig,
+    params: Params,
+    text: str,
+    score: Callable[[Params], dict[str, Any]],
+    advance: Callable[[int], None],
+) -> tuple[list[dict[str, Any]], Figure]:
+    """Score at evenly spaced values of one parameter, given as `name=low:high`."""
+    name = text.partition("=")[0]
+    if name not in params.parameters:
+        raise UserError(f"no parameter {name!r} to vary; valid: {', '.join(params.parameters)}")
+    values, points = np.linspace(*params.overriding([text]).parameters[name].range, VARIED), []
+    for value in values.tolist():
+        points.append({name: value, **over_courses(score(params.fixing(**{name: value})))})
+        advance(len(points))
+    figure, (low, high) = rig.analysis().score, params.parameters[name].range
+    lines = [
+        Line(figure, values, np.array([point[figure] for point in points]), "o-"),
+        Line("training range", np.array([low, low, high, high]), np.array([0, 1, 1, 0]), "k:"),
+    ]
+    return points, Figure(
+        f"{figure} against {name}", f"{name} ({params.parameters[name].unit})", figure, lines
+    )
 
 
 def trace_episodes(
@@ -78,7 +113,7 @@ def proportion(name: str, happened: Array) -> dict[str, Any]:
 def mean(name: str, values: Array) -> dict[str, Any]:
     """A mean over episodes with its 95% Student interval, which one episode cannot give."""
     centre, interval = float(np.mean(values)), None
-    if len(values) > 1:
+    if len(values) > 1 and np.isfinite(centre):
         half = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
         interval = [centre - half, centre + half]
     return {name: centre, f"{name}_interval": interval}

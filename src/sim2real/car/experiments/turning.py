@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.arrays import Array
 from sim2real.bags.recording import Recording
-from sim2real.car.control import CarSettings, sees_line
+from sim2real.car.control import ON_TAPE, CarSettings, sees_line
 from sim2real.car.experiments.base import (
     ON_STRAIGHT_TAPE,
     REST,
@@ -24,27 +24,52 @@ from sim2real.hardware.experiment import Script
 from sim2real.params import Params
 
 CLEAR = 5  # readings without tape that show that a crossing is over
-PATIENCE = 25.0  # s to wait for a crossing
+PATIENCE = 40.0  # s to wait for a whole turn
 
 
-def leaving_ticks(on_tape: Array) -> Array:
-    """The last reading of each crossing."""
-    seen = np.flatnonzero(on_tape)
-    return seen[np.diff(seen, append=len(on_tape)) > CLEAR]
+def whole_turn(ir: Array) -> tuple[int, int] | None:
+    """The readings at which the sensors leave the tape for the first time, and a turn later."""
+    tape = ir > ON_TAPE
+    seen = np.flatnonzero(tape.any(axis=1))
+    entries = seen[np.diff(seen, prepend=-CLEAR - 1) > CLEAR]
+    exits = seen[np.diff(seen, append=len(tape)) > CLEAR]
+    crossings = 0
+    for entered, left in zip(entries[1:], exits[1:], strict=False):
+        # On a wide circle the sensors go over and come back without ever clearing the tape.
+        crossings += (
+            2
+            if any(
+                (tape[[entered, left], side] & ~tape[[entered, left], 2 - side]).all()
+                for side in (0, 2)
+            )
+            else 1
+        )
+        if crossings >= 2:
+            return exits[0], left
+    return None
 
 
 def turn_rates(recording: Recording) -> Array:
     """Rows of left PWM, right PWM, NaN, yaw rate and volts, for commands held a whole turn."""
-    ir, raw = recording[TOPICS.sensors["ir"]], recording[TOPICS.raw]
-    all_on_tape = sees_line({"ir": ir.held_at(raw.stamps)})
-    rows, start = [], 0
+    raw = recording[TOPICS.raw]
+    ir, rows, end = recording[TOPICS.sensors["ir"]].held_at(raw.stamps), [], 0
     for (left, right), readings in segments(recording):
-        on_tape, start = all_on_tape[start : start + len(readings)], start + len(readings)
-        times = readings[leaving_ticks(on_tape), Raw.BOARD_TIME]
-        if left != right and len(times) >= 3:
-            rate = math.copysign(math.tau / (times[2] - times[0]), right - left)
-            rows.append([left, right, math.nan, rate, volts(readings)])
-        elif left != right and on_tape.all() and len(on_tape) >= PATIENCE * RATE / 2:
+        start, end = end, end + len(readings)
+        if left == right or len(readings) < RATE:
+            continue
+        own = ir[start + 1 : end + 1]  # a command's readings are those that come after it
+        if turn := whole_turn(own):
+            seconds = np.ptp(raw.rows[start + 1 + np.array(turn), Raw.BOARD_TIME])
+            rows.append(
+                [
+                    left,
+                    right,
+                    math.nan,
+                    math.copysign(math.tau / seconds, right - left),
+                    volts(readings),
+                ]
+            )
+        elif sees_line({"ir": own}).all() and len(own) >= PATIENCE * RATE / 2:
             rows.append([left, right, math.nan, 0.0, volts(readings)])
     return np.array(rows)
 
@@ -64,11 +89,9 @@ class Circle(CarExperiment):
 
     def script(self) -> Script:
         for pair in self.pairs:
-            on_tape, left = [], leaving_ticks(np.empty(0))
-            # From leaving the tape to leaving it for the third time is one whole turn.
-            while len(left) < 3 and len(on_tape) - max(left, default=0) < PATIENCE * RATE:
-                on_tape.append(sees_line({"ir": (yield pair)["ir"][None]})[0])
-                left = leaving_ticks(np.array(on_tape))
+            ir = np.empty((0, 3))
+            while not whole_turn(ir) and len(ir) < PATIENCE * RATE:
+                ir = np.vstack([ir, (yield pair)["ir"]])
             yield from hold(STOP, REST)
 
     def motions(self, recording: Recording) -> Array:

@@ -1,0 +1,129 @@
+"""Speed, each figure beside the plain way of doing the same."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real.errors import UserError
+from sim2real.graph.description import Graph
+from sim2real.graph.running import run_graph
+from sim2real.rigs import Rig
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.scenario import Scenario
+
+WORLDS = (64, 256, 1024, 4096)
+CALLS = 2000
+GRAPH_SECONDS = 30
+
+
+def simulator(rig: Rig) -> dict[str, Any]:
+    """Control steps a second. Plain is one world at a 2 ms step."""
+    rates = {f"{count} worlds": _steps_per_second(rig, count, None) for count in WORLDS}
+    return {**rates, "plain": _steps_per_second(rig, 1, 0.002)}
+
+
+def training(rig: Rig, algo: str = "ppo") -> dict[str, Any]:
+    """Steps a second. Plain is 8 single worlds at 2 ms, and the library's own settings."""
+    from sim2real.learning.speed import training_speed
+
+    rates = training_speed(rig, algo, rollouts=8)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
+    return {**rates, "ratio": rates["ours"] / rates["plain"], "peak_megabytes": peak}
+
+
+def lstm(rig: Rig) -> dict[str, Any]:
+    """Steps a second. Plain is stock RecurrentPPO with networks of the same size."""
+    return training(rig, "lstm")
+
+
+def inference(rig: Rig) -> dict[str, Any]:
+    """Microseconds for one action. Plain is Stable-Baselines3's `predict`."""
+    from sim2real.learning.speed import torch_inference_seconds
+
+    policy = rig.policy(None, rig.params())
+    observation = np.zeros((1, rig.controller(policy.settings, 1).size), np.float32)
+    ours = _seconds(lambda: policy.act(observation), CALLS)
+    return {"ours": 1e6 * ours, "plain": 1e6 * torch_inference_seconds(rig, CALLS)}
+
+
+def graph(rig: Rig) -> dict[str, Any]:
+    """Milliseconds from a reading to its command, in the real graph on the emulated board.
+
+    Plain is the same control step in one process, with no ROS.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        port, course = Path(folder) / "tty", ["--course", rig.courses[1]] if rig.courses else []
+        command = [
+            sys.executable,
+            "-m",
+            "sim2real",
+            "emulate",
+            rig.name,
+            "--link",
+            str(port),
+            *course,
+        ]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as board:
+            try:
+                while not port.exists():
+                    if board.poll() is not None:
+                        raise UserError("the emulator did not start")
+                    time.sleep(0.1)
+                given = {
+                    "port": str(port),
+                    "wiring": "none",
+                    "armed": "true",
+                    "duration": str(GRAPH_SECONDS),
+                }
+                link = run_graph(Graph(f"{rig.name}_real", given))["link"]
+            finally:
+                board.terminate()
+    params = rig.params()
+    policy = rig.policy(None, params)
+    env = BatchEnv(rig, params, policy.settings, 1, Scenario())
+    env.reset()
+
+    def control_step() -> None:
+        sensed = rig.sense(env.world.raw, params)
+        action = policy.act(env.controller.observe(sensed))
+        env.safety.filter(sensed, env.controller.command(action, sensed))
+
+    figures = {
+        "median": link["latency"],
+        "p99": link["latency_p99"],
+        "plain": _seconds(control_step, CALLS),
+    }
+    return {**{name: 1000 * each for name, each in figures.items()}, "rate_hz": link["rate"]}
+
+
+PARTS: dict[str, Callable[[Rig], dict[str, Any]]] = {
+    part.__name__: part for part in (training, lstm, simulator, inference, graph)
+}
+
+
+def _steps_per_second(rig: Rig, count: int, timestep: float | None) -> float:
+    params = rig.params()
+    policy = rig.policy(None, params)
+    env = BatchEnv(rig, params, policy.settings, count, Scenario(timestep=timestep))
+    observation, seconds, steps = env.reset(), 0.0, 40
+    for index in range(steps + 1):
+        action, began = policy.act(observation), time.perf_counter()
+        observation, _ = env.step(action)
+        seconds += (time.perf_counter() - began) * (index > 0)  # the first step compiles
+    return count * steps / seconds
+
+
+def _seconds(work: Callable[[], object], calls: int) -> float:
+    began = time.perf_counter()
+    for _ in range(calls):
+        work()
+    return (time.perf_counter() - began) / calls

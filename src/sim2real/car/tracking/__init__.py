@@ -1,0 +1,1 @@
+"""Ground truth from a phone video, measured in the car's own frame."""

@@ -1,0 +1,61 @@
+"""What the floor's grain shows: which way the car travels, and which way is straight down."""
+
+import cv2
+import numpy as np
+
+from sim2real.arrays import Array
+from sim2real.car.tracking.silhouette import LENGTH, Silhouette
+
+FOCAL_LENGTH = 0.75  # of the picture's longer side, as for a phone's main camera
+SPELL = 0.6  # s for which one set of marks is followed
+FEWEST_MARKS = 20
+LEAST_BASELINE = 0.03  # of the camera's height, that it must move to show the floor's slant
+UNKNOWN = complex(np.nan, np.nan)
+
+
+class FloorMotion:
+    def __init__(self) -> None:
+        self._first = self._marks = np.empty((0, 2), np.float32)
+        self._began = -np.inf
+
+    def see(self, seconds: float, picture: Array, car: Silhouette) -> tuple[float, complex]:
+        """At the end of each spell, the car's travel (m) and the nadir's pixel; otherwise NaN."""
+        grey, found = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (np.nan, UNKNOWN)
+        # Take out shadows and glare, which move with the camera and not with the floor.
+        grey = cv2.divide(grey, cv2.blur(grey, (15, 15)), scale=128)
+        if len(self._marks):
+            moved, kept, _ = cv2.calcOpticalFlowPyrLK(
+                self._grey, grey, self._marks, None, winSize=(17, 17), maxLevel=2
+            )  # type: ignore[call-overload]
+            self._first, self._marks = self._first[kept.ravel() > 0], moved[kept.ravel() > 0]
+        self._grey = grey
+        if seconds - self._began >= SPELL:
+            if len(self._marks) >= FEWEST_MARKS:
+                found = self._conclude(car)
+            self._began, self._car = seconds, car
+            self._first = self._marks = _marks(grey, car)
+        return found
+
+    def _conclude(self, car: Silhouette) -> tuple[float, complex]:
+        warp, agreeing = cv2.findHomography(self._marks, self._first, cv2.RANSAC, 1.0)
+        if warp is None or agreeing.sum() < FEWEST_MARKS:
+            return np.nan, UNKNOWN
+        then = cv2.perspectiveTransform(car.to_picture(np.zeros((1, 1), complex)), warp)[0, 0]
+        travel = float(self._car.to_car(then @ np.array([1, -1j])).real)
+        height, width = self._grey.shape
+        focal = FOCAL_LENGTH * max(width, height)
+        lens = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+        _, _, moves, normals = cv2.decomposeHomographyMat(warp, lens)
+        down = max(normals, key=lambda normal: normal[2, 0]).ravel()  # filmed from above
+        if np.linalg.norm(moves[0]) < LEAST_BASELINE or not down[2] > 0.7:
+            return travel, UNKNOWN
+        return travel, complex((lens @ down)[:2] @ np.array([1, -1j]) / down[2])
+
+
+def _marks(grey: Array, car: Silhouette) -> Array:
+    """Points of the floor that have a pattern both ways, clear of the car."""
+    clear = np.full(grey.shape, 255, np.uint8)
+    centre = car.to_picture(np.zeros(1, complex))[0].astype(int).tolist()
+    cv2.circle(clear, centre, int(0.8 * LENGTH * abs(car.unit)), (0,), cv2.FILLED)
+    marks = cv2.goodFeaturesToTrack(grey, 120, 0.002, min(grey.shape) / 12, mask=clear, blockSize=7)
+    return np.empty((0, 2), np.float32) if marks is None else marks.reshape(-1, 2)

@@ -1,0 +1,79 @@
+"""sweep and bench."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim2real.cli import common
+from sim2real.cli.common import app, messages, progress, show
+from sim2real.errors import UserError
+from sim2real.files import write_atomically
+from sim2real.interrupts import catching_interrupts
+from sim2real.reports.sheets import Sheet
+from sim2real.rigs import find_rig
+
+
+@app.command()
+def sweep(
+    config: Annotated[str, typer.Argument(help="A YAML file, or a shipped experiment's name")],
+    out: Annotated[Path, typer.Option(help="A new folder, or that of a sweep to go on with")],
+    address: Annotated[
+        str | None, typer.Option(help="A Ray cluster; default: this machine")
+    ] = None,
+    overrides: common.Overrides = None,
+    as_json: common.Json = False,
+) -> None:
+    """Train and score a grid of settings and seeds, and rank them."""
+    from sim2real.sweeps.plan import plan_sweep
+    from sim2real.sweeps.ranking import rank
+    from sim2real.sweeps.running import run_sweep
+
+    jobs = plan_sweep(config, overrides or [])
+    if (
+        out.exists()
+        and not (out / "sweep.json").exists()
+        and not (out.is_dir() and not any(out.iterdir()))
+    ):
+        raise UserError(f"{out} already exists, and is not a sweep's folder")
+    write_atomically(
+        out / "sweep.json", json.dumps({job.key: job.variant for job in jobs}, indent=1)
+    )
+    with catching_interrupts() as interrupted, progress("sweeping", len(jobs)) as update:
+        ran = run_sweep(jobs, out, address, update, interrupted)
+        if interrupted():
+            messages.print("interrupted; the same command goes on from here")
+            raise typer.Exit(130)
+    ranking, sheet, figure = rank(jobs, out)
+    write_atomically(out / "ranking.png", figure.picture())
+    write_atomically(out / "ranking.json", json.dumps(ranking, indent=1))
+    show({"ranking": ranking, "ran": ran}, as_json, sheet, f"The plot is {out / 'ranking.png'}")
+
+
+@app.command()
+def bench(
+    parts: Annotated[list[str] | None, typer.Argument(help="Default: all")] = None,
+    rig_name: Annotated[str, typer.Option("--rig")] = "car",
+    as_json: common.Json = False,
+) -> None:
+    """Time training, lstm, simulator, inference and graph against their plain baselines."""
+    from sim2real.benchmarks import PARTS
+
+    rig = find_rig(rig_name)
+    valid = [name for name in PARTS if name != "lstm" or name in rig.recipes]
+    if unknown := set(parts or []) - set(valid):
+        raise UserError(f"no benchmark {min(unknown)!r}; valid: {', '.join(valid)}")
+    results = {}
+    for name in parts or valid:
+        messages.print(f"timing {name}")
+        results[name] = PARTS[name](rig)
+    sheets = [
+        Sheet(
+            f"{name}: {(PARTS[name].__doc__ or '').splitlines()[0]}",
+            list(figures),
+            [list(figures.values())],
+        )
+        for name, figures in results.items()
+    ]
+    show(results, as_json, *sheets)

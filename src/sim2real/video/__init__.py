@@ -1,0 +1,1 @@
+"""Reading, rendering and writing moving pictures, for any rig."""

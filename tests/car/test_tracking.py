@@ -1,0 +1,153 @@
+"""The tracker, on clips rendered from the simulator. No real clip is at hand."""
+
+import numpy as np
+import pytest
+
+from sim2real.bags.recording import read_recording
+from sim2real.car.topics import TRACKED
+from sim2real.car.tracking import tape
+from sim2real.video.clips import read_frames
+from support import phone
+from support.lockstep import InSimulator, record
+
+pytestmark = pytest.mark.slow
+TIME = np.arange(0, 6, 0.01)
+YAW = 0.15 * np.sin(2 * np.pi * TIME / 1.1) + 0.05 * np.sin(2.3 * TIME)
+PLACE = 0.4 - 0.02j + np.cumsum(0.18 * np.exp(1j * YAW)) * 0.01
+WEAVE = np.column_stack([TIME, PLACE.real, PLACE.imag, YAW])
+# Looks that the tracker's thresholds were not chosen on.
+UNSEEN = {
+    "green car, blue floor": phone.Look(
+        (0.45, 0.55, 0.7), 0.08, (0.1, 0.55, 0.2), tilt=15, seed=11
+    ),
+    "yellow car, dim light": phone.Look(
+        (0.8, 0.8, 0.78), 0.04, (0.9, 0.75, 0.1), (0.5, 0.55, 0.6), seed=12
+    ),
+    "black car, terracotta": phone.Look(
+        (0.75, 0.42, 0.3), 0.1, shadow=0.45, glare=0.4, height=1.1, seed=13
+    ),
+}
+
+
+def tracked(cli, clip, *words):
+    result = cli("track", clip, "--out", clip.with_suffix(".csv"), *words)
+    return result, np.genfromtxt(clip.with_suffix(".csv"), delimiter=",", names=True)
+
+
+def errors(table, trace, start=0.0, course="straight"):
+    """RMS, in mm and degrees."""
+    offset, heading = phone.truth_at(trace, table["time"] + start, course)
+    differences = 1000 * (table["offset"] - offset), np.degrees(table["heading"] - heading)
+    return np.sqrt(np.nanmean(np.square(differences), axis=1))
+
+
+@pytest.fixture(scope="module")
+def filmed():
+    """From 30 frames a second down to 15."""
+    times = np.append(np.arange(0, 1, 1 / 30), np.arange(1, 4.4, 1 / 15))
+    return times, list(phone.pictures(WEAVE, times, phone.Look()))
+
+
+def test_a_clip_with_a_changing_frame_rate(cli, filmed, tmp_path):
+    clip = phone.save(tmp_path / "a.mp4", *filmed)
+    result, table = tracked(cli, clip, "--overlay", tmp_path / "overlay.mp4")
+    assert table["time"] == pytest.approx(filmed[0], abs=0.002)
+    assert (errors(table, WEAVE) < [3, 1.5]).all() and result["blank_frames"] == 0
+    assert result["weave_period"] == pytest.approx(1.1, rel=0.1)
+    assert len(list(read_frames(tmp_path / "overlay.mp4", 100))) == len(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", {"rotation": 90}),
+        ("a.mov", {"rotation": 180, "codec": "libx265"}),
+        ("a.mov", {"rotation": 270}),
+        ("a.mp4", {"size": (3840, 2160)}),
+    ],
+    ids=str,
+)
+def test_what_phones_produce_gives_the_same_signs_and_sizes(cli, filmed, tmp_path, name, options):
+    times, frames = (each[:42:2] for each in filmed)
+    clip = phone.save(tmp_path / name, times, frames, **options)
+    shown = next(read_frames(clip, 640))[1]
+    assert np.abs(shown.astype(int) - frames[0]).mean() < 4
+    assert (errors(tracked(cli, clip)[1], WEAVE) < [3, 1.5]).all()
+
+
+@pytest.mark.parametrize("look", UNSEEN)
+def test_other_floors_colours_and_light(cli, tmp_path, look):
+    times = np.arange(0, 3, 1 / 12)
+    clip = phone.save(tmp_path / "a.mp4", times, phone.pictures(WEAVE, times, UNSEEN[look]))
+    result, table = tracked(cli, clip)
+    print(look, errors(table, WEAVE))
+    assert (errors(table, WEAVE) < [3, 1.5]).all() and result["blank_frames"] <= 3
+
+
+def test_hidden_frames_are_blank_and_the_front_can_be_given(cli, filmed, tmp_path):
+    times, frames = filmed[0][:40], [each.copy() for each in filmed[1][:40]]
+    for frame in frames[20:24]:
+        frame[:, 250:] = 150, 110, 90  # a hand
+    result, table = tracked(cli, phone.save(tmp_path / "a.mp4", times, frames))
+    assert result["blank_frames"] == 4 and np.isnan(table["offset"][20:24]).all()
+    backwards = tracked(cli, phone.save(tmp_path / "b.mp4", times, frames), "--front", "up")[1]
+    forwards = tracked(cli, phone.save(tmp_path / "c.mp4", times, frames), "--front", "down")[1]
+    assert np.array_equal(forwards["offset"], table["offset"], equal_nan=True)
+    assert errors(backwards, WEAVE)[0] > 10
+
+
+@pytest.mark.parametrize("missing", ["car", "tape"])
+def test_a_clip_with_no_car_or_no_tape_says_so(cli, tmp_path, missing):
+    times = np.arange(5) / 10
+    frames = phone.pictures(WEAVE, times, phone.Look(), **{missing: False})
+    clip = phone.save(tmp_path / "a.mp4", times, frames)
+    assert f"no {missing}" in cli.refusal("track", clip, "--out", tmp_path / "a.csv")
+    clip.write_bytes(clip.read_bytes()[:2000])
+    assert "not a video" in cli.refusal("track", clip, "--out", tmp_path / "a.csv")
+    assert not (tmp_path / "a.csv").exists()
+
+
+def test_the_corner_is_found_when_two_legs_show(cli, tmp_path):
+    times = np.arange(0, 1.2, 1 / 12)
+    trace = np.column_stack([times, 1.34 + 0.05 * times, 0.004 + 0 * times, 0 * times])
+    frames = phone.pictures(trace, times, phone.Look(tilt=5, seed=1), "l_track")
+    table = tracked(cli, phone.save(tmp_path / "a.mp4", times, frames))[1]
+    assert np.nanmedian(table["corner_x"] - (1.5 - trace[:, 1])) == pytest.approx(0, abs=0.012)
+    assert np.nanmedian(table["corner_y"]) == pytest.approx(-0.004, abs=0.005)
+
+
+def test_a_bend_is_fitted_as_an_arc():
+    rng = np.random.default_rng(0)
+    points = 0.4j + rng.uniform(0.3925, 0.4075, 3000) * np.exp(1j * rng.uniform(-2.5, -0.5, 3000))
+    seen = tape.sight(tape.find_legs(tape.beside_the_car(points)), 0.103, 1)
+    assert seen.offset == pytest.approx(0.4 - np.hypot(0.4, 0.103), abs=0.001)
+    assert seen.heading == pytest.approx(-np.arctan(0.103 / 0.4), abs=0.01)
+
+
+def test_video_and_bag_alone_recover_a_faster_side_and_a_doubled_yaw_response(cli, car, tmp_path):
+    params = car.params()
+    truth = params.fixing(speed_difference=0.2, spin_ratio=2 * params["spin_ratio"], delay=0.2)
+    source, trace = InSimulator(car, truth, course="straight"), []
+    send = source.send
+    source.send = lambda *both: (
+        trace.append([source.world.time[0], *source.world.truth()[0]]),
+        send(*both),
+    )
+    bag = record(car, source, params, tmp_path / "bag", policy=car.policy("pd", params), seconds=12)
+    times = np.arange(-0.75, trace[-1][0], 1 / 12)
+    frames = phone.pictures(np.array(trace), times, phone.Look(seed=21))
+    result, _ = tracked(cli, phone.save(tmp_path / "run.mp4", times, frames), "--bag", bag)
+    print(result)
+    assert result["lag"] == pytest.approx(0.75, abs=0.05) and result["sure"]
+    assert TRACKED in read_recording(tmp_path / "run_bag") and TRACKED not in read_recording(bag)
+
+    found = cli("fit", "car", tmp_path / "run_bag", "--out", tmp_path / "p.yaml")["parameters"]
+    print({name: found[name] for name in ("speed_difference", "spin_ratio", "delay")})
+    assert found["speed_difference"]["value"] == pytest.approx(0.2, abs=0.04)
+    assert found["spin_ratio"]["value"] == pytest.approx(truth["spin_ratio"], rel=0.1)
+    assert found["delay"]["value"] == pytest.approx(0.2, abs=0.04)
+    before, after = (
+        cli("compare", tmp_path / "run_bag", *words)["rms"]["heading"]
+        for words in ([], ["--params", tmp_path / "p.yaml"])
+    )
+    assert after < before / 3

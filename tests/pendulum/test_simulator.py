@@ -1,0 +1,226 @@
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from sim2real.pendulum.hardware import HARD_STOP
+from sim2real.pendulum.physics import PendulumPhysics
+from sim2real.pendulum.topics import Raw
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.scenario import Scenario
+
+QUIET = dict.fromkeys(("angle_noise", "speed_noise", "plain_speed_noise", "step_jitter"), 0)
+
+
+def swing(params, start, arm, seconds, step=0.004):
+    times = np.arange(0, seconds, step)
+    physics = PendulumPhysics(1, timestep=step)
+    physics.reset(np.arange(1), params.nominal(1), np.array([[0, start, 0, 0]]))
+    counts = np.array([len(times) - 1])
+    return times, physics.follow(arm(times)[None], counts, np.array([step]))[0]
+
+
+def test_the_model_follows_the_closed_form_dynamics(pendulum):
+    m, d, length, inertia, b, coulomb = 0.014, 0.051, 0.065, 4.447e-5, 9.57e-6, 2.93e-5
+
+    def rates(t, state):
+        phi, speed = state
+        arm_speed, arm_acceleration = 4 * np.sin(8 * t), 32 * np.cos(8 * t)
+        torque = -m * 9.81 * d * np.sin(phi) - m * d * length * arm_acceleration * np.cos(phi)
+        torque += (m * d * d + 8.06e-6 - 1e-7) * arm_speed**2 * np.sin(phi) * np.cos(phi)
+        return speed, (torque - b * speed - coulomb * np.tanh(100 * speed)) / inertia
+
+    times, simulated = swing(pendulum.params(), 1.0, lambda t: (1 - np.cos(8 * t)) / 2, 1, 0.001)
+    exact = solve_ivp(rates, (0, 1), [1.0, 0], t_eval=times, rtol=1e-8).y[0]
+    assert np.ptp(exact) > 2 and np.abs(simulated - exact).max() < 0.02
+
+
+def test_the_small_swing_period_is_half_a_second(pendulum):
+    times, angles = swing(pendulum.params().fixing(friction_scale=0), 0.05, np.zeros_like, 10)
+    crossings = times[1:][np.diff(np.sign(angles)) != 0]
+    assert 2 * np.diff(crossings).mean() == pytest.approx(0.5006, abs=0.001)
+
+
+def only(pendulum, settings=(), **ranges):
+    """Params in which nothing varies but `ranges`."""
+    params = pendulum.params(None, settings)
+    fixed = params.fixing(**{name: params[name] for name in params.parameters} | QUIET)
+    return fixed.overriding(f"{name}={value}" for name, value in ranges.items())
+
+
+def run(pendulum, params, command, ticks, count=1, **scenario):
+    """The raw readings and the truth, as tick × world × column, from a centred start."""
+    scenario = Scenario(experiment="centred", **scenario)
+    world = pendulum.world(params, pendulum.settings(params), count, scenario)
+    world.reset(np.arange(count))
+    rows = []
+    for tick in range(ticks):
+        world.step(np.tile(command(tick) if callable(command) else command, (count, 1)))
+        rows.append([world.raw[:, :5].copy(), np.column_stack([world.truth(), world.time])])
+    return np.swapaxes(rows, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("ranges", "expected"),
+    [
+        ({"staleness": 0}, 20 * 0.2**2 / 2),
+        ({"staleness": 0.02}, 20 * 0.18**2 / 2),
+        ({"staleness": 0, "delay": 0.016}, 20 * 0.184**2 / 2),
+        ({"staleness": 0, "tick_delay": 1}, 20 * 0.18**2 / 2),
+        ({"staleness": 0, "lag": 0.015}, 20 * (0.185**2 + 0.015**2) / 2),
+        ({"staleness": 0, "arm_gain": 1.2}, 24 * 0.2**2 / 2),
+        ({"staleness": 0, "accel_limit": 10}, 10 * 0.2**2 / 2),
+        ({"staleness": 0, "speed_cap": 2}, 2 * 0.2 - 2**2 / 40),
+    ],
+    ids=str,
+)
+def test_the_arm_goes_as_far_as_its_actuator_and_delay_allow(pendulum, ranges, expected):
+    truth = run(pendulum, only(pendulum, **ranges), (20, 0, 1), 10)[1]
+    assert truth[-1, 0, Raw.ARM] == pytest.approx(expected, abs=0.0015)
+
+
+def test_a_reversing_arm_jumps_across_the_slowest_speeds(pendulum):
+    def speed(kick):
+        params = only(pendulum, reversal_kick=kick)
+        return run(pendulum, params, lambda tick: (-150 if tick else 150, 0, 1), 3)[1][-1, 0, 2]
+
+    assert speed(0.8) - speed(0) == pytest.approx(-0.8, abs=0.05)
+
+
+def test_position_mode_closes_on_its_target_with_the_motor_lag(pendulum):
+    gaps = 0.05 - run(pendulum, only(pendulum, motor_lag=0.1), (0, 0.05, 2), 12)[1][:, 0, Raw.ARM]
+    assert gaps[11] / gaps[6] == pytest.approx(np.exp(-1), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "column", "sign"),
+    [
+        ("mass", 0.0126, 0.0154, "decay", -1),
+        ("friction_scale", 0.5, 2, "decay", 1),
+        ("com", 0.0459, 0.0561, "period", 1),
+    ],
+)
+def test_each_physical_parameter_has_its_effect(pendulum, name, low, high, column, sign):
+    def figure(value):
+        times, angles = swing(pendulum.params().fixing(**{name: value}), 0.5, np.zeros_like, 2)
+        crossings = times[1:][np.diff(np.sign(angles)) != 0]
+        return {"period": np.diff(crossings).mean(), "decay": -np.abs(angles[-130:]).max()}[column]
+
+    assert sign * (figure(high) - figure(low)) > 0.01
+
+
+def test_stiction_makes_the_arm_trail_its_steps_by_torque_over_stiffness(pendulum):
+    free, stuck = (
+        run(pendulum, only(pendulum, motor_stiction=s), (5, 0, 1), 15)[1] for s in (0, 0.005)
+    )
+    assert (free - stuck)[-1, 0, Raw.ARM] == pytest.approx(0.005 / 10, rel=0.2)
+
+
+def test_a_tilted_base_moves_the_rest_angle_by_up_to_the_tilt(pendulum):
+    params = only(pendulum, base_tilt=0.017, coulomb_friction=0, viscous_friction=2e-4)
+    rest = run(pendulum, params, (0, 0, 1), 150, 60)[1][-1, :, Raw.PENDULUM]
+    assert (rest.min(), rest.max()) == pytest.approx((-0.017, 0.017), abs=0.001)
+
+
+@pytest.mark.parametrize("rate", [35, 50])
+def test_ticks_jitter_at_every_step(pendulum, rate):
+    def ticks(**ranges):
+        params = only(pendulum, [f"rate={rate}"], **ranges)
+        return np.diff(run(pendulum, params, (0, 0, 1), 60, 20)[0][..., Raw.BOARD_TIME], axis=0)
+
+    assert ticks() == pytest.approx(1 / rate)
+    jittered = ticks(step_jitter=0.05) * rate
+    assert (jittered.min(), jittered.max()) == pytest.approx((0.95, 1.05), abs=0.002)
+    assert jittered.std(axis=0).min() > 0.02
+    assert ticks(tick_lateness=0.0057).std() == pytest.approx(0.008, rel=0.1)
+    assert ticks(drop_rate=0.2).mean() * rate == pytest.approx(1.2, abs=0.04)
+
+
+def test_commands_arrive_with_jitter(pendulum):
+    params = only(pendulum, delay=0.01, delay_jitter=0.002)
+    speeds = run(pendulum, params, (20, 0, 1), 8, 200)[1][-1, :, Raw.ARM_SPEED]
+    assert speeds.std() == pytest.approx(20 * 0.002, rel=0.2)
+
+
+def test_the_firmware_model_counts_and_takes_differences_over_8_ms(pendulum):
+    raw, truth = run(pendulum, only(pendulum, steps_per_turn=1600), (20, 0, 1), 10, 1)
+    counts = raw[:, 0, :4] * [1600, 4096, 1600 * 0.008, 4096 * 0.008] / (2 * np.pi)
+    assert counts == pytest.approx(np.round(counts), abs=1e-6)
+    raw, truth = run(pendulum, only(pendulum, steps_per_turn=51200), (20, 0, 1), 10, 1)
+    expected = 20 * (truth[:, 0, 4] - 0.002 - 0.004)  # stale, and half a window old
+    assert raw[:, 0, Raw.ARM_SPEED] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("model", "speed_noise"), [(True, 0.05), (False, 0.15)])
+def test_noise_is_drawn_at_every_step_and_bias_once(pendulum, model, speed_noise):
+    noises = {"angle_noise": 0.005, "speed_noise": 0.05, "plain_speed_noise": 0.15}
+    params = only(pendulum, [f"firmware_model={model}"], angle_bias="-0.05:0.05", **noises)
+    raw = run(pendulum, params, (0, 0, 1), 60, 60)[0][..., :4]
+    assert raw.std(axis=0).mean(axis=0) == pytest.approx([0.005] * 2 + [speed_noise] * 2, rel=0.06)
+    assert np.ptp(raw[..., Raw.PENDULUM].mean(axis=0)) == pytest.approx(0.1, abs=0.012)
+
+
+def test_starts_are_diverse_even_without_randomisation(pendulum):
+    params = pendulum.params()
+    world = pendulum.world(params, pendulum.settings(params), 400, Scenario(0, False, True))
+    world.reset(np.arange(400))
+    arm, angle = world.truth().T[:2]
+    assert np.degrees([arm.min(), arm.max()]) == pytest.approx([-87.5, 87.5], abs=2)
+    assert np.abs(angle[np.abs(angle) < 1]).max() == pytest.approx(0.05, abs=0.002)
+    assert 0.2 < np.mean(angle > 3) < 0.5
+
+
+def test_the_curriculum_has_three_stages(pendulum):
+    params = pendulum.params(None, ["tick_delay=1"])
+    world = pendulum.world(params, pendulum.settings(params), 400, Scenario(training=True))
+    stages = []
+    for world.training_done in 0, 0.3, 1:
+        world.reset(np.arange(400))
+        stages.append((np.ptp(world.values["mass"]) > 0, set(world.values["tick_delay"])))
+    assert stages[0][0] == 0 and stages[1:] == [(True, {0, 1}), (True, {1})]
+
+
+def commands(pendulum, settings, actions, state=(0, 0, 0, 0)):
+    controller = pendulum.controller(pendulum.settings(pendulum.params(None, settings)), 1)
+    sensed = {"encoder": np.array([state], float)}
+    return np.array([controller.command(np.array([[a]], float), sensed)[0] for a in actions])
+
+
+def test_the_three_action_modes_follow_their_laws(pendulum):
+    assert commands(pendulum, [], [0.5])[0].tolist() == [75, 0, 1]
+    assert commands(pendulum, ["smoothing=4"], [1, 1])[:, 0].tolist() == [37.5, 75]
+    assert commands(pendulum, [], [1, -1], (2.2, 0, 0, 0))[:, 0].tolist() == [0, -150]
+    velocity = commands(pendulum, ["mode=velocity", "rate=35"], [1, 1])[:, 0]
+    assert velocity == pytest.approx([35 * 3.5, 35 * 0.35])
+    targets = commands(pendulum, ["mode=position"], [1, 1, 1], (2, 0, 0, 0))[:, 1]
+    assert targets == pytest.approx([2.1, np.radians(125), np.radians(125)])
+
+
+@pytest.mark.parametrize("settings", [[], ["mode=velocity", "rate=35"], ["mode=position"]], ids=str)
+def test_no_policy_can_reach_the_hard_stop(pendulum, settings):
+    params, rng = pendulum.params(None, settings), np.random.default_rng(0)
+    env = BatchEnv(pendulum, params, pendulum.settings(params), 200, Scenario())
+    env.reset()
+    action = np.ones((200, 1))
+    for _ in range(150):
+        action = np.where(
+            rng.random((200, 1)) < 0.03, rng.choice([-1, 1, 0.1, -0.1, 0], (200, 1)), action
+        )
+        env.step(action)
+    assert 2 < env.world.scores()["furthest_arm"].max() < HARD_STOP
+
+
+def test_upstreams_sysid_file_is_accepted_as_params(cli, pendulum, data):
+    path = data / "pendulum" / "sysid" / "amazon_fr.json"
+    params = pendulum.params(path)
+    assert params["coulomb_friction"] == pytest.approx(6.2648e-5, rel=1e-4)
+    times, angles = swing(params.fixing(friction_scale=0), 0.05, np.zeros_like, 10)
+    assert 2 * np.diff(times[1:][np.diff(np.sign(angles)) != 0]).mean() == pytest.approx(
+        0.506, abs=0.001
+    )
+    assert cli("eval", "pendulum", "--params", path, "--episodes", 4)["balanced"] > 0.7
+
+
+@pytest.mark.slow
+def test_the_shipped_policy_keeps_its_scores(cli):
+    scores = cli("eval", "pendulum")
+    assert scores["balanced"] >= 0.88 and scores["catch_time"] < 2 and not scores["crashed"]

@@ -1,0 +1,162 @@
+"""Fits, comparisons and validation on planted rigs."""
+
+import numpy as np
+import pytest
+
+from sim2real.identification.shooting import Unknown, Windows, fit_windows
+from sim2real.identification.weave import find_weave
+from sim2real.pendulum.fitting import fit_pendulum
+from sim2real.pendulum.runs import Run
+from sim2real.rigs import CONFIG
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.scenario import Scenario
+from support.lockstep import InSimulator, record
+
+TIMES = np.linspace(0, 1, 10)
+
+
+def slope_fit(measured, runs):
+    """A line's slope, with an offset for each window and an unknown that nothing depends on."""
+    windows = Windows(
+        measured,
+        runs,
+        measured[:, :1],
+        np.ones(1),
+        1e-3,
+        lambda v, starts: starts + v["slope"][:, None, None] * TIMES,
+    )
+    unknowns = {"slope": Unknown(0, -9, 9, 1), "idle": Unknown(3, 0, 9, 1)}
+    return fit_windows(windows, unknowns, "a test", lambda: None)
+
+
+def test_intervals_hold_under_errors_that_last_many_windows():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        drift = np.repeat(rng.normal(0, 0.3, 24), 5)[:, None] * TIMES
+        found = slope_fit(2 * TIMES + drift + rng.normal(0, 0.01, drift.shape), np.zeros(120, int))
+        covered.append(found["slope"].low < 2 < found["slope"].high)
+    assert 0.88 <= np.mean(covered) < 1
+    assert not found["idle"].identified and found["idle"].value == 3
+
+
+def test_two_runs_that_disagree_widen_the_interval_to_hold_both():
+    runs = np.repeat([0, 1], 60)
+    noise = np.random.default_rng(0).normal(0, 0.01, (120, 10))
+    found = slope_fit((2 + 0.5 * runs[:, None]) * TIMES + noise, runs)["slope"]
+    assert found.low < 2.01 and found.high > 2.49
+
+
+@pytest.mark.parametrize("margin", [1.05, 1.3])
+def test_a_weave_gives_the_delay_and_gain_margin_of_a_delayed_integrator(margin):
+    rng, error, gain = np.random.default_rng(0), np.zeros(60_000), np.pi / (2 * 0.25) / margin
+    for k in range(50, len(error) - 1):
+        error[k + 1] = error[k] - 0.005 * gain * error[k - 50] + rng.normal()
+    weave = find_weave(np.arange(len(error)) * 0.005, error)
+    assert weave["loop_delay"] == pytest.approx(0.25, rel=0.12)
+    assert weave["gain_margin"] == pytest.approx(margin, rel=0.1)
+    assert find_weave(np.arange(3000) * 0.04, rng.normal(size=3000)) is None
+
+
+def planted_runs(pendulum, count, seconds, seed=0):
+    """Random pendulums under random commands, each with its true parameters."""
+    fixed = [
+        "friction_scale=1",
+        "staleness=0",
+        "tick_delay=0",
+        "lag=0",
+        "delay=0.008:0.03",
+        "viscous_friction=5e-6:3e-5",
+    ]
+    params, rng = pendulum.params(None, fixed), np.random.default_rng(seed)
+    env = BatchEnv(pendulum, params, pendulum.settings(params), count, Scenario(seed, seconds=99))
+    env.reset()
+    raws, commands, push = [], [], np.zeros(count)
+    for _ in range(50 * seconds):
+        raws.append(raw := env.world.raw.copy())
+        push = np.where(rng.random(count) < 0.2, rng.uniform(-0.6, 0.6, count), push)
+        env.step((push - 0.3 * raw[:, 0] - 0.03 * raw[:, 2])[:, None])
+        commands.append(env.command)
+    for row, (raw, command) in enumerate(
+        zip(np.swapaxes(raws, 0, 1), np.swapaxes(commands, 0, 1), strict=True)
+    ):
+        yield (
+            Run(raw[:, 4], raw[:, :4], command, 50),
+            {name: v[row] for name, v in env.world.values.items()},
+        )
+
+
+@pytest.mark.slow
+def test_intervals_cover_planted_pendulums_about_as_often_as_they_claim(pendulum):
+    covered = {
+        name: []
+        for name in ("com", "arm_length", "viscous_friction", "delay", "arm_gain", "reversal_kick")
+    }
+    for run, truth in planted_runs(pendulum, 16, 15):
+        prior = pendulum.params().fixing(mass=truth["mass"], accel_limit=truth["accel_limit"])
+        found = fit_pendulum({"planted": run}, prior, lambda: None).estimates
+        assert found["com"].identified and found["delay"].identified
+        for name, hits in covered.items():
+            hits.append(found[name].low <= truth[name] <= found[name].high)
+    print({name: np.mean(hits) for name, hits in covered.items()})
+    assert np.mean(list(covered.values())) >= 0.87 and min(map(np.mean, covered.values())) >= 0.75
+
+
+@pytest.mark.slow
+def test_compare_names_the_cars_wrong_regime_its_conditions_and_the_next_experiment(
+    cli, car, tmp_path
+):
+    truth = car.params().fixing(spin_ratio=0.6, delay=0.4, battery=7.3, ir_offset=0.3)
+    bag = record(
+        car,
+        InSimulator(car, truth, experiment="turn"),
+        car.params(),
+        tmp_path / "bag",
+        "turn",
+        "60",
+    )
+    found = cli("compare", bag, "--report", tmp_path / "r.html")
+    assert "spinning" in found["verdict"] and found["next_experiment"] == "turn"
+    seen = {name: each["value"] for name, each in found["conditions"].items()}
+    assert (seen["battery"], seen["ir_offset"], seen["delay"]) == pytest.approx(
+        (7.3, 0.3, 0.4), abs=0.03
+    )
+    assert [name for name, each in found["conditions"].items() if each["outside"]] == ["delay"]
+    truth.save(tmp_path / "p.yaml")
+    assert cli("compare", bag, "--params", tmp_path / "p.yaml")["next_experiment"] is None
+
+
+PLANTED = {
+    "car": (
+        {"no_load_speed": 42, "spin_ratio": 0.75, "delay": 0.36},
+        {"wall": None, "turn": "60,80", "link": None},
+    ),
+    "pendulum": ({"com": 0.12, "delay": 0.03, "arm_gain": 0.85}, {"swing": None, "delay": None}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PLANTED)
+def test_after_measuring_validate_predicts_a_failure_that_nominal_params_miss(
+    cli, request, tmp_path, name
+):
+    rig, (values, experiments) = request.getfixturevalue(name), PLANTED[name]
+    params, truth = rig.params(), rig.params().fixing(**values)
+    for experiment, pwm in experiments.items():
+        record(
+            rig,
+            InSimulator(rig, truth, experiment=experiment),
+            params,
+            tmp_path / experiment,
+            experiment,
+            pwm,
+        )
+    cli("fit", name, *(tmp_path / each for each in experiments), "--out", tmp_path / "p.yaml")
+    source = InSimulator(rig, truth, course=next(iter(rig.courses), None))
+    record(rig, source, params, tmp_path / "run", policy=rig.policy(None, params), seconds=20)
+    (tmp_path / "cases.yaml").write_text(
+        f"- {{bag: run, policy: '{CONFIG / name / 'policy.onnx'}'}}"
+    )
+    words = "validate", tmp_path / "cases.yaml", "--episodes", 20
+    (case,) = cli(*words, "--params", tmp_path / "p.yaml")["cases"]
+    assert case["real"] < 0.4 and case["agrees"]
+    assert cli(*words, status=1)["cases"][0]["predicted"] > 0.8

@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+from ray.cluster_utils import Cluster
+
+from sim2real.errors import UserError
+from sim2real.rigs import CONFIG
+from sim2real.sweeps.plan import plan_sweep
+from support.processes import background, wait_until
+
+SWEEP = """
+rig: pendulum
+seeds: [0]
+episodes: 2
+set: {steps: 256, worlds: 16, batch: 64, rate: 10, choose_from: 1}
+grid: {speed_cap: [1, 5]}
+"""
+
+
+@pytest.mark.parametrize("path", CONFIG.glob("*/experiments/*.yaml"), ids=lambda path: path.stem)
+def test_each_shipped_experiment_compares_two_things_over_three_seeds(path):
+    jobs = plan_sweep(path.stem, [])
+    assert len({job.key for job in jobs}) == 6 and len({job.variant for job in jobs}) == 2
+
+
+def test_a_bad_sweep_is_refused_before_anything_runs(tmp_path):
+    (path := tmp_path / "sweep.yaml").write_text(SWEEP.replace("speed_cap", "sped_cap"))
+    with pytest.raises(UserError, match="sped_cap"):
+        plan_sweep(str(path), [])
+
+
+@pytest.mark.slow
+def test_a_sweep_on_two_nodes_survives_losing_one_and_resumes_on_this_machine(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    (config := tmp_path / "sweep.yaml").write_text(SWEEP)
+    node = {"num_cpus": 1, "object_store_memory": 2**27, "node_ip_address": "127.0.0.1"}
+    cluster, out = Cluster(), tmp_path / "out"
+    try:
+        cluster.add_node(**node, include_dashboard=False)
+        worker = cluster.add_node(**node)
+        with background("sweep", config, "--out", out, "--address", cluster.address) as sweep:
+            wait_until(lambda: len(working()) == 2, 120, sweep.log)
+            cluster.remove_node(worker, allow_graceful=False)
+            wait_until(lambda: sweep.process.poll() is not None, 240, sweep.log)
+            first = sweep.result()
+    finally:
+        cluster.shutdown()
+    assert first["ran"] == 2, sweep.log()
+    scores = [row["balanced"] for row in first["ranking"]]
+    assert scores == sorted(scores, reverse=True) and (out / "ranking.png").is_file()
+
+    kept, lost = sorted((out / "runs").iterdir())
+    written = (kept / "policy.onnx").stat().st_mtime_ns
+    lost.rename(tmp_path / "lost")
+    again = cli("sweep", config, "--out", out)
+    assert again["ran"] == 1 and again["ranking"] == first["ranking"]
+    assert (kept / "policy.onnx").stat().st_mtime_ns == written
+
+
+def working():
+    def title(path):
+        try:
+            return path.read_bytes()
+        except OSError:  # the process has just ended
+            return b""
+
+    return [
+        path
+        for path in Path("/proc").glob("[0-9]*/cmdline")
+        if title(path).startswith(b"ray::work")
+    ]
+
+
+@pytest.mark.slow
+def test_eval_shows_where_a_policy_stops_working(cli, tmp_path):
+    words = "--vary", "delay=0.05:0.9", "--episodes", 4, "--plot", tmp_path / "delay.png"
+    points = cli("eval", "car", *words)["points"]
+    assert (
+        points[0]["completed"] == 1 > points[-1]["completed"] and (tmp_path / "delay.png").is_file()
+    )
