@@ -39,8 +39,10 @@ system:
 	@! command -v dpkg >/dev/null || dpkg -s $(SYSTEM) >/dev/null 2>&1 || { $(SUDO) apt-get update \
 		&& $(SUDO) apt-get install --yes --no-install-recommends $(SYSTEM); }
 
+# Tests that run against the clock get the machine to themselves.
 test: system setup
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not realtime" --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m realtime
 
 lint: setup
 	$(BIN)/ruff check

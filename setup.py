@@ -68,7 +68,7 @@ setup(
     extras_require={
         **FEATURES,
         "all": [package for packages in FEATURES.values() for package in packages],
-        "test": ["pytest", "hypothesis"],
+        "test": ["pytest", "pytest-xdist", "hypothesis"],
         "dev": ["build", "colcon-common-extensions", "dbus-fast", "mypy", "ruff", "wheel"],
     },
     entry_points={

@@ -23,6 +23,7 @@ settings.load_profile("quick")
 def pytest_configure():
     """Nothing that a test starts may reach beyond loopback."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests already run two at a time
     os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
     if (
         sys.platform == "linux"

@@ -106,7 +106,7 @@ class Params(Strict):
 
     def described(self, identified: Collection[str] | None = None) -> dict[str, dict[str, Any]]:
         """For output. A parameter that is not `identified` shows its range as its interval."""
-        described = {}
+        described: dict[str, dict[str, Any]] = {}
         for name, entry in self.parameters.items():
             known = entry.identified if identified is None else name in identified
             low, high = entry.interval if known and entry.interval else entry.range

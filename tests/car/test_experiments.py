@@ -75,6 +75,7 @@ def test_a_wiring_fault_is_named(car, measure, fault):
     assert list(measure("wiring", car.params(), wiring=wiring)["faults"]) == wiring
 
 
+@pytest.mark.realtime
 def test_measure_runs_the_real_graph_and_needs_arming(cli, car, tmp_path):
     words = "measure", "car", "wall", f"port:={tmp_path}/tty", "pwm:=80", "--out", tmp_path / "bag"
     assert "armed:=true" in cli.refusal(*words)
@@ -86,6 +87,7 @@ def test_measure_runs_the_real_graph_and_needs_arming(cli, car, tmp_path):
     assert 0.15 < result["reaction_time"] < 0.3
 
 
+@pytest.mark.realtime
 def test_doctor_gives_the_setting_that_cures_the_wiring(cli, tmp_path):
     with emulator("car", tmp_path / "tty", "--experiment", "wiring"):
         words = f"port:={tmp_path}/tty", "armed:=true", "wiring:=swap_sides"

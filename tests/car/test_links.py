@@ -13,7 +13,7 @@ from support import radios
 from support.processes import background, emulator, wait_until
 from support.ptys import FakeCar
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.realtime]
 
 
 @pytest.mark.parametrize("link", ["usb", "ble", "wifi"])

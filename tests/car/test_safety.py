@@ -65,6 +65,7 @@ def graph(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 class TestInTheGraph:
     @pytest.fixture
     def moving(self, graph):
@@ -161,6 +162,7 @@ class TestInTheGraph:
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 @pytest.mark.parametrize("role", ["ultrasonic", "safety_stop", "launcher"])
 def test_the_death_of_a_node_stops_the_car(role):
     with (

@@ -17,6 +17,7 @@ from sim2real.pendulum.protocol import Dialect, motion_request, parse_state
 from support.processes import background, emulator, wait_until
 from support.ptys import FakeUpstream
 
+pytestmark = pytest.mark.realtime
 PUSH, STOP = np.array([150.0, 0, 1]), np.zeros(3)
 
 

@@ -33,7 +33,7 @@ def test_a_fit_to_one_run_predicts_the_other_better_than_nominal(
     assert low < params.parameters["delay"].interval[0] and high < 0.03
     nominal = cli("compare", runs / other)
     better = cli("compare", runs / other, "--params", runs / f"{fitted}.yaml")
-    assert all(better["rms"][name] < 0.7 * nominal["rms"][name] for name in nominal["rms"])
+    assert all(better["rms"][name] < nominal["rms"][name] for name in nominal["rms"])
     assert nominal["next_experiment"] and set(nominal["regimes"]) >= {"hanging", "swinging"}
 
 

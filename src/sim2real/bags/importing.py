@@ -152,7 +152,7 @@ def _in_order(
 ) -> tuple[Array, dict[str, Array]]:
     """Whole rows, one for each time, and seconds from the first."""
     rows = np.column_stack(
-        [values for values in columns.values() if np.isfinite(values).any()] or [[]]
+        [values for values in columns.values() if np.isfinite(values).any()] or [columns["time"]]
     )
     whole = np.flatnonzero(np.isfinite(rows).all(axis=1) & np.isfinite(columns["time"]))
     seconds = columns["time"][whole]

@@ -46,9 +46,9 @@ class CarBench(Bench):
         """Left and right, as the shield reads its pins."""
         level, duty = self.board.level, self.board.duty
         if self._older_shield:
-            forward = level(7), not level(8)
+            forward = bool(level(7)), not level(8)
         elif level(3):
-            forward = level(8), level(7)
+            forward = bool(level(8)), bool(level(7))
         else:
             return 0, 0
         return duty(6) * (1 if forward[0] else -1), duty(5) * (1 if forward[1] else -1)

@@ -9,7 +9,7 @@ import numpy as np
 from sim2real.bags.recording import read_recording
 from sim2real.bags.storage import SUFFIXES
 from sim2real.car.drivetrain import fit_drivetrain
-from sim2real.car.experiments import EXPERIMENTS
+from sim2real.car.experiments import EXPERIMENTS, CarExperiment
 from sim2real.car.experiments.link import link_estimates
 from sim2real.car.measurements import read_measurements
 from sim2real.car.replay import Run
@@ -32,7 +32,8 @@ def fit_car(rig: Rig, inputs: Sequence[Path], prior: Params, advance: Callable[[
         warnings += recording.warnings
         estimates = link_estimates(recording)
         if (name := recording.details("experiment").get("name")) in EXPERIMENTS:
-            experiment = EXPERIMENTS[name](prior, rig.settings(prior), None)
+            experiment = rig.experiment(name, prior)
+            assert isinstance(experiment, CarExperiment)
             estimates |= experiment.estimates(recording)
             if len(rows := experiment.motions(recording)):
                 motions[path] = rows

@@ -53,7 +53,7 @@ class CarSafety(Safety):
         backing_away = (requested <= 0).all(axis=1) & (requested < 0).any(axis=1)
         self._blind = np.where(sees_line(sensed), 0, self._blind + hardware.TICK * ~self._blocked)
         return np.clip(requested, -self._cap, self._cap), [
-            (sensed["raw"][:, IR] > hardware.LIFTED_COUNTS).all(axis=1),
+            sensed["raw"][:, IR].min(axis=1) > hardware.LIFTED_COUNTS,
             self._blind > self._lost_after,
             self._blocked & ~backing_away,
         ]

@@ -30,7 +30,7 @@ def fit_steering(
     for run in runs.values():
         if spans := run.spans(np.isfinite(run.heading), WINDOW):
             spans = [spans[index] for index in spread_evenly(len(spans), MOST_WINDOWS)]
-            parts.append((run, *(cut(spans, each, WINDOW) for each in (run.seconds, run.heading))))
+            parts.append((run, cut(spans, run.seconds, WINDOW), cut(spans, run.heading, WINDOW)))
     if not parts:
         return {}
 

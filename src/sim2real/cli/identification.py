@@ -38,9 +38,9 @@ def fit(
     verdict = f"{len(found.identified)} of {len(found.estimates)} fitted parameters were identified"
     verdict += f", with {len(flags)} warning(s)." if flags else "."
     if report:
-        from sim2real.reports.page import write_page
+        from sim2real.reports.page import Part, write_page
 
-        parts = [*found.figures, parameter_sheet(parameters)]
+        parts: list[Part] = [*found.figures, parameter_sheet(parameters)]
         good = bool(found.identified) and not flags
         write_page(report, f"sim2real fit {rig.name}", verdict, good, flags, parts)
     sheet = parameter_sheet({name: parameters[name] for name in found.estimates})
@@ -83,9 +83,9 @@ def compare(
     found = comparison.compare(recording, loaded, trained_on)
     verdict, notes = found.result["verdict"], [*found.notes, *recording.warnings]
     if report:
-        from sim2real.reports.page import write_page
+        from sim2real.reports.page import Part, write_page
 
-        parts = [*found.figures, *found.sheets, parameter_sheet(loaded.described())]
+        parts: list[Part] = [*found.figures, *found.sheets, parameter_sheet(loaded.described())]
         write_page(report, f"sim2real compare {bag.name}", verdict, found.good, notes, parts)
     show(
         {**found.result, "warnings": recording.warnings},
@@ -136,9 +136,13 @@ def validate(
     ]
     sheet = Sheet(f"Real against predicted, over {episodes} episodes", header, rows)
     if report:
-        from sim2real.reports.page import write_page
+        from sim2real.reports.page import Part, write_page
 
-        parts = [sheet, *validator.figures, *map(parameter_sheet, validator.parameters.values())]
+        parts: list[Part] = [
+            sheet,
+            *validator.figures,
+            *map(parameter_sheet, validator.parameters.values()),
+        ]
         write_page(
             report, f"sim2real validate {cases.name}", verdict, not wrong, validator.warnings, parts
         )

@@ -34,17 +34,17 @@ def train(
     from sim2real.learning.run import load_run, plan_run
 
     rig = find_rig(rig_name)
+    changes = [*(overrides or []), *([f"steps={steps}"] if steps else [])]
+    command = shlex.join(["sim2real", *sys.argv[1:]])
     if resume:
         run = load_run(out, rig)
-        if params or overrides or algo not in (None, run.algo) or seed not in (0, run.seed):
-            raise UserError("--resume takes the run's saved settings; only --steps may be given")
-        run = run.lasting(steps or run.recipe.steps)
+        if params or algo not in (None, run.algo) or seed not in (0, run.seed):
+            raise UserError("--resume takes the run's own params, algorithm and seed")
+        run = run.resumed(changes, command)
     else:
         if out.exists() and not (out.is_dir() and not any(out.iterdir())):
             raise UserError(f"{out} already exists; choose another folder or add --resume")
-        command = shlex.join(["sim2real", *sys.argv[1:]])
-        run = plan_run(rig, params, algo, seed, overrides or [], command)
-        run = run.lasting(steps or run.recipe.steps)
+        run = plan_run(rig, params, algo, seed, changes, command)
 
     from sim2real.learning import training
 

@@ -1,5 +1,6 @@
 """Says where a model is wrong about a recording, and what to measure next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from sim2real.params import Params
 from sim2real.reports.figures import Figure
 from sim2real.reports.sheets import Sheet
 
+SLACK = 0.03  # of all that is plausible: how roughly one run shows a parameter
 LEAST_SHARE = 0.005  # of a channel's samples, for a regime to be judged by it
 
 
@@ -50,7 +52,11 @@ def compare(recording: Recording, params: Params, trained_on: Params | None = No
     ranges = {name: entry.range for name, entry in (trained_on or params).parameters.items()}
     ranges |= {} if trained_on else recording.details("policy").get("ranges", {})
     conditions = {
-        name: {"value": value, "range": ranges[name], "outside": _outside(value, *ranges[name])}
+        name: {
+            "value": value,
+            "range": ranges[name],
+            "outside": _outside(value, ranges[name], params.plausible(name)),
+        }
         for name, value in analysis.observed(recording, params).items()
     }
     outside = [name for name, each in conditions.items() if each["outside"]]
@@ -91,8 +97,9 @@ def _rms(channel: Channel, within: Array | slice) -> float:
     return float(np.sqrt(np.mean(np.square(channel.measured - channel.predicted)[within])))
 
 
-def _outside(value: float, low: float, high: float) -> float:
-    return float(value - np.clip(value, low, high))
+def _outside(value: float, limits: Sequence[float], plausible: Sequence[float]) -> float:
+    beyond = float(value - np.clip(value, limits[0], limits[1]))
+    return beyond if abs(beyond) > SLACK * np.ptp(plausible) else 0.0
 
 
 def _sheets(result: dict[str, Any], channels: dict[str, Channel]) -> list[Sheet]:

@@ -16,7 +16,7 @@ from sim2real.identification.fit import Estimate
 
 BLOCKS = 12  # of neighbouring windows in each run, taken to be independent of each other
 MOST_ITERATIONS = 14
-OUTLIER = 3.0  # times the median window's error, at which a window has half the weight
+OUTLIER = 3.0  # times the median window's error, beyond which a window loses weight
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _weights(windows: Windows, errors: Array) -> Array:
     freedom = np.isfinite(windows.measured).sum(axis=1) - windows.starts.shape[1]
     variances = np.square(errors).sum(axis=(1, 2)) / np.maximum(freedom, 1)
     usual = max(float(np.median(variances)), windows.least_error**2)
-    return 1 / (usual + variances / OUTLIER**2)
+    return 1 / np.maximum(usual, variances / OUTLIER**2)
 
 
 def _interval(

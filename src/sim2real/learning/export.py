@@ -41,7 +41,7 @@ def export_policy(path: Path, learner: Any, env: TrainingEnv, run: Run) -> None:
 
 def _to_onnx(layers: list[nn.Module], inputs: int, outputs: int) -> onnx.ModelProto:
     nodes: list[onnx.NodeProto] = []
-    weights = []
+    weights: list[TensorProto] = []
 
     def constant(value: Any) -> str:
         weights.append(numpy_helper.from_array(np.asarray(value), f"weight{len(weights)}"))

@@ -34,12 +34,12 @@ class AsymmetricPPOPolicy(ActorCriticPolicy):
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = MlpExtractor(self.features_dim, self.net_arch, self.activation_fn)
         layers: list[nn.Module] = [Sensed(self.observation_space, self.actor_size)]
-        for inputs, outputs in pairwise([self.actor_size, *self.net_arch]):
+        for inputs, outputs in pairwise([self.actor_size, *map(int, self.net_arch)]):
             layers += [nn.Linear(inputs, outputs), self.activation_fn()]  # type: ignore[arg-type]
         self.mlp_extractor.policy_net = nn.Sequential(*layers)
 
     def actor_layers(self) -> list[nn.Module]:
-        return [*self.mlp_extractor.policy_net[1:], self.action_net]
+        return [*list(self.mlp_extractor.policy_net)[1:], self.action_net]
 
     def make_symmetric(self, observation: Mirror, action: Mirror) -> None:
         tie(self.actor_layers(), observation.first(self.actor_size), action)

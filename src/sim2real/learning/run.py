@@ -12,6 +12,7 @@ from sim2real.params import Params, checked
 from sim2real.rigs import Rig, find_rig
 
 FILE = "run.yaml"
+ADJUSTABLE = {"steps", "minutes", "learning_rate", "entropy", "epochs", "batch", "threads"}
 
 
 class Recipe(Strict):
@@ -48,8 +49,14 @@ class Run(Strict):
     params: Params
     command: str = ""
 
-    def lasting(self, steps: int) -> "Run":
-        return self.model_copy(update={"recipe": self.recipe.model_copy(update={"steps": steps})})
+    def resumed(self, overrides: Sequence[str], command: str) -> "Run":
+        changes = dict(override.partition("=")[::2] for override in overrides)
+        if fixed := changes.keys() - ADJUSTABLE:
+            raise UserError(
+                f"--resume cannot change {min(fixed)}; only {', '.join(sorted(ADJUSTABLE))}"
+            )
+        recipe = validated(Recipe, self.recipe.model_dump() | changes, "training")
+        return self.model_copy(update={"recipe": recipe, "command": f"{self.command}; {command}"})
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / FILE, yaml_text(self.model_dump(mode="json", exclude_none=True)))

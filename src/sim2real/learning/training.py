@@ -38,7 +38,7 @@ def train(
     scenario = Scenario(seed=run.seed, training=True, threads=recipe.threads)
     batch = BatchEnv(rig, run.params, rig.settings(run.params), recipe.worlds, scenario)
     env = TrainingEnv(batch, recipe.asymmetric)
-    learner = build_learner(run, env, run.seed)
+    learner: Any = build_learner(run, env, run.seed)
     keeper = Keeper(run, folder, env, report, until)
     if (folder / "checkpoint.pt").exists():
         keeper.best = load_checkpoint(folder / "checkpoint.pt", learner)

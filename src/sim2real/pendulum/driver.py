@@ -42,7 +42,7 @@ class PendulumDriver(Driver):
         if "://" in port:
             raise UserError(f"the pendulum needs a USB serial device, not {port}")
         self._port, self._settings, self._period = port, settings, 1 / settings.rate
-        self._signs = np.prod([np.ones(4), *(WIRING[word] for word in wiring)], axis=0)
+        self._signs = np.reshape([WIRING[word] for word in set(wiring)], (-1, 4)).prod(axis=0)
         self._transport: Transport | None = None
         self._late: deque[bool] = deque(maxlen=100)
         self._missed: deque[bool] = deque(maxlen=100)

@@ -3,6 +3,7 @@
 Done apart, what the arm's model misses cannot leak into the pendulum's parameters.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -30,6 +31,7 @@ LEAST_ERROR = 0.001  # rad
 # Readings cannot tell these from `delay`, so a fitted delay stands for them all.
 IN_DELAY = ("staleness", "tick_delay", "lag")
 TRIAL_JITTER, JITTER_DOUBT = 0.002, 0.0005  # s
+TILTS, MOST_TILT = ("tilt_x", "tilt_y"), 0.03  # rad
 Advance = Callable[[], None]
 
 
@@ -46,7 +48,7 @@ def fit_pendulum(runs: dict[str, Run], prior: Params, advance: Advance) -> Fit:
 
 
 def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
-    level = prior.fixing(friction_scale=1, base_tilt=0)
+    level = prior.fixing(friction_scale=1)
     resolutions = {
         "com": 0.004,
         "arm_length": 0.008,
@@ -56,6 +58,7 @@ def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str
     unknowns = {n: Unknown(prior[n], *prior.plausible(n), step) for n, step in resolutions.items()}
     unknowns["arm_length"] = replace(unknowns["arm_length"], low=-unknowns["arm_length"].high)
     unknowns |= {f"zero{index}": Unknown(0, -0.3, 0.3, 0.02) for index in range(len(runs))}
+    unknowns |= dict.fromkeys(TILTS, Unknown(0, -MOST_TILT, MOST_TILT, 0.012))
     source = f"fitted from {', '.join(runs)}"
     for longest in 0.25, 1.0:  # s: short windows find the period, and long ones the friction
         found = fit_windows(
@@ -63,10 +66,16 @@ def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str
         )
         unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
     # Each arming takes a new zero, so these runs' zeros tell only how wrong one may be.
-    zeros = [found[name] for name in found if name not in resolutions]
+    zeros = [found[name] for name in found if name.startswith("zero")]
     wrong = max(max(-zero.low, zero.high) for zero in zeros)
     bias = Estimate(0.0, -wrong, wrong, source, all(zero.identified for zero in zeros))
-    return {**{name: found[name] for name in resolutions}, "angle_bias": bias}
+    tilts = [found[name] for name in TILTS]
+    size = math.hypot(*(tilt.value for tilt in tilts))
+    doubt = max(tilt.high - tilt.value for tilt in tilts)
+    tilt = Estimate(
+        size, max(size - doubt, 0), size + doubt, source, all(t.identified for t in tilts)
+    )
+    return {**{name: found[name] for name in resolutions}, "angle_bias": bias, "base_tilt": tilt}
 
 
 def fit_arm(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
@@ -147,7 +156,9 @@ def _swing_windows(runs: Sequence[Run], params: Params, longest: float) -> Windo
         trials, worlds = len(starts), trial_values(params.nominal, values, len(times))
         zero = np.column_stack([values[f"zero{index}"] for index in range(len(runs))])[:, owner]
         true = (starts - zero[..., None] * [1, 0]).reshape(-1, 2)
-        paths = replay.swing_paths(worlds, np.tile(arm, (trials, 1)), true, np.tile(counts, trials))
+        tilt = worlds[TILTS[0]] + 1j * worlds[TILTS[1]]
+        tilted, led = {**worlds, "base_tilt": np.abs(tilt)}, np.tile(arm, (trials, 1))
+        paths = replay.swing_paths(tilted, led, true, np.tile(counts, trials), np.angle(tilt))
         angles = replay.sampled(paths, np.tile(times, (trials, 1)))
         return angles.reshape(trials, *times.shape) + zero[..., None]
 

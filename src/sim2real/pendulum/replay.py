@@ -46,11 +46,13 @@ def total_delay(values: Values, tick: float) -> Array:
     return values["staleness"] + np.maximum(values["delay"], values["tick_delay"] * tick)
 
 
-def swing_paths(values: Values, arm: Array, starts: Array, counts: Array) -> Array:
+def swing_paths(
+    values: Values, arm: Array, starts: Array, counts: Array, downhill: Array | float = 0
+) -> Array:
     """The pendulum's angle at every `STEP`, from its angle and speed at the start."""
     physics = PendulumPhysics(len(arm), timestep=STEP)
     state = np.column_stack([arm[:, 0], starts[:, 0], (arm[:, 1] - arm[:, 0]) / STEP, starts[:, 1]])
-    physics.reset(np.arange(len(arm)), values, state)
+    physics.reset(np.arange(len(arm)), values, state, downhill)
     return physics.follow(arm, counts, np.full(len(arm), STEP))
 
 

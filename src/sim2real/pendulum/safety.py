@@ -51,7 +51,7 @@ class PendulumSafety(Safety):
         self._in_flight[:, -1] = wanted
         target = np.clip(requested[:, Command.TARGET], -SOFT_LIMIT, SOFT_LIMIT)
         return np.column_stack([wanted, target, requested[:, Command.MODE]]), [
-            ~np.isfinite(sensed["encoder"]).all(axis=1),
+            ~np.isfinite(sensed["encoder"].sum(axis=1)),
             np.abs(arm) > LAST_RESORT,
         ]
 

@@ -10,6 +10,8 @@ from sim2real.files import write_atomically
 from sim2real.reports.figures import Figure
 from sim2real.reports.sheets import Sheet, shown
 
+Part = Sheet | Figure
+
 
 def write_page(
     path: Path,
@@ -17,7 +19,7 @@ def write_page(
     verdict: str,
     good: bool,
     notes: Sequence[str],
-    parts: Sequence[Sheet | Figure],
+    parts: Sequence[Part],
 ) -> None:
     template = Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
     page = template.render(

@@ -65,9 +65,8 @@ def plan_sweep(name: str, overrides: list[str]) -> list[Job]:
         raise UserError(f"{path} asks for more than the limit of {MOST_RUNS} runs")
     params = path.parent / config.params if config.params else None
     judged_on, jobs = rig.params(params), []
-    for (title, variant), *point in product(
-        (config.variants or {"": {}}).items(), *config.grid.values()
-    ):
+    variants, points = config.variants or {"": {}}, product(*config.grid.values())
+    for (title, variant), point in product(variants.items(), points):
         chosen = dict(zip(config.grid, point, strict=True))
         label = " ".join(filter(None, [title, *(f"{k}={v}" for k, v in chosen.items())]))
         values = {"threads": 1, **config.set, **variant, **chosen}
@@ -75,7 +74,7 @@ def plan_sweep(name: str, overrides: list[str]) -> list[Job]:
         words = [*(f"{key}={value}" for key, value in values.items()), *overrides]
         for seed in seeds:
             run = plan_run(
-                rig, params, algo and str(algo), seed, words, f"sim2real sweep {path.name}"
+                rig, params, str(algo) if algo else None, seed, words, f"sim2real sweep {path.name}"
             )
             jobs.append(Job(label or "default", run, judged_on, config.episodes, config.courses))
     return jobs

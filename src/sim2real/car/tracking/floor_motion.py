@@ -15,7 +15,8 @@ UNKNOWN = complex(np.nan, np.nan)
 
 class FloorMotion:
     def __init__(self) -> None:
-        self._first = self._marks = np.empty((0, 2), np.float32)
+        self._marks: Array = np.empty((0, 2), np.float32)
+        self._first = self._grey = self._marks
         self._began = -np.inf
 
     def see(self, seconds: float, picture: Array, car: Silhouette) -> tuple[float, complex]:
@@ -26,7 +27,7 @@ class FloorMotion:
         if len(self._marks):
             moved, kept, _ = cv2.calcOpticalFlowPyrLK(
                 self._grey, grey, self._marks, None, winSize=(17, 17), maxLevel=2
-            )  # type: ignore[call-overload]
+            )
             self._first, self._marks = self._first[kept.ravel() > 0], moved[kept.ravel() > 0]
         self._grey = grey
         if seconds - self._began >= SPELL:

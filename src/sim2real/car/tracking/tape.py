@@ -38,7 +38,7 @@ def beside_the_car(points: Array) -> Array:
 
 def find_legs(points: Array) -> list[Leg]:
     """Up to two, by random sample consensus."""
-    rng, legs = np.random.default_rng(0), []
+    rng, legs = np.random.default_rng(0), list[Leg]()
     points = rng.permutation(points)[:600]
     fewest = max(12, len(points) // 8)
     while len(legs) < 2 and len(points) >= fewest:
