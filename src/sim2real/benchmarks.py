@@ -105,8 +105,31 @@ def graph(rig: Rig) -> dict[str, Any]:
     return {**{name: 1000 * each for name, each in figures.items()}, "rate_hz": link["rate"]}
 
 
+def tracker(rig: Rig) -> dict[str, Any]:
+    """Frames a second of a noisy 1080p H.264 clip, which plays at 30. Plain is decoding alone."""
+    import cv2
+
+    from sim2real.video.clips import read_frames, write_frames
+    from sim2real.video.rendering import Take
+    from sim2real.video.tracker import Filmed
+
+    params, rng = rig.params(), np.random.default_rng(0)
+    take = Take.of_policy(rig, rig.policy(None, params), params, Scenario(course=rig.courses[0]))
+    noise = rng.integers(0, 8, (1100, 1920, 3), np.uint8)
+    frames = (
+        (seconds, cv2.add(cv2.resize(pixels, (1920, 1080)), noise[rng.integers(20) :][:1080]))
+        for seconds, pixels in take.frames((640, 360), 30, 8, from_above=True)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        clip = Path(folder) / "clip.mp4"
+        count, filmed = write_frames(clip, frames), Filmed(clip, clip.with_suffix(".csv"))
+        ours = _seconds(lambda: rig.track(filmed, lambda **_: None), 2)
+        plain = _seconds(lambda: sum(1 for _ in read_frames(clip, 1920)), 1)
+    return {"ours": count / ours, "plain": count / plain}
+
+
 PARTS: dict[str, Callable[[Rig], dict[str, Any]]] = {
-    part.__name__: part for part in (training, lstm, simulator, inference, graph)
+    part.__name__: part for part in (training, lstm, simulator, inference, graph, tracker)
 }
 
 

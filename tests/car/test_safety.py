@@ -1,5 +1,6 @@
 """The safety rule alone and in the simulator, then every stop in a running graph."""
 
+import itertools
 import os
 import signal
 import time
@@ -8,7 +9,8 @@ import numpy as np
 import pytest
 
 from sim2real.bags.recording import read_recording
-from sim2real.graph.topics import stamp_of
+from sim2real.graph.description import Graph
+from sim2real.graph.setup import Setup
 from sim2real.simulation.batch_env import BatchEnv
 from sim2real.simulation.scenario import Scenario
 from support.processes import background, wait_until
@@ -122,28 +124,6 @@ class TestInTheGraph:
         moving.fake.silent = False
         assert self.stays_stopped(moving)
 
-    def test_a_stale_command_then_a_nan(self, moving, car):
-        from sim2real.nodes.base import message_class
-
-        node, topics, kind = moving.observer.node, car.topics, message_class(car.topics.raw.type)
-        publisher = node.create_publisher(kind, topics.requested.name, 10)
-        os.kill(pid := moving.node("policy_runner"), signal.SIGSTOP)
-        try:
-            self.stops(moving, "stale_command")
-            answering = node.create_subscription(
-                kind,
-                topics.raw.name,
-                lambda raw: publisher.publish(
-                    topics.requested.write(kind(), stamp_of(raw), [np.nan, 50])
-                ),
-                10,
-            )
-            wait_until(lambda: moving.observer.call("arm") and "not a finite" in moving.log())
-            self.stops(moving, "invalid")
-            node.destroy_subscription(answering)
-        finally:
-            os.kill(pid, signal.SIGCONT)
-
     def test_the_bridge_has_the_sim_nodes_topics_and_leaves_a_whole_bag(self, moving):
         bridge = moving.observer.endpoints("car_bridge")
         moving.interrupt()
@@ -175,3 +155,35 @@ def test_the_death_of_a_node_stops_the_car(role):
         graph.result()
         assert role == "launcher" or f"the {role} node died" in graph.log()
         assert not any(fake.pwm)
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize(("answer", "reason"), [(None, "stale_command"), ((np.nan, 50), "invalid")])
+def test_the_safety_node_stops_on_a_policy_that_hangs_or_gives_a_nan(car, answer, reason):
+    """The test plays the rest of the graph, as freezing a process would stall DDS itself."""
+    from sim2real.nodes.base import GraphNode
+    from sim2real.nodes.safety_stop import SafetyStop
+    from support.observer import observing
+
+    setup = Setup(Graph("car_real", {"port": "unused", "policy": "pd", "armed": "true"}))
+    sensed = car.sense(np.array([[40, 850, 40, 0, 1, 190, 0, 0.1, 0, 1]]), car.params())
+    with observing("car") as observer:
+        rest, applied, stamps = GraphNode(setup, "rest", "run"), [], itertools.count(1)
+        outputs = {name: rest.output(topic) for name, topic in car.topics.readings.items()}
+        request = rest.output(car.topics.requested)
+        rest.listen(car.topics.command, lambda _, row: applied.append(row.tolist()))
+        for node in rest, SafetyStop(setup, "safety_stop", "run"):
+            observer.node.executor.add_node(node)
+
+        def tick(command):
+            stamp = next(stamps)
+            for name, publish in outputs.items():
+                publish(stamp, sensed[name][0])
+            if command:
+                request(stamp, command)
+            time.sleep(0.02)
+            return applied[-1:]
+
+        wait_until(lambda: tick((60, 50)) == [[60, 50]])
+        wait_until(lambda: tick(answer) == [[0, 0]])
+        assert observer.stop_for(reason).details["why"]

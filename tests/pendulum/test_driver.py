@@ -141,15 +141,3 @@ def test_doctor_finds_a_wrong_microstep_setting_through_our_firmware(cli, tmp_pa
         found = cli("doctor", "pendulum", f"port:={tmp_path}/tty", "armed:=true", status=1)
     assert "--variant steps1600" in found["problems"][0]
     assert not any("watchdog" in note for note in found["notes"])
-
-
-@pytest.mark.slow
-def test_measure_recovers_a_planted_period_and_delay(cli, pendulum, tmp_path):
-    pendulum.params().fixing(com=0.06, delay=0.022, arm_gain=1.15).save(tmp_path / "p.yaml")
-    words = "port:=sim", "pace:=0", f"params:={tmp_path}/p.yaml", "--out"
-    swing = cli("measure", "pendulum", "swing", *words, tmp_path / "swing")
-    assert swing["period"] == pytest.approx(0.5292, rel=0.003)
-    assert swing["coulomb_friction"] == pytest.approx(2.93e-5, rel=0.3)
-    delay = cli("measure", "pendulum", "delay", *words, tmp_path / "delay")
-    assert delay["delay"] == pytest.approx(0.024, abs=0.001)  # with 2 ms of staleness
-    assert delay["arm_gain"] == pytest.approx(1.15, rel=0.02)

@@ -17,7 +17,9 @@ grid: {speed_cap: [1, 5]}
 """
 
 
-@pytest.mark.parametrize("path", CONFIG.glob("*/experiments/*.yaml"), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(CONFIG.glob("*/experiments/*.yaml")), ids=lambda path: path.stem
+)
 def test_each_shipped_experiment_compares_two_things_over_three_seeds(path):
     jobs = plan_sweep(path.stem, [])
     assert len({job.key for job in jobs}) == 6 and len({job.variant for job in jobs}) == 2

@@ -57,12 +57,8 @@ class Observer:
 
 @contextmanager
 def observing(rig):
-    context = rclpy.Context()
-    rclpy.init(context=context, signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    node, executor = (
-        rclpy.create_node("observer", context=context),
-        SingleThreadedExecutor(context=context),
-    )
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    node, executor = rclpy.create_node("observer"), SingleThreadedExecutor()
     observer, ending = Observer(node, rig), threading.Event()
     executor.add_node(node)
 
@@ -77,4 +73,4 @@ def observing(rig):
         ending.set()
         spinner.join()
         node.destroy_node()
-        rclpy.shutdown(context=context)
+        rclpy.shutdown()

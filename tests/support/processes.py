@@ -1,6 +1,7 @@
 """Commands that run beside a test."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -20,12 +21,12 @@ def wait_until(condition, seconds=10.0, explain=str):
 
 class Background:
     def __init__(self, words, log):
-        self._log = Path(log.name)
+        self._log = log
         command = [sys.executable, "-m", "sim2real", *map(str, words), "--json"]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
 
     def log(self):
-        return self._log.read_text()
+        return os.pread(self._log.fileno(), 2**22, 0).decode()
 
     def wait_for(self, text, seconds=90):
         wait_until(lambda: text in self.log() or self.process.poll() is not None, seconds, self.log)
@@ -51,13 +52,12 @@ class Background:
 
 @contextmanager
 def background(*words):
-    with tempfile.NamedTemporaryFile() as log:
-        started = Background(words, log)
-        try:
-            yield started
-        finally:
-            if started.process.poll() is None:
-                started.interrupt()
+    started = Background(words, tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+    try:
+        yield started
+    finally:
+        if started.process.poll() is None:
+            started.interrupt()
 
 
 @contextmanager

@@ -57,11 +57,12 @@ def bench(
     rig_name: Annotated[str, typer.Option("--rig")] = "car",
     as_json: common.Json = False,
 ) -> None:
-    """Time training, lstm, simulator, inference and graph against their plain baselines."""
+    """Time training, lstm, simulator, inference, graph and tracker against plain baselines."""
     from sim2real.benchmarks import PARTS
 
     rig = find_rig(rig_name)
-    valid = [name for name in PARTS if name != "lstm" or name in rig.recipes]
+    has = {"lstm": "lstm" in rig.recipes, "tracker": bool(rig.courses)}
+    valid = [name for name in PARTS if has.get(name, True)]
     if unknown := set(parts or []) - set(valid):
         raise UserError(f"no benchmark {min(unknown)!r}; valid: {', '.join(valid)}")
     results = {}

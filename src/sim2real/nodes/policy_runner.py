@@ -14,7 +14,7 @@ class PolicyRunner(GraphNode):
         self._policy = setup.policy
         self._controller = setup.rig.controller(setup.settings, 1)
         self._armed = False
-        self._requested = [0.0 for _ in self.topics.command_columns]
+        self._requested: dict[str, float] = {}
         self._publish = self.output(self.topics.requested)
         self.listen_together(self.topics.readings, self._on_readings)
         trained_on = (self._policy.trained_on or setup.params).parameters
@@ -30,15 +30,15 @@ class PolicyRunner(GraphNode):
             self._controller.reset()
             self._policy.reset()
         action = self._policy.act(self._controller.observe(sensed))
-        self._requested = self._controller.command(action, sensed)[0]
-        self._publish(stamp, self._requested)
+        command = self._controller.command(action, sensed)[0]
+        self._publish(stamp, command)
+        self._requested = dict(zip(self.topics.command_columns, command, strict=True))
 
     def health(self) -> tuple[str, Mapping[str, Any]]:
-        requested = dict(zip(self.topics.command_columns, self._requested, strict=True))
-        if self.setup.real and not self._armed:
-            shown = ", ".join(f"{name} {value:g}" for name, value in requested.items())
+        if self.setup.real and self._requested and not self._armed:
+            shown = ", ".join(f"{name} {value:g}" for name, value in self._requested.items())
             self.get_logger().info(f"disarmed; the policy would ask for {shown}")
-        return "", requested
+        return "", self._requested
 
 
 NODE = PolicyRunner

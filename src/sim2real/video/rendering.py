@@ -105,9 +105,15 @@ class Take:
             yield float(time), camera
 
     def frames(
-        self, size: tuple[int, int], rate: float, seconds: float | None = None
+        self,
+        size: tuple[int, int],
+        rate: float,
+        seconds: float | None = None,
+        from_above: bool = False,
     ) -> Iterator[Frame]:
         scene = self.world.scene()
+        if from_above:
+            scene[0].vis.global_.elevation = -90
         with closing(Renderer(scene[0], *size)) as renderer:
             for time, camera in self.poses(scene, rate, seconds):
                 yield time, renderer.picture(scene[1], camera)

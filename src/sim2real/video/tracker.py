@@ -8,7 +8,7 @@ from pathlib import Path
 class Filmed:
     video: Path
     table: Path  # to write
-    bag: Path | None
-    new_bag: Path | None  # to write: `bag` with the ground truth added
-    front: str | None  # which way the rig faces when first seen
-    overlay: Path | None  # to write
+    bag: Path | None = None
+    new_bag: Path | None = None  # to write: `bag` with the ground truth added
+    front: str | None = None  # which way the rig faces when first seen
+    overlay: Path | None = None  # to write
