@@ -23,6 +23,7 @@ settings.load_profile("quick")
 def pytest_configure():
     """Nothing that a test starts may reach beyond loopback."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps Ray on loopback, on any system
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests already run two at a time
     os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
     if (

@@ -119,7 +119,8 @@ def test_the_corner_is_found_when_two_legs_show(cli, tmp_path):
 def test_a_bend_is_fitted_as_an_arc():
     rng = np.random.default_rng(0)
     points = 0.4j + rng.uniform(0.3925, 0.4075, 3000) * np.exp(1j * rng.uniform(-2.5, -0.5, 3000))
-    seen = tape.sight(tape.find_legs(tape.beside_the_car(points)), 0.103, 1)
+    visible = tape.beside_the_car(points)
+    seen = tape.sight(visible, tape.find_legs(visible), 0.103, 1)
     assert seen.offset == pytest.approx(0.4 - np.hypot(0.4, 0.103), abs=0.001)
     assert seen.heading == pytest.approx(-np.arctan(0.103 / 0.4), abs=0.01)
 

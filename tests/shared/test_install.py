@@ -29,7 +29,7 @@ def test_an_install_has_its_models_policies_and_firmware(request, tmp_path, orig
         git = "git", "-c", "user.name=test", "-c", "user.email=test@localhost"
         for words in ["init"], ["add", "."], ["commit", "-m", "test"]:
             run(*git, *words, cwd=source)
-        requirement = f"sim2real @ git+file://{source}"
+        requirement = f"git+file://{source}"
     pip = sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"
     run(*pip, "--target", target, requirement)
     shutil.rmtree(source)

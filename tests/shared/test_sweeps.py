@@ -36,8 +36,9 @@ def test_a_sweep_on_two_nodes_survives_losing_one_and_resumes_on_this_machine(
     cli, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("HOME", str(tmp_path))  # where Ray keeps its token
     (config := tmp_path / "sweep.yaml").write_text(SWEEP)
-    node = {"num_cpus": 1, "object_store_memory": 2**27, "node_ip_address": "127.0.0.1"}
+    node = {"num_cpus": 1, "object_store_memory": 2**27}
     cluster, out = Cluster(), tmp_path / "out"
     try:
         cluster.add_node(**node, include_dashboard=False)

@@ -105,7 +105,7 @@ def watch(
     refuse_existing(out, force)
     run = load_run(folder)
     rig, shown = find_rig(run.params.rig), list[Path]()
-    os.nice(19)  # training comes first
+    os.nice(10)  # training comes first
 
     def episodes() -> Iterator[Iterator[Any]]:
         for seed in count():

@@ -2,12 +2,12 @@
 
 import json
 import os
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
-
-import ray
 
 from sim2real.errors import UserError
 from sim2real.files import staged
@@ -31,8 +31,7 @@ def run_sweep(
     waiting = {job.key: job for job in jobs if not (out / "runs" / job.key).exists()}
     if not waiting:
         return 0
-    _connect(address)
-    try:
+    with _connected(address) as ray:
         remote = ray.remote(max_retries=RETRIES, max_calls=1)(work)
         running = {
             remote.options(num_cpus=job.run.recipe.threads or 1).remote(job): key
@@ -52,23 +51,27 @@ def run_sweep(
                         (folder / name).write_bytes(files[name])
             report(len(jobs) - len(running))
         return len(waiting) - len(running)
-    finally:
-        ray.shutdown()
 
 
-def _connect(address: str | None) -> None:
+@contextmanager
+def _connected(address: str | None) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     options: dict[str, Any] = {"logging_level": "error", "log_to_driver": False}
-    if not address:  # a Ray of our own, which nothing outside this machine can reach
-        options |= {
-            "_node_ip_address": "127.0.0.1",
-            "include_dashboard": False,
-            "object_store_memory": 2**28,
-        }
-    try:
-        ray.init(address or "local", **options)
-    except (ConnectionError, ValueError) as error:
-        raise UserError(f"no Ray cluster at {address}: {error}") from None
+    if not address:
+        # Despite its name, this keeps Ray on loopback on Linux too. Ray reads it when imported.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        options |= {"include_dashboard": False, "object_store_memory": 2**28}
+    import ray
+
+    with redirect_stdout(sys.stderr):  # where Ray would report a lost worker
+        try:
+            ray.init(address or "local", **options)
+        except (ConnectionError, ValueError) as error:
+            raise UserError(f"no Ray cluster at {address}: {error}") from None
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 def work(job: Job) -> dict[str, bytes]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
+from scipy.ndimage import median_filter
 
 from sim2real.arrays import Array
 from sim2real.car.hardware import PLATE_HEIGHT
@@ -19,6 +20,7 @@ SIDE = 640  # pixels: the longest side that frames are shrunk to
 SENSORS_AHEAD = 0.103  # m
 FRONTS = {"right": 1, "up": 1j, "left": -1, "down": -1j}
 BREAK = 0.7  # s out of sight, in which the car might have turned end for end
+STEADY_SIZE = 0.04
 STRETCH = 2.5  # s over which the car's speed is taken as steady
 HEIGHT_DOUBT = 0.02  # m, in the height that the silhouette stands at
 FRAME = np.dtype(
@@ -54,6 +56,9 @@ def follow(video: Path, front: str | None, advance: Callable[..., None]) -> Trac
             f"{video} shows no tape near the car: it must be much darker than the floor"
         )
 
+    # A car cannot change size from one frame to the next, so there its outline was misread.
+    sizes = np.abs(frames["unit"][seen])
+    seen = seen[np.abs(sizes / median_filter(sizes, 9, mode="nearest") - 1) < STEADY_SIZE]
     signs = np.full(len(frames), np.nan)
     for spell in np.split(seen, np.flatnonzero(np.diff(seconds[seen]) > BREAK) + 1):
         told = (
@@ -79,7 +84,10 @@ def follow(video: Path, front: str | None, advance: Callable[..., None]) -> Trac
     sideways = (slant * np.exp(1j * heading)).imag
     height = _height(seconds, offset, heading, sideways)
     cars = np.column_stack([frames["centre"] - height * slant * unit, unit])
-    return Track(seconds, cars, offset - height * sideways, heading, found[:, 2] + height * slant)
+    larger = 1 + height * np.abs(unit) / frames["focal_length"]  # and it appears larger too
+    turned = SENSORS_AHEAD * np.sin(heading)
+    offset = turned + larger * (offset - turned - height * sideways)
+    return Track(seconds, cars, offset, heading, larger * (found[:, 2] + height * slant))
 
 
 def _frames(video: Path, advance: Callable[..., None]) -> Iterator[tuple]:
@@ -99,8 +107,10 @@ def _frames(video: Path, advance: Callable[..., None]) -> Iterator[tuple]:
             replace(car, unit=-car.unit) if last and (car.unit / last.unit).real < 0 else car
         )
         travel, nadir = floor.see(seconds, picture, car)
-        legs = tape.find_legs(tape.beside_the_car(car.to_car(pixels_of(dark))))
-        sightings = [tape.sight(legs, end * SENSORS_AHEAD, end) or [UNKNOWN] * 3 for end in (1, -1)]
+        legs = tape.find_legs(points := tape.beside_the_car(car.to_car(pixels_of(dark))))
+        sightings = [
+            tape.sight(points, legs, end * SENSORS_AHEAD, end) or [UNKNOWN] * 3 for end in (1, -1)
+        ]
         yield seconds, focal_length, travel, middle, nadir, car.centre, car.unit, sightings
 
 

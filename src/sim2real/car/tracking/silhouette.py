@@ -13,7 +13,9 @@ OUTLINE = NOSE * np.array([1, 1, -1, -1, 1]) + 0.5j * WIDTH * np.array([1, -1, -
 COARSE = 8  # pixels to one, for the floor's own light and colour
 DARK = 0.42  # of the floor's brightness nearby: darker than shadows, lighter than tape
 BRIGHT = 1.22  # of it, for a pale car
-LEAST_TINT = 28  # counts by which a colour must differ from the floor's
+LEAST_TINT = 0.17  # of it, by which a colour must differ from the floor's
+LEAST_DARK = 0.1  # of a car of any colour, for its tyres
+SLICES = 16  # across each half of the car
 SMALLEST = 40  # pixels of car length
 
 
@@ -48,24 +50,25 @@ def look(picture: Array) -> tuple[Silhouette | None, Array]:
     dark = cv2.compare(brightness, 100 * DARK, cv2.CMP_LT)
     plain = cv2.multiply(cv2.resize(floor, size), cv2.merge([brightness] * 3), scale=0.01)
     tint = cv2.transform(cv2.absdiff(picture, plain), np.full((1, 3), 0.5))
-    coloured = cv2.compare(tint, max(LEAST_TINT, 4 * float(np.median(tint[::8, ::8]))), cv2.CMP_GT)
+    least = max(LEAST_TINT * float(light[::8, ::8].mean()), 4 * float(np.median(tint[::8, ::8])))
+    # Glare is a colour too, but one that is greyer than the floor and no darker.
+    vividness = cv2.resize(cv2.cvtColor(floor, cv2.COLOR_RGB2HSV)[..., 1].copy(), size)
+    greyer = cv2.compare(
+        cv2.extractChannel(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV), 1), vividness, cv2.CMP_LE
+    )
+    washed = greyer & cv2.compare(brightness, 85, cv2.CMP_GT)
+    coloured = cv2.compare(tint, least, cv2.CMP_GT)
     pale = cv2.compare(brightness, 100 * BRIGHT, cv2.CMP_GT)
     # Glare is pale too, so that counts only when nothing else makes a car.
-    for mask in dark | coloured, dark | coloured | pale:
-        if car := _find_car(mask):
+    for mask in dark | coloured & ~washed, dark | coloured | pale:
+        if car := _find_car(mask, dark):
             return car, dark
     return None, dark
 
 
-def _find_car(mask: Array) -> Silhouette | None:
+def _find_car(mask: Array, dark: Array) -> Silhouette | None:
     mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    holes = [
-        each
-        for i, each in enumerate(outlines)
-        if family[0, i, 3] >= 0 and cv2.contourArea(each) < mask.size / 50
-    ]
-    cv2.drawContours(mask, holes, -1, (255,), cv2.FILLED)
+    _fill_holes(mask, mask.size / 50)
     depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
     _, _, boxes, _ = cv2.connectedComponentsWithStats(cv2.compare(depth, SMALLEST / 6, cv2.CMP_GT))
     for x, y, width, height, _ in sorted(boxes[1:].tolist(), key=lambda box: -box[4])[:4]:
@@ -75,11 +78,20 @@ def _find_car(mask: Array) -> Silhouette | None:
         # Parts that have the floor's colour leave notches to close. Opening then removes the tape.
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(0.34 * thickness) | 1,) * 2)
         whole = cv2.morphologyEx(mask[window], cv2.MORPH_CLOSE, disc)
+        _fill_holes(whole, 2 * thickness**2)
         body = _opened(cv2.distanceTransform(whole, cv2.DIST_L2, 3), 0.36 * thickness)
         points = pixels_of(body) + complex(left, -top)
-        if len(points) and (car := _measure(points, mask.shape[::-1])):
+        has_tyres = cv2.countNonZero(body & dark[window]) > LEAST_DARK * len(points)
+        if has_tyres and (car := _measure(points, mask.shape[::-1])):
             return car
     return None
+
+
+def _fill_holes(mask: Array, largest: float) -> None:
+    outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    holes = [each for i, each in enumerate(outlines) if family[0, i, 3] >= 0]
+    small = [hole for hole in holes if cv2.contourArea(hole) < largest]
+    cv2.drawContours(mask, small, -1, (255,), cv2.FILLED)
 
 
 def _opened(depth: Array, radius: float) -> Array:
@@ -98,9 +110,25 @@ def _measure(points: Array, size: tuple[int, ...]) -> Silhouette | None:
     placed = (points - centre) / axis
     ends, sides = (np.quantile(each, [0.002, 0.998]) for each in (placed.real, placed.imag))
     length, width = np.ptp(ends) + 1, np.ptp(sides) + 1
-    car = Silhouette(centre + axis * ends.mean(), axis * length / LENGTH)
+    aside, slope = _midline(placed - ends.mean(), length)
+    centre += axis * complex(ends.mean(), aside)
+    car = Silhouette(centre, axis * np.exp(1j * np.arctan(slope)) * length / LENGTH)
     corners = car.to_picture(OUTLINE)
     whole = (corners > 0).all() and (corners < np.array(size) - 1).all()
     symmetric = abs(sides.mean()) < 0.05 * width
     shaped = 0.5 < width / length < 0.82 and len(points) > 0.62 * length * width
     return car if length >= SMALLEST and whole and symmetric and shaped else None
+
+
+def _midline(placed: Array, length: float) -> tuple[float, float]:
+    """Where the line halfway between the sides passes the centre (pixels), and its slope.
+
+    Unlike the shape's own axis, it is not turned by tape at the ends or by a slanting view.
+    """
+    slices = np.round(placed.real / length * 2 * SLICES).astype(int)
+    kept = np.abs(slices) < SLICES - 1
+    index = slices[kept] + SLICES - 2
+    middles = np.bincount(index, placed.imag[kept], 2 * SLICES - 3) / np.maximum(np.bincount(index, None, 2 * SLICES - 3), 1)
+    distances = np.arange(2 - SLICES, SLICES - 1) * length / (2 * SLICES)
+    slopes = ((middles - middles[::-1]) / np.where(distances, 2 * distances, 1))[distances > length / 5]
+    return float(np.median(middles + middles[::-1]) / 2), float(np.median(slopes))

@@ -15,6 +15,7 @@ REACH = 0.24  # m from the car's centre
 HALF_BAND = 0.012  # m: half the widest tape, and a little
 SHORTEST = 0.04  # m of tape that give a direction
 FURTHEST = 0.15  # m from the sensors
+TIGHTEST, WIDEST = 0.15, 2.0  # m, of a bend's radius
 SHARP = np.radians(20)  # between two legs, for their meeting to be a corner
 NOWHERE = complex(np.nan, np.nan)
 
@@ -64,15 +65,17 @@ def find_legs(points: Array) -> list[Leg]:
     return legs
 
 
-def sight(legs: list[Leg], sensor: complex, front: int) -> Sighting | None:
+def sight(points: Array, legs: list[Leg], sensor: complex, front: int) -> Sighting | None:
     """What the sensors meet, if `front`, which is 1 or −1, says which end they are at."""
-    if not legs:
-        return None
-    nearest, direction, corner = legs[0].middle, legs[0].direction, NOWHERE
-    if arc := _arc(np.concatenate([leg.points for leg in legs])):
+    corner = NOWHERE
+    if arc := _arc(points):
         outward = (sensor - arc[0]) / abs(sensor - arc[0])
         nearest, direction = arc[0] + arc[1] * outward, 1j * outward
-    elif len(legs) == 2:
+    elif not legs:
+        return None
+    elif len(legs) == 1:
+        nearest, direction, _ = legs[0]
+    else:
         (a, u, _), (b, v, _) = legs
         if abs((v / u).imag) > np.sin(SHARP):
             corner = a + u * ((b - a) / v).imag / (u / v).imag
@@ -92,15 +95,13 @@ def _distance(leg: Leg, corner: complex, sensor: complex) -> float:
 
 
 def _arc(points: Array) -> tuple[complex, float] | None:
-    """The centre and radius of a bend, if the points make one that no straight could be."""
+    """The centre and radius of a bend, if nearly all the points lie on one."""
+    # Tape on one side of the car is too short to show a bend.
+    if len(points) < 20 or points.std() < NOSE:
+        return None
     terms = np.column_stack([points.real, points.imag, np.ones(len(points))])
     *centre, rest = np.linalg.lstsq(terms, np.abs(points) ** 2)[0]
     middle = complex(*centre) / 2
     radius = float(np.sqrt(rest + abs(middle) ** 2))
-    misses = np.abs(points - middle) - radius
-    # Tape of one piece is too short to show a bend, and a corner's legs cut across any circle.
-    return (
-        (middle, radius)
-        if 0.15 < radius < 2 and misses.std() < HALF_BAND / 2 and points.std() > 0.1
-        else None
-    )
+    on_it = np.abs(np.abs(points - middle) - radius) < HALF_BAND
+    return (middle, radius) if TIGHTEST < radius < WIDEST and on_it.mean() > 0.95 else None
