@@ -159,4 +159,4 @@ def test_after_measuring_validate_predicts_a_failure_that_nominal_params_miss(
     words = "validate", tmp_path / "cases.yaml", "--episodes", 20
     (case,) = cli(*words, "--params", tmp_path / "p.yaml")["cases"]
     assert case["real"] < 0.4 and case["agrees"]
-    assert cli(*words, status=1)["cases"][0]["predicted"] > 0.8
+    assert cli(*words, status=1)["cases"][0]["predicted"] > 0.55

@@ -174,7 +174,7 @@ def steady_motion(values: Values, pwm: Array) -> tuple[Array, Array]:
     """The speed (m/s) and yaw rate (rad/s) at which each car settles, starting from rest."""
     physics = CarPhysics(len(pwm))
     physics.reset(np.arange(len(pwm)), values)
-    physics.step(pwm, seconds=1.2)
+    physics.step(pwm, seconds=0.7)
     return physics.speed, physics.yaw_rate
 
 

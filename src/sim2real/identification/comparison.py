@@ -15,7 +15,7 @@ from sim2real.params import Params
 from sim2real.reports.figures import Figure
 from sim2real.reports.sheets import Sheet
 
-SLACK = 0.03  # of all that is plausible: how roughly one run shows a parameter
+SLACK = 0.04  # of all that is plausible: how roughly one run shows a parameter
 LEAST_SHARE = 0.005  # of a channel's samples, for a regime to be judged by it
 
 

@@ -11,7 +11,8 @@ from sim2real.errors import UserError
 STEP = 0.01  # s
 IR_SPAN = 0.018  # m either way, beyond which the IR centroid no longer follows the offset
 LEAST_OVERLAP = 0.5  # of the shorter one
-UNRELATED, SURE, CLEAR_LEAD = 0.4, 0.7, 0.05  # correlations
+UNRELATED, SURE = 0.4, 0.7  # correlations
+CLEAR_LEAD = 1.5  # times the best lag's misfit, that every other peak must have
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,9 @@ class Alignment:
 
     @property
     def sure(self) -> bool:
-        return self.correlation >= SURE and self.correlation - self.runner_up >= CLEAR_LEAD
+        return self.correlation >= SURE and 1 - self.runner_up >= CLEAR_LEAD * (
+            1 - self.correlation
+        )
 
 
 def align(video_seconds: Array, offset: Array, bag_seconds: Array, centroid: Array) -> Alignment:

@@ -22,7 +22,7 @@ FRONTS = {"right": 1, "up": 1j, "left": -1, "down": -1j}
 BREAK = 0.7  # s out of sight, in which the car might have turned end for end
 STEADY_SIZE = 0.04
 STRETCH = 2.5  # s over which the car's speed is taken as steady
-HEIGHT_DOUBT = 0.02  # m, in the height that the silhouette stands at
+HEIGHT_DOUBT = 0.012  # m, in the plate's height
 FRAME = np.dtype(
     [
         *((name, float) for name in ("seconds", "focal_length", "travel")),
@@ -147,7 +147,7 @@ def _height(seconds: Array, offset: Array, heading: Array, slant: Array) -> floa
         # Errors last many frames, so a stretch counts as only a few.
         certainty = 8 * np.mean(change**2) / (np.var(drift - own * change) + 1e-8)
         weight, total = weight + certainty, total + certainty * own
-    return float(np.clip(total / weight, 0, 1.3 * PLATE_HEIGHT))
+    return float(np.clip(total / weight, 0, PLATE_HEIGHT + HEIGHT_DOUBT))
 
 
 def _stretches(

@@ -11,10 +11,11 @@ from sim2real.car.hardware import NOSE, TRACK, WHEEL_WIDTH
 LENGTH, WIDTH = 2 * NOSE, TRACK + WHEEL_WIDTH  # m
 OUTLINE = NOSE * np.array([1, 1, -1, -1, 1]) + 0.5j * WIDTH * np.array([1, -1, -1, 1, 1])
 COARSE = 8  # pixels to one, for the floor's own light and colour
-DARK = 0.42  # of the floor's brightness nearby: darker than shadows, lighter than tape
+DARK = 0.34  # of the floor's brightness nearby: darker than shadows, lighter than tape
 BRIGHT = 1.22  # of it, for a pale car
 LEAST_TINT = 0.17  # of it, by which a colour must differ from the floor's
 LEAST_DARK = 0.1  # of a car of any colour, for its tyres
+LOPSIDED = 0.08  # of the length, by which an outline may stray from symmetry
 SLICES = 16  # across each half of the car
 SMALLEST = 40  # pixels of car length
 
@@ -50,13 +51,16 @@ def look(picture: Array) -> tuple[Silhouette | None, Array]:
     dark = cv2.compare(brightness, 100 * DARK, cv2.CMP_LT)
     plain = cv2.multiply(cv2.resize(floor, size), cv2.merge([brightness] * 3), scale=0.01)
     tint = cv2.transform(cv2.absdiff(picture, plain), np.full((1, 3), 0.5))
+    tint = cv2.divide(tint, cv2.min(cv2.max(brightness, 55), 100), scale=100)  # as if fully lit
     least = max(LEAST_TINT * float(light[::8, ::8].mean()), 4 * float(np.median(tint[::8, ::8])))
-    # Glare is a colour too, but one that is greyer than the floor and no darker.
-    vividness = cv2.resize(cv2.cvtColor(floor, cv2.COLOR_RGB2HSV)[..., 1].copy(), size)
-    greyer = cv2.compare(
-        cv2.extractChannel(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV), 1), vividness, cv2.CMP_LE
+    # Glare adds white: the floor gets greyer, but loses none of its colour and is no darker.
+    (_, vivid, value), (_, floor_vivid, floor_value) = (
+        cv2.split(cv2.cvtColor(each, cv2.COLOR_RGB2HSV)) for each in (picture, floor)
     )
-    washed = greyer & cv2.compare(brightness, 85, cv2.CMP_GT)
+    floor_colour = cv2.resize(cv2.multiply(floor_vivid, floor_value, scale=0.6 / 255), size)
+    washed = cv2.compare(vivid, cv2.resize(floor_vivid, size), cv2.CMP_LE)
+    washed &= cv2.compare(cv2.multiply(vivid, value, scale=1 / 255), floor_colour, cv2.CMP_GE)
+    washed &= cv2.compare(brightness, 85, cv2.CMP_GT)
     coloured = cv2.compare(tint, least, cv2.CMP_GT)
     pale = cv2.compare(brightness, 100 * BRIGHT, cv2.CMP_GT)
     # Glare is pale too, so that counts only when nothing else makes a car.
@@ -110,25 +114,33 @@ def _measure(points: Array, size: tuple[int, ...]) -> Silhouette | None:
     placed = (points - centre) / axis
     ends, sides = (np.quantile(each, [0.002, 0.998]) for each in (placed.real, placed.imag))
     length, width = np.ptp(ends) + 1, np.ptp(sides) + 1
-    aside, slope = _midline(placed - ends.mean(), length)
+    aside, slope, lopsided = _midline(placed - ends.mean(), length)
+    lopsided += abs(slope) * length / 2  # a symmetric shape's own axis would be its midline
     centre += axis * complex(ends.mean(), aside)
     car = Silhouette(centre, axis * np.exp(1j * np.arctan(slope)) * length / LENGTH)
     corners = car.to_picture(OUTLINE)
     whole = (corners > 0).all() and (corners < np.array(size) - 1).all()
-    symmetric = abs(sides.mean()) < 0.05 * width
+    symmetric = lopsided < LOPSIDED * length
     shaped = 0.5 < width / length < 0.82 and len(points) > 0.62 * length * width
     return car if length >= SMALLEST and whole and symmetric and shaped else None
 
 
-def _midline(placed: Array, length: float) -> tuple[float, float]:
-    """Where the line halfway between the sides passes the centre (pixels), and its slope.
+def _midline(placed: Array, length: float) -> tuple[float, float, float]:
+    """The line halfway between the sides: its offset, slope and worst miss, in pixels.
 
     Unlike the shape's own axis, it is not turned by tape at the ends or by a slanting view.
     """
     slices = np.round(placed.real / length * 2 * SLICES).astype(int)
     kept = np.abs(slices) < SLICES - 1
     index = slices[kept] + SLICES - 2
-    middles = np.bincount(index, placed.imag[kept], 2 * SLICES - 3) / np.maximum(np.bincount(index, None, 2 * SLICES - 3), 1)
+    middles = np.bincount(index, placed.imag[kept], 2 * SLICES - 3) / np.maximum(
+        np.bincount(index, None, 2 * SLICES - 3), 1
+    )
     distances = np.arange(2 - SLICES, SLICES - 1) * length / (2 * SLICES)
-    slopes = ((middles - middles[::-1]) / np.where(distances, 2 * distances, 1))[distances > length / 5]
-    return float(np.median(middles + middles[::-1]) / 2), float(np.median(slopes))
+    slopes = ((middles - middles[::-1]) / np.where(distances, 2 * distances, 1))[
+        distances > length / 5
+    ]
+    # Beyond the wheels there is only the plate, whose height does not depend on the view.
+    plate = np.abs(distances) > 0.33 * length
+    aside, slope = float(np.median((middles + middles[::-1])[plate]) / 2), float(np.median(slopes))
+    return aside, slope, float(np.abs(middles - aside - slope * distances).max())

@@ -99,9 +99,9 @@ def _arc(points: Array) -> tuple[complex, float] | None:
     # Tape on one side of the car is too short to show a bend.
     if len(points) < 20 or points.std() < NOSE:
         return None
-    terms = np.column_stack([points.real, points.imag, np.ones(len(points))])
-    *centre, rest = np.linalg.lstsq(terms, np.abs(points) ** 2)[0]
-    middle = complex(*centre) / 2
-    radius = float(np.sqrt(rest + abs(middle) ** 2))
+    terms = np.column_stack([np.abs(points) ** 2, points.real, np.ones(len(points))])
+    bend, slope, aside = np.linalg.lstsq(terms, points.imag)[0]
+    middle = complex(-slope, 1) / (2 * bend or 1e-9)
+    radius = float(np.sqrt(abs(abs(middle) ** 2 - aside / (bend or 1e-9))))
     on_it = np.abs(np.abs(points - middle) - radius) < HALF_BAND
     return (middle, radius) if TIGHTEST < radius < WIDEST and on_it.mean() > 0.95 else None
