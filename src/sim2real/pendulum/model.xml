@@ -8,7 +8,7 @@
   </option>
   <statistic extent="0.3" center="0 0 0.13"/>
   <visual>
-    <global azimuth="160" elevation="-15"/>
+    <global azimuth="160" elevation="-26"/>
     <headlight ambient="0.45 0.45 0.45"/>
   </visual>
   <default>
