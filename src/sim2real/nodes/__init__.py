@@ -23,7 +23,7 @@ def main() -> None:
         except (UserError, OSError) as error:
             report = {"error": str(error)}
         if report:
-            print(json.dumps(report), flush=True)
+            print(json.dumps(report, ensure_ascii=False), flush=True)
         # Python's own exit would restore the signal handlers, and a launcher's late signal would
         # then turn a clean end into a death.
         os._exit("error" in report)

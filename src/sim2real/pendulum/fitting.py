@@ -155,6 +155,7 @@ def _swing_windows(runs: Sequence[Run], params: Params, longest: float) -> Windo
     def predict(values: Values, starts: Array) -> Array:
         trials, worlds = len(starts), trial_values(params.nominal, values, len(times))
         zero = np.column_stack([values[f"zero{index}"] for index in range(len(runs))])[:, owner]
+        zero = zero - values[TILTS[1]][:, None]  # a rig is zeroed along gravity, tilted or not
         true = (starts - zero[..., None] * [1, 0]).reshape(-1, 2)
         tilt = worlds[TILTS[0]] + 1j * worlds[TILTS[1]]
         tilted, led = {**worlds, "base_tilt": np.abs(tilt)}, np.tile(arm, (trials, 1))
