@@ -54,6 +54,7 @@ parameters:
     range: [0.5, 3.1]
     source: measured across builds
     plausible: [0.0, 10.0]
+    factors: [0.5, 2.0]
     identified: false
   motor_stiction:
     value: 0.0

@@ -41,6 +41,8 @@ def fit_pendulum(runs: dict[str, Run], prior: Params, advance: Advance) -> Fit:
         fit.estimates["arm_length"] = replace(length, identified=False, at_bound=False)
         if length.identified:
             fit.warnings.append("the pendulum swings against the arm: one angle's sign is reversed")
+    if {"viscous_friction", "coulomb_friction"} & set(fit.identified):  # no longer any build's
+        fit.estimates["friction_scale"] = Estimate(1.0, 1.0, 1.0, "counted in the frictions")
     if driven := {name: run for name, run in runs.items() if run.commands is not None}:
         fit.estimates |= fit_arm(driven, prior, advance) | _read_off(driven)
     fit.findings["period"] = small_swing_period(fit.applied_to(prior))
@@ -67,7 +69,7 @@ def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str
         unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
     # Each arming takes a new zero, so these runs' zeros tell only how wrong one may be.
     zeros = [found[name] for name in found if name.startswith("zero")]
-    wrong = max(max(-zero.low, zero.high) for zero in zeros)
+    wrong = max(abs(zero.value) for zero in zeros)
     bias = Estimate(0.0, -wrong, wrong, source, all(zero.identified for zero in zeros))
     tilts = [found[name] for name in TILTS]
     size = math.hypot(*(tilt.value for tilt in tilts))
