@@ -177,9 +177,9 @@ parameters:
     value: 0.0
     unit: rad
     range: [-0.05, 0.05]
-    source: guessed
+    source: guessed; the interval is where the stickiest build may come to rest when zeroed
     plausible: [-0.2, 0.2]
-    margin: 0.03
+    interval: [-0.009, 0.009]
     identified: false
   angle_noise:
     value: 0.005

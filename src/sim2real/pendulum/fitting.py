@@ -67,17 +67,14 @@ def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str
             _swing_windows(list(runs.values()), level, longest), unknowns, source, advance
         )
         unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
-    # Each arming takes a new zero, so these runs' zeros tell only how wrong one may be.
-    zeros = [found[name] for name in found if name.startswith("zero")]
-    wrong = max(abs(zero.value) for zero in zeros)
-    bias = Estimate(0.0, -wrong, wrong, source, all(zero.identified for zero in zeros))
+    # The zeros are dropped: each arming takes a new one, so they say nothing of the next run.
     tilts = [found[name] for name in TILTS]
     size = math.hypot(*(tilt.value for tilt in tilts))
     doubt = max(tilt.high - tilt.value for tilt in tilts)
     tilt = Estimate(
         size, max(size - doubt, 0), size + doubt, source, all(t.identified for t in tilts)
     )
-    return {**{name: found[name] for name in resolutions}, "angle_bias": bias, "base_tilt": tilt}
+    return {**{name: found[name] for name in resolutions}, "base_tilt": tilt}
 
 
 def fit_arm(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
