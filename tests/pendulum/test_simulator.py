@@ -175,7 +175,7 @@ def test_the_curriculum_has_three_stages(pendulum):
     stages = []
     for world.training_done in 0, 0.3, 1:
         world.reset(np.arange(400))
-        stages.append((np.ptp(world.values["mass"]) > 0, set(world.values["tick_delay"])))
+        stages.append((np.ptp(world.values["mass"]) > 0, set(world.values["tick_delay"].round())))
     assert stages[0][0] == 0 and stages[1:] == [(True, {0, 1}), (True, {1})]
 
 

@@ -20,6 +20,7 @@ from sim2real.simulation.world import Outcome, World
 TRAINING_EPISODE, EPISODE = 8.0, 20.0  # s
 # The fractions of training at which the stages "skill" and "ramp" end; "final" is the rest.
 SKILL, RAMP = 0.1, 0.35
+NEAR_NOMINAL = 0.4  # of training episodes, whose draws are pulled towards the nominal values
 RAMP_LAG = 4 / 3  # of the params' longest lag
 START_ARM = 0.7 * hardware.SOFT_LIMIT  # rad, either way
 START_SWING, START_LEAN = 0.05, 0.1  # rad, either way, about hanging and about upright
@@ -68,6 +69,11 @@ class PendulumWorld(World):
             drawn["lag"] = self.rng.uniform(0, RAMP_LAG * ranges["lag"].range[1], count)
             for name in "lag", "delay", "staleness":
                 drawn[name] *= share
+        if self.scenario.training:
+            # Independent draws seldom come near a rig that is at one end of many ranges at once.
+            kept = np.where(self.rng.random(count) < NEAR_NOMINAL, self.rng.random(count) ** 2, 1)
+            for name in drawn.keys() - {"angle_bias"}:
+                drawn[name] = self.params[name] + kept * (drawn[name] - self.params[name])
         return drawn
 
     def _start(self, rows: Array) -> None:
