@@ -97,7 +97,7 @@ def test_intervals_cover_planted_pendulums_about_as_often_as_they_claim(pendulum
         assert found["com"].identified and found["delay"].identified
         for name, hits in covered.items():
             hits.append(found[name].low <= truth[name] <= found[name].high)
-    print({name: np.mean(hits) for name, hits in covered.items()})
+    print({name: float(np.mean(hits)) for name, hits in covered.items()})
     assert np.mean(list(covered.values())) >= 0.87 and min(map(np.mean, covered.values())) >= 0.75
 
 

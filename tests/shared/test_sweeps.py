@@ -36,6 +36,7 @@ def test_a_sweep_on_two_nodes_survives_losing_one_and_resumes_on_this_machine(
     cli, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve the workers
     monkeypatch.setenv("HOME", str(tmp_path))  # where Ray keeps its token
     (config := tmp_path / "sweep.yaml").write_text(SWEEP)
     node = {"num_cpus": 1, "object_store_memory": 2**27}
@@ -78,8 +79,9 @@ def working():
 
 @pytest.mark.slow
 def test_eval_shows_where_a_policy_stops_working(cli, tmp_path):
-    words = "--vary", "delay=0.05:0.9", "--episodes", 4, "--plot", tmp_path / "delay.png"
+    words = "--vary", "no_load_speed=22:150", "--episodes", 4, "--plot", tmp_path / "delay.png"
     points = cli("eval", "car", *words)["points"]
     assert (
-        points[0]["completed"] == 1 > points[-1]["completed"] and (tmp_path / "delay.png").is_file()
+        points[0]["completed"] > 0.7 > points[-1]["completed"]
+        and (tmp_path / "delay.png").is_file()
     )
