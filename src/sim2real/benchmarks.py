@@ -20,7 +20,7 @@ from sim2real.simulation.scenario import Scenario
 
 WORLDS = (64, 256, 1024, 4096)
 CALLS = 2000
-GRAPH_SECONDS = 30
+GRAPH_SECONDS = 20
 
 
 def simulator(rig: Rig) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def training(rig: Rig, algo: str = "ppo") -> dict[str, Any]:
     """Steps a second. Plain is 8 single worlds at 2 ms, and the library's own settings."""
     from sim2real.learning.speed import training_speed
 
-    rates = training_speed(rig, algo, rollouts=8)
+    rates = training_speed(rig, algo, rollouts=6)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         2**20 if sys.platform == "darwin" else 2**10
     )
@@ -118,7 +118,7 @@ def tracker(rig: Rig) -> dict[str, Any]:
     noise = rng.integers(0, 8, (1100, 1920, 3), np.uint8)
     frames = (
         (seconds, cv2.add(cv2.resize(pixels, (1920, 1080)), noise[rng.integers(20) :][:1080]))
-        for seconds, pixels in take.frames((640, 360), 30, 8, from_above=True)
+        for seconds, pixels in take.frames((640, 360), 30, 5, from_above=True)
     )
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder) / "clip.mp4"

@@ -47,7 +47,8 @@ def build_scene(course: Course, tape_width: float) -> tuple[mujoco.MjModel, mujo
             add(size=[0.022, 0.014, 0], rgba=YELLOW, **hub)
     spec.visual.global_.azimuth, spec.visual.global_.elevation = 50, -40
     spec.stat.extent, spec.stat.center = 0.45, [0, 0, 0]
-    spec.visual.headlight.ambient = [0.3] * 3
+    spec.visual.headlight.ambient, spec.visual.headlight.specular = [0.3] * 3, [0] * 3
+    spec.lights[0].specular = [0] * 3  # matt, or tape would shine when seen from above
     model = spec.compile()
     return model, mujoco.MjData(model)
 

@@ -11,7 +11,7 @@ from sim2real.cli.common import app, messages, progress, show
 from sim2real.errors import UserError
 from sim2real.files import write_atomically
 from sim2real.interrupts import catching_interrupts
-from sim2real.reports.sheets import Sheet
+from sim2real.reports.sheets import Sheet, shown
 from sim2real.rigs import find_rig
 
 
@@ -69,6 +69,7 @@ def bench(
     for name in parts or valid:
         messages.print(f"timing {name}")
         results[name] = PARTS[name](rig)
+        messages.print(shown(results[name]))
     sheets = [
         Sheet(
             f"{name}: {(PARTS[name].__doc__ or '').splitlines()[0]}",
