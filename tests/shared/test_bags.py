@@ -141,6 +141,8 @@ def test_a_log_that_is_unclear_or_holds_code_is_refused(cli, tmp_path):
 
     (tmp_path / "a.csv").write_text("\n".join(["time,a,b", *ROWS]))
     assert "--column arm=HEADING" in refusal("a.csv")
+    (tmp_path / "c.csv").write_text("time,arm,pendulum" + "".join(f"\n0.{k},0," for k in range(10)))
+    assert "pendulum is empty" in refusal("c.csv")
     np.savez(
         tmp_path / "b.npz", time=np.arange(20), arm=np.array([print] * 20), pendulum=np.ones(20)
     )

@@ -44,6 +44,8 @@ def import_log(
         _read_npz(rig, path, mapping) if zipfile.is_zipfile(path) else _read_csv(rig, path, mapping)
     )
     seconds, columns = _in_order(path, columns, warnings)
+    if blank := set(rig.analysis().needed_columns) - columns.keys():
+        raise UserError(f"{path}: the column for {min(blank)} is empty")
     try:
         log = rig.analysis().convert(columns, seconds)
     except UserError as error:
