@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -76,7 +77,8 @@ class GraphNode(Node):
 
     def output(self, topic: Topic) -> Callable[[int, Array], None]:
         kind = message_class(topic.type)
-        publisher = self.create_publisher(kind, topic.name, DATA)
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        publisher = self.create_publisher(kind, topic.name, DATA, event_callbacks=quiet)
         self._outputs.append(publisher)
         return lambda stamp, row: publisher.publish(topic.write(kind(), stamp, row))
 
@@ -84,7 +86,10 @@ class GraphNode(Node):
         def receive(message: Any) -> None:
             callback(stamp_of(message), np.array(topic.read(message)))
 
-        self.create_subscription(message_class(topic.type), topic.name, receive, DATA)
+        # Each default event handler is one more thing for the executor to poll at every message.
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        kind = message_class(topic.type)
+        self.create_subscription(kind, topic.name, receive, DATA, event_callbacks=quiet)
 
     def listen_together(
         self, topics: Mapping[str, Topic], callback: Callable[[int, dict[str, Array]], None]
