@@ -7,7 +7,7 @@ methods import their heavier parts when called, which also keeps each node quick
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,7 +39,6 @@ class Rig(ABC):
     topics: Topics
     recipes: Mapping[str, Mapping[str, Any]]  # by algorithm, the best first; as for `--set`
     courses: Sequence[str] = ()  # named tasks that training never sees, the default first
-    odd: Collection[str] = ()  # observed and privileged names whose sign a mirror changes
 
     @abstractmethod
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> Settings:

@@ -8,7 +8,6 @@ import torch
 from sim2real.learning.algorithms import build_learner
 from sim2real.learning.export import export_policy
 from sim2real.learning.run import plan_run
-from sim2real.learning.symmetry import mirror_of
 from sim2real.learning.vec_env import TrainingEnv
 from sim2real.rigs import find_rig
 from sim2real.simulation.batch_env import BatchEnv
@@ -45,18 +44,6 @@ def test_the_critic_does_depend_on_them():
     observation = torch.randn(1, len(env.names), requires_grad=True)
     learner.policy.predict_values(observation).backward()
     assert observation.grad[0, env.actor_size :].abs().min() > 0
-
-
-def test_a_mirrored_observation_gives_the_mirrored_action(car):
-    _, env, learner = trained("car", "ppo")
-    order, sign = (each.numpy() for each in mirror_of(env.names, car.odd))
-    assert env.names[order[0]] == "ir_right"
-    observation = np.random.default_rng(0).normal(size=len(order))
-    action, image = learner.predict(
-        np.array([observation, sign * observation[order]]), None, None, True
-    )[0]
-    assert action[0] != action[1]
-    assert image == pytest.approx(action[::-1], abs=1e-6)
 
 
 @pytest.mark.parametrize(("name", "algo"), LEARNERS)

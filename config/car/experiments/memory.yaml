@@ -1,6 +1,6 @@
 # The frame stack against the LSTM, each for the same wall time.
 rig: car
 seeds: [0, 1, 2]
-courses: [l_track, square]
-set: {minutes: 10}
+courses: [l_track, square, zigzag]
+set: {minutes: 4, steps: 1000000000}
 grid: {algo: [ppo, lstm]}

@@ -29,7 +29,8 @@ class CarSettings(Settings):
     stop_distance: float = Field(0.0, ge=0)
     lost_after: float = Field(6.0, gt=0)  # s without the line
     failure_penalty: float = Field(40.0, ge=0)
-    weave_penalty: float = Field(0.0, ge=0)  # per tick and rad of heading error; not the article's
+    caution: float = Field(0.0, ge=0)  # added to that penalty, little by little, over training
+    weave_penalty: float = Field(0.0, ge=0, le=1)  # the share of progress lost when askew
     curriculum: float = Field(0.6, gt=0, le=1)  # the share of training over which it gets harder
 
 

@@ -30,11 +30,11 @@ def generate_course(seed: int, level: float, stop_distance: float) -> Course:
     gaps, branches, boxes = [], [], []
     for start, end in straights:
         at, chance = rng.uniform(start + 0.25, end - 0.15), rng.random() / level
-        if chance < 0.15:
+        if chance < 0.25:
             gaps.append(Gap(at=at, length=rng.uniform(0.02, 0.06)))
-        elif chance < 0.45:
+        elif chance < 0.6:
             angle = rng.choice([-1, 1]) * rng.uniform(60, 120)
-            branches.append(Branch(at=at, angle=angle, crossing=chance < 0.3))
+            branches.append(Branch(at=at, angle=angle, crossing=chance < 0.42))
     roomy = [(start, end) for start, end in straights if end - start > stop_distance + 0.15]
     if roomy and not closed and rng.random() < 0.5 * level:
         start, end = roomy[-1]
@@ -46,7 +46,7 @@ def generate_course(seed: int, level: float, stop_distance: float) -> Course:
 
 
 def _path(rng: random.Random, level: float) -> list[complex]:
-    sharpest = math.radians(120 + 50 * level)
+    sharpest = math.radians(120 + 35 * level)
     points, heading = [0j, complex(rng.triangular(0.4, 1.2, 0.4))], 0.0
     legs = rng.randint(3, 6)
     for _ in range(4 * legs):

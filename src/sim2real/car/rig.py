@@ -35,10 +35,19 @@ PPO = {
     "epochs": 4,
     "learning_rate": 1e-3,
     "gamma": 0.99,
-    "entropy": 0.004,
-    "symmetric": True,
+    "entropy": 0.003,
+    "entropy_fade": 1.0,
 }
-LSTM = {**PPO, "frames": 1, "layers": "64", "memory": 64, "batch": 1536, "epochs": 3}
+LSTM = {
+    **PPO,
+    "frames": 1,
+    "layers": "128",
+    "memory": 128,
+    "rollout": 64,
+    "epochs": 2,
+    "learning_rate": 2e-3,
+    "entropy": 0.002,
+}
 
 
 class Car(Rig):
@@ -46,19 +55,6 @@ class Car(Rig):
     topics = TOPICS
     recipes = {"ppo": PPO, "lstm": LSTM}
     courses = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
-    odd = (
-        *(
-            "last_side",
-            "turn",
-            "trim",
-            "turned",
-            "offset",
-            "heading",
-            "yaw_rate",
-            "speed_difference",
-        ),
-        *("centre_offset", *(f"bend_{index}" for index in range(4))),
-    )
 
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> CarSettings:
         from sim2real.car.control import CarSettings, ir_levels

@@ -37,7 +37,7 @@ PLACEMENTS = {"wall": ("wall", 0.0, 0.0), "wiring": ("wall", 0.5, -0.016)}
 PROGRESS_REWARD = 20.0  # per m
 PROGRESS_WIDTH = 0.04  # m from the line at which progress pays half
 CHANGE_PENALTY = 0.02
-WEAVE_CAP = 0.2  # rad
+ASKEW = 0.05  # rad of heading error that cost half the weave penalty
 
 
 class CarWorld(World):
@@ -142,9 +142,11 @@ class CarWorld(World):
         progress = PROGRESS_REWARD * paid / (1 + (referee.offset / PROGRESS_WIDTH) ** 2)
         change = CHANGE_PENALTY * np.square(action - previous_action).sum(axis=1)
         failed = self.outcome >= Outcome.TIMEOUT
-        # Capped, so that it does not make corners dearer than standing still.
-        weave = self._settings.weave_penalty * np.minimum(np.abs(referee.heading), WEAVE_CAP)
-        return progress - change - weave - self._settings.failure_penalty * failed
+        # A share of progress: a cost for each tick would hurry the car through corners.
+        weave = self._settings.weave_penalty * (1 - ASKEW / (ASKEW + np.abs(referee.heading)))
+        # A novice that fears failure only learns to put it off, by creeping.
+        penalty = self._settings.failure_penalty + self._settings.caution * self.training_done
+        return progress * (1 - weave) - change - penalty * failed
 
     def privileged(self) -> dict[str, Array]:
         referee, physics = self.referee, self.physics

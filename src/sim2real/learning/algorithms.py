@@ -11,7 +11,6 @@ from torch import nn
 from sim2real.learning.networks import AsymmetricPPOPolicy, AsymmetricSACPolicy
 from sim2real.learning.recurrent import AsymmetricLSTMPolicy, FastRecurrentPPO
 from sim2real.learning.run import Run
-from sim2real.learning.symmetry import mirror_of
 from sim2real.learning.vec_env import TrainingEnv
 
 FINAL_RATE = 0.03  # of the first learning rate
@@ -40,12 +39,13 @@ def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
             **common,
         )
     network |= {"activation_fn": nn.ReLU, "log_std_init": math.log(recipe.exploration)}
+    network["optimizer_kwargs"] = {"eps": 1e-5, "fused": True}
     kind: Any = PPO
     policy: Any = AsymmetricPPOPolicy
     if run.algo == "lstm":
         kind, policy = FastRecurrentPPO, AsymmetricLSTMPolicy
         network["lstm_hidden_size"] = recipe.memory
-    learner = kind(
+    return kind(
         policy,
         policy_kwargs=network,
         batch_size=min(recipe.batch, recipe.rollout * recipe.worlds),
@@ -54,7 +54,3 @@ def build_learner(run: Run, env: TrainingEnv, seed: int) -> BaseAlgorithm:
         ent_coef=recipe.entropy,
         **common,
     )
-    if recipe.symmetric and run.algo == "ppo":
-        odd, actions = env.env.rig.odd, env.env.controller.action_names
-        learner.policy.make_symmetric(mirror_of(env.names, odd), mirror_of(actions, odd))
-    return learner

@@ -13,8 +13,6 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtr
 from stable_baselines3.sac.policies import Actor, SACPolicy
 from torch import nn
 
-from sim2real.learning.symmetry import Mirror, mirror_of, tie
-
 
 class Sensed(BaseFeaturesExtractor):
     """The part of an observation that a real rig can give."""
@@ -40,10 +38,6 @@ class AsymmetricPPOPolicy(ActorCriticPolicy):
 
     def actor_layers(self) -> list[nn.Module]:
         return [*list(self.mlp_extractor.policy_net)[1:], self.action_net]
-
-    def make_symmetric(self, observation: Mirror, action: Mirror) -> None:
-        tie(self.actor_layers(), observation.first(self.actor_size), action)
-        tie([*self.mlp_extractor.value_net, self.value_net], observation, mirror_of(["value"], ()))
 
 
 class AsymmetricSACPolicy(SACPolicy):

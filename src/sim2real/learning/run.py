@@ -29,9 +29,9 @@ class Recipe(Strict):
     rollout: int = Field(1, ge=1)  # steps of each world between updates
     epochs: int = Field(1, ge=1)  # passes over a rollout; for SAC, gradient steps after one
     entropy: float = Field(0.0, ge=0)
+    entropy_fade: float = Field(0.0, ge=0, le=1)  # the share of it that is gone by the end
     exploration: float = Field(0.5, gt=0)  # the first standard deviation of PPO's actions
     asymmetric: bool = True  # the critic sees the simulator's truth
-    symmetric: bool = False  # PPO's networks treat left and right alike
     # From this fraction of the run on, keep the checkpoint that does best with no randomisation.
     choose_from: float = Field(1.0, ge=0, le=1)
     threads: int = Field(0, ge=0)  # 0 for one a core

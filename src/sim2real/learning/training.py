@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from sim2real.files import write_atomically
 from sim2real.learning.algorithms import build_learner
@@ -83,6 +84,9 @@ class Keeper(BaseCallback):
     def _on_rollout_start(self) -> None:
         world = self._env.env.world
         before, world.training_done = world.training_done, self._done
+        if isinstance(self.model, OnPolicyAlgorithm):
+            recipe = self._run.recipe
+            self.model.ent_coef = recipe.entropy * (1 - recipe.entropy_fade * self._done)
         if int(before * CURVE_POINTS) < int(self._done * CURVE_POINTS):
             self._log()
         if int(before * CHECKPOINTS) < int(self._done * CHECKPOINTS):
