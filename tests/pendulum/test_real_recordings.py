@@ -39,7 +39,7 @@ def test_a_fit_to_one_run_predicts_the_other_better_than_nominal(
 
 def test_balancing_alone_gives_no_confident_nonsense(pendulum, runs):
     alone, excited = (pendulum.params(runs / f"{name}.yaml") for name in ("balance", "no-swingup"))
-    for name in "com", "arm_length", "viscous_friction", "coulomb_friction":
+    for name in "com", "arm_length", "viscous_friction", "coulomb_friction", "encoder_lag":
         assert alone.parameters[name] == pendulum.params().parameters[name]
     assert alone["delay"] == pytest.approx(excited["delay"], abs=0.003)
 

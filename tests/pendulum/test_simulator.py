@@ -78,6 +78,14 @@ def test_the_arm_goes_as_far_as_its_actuator_and_delay_allow(pendulum, ranges, e
     assert truth[-1, 0, Raw.ARM] == pytest.approx(expected, abs=0.0015)
 
 
+def test_the_encoder_alone_reads_late_by_its_lag(pendulum):
+    raw, truth = run(pendulum, only(pendulum, encoder_lag=0.01), (20, 0, 1), 12)[:, 1:, 0]
+    for column, lag in (Raw.ARM, 0), (Raw.PENDULUM, 0.01):
+        earlier = truth[:, column] - lag * np.gradient(truth[:, column], 0.02, edge_order=2)
+        assert raw[:, column] == pytest.approx(earlier, abs=0.003)
+    assert np.abs(raw - truth)[:, Raw.PENDULUM].max() > 0.012
+
+
 def test_a_reversing_arm_jumps_across_the_slowest_speeds(pendulum):
     def speed(kick):
         params = only(pendulum, reversal_kick=kick)

@@ -87,10 +87,8 @@ def planted_runs(pendulum, count, seconds, seed=0):
 
 @pytest.mark.slow
 def test_intervals_cover_planted_pendulums_about_as_often_as_they_claim(pendulum):
-    covered = {
-        name: []
-        for name in ("com", "arm_length", "viscous_friction", "delay", "arm_gain", "reversal_kick")
-    }
+    swing = "com", "arm_length", "viscous_friction", "encoder_lag"
+    covered = {name: [] for name in (*swing, "delay", "arm_gain", "reversal_kick")}
     for run, truth in planted_runs(pendulum, 16, 15):
         prior = pendulum.params().fixing(mass=truth["mass"], accel_limit=truth["accel_limit"])
         found = fit_pendulum({"planted": run}, prior, lambda: None).estimates

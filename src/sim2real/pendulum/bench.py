@@ -44,7 +44,8 @@ class PendulumBench(Bench):
         world, wires = self.world, self.board.wires
         before, self._arm = self._arm, wires.steps * math.tau / world.values["steps_per_turn"][0]
         swing = world.physics.follow(np.array([[before, self._arm]]), *self._one_step)
-        wires.angle = (MAGNET + round(swing[0, 1] / math.tau * ENCODER_COUNTS)) % ENCODER_COUNTS
+        seen = swing[0, 1] - world.values["encoder_lag"][0] * world.physics.speeds[0, 1]
+        wires.angle = (MAGNET + round(seen / math.tau * ENCODER_COUNTS)) % ENCODER_COUNTS
         self._slices += bool(self._slices or wires.steps)
         if self._slices % JUDGE_EVERY == 1:
             world.time[0] = self._slices * self.slice

@@ -56,17 +56,22 @@ def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str
         "arm_length": 0.008,
         "viscous_friction": 1.5e-5,
         "coulomb_friction": 4e-5,
+        "encoder_lag": 0.003,
     }
     unknowns = {n: Unknown(prior[n], *prior.plausible(n), step) for n, step in resolutions.items()}
     unknowns["arm_length"] = replace(unknowns["arm_length"], low=-unknowns["arm_length"].high)
     unknowns |= {f"zero{index}": Unknown(0, -0.3, 0.3, 0.02) for index in range(len(runs))}
     unknowns |= dict.fromkeys(TILTS, Unknown(0, -MOST_TILT, MOST_TILT, 0.012))
     source = f"fitted from {', '.join(runs)}"
-    for longest in 0.25, 1.0:  # s: short windows find the period, and long ones the friction
-        found = fit_windows(
-            _swing_windows(list(runs.values()), level, longest), unknowns, source, advance
-        )
-        unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
+    # Short windows find the lag and the period, and long ones the friction.
+    found = fit_windows(_swing_windows([*runs.values()], level, 0.25), unknowns, source, advance)
+    del unknowns["encoder_lag"]
+    if found["encoder_lag"].identified:
+        level = level.fixing(encoder_lag=found["encoder_lag"].value)
+    unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
+    found |= fit_windows(_swing_windows([*runs.values()], level, 1.0), unknowns, source, advance)
+    if not found["arm_length"].identified:  # the lag shows only in how the arm moves the pendulum
+        found["encoder_lag"] = replace(found["encoder_lag"], identified=False)
     # The zeros are dropped: each arming takes a new one, so they say nothing of the next run.
     tilts = [found[name] for name in TILTS]
     size = math.hypot(*(tilt.value for tilt in tilts))

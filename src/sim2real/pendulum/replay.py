@@ -49,7 +49,9 @@ def total_delay(values: Values, tick: float) -> Array:
 def swing_paths(
     values: Values, arm: Array, starts: Array, counts: Array, downhill: Array | float = 0
 ) -> Array:
-    """The pendulum's angle at every `STEP`, from its angle and speed at the start."""
+    """The pendulum's reading at every `STEP`, from its angle and speed at the start."""
+    # A reading that is late is that of a pendulum whose arm is late.
+    arm = sampled(arm, STEP * np.arange(arm.shape[1]) - values["encoder_lag"][:, None])
     physics = PendulumPhysics(len(arm), timestep=STEP)
     state = np.column_stack([arm[:, 0], starts[:, 0], (arm[:, 1] - arm[:, 0]) / STEP, starts[:, 1]])
     physics.reset(np.arange(len(arm)), values, state, downhill)

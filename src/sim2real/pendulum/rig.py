@@ -26,15 +26,15 @@ if TYPE_CHECKING:
     from sim2real.simulation.world import World
 
 PPO = {
-    "steps": 6_000_000,
+    "steps": 12_000_000,
     "worlds": 512,
-    "layers": "96,64",
-    "rollout": 16,
-    "batch": 1024,
-    "epochs": 5,
-    "learning_rate": 1.5e-3,
+    "layers": "128,64",
+    "rollout": 24,
+    "batch": 2048,
+    "epochs": 4,
+    "learning_rate": 1.2e-3,
     "gamma": 0.98,
-    "entropy": 0.01,
+    "entropy": 0.025,
     "exploration": 0.3,
     "choose_from": 0.85,
 }
@@ -54,10 +54,6 @@ class Pendulum(Rig):
     name = "pendulum"
     topics = TOPICS
     recipes = {"ppo": PPO, "sac": SAC}
-    odd = (
-        *("arm", "sin", "arm_speed", "pendulum_speed", "action"),
-        *("zero_error", "fine_lean", "fine_speed", "true_sin", "true_speed", "angle_bias"),
-    )
 
     def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> PendulumSettings:
         from sim2real.files import validated

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from sim2real.arrays import Array
+from sim2real.arrays import Array, Values
 from sim2real.pendulum.hardware import ENCODER_COUNTS, SPEED_WINDOW
 
-KEPT = 12  # physics steps, which is more than a window at any step
+KEPT = 16  # physics steps, which outlast a window and the encoder's lag
 
 
 class Sensors:
-    def __init__(self, steps_per_turn: Array) -> None:
-        self._steps_per_turn = steps_per_turn
-        self._past = np.zeros((len(steps_per_turn), KEPT, 3))  # time, arm and pendulum
+    def __init__(self, values: Values) -> None:
+        self._steps_per_turn, self._lag = values["steps_per_turn"], values["encoder_lag"]
+        self._past = np.zeros((len(self._lag), KEPT, 3))  # time, arm and pendulum
 
     def reset(self, rows: Array, state: Array) -> None:
-        times = np.linspace(-2 * SPEED_WINDOW, 0, KEPT)[:, None]
+        times = np.linspace(-3 * SPEED_WINDOW, 0, KEPT)[:, None]
         self._past[rows, :, :1] = times
         self._past[rows, :, 1:] = state[:, None, :2] + times * state[:, None, 2:]
 
@@ -25,15 +25,21 @@ class Sensors:
         self._past = joined[np.arange(len(arm))[:, None], counts[:, None] + np.arange(KEPT)]
 
     def read(self, rows: Array) -> Array:
-        past, each = self._past[rows], np.arange(len(rows))
-        then = past[:, -1, 0] - SPEED_WINDOW
-        index = np.clip((past[..., 0] <= then[:, None]).sum(axis=1), 1, KEPT - 1)
-        before, after = past[each, index - 1], past[each, index]
-        share = (then - before[:, 0]) / (after[:, 0] - before[:, 0])
-        earlier = before + share[:, None] * (after - before)
+        lags = np.outer(self._lag[rows], [0, 1])  # the step count has none
         counts = np.column_stack([self._steps_per_turn[rows], np.full(len(rows), ENCODER_COUNTS)])
-        new, old = (quantised(angles[:, 1:], counts) for angles in (past[:, -1], earlier))
+        new, old = (quantised(self._angles(rows, lags + ago), counts) for ago in (0, SPEED_WINDOW))
         return np.hstack([new, (new - old) / SPEED_WINDOW])
+
+    def _angles(self, rows: Array, ago: Array) -> Array:
+        """The arm and the pendulum, each as it was its own number of seconds ago."""
+        times, each = self._past[rows, :, 0], rows[:, None]
+        then = times[:, -1:] - ago
+        after = np.clip((times[:, None] <= then[..., None]).sum(axis=2), 1, KEPT - 1)
+        (t0, a0), (t1, a1) = (
+            (self._past[each, index, 0], self._past[each, index, [1, 2]])
+            for index in (after - 1, after)
+        )
+        return a0 + (then - t0) / (t1 - t0) * (a1 - a0)
 
 
 def quantised(angle: Array, counts: Array | int) -> Array:

@@ -32,7 +32,7 @@ NOISES = (
     *("step_jitter", "tick_lateness", "delay_jitter"),
 )
 KNOWN_TO_CRITIC = (
-    *("delay", "tick_delay", "lag", "staleness", "tick_lateness", "angle_bias"),
+    *("delay", "tick_delay", "lag", "staleness", "encoder_lag", "tick_lateness", "angle_bias"),
     *("arm_gain", "accel_limit", "speed_cap", "reversal_kick", "com", "friction_scale"),
 )
 
@@ -49,7 +49,7 @@ class PendulumWorld(World):
         self.physics = PendulumPhysics(count, scenario.threads, scenario.timestep)
         self.model = self.physics.model
         self.stepper, self.referee = Stepper(count), Referee(count)
-        self._sensors = Sensors(self.values["steps_per_turn"])
+        self._sensors = Sensors(self.values)
         self._schedule, self._action = np.zeros((2, count))
         self._frequency = 2 * np.pi / small_swing_period(params)  # rad/s
         self._holding = scenario.training & (np.arange(count) + 1 <= HOLDING_SHARE * count)
@@ -67,7 +67,7 @@ class PendulumWorld(World):
             share = (self.training_done - SKILL) / (RAMP - SKILL)
             drawn["tick_delay"] *= self.rng.random(count) < share
             drawn["lag"] = self.rng.uniform(0, RAMP_LAG * ranges["lag"].range[1], count)
-            for name in "lag", "delay", "staleness":
+            for name in "lag", "delay", "staleness", "encoder_lag":
                 drawn[name] *= share
         if self.scenario.training:
             # Independent draws seldom come near a rig that is at one end of many ranges at once.
