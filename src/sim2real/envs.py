@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from sim2real.arrays import Array
 from sim2real.params import Params
 from sim2real.rigs import find_rig, rig_names
-from sim2real.simulation.batch_env import BatchEnv, is_failure
+from sim2real.simulation.batch_env import BatchEnv
 from sim2real.simulation.scenario import Scenario
 from sim2real.simulation.world import Outcome
 
@@ -41,9 +41,8 @@ class RigEnv(gymnasium.Env[Array, Array]):
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         observation, reward = self._env.step(np.asarray(action)[None])
-        outcome = self._env.world.outcome
-        terminated = bool(is_failure(outcome)[0])
-        truncated = bool(outcome[0]) and not terminated
+        terminated = bool(self._env.world.terminated[0])
+        truncated = bool(self._env.world.outcome[0]) and not terminated
         return observation[0], float(reward[0]), terminated, truncated, self._info()
 
     def _info(self) -> dict[str, Any]:

@@ -63,6 +63,12 @@ class CarWorld(World):
         self._ticks = 0
 
     @property
+    def terminated(self) -> Array:
+        # Nothing follows a stop at a box. Left to guess its value, a critic learns to dread it.
+        at_box = (self.outcome == Outcome.COMPLETED) & (self.referee.blocked_at < np.inf)
+        return self.failed | at_box
+
+    @property
     def _difficulty(self) -> float:
         return difficulty(self.training_done, self._settings.curriculum)
 
@@ -141,12 +147,11 @@ class CarWorld(World):
         paid = referee.gained * (referee.along < referee.blocked_at - BOX_REACH)
         progress = PROGRESS_REWARD * paid / (1 + (referee.offset / PROGRESS_WIDTH) ** 2)
         change = CHANGE_PENALTY * np.square(action - previous_action).sum(axis=1)
-        failed = self.outcome >= Outcome.TIMEOUT
         # A share of progress: a cost for each tick would hurry the car through corners.
         weave = self._settings.weave_penalty * (1 - ASKEW / (ASKEW + np.abs(referee.heading)))
         # A novice that fears failure only learns to put it off, by creeping.
         penalty = self._settings.failure_penalty + self._settings.caution * self.training_done
-        return progress * (1 - weave) - change - penalty * failed
+        return progress * (1 - weave) - change - penalty * self.failed
 
     def privileged(self) -> dict[str, Array]:
         referee, physics = self.referee, self.physics

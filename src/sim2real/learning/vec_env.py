@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecEnv
 
 from sim2real.arrays import Array
-from sim2real.simulation.batch_env import BatchEnv, is_failure
+from sim2real.simulation.batch_env import BatchEnv
 
 
 class TrainingEnv(VecEnv):
@@ -34,14 +34,15 @@ class TrainingEnv(VecEnv):
         full = self._with_truth(observation)
         self._returns += reward
         self._lengths += 1
-        done, failed = self.env.world.outcome > 0, is_failure(self.env.world.outcome)
+        world = self.env.world
+        done, failed, terminated = world.outcome > 0, world.failed, world.terminated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if done.any():
             rows = np.flatnonzero(done)
             for row in rows:
                 infos[row] = {
                     "terminal_observation": full[row].copy(),
-                    "TimeLimit.truncated": not failed[row],
+                    "TimeLimit.truncated": not terminated[row],
                     "is_success": not failed[row],
                     "episode": {"r": self._returns[row], "l": self._lengths[row]},
                 }

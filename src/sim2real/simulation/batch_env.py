@@ -52,8 +52,3 @@ class BatchEnv:
         while (running := self.world.outcome == Outcome.RUNNING).any():
             observation, reward = self.step(policy.act(observation))
             yield reward * running
-
-
-def is_failure(outcome: Array) -> Array:
-    """A failure ends the task. Other endings only cut it short, so its value goes on."""
-    return outcome >= Outcome.TIMEOUT

@@ -36,6 +36,15 @@ class World(ABC):
         self.time = np.zeros(count)  # s since each world's reset
         self.training_done = 1.0  # fraction, which drives the curriculum
 
+    @property
+    def failed(self) -> Array:
+        return self.outcome >= Outcome.TIMEOUT
+
+    @property
+    def terminated(self) -> Array:
+        """Where the task is over. Other endings only cut it short, so its value goes on."""
+        return self.failed
+
     def reset(self, rows: Array) -> None:
         drawn = self._draw(len(rows)) if self.scenario.randomise else self.params.nominal(len(rows))
         for name, values in drawn.items():
