@@ -101,7 +101,7 @@ def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None
     ) as bar:
         handle = bar.add_task("", total=total)
 
-        def update(done: int = 0, remark: str = "") -> None:
+        def update(done: float = 0, remark: str = "") -> None:
             nonlocal logged
             remark = f"{done / total:.0%} {remark}" if total else remark
             bar.update(handle, completed=done, description=remark)

@@ -48,7 +48,7 @@ def train(
 
     from sim2real.learning import training
 
-    with catching_interrupts() as interrupted, progress("training", run.recipe.steps) as update:
+    with catching_interrupts() as interrupted, progress("training", 1) as update:
         result = training.train(run, out, update, interrupted)
     show(result, as_json)
     if result["outcome"] == "interrupted":

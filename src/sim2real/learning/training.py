@@ -26,7 +26,7 @@ from sim2real.simulation.scenario import Scenario
 
 CHECKPOINTS = 20  # in a run
 CURVE_POINTS = 200
-Report = Callable[[int, str], None]  # steps done, and a remark on how it is going
+Report = Callable[[float, str], None]  # the share done, and a remark on how it is going
 
 
 def train(
@@ -107,7 +107,7 @@ class Keeper(BaseCallback):
     def _log(self) -> None:
         steps, episodes = self.model.num_timesteps, self.model.ep_info_buffer
         if not episodes:
-            return self._report(steps, "")
+            return self._report(self._done, "")
         reward = np.mean([episode["r"] for episode in episodes])
         success = np.mean(self.model.ep_success_buffer or [0])
         path = self._folder / "curves.csv"
@@ -115,7 +115,7 @@ class Keeper(BaseCallback):
         with path.open("a", newline="") as file:
             csv.writer(file).writerows([*header, [steps, f"{reward:.2f}", f"{success:.3f}"]])
         self.model.dump_logs()
-        return self._report(steps, f"return {reward:.1f}, {success:.0%} without failure")
+        return self._report(self._done, f"return {reward:.1f}, {success:.0%} without failure")
 
     def _checkpoint(self) -> None:
         path = self._folder / "checkpoints" / f"{self.model.num_timesteps:010}.onnx"

@@ -18,9 +18,9 @@ class Trainer(GraphNode):
         command = " ".join(["sim2real run", graph.name, *graph.words])
         run = plan_run(graph.rig, arguments.params, arguments.algo, arguments.seed, steps, command)
 
-        def report(done: int, remark: str) -> None:
-            self._progress = {"steps": done, "of": run.recipe.steps, "remark": remark}
-            self.get_logger().info(f"{done}/{run.recipe.steps} {remark}", throttle_duration_sec=5)
+        def report(done: float, remark: str) -> None:
+            self._progress = {"done": round(done, 3), "remark": remark}
+            self.get_logger().info(f"{done:.0%} {remark}", throttle_duration_sec=5)
             self.publish_health()
 
         return train(run, arguments.out, report, until)
