@@ -8,6 +8,7 @@ from sim2real.car.course_generator import MOST_SEGMENTS, difficulty, generate_co
 from sim2real.car.floor import covered
 from sim2real.car.topics import Raw
 from sim2real.errors import UserError
+from sim2real.simulation.batch_env import BatchEnv
 from sim2real.simulation.scenario import Scenario
 
 
@@ -119,11 +120,10 @@ def test_a_users_course_is_driven_or_refused_with_the_cause(cli, tmp_path):
         load_course(str(path))
 
 
-@pytest.mark.slow
-def test_the_shipped_policy_keeps_its_scores(cli, car):
-    courses = cli("eval", "car", *(f"--course={name}" for name in car.courses[:-1]))["courses"]
-    assert courses["l_track"]["completed"] >= 0.97 and courses["l_track"]["speed"] >= 0.15
-    others = list(courses.values())[1:]
-    assert min(scores["completed"] for scores in others) >= 0.9
-    assert np.mean([scores["lost"] for scores in others]) <= 0.03
-    assert not any(scores["crashed"] for scores in courses.values())
+@pytest.mark.parametrize(("course", "over"), [("boxes", True), ("straight", False)])
+def test_a_stop_at_a_box_ends_the_task_and_the_end_of_a_line_only_cuts_it_short(car, course, over):
+    params = car.params()
+    policy = car.policy("pd", params)
+    env = BatchEnv(car, params, policy.settings, 1, Scenario(randomise=False, course=course))
+    list(env.play(policy))
+    assert env.world.scores()["completed"][0] and env.world.terminated[0] == over

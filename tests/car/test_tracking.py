@@ -15,19 +15,6 @@ TIME = np.arange(0, 6, 0.01)
 YAW = 0.15 * np.sin(2 * np.pi * TIME / 1.1) + 0.05 * np.sin(2.3 * TIME)
 PLACE = 0.4 - 0.02j + np.cumsum(0.18 * np.exp(1j * YAW)) * 0.01
 WEAVE = np.column_stack([TIME, PLACE.real, PLACE.imag, YAW])
-# Looks that the tracker's thresholds were not chosen on.
-UNSEEN = {
-    "black car, cream floor": phone.Look((0.88, 0.84, 0.72), 0.05, tilt=15, seed=41),
-    "teal car, oak, cool light": phone.Look(
-        (0.8, 0.62, 0.4), 0.08, (0.1, 0.6, 0.6), (0.8, 0.9, 1), seed=42
-    ),
-    "pink car, concrete": phone.Look(
-        (0.62, 0.62, 0.6), 0.09, (0.9, 0.35, 0.55), height=1.05, seed=43
-    ),
-    "black car, dim red floor": phone.Look(
-        (0.7, 0.45, 0.42), 0.07, light=(0.6, 0.6, 0.55), shadow=0.4, seed=44
-    ),
-}
 
 
 def tracked(cli, clip, *words):
@@ -76,13 +63,24 @@ def test_what_phones_produce_gives_the_same_signs_and_sizes(cli, filmed, tmp_pat
     assert (errors(tracked(cli, clip)[1], WEAVE) < [3, 1.5]).all()
 
 
-@pytest.mark.parametrize("look", UNSEEN)
-def test_other_floors_colours_and_light(cli, tmp_path, look):
+def errors_under(cli, look, clip):
+    """As `errors`, with the share of frames left blank."""
     times = np.arange(0, 3, 1 / 12)
-    clip = phone.save(tmp_path / "a.mp4", times, phone.pictures(WEAVE, times, UNSEEN[look]))
-    result, table = tracked(cli, clip)
-    # The aim is 3 mm, which the dimmest of these just misses; see docs/results.md.
-    assert (errors(table, WEAVE) < [3.5, 1.5]).all() and result["blank_frames"] <= 3
+    result, table = tracked(cli, phone.save(clip, times, phone.pictures(WEAVE, times, look)))
+    return [*errors(table, WEAVE), result["blank_frames"] / len(times)]
+
+
+def test_looks_that_the_tracker_was_not_tuned_on(cli, tmp_path):
+    looks = phone.random_looks(seed=2, count=12)
+    found = [errors_under(cli, look, tmp_path / f"{look.seed}.mp4") for look in looks]
+    print(np.round(found, 2))
+    assert (np.sqrt(np.mean(np.square(found), axis=0)) < [3, 1.5, 0.15]).all()
+    assert (np.array(found)[:, :2] < [3, 1.5]).all(axis=1).sum() >= 11  # see docs/results.md
+
+
+def test_a_dim_floor_whose_colour_smears(cli, tmp_path):
+    look = phone.Look((0.7, 0.45, 0.42), 0.07, light=(0.6, 0.6, 0.55), shadow=0.4, seed=44)
+    assert np.less(errors_under(cli, look, tmp_path / "a.mp4"), [3, 1.5, 0.1]).all()
 
 
 def test_hidden_frames_are_blank_and_the_front_can_be_given(cli, filmed, tmp_path):

@@ -14,6 +14,15 @@ from sim2real.car.scene import BLACK, build_scene
 from sim2real.video.rendering import Renderer
 
 SIZE = 640, 360
+FLOORS = [
+    *[(0.85, 0.72, 0.52), (0.88, 0.84, 0.72), (0.8, 0.62, 0.4), (0.62, 0.62, 0.6)],
+    *[(0.7, 0.45, 0.42), (0.5, 0.6, 0.75), (0.9, 0.9, 0.9), (0.6, 0.7, 0.55), (0.65, 0.48, 0.33)],
+]
+CARS = [
+    *[(0.06, 0.06, 0.07)] * 4,
+    *[(0.1, 0.6, 0.6), (0.9, 0.35, 0.55), (0.8, 0.1, 0.1)],
+    *[(0.1, 0.2, 0.8), (0.9, 0.8, 0.1), (0.1, 0.6, 0.2)],
+]
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,21 @@ class Look:
     tilt: float = 12  # degrees
     height: float = 0.9  # m
     seed: int = 0
+
+
+def random_looks(seed, count):
+    rng = np.random.default_rng(seed)
+    for index in range(count):
+        yield Look(
+            floor=FLOORS[rng.integers(len(FLOORS))],
+            grain=round(rng.uniform(0.04, 0.09), 2),
+            car=CARS[rng.integers(len(CARS))],
+            light=tuple((rng.uniform(0.6, 1) * rng.uniform(0.85, 1, 3)).round(2)),
+            shadow=round(rng.uniform(0.25, 0.4), 2),
+            tilt=round(rng.uniform(5, 18)),
+            height=round(rng.uniform(0.8, 1.05), 2),
+            seed=100 * seed + index,
+        )
 
 
 def truth_at(trace, times, course="straight"):
@@ -119,6 +143,7 @@ def save(path, times, frames, codec="libx264", rotation=0, size=SIZE):
         stream = container.add_stream(codec, options=options)
         stream.width, stream.height = size[:: -1 if rotation % 180 else 1]
         stream.codec_context.time_base = Fraction(1, 600)
+        stream.codec_context.thread_count = 1  # or the pictures depend on the number of cores
         if rotation:
             stream.set_display_rotation(rotation)
         for time, pixels in zip(times, frames, strict=True):

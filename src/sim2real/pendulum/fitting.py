@@ -32,6 +32,8 @@ LEAST_ERROR = 0.001  # rad
 IN_DELAY = ("staleness", "tick_delay", "lag")
 TRIAL_JITTER, JITTER_DOUBT = 0.002, 0.0005  # s
 TILTS, MOST_TILT = ("tilt_x", "tilt_y"), 0.03  # rad
+# The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
+RESTS_ON = {"encoder_lag": "arm_length", "viscous_friction": "com", "coulomb_friction": "com"}
 Advance = Callable[[], None]
 
 
@@ -70,8 +72,9 @@ def fit_swing(runs: dict[str, Run], prior: Params, advance: Advance) -> dict[str
         level = level.fixing(encoder_lag=found["encoder_lag"].value)
     unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
     found |= fit_windows(_swing_windows([*runs.values()], level, 1.0), unknowns, source, advance)
-    if not found["arm_length"].identified:  # the lag shows only in how the arm moves the pendulum
-        found["encoder_lag"] = replace(found["encoder_lag"], identified=False)
+    for name, basis in RESTS_ON.items():
+        if not found[basis].identified:
+            found[name] = replace(found[name], identified=False)
     # The zeros are dropped: each arming takes a new one, so they say nothing of the next run.
     tilts = [found[name] for name in TILTS]
     size = math.hypot(*(tilt.value for tilt in tilts))

@@ -132,7 +132,7 @@ def _nadirs(frames: Array) -> Array:
     known = frames[np.isfinite(frames["nadir"])]
     if not len(known):
         return frames["middle"]
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(known["nadir"], 2, "reflect"), 5)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(known["nadir"], 1, "edge"), 3)
     smooth = np.median(around.real, axis=1) + 1j * np.median(around.imag, axis=1)
     return np.interp(frames["seconds"], known["seconds"], smooth)
 

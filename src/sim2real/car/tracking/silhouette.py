@@ -18,6 +18,7 @@ LEAST_DARK = 0.1  # of a car of any colour, for its tyres
 LOPSIDED = 0.08  # of the length, by which an outline may stray from symmetry
 SLICES = 16  # across each half of the car
 SMALLEST = 40  # pixels of car length
+SPECK = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def look(picture: Array) -> tuple[Silhouette | None, Array]:
     washed = cv2.compare(vivid, cv2.resize(floor_vivid, size), cv2.CMP_LE)
     washed &= cv2.compare(cv2.multiply(vivid, value, scale=1 / 255), floor_colour, cv2.CMP_GE)
     washed &= cv2.compare(brightness, 85, cv2.CMP_GT)
-    coloured = cv2.compare(tint, least, cv2.CMP_GT)
+    # Video smears colour, which leaves specks and thin fringes.
+    coloured = cv2.morphologyEx(cv2.compare(tint, least, cv2.CMP_GT), cv2.MORPH_OPEN, SPECK)
     pale = cv2.compare(brightness, 100 * BRIGHT, cv2.CMP_GT)
     # Glare is pale too, so that counts only when nothing else makes a car.
     for mask in dark | coloured & ~washed, dark | coloured | pale:
@@ -71,7 +73,7 @@ def look(picture: Array) -> tuple[Silhouette | None, Array]:
 
 
 def _find_car(mask: Array, dark: Array) -> Silhouette | None:
-    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, SPECK)
     _fill_holes(mask, mask.size / 50)
     depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
     _, _, boxes, _ = cv2.connectedComponentsWithStats(cv2.compare(depth, SMALLEST / 6, cv2.CMP_GT))
