@@ -51,6 +51,7 @@ def test_the_l_track_is_driven_recorded_and_replayed(cli, car, tmp_path):
 def test_the_pendulum_swings_up_as_in_training_and_replays(cli, pendulum, tmp_path):
     result = cli("run", "pendulum_sim", "duration:=5", "pace:=0", f"record:={tmp_path}/a")
     assert result["outcome"] == "duration" and result["scores"]["catch_time"] < 3
+    assert result["scores"]["calm_action"] is None  # the simulator node sees no actions
     applied = read_recording(tmp_path / "a")[pendulum.topics.command].rows
     assert np.array_equal(applied, commands_in_training(pendulum, Scenario(randomise=False), 250))
     cli("run", "pendulum_replay", f"bag:={tmp_path}/a", "pace:=0", f"record:={tmp_path}/b")

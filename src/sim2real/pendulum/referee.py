@@ -33,7 +33,7 @@ class Referee:
         held = time - self._since >= CATCH
         self._catch = np.where(held, np.minimum(self._catch, self._since), self._catch)
         caught = up & (self._catch < np.inf)
-        effort = caught[:, None] * np.abs(np.column_stack([action, state[:, 2]]))
+        effort = np.where(caught[:, None], np.abs(np.column_stack([action, state[:, 2]])), 0)
         self._tallies += np.column_stack([running, up, caught, effort])
         self._furthest = np.maximum(self._furthest, np.abs(state[:, 0]))
 

@@ -96,7 +96,8 @@ class PendulumWorld(World):
         self.stepper.reset(rows, self.values, state[:, 0])
         self._sensors.reset(rows, state)
         self.referee.reset(rows)
-        self._schedule[rows] = self._action[rows] = 0
+        self._schedule[rows] = 0
+        self._action[rows] = np.nan  # only `reward` is told it, so a graph has no `calm_action`
         self._read(rows)
 
     def step(self, command: Array) -> None:
