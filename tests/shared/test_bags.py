@@ -150,6 +150,16 @@ def test_a_log_that_is_unclear_or_holds_code_is_refused(cli, tmp_path):
     assert not (tmp_path / "bag").exists()
 
 
+def test_a_jump_of_whole_turns_is_a_new_zero_but_unmarked_degrees_are_refused(cli, tmp_path):
+    time = np.arange(100) / 50
+    swing, words = np.sin(12 * time), ("import", "pendulum", tmp_path / "a.npz", "--out")
+    np.savez(tmp_path / "a.npz", time=time, arm=0 * time, pendulum=np.degrees(swing))
+    assert "(deg)" in cli.refusal(*words, tmp_path / "bag")
+    np.savez(tmp_path / "a.npz", time=time, arm=0 * time, pendulum=swing - 6 * np.pi * (time > 1))
+    cli(*words, tmp_path / "bag")
+    assert read_recording(tmp_path / "bag")[TOPICS.raw].rows[:, 1] == pytest.approx(swing)
+
+
 def test_a_cars_log_is_imported_and_compared(cli, car, tmp_path):
     source = InSimulator(car, car.params(), course="wall")
     run = read_recording(

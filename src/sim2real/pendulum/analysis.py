@@ -140,7 +140,8 @@ class PendulumAnalysis(Analysis):
 
     def convert(self, columns: Mapping[str, Array], seconds: Array) -> Log:
         angles = [columns["arm"], np.unwrap(columns["pendulum"])]
-        if np.abs(np.diff(columns["pendulum"])).max() > 2.2 * np.pi:
+        jumps, unwrapped = np.abs(np.diff([columns["pendulum"], angles[1]]))
+        if ((jumps > 2.2 * np.pi) & (unwrapped > 1)).any():  # re-zeroing jumps by whole turns
             raise UserError(
                 "the pendulum's angle jumps too far for radians; if it is in degrees, say so "
                 "in its heading, as in `pendulum (deg)`"
