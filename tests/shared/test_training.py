@@ -92,6 +92,16 @@ def test_ctrl_c_keeps_a_policy_and_the_run_resumes(cli, tmp_path):
         assert 0 < (after["networks"]["policy"][name] - weights).abs().max() < 0.01
 
 
+def test_a_resumed_run_has_only_the_minutes_that_were_left(cli, tmp_path):
+    cli("train", "car", "--out", tmp_path, "--steps", 256, *SETS)
+    state = torch.load(tmp_path / "checkpoint.pt", weights_only=True)
+    assert state["seconds"] > 0
+    torch.save({**state, "seconds": 600.0}, tmp_path / "checkpoint.pt")
+    resume = "train", "car", "--out", tmp_path, "--resume", "--steps", 1024, "--set"
+    assert cli(*resume, "minutes=10")["steps"] < 384
+    assert cli(*resume, "minutes=20")["steps"] >= 1024
+
+
 def test_learning_happens(cli, tmp_path):
     easy = ["delay=0.05", "worlds=256", "rollout=16", "batch=512", "threads=1"]
     sets = [word for each in easy for word in ("--set", each)]

@@ -10,12 +10,13 @@ from sim2real.errors import UserError
 from sim2real.files import write_atomically
 
 
-def save_checkpoint(path: Path, learner: Any, best: float) -> None:
+def save_checkpoint(path: Path, learner: Any, best: float, seconds: float) -> None:
     normaliser = learner.get_vec_normalize_env()
     state = {
         "networks": learner.get_parameters(),
         "steps": learner.num_timesteps,
         "best": best,
+        "seconds": seconds,
         "temperature": getattr(learner, "log_ent_coef", None),
         "statistics": {
             name: {
@@ -29,8 +30,8 @@ def save_checkpoint(path: Path, learner: Any, best: float) -> None:
     write_atomically(path, content.getvalue())
 
 
-def load_checkpoint(path: Path, learner: Any) -> float:
-    """Restore `learner`, and return the best evaluation so far."""
+def load_checkpoint(path: Path, learner: Any) -> tuple[float, float]:
+    """Restore `learner`, and return the best evaluation so far and the seconds spent."""
     try:
         state = torch.load(path, weights_only=True)
         learner.set_parameters(state["networks"])
@@ -42,4 +43,4 @@ def load_checkpoint(path: Path, learner: Any) -> float:
     for name, statistics in state["statistics"].items():
         running = getattr(learner.get_vec_normalize_env(), name)
         vars(running).update({key: value.numpy() for key, value in statistics.items()})
-    return state["best"]
+    return state["best"], state["seconds"]

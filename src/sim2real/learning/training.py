@@ -42,7 +42,7 @@ def train(
     learner: Any = build_learner(run, env, run.seed)
     keeper = Keeper(run, folder, env, report, until)
     if (folder / "checkpoint.pt").exists():
-        keeper.best = load_checkpoint(folder / "checkpoint.pt", learner)
+        keeper.best, keeper.earlier_seconds = load_checkpoint(folder / "checkpoint.pt", learner)
         batch.world.rng = np.random.default_rng([run.seed, learner.num_timesteps])
     run.save(folder)
     batch.world.training_done = learner.num_timesteps / recipe.steps
@@ -75,7 +75,7 @@ class Keeper(BaseCallback):
     ) -> None:
         super().__init__()
         self._run, self._folder, self._env, self._report = run, folder, env, report
-        self.best = -math.inf
+        self.best, self.earlier_seconds = -math.inf, 0.0
         self._until, self._began = until, time.monotonic()
 
     def _on_step(self) -> bool:
@@ -101,8 +101,12 @@ class Keeper(BaseCallback):
         return min(1.0, max(self.model.num_timesteps / self._run.recipe.steps, self._time_used))
 
     @property
+    def _seconds(self) -> float:
+        return self.earlier_seconds + time.monotonic() - self._began
+
+    @property
     def _time_used(self) -> float:
-        return (time.monotonic() - self._began) / 60 / (self._run.recipe.minutes or math.inf)
+        return self._seconds / 60 / (self._run.recipe.minutes or math.inf)
 
     def _log(self) -> None:
         steps, episodes = self.model.num_timesteps, self.model.ep_info_buffer
@@ -125,7 +129,7 @@ class Keeper(BaseCallback):
         if score >= self.best:
             self.best = score
             write_atomically(self._folder / "policy.onnx", path.read_bytes())
-        save_checkpoint(self._folder / "checkpoint.pt", self.model, self.best)
+        save_checkpoint(self._folder / "checkpoint.pt", self.model, self.best, self._seconds)
 
     def _score(self, path: Path) -> float:
         """The mean return with nominal parameters and the same starts every time."""
