@@ -60,6 +60,20 @@ def test_a_faster_and_more_agile_car_is_recovered_and_an_implausible_one_flagged
     assert "no_load_speed" in flag and "implausible" in flag
 
 
+@pytest.mark.slow
+def test_two_like_spins_of_a_car_that_barely_slips_leave_the_truth_in_the_interval(car):
+    truth, pwm = car.params().fixing(spin_ratio=0.75), np.array([[-60, 60], [-80, 80.0]])
+    spins = np.column_stack([pwm, *steady_motion(truth.nominal(2), pwm)])
+    found = fitted(car, np.vstack([ROWS[ROWS[:, 0] == ROWS[:, 1]], spins])).estimates["spin_ratio"]
+    assert found.low < 0.75 < found.high <= 1
+
+
+@pytest.mark.slow
+def test_yaw_rates_in_degrees_are_not_fitted_in_silence(car):
+    flags = fitted(car, ROWS * [1, 1, 1, 180 / np.pi]).flags(car.params())
+    assert sum("fitted yaw rate" in flag for flag in flags) >= 3
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -14,8 +14,9 @@ from sim2real.reports.figures import Figure, Line
 
 # One standard deviation of a speed (m/s) and a yaw rate (rad/s): a share of it, plus a floor.
 RELATIVE_ERROR, LEAST_ERROR = np.array([0.02, 0.05]), np.array([0.002, 0.015])
-# Sought on a log scale, this far beyond the plausible, so that wrong units show as such.
-LOGARITHMIC = {"no_load_speed": 90, "spin_ratio": 4}
+# Sought on a log scale, this far beyond the plausible, so that wrong units show as such. All spin
+# ratios above 1 are the same car, and that plateau would draw the samples away from the truth.
+LOGARITHMIC = {"no_load_speed": 90, "spin_ratio": 1}
 
 
 def fit_drivetrain(rows: Array, prior: Params, source: str, advance: Callable[[], None]) -> Fit:
