@@ -4,6 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import sim2real.envs  # noqa: F401
+from sim2real.car.topics import Raw
 from sim2real.rigs import find_rig, rig_names
 from sim2real.simulation.batch_env import BatchEnv
 from sim2real.simulation.scenario import Scenario
@@ -37,6 +38,25 @@ def test_a_raw_output_is_clipped_in_the_command_and_in_the_next_observation(car)
     assert env.requested.tolist() == [[settings.pwm_cap, -settings.pwm_cap]]
     newest = dict(zip(env.controller.names, observation[0], strict=True))
     assert (newest["action_left"], newest["action_right"]) == (1, -1)
+
+
+@pytest.mark.parametrize(
+    ("age", "action", "pwm"),
+    [
+        (0.1, [1, 0.6], [100, 60]),
+        (np.nan, [1, 0.6], [100, 60]),
+        (0.4, [1, 0.6], [70, 30]),
+        (0.4, [1, -0.6], [100, -60]),
+        (0.4, [-1, -1], [-100, -100]),
+    ],
+)
+def test_a_slow_link_limits_forward_drive_and_not_steering_or_reverse(car, age, action, pwm):
+    params = car.params(None, ["full_speed_age=0.2", "pwm_cap=100", "dead_zone=0"])
+    env = BatchEnv(car, params, car.settings(params), 1, Scenario())
+    env.reset()
+    env.sensed["raw"][:, Raw.COMMAND_AGE] = age
+    env.controller.observe(env.sensed)
+    assert env.controller.command(np.array([action]), env.sensed).tolist() == [pwm]
 
 
 @pytest.mark.parametrize("name", rig_names())

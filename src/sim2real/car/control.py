@@ -25,6 +25,8 @@ class CarSettings(Settings):
     pwm_cap: int = Field(95, ge=1, le=FULL_PWM)
     # The PWM of the smallest action. By default the stiction, rounded up; 0 turns it off.
     dead_zone: int | None = Field(None, ge=0, le=FULL_PWM)
+    # s. Over a slower link, forward drive shrinks in proportion, or the car overruns corners.
+    full_speed_age: float = Field(OLDEST_COMMAND, gt=0)
     # m. The safety rule never uses less than the params call for.
     stop_distance: float = Field(0.0, ge=0)
     lost_after: float = Field(6.0, gt=0)  # s without the line
@@ -75,6 +77,7 @@ class CarController(Controller):
     def __init__(self, settings: CarSettings, count: int) -> None:
         super().__init__(settings, count)
         self._cap, self._least = settings.pwm_cap, settings.dead_zone or 0
+        self._full_speed_age = settings.full_speed_age
         # Forward and turn, as fractions of the cap, of the last commands, newest first.
         self._sent = np.zeros((count, round(OLDEST_COMMAND / TICK), 2))
 
@@ -110,6 +113,10 @@ class CarController(Controller):
 
     def _command(self, action: Array, sensed: Sensed) -> Array:
         """Whole PWM counts that skip the dead zone, so that a slowed side keeps turning."""
+        usual_age = self.memory[:, [self.memory_names.index("usual_command_age")]]
+        most = self._full_speed_age / np.maximum(usual_age, self._full_speed_age)
+        # Taken from both sides alike, which leaves the steering as it was asked for.
+        action = action - np.maximum(action.mean(axis=1, keepdims=True) - most, 0)
         size = np.abs(action)
         pwm = np.sign(action) * (self._least + size * (self._cap - self._least))
         pwm = np.where(size < NEUTRAL, 0.0, np.round(pwm))
