@@ -1,0 +1,57 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from sim2real.car.baseline import PDPolicy
+from sim2real.simulation.batch_env import BatchEnv
+from sim2real.simulation.evaluation import run_episodes
+from sim2real.simulation.scenario import Scenario
+
+pytestmark = pytest.mark.slow
+
+
+def test_it_keeps_its_scores(cli):
+    courses = cli("eval", "car")["courses"]
+    assert not any(scores["crashed"] for scores in courses.values())
+    l_track, zigzag = courses.pop("l_track"), courses.pop("zigzag")
+    assert l_track["completed"] >= 0.99 and l_track["speed"] >= 0.18
+    assert zigzag["completed"] >= 0.8
+    assert min(scores["completed"] for scores in courses.values()) >= 0.95
+    assert np.mean([scores["lost"] for scores in courses.values()]) <= 0.01
+
+
+@pytest.mark.parametrize(("yaw_response", "delay"), list(product([0.7, 1, 2], [0.05, 0.15, 0.25])))
+def test_it_is_calm_where_pd_at_the_same_speed_weaves(car, yaw_response, delay):
+    params = car.params()
+    params = params.fixing(spin_ratio=yaw_response * params["spin_ratio"], delay=delay)
+
+    def on_a_straight(policy):
+        scores = run_episodes(car, policy, params, 40, Scenario(course="straight", threads=1))
+        return scores["speed"].mean(), scores["weave"].mean()
+
+    speed, weave = on_a_straight(car.policy(None, params))
+    # The gentlest drive that keeps up. On an agile car none does, and the fastest stands in.
+    tried = []
+    for forward in np.linspace(0.5, 1, 11):
+        pd = PDPolicy(car.settings(params), {**params.baseline, "forward": forward})
+        tried.append(on_a_straight(pd))
+        if tried[-1][0] > 0.98 * speed:
+            break
+    pd_speed, pd_weave = max(tried)
+    print(f"{weave:.4f} rad at {speed:.3f} m/s; PD {pd_weave:.4f} at {pd_speed:.3f}")
+    assert pd_speed < 1.03 * speed
+    assert weave < max(pd_weave, 0.02)  # below that, PD can be the calmer: see docs/results.md
+
+
+def test_its_memory_survives_a_wait_far_longer_than_any_in_training(car):
+    params = car.params()
+    policy = car.policy(None, params)
+    env = BatchEnv(car, params, policy.settings, 40, Scenario(course="l_track", threads=1))
+    observation = env.reset()
+    for _ in range(25 * 120):  # held, as behind an obstacle: it asks, and nothing moves
+        env.controller.command(policy.act(observation), env.sensed)
+        observation = env.controller.observe(env.sensed)
+    while not env.world.outcome.all():
+        observation, _ = env.step(policy.act(observation))
+    assert env.world.scores()["completed"].mean() >= 0.9
