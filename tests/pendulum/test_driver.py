@@ -124,6 +124,14 @@ def test_the_real_graph_disengages_on_stale_data_a_reboot_and_exit():
             wait_until(lambda: not fake.engaged, 1)
             fake.silent = False
             arm()
+            for _ in range(3):  # most often, both calls fall between two readings
+                fake.requests.clear()
+                assert observer.call("stop") and observer.call("arm")
+                wait_until(lambda: b"\x04" in fake.requests, 10, graph.log)
+            os.kill(safety_stop := graph.node("safety_stop"), signal.SIGSTOP)
+            wait_until(lambda: not fake.engaged, 1)  # the bridge lets go by itself
+            os.kill(safety_stop, signal.SIGCONT)
+            arm()
             fake.reboot()
             graph.wait_for("restarted")
             fake.requests.clear()

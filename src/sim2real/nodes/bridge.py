@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from sim2real.arrays import Array
+from sim2real.graph.events import Event
 from sim2real.graph.setup import Setup
 from sim2real.hardware.driver import LinkError
 from sim2real.nodes.source import Source
 
 RETRY = 0.5  # s between attempts to reconnect
 LAST_WORD = 0.3  # s that the safety stop has to disarm first, as it knows the cause better
+SILENCE = "no command came from the safety stop"
 
 
 class Bridge(Source):
@@ -25,7 +27,7 @@ class Bridge(Source):
         self._driver = setup.driver()
         self._rule = setup.rig.safety(setup.settings, setup.params, 1)
         self._halt = np.zeros(len(self.topics.command_columns))
-        self._armed = self._connected = self._noticed = False
+        self._armed = self._connected = self._noticed = self._overdue = False
         self._readings: deque[tuple[int, float, Array]] = deque(maxlen=64)  # stamp, when, row
         self._latencies: deque[float] = deque(maxlen=100_000)  # s
         self._began: float | None = None
@@ -39,10 +41,18 @@ class Bridge(Source):
         self._reader.start()
         self.every(0.02, self._watch)
 
+    def on_event(self, event: Event) -> None:
+        super().on_event(event)
+        if event.word == "disarmed":  # at once, as it may be armed again before the next reading
+            self._armed = self._noticed = False
+
     def on_command(self, stamp: int, command: Array) -> None:
         now = time.monotonic()
         for answered, when, reading in reversed(list(self._readings)):
             if answered == stamp and now - when < self._rule.stale_after:
+                if self._armed and self._overdue:  # and the safety stop did not notice
+                    self._disarm(SILENCE)
+                self._overdue = False
                 obey = self._armed and self.arming_asked and np.isfinite(command).all()
                 self._send(command if obey else self._halt, reading)
                 self._latencies.append(time.monotonic() - when)
@@ -74,8 +84,9 @@ class Bridge(Source):
         silence = now - self._commanded
         if silence > self._rule.stale_after:  # the safety stop itself may have gone quiet
             self._send_halt()
+        self._overdue = silence > self._rule.disarm_after
         if self._armed and silence > self._rule.disarm_after + LAST_WORD:
-            self._disarm("no command came from the safety stop")
+            self._disarm(SILENCE)
 
     def _send_halt(self) -> None:
         for _, _, reading in list(self._readings)[-1:]:
