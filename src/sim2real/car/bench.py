@@ -31,6 +31,8 @@ class CarBench(Bench):
         self._older_shield = shield == "drv8835"
         self.world = CarWorld(params, settings, 1, replace(scenario, timestep=self.slice))
         self.world.reset(ONE)
+        # Compiles now: once the car is moving, the pause would look like a lost link.
+        self.world.floor.locate(self.world.physics.ahead(0.0), np.zeros(1))
         self._driven = 0  # slices since the motors first ran, which starts the referee's clock
         self._show_sensors()
 
