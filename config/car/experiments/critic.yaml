@@ -2,5 +2,4 @@
 rig: car
 seeds: [0, 1, 2]
 courses: [l_track, square]
-set: {steps: 2000000}
 grid: {asymmetric: [true, false]}

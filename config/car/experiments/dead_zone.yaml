@@ -2,7 +2,6 @@
 rig: car
 seeds: [0, 1, 2]
 courses: [l_track, square]
-set: {steps: 2000000}
 variants:
   compensated: {}
-  uncompensated: {dead_zone: 0}
+  uncompensated: {dead_zone: 0, kick: 0}

@@ -3,7 +3,6 @@
 rig: car
 seeds: [0, 1, 2]
 courses: [l_track, square]
-set: {steps: 2000000}
 variants:
   measured: {}
   guessed:

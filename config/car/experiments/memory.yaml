@@ -2,5 +2,5 @@
 rig: car
 seeds: [0, 1, 2]
 courses: [l_track, square, zigzag]
-set: {minutes: 4, steps: 1000000000}
+set: {minutes: 1.5, steps: 1000000000}
 grid: {algo: [ppo, lstm]}
