@@ -7,4 +7,6 @@ TARGET = $(notdir $(CURDIR))
 ARDUINO_QUIET = 1
 # Debian's Arduino core uses DECIMAL_DIG, which its avr-gcc does not define.
 CPPFLAGS += -DDECIMAL_DIG=17 -DVARIANT_$(SKETCH_VARIANT)
+# sim2real checks the size itself, and says more.
+HEX_MAXIMUM_SIZE = 1000000
 include $(ARDMK_DIR)/Arduino.mk

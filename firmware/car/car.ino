@@ -19,7 +19,7 @@ const bool RIGHT_FORWARD = HIGH;
 #endif
 const uint8_t LEFT_PWM = 6, RIGHT_PWM = 5;
 const uint8_t IR_LEFT = A2, IR_CENTRE = A1, IR_RIGHT = A0, BATTERY = A3;
-const uint8_t TRIGGER = 13, ECHO = 12, SERVO = 10;
+const uint8_t TRIGGER = 13, ECHO = 12, SERVO = 10, BUTTON = 2;
 
 const uint16_t FRAME_MS = 40, WATCHDOG_MS = 400;
 // A ping leaves this long before every second frame: time for an echo from the longest range.
@@ -30,6 +30,8 @@ const int32_t MICRONS_PER_S_PER_COUNT = 3160, LEAST_MOVING_PWM = 30;
 const uint8_t DRIVE_LENGTH = 16, TELEMETRY_LENGTH = 27;  // without and with the braces
 // The next host may know nothing of the gyro, and waits for plain telemetry before it speaks.
 const uint16_t ASKING_LASTS_MS = 1000;
+
+struct Readings { uint16_t ms, left, centre, right, rangeMm, battery, angle; uint8_t flags; };
 
 uint8_t appliedSequence = 0;
 uint32_t drivenAt = 0, frameAt = 0;
@@ -111,15 +113,72 @@ uint16_t hexField(const char *text, uint8_t digits) {
   return value;
 }
 
+// Adds the CRC and the closing brace. A frame that would have to wait is left out.
+void sendFrame(char *frame, uint8_t length) {
+  if (Serial.availableForWrite() < length) return;
+  sprintf(frame + length - 3, "%02X}", crc8(frame + 1, length - 4));
+  Serial.write(frame, length);
+}
+
+Readings takeReadings(bool newPing) {
+  Readings now;
+  now.ms = millis();
+  now.battery = analogRead(BATTERY);
+  now.left = analogRead(IR_LEFT);
+  now.centre = analogRead(IR_CENTRE);
+  now.right = analogRead(IR_RIGHT);
+  now.rangeMm = rangeMm;
+  now.angle = gyro::angle();
+  now.flags = (held && !motorsRun) | newPing << 1;
+  return now;
+}
+
+// In 20 digits, so that a frame with the gyro is no longer: the Wi-Fi relay can carry no more.
+void pack(char *text, const Readings &now) {
+  uint32_t high = (uint32_t)now.left << 22 | (uint32_t)now.centre << 12 | now.right << 2;
+  uint32_t low = (uint32_t)(now.rangeMm & 0x3FF) << 10 | min(now.battery, 0xFF) << 2 | now.flags;
+  sprintf(text, "%04X%08lX%05lX%03X", now.ms, high | now.rangeMm >> 10, low, now.angle);
+}
+
+void sendTelemetry(const Readings &now) {
+  char frame[TELEMETRY_LENGTH + 1];
+  if (gyroAsked) {
+    sprintf(frame, "{G%02X", appliedSequence);
+    pack(frame + 4, now);
+  } else {
+    sprintf(frame, "{T%02X%04X%03X%03X%03X%03X%03X%X", appliedSequence, now.ms, now.left,
+            now.centre, now.right, now.rangeMm, now.battery, now.flags);
+  }
+  sendFrame(frame, TELEMETRY_LENGTH);
+}
+
+#if __has_include("student.h")
+#define HAS_STUDENT
+#include "autonomy.h"
+#endif
+
+void takeOver() {
+#ifdef HAS_STUDENT
+  autonomy::end(BY_HOST);
+  autonomy::watchedAt = millis() - ASKING_LASTS_MS;
+#endif
+}
+
 void obey(const char *frame, uint8_t length) {
   if (length == 7 && strcmp(frame, "\"N\":100") == 0) {  // the host has left the Wi-Fi
     gyroAsked = false;
+    takeOver();
     return stopMotors();
   }
-  if (length != DRIVE_LENGTH || (frame[0] != 'D' && frame[0] != 'A')) return;
+  if (length != DRIVE_LENGTH) return;
   if (strspn(frame + 1, "0123456789ABCDEF") != DRIVE_LENGTH - 1) return;
   uint8_t mode = hexField(frame + 3, 1);
   if (mode > 1 || hexField(frame + 14, 2) != crc8(frame, 14)) return;
+#ifdef HAS_STUDENT
+  if (frame[0] == 'W') autonomy::greet();
+#endif
+  if (frame[0] != 'D' && frame[0] != 'A') return;
+  takeOver();
   int16_t left = hexField(frame + 4, 4), right = hexField(frame + 8, 4);
   setMotors(toPwm(left, mode), toPwm(right, mode));
   gyroAsked = frame[0] == 'A';
@@ -145,23 +204,6 @@ void receive(char letter) {
   }
 }
 
-void sendTelemetry(bool newPing) {
-  if (Serial.availableForWrite() < TELEMETRY_LENGTH) return;
-  char frame[TELEMETRY_LENGTH + 1];
-  uint16_t ms = millis(), flags = held | newPing << 1, battery = analogRead(BATTERY);
-  uint16_t left = analogRead(IR_LEFT), centre = analogRead(IR_CENTRE), right = analogRead(IR_RIGHT);
-  if (gyroAsked) {  // packed into the same length, as the Wi-Fi relay can carry no more
-    uint32_t high = (uint32_t)left << 22 | (uint32_t)centre << 12 | right << 2 | rangeMm >> 10;
-    uint32_t low = (uint32_t)(rangeMm & 0x3FF) << 10 | min(battery, 0xFF) << 2 | flags;
-    sprintf(frame, "{G%02X%04X%08lX%05lX%03X", appliedSequence, ms, high, low, gyro::angle());
-  } else {
-    sprintf(frame, "{T%02X%04X%03X%03X%03X%03X%03X%X", appliedSequence, ms, left, centre, right,
-            rangeMm, battery, flags);
-  }
-  sprintf(frame + 24, "%02X}", crc8(frame + 1, 23));
-  Serial.write(frame, TELEMETRY_LENGTH);
-}
-
 void setup() {
   const uint8_t outputs[] = {LEFT_PWM, RIGHT_PWM, LEFT_DIRECTION, RIGHT_DIRECTION, TRIGGER, SERVO};
   for (uint8_t pin : outputs) pinMode(pin, OUTPUT);
@@ -178,6 +220,9 @@ void setup() {
   PCMSK0 = _BV(digitalPinToPCMSKbit(ECHO));
   PCICR = _BV(PCIE0);
   Serial.begin(9600);
+#ifdef HAS_STUDENT
+  autonomy::begin();
+#endif
   wdt_enable(WDTO_250MS);  // should the loop ever hang, a reset stops the motors
 }
 
@@ -196,8 +241,19 @@ void loop() {
   if (now - frameAt >= FRAME_MS) {
     frameAt += FRAME_MS;
     if (pingSent) collectPing();
-    sendTelemetry(pingSent);
+#ifdef HAS_STUDENT
+    autonomy::tickAndReport(takeReadings(pingSent));
+    autonomy::isHalfway = false;
+#else
+    sendTelemetry(takeReadings(pingSent));
+#endif
     pingWanted = !pingSent;
     pingSent = false;
   }
+#ifdef HAS_STUDENT
+  if (!autonomy::isHalfway && now - frameAt >= autonomy::TICK_MS) {
+    autonomy::tick(takeReadings(false));
+    autonomy::isHalfway = true;
+  }
+#endif
 }

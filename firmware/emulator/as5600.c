@@ -16,6 +16,10 @@ static uint8_t read_register(board_t *b, int address) {
                  : address == RAW_ANGLE_HIGH ? chip->latched >> 8
                  : address == RAW_ANGLE_LOW  ? chip->latched
                                              : 0;
+  if (address == RAW_ANGLE_HIGH) {
+    if (chip->read_at) keep_most(&b->wires->longest_sample_gap, b->avr->cycle - chip->read_at);
+    chip->read_at = b->avr->cycle;
+  }
   // A clone is reported to corrupt bits above 100 kHz. How often is a guess: one byte in four.
   if (b->wires->fault == CLONE && i2c_cycles_per_bit(b->avr) < CYCLES_AT_100_KHZ) {
     chip->noise = chip->noise * 1103515245 + 12345;

@@ -6,7 +6,6 @@
 
 #include <avr_adc.h>
 #include <avr_extint.h>
-#include <sim_elf.h>
 
 enum { INTERRUPT_RESPONSE = 4 };  // cycles, which simavr leaves out
 
@@ -33,18 +32,17 @@ void board_reset(board_t *b) {
   b->due = b->avr->cycle;
 }
 
-board_t *board_new(const char *path, wires_t *wires) {
-  elf_firmware_t firmware = {0};
+board_t *board_new(uint8_t *code, int size, wires_t *wires) {
   avr_global_logger_set(quiet);
-  if (elf_read_firmware(path, &firmware)) return NULL;
   board_t *b = calloc(1, sizeof *b);
   avr_t *avr = b->avr = avr_make_mcu_by_name("atmega328p");
   b->wires = wires;
   avr_init(avr);
   avr->sleep = skip;
-  firmware.frequency = 16000000;
-  firmware.vcc = firmware.avcc = firmware.aref = 5000;
-  avr_load_firmware(avr, &firmware);
+  avr->frequency = 16000000;
+  avr->vcc = avr->avcc = avr->aref = 5000;
+  avr_loadcode(avr, code, size, 0);
+  avr->codeend = avr->flashend;
   for (int i = 0; i < avr->interrupts.vector_count; i++)
     avr_irq_register_notify(avr->interrupts.vector[i]->irq + AVR_INT_IRQ_RUNNING, on_interrupt, avr);
   b->io = (avr_io_t){.kind = "board", .reset = on_reset};
@@ -54,8 +52,15 @@ board_t *board_new(const char *path, wires_t *wires) {
   as5600_attach(b);
   sonar_attach(b);
   stepper_attach(b);
+  probe_attach(b);
   board_reset(b);
   return b;
+}
+
+void board_free(board_t *b) {
+  avr_terminate(b->avr);
+  free(b->avr);
+  free(b);
 }
 
 int board_run(board_t *b, int microseconds) {
@@ -69,6 +74,23 @@ int board_run(board_t *b, int microseconds) {
 
 void board_set_analog(board_t *b, int channel, int counts) {
   avr_raise_irq(avr_io_getirq(b->avr, AVR_IOCTL_ADC_GETIRQ, channel), (counts * 5000 + 1022) / 1023);
+}
+
+// A pin of port D that something outside holds at a level, whatever its pull-up says.
+void board_hold(board_t *b, int bit, int level) {
+  avr_ioport_external_t held = {.name = 'D', .mask = 1 << bit, .value = level << bit};
+  avr_ioctl(b->avr, AVR_IOCTL_IOPORT_SET_EXTERNAL('D'), &held);
+  avr_raise_irq(pin(b, 'D', bit), !level);  // simavr passes on only changes, even after a reset
+  avr_raise_irq(pin(b, 'D', bit), level);
+}
+
+// As a fault of the program would: it spins on the spot, with its interrupts still running.
+void board_hang(board_t *b) {
+  avr_t *avr = b->avr;
+  while (!avr->sreg[S_I] || avr->interrupts.running_ptr) avr_run(avr);
+  avr->pc = avr->flashend - 1;
+  avr->flash[avr->pc] = 0xFF, avr->flash[avr->pc + 1] = 0xCF;  // rjmp to itself
+  avr->state = cpu_Running;
 }
 
 int board_register(board_t *b, int address) { return b->avr->data[address]; }

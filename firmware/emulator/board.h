@@ -16,6 +16,7 @@ typedef struct {
   int32_t overruns;
   int32_t gyro, gyro_up, gyro_restarts;
   float yaw_rate, gyro_bias;
+  int32_t longest_step, longest_wait, longest_sample_gap;
 } wires_t;
 
 typedef struct { uint8_t bytes[1 << 16]; uint16_t head, tail; } queue_t;
@@ -46,7 +47,7 @@ typedef struct {
   int busy, pointer, pointed, clock_high;
 } i2c_t;
 
-typedef struct { int latched; unsigned noise; } as5600_t;
+typedef struct { int latched; unsigned noise; avr_cycle_count_t read_at; } as5600_t;
 
 typedef struct {
   uint8_t registers[128];
@@ -59,6 +60,8 @@ typedef struct {
 
 typedef struct { avr_cycle_count_t rose_at, turned_at; } stepper_t;
 
+typedef struct { avr_cycle_count_t marked_at, spent, pending_at; } probe_t;
+
 struct board {
   avr_io_t io;  // first, so that simavr's call at a reset can be cast back
   avr_t *avr;
@@ -69,6 +72,7 @@ struct board {
   as5600_t as5600;
   gyro_t gyro;
   stepper_t stepper;
+  probe_t probe;
 };
 
 extern const device_t AS5600, GYRO;
@@ -82,6 +86,11 @@ void as5600_attach(board_t *b);
 void gyro_catch_up(board_t *b);
 void sonar_attach(board_t *b);
 void stepper_attach(board_t *b);
+void probe_attach(board_t *b);
+
+static inline void keep_most(int32_t *most, avr_cycle_count_t cycles) {
+  if (cycles > (avr_cycle_count_t)*most) *most = cycles;
+}
 
 static inline avr_irq_t *pin(board_t *b, char port, int bit) {
   return avr_io_getirq(b->avr, AVR_IOCTL_IOPORT_GETIRQ(port), bit);

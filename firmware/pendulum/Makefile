@@ -1,1 +1,2 @@
+CPPFLAGS += -DSTUDENT_PAUSES
 include ../arduino.mk

@@ -34,11 +34,12 @@ const uint16_t WATCHDOG_MS = 150;
 enum Motor : uint8_t { DISENGAGED, ENGAGED, HOST_SILENT, NOT_A_NUMBER, ENCODER_FAILED };
 enum Encoder : uint8_t { SOUND, NO_ANSWER, NO_MAGNET, WEAK_MAGNET, STRONG_MAGNET };
 struct Sample { uint32_t us; int32_t steps, counts; };
+struct State { uint32_t us; float arm, pendulum, armSpeed, pendulumSpeed; };
 
 Sample samples[WINDOW + 1];  // oldest first
 uint32_t sampleDue = 0, commandedAt = 0;
 int32_t armZero = 0, pendulumZero = 0;
-uint8_t motor = DISENGAGED, encoder = SOUND;
+uint8_t motor = DISENGAGED, encoder = SOUND, sampleCount = 0;
 bool positioning = false;
 float commanded = 0, speed = 0;
 volatile int32_t steps = 0;
@@ -81,6 +82,13 @@ void setMotor(uint8_t wanted) {
 // The first cause is kept for the host, until it zeroes the arm or engages again.
 void letGo(uint8_t cause) {
   if (motor == ENGAGED) setMotor(cause);
+}
+
+void follow(bool isTarget, float value) {
+  if (!isfinite(value)) return letGo(NOT_A_NUMBER);
+  positioning = isTarget;
+  commanded = positioning ? constrain(value, -SOFT_LIMIT, SOFT_LIMIT) : value;
+  commandedAt = millis();
 }
 
 float armAngle() { return (samples[WINDOW].steps - armZero) * STEP_RAD; }
@@ -141,19 +149,38 @@ void takeSample() {
   samples[WINDOW] = sample;
 }
 
+void sampleIfDue() {
+  if ((int32_t)(micros() - sampleDue) < 0) return;
+  sampleDue += SAMPLE_US;
+  sampleCount++;
+  takeSample();
+  if (motor == ENGAGED) drive();
+  else if (sampleCount % 64 == 0) checkMagnet();
+}
+
+State presentState() {
+  const Sample &now = samples[WINDOW], &then = samples[0];
+  const float COUNT_RAD = TWO_PI / COUNTS, perSecond = 1e6 / (now.us - then.us);
+  return {now.us, armAngle(), (now.counts - pendulumZero) * COUNT_RAD,
+          (now.steps - then.steps) * STEP_RAD * perSecond,
+          (now.counts - then.counts) * COUNT_RAD * perSecond};
+}
+
+#if HAS_STUDENT
+#include "autonomy.h"
+#endif
+
 // ---- Host
 
 void sendState() {
-  const Sample &now = samples[WINDOW], &then = samples[0];
-  const float COUNT_RAD = TWO_PI / COUNTS, perSecond = 1e6 / (now.us - then.us);
-  struct { uint32_t us; float arm, pendulum, armSpeed, pendulumSpeed; } state = {
-      now.us, armAngle(), (now.counts - pendulumZero) * COUNT_RAD,
-      (now.steps - then.steps) * STEP_RAD * perSecond,
-      (now.counts - then.counts) * COUNT_RAD * perSecond};
+  State state = presentState();
   uart::write(&state, sizeof state);
 }
 
 void obey(uint8_t request, float value) {
+#if HAS_STUDENT
+  autonomy::hear(request, value);
+#endif
   switch (request) {
     case READ_STATE: return sendState();
     case READ_STATUS:
@@ -168,12 +195,7 @@ void obey(uint8_t request, float value) {
       if (motor != ENGAGED) motor = DISENGAGED;
       break;
     case READY: case IDENTIFY: break;
-    case SET_ACCELERATION: case SET_TARGET:
-      if (!isfinite(value)) return letGo(NOT_A_NUMBER);
-      positioning = request == SET_TARGET;
-      commanded = positioning ? constrain(value, -SOFT_LIMIT, SOFT_LIMIT) : value;
-      commandedAt = millis();
-      return;
+    case SET_ACCELERATION: case SET_TARGET: return follow(request == SET_TARGET, value);
     default: return;
   }
   uart::write(&request, 1);
@@ -181,7 +203,7 @@ void obey(uint8_t request, float value) {
 
 void setup() {
   setMotor(DISENGAGED);
-  const uint8_t outputs[] = {DISABLE, STEP, OLDER_STEP, DIRECTION};
+  const uint8_t outputs[] = {DISABLE, STEP, OLDER_STEP, DIRECTION, LED_BUILTIN};
   for (uint8_t pin : outputs) pinMode(pin, OUTPUT);
   TCCR1A = 0;
   TCCR1B = _BV(WGM12) | _BV(CS10);
@@ -197,15 +219,12 @@ void setup() {
 }
 
 void loop() {
-  static uint8_t sampleCount = 0;
   wdt_reset();
   if (!uart::available()) sleep_mode();  // until the next interrupt: the step timer's at the latest
   requests::receive(obey);
   if (millis() - commandedAt > WATCHDOG_MS) letGo(HOST_SILENT);
-  if ((int32_t)(micros() - sampleDue) >= 0) {
-    sampleDue += SAMPLE_US;
-    takeSample();
-    if (motor == ENGAGED) drive();
-    else if (++sampleCount % 64 == 0) checkMagnet();
-  }
+  sampleIfDue();
+#if HAS_STUDENT
+  autonomy::work();
+#endif
 }

@@ -5,9 +5,15 @@
 
 #include "uart.h"
 
+#if __has_include("student.h")
+#define HAS_STUDENT 1
+#else
+#define HAS_STUDENT 0
+#endif
+
 enum Request : uint8_t {
   READY = 1, READ_STATE, SET_ACCELERATION, ENGAGE, DISENGAGE, ZERO_PENDULUM, SET_TARGET, ZERO_ARM,
-  READ_STATUS, IDENTIFY = 0xA5
+  READ_STATUS, IDENTIFY = 0xA5, READ_STUDENT, START_STUDENT
 };
 
 namespace requests {
@@ -18,7 +24,9 @@ const uint16_t PAYLOAD_US = 20000;  // that the rest of a payload is waited for
 
 bool isNumbered(uint8_t byte) { return byte >= READY && byte <= READ_STATUS; }
 
-bool hasPayload(uint8_t byte) { return byte == SET_ACCELERATION || byte == SET_TARGET; }
+bool hasPayload(uint8_t byte) {
+  return byte == SET_ACCELERATION || byte == SET_TARGET || (HAS_STUDENT && byte == START_STUDENT);
+}
 
 // A payload that lost a byte ends in the next request's number. A true one never does, since
 // that would be a float under 1e-32.
@@ -34,7 +42,7 @@ Burst judge(uint8_t length) {
   while (index < length) {
     uint8_t byte = uart::peek(index);
     if (!hasPayload(byte)) {
-      unknown |= !isNumbered(byte) && byte != IDENTIFY;
+      unknown |= !isNumbered(byte) && byte != IDENTIFY && !(HAS_STUDENT && byte == READ_STUDENT);
       loose++;
       index++;
     } else if (length - index <= PAYLOAD) {

@@ -28,6 +28,8 @@ __all__ = [
     "Hardware", "Connection", "Driver", "LinkError", "RigStopped", "Experiment", "Script", "Bench",
     "Board", "build_firmware", "BoardClock", "Requests", "Stillness", "Ticker",
     "Transport", "open_transport", "Placement",
+    # A student on its own board.
+    "OnBoard", "Image", "Watcher", "Report",
 ]
 # fmt: on
 

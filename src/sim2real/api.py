@@ -31,6 +31,7 @@ from sim2real.rig.curriculum import Curriculum
 from sim2real.rig.declaration import CLOCK, CONFIG, Rig
 from sim2real.rig.mirror import Mirror
 from sim2real.rig.mobile import Mobile
+from sim2real.rig.on_board import OnBoard
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
@@ -42,6 +43,7 @@ from sim2real.ros.robot.topics import RosTopics
 from sim2real.simulation.evaluation import run_episodes
 from sim2real.sources.avr.bench import Bench
 from sim2real.sources.avr.board import Board
+from sim2real.sources.avr.image import Image
 from sim2real.sources.avr.toolchain import build_firmware
 from sim2real.sources.board_clock import BoardClock
 from sim2real.sources.driver import Driver, LinkError, RigStopped
@@ -51,3 +53,4 @@ from sim2real.sources.requests import Requests
 from sim2real.sources.stillness import Stillness
 from sim2real.sources.ticker import Ticker
 from sim2real.sources.transports import Transport, open_transport
+from sim2real.sources.watcher import Report, Watcher

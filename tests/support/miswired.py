@@ -13,7 +13,7 @@ def swap_plugs(patch=setattr):
         make(bench, *arguments)
         bench.plant.world.values["steps_per_turn"] *= -1
 
-    patch(CarBench, "pwm", lambda bench: as_wired(bench)[::-1])
+    patch(CarBench, "pwm", lambda bench, row=0: as_wired(bench, row)[::-1])
     patch(PendulumBench, "__init__", make_reversed)
 
 

@@ -58,7 +58,7 @@ def train(
     else:
         if not is_unused(out):
             raise UserError(f"{out} already exists; choose another folder or add --resume")
-        run = plan_run(rig, params, algo, seed, changes, command, recipe, start)
+        run = plan_run(rig, params, algo, seed, changes, command, recipe, start or None)
         for name, choice in run.choices.items():
             common.messages.print(f"{name} = {choice['value']}: {choice['reason']}")
 

@@ -71,7 +71,7 @@ class Controller:
         newest = np.column_stack(list(frame.values()))
         self._stack[:, :-1] = self._stack[:, 1:]
         self._stack[:, -1] = newest
-        self._stack[self._fresh] = newest[self._fresh, None]
+        np.copyto(self._stack, newest[:, None], where=self._fresh[:, None, None])
         self._fresh[:] = False
         return _joined(self._stack, remembered)
 

@@ -1,6 +1,7 @@
 """The rule between a requested command and the motors."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -37,9 +38,9 @@ class Safety:
         self._belief = Belief(params, settings.completed(params), count)
         self.on_task = on_task
         own = [Reason(word, stop.why, stop.disarms) for word, stop in rig.stops.items()]
-        self._reasons = (None, INVALID, *own)
-        self._disarms = np.array([bool(reason and reason.disarms) for reason in self._reasons])
-        self._holding = np.zeros(count, int)  # an index into the reasons
+        self.reasons = (None, INVALID, *own)
+        self._disarming = [n for n, reason in enumerate(self.reasons) if reason and reason.disarms]
+        self.holding = np.zeros(count, int)  # an index into the reasons
         safes = {name: command.safe for name, command in rig.commands.items()}
         self._held_at = {name: safe for name, safe in safes.items() if isinstance(safe, str)}
         self._safe = {n: np.full(count, 0.0 if n in self._held_at else safes[n]) for n in safes}
@@ -49,15 +50,15 @@ class Safety:
 
     @property
     def disarmed(self) -> Array:
-        return self._disarms[self._holding]
+        return (self.holding[:, None] == self._disarming).any(axis=1)
 
     def reason(self, row: int = 0) -> Reason | None:
-        return self._reasons[self._holding[row]]
+        return self.reasons[self.holding[row]]
 
     def reset(self, rows: Array | None = None) -> None:
         """Lift every stop and forget the run so far, in `rows` or everywhere."""
-        rows = np.arange(len(self._holding)) if rows is None else rows
-        self._holding[rows] = self._belief.ticks[rows] = 0
+        rows = np.arange(len(self.holding)) if rows is None else rows
+        self.holding[rows] = self._belief.ticks[rows] = 0
         self._belief.memory.clear(rows)
         self.slew_from_rest(rows)
 
@@ -71,7 +72,7 @@ class Safety:
         rig, belief = self._rig, self._belief
         # Taken at the moment of a stop and then held, or a sagging arm would be followed down.
         for name, reading in self._held_at.items():
-            takes_over = (self._holding == 0) & np.isfinite(readings[reading])
+            takes_over = (self.holding == 0) & np.isfinite(readings[reading])
             self._safe[name] = np.where(takes_over, readings[reading], self._safe[name])
 
         valid = _all_finite(requested)
@@ -96,12 +97,12 @@ class Safety:
         ]
         own = np.column_stack([~valid, *called_for])
         first = np.where(own.any(axis=1), own.argmax(axis=1) + 1, ~_all_finite(allowed))
-        self._holding = np.where(self.disarmed, self._holding, first)
-        free = self._holding == 0
+        self.holding = np.where(self.disarmed, self.holding, first)
+        free = self.holding == 0
         sent = {name: np.where(free, allowed[name], self._safe[name]) for name in rig.commands}
         self._last = {name: sent[name].copy() for name in self._last}
         return sent
 
 
 def _all_finite(signals: Signals) -> Array:
-    return np.logical_and.reduce([np.isfinite(values) for values in signals.values()])
+    return reduce(np.logical_and, map(np.isfinite, signals.values()))

@@ -48,6 +48,8 @@ def build_learner(run: Run, env: TrainingEnv) -> BaseAlgorithm:
     if algo == "lstm":
         kind, policy = FastRecurrentPPO, AsymmetricLSTMPolicy
         network["lstm_hidden_size"] = recipe.memory
+    else:
+        network["critic_layers"] = recipe.critic_layers
     learner = kind(
         policy,
         policy_kwargs=network,

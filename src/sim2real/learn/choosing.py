@@ -17,7 +17,7 @@ MOST_FRAMES = 16  # more cost time, and teach little
 def choose_settings(rig: Rig, params: Params, of_recipe: Mapping[str, Any]) -> Choices:
     """`params.settings` and `of_recipe` are stated, and so are kept."""
     # Each is checked alone here. Whether they go together shows once all are chosen.
-    content = {"rate": rig.rate, "frames": rig.frames, **params.settings}
+    content = {"rate": rig.rate, "frames": rig.frames, **rig.usual, **params.settings}
     checked = validated(rig.options, content, "settings")
     stated = {name: getattr(checked, name) for name in params.settings}
     choices = Choices(params, {**of_recipe, **stated})

@@ -3,7 +3,7 @@
 Cutting, unlike multiplying by a mask, leaves no path at all from those inputs to the action.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -39,13 +39,20 @@ def own_layers(make: MakeLayers, inputs: int) -> tuple[nn.Module, int]:
 
 class AsymmetricPPOPolicy(ActorCriticPolicy):
     def __init__(
-        self, *args: Any, actor_size: int, make_layers: MakeLayers | None, **kwargs: Any
+        self,
+        *args: Any,
+        actor_size: int,
+        make_layers: MakeLayers | None,
+        critic_layers: Sequence[int] | None = None,
+        **kwargs: Any,
     ) -> None:
         self.actor_size, self._make_layers = actor_size, make_layers or self._usual_layers
+        self._critic_layers = critic_layers
         super().__init__(*args, **kwargs)
 
     def _build_mlp_extractor(self) -> None:
-        self.mlp_extractor = MlpExtractor(self.features_dim, self.net_arch, self.activation_fn)
+        widths = list(self._critic_layers) if self._critic_layers else self.net_arch
+        self.mlp_extractor = MlpExtractor(self.features_dim, widths, self.activation_fn)
         layers, self.mlp_extractor.latent_dim_pi = own_layers(self._make_layers, self.actor_size)
         sensed = Sensed(self.observation_space, self.actor_size)
         # Flat where it can be, as the checkpoints of earlier runs name their weights that way.

@@ -19,6 +19,7 @@ class Recipe(Strict):
     minutes: float | None = Field(None, gt=0)  # wall time that ends the run, if the steps do not
     worlds: int = Field(512, ge=1, le=65536)
     layers: tuple[Width, ...] = Field((128, 64), min_length=1, max_length=16)
+    critic_layers: tuple[Width, ...] | None = Field(None, min_length=1, max_length=16)  # PPO's
     memory: Width = 64  # units of each LSTM
     batch: int = Field(2048, ge=2, le=MOST_STEPS_HELD)
     learning_rate: float = Field(1e-3, gt=0, le=1)  # at the start; it falls linearly
@@ -41,7 +42,7 @@ class Recipe(Strict):
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:[0-9]{1,2})?)$")  # of the learner
     threads: int = Field(0, ge=0, le=1024)  # 0 for one a core
 
-    @field_validator("layers", mode="before")
+    @field_validator("layers", "critic_layers", mode="before")
     @classmethod
     def _from_text(cls, layers: Any) -> Any:
         return layers.split(",") if isinstance(layers, str) else layers

@@ -93,11 +93,11 @@ def plan_run(
     overrides: Sequence[str] = (),
     command: str = "",
     recipe_name: str | None = None,
-    start_from: str | None = None,
+    start_from: str | Start | None = None,
 ) -> Run:
     """Each override is `name=value` for the recipe, a setting or a parameter."""
     loaded = params if isinstance(params, Params) else rig.params(params)
-    start = find_start(rig, start_from, loaded) if start_from else None
+    start = find_start(rig, start_from, loaded) if isinstance(start_from, str) else start_from
     if start and not (algo or recipe_name):
         algo = start.algo
     algo, usual = find_recipe(rig, recipe_name, algo)
@@ -124,7 +124,7 @@ def plan_run(
         "reasons": choices.reasons,
         "command": command,
         "rig_folder": folder_of(rig),
-        "start": start_from,
+        "start": start.name if start else None,
     }
     return Run(rig, validated(Plan, content, "training"), start)
 

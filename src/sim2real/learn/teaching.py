@@ -15,8 +15,9 @@ from sim2real.core.errors import notify
 from sim2real.core.signals import Array
 from sim2real.learn.start import Start
 from sim2real.learn.vec_env import TrainingEnv
+from sim2real.simulation.loop import Simulation
 
-TICKS = 200  # in a lesson
+TICKS = 200  # of the teacher's, in a lesson
 LESSONS = 3
 UPDATES, EPISODES = 300, 16  # gradient steps after each lesson, and the episodes in each
 LEARNING_RATE = 2e-3
@@ -59,6 +60,36 @@ class Pupil:
         return torch.as_tensor(values, dtype=torch.float32, device=self._device)
 
 
+class Teacher:
+    """The policy that a run starts from, looking on at its own rate and with its own settings."""
+
+    def __init__(self, start: Start, simulation: Simulation) -> None:
+        self._start, self._simulation = start, simulation
+        settings = start.policy.settings
+        self._eyes = Controller(start.rig, simulation.params, settings, simulation.count)
+        self._share = min(settings.rate / simulation.world.settings.rate, 1)  # of the ticks
+        # If only what follows from the params differs, it is at home in the learner's place.
+        self._is_at_home = self._share == 1 and self._eyes.layout == simulation.controller.layout
+        self.ticks, self._due, self._has_looked = 0, 0.0, False
+        start.policy.reset()
+
+    def advise(self, observation: Array) -> Array:
+        """Its actions, given the learner's observation. Between its own ticks they stand."""
+        self._has_looked = self._due <= 0
+        if self._has_looked:
+            if not self._is_at_home:
+                raw, params = self._simulation.plant.raw, self._simulation.params
+                observation = self._eyes.observe(self._start.rig.readings(raw, params))
+            self._advice = np.clip(np.nan_to_num(self._start.policy.act(observation)), -1, 1)
+            self.ticks, self._due = self.ticks + 1, self._due + 1
+        self._due -= self._share
+        return self._advice
+
+    def notice(self, action: Array) -> None:
+        if self._has_looked and not self._is_at_home:
+            self._eyes.command(action)
+
+
 def take_over(
     learner: Any,
     env: TrainingEnv,
@@ -98,25 +129,19 @@ def take_over(
 def _lesson(
     env: TrainingEnv, start: Start, driver: Pupil | None = None, statistics: Any = None
 ) -> Lesson:
-    """The teacher sees the same readings through its own settings. With no `driver`, it drives.
-
-    Any `statistics` take in what the learner would observe.
-    """
-    simulation, teacher = env.simulation, start.policy
-    eyes = Controller(start.rig, simulation.params, teacher.settings, env.num_envs)
-    teacher.reset()
+    """With no `driver`, the teacher drives. Any `statistics` take in what the learner observes."""
+    simulation, teacher = env.simulation, Teacher(start, env.simulation)
     if driver:
         driver.state = None
     observation = simulation.reset()
     ticks: list[tuple[Array, Array, Array]] = []
-    while len(ticks) < TICKS and (running := env.world.running.copy()).any():
-        seen = eyes.observe(start.rig.readings(simulation.plant.raw, simulation.params))
-        wanted = np.clip(np.nan_to_num(teacher.act(seen)), -1, 1)
+    while teacher.ticks < TICKS and (running := env.world.running.copy()).any():
+        wanted = teacher.advise(observation)
         ticks.append((observation, wanted, running))
         if statistics:
             statistics.update(env.with_truth(observation)[running])
         action = driver(observation[None])[0].cpu().numpy() if driver else wanted
-        eyes.command(action)
+        teacher.notice(action)
         observation, _ = simulation.step(action)
     return Lesson(*map(np.array, zip(*ticks, strict=True)))
 

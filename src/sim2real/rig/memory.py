@@ -18,7 +18,7 @@ class Memory:
         return self._kept[name]
 
     def __setitem__(self, name: str, values: Array) -> None:
-        self._kept[name] = np.array(values, float)
+        self._kept[name] = np.add(values, 0, dtype=float)  # a copy, even of a traced array
 
     def recent(self, name: str, length: int) -> Array:
         """The last `length` values that were pushed, as world × age with the newest first."""

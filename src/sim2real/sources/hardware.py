@@ -8,10 +8,10 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample
 from sim2real.rig.declaration import Rig
-from sim2real.rig.scenario import Scenario
 from sim2real.sources.avr.bench import Bench
 from sim2real.sources.driver import Driver
 from sim2real.sources.experiment import Experiment
+from sim2real.sources.watcher import Watcher
 
 WIRING = "wiring"  # the name of the experiment that checks it
 
@@ -54,7 +54,9 @@ class Hardware:
         experiments: By name. `doctor` runs the one called `wiring`.
         amounts: The name of a launch argument that experiments take, and what it means.
         check_reading: What is wrong with the raw reading of a rig at rest, for `doctor`.
-        bench: The rig's compiled firmware, in the given variant, wired to its simulator.
+        bench: The rig's compiled firmware, wired to its simulator. It is given the rig, params,
+            a scenario and a variant; for a student, also its `Image` and a number of boards.
+        watcher: Looks on while a student drives, for `policy:=board`.
         placements: What `setup` goes through, given the raw reading of the rig at rest, which
             shows what sensors it has, and the experiments that failed and were left out. By
             default each experiment has its own, `wiring` first.
@@ -70,7 +72,8 @@ class Hardware:
     experiments: Mapping[str, type[Experiment]] = field(default_factory=dict)
     amounts: tuple[str, str] | None = None
     check_reading: Callable[[Sample], list[str]] = lambda reading: []
-    bench: Callable[[Rig, Params, Scenario, str | None], Bench] | None = None
+    bench: Callable[..., Bench] | None = None
+    watcher: Callable[[Connection], Watcher] | None = None
     placements: Callable[[Sample, Collection[str]], Sequence[Placement]] | None = None
     first_run: str = "Put the rig where its task starts, and keep a hand by its power switch."
     variants: Mapping[str, str] = field(default_factory=dict)

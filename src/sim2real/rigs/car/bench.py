@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from sim2real import Bench, Board, Params, Plant, Rig, Scenario, UserError, build_firmware
+from sim2real import Bench, Board, Image, Params, Plant, Rig, Scenario, UserError, build_firmware
 from sim2real.rigs.car.hardware import TICK, VOLTS_PER_COUNT
 from sim2real.rigs.car.physics import Drivetrain
 from sim2real.rigs.car.referee import Referee
@@ -15,6 +16,8 @@ from sim2real.rigs.car.sensors import Infrared, Sonar
 SERIAL_TIME = 0.06  # s for a telemetry frame and its drive frame, each to the end of its slice
 ECHO_US_PER_MM = 5.8
 IR_CHANNELS, BATTERY_CHANNEL = (2, 1, 0), 3
+BUTTON, PRESS = 2, 0.15  # its pin, and s
+BEFORE_IT_STARTS = 0.5  # s after the press, in which a student does not yet drive
 SHIELDS = ("tb6612", "drv8835")
 # What may be on the I²C bus, as the board's wires. Elegoo's sketches take the MPU6050's z for the
 # vertical, and the QMI8658C's x.
@@ -31,19 +34,33 @@ GAIN_SPREAD = 0.01  # a third of their tolerance
 class CarBench(Bench):
     slice = 0.01
 
-    def __init__(self, rig: Rig, params: Params, scenario: Scenario, variant: str | None) -> None:
-        """`variant` is a shield or FIRMWARE-on-SHIELD, and then perhaps +GYRO."""
+    def __init__(
+        self,
+        rig: Rig,
+        params: Params,
+        scenario: Scenario,
+        variant: str | None,
+        image: Image | None = None,
+        count: int = 1,
+    ) -> None:
+        """`variant` is a shield or FIRMWARE-on-SHIELD, and then perhaps +GYRO.
+
+        The car has the faults of wiring that an `image` corrects.
+        """
         super().__init__()
         firmware, shield, gyro = _parts_of(variant)
-        self.board = Board(build_firmware("car", firmware))
-        self._older_shield = shield == "drv8835"
-        self._fit_gyro(gyro, scenario.seed)
+        code = image.code if image else build_firmware("car", firmware)
+        self.boards = [Board(code) for _ in range(count)]
+        self._older_shield, self._has_student = shield == "drv8835", bool(image)
+        self._wiring = image.wiring if image else ()
+        self._fit_gyros(gyro, scenario.seed)
         scenario = replace(scenario, timestep=self.slice)
-        self.plant = Plant(rig, params, rig.settings(params), 1, scenario)
+        self.plant = Plant(rig, params, rig.settings(params), count, scenario)
         self.plant.reset()
         # Compiles now: once the car is moving, the pause would look like a lost link.
-        self.plant.world.part(Referee).update(np.zeros(1))
+        self.plant.world.part(Referee).update(np.zeros(count))
         self._driven = 0  # slices since the motors first ran, which starts the referee's clock
+        self._pwm = np.zeros((count, 2))
         self._show_sensors()
 
     @property
@@ -55,51 +72,66 @@ class CarBench(Bench):
         if world.rng.random() >= world.values["drop_rate"][0]:
             super().write(data)
 
-    def pwm(self) -> tuple[int, int]:
+    def pwm(self, row: int = 0) -> tuple[int, int]:
         """Left and right, as the shield reads its pins."""
-        level, duty = self.board.level, self.board.duty
+        level, duty = self.boards[row].level, self.boards[row].duty
         if self._older_shield:
             forward = bool(level(7)), not level(8)
         elif level(3):
             forward = bool(level(8)), bool(level(7))
         else:  # the TB6612 pulls an undriven enable low
             return 0, 0
-        return duty(6) * (1 if forward[0] else -1), duty(5) * (1 if forward[1] else -1)
+        left = duty(6) * (1 if forward[0] != ("reverse_left" in self._wiring) else -1)
+        right = duty(5) * (1 if forward[1] != ("reverse_right" in self._wiring) else -1)
+        return (right, left) if "swap_sides" in self._wiring else (left, right)
+
+    def start_students(self) -> None:
+        for board in self.boards:
+            for level, seconds in (True, PRESS), (False, PRESS), (True, BEFORE_IT_STARTS):
+                board.hold(BUTTON, level)
+                board.run(seconds)
+        self._driven = self._driven or round(TICK / self.slice)  # so that one that stands fails
 
     def result(self) -> dict[str, Any]:
         planted = {"bias": math.radians(self.board.wires.gyro_bias), "gain": self.gyro_gain}
         return super().result() | {"gyro": planted if self.board.wires.gyro else None}
 
-    def _fit_gyro(self, name: str, seed: int) -> None:
-        """Each seed has a chip of its own, with its own errors."""
-        for wire, value in GYROS[name].items():
-            setattr(self.board.wires, wire, value)
-        rng = np.random.default_rng(seed)
-        self.board.wires.gyro_bias = LARGEST_BIAS.get(name, 0) * rng.uniform(-1, 1)
-        self.gyro_gain = 1 + GAIN_SPREAD * rng.standard_normal()
-
-    def _exchange(self) -> None:
-        left, right = np.array(self.pwm(), float)[:, None]
-        yaw = self.plant.world.position("yaw")
-        before = yaw[0]
+    def exchange(self) -> None:
+        world, before = self.plant.world, self._pwm
+        rows = np.flatnonzero(world.running).tolist() if world.count > 1 else [0]
+        self._pwm = np.zeros((world.count, 2))
+        self._pwm[rows] = [self.pwm(row) for row in rows]
+        # A student sets its pins some way into a slice. They act from the next, never too soon.
+        left, right = (before if self._has_student else self._pwm).T
+        yaw = world.position("yaw").copy()
         self.plant.advance({"left": left, "right": right}, self.slice)
-        self.board.wires.yaw_rate = self.gyro_gain * math.degrees(yaw[0] - before) / self.slice
-        if self._driven or left[0] or right[0]:
+        for board, turned in zip(self.boards, world.position("yaw") - yaw, strict=True):
+            board.wires.yaw_rate = self.gyro_gain * math.degrees(turned) / self.slice
+        if self._driven or self._pwm.any():
             self._driven += 1
         if self._driven % round(TICK / self.slice) == 1:
-            self.plant.finish_tick(np.array([TICK]))
+            self.plant.finish_tick(np.full(world.count, TICK))
         else:  # the board reads these at any time
-            self.plant.world.part(Infrared).update(np.array([self.slice]))
+            world.part(Infrared).update(np.full(world.count, self.slice))
         self._show_sensors()
+
+    def _fit_gyros(self, name: str, seed: int) -> None:
+        """Each seed has a chip of its own, with its own errors."""
+        rng = np.random.default_rng(seed)
+        wires = {**GYROS[name], "gyro_bias": LARGEST_BIAS.get(name, 0) * rng.uniform(-1, 1)}
+        for board, (wire, value) in product(self.boards, wires.items()):
+            setattr(board.wires, wire, value)
+        self.gyro_gain = 1 + GAIN_SPREAD * rng.standard_normal()
 
     def _show_sensors(self) -> None:
         world = self.plant.world
-        for channel, counts in zip(IR_CHANNELS, world.part(Infrared).counts[0], strict=True):
-            self.board.set_analog(channel, counts)
-        volts = world.part(Drivetrain).volts[0]
-        self.board.set_analog(BATTERY_CHANNEL, round(volts / VOLTS_PER_COUNT))
-        range_mm = world.part(Sonar).ping(np.ones(1, bool))[0]
-        self.board.wires.echo_us = round(range_mm * ECHO_US_PER_MM)
+        ir = world.part(Infrared).counts[:, :: -1 if "swap_ir" in self._wiring else 1]
+        analog = np.column_stack([ir, (world.part(Drivetrain).volts / VOLTS_PER_COUNT).round()])
+        echoes = world.part(Sonar).ping(np.ones(world.count, bool)) * ECHO_US_PER_MM
+        for board, levels, echo in zip(self.boards, analog.tolist(), echoes, strict=True):
+            for channel, counts in zip((*IR_CHANNELS, BATTERY_CHANNEL), levels, strict=True):
+                board.set_analog(channel, counts)
+            board.wires.echo_us = round(echo)
 
 
 def _parts_of(variant: str | None) -> tuple[str, str, str]:

@@ -75,6 +75,11 @@ class CarSettings(Settings):
         0.6, gt=0, le=1, description="The share of training over which it gets harder"
     )
 
+    @property
+    def drive_range(self) -> tuple[int, int]:
+        """The PWM of the largest action, and of the smallest."""
+        return self.full_drive or self.pwm_cap, self.dead_zone or 0
+
     def completed(self, params: Params) -> Self:
         floor, tape = ir_levels(params)
         if (tape <= floor).any():
@@ -137,12 +142,13 @@ def observe(belief: Belief[CarSettings]) -> Signals:
 def remember(belief: Belief[CarSettings]) -> Signals:
     """Summaries of the past, since three sensors cannot say where a vanished line is."""
     readings, before, seen = belief.readings, belief.memory, sees_line(belief.readings)
+    tick = 1 / belief.settings.rate
     age = np.minimum(np.nan_to_num(readings["command_age"]), OLDEST_COMMAND)
     steering = before.recent("turn_asked", KEPT_COMMANDS)[:, 0]
 
     def averaged(name: str, newest: Array, seconds: float, when: Array | bool = True) -> Array:
-        """A running mean: m ← m + (TICK / seconds) · (newest − m)."""
-        return before[name] + when * TICK / seconds * (newest - before[name])
+        """A running mean: m ← m + (tick / seconds) · (newest − m)."""
+        return before[name] + when * tick / seconds * (newest - before[name])
 
     def since_the_line(name: str) -> Array:
         """How far the car will have gone or turned since it last saw the line.
@@ -151,9 +157,9 @@ def remember(belief: Belief[CarSettings]) -> Signals:
         the line, only the commands that are still on their way count.
         """
         asked = before.recent(f"{name}_asked", KEPT_COMMANDS)
-        on_their_way = np.arange(KEPT_COMMANDS) < np.round(age / TICK)[:, None]
-        pending = TICK * (asked * on_their_way).sum(axis=1)
-        total = np.where(seen, pending, before[name] + TICK * asked[:, 0])
+        on_their_way = np.arange(KEPT_COMMANDS) < np.round(age / tick)[:, None]
+        pending = tick * (asked * on_their_way).sum(axis=1)
+        total = np.where(seen, pending, before[name] + tick * asked[:, 0])
         return np.clip(total, -BLIND_MEMORY, BLIND_MEMORY)
 
     usual_age = averaged("usual_command_age", age, HABIT_TIME)
@@ -161,7 +167,7 @@ def remember(belief: Belief[CarSettings]) -> Signals:
         "last_side": np.where(
             seen, readings["ir_left"] - readings["ir_right"], before["last_side"]
         ),
-        "blind_time": np.where(seen, 0, np.minimum(before["blind_time"] + TICK, BLIND_MEMORY)),
+        "blind_time": np.where(seen, 0, np.minimum(before["blind_time"] + tick, BLIND_MEMORY)),
         "advance": since_the_line("advance"),
         "turn": since_the_line("turn"),
         # The next leg of a hairpin passes under an outer sensor just before the line ends.
@@ -184,11 +190,11 @@ def remember(belief: Belief[CarSettings]) -> Signals:
 
 def extras(belief: Belief[CarSettings], seen: Array, turn: Array) -> Signals:
     """What a network would otherwise take millions of steps to work out from its frames."""
-    memory, found = belief.memory, {}
+    memory, tick, found = belief.memory, 1 / belief.settings.rate, {}
     for name in IR:
         # Each sensor reads a little over bare floor, and its lowest reading shows how much.
         lowest = np.minimum(
-            MOST_OFFSET - memory[f"{name}_spare"] + TICK * OFFSET_DRIFT, MOST_OFFSET
+            MOST_OFFSET - memory[f"{name}_spare"] + tick * OFFSET_DRIFT, MOST_OFFSET
         )
         lowest = np.minimum(lowest, belief.readings[name])
         memory[f"{name}_spare"] = MOST_OFFSET - lowest
@@ -196,18 +202,18 @@ def extras(belief: Belief[CarSettings], seen: Array, turn: Array) -> Signals:
         # Running means that stand still while the line is lost, and so say how it ended.
         for trace, seconds in TRACE_TIMES.items():
             before = memory[f"{name}_{trace}"]
-            found[f"{name}_{trace}"] = before + seen * TICK / seconds * (tape - before)
+            found[f"{name}_{trace}"] = before + seen * tick / seconds * (tape - before)
     # How far it has looked to each side since it lost the line, and which way it last turned.
     found["looked_left"] = ~seen * np.maximum(memory["looked_left"], turn)
     found["looked_right"] = ~seen * np.maximum(memory["looked_right"], -turn)
-    found["found_after"] = np.where(seen, memory["found_after"] * (1 - TICK / HABIT_TIME), turn)
+    found["found_after"] = np.where(seen, memory["found_after"] * (1 - tick / HABIT_TIME), turn)
     return found
 
 
 def act(belief: Belief[CarSettings]) -> Signals:
     """Whole PWM counts that skip the dead zone, so that a slowed side keeps turning."""
     settings, memory = belief.settings, belief.memory
-    cap, least = settings.full_drive or settings.pwm_cap, settings.dead_zone or 0
+    cap, least = settings.drive_range
     forward = (belief.action["left"] + belief.action["right"]) / 2
     most = settings.full_speed_age / np.maximum(
         memory["usual_command_age"], settings.full_speed_age

@@ -2,6 +2,7 @@
 
 RATE = 25.0  # Hz, of telemetry and so of control
 TICK = 1 / RATE  # s
+BOARD_RATE = 2 * RATE  # Hz, of a student that runs on the board
 FULL_PWM = 255
 WATCHDOG = 0.4  # s after the last drive frame at which the firmware stops the motors
 

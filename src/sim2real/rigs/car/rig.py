@@ -27,6 +27,7 @@ from sim2real.rigs.car.fitting import FITTING
 from sim2real.rigs.car.ground import Ground, add_boxes
 from sim2real.rigs.car.hardware import FULL_PWM, RATE, TICK, WATCHDOG
 from sim2real.rigs.car.logs import LOGS
+from sim2real.rigs.car.on_board import ON_BOARD
 from sim2real.rigs.car.sensors import SENSORS, Gyro, Infrared, Sonar
 from sim2real.rigs.car.tutor import tutor
 from sim2real.rigs.car.velocity import MOBILE
@@ -97,5 +98,5 @@ RIG = Rig(
     dress=scene.dress,
     figures=scene.figures,
     pose_from=replay.pose_from,
-    features=(HARDWARE, FITTING, LOGS, MOBILE),
+    features=(HARDWARE, FITTING, LOGS, MOBILE, ON_BOARD),
 )

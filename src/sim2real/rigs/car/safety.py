@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2real import Array, Belief, Signals, Stop
 from sim2real.rigs.car.control import CarSettings, sees_line
-from sim2real.rigs.car.hardware import LIFTED_COUNTS, TICK
+from sim2real.rigs.car.hardware import LIFTED_COUNTS
 
 RELEASE_MARGIN = 0.05  # m beyond the stop distance, so that noise cannot inch the car forward
 
@@ -15,7 +15,7 @@ def guard(belief: Belief[CarSettings]) -> Signals:
     near = distance < settings.stop_distance + RELEASE_MARGIN * memory["blocked"]
     # Only an echo from further away clears the way: silence may be the blind zone.
     memory["blocked"] = np.where(np.isfinite(distance), near, memory["blocked"])
-    searching = memory["blind_time"] + TICK * (1 - memory["blocked"])
+    searching = memory["blind_time"] + (1 - memory["blocked"]) * (1 / settings.rate)
     memory["blind_time"] = np.where(sees_line(belief.readings), 0, searching)
     cap = settings.pwm_cap
     return {side: np.clip(pwm, -cap, cap).round() for side, pwm in belief.requested.items()}

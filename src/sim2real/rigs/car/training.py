@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from sim2real import Choices
+from sim2real import Choices, Params
 from sim2real.rigs.car.control import KICK_GROWTH
 from sim2real.rigs.car.hardware import FULL_PWM, RATE, REFERENCE_VOLTS, TICK, WHEEL_RADIUS
 
@@ -62,17 +62,22 @@ THOROUGH = {
 RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH}
 
 
+def speed_per_count(params: Params) -> float:
+    """m/s for each count of PWM."""
+    return params["no_load_speed"] * WHEEL_RADIUS / FULL_PWM
+
+
 def choose(choices: Choices) -> None:
     params = choices.params
     low, high = params.lowest, params.highest
-    choices.take("rate", RATE, "the firmware fixes it")
+    rate = choices.take("rate", RATE, "the firmware fixes it")
     choices.look_ahead(4.0, "which holds a search for the line")
     middle = (low["speed_difference"] + high["speed_difference"]) / 2
     trim = choices.take("side_trim", round(middle, 3), "the left side is faster by this share")
 
-    per_count = params["no_load_speed"] * WHEEL_RADIUS / FULL_PWM  # m/s
+    per_count = speed_per_count(params)
     speed, why = min(
-        (TAPE_SHARE * params["tape_width"] * RATE, "or it would cross the tape between readings"),
+        (TAPE_SHARE * params["tape_width"] * rate, "or it would cross the tape between readings"),
         (OVERRUN / (low["delay"] + REACTION), f"or {low['delay']:.2g} s of delay overruns corners"),
     )
     stiction = math.ceil(params["stiction"])

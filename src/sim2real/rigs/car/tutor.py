@@ -9,7 +9,7 @@ import numpy as np
 from sim2real import Array, Belief, Signals, World
 from sim2real.rigs.car.control import KEPT_COMMANDS, NEUTRAL, CarSettings
 from sim2real.rigs.car.ground import Ground
-from sim2real.rigs.car.hardware import FULL_PWM, REFERENCE_VOLTS, TICK, TRACK, WHEEL_RADIUS
+from sim2real.rigs.car.hardware import FULL_PWM, REFERENCE_VOLTS, TRACK, WHEEL_RADIUS
 from sim2real.rigs.car.physics import SIDES, ahead
 from sim2real.rigs.car.referee import Referee
 
@@ -22,17 +22,17 @@ EASY, SHARP = 0.12, 0.4  # rad of error, between which it slows to a turn on the
 
 def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     values, settings = world.values, world.settings
-    drive, least = settings.full_drive or settings.pwm_cap, settings.dead_zone or 0
+    (drive, least), tick = settings.drive_range, 1 / settings.rate
     duty = values["battery"] / (REFERENCE_VOLTS * FULL_PWM)
     per_count = values["no_load_speed"] * WHEEL_RADIUS * duty  # m/s
     yaw_per_count = 2 * per_count * np.minimum(values["spin_ratio"], 1) / TRACK  # rad/s
     # A command waits for a busy link, and for the next one if it is dropped.
-    between = np.maximum(values["busy_time"], TICK) * (0.5 + values["drop_rate"])
+    between = np.maximum(values["busy_time"], tick) * (0.5 + values["drop_rate"])
     delay = values["delay"] + between + RISE
 
     asked = belief.memory.recent("turn_asked", KEPT_COMMANDS)
-    on_their_way = np.clip(delay[:, None] / TICK - np.arange(KEPT_COMMANDS), 0, 1)
-    to_come = (asked * on_their_way).sum(axis=1) * TICK * drive * yaw_per_count  # rad
+    on_their_way = np.clip(delay[:, None] / tick - np.arange(KEPT_COMMANDS), 0, 1)
+    to_come = (asked * on_their_way).sum(axis=1) * tick * drive * yaw_per_count  # rad
     bearing = bearing_of_line(world)
     error = bearing - to_come
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from sim2real import Array, Belief, Settings, Signals
+from sim2real import Array, Belief, Settings, Signals, Stop
 from sim2real.rigs.pendulum import hardware
 from sim2real.rigs.pendulum.hardware import FULL_ACCELERATION, SOFT_LIMIT, from_upright
 
@@ -64,7 +64,7 @@ def act(belief: Belief[PendulumSettings]) -> Signals:
     if settings.mode == "velocity":
         wanted = settings.rate * (FULL_SPEED * action - memory["speed"])
     wanted = np.clip(wanted, -FULL_ACCELERATION, FULL_ACCELERATION)
-    wanted[(np.abs(arm) >= SOFT_LIMIT) & (wanted * arm > 0)] = 0
+    wanted = np.where((np.abs(arm) >= SOFT_LIMIT) & (wanted * arm > 0), 0, wanted)
     memory.push("pushes", wanted, KEPT_PUSHES)  # for the tutor
     speed = np.clip(memory["speed"] + wanted / settings.rate, -FULL_SPEED, FULL_SPEED)
     memory["speed"] = speed + SPEED_CORRECTION * (belief.readings["arm_speed"] - speed)
@@ -74,7 +74,7 @@ def act(belief: Belief[PendulumSettings]) -> Signals:
 def guard(belief: Belief[PendulumSettings]) -> Signals:
     """Brakes the arm whenever, after the worst delay, the weakest brake would only just do."""
     low, high, tick = belief.params.lowest, belief.params.highest, 1 / belief.settings.rate
-    delay = high["staleness"] + max(high["delay"], high["tick_delay"] * tick) + high["lag"]
+    delay = hardware.longest_delay(belief.params, tick)
     delay += hardware.SPEED_WINDOW / 2 + tick + 3 * high["tick_lateness"]
     brake = low["arm_gain"] * min(low["accel_limit"], FULL_ACCELERATION)
 
@@ -94,3 +94,15 @@ def guard(belief: Belief[PendulumSettings]) -> Signals:
         wanted = np.where(near, side * np.minimum(side * wanted, most), wanted)
     unseen[:, 0] = wanted
     return {"acceleration": wanted}
+
+
+STOPS = {
+    "invalid": Stop(
+        lambda belief: ~np.isfinite(np.stack(list(belief.readings.values()))).all(axis=0),
+        "a reading is not a finite number",
+    ),
+    "limit": Stop(
+        lambda belief: np.abs(belief.readings["arm"]) > LAST_RESORT,
+        "the arm is past its limit; centre it before arming again",
+    ),
+}

@@ -13,6 +13,7 @@ from sim2real import Array, Params
 SOFT_LIMIT, HARD_STOP = math.radians(125), math.radians(135)  # of the arm, either way
 FULL_ACCELERATION = 150.0  # rad/s²
 ENCODER_COUNTS = 4096  # a turn
+SAMPLE_RATE = 500  # Hz, at which the firmware reads the encoder
 SPEED_WINDOW = 0.008  # s over which the firmware takes differences
 GRAVITY = 9.81  # m/s²
 DISENGAGED, ACCELERATING, POSITIONING = range(3)  # the values of a command's `mode`
@@ -21,6 +22,12 @@ DISENGAGED, ACCELERATING, POSITIONING = range(3)  # the values of a command's `m
 def from_upright(pendulum: Array) -> Array:
     """θ, within ±π."""
     return np.mod(pendulum, 2 * np.pi) - np.pi
+
+
+def longest_delay(params: Params, tick: float) -> float:
+    """Seconds from a sample until the arm follows its command, at worst."""
+    high = params.highest
+    return high["staleness"] + max(high["delay"], high["tick_delay"] * tick) + high["lag"]
 
 
 def small_swing_period(params: Params) -> float:

@@ -12,6 +12,7 @@ BAUD = 2_000_000
 READY, READ_STATE, SET_ACCELERATION, ENGAGE = b"\x01", b"\x02", b"\x03", b"\x04"
 DISENGAGE, ZERO_PENDULUM, SET_TARGET, ZERO_ARM = b"\x05", b"\x06", b"\x07", b"\x08"
 READ_STATUS, IDENTIFY = b"\x09", b"\xa5"  # only sim2real's firmware answers these
+READ_STUDENT, START_STUDENT = b"\xa6", b"\xa7Go!!"  # and only with a student, these
 STATE, STATE_NAMES = struct.Struct("<I4f"), ("arm", "pendulum", "arm_speed", "pendulum_speed")
 # No rig reads more than these: rad, rad, rad/s and rad/s. Misaligned bytes mostly do.
 LARGEST = np.array([20, 1e5, 100, 1000])

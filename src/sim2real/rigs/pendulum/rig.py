@@ -18,7 +18,6 @@ from sim2real import (
     Rig,
     Sensor,
     Signals,
-    Stop,
     Timing,
     World,
 )
@@ -27,6 +26,7 @@ from sim2real.rigs.pendulum.bench import PendulumBench
 from sim2real.rigs.pendulum.experiments import EXPERIMENTS, FIRST_RUN, VARIANTS
 from sim2real.rigs.pendulum.fitting import FITTING
 from sim2real.rigs.pendulum.logs import LOGS
+from sim2real.rigs.pendulum.on_board import ON_BOARD
 from sim2real.rigs.pendulum.steering import STEERING
 from sim2real.rigs.pendulum.tutor import tutor
 
@@ -117,16 +117,7 @@ RIG = Rig(
     actions=("action",),
     act=control.act,
     guard=control.guard,
-    stops={
-        "invalid": Stop(
-            lambda belief: ~np.all(np.isfinite(list(belief.readings.values())), axis=0),
-            "a reading is not a finite number",
-        ),
-        "limit": Stop(
-            lambda belief: np.abs(belief.readings["arm"]) > control.LAST_RESORT,
-            "the arm is past its limit; centre it before arming again",
-        ),
-    },
+    stops=control.STOPS,
     # A stepper that is let go at speed loses its place, so every stop needs a new arming.
     stale_after=0.12,
     disarm_after=0.12,
@@ -150,5 +141,5 @@ RIG = Rig(
     dress=dress,
     figures=figures,
     foreign_params=upstream.params_from_sysid,
-    features=(HARDWARE, FITTING, LOGS, STEERING),
+    features=(HARDWARE, FITTING, LOGS, STEERING, ON_BOARD),
 )

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sim2real import Choices
-from sim2real.rigs.pendulum.hardware import small_swing_period
+from sim2real.rigs.pendulum.hardware import longest_delay, small_swing_period
 
 TICKS_A_SWING = 26
 SLOWEST, FASTEST, RATE_STEP = 20, 60, 5  # Hz, that the stops and the serial link allow
@@ -32,13 +32,13 @@ RECIPES = {"ppo": PPO, "sac": SAC, "thorough": THOROUGH}
 
 
 def choose(choices: Choices) -> None:
-    period, high = small_swing_period(choices.params), choices.params.highest
+    period = small_swing_period(choices.params)
     # In steps, so that a rig near another gets the same rate, and can carry on from its policy.
     rate = RATE_STEP * round(TICKS_A_SWING / period / RATE_STEP)
     rate = min(max(rate, SLOWEST), FASTEST)
     rate = choices.take("rate", rate, f"about {TICKS_A_SWING} ticks in a swing of {period:.2f} s")
     choices.take("timestep", round(min(0.5 / rate, period / 45), 5), "two steps a tick, or more")
-    delay = high["staleness"] + max(high["delay"], high["tick_delay"] / rate) + high["lag"]
+    delay = longest_delay(choices.params, 1 / rate)
     frames = 3 + math.ceil(delay * rate)
     choices.take("frames", frames, f"three, and the commands of {delay:.2g} s of delay")
 

@@ -1,4 +1,4 @@
-"""Firmware in the loop: a board wired to a simulated rig, in simulated time."""
+"""Firmware in the loop: boards wired to simulated rigs, in simulated time."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -9,13 +9,19 @@ from sim2real.sources.avr.board import Board
 
 
 class Bench(ABC):
-    board: Board
+    """One board for each world of the plant. A host talks to the first."""
+
+    boards: list[Board]
     plant: Plant
     slice: float  # s of simulated time between exchanges of pins and physics
 
     def __init__(self) -> None:
         self.time = 0.0
         self._in_flight: deque[tuple[float, bytes]] = deque()
+
+    @property
+    def board(self) -> Board:
+        return self.boards[0]
 
     def write(self, data: bytes) -> None:
         """Bytes from the host, which reach the board after the link's delay."""
@@ -27,7 +33,7 @@ class Bench(ABC):
             while self._in_flight and self._in_flight[0][0] <= self.time + self.slice / 2:
                 self.board.write(self._in_flight.popleft()[1])
             self.board.run(self.slice)
-            self._exchange()
+            self.exchange()
             self.time += self.slice
         return self.board.read()
 
@@ -35,11 +41,15 @@ class Bench(ABC):
         scores = {name: values[0].item() for name, values in self.plant.scores().items()}
         return {"outcome": self.plant.world.outcome[0], "scores": scores}
 
+    def start_students(self) -> None:
+        """Do what starts a student, on boards that have one. The episodes then begin."""
+        raise NotImplementedError
+
     @property
     @abstractmethod
     def link_delay(self) -> float:
         """What the params' delay leaves over, once the serial line has taken its share (s)."""
 
     @abstractmethod
-    def _exchange(self) -> None:
-        """Move the rig by one slice as the pins say, and show the board its sensors."""
+    def exchange(self) -> None:
+        """Move the rigs by one slice as the pins say, and show the boards their sensors."""

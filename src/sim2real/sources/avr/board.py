@@ -1,11 +1,13 @@
 """An ATmega328P in simavr, seen from its Arduino pins."""
 
 import ctypes
+import weakref
 from enum import IntEnum
+from functools import cache
 from pathlib import Path
 
 from sim2real.core.errors import UserError
-from sim2real.sources.avr.toolchain import build_emulator
+from sim2real.sources.avr.toolchain import build_emulator, read_hex
 
 CLOCK = 16_000_000  # Hz
 # Register addresses.
@@ -44,21 +46,33 @@ class Wires(ctypes.Structure):
         ("gyro_restarts", ctypes.c_int32),  # set it for a dip in the chip's supply
         ("yaw_rate", ctypes.c_float),  # °/s to the left, as the chip feels it
         ("gyro_bias", ctypes.c_float),  # °/s on each of its axes
+        # The most cycles so far: in a student's step, with the interrupts that came meanwhile;
+        ("longest_step", ctypes.c_int32),
+        ("longest_wait", ctypes.c_int32),  # until the echo's or the pulses' interrupt was served;
+        ("longest_sample_gap", ctypes.c_int32),  # and between two readings of the AS5600
     )
 
 
+@cache
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(build_emulator()))
+    library.board_new.restype = ctypes.c_void_p
+    return library
+
+
 class Board:
-    def __init__(self, firmware: Path) -> None:
-        self._library = library = ctypes.CDLL(str(build_emulator()))
-        library.board_new.restype = ctypes.c_void_p
+    """`firmware` is what `build_firmware` gives, or the bytes of the flash."""
+
+    def __init__(self, firmware: Path | bytes) -> None:
+        code = firmware if isinstance(firmware, bytes) else read_hex(firmware.with_suffix(".hex"))
+        self._library = library = _library()
         self.wires = Wires()
-        self._board = ctypes.c_void_p(library.board_new(bytes(firmware), ctypes.byref(self.wires)))
-        if not self._board:
-            raise UserError(f"simavr cannot load {firmware}")
+        self._board = ctypes.c_void_p(library.board_new(code, len(code), ctypes.byref(self.wires)))
+        weakref.finalize(self, library.board_free, self._board).atexit = False
 
     def run(self, seconds: float) -> None:
         if self._library.board_run(self._board, round(seconds * 1e6)):
-            raise RuntimeError("the firmware crashed")
+            raise UserError("the firmware crashed in the emulator")
 
     def reset(self) -> None:
         self._library.board_reset(self._board)
@@ -73,6 +87,18 @@ class Board:
 
     def set_analog(self, channel: int, counts: float) -> None:
         self._library.board_set_analog(self._board, channel, int(counts))
+
+    def hold(self, pin: int, level: bool) -> None:
+        """Drive one of the inputs D0 to D7 from outside, as a button does."""
+        self._library.board_hold(self._board, pin, level)
+
+    def hang(self) -> None:
+        """Send the program into an endless loop."""
+        self._library.board_hang(self._board)
+
+    def spare_ram(self) -> int:
+        """Bytes between the variables and the deepest that the stack has been."""
+        return self._library.board_spare_ram(self._board)
 
     def level(self, pin: int) -> bool | None:
         """An output's level; None while the pin is an input."""

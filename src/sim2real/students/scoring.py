@@ -1,0 +1,34 @@
+"""Scores a student in the simulator, with the very operations that a board does."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
+from sim2real.plant.plant import Plant
+from sim2real.rig.scenario import Scenario
+from sim2real.simulation.evaluation import Evaluation, summarise
+from sim2real.students.step import Runner, Step
+
+
+def play(step: Step, plant: Plant) -> Iterator[tuple[Signals, Signals, Array]]:
+    """One episode in each world. Yields each tick's raw readings, commands and stops."""
+    world, runner = plant.world, Runner(step, plant.world.count)
+    disarms = np.array([bool(reason and reason.disarms) for reason in step.reasons])
+    plant.reset()
+    while world.running.any():
+        commands, stops = runner(plant.raw)
+        yield plant.raw, commands, stops
+        world.previous_action, world.action = world.action, runner.actions
+        plant.step({name: each.astype(float) for name, each in commands.items()}, disarms[stops])
+
+
+def score(step: Step, params: Params, episodes: int) -> Evaluation:
+    rig, scores = step.student.rig, {}
+    for task in rig.tasks.names or (None,):
+        plant = Plant(rig, params, step.student.settings, episodes, Scenario(task=task))
+        for _ in play(step, plant):
+            pass
+        scores[task] = summarise(rig, plant.scores())
+    return Evaluation(rig, scores)
