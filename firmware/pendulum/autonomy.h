@@ -37,7 +37,7 @@ struct {
   State state;
   float commands[STUDENT_COMMANDS];
   uint32_t id;
-  uint8_t standing, encoder, samplesInTick;
+  uint8_t standing, samplesInTick;
 } report;
 
 int16_t fromHanging(int32_t counts) {
@@ -115,7 +115,7 @@ void tick() {
   if (rest.high - rest.low > REST_COUNTS) rest.restart(counts);
   if (standing == WARNING) countDown(counts);
   else if (motor != ENGAGED) watchForGesture(counts);
-  report = {presentState(), {}, STUDENT_ID, 0, encoder, SAMPLES_IN_TICK};
+  report = {presentState(), {}, STUDENT_ID, 0, SAMPLES_IN_TICK};
   if (isDriving()) drive();
   report.standing = standing;
 }

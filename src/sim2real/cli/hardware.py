@@ -1,5 +1,6 @@
-"""doctor, ports, firmware and emulate."""
+"""doctor, ports and emulate."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +9,10 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, messages, show
 from sim2real.core.errors import UserError
-from sim2real.core.files import refuse_existing, write_atomically
+from sim2real.core.files import refuse_existing
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.graph.arguments import split_words
+from sim2real.rig.on_board import params_on_board
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
 
@@ -51,27 +53,6 @@ def ports(as_json: common.Json = False) -> None:
 
 
 @app.command()
-def firmware(
-    rig_name: common.RigName,
-    variant: Variant = None,
-    flash: Annotated[str | None, typer.Option(metavar="PORT", help="Flash this board")] = None,
-    out: Annotated[Path | None, typer.Option(help="Copy the .hex file here")] = None,
-    as_json: common.Json = False,
-) -> None:
-    """Build the rig's firmware, and flash it if asked."""
-    from sim2real.sources.avr import toolchain
-
-    refuse_existing(out)
-    rig = find_rig(rig_name)
-    image = toolchain.build_firmware(rig.name, variant).with_suffix(".hex")
-    if out:
-        write_atomically(out, image.read_bytes())
-    if flash:
-        toolchain.flash(image, flash)
-    show({"hex": str(out or image), "flashed": bool(flash)}, as_json)
-
-
-@app.command()
 def emulate(
     rig_name: common.RigName,
     link: Annotated[Path | None, typer.Option(help="A name to give the serial port")] = None,
@@ -80,11 +61,16 @@ def emulate(
     task: Annotated[str | None, typer.Option("--task", "--course", help="A name or a file")] = None,
     experiment: Annotated[str | None, typer.Option(help="Place the rig for this")] = None,
     variant: Variant = None,
+    firmware: Annotated[Path | None, typer.Option(help="A .hex file with a student")] = None,
+    start_after: Annotated[
+        float, typer.Option(min=0, help="Start the student so many s after the port opens")
+    ] = math.inf,
     seed: common.Seed = 0,
     as_json: common.Json = False,
 ) -> None:
     """Run the compiled firmware against the simulator, on a serial port, until Ctrl-C."""
     from sim2real.sources.avr.emulator import serve
+    from sim2real.sources.avr.image import read_image
     from sim2real.sources.hardware import hardware_of, make_experiment
 
     refuse_existing(link)
@@ -96,6 +82,13 @@ def emulate(
         make_experiment(rig, experiment, loaded)
     task = task or rig.tasks.default
     scenario = Scenario(seed, False, task=task, experiment=experiment, threads=1)
+    if firmware:
+        image = read_image(firmware, rig.name)
+        wired = bench(rig, params_on_board(rig, loaded), scenario, variant or image.variant, image)
+    elif math.isfinite(start_after):
+        raise UserError("--start-after goes with --firmware")
+    else:
+        wired = bench(rig, loaded, scenario, variant)
     with catching_interrupts() as interrupted:
-        result = serve(bench(rig, loaded, scenario, variant), link, messages.print, interrupted)
+        result = serve(wired, link, messages.print, interrupted, start_after)
     show(result, as_json)

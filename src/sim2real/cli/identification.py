@@ -84,13 +84,14 @@ def compare(
     from sim2real.fit import comparison
     from sim2real.logs.importing import read_bag_or_log
     from sim2real.sources import saved
+    from sim2real.students.finding import params_of_run
     from sim2real.views.report import write_report
 
     refuse_existing(report, force)
     recording = read_bag_or_log(bag, find_rig(folder) if folder else None, logs)
     warn(recording.warnings)
     params = params or saved.params_for(recording)
-    loaded = recording.rig.params(params)
+    loaded = params_of_run(recording, recording.rig.params(params))
     trained_on = load_policy(recording.rig, policy, loaded).trained_on if policy else None
     with progress("comparing"):
         found = comparison.compare(recording, loaded, trained_on, params)

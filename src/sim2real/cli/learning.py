@@ -10,7 +10,7 @@ import typer
 
 from sim2real.cli import common
 from sim2real.cli.common import app, progress, show
-from sim2real.core.errors import UserError
+from sim2real.core.errors import UserError, notify
 from sim2real.core.figures import check_picture_suffix
 from sim2real.core.files import is_unused, refuse_existing
 from sim2real.core.interrupts import catching_interrupts
@@ -94,6 +94,9 @@ def evaluate(
         list[str] | None,
         typer.Option("--policy", help="A file, a baseline or shipped. Give several to compare"),
     ] = None,
+    firmware: Annotated[
+        Path | None, typer.Option(help="A .hex file with a student, to run in the emulator")
+    ] = None,
     params: common.ParamsFile = None,
     task: Annotated[
         list[str] | None, typer.Option("--task", "--course", help="A name or file; default: all")
@@ -123,8 +126,16 @@ def evaluate(
     rig = find_rig(rig_name)
     if task and not rig.tasks.names:
         raise UserError(f"the {rig.name} has no tasks to choose from")
-    pilots, loaded = _pilots_and_params(rig, names, params, overrides or [])
     tasks, scenario = task or rig.tasks.names, Scenario(seed=seed)
+    if firmware:
+        if policies or vary or report:
+            raise UserError("--firmware does not go with --policy, --vary or --report")
+        result = _in_the_emulator(rig, firmware, params, overrides or [], episodes, scenario, tasks)
+        title = f"{firmware}, emulated: {episodes} randomised episodes, with 95% intervals"
+        return show(
+            {**result.as_json(), "episodes": episodes}, as_json, _score_sheet(title, result)
+        )
+    pilots, loaded = _pilots_and_params(rig, names, params, overrides or [])
     if vary:
         on = task or tasks[:1]
         return _along(vary, rig, pilots[0], loaded, episodes, scenario, on, plot, as_json)
@@ -151,6 +162,31 @@ def evaluate(
         write_page(report, f"sim2real eval {rig.name}", verdict, good, notes, parts)  # type: ignore[arg-type]
     content = _side_by_side(names, results, differences) if differences else results[0].as_json()
     show({**content, "episodes": episodes}, as_json, *sheets)
+
+
+def _in_the_emulator(
+    rig: Rig,
+    path: Path,
+    params: Path | None,
+    overrides: list[str],
+    episodes: int,
+    scenario: Scenario,
+    tasks: Sequence[str],
+) -> "Evaluation":
+    from sim2real.sources.avr.image import read_image
+    from sim2real.students.finding import student_with_id
+    from sim2real.students.lockstep import evaluate_image
+
+    image, loaded = read_image(path, rig.name), rig.params(params, overrides)
+    if loaded.settings != rig.params(params).settings:
+        raise UserError("a binary fixes its own settings; --set can change only parameters")
+    if not params and (student := student_with_id(rig, image.student, path)):
+        loaded = student.trained_on.overriding(overrides)
+    elif not params:
+        notify(f"{path} has no student file beside it, so it is scored on the rig's own params")
+    loaded = loaded.model_copy(update={"settings": {}})
+    with progress("emulating", 1) as update:
+        return evaluate_image(rig, image, loaded, episodes, scenario, tasks, update)
 
 
 def _pilots_and_params(

@@ -19,7 +19,7 @@ JOBS = {
     "Connect a rig": {
         "ports": Listing("hardware", "List USB and Bluetooth devices", ""),
         "firmware": Listing(
-            "hardware", "Build the firmware, and flash it", "car --flash /dev/ttyUSB0"
+            "firmware", "Build and flash the firmware, or a policy", "car --flash /dev/ttyUSB0"
         ),
         "doctor": Listing(
             "hardware", "Check the install, link and wiring", "car port:=/dev/ttyUSB0 armed:=true"

@@ -25,6 +25,7 @@ from sim2real.simulation.evaluation import Progress, run_episodes, summarise, tr
 from sim2real.simulation.loop import Simulation
 from sim2real.simulation.statistics import Statistic
 from sim2real.sources import saved
+from sim2real.students.finding import driver_of, id_in, params_of_run
 
 TRACED = 3  # episodes that a report draws
 
@@ -124,11 +125,16 @@ class Validator:
         recording = read_recording(self.folder / case.bag, self.rig)
         rig, fitting = recording.rig, fitting_of(recording.rig)
         self.warnings += recording.warnings
-        params = rig.params(self.params or saved.params_for(recording))
+        params = params_of_run(recording, rig.params(self.params or saved.params_for(recording)))
         self.params_by_rig[rig.name] = params
-        policy = find_driver(
-            recording, self._policies(case, recording, params), params, case.policy
-        )
+        policy: Pilot
+        if id_in(recording):
+            choice = case.policy if case.policy == SHIPPED else str(self.folder / case.policy)
+            policy = student = driver_of(recording, choice)
+            rig = student.rig
+        else:
+            policies = self._policies(case, recording, params)
+            policy = find_driver(recording, policies, params, case.policy)
         believed, scenario, real = self._conditions(case, recording, params)
 
         episodes = run_episodes(rig, policy, believed, self.episodes, scenario, advance)

@@ -24,7 +24,9 @@ class Arguments:
         None, KINDS, "Params file, or shipped; a real rig's default is what setup saved"
     )
     policy: str | None = _argument(
-        None, RUNNING, "A policy or controller file, or a name; none leaves it to your own node"
+        None,
+        RUNNING,
+        "A policy or controller file, or a name; none leaves it to your own node, and board to a student",
     )
     record: Path | None = _argument(None, RUNNING, "A bag to write")
     duration: float | None = _argument(None, RUNNING, "Seconds of running, then a clean exit")

@@ -9,7 +9,7 @@ from sim2real.rig.mobile import Mobile
 from sim2real.rig.registry import find_rig, is_rig, rig_names
 from sim2real.sources.hardware import hardware_of
 
-NO_POLICY = "none"
+NO_POLICY, ON_BOARD = "none", "board"
 
 
 class Graph:
@@ -36,6 +36,10 @@ class Graph:
             raise UserError(f"rig:={self.given['rig']} is a {self.rig.name}, not a {named}")
         if fault := unknown_name(self.given, self.meanings, "argument"):
             raise UserError(f"{name}: {fault}")
+        if self.is_watching and self.source != "watcher":
+            raise UserError(
+                f"policy:={ON_BOARD} watches a real board, or one that `emulate --firmware` serves"
+            )
 
     @classmethod
     def real(cls, rig: Rig, given: Mapping[str, str]) -> "Graph":
@@ -54,7 +58,7 @@ class Graph:
     def source(self) -> str:
         """The step that readings come from: all that differs between graphs."""
         if self.kind == "real" and self.given.get("port") != "sim":
-            return "bridge"
+            return "watcher" if self.is_watching else "bridge"
         return "player" if self.kind == "replay" else "mujoco_sim"
 
     @property
@@ -63,17 +67,27 @@ class Graph:
         return self.given.get("policy") == NO_POLICY and "experiment" not in self.given
 
     @property
+    def is_watching(self) -> bool:
+        """Whether it is a student on the rig's own board that drives."""
+        return self.given.get("policy") == ON_BOARD and "experiment" not in self.given
+
+    @property
     def roles(self) -> list[str]:
         """Its steps, in the order in which a reading passes them. Under ROS each is a node."""
         if self.kind == "train":
             return ["trainer"]
-        if self.is_open:
-            pilots = ["cmd_vel"] if self.rig.feature(Mobile) else []
+        if self.is_watching:
+            pilots = []
+        elif self.is_open:
+            pilots = [*["cmd_vel"] * bool(self.rig.feature(Mobile)), "safety_stop"]
         else:
-            pilots = ["experiment" if "experiment" in self.given else "policy_runner"]
+            pilots = [
+                "experiment" if "experiment" in self.given else "policy_runner",
+                "safety_stop",
+            ]
         recorder = ["recorder"] if "record" in self.given else []
         page = ["web"] if self.given.get("viewer") == "web" else []
-        return [self.source, *self.rig.topics.sensors, *pilots, "safety_stop", *recorder, *page]
+        return [self.source, *self.rig.topics.sensors, *pilots, *recorder, *page]
 
     @property
     def words(self) -> list[str]:

@@ -27,7 +27,12 @@ from sim2real.views.live.traces import Json, Traces
 
 FAREWELL = 0.4  # s in which open pages can learn that the run has ended
 BEHIND = 0.5  # s of backlog at which the 3D view is left until it has been worked off
-SOURCES = {"mujoco_sim": "in simulation", "player": "in replay", "bridge": "on hardware"}
+SOURCES = {
+    "mujoco_sim": "in simulation",
+    "player": "in replay",
+    "bridge": "on hardware",
+    "watcher": "on board",
+}
 STATES = {
     "disarmed": "Disarmed",
     "preparing": "Arming…",

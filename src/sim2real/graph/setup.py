@@ -24,6 +24,7 @@ from sim2real.sources import ports, saved
 from sim2real.sources.driver import Driver
 from sim2real.sources.experiment import Experiment
 from sim2real.sources.hardware import Connection, hardware_of, make_driver, make_experiment
+from sim2real.sources.watcher import Watcher
 
 SETTLED = "_settings"  # among a node's arguments
 
@@ -33,7 +34,7 @@ class Setup:
 
     def __init__(self, graph: Graph, settled: str | None = None) -> None:
         self.graph, self.rig, self._settled = graph, graph.rig, settled
-        self.real = graph.source == "bridge"
+        self.real = graph.source in ("bridge", "watcher")
         self.saved = saved.defaults(self.rig, graph.given) if self.real else {}
         self.arguments = arguments = _parsed(graph, self.saved)
         self.params = self.rig.params(arguments.params)
@@ -60,7 +61,7 @@ class Setup:
     @property
     def on_task(self) -> bool:
         """Whether a policy drives, so that the task's stops and endings apply."""
-        return not (self.arguments.experiment or self.graph.is_open)
+        return not (self.arguments.experiment or self.graph.is_open or self.graph.is_watching)
 
     @cached_property
     def settings(self) -> Settings:
@@ -95,6 +96,11 @@ class Setup:
         self.confine_discovery()  # a driver may use ROS, even where the graph does not
         return make_driver(self.connection)
 
+    def watcher(self) -> Watcher:
+        if not (make := hardware_of(self.rig).watcher):
+            raise UserError(f"the {self.rig.name} has no firmware that a student runs in")
+        return make(self.connection)
+
     def calibrate(self, raw: Sample) -> Sample:
         """Steps that share a process ask this of the same reading, so the last answer is kept."""
         return dict(self._calibrated(*(raw[name] for name in self._sensor_names)))
@@ -121,7 +127,7 @@ class Setup:
         if self.graph.kind != "train":
             _ = self.settings
         if self.real:
-            self.driver()
+            (self.watcher if self.graph.is_watching else self.driver)()
         has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
         if self.arguments.viewer is True and sys.platform == "linux" and not has_screen:
             raise UserError("viewer:=true needs a screen, but DISPLAY is empty or not set")

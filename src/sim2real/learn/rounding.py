@@ -41,7 +41,8 @@ def rounded(layers: list[FloatLayer], scaling: Normalisation, observations: Arra
     per_count = 1 / (scale[moves] * 2.0 ** np.array([each.exponent for each in inputs]))
     (first, offsets), *later = layers
     unscaled = first[:, moves], offsets + first @ np.where(moves, -mean / scale, scaled[0])
-    counted, flow = [], scaled
+    counted: list[FloatLayer] = []
+    flow = scaled
     for own, (weights, biases) in zip(layers, [unscaled, *later], strict=True):
         flow = (np.maximum(flow, 0) if counted else flow) @ own[0].T + own[1]
         weights = weights * per_count

@@ -25,6 +25,8 @@ def add_tutoring(learner: Any, weight: Callable[[], float]) -> None:
         # An exported copy of the layer takes this hook with it.
         if layer is not policy.action_net or not actions.requires_grad or not weight():
             return
+        if len(scaled) != len(actions):  # a teacher's lesson, which goes straight to the layers
+            return
         scale = actions.new_tensor(np.sqrt(scaling.obs_rms.var[last] + scaling.epsilon))
         wanted = scaled * scale + actions.new_tensor(scaling.obs_rms.mean[last])
         is_real = scaled.any(dim=1, keepdim=True)  # and not the padding of an LSTM's batch

@@ -19,6 +19,8 @@ from sim2real.students.program import INPUT, NETWORK, OUTPUT, Node, Program
 from sim2real.students.student import Student
 from sim2real.students.tracing import Traced, Untraceable
 
+Entry = tuple[str, int]  # the path to an array, and a place in it
+
 
 @dataclass(frozen=True)
 class Kept:
@@ -77,7 +79,7 @@ def trace_step(student: Student, params: Params) -> Step:
     What is kept counts as a constant until a pass shows it to change, so that the board does no
     work for a rig's unused settings.
     """
-    changing: set[tuple[int, int]] = set()
+    changing: set[Entry] = set()
     while True:
         try:
             step, changed = _one_pass(student, params, changing)
@@ -89,21 +91,21 @@ def trace_step(student: Student, params: Params) -> Step:
 
 
 def _one_pass(
-    student: Student, params: Params, changing: set[tuple[int, int]]
-) -> tuple[Step, set[tuple[int, int]]]:
-    """Also returns the entries that changed, each by its array's number and its place there."""
+    student: Student, params: Params, changing: set[Entry]
+) -> tuple[Step, set[Entry]]:
+    """Also returns the entries that changed."""
     rig, program = student.rig, Program()
     controller, safety = _rehearsed(student, params)
-    holders = [*_arrays_of(controller), *_arrays_of(safety)]
+    owners = {"controller": controller, "safety": safety}
 
     def given(name: object) -> int:
         return program.add(Node(INPUT, detail=name))
 
     first, before = {}, {}
-    for number, (holder, key) in enumerate(holders):
+    for path, holder, key in _arrays_of(owners):
         traced = Traced.of(program, holder[key].astype(float))
         for place, value in enumerate(holder[key].flat):
-            if (entry := (number, place)) in changing:
+            if (entry := (path, place)) in changing:
                 traced.nodes.flat[place] = given(entry)
             first[entry], before[entry] = float(value), int(traced.nodes.flat[place])
         holder[key] = traced
@@ -119,8 +121,8 @@ def _one_pass(
         return [program.as_number(int(node)) for node in Traced.of(program, values).nodes.flat]
 
     after = {
-        (number, place): node
-        for number, (holder, key) in enumerate(holders)
+        (path, place): node
+        for path, holder, key in _arrays_of(owners)
         for place, node in enumerate(nodes_of(holder[key]))
     }
     sent = {name: nodes_of(values)[0] for name, values in commands.items()}
@@ -144,14 +146,14 @@ def _rehearsed(student: Student, params: Params) -> tuple[Controller, Safety]:
     return controller, safety
 
 
-def _arrays_of(owner: Any) -> Iterator[tuple[dict[str, Any], str]]:
+def _arrays_of(owner: Any, path: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
     """Every array of one world that it holds. By looking, so that no new one can be forgotten."""
     holder = owner if isinstance(owner, dict) else vars(owner)
     for key, value in holder.items():
-        if isinstance(value, np.ndarray) and value.shape[:1] == (1,) and value.size:
-            yield holder, key
-        elif isinstance(value, dict | Belief | Memory) and key != "readings":
-            yield from _arrays_of(value)
+        if isinstance(value, np.ndarray | Traced):
+            yield f"{path}/{key}", holder, key
+        elif isinstance(value, dict | Controller | Safety | Belief | Memory) and key != "readings":
+            yield from _arrays_of(value, f"{path}/{key}")
 
 
 def _needed(program: Program, results: list[int], kept: list[Kept]) -> tuple[list[int], list[Kept]]:

@@ -152,7 +152,8 @@ def _mean(array: Any, axis: int | None = None, keepdims: bool = False) -> Any:
 
 
 def _argmax(array: Traced, axis: int | None = None) -> Any:
-    best, *others = entries = list(_along(array, axis))
+    entries: list[Any] = list(_along(array, axis))
+    best, *others = entries
     place: Any = np.zeros_like(best)
     if all(array.program.nodes[node].is_flag for node in array.nodes.flat):
         for index in reversed(range(len(entries))):

@@ -9,6 +9,7 @@ from sim2real.graph.steps.step import Step
 # By name, so that a node loads only what it needs: the trainer alone has torch.
 STEPS = {
     "bridge": "bridge:Bridge",
+    "watcher": "watcher:BoardWatcher",
     "mujoco_sim": "simulator:Simulator",
     "player": "player:Player",
     "policy_runner": "policy_runner:PolicyRunner",

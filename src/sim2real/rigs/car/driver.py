@@ -11,7 +11,6 @@ from sim2real.rigs.car.link_quality import link_quality
 from sim2real.rigs.car.protocol import (
     ANGLE_STEP,
     ANGLE_WRAPS,
-    HEARTBEAT,
     NEW_PING,
     NO_ANGLE,
     WATCHDOG_HOLDS,
@@ -19,7 +18,7 @@ from sim2real.rigs.car.protocol import (
     Telemetry,
     drive_frame,
 )
-from sim2real.rigs.car.relay import HEARTBEAT_PERIOD, Pacer
+from sim2real.rigs.car.relay import Heart, Pacer, is_relayed
 
 BAUD = 9600
 WIRING = ("reverse_left", "reverse_right", "swap_sides", "swap_ir")
@@ -46,7 +45,7 @@ class CarDriver(Driver):
     def __init__(self, connection: Connection) -> None:
         super().__init__()
         self._port, self._wiring = connection.port, set(connection.wiring)
-        self._through_relay = self._port.startswith("socket://")
+        self._through_relay = is_relayed(self._port)
         self._transport: Transport | None = None
         self._recent: deque[Sample] = deque(maxlen=round(HEALTH_TIME / TICK))
 
@@ -54,7 +53,7 @@ class CarDriver(Driver):
         self._transport = transport = open_transport(self._port, BAUD)
         self._parser, self._frames = Parser(), deque[Telemetry]()
         self._pacer = Pacer()
-        self._heartbeat_due, self._sequence = -math.inf, 0
+        self._heart, self._sequence = Heart(self._port), 0
         self._answered: dict[int, float] = {}  # for each sequence number, its reading's board time
         self._unheeded_since, self._heard_anything = math.inf, False
         self._asks_for_gyro = False
@@ -112,7 +111,7 @@ class CarDriver(Driver):
                 raise LinkError(f"no telemetry for {SILENCE_LIMIT:g} s")
             self._receive()
         frame, last = self._frames.popleft(), self._last
-        if (elapsed := _between(last, frame)) > REBOOT_JUMP:
+        if (elapsed := seconds_between(last, frame)) > REBOOT_JUMP:
             raise LinkError("the board restarted; a weak battery does that")
         if frame.sequence != last.sequence:
             self._unheeded_since = math.inf
@@ -123,20 +122,9 @@ class CarDriver(Driver):
 
     def read(self) -> Sample:
         last, frame = self._last, self._next_frame()
-        left, right = frame.ir_left, frame.ir_right
-        if "swap_ir" in self._wiring:
-            left, right = right, left
-        reading = {
-            "ir_left": left,
-            "ir_centre": frame.ir_centre,
-            "ir_right": right,
-            "range_mm": frame.range_mm,
-            "new_ping": float(bool(frame.flags & NEW_PING)),
-            "battery": frame.battery,
+        reading = reading_of(last, frame, self._wiring) | {
             "board_time": self._seconds,
             "command_age": self._seconds - self._answered.get(frame.sequence, math.nan),
-            "watchdog": float(bool(frame.flags & WATCHDOG_HOLDS)),
-            "gyro": _yaw_rate(last, frame),
         }
         self._recent.append(reading)
         return reading
@@ -182,9 +170,7 @@ class CarDriver(Driver):
 
     def _receive(self) -> None:
         assert self._transport
-        if self._through_relay and time.monotonic() > self._heartbeat_due:
-            self._heartbeat_due = time.monotonic() + HEARTBEAT_PERIOD
-            self._transport.write(HEARTBEAT)
+        self._heart.beat(self._transport)
         data = self._transport.read()
         self._heard_anything |= bool(data)
         for frame in self._parser.feed(data):
@@ -192,13 +178,29 @@ class CarDriver(Driver):
             self._asks_for_gyro |= frame.angle is not None  # this firmware understands
 
 
-def _between(last: Telemetry, frame: Telemetry) -> float:
+def reading_of(last: Telemetry, frame: Telemetry, wiring: set[str]) -> Sample:
+    left, right = frame.ir_left, frame.ir_right
+    if "swap_ir" in wiring:
+        left, right = right, left
+    return {
+        "ir_left": left,
+        "ir_centre": frame.ir_centre,
+        "ir_right": right,
+        "range_mm": frame.range_mm,
+        "new_ping": float(bool(frame.flags & NEW_PING)),
+        "battery": frame.battery,
+        "watchdog": float(bool(frame.flags & WATCHDOG_HOLDS)),
+        "gyro": _yaw_rate(last, frame),
+    }
+
+
+def seconds_between(last: Telemetry, frame: Telemetry) -> float:
     return (frame.milliseconds - last.milliseconds) % 2**16 / 1000
 
 
 def _yaw_rate(last: Telemetry, frame: Telemetry) -> float:
     """The mean (rad/s) between two frames, with the gyro's bias in it; NaN if it is not known."""
-    ticks = round(_between(last, frame) / TICK)  # the board sums its samples over whole ones
+    ticks = round(seconds_between(last, frame) / TICK)  # the board sums its samples over whole ones
     if last.angle is None or frame.angle is None or NO_ANGLE in (last.angle, frame.angle):
         return math.nan
     if not 1 <= ticks <= MOST_GYRO_TICKS:

@@ -9,11 +9,29 @@ it carries 960 B/s in all. Beyond that it delays telemetry and then loses it. We
 """
 
 import math
+import time
 
+from sim2real import Transport
 from sim2real.rigs.car.hardware import TICK
+from sim2real.rigs.car.protocol import HEARTBEAT
 
 FRAME_PERIOD = 2 * TICK  # s
 HEARTBEAT_PERIOD = 2.0  # s; the relay drops a host after 4 s without one
+
+
+def is_relayed(port: str) -> bool:
+    return port.startswith("socket://")
+
+
+class Heart:
+    def __init__(self, port: str) -> None:
+        self._due = -math.inf if is_relayed(port) else math.inf
+
+    def beat(self, transport: Transport) -> None:
+        """Call it often."""
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + HEARTBEAT_PERIOD
+            transport.write(HEARTBEAT)
 
 
 class Pacer:

@@ -31,6 +31,7 @@ from sim2real.rigs.car.on_board import ON_BOARD
 from sim2real.rigs.car.sensors import SENSORS, Gyro, Infrared, Sonar
 from sim2real.rigs.car.tutor import tutor
 from sim2real.rigs.car.velocity import MOBILE
+from sim2real.rigs.car.watcher import CarWatcher
 
 COURSES = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
 HARDWARE = Hardware(
@@ -40,6 +41,7 @@ HARDWARE = Hardware(
     amounts=("pwm", "The experiment's PWM values, with commas"),
     check_reading=check_reading,
     bench=CarBench,
+    watcher=CarWatcher,
     placements=placements.placements,
     first_run=placements.FIRST_RUN,
     variants=placements.VARIANTS,

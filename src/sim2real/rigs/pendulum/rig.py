@@ -29,6 +29,7 @@ from sim2real.rigs.pendulum.logs import LOGS
 from sim2real.rigs.pendulum.on_board import ON_BOARD
 from sim2real.rigs.pendulum.steering import STEERING
 from sim2real.rigs.pendulum.tutor import tutor
+from sim2real.rigs.pendulum.watcher import PendulumWatcher
 
 STEP_COUNT = Sensor(
     lambda world: world.part(stepper.Stepper).angle,
@@ -49,6 +50,7 @@ HARDWARE = Hardware(
     wiring=driver.WIRING,
     experiments=EXPERIMENTS,
     bench=PendulumBench,
+    watcher=PendulumWatcher,
     first_run=FIRST_RUN,
     variants=VARIANTS,
 )

@@ -1,5 +1,6 @@
 """Serves a bench on a pseudo-terminal, where a host takes it for the real rig."""
 
+import math
 import os
 import select
 import sys
@@ -15,9 +16,17 @@ from sim2real.sources.avr.bench import Bench
 
 
 def serve(
-    bench: Bench, link: Path | None, say: Callable[[str], None], until: Callable[[], bool]
+    bench: Bench,
+    link: Path | None,
+    say: Callable[[str], None],
+    until: Callable[[], bool],
+    start_after: float = math.inf,
 ) -> dict[str, Any]:
-    """Run in real time. As with a USB cable, opening the port resets the board."""
+    """Run in real time. As with a USB cable, opening the port resets the board.
+
+    Args:
+        start_after: Seconds from then until someone starts the board's student.
+    """
     if sys.platform == "win32":
         raise UserError("`emulate` needs a pseudo-terminal, which Windows lacks: use port:=sim")
     import tty
@@ -33,6 +42,7 @@ def serve(
         link.symlink_to(device)
     say(f"the board is on port:={link or device}")
     origin, was_open, outcome = time.monotonic() - bench.time, False, RUNNING
+    start_at = math.inf
     try:
         while not until():
             time.sleep(max(0, origin + bench.time - time.monotonic()))
@@ -42,7 +52,11 @@ def serve(
             is_open = not events & select.POLLHUP
             if is_open and not was_open:
                 bench.board.reset()
+                start_at = bench.time + start_after
             was_open = is_open
+            if bench.time >= start_at:
+                start_at = math.inf
+                bench.start_students()
             with suppress(OSError):  # the host may close the port, or stop reading, at any time
                 if events & select.POLLIN:
                     bench.write(os.read(master, 4096))

@@ -1,0 +1,212 @@
+"""firmware: the rig's own, or one with a student in it, or the student as C for any board."""
+
+import hashlib
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from platformdirs import user_cache_path
+
+from sim2real.cli import common
+from sim2real.cli.common import app, messages, progress, show
+from sim2real.cli.hardware import Variant
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.files import refuse_existing, staged, write_atomically
+from sim2real.core.params import Params
+from sim2real.core.sheets import Sheet, shown
+from sim2real.rig.declaration import Rig
+from sim2real.rig.on_board import params_on_board
+from sim2real.rig.registry import find_rig
+from sim2real.sources import ports, saved
+from sim2real.sources.avr import toolchain
+from sim2real.sources.hardware import hardware_of
+
+if TYPE_CHECKING:
+    from sim2real.students.student import Student
+
+
+@app.command()
+def firmware(
+    rig_name: common.RigName,
+    variant: Variant = None,
+    flash: Annotated[str | None, typer.Option(metavar="PORT", help="Flash this board")] = None,
+    out: Annotated[Path | None, typer.Option(help="Copy the .hex file here")] = None,
+    policy: Annotated[
+        str | None, typer.Option(help="To run on board: a policy, a student file, or shipped")
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write the student as C, for any board")
+    ] = None,
+    params: Annotated[Path | None, typer.Option(help="Default: those it was trained on")] = None,
+    wiring: Annotated[str | None, typer.Option(help="Default: what doctor saved; or none")] = None,
+    overrides: common.Overrides = None,
+    seed: common.Seed = 0,
+    as_json: common.Json = False,
+) -> None:
+    """Build the rig's firmware, and flash it if asked. With --policy, it needs no laptop."""
+    refuse_existing(out)
+    refuse_existing(source)
+    rig = find_rig(rig_name)
+    if not policy:
+        if source or params or wiring or overrides:
+            raise UserError("--source, --params, --wiring and --set go with --policy")
+        elf = toolchain.build_firmware(rig.name, variant)
+        sizes = dict(zip(("flash_bytes", "ram_bytes"), toolchain.sizes_of(elf), strict=True))
+        return show(_delivered(elf.with_suffix(".hex"), out, flash) | sizes, as_json)
+
+    from sim2real.students import building, c_code
+    from sim2real.students.finding import ready_student
+    from sim2real.students.step import trace_step
+    from sim2real.students.student import SUFFIX, path_beside
+
+    compiles = bool(out or flash or not source)
+    if compiles and not toolchain.has_firmware(rig.name):
+        raise UserError(
+            f"sim2real comes with no firmware for the {rig.name}; "
+            "--source FOLDER writes its student as C for your own"
+        )
+    refuse_existing(out and path_beside(out))
+    corrections = _corrections(rig, wiring)
+    student = ready_student(rig, policy)
+    if student and overrides:
+        raise UserError("--set changes how a student is trained, and this one is ready")
+    if student and not params and policy == "shipped":
+        params = _saved_params(rig)
+    given = rig.params(params) if params else None
+
+    def check(candidate: "Student") -> None:
+        step = trace_step(candidate, candidate.trained_on)
+        if compiles:
+            building.build(step, variant, corrections)
+
+    student = student or _distilled(rig, policy, given, overrides or [], seed, check)
+    believed = params_on_board(rig, given) if given else student.trained_on
+    step, result = trace_step(student, believed), {}
+    if compiles:
+        with progress("compiling, and timing it in the emulator"):
+            result = asdict(building.build(step, variant, corrections))
+    if source:
+        with staged(source) as folder:
+            folder.mkdir()
+            for name, text in c_code.portable_files(step, believed).items():
+                (folder / name).write_text(text, "utf-8")
+            student.save(folder / f"policy{SUFFIX}")
+        result["source"] = str(source)
+    if out:
+        student.save(path_beside(out))
+    warnings = _doubts(student)
+    common.warn(warnings)
+    if compiles:
+        result |= _delivered(result["hex"], out, flash)
+    result["student"] = student.id
+    content = result | {
+        "scores": student.content.scores,
+        "good": not warnings,
+        "warnings": warnings,
+    }
+    return show(content, as_json, _score_sheet(student), *common.lines(result))
+
+
+def _delivered(image: Path, out: Path | None, port: str | None) -> dict[str, Any]:
+    if out:
+        write_atomically(out, image.read_bytes())
+    if port:
+        toolchain.flash(image, port)
+    return {"hex": str(out or image), "flashed": bool(port)}
+
+
+def _corrections(rig: Rig, wiring: str | None) -> list[str]:
+    words = ports.load(rig.name).wiring if wiring is None else ports.split_wiring(wiring)
+    if fault := unknown_name(words, hardware_of(rig).wiring, "wiring"):
+        raise UserError(fault)
+    if words and wiring is None:
+        messages.print(f"using the wiring that was saved: --wiring {','.join(words)}")
+    return words
+
+
+def _saved_params(rig: Rig) -> Path | None:
+    """The shipped student still needs this rig's own calibration."""
+    if not (path := saved.defaults(rig, {"policy": "shipped"}).get("params")):
+        return None
+    messages.print(f"using what `setup` saved: --params {path}")
+    return Path(path)
+
+
+def _distilled(
+    rig: Rig,
+    policy: str,
+    params: Params | None,
+    overrides: list[str],
+    seed: int,
+    check: Callable[["Student"], None],
+) -> "Student":
+    """It is kept in the cache, so that a failed flash does not cost its training."""
+    from sim2real.learn.distilling import Distillation
+    from sim2real.students.student import SUFFIX, read_student
+
+    command = shlex.join(["sim2real", *sys.argv[1:]])
+    distillation = Distillation(rig, policy, params, overrides, seed, command)
+    plan = distillation.run.plan.model_dump_json(exclude={"command"})
+    teacher = Path(policy) if Path(policy).is_file() else rig.folder / "policy.onnx"
+    sources = [
+        each
+        for each in (teacher, *sorted(rig.folder.glob("*.py")), rig.model_file)
+        if each.is_file()
+    ]
+    digest = hashlib.sha256(
+        b"".join([f"{version('sim2real')}{plan}".encode(), *(p.read_bytes() for p in sources)])
+    )
+    if (kept := user_cache_path("sim2real") / f"{digest.hexdigest()[:16]}{SUFFIX}").exists():
+        messages.print(f"this student was made before; delete {kept} to train it again")
+        return read_student(kept, rig)
+    with progress("checking that it will fit"):
+        check(distillation.blank())
+    for name, choice in distillation.run.choices.items():
+        messages.print(f"{name} = {choice['value']}: {choice['reason']}")
+    with progress("training the student", 1) as update:
+        student = distillation.student(update)
+    student.save(kept)
+    return student
+
+
+def _by_task(student: "Student", who: str) -> dict[str, dict[str, Any]]:
+    scores = student.content.scores.get(who, {})
+    return scores.get(f"{student.rig.tasks.word}s", {"": scores})
+
+
+def _doubts(student: "Student") -> list[str]:
+    rig, teacher, doubts = student.rig, _by_task(student, "teacher"), []
+    for task, scores in _by_task(student, "student").items():
+        for name, score in rig.scores.items():
+            if not score.good or (value := scores.get(name)) is None:
+                continue
+            low, high = score.good
+            taught = teacher.get(task, {}).get(name)
+            if not low <= value <= high:
+                doubts.append(
+                    f"the student is poor: {name} is {value:.3g}{f' on {task}' if task else ''}, where "
+                    f"{low:g} to {high:g} is good and its teacher has {shown(taught)}. Try "
+                    "a better teacher, more training with --set steps=N --set minutes=N, or another --seed"
+                )
+    return doubts
+
+
+def _score_sheet(student: "Student") -> Sheet:
+    rig, ours, theirs = student.rig, _by_task(student, "student"), _by_task(student, "teacher")
+    title = "In simulation: the student on board, then its teacher over the link"
+    if not rig.tasks.names:
+        rows = [[name, ours[""].get(name), theirs[""].get(name)] for name in rig.scores]
+        return Sheet(title, ["figure", "student", "teacher"], rows)
+    rows = [
+        [
+            task,
+            *(f"{shown(scores.get(n))}, {shown(theirs.get(task, {}).get(n))}" for n in rig.scores),
+        ]
+        for task, scores in ours.items()
+    ]
+    return Sheet(title, [rig.tasks.word, *rig.scores], rows)

@@ -1,0 +1,84 @@
+"""Looks on while a student on the car's board drives."""
+
+import math
+import time
+from collections import deque
+from contextlib import suppress
+
+from sim2real import Connection, LinkError, Report, Transport, Watcher, open_transport
+from sim2real.rigs.car import driver
+from sim2real.rigs.car.hardware import RATE
+from sim2real.rigs.car.protocol import WATCH_FRAME, FrameFinder, Telemetry, drive_frame
+from sim2real.rigs.car.relay import Heart
+
+ASKING_PERIOD = 0.4  # s; the board reports for 1 s after each
+SUM_WRAPS = 1024  # of a side's two commands in a frame
+
+
+class CarWatcher(Watcher):
+    how_to_start = "press the car's mode button"
+    rate = RATE
+
+    def __init__(self, connection: Connection) -> None:
+        self._port, self._wiring = connection.port, set(connection.wiring)
+        self._transport: Transport | None = None
+        self._finder, self._heart = FrameFinder(), Heart(self._port)
+        self._frames: deque[list[int]] = deque()
+        self._last: Telemetry | None = None
+        self.student, self._seconds = "", 0.0
+
+    def connect(self) -> None:
+        self._transport = transport = open_transport(self._port, driver.BAUD)
+        self._ask_at = began = time.monotonic() + driver.BOOT_SILENCE * transport.resets_board
+        while (waited := time.monotonic() - began) < driver.HANDSHAKE:
+            route = int(max(waited, 0) / driver.ROUTE_TIME) % transport.routes
+            transport.try_route(route)
+            self._receive(transport)
+            if self.student:
+                return transport.keep_route(route)
+        raise LinkError(
+            f"no student answers on {self._port}: check the Upload/Cam switch, and flash one with "
+            "`sim2real firmware car --policy shipped --flash PORT`"
+        )
+
+    def read(self) -> Report:
+        assert self._transport
+        deadline = time.monotonic() + driver.SILENCE_LIMIT
+        while not self._frames:
+            if time.monotonic() > deadline:
+                raise LinkError(f"no telemetry for {driver.SILENCE_LIMIT:g} s")
+            self._receive(self._transport)
+        *fields, left, right = self._frames.popleft()
+        frame = Telemetry(*fields)  # with the standing where the sequence would be
+        last, self._last = self._last or frame, frame
+        self._seconds += driver.seconds_between(last, frame)
+        raw = driver.reading_of(last, frame, self._wiring)
+        raw |= {"board_time": self._seconds, "command_age": math.nan}
+        command = {
+            "left": math.remainder(left, SUM_WRAPS) / 2,
+            "right": math.remainder(right, SUM_WRAPS) / 2,
+        }
+        return Report(raw, command, frame.sequence)
+
+    def stop(self) -> None:
+        """To the board, that is a host taking over. So it must be asked for its reports again."""
+        assert self._transport
+        self._transport.write(drive_frame(0, 0, 0), is_stop=True)
+        self._ask_at = -math.inf
+
+    def close(self) -> None:
+        if self._transport:
+            with suppress(LinkError):
+                self.stop()
+            self._transport.close()
+
+    def _receive(self, transport: Transport) -> None:
+        self._heart.beat(transport)
+        if time.monotonic() > self._ask_at:
+            self._ask_at = time.monotonic() + ASKING_PERIOD
+            transport.write(WATCH_FRAME)
+        for letter, fields in self._finder.feed(transport.read()):
+            if letter == b"I":
+                self.student = f"{fields[0]:08X}"
+            elif letter == b"S":
+                self._frames.append(fields)

@@ -1,0 +1,63 @@
+"""Looks on while a student on the pendulum's board drives."""
+
+import struct
+import time
+
+from sim2real import BoardClock, Connection, LinkError, Report, Requests, Watcher
+from sim2real.rigs.pendulum import protocol
+from sim2real.rigs.pendulum.driver import RESET_TIME, SILENCE_LIMIT
+from sim2real.rigs.pendulum.hardware import SAMPLE_RATE
+
+# The state; acceleration, target and mode; the student's id, its standing, and samples in a tick.
+REPORT = struct.Struct("<I4f3fIBB")
+POLL = 0.004  # s, several times in each tick
+
+
+class PendulumWatcher(Watcher):
+    how_to_start = "arm it, or hold the pendulum level until the LED lights and then let go"
+    can_start = True
+
+    def __init__(self, connection: Connection) -> None:
+        self._port, self._sign = (
+            connection.port,
+            -1 if "reverse_encoder" in connection.wiring else 1,
+        )
+        self._board = Requests(self._port, protocol.BAUD, protocol.READY, RESET_TIME)
+        self._clock, self._last_us = BoardClock(unit=1e-6, bits=32), 0
+
+    def connect(self) -> None:
+        if not (self._board.open() and self._board.reply_length(protocol.READ_STUDENT)):
+            raise LinkError(
+                f"no student answers on {self._port}: flash one with "
+                "`sim2real firmware pendulum --policy shipped --flash PORT`"
+            )
+        self.read()
+
+    def read(self) -> Report:
+        deadline = time.monotonic() + SILENCE_LIMIT
+        while time.monotonic() < deadline:
+            time.sleep(POLL)
+            if len(reply := self._board.ask(protocol.READ_STUDENT, REPORT.size)) != REPORT.size:
+                continue
+            us, arm, swing, arm_speed, swing_speed, *command, student, standing, samples = (
+                REPORT.unpack(reply)
+            )
+            if us != self._last_us and samples and (seconds := self._clock.seconds(us)) is not None:
+                self._last_us, self.student, self.rate = us, f"{student:08X}", SAMPLE_RATE / samples
+                state = arm, self._sign * swing, arm_speed, self._sign * swing_speed
+                raw = dict(zip(protocol.STATE_NAMES, state, strict=True)) | {"board_time": seconds}
+                return Report(
+                    raw,
+                    dict(zip(("acceleration", "target", "mode"), command, strict=True)),
+                    standing,
+                )
+        raise LinkError("the board does not answer, or has restarted")
+
+    def start(self) -> None:
+        self._board.tell(protocol.START_STUDENT)
+
+    def stop(self) -> None:
+        self._board.tell(protocol.DISENGAGE)
+
+    def close(self) -> None:
+        self._board.close(last_words=protocol.DISENGAGE * 5)
