@@ -29,6 +29,8 @@ from sim2real.sources.hardware import hardware_of
 if TYPE_CHECKING:
     from sim2real.students.student import Student
 
+ADVICE = "try a better teacher, another --seed, or longer training: --set steps=N --set minutes=N"
+
 
 @app.command()
 def firmware(
@@ -188,12 +190,12 @@ def _doubts(student: "Student") -> list[str]:
             low, high = score.good
             taught = teacher.get(task, {}).get(name)
             if not low <= value <= high:
+                where = f" on {task}" if task else ""
                 doubts.append(
-                    f"the student is poor: {name} is {value:.3g}{f' on {task}' if task else ''}, where "
-                    f"{low:g} to {high:g} is good and its teacher has {shown(taught)}. Try "
-                    "a better teacher, more training with --set steps=N --set minutes=N, or another --seed"
+                    f"the student is poor: {name} is {value:.3g}{where}, where {low:g} to "
+                    f"{high:g} is good and its teacher has {shown(taught)}"
                 )
-    return doubts
+    return [*doubts, ADVICE] if doubts else []
 
 
 def _score_sheet(student: "Student") -> Sheet:

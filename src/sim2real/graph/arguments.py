@@ -26,7 +26,7 @@ class Arguments:
     policy: str | None = _argument(
         None,
         RUNNING,
-        "A policy or controller file, or a name; none leaves it to your own node, and board to a student",
+        "A policy, controller or name; none for your own node; board to watch a student",
     )
     record: Path | None = _argument(None, RUNNING, "A bag to write")
     duration: float | None = _argument(None, RUNNING, "Seconds of running, then a clean exit")

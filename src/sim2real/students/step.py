@@ -90,9 +90,7 @@ def trace_step(student: Student, params: Params) -> Step:
         changing |= changed
 
 
-def _one_pass(
-    student: Student, params: Params, changing: set[Entry]
-) -> tuple[Step, set[Entry]]:
+def _one_pass(student: Student, params: Params, changing: set[Entry]) -> tuple[Step, set[Entry]]:
     """Also returns the entries that changed."""
     rig, program = student.rig, Program()
     controller, safety = _rehearsed(student, params)

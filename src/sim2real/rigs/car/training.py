@@ -54,10 +54,12 @@ THOROUGH = {
     "learning_rate": 2e-3,
     "gamma": 0.995,
     "entropy": 0.003,
-    "tutoring": 1,
+    "tutoring": 2,
     "tutor_until": 0.07,
     "caution": 250,
-    "weave_penalty": 0.6,
+    "weave_penalty": 0.65,
+    "habits": True,
+    "backtrack_penalty": 15,
 }
 RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH}
 

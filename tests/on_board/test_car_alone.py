@@ -1,0 +1,201 @@
+"""The car's compiled firmware with the shipped student, in the emulator."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from sim2real import Board, Connection, build_firmware
+from sim2real.rigs.car import driver, relay, watcher
+from sim2real.rigs.car.protocol import WATCH_FRAME, FrameFinder, Parser, drive_frame
+from sim2real.sources.watcher import Standing
+from support.cars import BenchTransport
+from support.radios import Relay
+from support.students import bench_with_student, shipped_build, shipped_step
+
+pytestmark = pytest.mark.slow
+BUTTON = 2
+TAPE, FLOOR, NO_FLOOR, FULL = 850, 40, 1000, 190  # counts
+
+
+class Car:
+    """On a stand, with sensors that the test sets."""
+
+    def __init__(self, is_pressed=False):
+        self.board, self.ever_moved = Board(shipped_build("car").hex), False
+        self.board.hold(BUTTON, not is_pressed)
+        self.sense(FLOOR, TAPE, FLOOR)
+
+    def sense(self, left, centre, right, battery=FULL):
+        for channel, counts in enumerate([right, centre, left, battery]):
+            self.board.set_analog(channel, counts)
+
+    @property
+    def moves(self):
+        return bool(self.board.duty(5) or self.board.duty(6))
+
+    def wait(self, seconds):
+        """Whether a motor ran at any time."""
+        moved = False
+        for _ in range(round(seconds / 0.005)):
+            self.board.run(0.005)
+            moved |= self.moves
+        return moved
+
+    def press(self, seconds=0.1):
+        self.board.hold(BUTTON, False)
+        moved = self.wait(seconds)
+        self.board.hold(BUTTON, True)
+        return moved
+
+    def standing(self):
+        self.board.read()
+        self.board.write(WATCH_FRAME)
+        self.wait(0.2)
+        frames = FrameFinder().feed(self.board.read())
+        return [fields[0] for letter, fields in frames if letter == b"S"][-1]
+
+
+def own_stop(word):
+    reasons = shipped_step("car").reasons
+    number = next(n for n, reason in enumerate(reasons) if reason and reason.word == word)
+    return number + (Standing.STOPPED if reasons[number].disarms else Standing.HELD)
+
+
+@pytest.fixture
+def driving():
+    car = Car()
+    assert not (car.wait(0.2) or car.press() or car.wait(0.5))
+    assert car.wait(0.3) and car.moves
+    return car
+
+
+def test_power_a_stuck_button_or_a_glitch_never_starts_it():
+    car = Car(is_pressed=True)
+    assert not car.wait(1.5)
+    car.board.hold(BUTTON, True)
+    assert not car.wait(1)
+    assert not (car.press(0.025) or car.wait(1))
+
+
+@pytest.mark.parametrize("is_pressed", [False, True])
+def test_a_reset_or_a_brown_out_stops_it_for_good(driving, is_pressed):
+    driving.board.reset()
+    driving.board.hold(BUTTON, not is_pressed)
+    assert not driving.wait(0.3)
+    driving.board.hold(BUTTON, True)
+    assert not driving.wait(1.5) and driving.standing() == Standing.WAITING
+
+
+def test_the_hardware_watchdog_ends_a_hang(driving):
+    driving.board.hang()
+    assert driving.wait(0.1)
+    driving.wait(0.2)
+    assert not driving.wait(1.5) and driving.standing() == Standing.WAITING
+
+
+def test_the_button_stops_it_and_only_another_press_starts_it(driving):
+    driving.press()
+    assert not driving.wait(1) and driving.standing() == Standing.BY_BUTTON
+    driving.press()
+    assert driving.wait(1)
+
+
+@pytest.mark.parametrize(
+    ("word", "counts", "seconds"),
+    [
+        ("lifted", [NO_FLOOR] * 3, (0, 0.05)),
+        ("lost", [FLOOR] * 3, (5.9, 0.2)),
+        ("battery", [FLOOR, TAPE, FLOOR, 150], (0.4, 0.2)),
+    ],
+)
+def test_a_stop_holds_after_its_cause_has_gone(driving, word, counts, seconds):
+    driving.sense(*counts)
+    driving.wait(seconds[0])
+    assert driving.moves
+    driving.wait(seconds[1])
+    driving.sense(FLOOR, TAPE, FLOOR)
+    assert not driving.wait(0.7) and driving.standing() == own_stop(word)
+
+
+def test_a_flat_battery_never_gets_a_motor_going():
+    car = Car()
+    car.sense(FLOOR, TAPE, FLOOR, battery=150)
+    assert not (car.wait(0.2) or car.press() or car.wait(1.5))
+
+
+def test_it_waits_for_an_obstacle_even_in_the_blind_zone(driving):
+    wires = driving.board.wires
+    wires.echo_us = 58 * 25
+    driving.wait(0.2)
+    wires.echo_us = 0
+    assert not driving.wait(0.5) and driving.standing() == own_stop("obstacle")
+    wires.echo_us = 58 * 150
+    assert driving.wait(0.3)
+
+
+@pytest.mark.parametrize("stop", [drive_frame(1, 0, 0), b'{"N":100}'])
+def test_a_host_stops_it_for_good(driving, stop):
+    driving.board.write(stop)
+    driving.wait(0.03)
+    assert not driving.wait(1.2) and driving.standing() == Standing.BY_HOST
+
+
+def test_a_released_host_takes_over_and_the_button_then_does_nothing(driving):
+    board = driving.board
+    for sequence in range(1, 14):
+        board.write(drive_frame(sequence, 41, 42))
+        board.hold(BUTTON, sequence != 3)
+        driving.wait(0.1)
+        assert (board.duty(6), board.duty(5)) == (41, 42)
+    assert Parser().feed(board.read())[-1].sequence == 13
+    driving.wait(0.35)
+    assert not driving.wait(1)
+
+
+def test_a_step_is_short_and_does_not_disturb_the_echo(driving):
+    plain, ranges = Board(build_firmware("car")), []
+    for echo_us in range(4000, 23000, 1450):  # so that some end within a step
+        driving.board.wires.echo_us = plain.wires.echo_us = echo_us
+        driving.wait(0.2)
+        plain.run(0.2)
+        ranges.append(Parser().feed(driving.board.read())[-1].range_mm - echo_us / 5.8)
+    assert driving.moves and np.abs(ranges).max() < 3
+    assert 20_000 < driving.board.wires.longest_step < 16e6 / 50 / 4
+    assert driving.board.wires.longest_wait < 16 * 15  # µs; 6 make a millimetre
+    assert driving.board.spare_ram() > 512
+
+
+@pytest.mark.parametrize(
+    ("variant", "wiring"), [(None, ()), ("drv8835", ("swap_sides", "reverse_left", "swap_ir"))]
+)
+def test_it_drives_the_l_track_on_either_shield_and_with_plugs_swapped(variant, wiring):
+    bench = bench_with_student("car", "l_track", variant, wiring)
+    bench.start_students()
+    while bench.plant.world.running[0]:
+        bench.advance(0.5)
+    assert bench.result()["outcome"] == "completed" and bench.result()["scores"]["speed"] > 0.25
+
+
+def test_a_host_watches_through_the_wi_fi_relay_and_loses_nothing(car, monkeypatch):
+    bench = bench_with_student("car", "oval")
+    bench.start_students()
+    link = BenchTransport(bench, Relay())
+    monkeypatch.setattr(watcher, "open_transport", lambda *_: link)
+    for module in watcher, relay, driver:
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: bench.time))
+    looking = watcher.CarWatcher(Connection(car, None, "socket://relay:100"))
+    looking.connect()
+    reports = [looking.read() for _ in range(150)]
+    assert looking.student == shipped_step("car").student.id
+    assert np.diff([each.raw["board_time"] for each in reports]).max() < 0.045
+    assert (
+        bench.time - reports[-1].raw["board_time"] < 0.4
+        and reports[-1].standing == Standing.DRIVING
+    )
+    mean_pwm = np.mean([list(each.command.values()) for each in reports])
+    speed = bench.result()["scores"]["speed"]
+    assert 0.00316 * mean_pwm == pytest.approx(speed, rel=0.1)  # the measured m/s a count
+    looking.close()
+    link.wait(0.3)
+    assert bench.pwm() == (0, 0)
