@@ -30,6 +30,8 @@ __all__ = [
     "Transport", "open_transport", "Placement",
     # A student on its own board.
     "OnBoard", "Image", "Watcher", "Report",
+    # A camera.
+    "Camera", "Extractor", "View", "read_pictures",
 ]
 # fmt: on
 

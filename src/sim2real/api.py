@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 
+from sim2real.bags.pictures import read_pictures
 from sim2real.bags.recording import Recording, read_recording
 from sim2real.control.policy import Baseline
 from sim2real.core.errors import UserError
@@ -46,6 +47,7 @@ from sim2real.sources.avr.board import Board
 from sim2real.sources.avr.image import Image
 from sim2real.sources.avr.toolchain import build_firmware
 from sim2real.sources.board_clock import BoardClock
+from sim2real.sources.camera import Camera, Extractor, View
 from sim2real.sources.driver import Driver, LinkError, RigStopped
 from sim2real.sources.experiment import Experiment, Script
 from sim2real.sources.hardware import Connection, Hardware, Placement

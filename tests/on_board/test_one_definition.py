@@ -142,7 +142,9 @@ def test_a_changed_definition_reaches_the_c(slider):
 
     rigs = slider, replace(slider, guard=gentle)
     raw = batch_of_one(dict.fromkeys(slider.all_sensors, 0.1) | {"x": -0.2})
-    full, quarter = (Runner(trace_step(untrained(rig, bias=9999), rig.params()))(raw)[0] for rig in rigs)
+    full, quarter = (
+        Runner(trace_step(untrained(rig, bias=9999), rig.params()))(raw)[0] for rig in rigs
+    )
     assert quarter["speed"] == pytest.approx(full["speed"] / 4) and full["speed"] != 0
 
 

@@ -1,5 +1,6 @@
 """Standard messages as bytes and back. A bag's own type definitions are never used."""
 
+from array import array
 from functools import cache
 from typing import Any
 
@@ -24,6 +25,8 @@ def serialise(message: Any) -> bytes:
     for name, value in vars(message).items():
         if isinstance(value, list) and value and isinstance(value[0], float):
             setattr(message, name, np.array(value))
+        elif isinstance(value, array):
+            setattr(message, name, np.frombuffer(value, np.uint8))
     return bytes(typestore().serialize_cdr(message, message.__msgtype__))
 
 

@@ -72,7 +72,7 @@ class BagWriter:
         self._writer.close()
 
 
-def warm_up(topics: Topics) -> None:
+def warm_up(topics: list[Topic]) -> None:
     """Each type's encoder is generated when first used, which would hold up a running rig."""
-    for type_name in STATUS_TYPE, HEALTH_TYPE, *(topic.type for topic in topics.all):
+    for type_name in STATUS_TYPE, HEALTH_TYPE, *(topic.type for topic in topics):
         serialise(blank(type_name))

@@ -15,6 +15,7 @@ from platformdirs import user_cache_path
 from sim2real.cli import common
 from sim2real.cli.common import app, messages, progress, show
 from sim2real.cli.hardware import Variant
+from sim2real.control.loading import SHIPPED, policy_path
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import refuse_existing, staged, write_atomically
 from sim2real.core.params import Params
@@ -77,7 +78,7 @@ def firmware(
     student = ready_student(rig, policy)
     if student and overrides:
         raise UserError("--set changes how a student is trained, and this one is ready")
-    if student and not params and policy == "shipped":
+    if student and not params and policy == SHIPPED:
         params = _saved_params(rig)
     given = rig.params(params) if params else None
 
@@ -133,7 +134,7 @@ def _corrections(rig: Rig, wiring: str | None) -> list[str]:
 
 def _saved_params(rig: Rig) -> Path | None:
     """The shipped student still needs this rig's own calibration."""
-    if not (path := saved.defaults(rig, {"policy": "shipped"}).get("params")):
+    if not (path := saved.defaults(rig, {"policy": SHIPPED}).get("params")):
         return None
     messages.print(f"using what `setup` saved: --params {path}")
     return Path(path)
@@ -154,7 +155,7 @@ def _distilled(
     command = shlex.join(["sim2real", *sys.argv[1:]])
     distillation = Distillation(rig, policy, params, overrides, seed, command)
     plan = distillation.run.plan.model_dump_json(exclude={"command"})
-    teacher = Path(policy) if Path(policy).is_file() else rig.folder / "policy.onnx"
+    teacher = policy_path(rig, policy)
     sources = [
         each
         for each in (teacher, *sorted(rig.folder.glob("*.py")), rig.model_file)

@@ -11,6 +11,17 @@ from sim2real.rig.declaration import Rig
 SHIPPED = "shipped"
 
 
+def named_policies(rig: Rig) -> dict[str, Path]:
+    """The networks that come with a rig, beside its usual one."""
+    return {path.stem: path for path in rig.folder.glob("policies/*.onnx")}
+
+
+def policy_path(rig: Rig, choice: str | Path | None) -> Path:
+    if not choice or choice == SHIPPED:
+        return rig.folder / "policy.onnx"
+    return named_policies(rig).get(choice, Path(choice)) if isinstance(choice, str) else choice
+
+
 def load_policy(rig: Rig, choice: str | Path | None, params: Params) -> Pilot:
     """One of the rig's own by name, a file, or by default the policy in the rig's folder."""
     if isinstance(choice, str) and choice in rig.baselines:
@@ -22,9 +33,7 @@ def load_policy(rig: Rig, choice: str | Path | None, params: Params) -> Pilot:
 
     from sim2real.control.policy_file import PolicyFile  # ONNX takes most of a second to load
 
-    if choice and choice != SHIPPED:
-        return PolicyFile(Path(choice), rig, params)
-    if not (path := rig.folder / "policy.onnx").exists():
+    if not (path := policy_path(rig, choice)).exists() and (choice or SHIPPED) == SHIPPED:
         raise UserError(
             f"the {rig.name} comes with no policy: name one, or make one with "
             f"`sim2real train {rig.address or rig.name} --out run`"

@@ -88,7 +88,13 @@ class Params(Strict):
 
     def draw(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
         low, high = np.array([entry.range for entry in self.parameters.values()]).T[..., None]
-        draws = low + (high - low) * rng.random((len(low), count))
+        # Those that were added later have a stream of their own, so a seed means what it did.
+        is_new = np.array([entry.if_absent is not None for entry in self.parameters.values()])
+        shares = np.empty((len(low), count))
+        shares[~is_new] = rng.random(shares[~is_new].shape)
+        if is_new.any():
+            shares[is_new] = rng.spawn(1)[0].random(shares[is_new].shape)
+        draws = low + (high - low) * shares
         return dict(zip(self.parameters, draws, strict=True))
 
     def plausible(self, name: str) -> tuple[float, float]:
@@ -203,6 +209,8 @@ def checked(content: Any, reference: Params, origin: object) -> Params:
     for name, known in reference.parameters.items():
         entry = params.parameters.get(name) or _stand_in(name, known, origin)
         whole[name] = _checked_entry(entry, known, f"{origin}: {name}")
+    if new := [n for n in whole if n not in params.parameters and whole[n].if_absent == "shipped"]:
+        notify(f"{origin} is older than the parameter {', '.join(new)}; taking the shipped values")
     return params.model_copy(update={"parameters": whole})
 
 
@@ -231,10 +239,9 @@ def _stand_in(name: str, known: Parameter, origin: object) -> Parameter:
     """What a file that lacks this entry takes. Lacking an entry that is not new, it is damaged."""
     if (value := known.if_absent) is None:
         raise UserError(f"{origin}: parameter {name} is missing")
-    old = f"{origin} is older than the parameter {name}"
     if value == "shipped":
-        notify(f"{old}; taking the shipped {known.value:g} {known.unit}")
         return known
+    old = f"{origin} is older than the parameter {name}"
     notify(f"{old}; taking {value:g} {known.unit}, which leaves its results as they were")
     neutral = {"value": value, "range": (value, value), "source": "neutral"}
     return known.model_copy(update={**neutral, "interval": None, "identified": False})

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 from sim2real.bags.origin import own_params
 from sim2real.bags.recording import Recording, read_recording
-from sim2real.control.loading import SHIPPED, load_policy
+from sim2real.control.loading import SHIPPED, load_policy, named_policies
 from sim2real.control.policy import Pilot
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.figures import Figure
@@ -164,6 +164,8 @@ class Validator:
             yield load_policy(rig, path if is_in_a_clone and path.exists() else SHIPPED, params)
             for earlier in sorted(rig.folder.glob("earlier/*.onnx")):
                 yield load_policy(rig, earlier, params)
+        elif case.policy in named_policies(rig):
+            yield load_policy(rig, case.policy, params)
         elif case.policy not in {*rig.baselines, *rig.controllers}:
             yield load_policy(rig, path, params)
         else:  # the rig's own are made from params, and it was the run's own that drove

@@ -40,6 +40,8 @@ class Arguments:
     )
     pace: float = _argument(1.0, RUNNING, "Simulated seconds per second; 0 for flat out")
     experiment: str | None = _argument(None, DRIVEN, "An experiment to run in place of the policy")
+    camera: str | None = _argument(None, DRIVEN, "An MJPEG stream's URL, or sim to render one")
+    pictures: bool = _argument(False, DRIVEN, "Record the camera's pictures too")
     bag: Path | None = _argument(None, ("replay",), "The bag whose sensors are replayed")
     out: Path | None = _argument(None, ("train",), "The folder to train into")
     algo: str | None = _argument(None, ("train",), "The algorithm; the rig's best by default")

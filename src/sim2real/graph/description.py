@@ -7,6 +7,7 @@ from sim2real.graph.arguments import DRIVEN, KINDS, meanings_for
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.registry import find_rig, is_rig, rig_names
+from sim2real.sources.camera import SIMULATED, Camera
 from sim2real.sources.hardware import hardware_of
 
 NO_POLICY, ON_BOARD = "none", "board"
@@ -48,6 +49,8 @@ class Graph:
     @property
     def meanings(self) -> dict[str, str]:
         meanings, tasks = meanings_for(self.kind), self.rig.tasks
+        if not self.rig.feature(Camera):
+            meanings = {k: v for k, v in meanings.items() if k not in ("camera", "pictures")}
         if self.kind in DRIVEN and tasks.names:
             meanings[tasks.word] = f"A {tasks.word}'s name or file, in simulation"
         if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
@@ -72,6 +75,17 @@ class Graph:
         return self.given.get("policy") == ON_BOARD and "experiment" not in self.given
 
     @property
+    def needs_pictures(self) -> bool:
+        experiment = hardware_of(self.rig).experiments.get(self.given.get("experiment", ""))
+        return bool(experiment and experiment.needs_pictures)
+
+    @property
+    def camera(self) -> str | None:
+        """Where its pictures come from, if it has any."""
+        is_rendered = self.needs_pictures and self.source == "mujoco_sim"
+        return self.given.get("camera", SIMULATED if is_rendered else None)
+
+    @property
     def roles(self) -> list[str]:
         """Its steps, in the order in which a reading passes them. Under ROS each is a node."""
         if self.kind == "train":
@@ -87,7 +101,8 @@ class Graph:
             ]
         recorder = ["recorder"] if "record" in self.given else []
         page = ["web"] if self.given.get("viewer") == "web" else []
-        return [self.source, *self.rig.topics.sensors, *pilots, *recorder, *page]
+        camera = ["camera"] if self.camera else []
+        return [self.source, *camera, *self.rig.topics.sensors, *pilots, *recorder, *page]
 
     @property
     def words(self) -> list[str]:

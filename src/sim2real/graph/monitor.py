@@ -46,6 +46,8 @@ class Monitor:
             state, why = "preparing", PREPARING
         readings = self._setup.calibrate(raw) if raw else {}
         readings.pop("time", None)
+        if (camera := self._setup.camera) and not raw.get(camera.age, -1) >= 0:
+            readings = {k: v for k, v in readings.items() if k not in camera.topic.signals}
         battery = readings.pop("battery", None)
         recent = [when for when in arrivals if now - when < RATE_TIME]
         span = recent[-1] - recent[0] if recent else 0.0

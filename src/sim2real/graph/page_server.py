@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import warnings
+from base64 import b64decode
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,7 @@ from sim2real.views.live.posing import Posing
 from sim2real.views.live.prediction import Predictor
 from sim2real.views.live.server import Frames, Server
 from sim2real.views.live.traces import Json, Traces
+from sim2real.views.live.viewfinder import Viewfinder
 
 FAREWELL = 0.4  # s in which open pages can learn that the run has ended
 BEHIND = 0.5  # s of backlog at which the 3D view is left until it has been worked off
@@ -55,6 +57,11 @@ class Page:
         }
         starting = _status(Summary(why="the run is starting"), "", has_ended=False)
         self._newest: tuple[float, float | None, Json] = time.monotonic(), None, starting
+        self._viewfinder = (
+            Viewfinder(setup.camera.extractor(setup.params))
+            if setup.camera and setup.camera_url
+            else None
+        )
         self.server = Server(self._new_frames, ask)
         self._drawing = Drawing(self.server.viser, posing)
         threading.Thread(target=self._predictor.keep_predicting, daemon=True).start()
@@ -62,6 +69,8 @@ class Page:
     def take(self, batch: Json) -> None:
         for sample in batch["samples"]:
             self._history.add(*sample)
+        if self._viewfinder and batch["picture"]:
+            self._viewfinder.take(b64decode(batch["picture"]), batch["as_of"])
         summary = Summary(**batch["summary"])
         status = _status(summary, batch["problem"], batch["has_ended"])
         self._newest = batch["as_of"], summary.age, status
@@ -80,6 +89,7 @@ class Page:
                 "status_age": age,
                 "reading_age": None if reading_age is None else age + reading_age,
                 "traces": traces.news(),
+                "camera": self._viewfinder and self._viewfinder.shown(),
             }
 
         return frame

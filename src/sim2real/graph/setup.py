@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sim2real.control.loading import SHIPPED, load_policy
 from sim2real.control.policy import Pilot
-from sim2real.core.errors import UserError
+from sim2real.core.errors import UserError, notify
 from sim2real.core.files import refuse_existing
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.graph.arguments import Arguments, checked_namespace
@@ -20,7 +20,8 @@ from sim2real.graph.description import Graph
 from sim2real.graph.ros_environment import stay_on_this_machine
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
-from sim2real.sources import ports, saved
+from sim2real.sources import mjpeg, ports, saved
+from sim2real.sources.camera import SIMULATED, Camera
 from sim2real.sources.driver import Driver
 from sim2real.sources.experiment import Experiment
 from sim2real.sources.hardware import Connection, hardware_of, make_driver, make_experiment
@@ -41,6 +42,7 @@ class Setup:
         self.armed = not self.real if arguments.armed is None else arguments.armed
         self._sensor_names = tuple(self.rig.all_sensors)
         self._calibrated = lru_cache(maxsize=1)(self._calibrate)
+        self.camera, self.camera_url = self.rig.feature(Camera), graph.camera
         self.namespace = checked_namespace(arguments.namespace)
 
     @cached_property
@@ -126,6 +128,7 @@ class Setup:
         refuse_existing(self.arguments.out)
         if self.graph.kind != "train":
             _ = self.settings
+            self._check_camera()
         if self.real:
             (self.watcher if self.graph.is_watching else self.driver)()
         has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
@@ -133,6 +136,30 @@ class Setup:
             raise UserError("viewer:=true needs a screen, but DISPLAY is empty or not set")
         if self.arguments.viewer == "web" and not find_spec("viser"):
             raise UserError("viewer:=web needs viser; install sim2real with its `web` extra")
+
+    def _check_camera(self) -> None:
+        camera, url, rig = self.camera, self.camera_url, self.rig.address or self.rig.name
+        if not camera:
+            return
+        if not url:
+            if self.graph.needs_pictures or self.arguments.pictures:
+                raise UserError("this needs the camera: add camera:=http://HOST:81/stream")
+            if self.real and camera.is_observed(self.settings):
+                notify("this policy looks through the camera, but there is no camera:=URL")
+            return
+        if not find_spec("cv2"):
+            raise UserError("camera:= needs OpenCV; install sim2real with its `video` extra")
+        if url != SIMULATED:
+            mjpeg.checked_url(url)
+        elif self.graph.source != "mujoco_sim":
+            raise UserError(f"camera:={SIMULATED} films a simulated rig; give the stream's URL")
+        if self.real and not (
+            self.graph.needs_pictures or self.params.parameters[camera.delay].identified
+        ):
+            notify(
+                "the camera has not been measured, so its metres are a guess: run "
+                f"`sim2real measure {rig} camera camera:={url} --out BAG`, and fit that bag"
+            )
 
 
 def _parsed(graph: Graph, defaults: dict[str, str]) -> Arguments:

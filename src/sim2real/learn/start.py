@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import onnx
 
-from sim2real.control.loading import SHIPPED, load_policy
+from sim2real.control.loading import load_policy, policy_path
 from sim2real.control.onnx_files import read_model
 from sim2real.control.policy import Policy
 from sim2real.control.policy_file import PolicyFile
@@ -70,7 +69,7 @@ def find_start(rig: Rig, choice: str, params: Params) -> Start:
         raise UserError(f"--from needs a network or a baseline; {choice} gives no actions to learn")
     if not isinstance(policy, PolicyFile):
         return Start(choice, rig, policy, [], None)
-    graph = read_model(rig.folder / "policy.onnx" if choice == SHIPPED else Path(choice)).graph
+    graph = read_model(policy_path(rig, choice)).graph
     layers = _linear_layers(graph)
     is_lstm = len(graph.input) == 3 and len(layers) > 2
     return Start(choice, rig, policy, layers, layers[1][0].shape[1] if is_lstm else None)

@@ -5,6 +5,7 @@ Messages are filled and read by attribute, so the same code serves rclpy's class
 
 import math
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -93,6 +94,24 @@ class Twist(Topic):
         message.linear.x, message.angular.z = sample["speed"], sample["yaw_rate"]
 
 
+class Pictures(Topic):
+    """Its one signal, `jpeg`, is bytes in place of a number."""
+
+    type = "sensor_msgs/msg/CompressedImage"
+
+    def write(self, message: Any, stamp: int, sample: Mapping[str, Any]) -> Any:
+        set_stamp(message.header.stamp, stamp)
+        message.header.frame_id = self.frame
+        self.fill(message, dict(sample))
+        return message
+
+    def read(self, message: Any) -> dict[str, Any]:
+        return {"jpeg": bytes(message.data)}
+
+    def fill(self, message: Any, sample: dict[str, Any]) -> None:
+        message.format, message.data = "jpeg", array("B", sample["jpeg"])
+
+
 @dataclass(frozen=True)
 class Topics:
     """A rig's topics, which are the same in simulation, in replay and on hardware."""
@@ -120,6 +139,10 @@ class Topics:
         return Twist(f"/{self.rig}/cmd_vel", ("speed", "yaw_rate"))
 
     @property
+    def pictures(self) -> Topic:
+        return Pictures(f"/{self.rig}/camera/image/compressed", ("jpeg",), "camera")
+
+    @property
     def all(self) -> list[Topic]:
         return [*self.readings.values(), *self.raw_extras, self.requested, self.command, self.truth]
 
@@ -134,7 +157,7 @@ def topics_of(
     extras: tuple[Topic, ...],
 ) -> Topics:
     # These come last, so that a rig can gain one and leave the other readings in their places.
-    extra = [name for topic in extras for name in topic.signals]
+    extra = [name for topic in (*extras, *others) for name in topic.signals if name in raw]
     usual = [name for name in raw if name not in extra]
     return Topics(
         rig=rig,

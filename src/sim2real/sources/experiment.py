@@ -20,12 +20,14 @@ class Experiment(ABC):
         placement: What the user must do first.
         moves: Whether it drives the motors, and so needs arming.
         calibrates: Whether other experiments need what it finds, so that `setup` fits it at once.
+        needs_pictures: Whether its bag must hold the camera's.
         amounts: What the user gave for the launch argument that `Hardware.amounts` names.
     """
 
     placement: str
     moves = True
     calibrates = False
+    needs_pictures = False
 
     def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
         self.rig, self.params, self.amounts = rig, params, amounts

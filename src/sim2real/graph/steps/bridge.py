@@ -173,6 +173,7 @@ class Bridge(Source):
         try:
             raw = self._driver.read()
             stamp = max(self.bus.now(), self._heard[-1].stamp + 1 if self._heard else 0)
+            raw = self.with_camera(stamp, raw)
             heard, readings = Heard(stamp, time.monotonic(), raw), self.calibrate(raw)
             with self._lock:
                 self._heard.append(heard)

@@ -26,7 +26,6 @@ class Recorder(Step):
         assert setup.arguments.record
         self._path = setup.arguments.record
         refuse_existing(self._path)
-        warm_up(self.topics)
         self._bag: BagWriter | None = None  # opened once there is a reading, so never left empty
         self._stamp: int | None = None
         self._waiting: list[Callable[[BagWriter, int], None]] = []
@@ -36,7 +35,11 @@ class Recorder(Step):
                 role, "params", {"params": setup.params.model_dump(mode="json", exclude_none=True)}
             )
         )
-        for topic in self.topics.all:
+        topics = [*self.topics.all, *([setup.camera.topic] if setup.camera else [])]
+        if setup.arguments.pictures or setup.graph.needs_pictures:
+            topics.append(self.topics.pictures)
+        warm_up(topics)
+        for topic in topics:
             bus.subscribe(topic, partial(self._on_sample, topic))
         bus.on_health(self._on_health)
         bus.every(FLUSH_PERIOD, self._ask_for_flush)

@@ -10,6 +10,7 @@ from sim2real.graph.steps.step import Step
 STEPS = {
     "bridge": "bridge:Bridge",
     "watcher": "watcher:BoardWatcher",
+    "camera": "camera:CameraNode",
     "mujoco_sim": "simulator:Simulator",
     "player": "player:Player",
     "policy_runner": "policy_runner:PolicyRunner",

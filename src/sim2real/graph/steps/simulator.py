@@ -12,9 +12,11 @@ from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.graph.bus import Bus
 from sim2real.graph.setup import Setup
+from sim2real.graph.steps.filming import Filming
 from sim2real.graph.steps.source import SteppedSource
 from sim2real.plant.plant import Plant
 from sim2real.rig.topics import ARMED, NANOSECONDS
+from sim2real.sources.camera import SIMULATED
 from sim2real.views.window import Window
 
 EPOCH = NANOSECONDS  # ROS takes a time of zero to mean that there is no clock yet
@@ -29,6 +31,7 @@ class Simulator(SteppedSource):
         self._plant.reset()
         self._world = self._plant.world
         self._window = Window(self.rig, self._world) if setup.arguments.viewer is True else None
+        self._filming = Filming(setup, bus, self._world) if setup.camera_url == SIMULATED else None
 
     def start(self, interrupted: Callable[[], bool]) -> None:
         task = {self.rig.tasks.word: self.setup.scenario.task}
@@ -58,14 +61,16 @@ class Simulator(SteppedSource):
 
     def show(self, stamp: int) -> None:
         self._publish_truth(stamp, sample_at(self._plant.truth()))
+        if self._filming:
+            self._filming.update(stamp)
         if self._window and not self._window.show():
             self.finish("interrupted")
 
     def close(self) -> None:
         if self._world.time[0] and self.setup.on_task and self._world.scenario.judged:
             self.report["scores"] = {key: v[0].item() for key, v in self._plant.scores().items()}
-        if self._window:
-            self._window.close()
+        for each in filter(None, (self._window, self._filming)):
+            each.close()
 
     def health(self) -> tuple[str, dict[str, Any]]:
         delay = self._plant.rig.timing.usual_delay(self._world.values, 1 / self.setup.settings.rate)

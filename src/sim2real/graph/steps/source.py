@@ -20,6 +20,11 @@ class Source(Step, ABC):
         self._raw_publishers = [bus.publisher(topic) for topic in raw_topics]
         bus.subscribe(self.topics.command, self.on_command)
         self._stopped_by: str | None = None
+        self._sighted: tuple[int, Sample] | None = None  # the camera node's newest, with its stamp
+        if setup.camera and setup.camera_url:
+            bus.subscribe(setup.camera.topic, self._on_sighting)
+        elif setup.camera:
+            self._publish_sighting = bus.publisher(setup.camera.topic)
 
     @abstractmethod
     def on_command(self, stamp: int, command: Sample) -> None: ...
@@ -27,6 +32,22 @@ class Source(Step, ABC):
     def publish_raw(self, stamp: int, raw: Sample) -> None:
         for publish in self._raw_publishers:
             publish(stamp, raw)
+        # A simulator's model of the camera, or a bag, stands in for the node.
+        if (camera := self.setup.camera) and not self.setup.camera_url and raw[camera.age] >= 0:
+            self._publish_sighting(stamp, raw)
+
+    def with_camera(self, stamp: int, raw: Sample) -> Sample:
+        """A reading never waits for a picture. It takes the newest, and says how old that is."""
+        if not (camera := self.setup.camera):
+            return raw
+        nothing = dict.fromkeys(camera.topic.signals, math.nan)
+        if not (sighted := self._sighted):
+            return raw | nothing if self.setup.camera_url else nothing | raw
+        waited = max(stamp - sighted[0], 0) / NANOSECONDS
+        return raw | sighted[1] | {camera.age: sighted[1][camera.age] + waited}
+
+    def _on_sighting(self, stamp: int, sample: Sample) -> None:
+        self._sighted = stamp, sample
 
     def on_event(self, event: Event) -> None:
         if event.word in ("armed", "resumed", "stopped", "disarmed"):
@@ -87,5 +108,5 @@ class SteppedSource(Source):
     def _publish(self, stamp: int, raw: Sample) -> None:
         self._awaited = stamp
         self._publish_clock(stamp)
-        self.publish_raw(stamp, raw)
+        self.publish_raw(stamp, self.with_camera(stamp, raw))
         self.show(stamp)

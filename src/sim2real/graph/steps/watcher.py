@@ -124,7 +124,8 @@ class BoardWatcher(Source):
         if report.standing != self._standing:
             self._tell(self._standing, report.standing)
             self._standing = report.standing
-        self.publish_raw(self._stamp, report.raw | {ARMED: float(_drives(report.standing))})
+        raw = self.with_camera(self._stamp, report.raw)
+        self.publish_raw(self._stamp, raw | {ARMED: float(_drives(report.standing))})
         for publish in self._publishers:
             publish(self._stamp, report.command)
         self.out_of_time(seconds)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from base64 import b64encode
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -43,6 +44,9 @@ class WebPage(Step):
         topics = self.topics
         for topic in topics.raw, topics.requested, topics.command, topics.truth:
             bus.subscribe(topic, partial(self._on_sample, topic))
+        self._picture: bytes | None = None  # that has not been sent yet
+        if setup.camera_url:
+            bus.subscribe(topics.pictures, self._on_picture)
         bus.on_health(self._on_health)
         bus.every(PERIOD, self._send_batch)
         threading.Thread(target=self._write, daemon=True).start()
@@ -73,6 +77,9 @@ class WebPage(Step):
             stamp = self._newest  # the user's node need not stamp its requests
         self._samples.append((topic.name, stamp, sample))
 
+    def _on_picture(self, _: int, sample: dict[str, Any]) -> None:
+        self._picture = sample["jpeg"]
+
     def _on_health(self, health: Health) -> None:
         if health.node == f"{self.rig.name}_{self.setup.graph.source}":
             self._problem = health.problem
@@ -80,7 +87,9 @@ class WebPage(Step):
     def _send_batch(self) -> None:
         """From the bus's thread, so that the page goes stale if that hangs."""
         samples, self._samples = self._samples, []
+        picture, self._picture = self._picture, None
         batch = {
+            "picture": picture and b64encode(picture).decode(),
             "as_of": time.monotonic(),
             "summary": asdict(self._monitor.summary()),
             "problem": self._problem,

@@ -18,6 +18,7 @@ from sim2real.rigs.car.hardware import (
     WATCHDOG,
     WHEEL_RADIUS,
 )
+from sim2real.rigs.car.sight import sight
 
 SENSOR_NAMES = ("left", "centre", "right")
 IR = tuple(f"ir_{name}" for name in SENSOR_NAMES)
@@ -54,6 +55,7 @@ class CarSettings(Settings):
     )
     extras: bool = Field(False, description="Also observe traces of the line and of the search")
     habits: bool = Field(False, description="Also observe what shows how briskly this car turns")
+    camera: bool = Field(False, description="Also observe the line that the camera sees")
     full_speed_age: float = Field(
         OLDEST_COMMAND,
         gt=0,
@@ -75,6 +77,9 @@ class CarSettings(Settings):
     )
     backtrack_penalty: float = Field(
         0.0, ge=0, description="What it costs to come to the very edge of going the wrong way"
+    )
+    camera_failures: float = Field(
+        0.0, ge=0, le=1, description="The share of training episodes in which the camera fails"
     )
     curriculum: float = Field(
         0.6, gt=0, le=1, description="The share of training over which it gets harder"
@@ -127,6 +132,7 @@ def calibrate(raw: Signals, params: Params) -> Signals:
         "battery": raw["battery"] * VOLTS_PER_COUNT,
         "command_age": raw["command_age"],
         "lightest_ir": ir_of(raw).min(axis=1),  # counts, which show whether there is a floor
+        **{name: values for name, values in raw.items() if name.startswith("camera_")},
     }
 
 
@@ -190,7 +196,9 @@ def remember(belief: Belief[CarSettings]) -> Signals:
     }
     if belief.settings.extras:
         summaries |= extras(belief, seen, summaries["turn"])
-    return summaries | habits(belief, seen, steering) if belief.settings.habits else summaries
+    if belief.settings.habits:
+        summaries |= habits(belief, seen, steering)
+    return summaries | sight(belief, age) if belief.settings.camera else summaries
 
 
 def extras(belief: Belief[CarSettings], seen: Array, turn: Array) -> Signals:

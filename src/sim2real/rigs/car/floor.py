@@ -20,6 +20,11 @@ class Floor:
         self._route[row, :points, :2], self._route[row, :points, 2] = course.route, course.along
         self._tape[row, :segments] = course.tape
 
+    @property
+    def tape(self) -> tuple[Array, Array]:
+        """Each world's segments as x0, y0, x1, y1, and how many of them it has."""
+        return self._tape, self._sizes[:, 1]
+
     def distance_to_tape(self, rows: Array, points: Array) -> Array:
         """From several points in each of `rows` to the middle of the nearest tape (m)."""
         return _distance_to_tape(self._tape, self._sizes[:, 1], rows, points)

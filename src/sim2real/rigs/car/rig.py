@@ -20,6 +20,8 @@ from sim2real.rigs.car import (
     training,
 )
 from sim2real.rigs.car.bench import CarBench
+from sim2real.rigs.car.camera import model
+from sim2real.rigs.car.camera.declaration import CAMERA
 from sim2real.rigs.car.driver import WIRING, CarDriver
 from sim2real.rigs.car.experiments import EXPERIMENTS
 from sim2real.rigs.car.experiments.wiring import check_reading
@@ -55,7 +57,7 @@ RIG = Rig(
     rate=RATE,
     frames=12,
     options=control.CarSettings,
-    sensors=SENSORS,
+    sensors=SENSORS | model.SENSORS,
     commands={side: Command(None, "PWM", limit=FULL_PWM) for side in physics.SIDES},
     timing=Timing(
         delay="delay",
@@ -74,7 +76,16 @@ RIG = Rig(
     stops=safety.STOPS,
     build=add_boxes,
     derive=physics.derive,
-    parts=(physics.Drivetrain, Ground, task.Pushes, referee.Referee, Infrared, Sonar, Gyro),
+    parts=(
+        physics.Drivetrain,
+        Ground,
+        task.Pushes,
+        referee.Referee,
+        Infrared,
+        Sonar,
+        Gyro,
+        model.CameraModel,
+    ),
     reset=task.reset,
     rewards=task.REWARDS,
     failures=referee.FAILURES,
@@ -94,11 +105,11 @@ RIG = Rig(
     baselines={"pd": baseline.pd},
     sensor_topics={"ir": topics.IR_TOPIC, "ultrasonic": topics.RANGE_TOPIC},
     raw_topics=(topics.IMU_TOPIC,),
-    other_topics=(topics.TRACKED,),
+    other_topics=(topics.TRACKED, CAMERA.topic),
     truth=physics.truth,
     truth_topic=topics.TRUTH,
     dress=scene.dress,
     figures=scene.figures,
     pose_from=replay.pose_from,
-    features=(HARDWARE, FITTING, LOGS, MOBILE, ON_BOARD),
+    features=(HARDWARE, FITTING, LOGS, MOBILE, ON_BOARD, CAMERA),
 )

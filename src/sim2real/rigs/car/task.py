@@ -42,12 +42,14 @@ MIRROR = Mirror(
     swapped={name.format("left"): name.format("right") for name in SIDED},
     negated=(
         *("last_side", "turn", "trim", "turned", "found_after", "speed_difference", "yaw_rate"),
+        *("seen_offset", "seen_direction", "seen_bend", "turn_since", "corner", "corner_now"),
         *("offset", "heading", "centre_offset", *(f"bend_{i}" for i in range(len(LOOK_AHEAD)))),
     ),
     same=(
         *(name.format("centre") for name in SIDED),
         *("blind_time", "advance", "searched", "range", "command_age", "usual_command_age"),
         *("sway", "effort", "findings", "experience", "in_view"),
+        *("sees", "frame_age", "clear", "trust"),
         *("alignment", "idle", "lost_ground", "to_box", "speed", *KNOWN_TO_CRITIC),
     ),
 )

@@ -61,7 +61,18 @@ THOROUGH = {
     "habits": True,
     "backtrack_penalty": 15,
 }
-RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH}
+# Likewise for the shipped camera policy, which sees corners coming, and so need not creep.
+CAMERA = {
+    **THOROUGH,
+    "steps": 24_000_000,
+    "frames": 6,
+    "camera": True,
+    "camera_failures": 0.25,
+    "full_speed_age": 0.6,
+    "caution": 120,
+    "weave_penalty": 0.3,
+}
+RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH, "camera": CAMERA}
 
 
 def speed_per_count(params: Params) -> float:

@@ -37,7 +37,8 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     error = bearing - to_come
 
     turn = np.clip(error / (TURN_TIME + delay / 2) / yaw_per_count, -drive, drive)
-    fastest = np.minimum(OVERRUN / delay / per_count, drive)
+    room = OVERRUN + np.maximum(belief.memory["clear"], 0)  # more, where a camera sees the way
+    fastest = np.minimum(room / delay / per_count, drive)
     forward = fastest * np.clip((SHARP - np.abs(bearing)) / (SHARP - EASY), 0, 1)
     forward = np.minimum(forward, drive - np.abs(turn))
     actions = {}

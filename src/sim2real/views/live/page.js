@@ -45,6 +45,7 @@ function showFrame() {
   write("span", `over the last ${traces.span} s`);
   write("problem", status.problem);
   element("link").replaceChildren(...Object.entries(status.link).map(figure));
+  if (frame.camera) showCamera(frame.camera);
   if (traces.prediction) {
     write("note", traces.prediction.note);
     charts.prediction.clear();
@@ -53,6 +54,16 @@ function showFrame() {
   charts.readings.add(traces.readings);
   charts.commands.add(traces.commands);
   for (const each of Object.values(charts)) each.draw(traces.now, traces.span);
+}
+
+function showCamera({ picture, age }) {
+  const isOld = age === null || age > frame.stale_after;
+  element("camera").hidden = false;
+  element("camera").classList.toggle("old", isOld);
+  element("picture").hidden = !picture;
+  if (picture && element("picture").src !== picture) element("picture").src = picture;
+  const lapse = age === null ? "No picture has come from the camera yet." : `No new picture for ${age.toFixed(0)} s.`;
+  write("sight", isOld ? lapse : "The camera, and what is found in its picture.");
 }
 
 function figure([name, value]) {

@@ -20,6 +20,7 @@ class Traces:
         self._history, self._predictor = history, predictor
         self._sent_to: dict[str, int] = defaultdict(lambda: -1)  # a stamp for each line
         self._prediction: Prediction | None = None
+        self._fitted: set[str] = set()
 
     def news(self) -> Json:
         """Each chart's new points. A prediction comes whole, and replaces the last."""
@@ -28,6 +29,9 @@ class Traces:
         if raw := history.heard(rig.topics.raw, sent_to["measured"]):
             calibrated = rig.readings(raw.signals, history.params)
             del calibrated["time"]
+            # A sensor that is not fitted, such as a camera, gets no chart.
+            self._fitted |= {name for name, v in calibrated.items() if not np.isnan(v).all()}
+            calibrated = {name: v for name, v in calibrated.items() if name in self._fitted}
             units = {} if rig.calibrate else {name: s.unit for name, s in rig.sensors.items()}
             self._add(readings, "measured", raw, calibrated, units)
 

@@ -1,6 +1,7 @@
 """Experiments that measure a car with nothing but its own sensors."""
 
 from sim2real.rigs.car.experiments.base import CarExperiment
+from sim2real.rigs.car.experiments.camera import Camera
 from sim2real.rigs.car.experiments.floor import Floor
 from sim2real.rigs.car.experiments.gyro import Gyro
 from sim2real.rigs.car.experiments.link import Link
@@ -14,6 +15,7 @@ EXPERIMENTS: dict[str, type[CarExperiment]] = {
     "turn": Turn,
     "circle": Circle,
     "gyro": Gyro,
+    "camera": Camera,
     "link": Link,
     "wiring": Wiring,
 }

@@ -1,0 +1,127 @@
+"""Finds the line in a picture: lays it flat on the floor, and walks along the dark ridge there."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from sim2real import Array, Extractor, Params, Sample
+from sim2real.rigs.car.camera.line import (
+    FEATURES,
+    LONGEST_GAP,
+    MOST_POINTS,
+    SHARPEST,
+    features_of,
+    step_length,
+)
+from sim2real.rigs.car.camera.mounting import Mounting
+
+CELLS = 5  # across the tape, in the flat picture
+DARK, BLACK = 0.25, 0.45  # shares below the floor's brightness: the least for tape, and ample
+DIMMEST = 20  # of 255: a floor darker than this is a covered lens, or night
+RING = np.radians(np.arange(-180, 180, 3))
+GREEN, ORANGE = (40, 220, 90), (255, 140, 0)
+
+
+class Flat:
+    """A grid on the floor, and where each cell is in pictures of one size. Rows run along x."""
+
+    def __init__(self, mounting: Mounting, tape_width: float, shape: tuple[int, ...]) -> None:
+        (height, width), self.cell = shape, tape_width / CELLS
+        self.near, far = mounting.span(height / width)
+        far = max(far, self.near + tape_width)  # even a camera that looks at the ceiling has a grid
+        self.step = float(step_length(tape_width, far - self.near))
+        v = mounting.to_picture(np.array(far), np.array(0.0))[1]
+        aside = max(abs(mounting.to_floor(u, v).imag) for u in (-0.5, 0.5))
+        self.corner = complex(self.near, -min(aside, far))
+        x = np.arange(self.near, far, self.cell)[:, None]
+        u, v = mounting.to_picture(x, np.arange(self.corner.imag, -self.corner.imag, self.cell))
+        columns, rows = (u + 0.5) * width - 0.5, v * width + height / 2 - 0.5
+        self.inside = (columns >= 0) & (columns <= width - 1) & (rows >= 0) & (rows <= height - 1)
+        self.maps = [np.nan_to_num(each).astype(np.float32) for each in (columns, rows)]
+
+    def sampled(self, values: Array, points: Array) -> Array:
+        cells = ((points - self.corner) / self.cell).astype(np.complex64)[None]
+        return cv2.remap(values, cells.imag.copy(), cells.real.copy(), cv2.INTER_LINEAR)[0]
+
+
+class LineExtractor(Extractor):
+    def __init__(self, params: Params) -> None:
+        self._mounting, self._tape_width = Mounting.of(params), params["tape_width"]
+        self._flat = lru_cache(4)(lambda shape: Flat(self._mounting, self._tape_width, shape))
+        features_of(np.zeros(0, complex))  # compiles now, rather than in mid-run
+
+    def read(self, picture: Array) -> Sample:
+        points, darkness = self.walk(picture)
+        found = dict(zip(FEATURES, features_of(points).tolist(), strict=True))
+        found["confidence"] *= float(np.clip((darkness - DARK / 2) / (BLACK - DARK / 2), 0, 1))
+        return {f"camera_{name}": value for name, value in found.items()}
+
+    def draw(self, picture: Array) -> Array:
+        (height, width), drawn = picture.shape, cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+        points = self.walk(picture)[0]
+        corner = complex(*features_of(points)[2:4])
+        for point, colour, size in [*((p, GREEN, 90) for p in points), (corner, ORANGE, 45)]:
+            u, v = self._mounting.to_picture(np.array(point.real), np.array(point.imag))
+            if np.isfinite(u):
+                centre = round((u + 0.5) * width), round(v * width + height / 2)
+                cv2.circle(drawn, centre, max(width // size, 2), colour, -1, cv2.LINE_AA)
+        return drawn
+
+    def walk(self, picture: Array) -> tuple[Array, float]:
+        """Points along the line as x + iy (m), and how dark it is there."""
+        flat = self._flat(picture.shape)
+        darkness = _darkness(picture, flat)
+        cells = np.argwhere(darkness > DARK) @ np.array([1, 1j])
+        if not len(cells):
+            return np.zeros(0, complex), 0.0
+        dark = flat.corner + flat.cell * cells
+        here, heading = dark[np.abs(dark - flat.near).argmin()], 1 + 0j
+        here = dark[np.abs(dark - here) < self._tape_width].mean()  # from its edge to its middle
+        points: list[complex] = []
+        while len(points) < MOST_POINTS:
+            gaps = range(2, LONGEST_GAP + 1) if len(points) > 1 else ()
+            tries = [(1, SHARPEST), *((steps, 0.5 / steps) for steps in gaps)]
+            found = (_straightest(flat, darkness, here, heading, *each) for each in tries)
+            if (onward := next((each for each in found if each is not None), None)) is None:
+                break
+            here, heading = onward, onward - here
+            points.append(here)
+        walked = np.array(points, complex)
+        return walked, float(np.median(flat.sampled(darkness, walked))) if points else 0.0
+
+
+def _darkness(picture: Array, flat: Flat) -> Array:
+    """The share by which each cell is darker than the floor on both sides of it.
+
+    So a shadow, which is wider than tape, has none; nor has a joint, which is thinner.
+    """
+
+    def disc(widths: float) -> Array:
+        return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(widths * CELLS) | 1,) * 2)
+
+    laid = cv2.remap(cv2.blur(picture, (3, 3)), *flat.maps, cv2.INTER_LINEAR)
+    usual = np.percentile(laid[flat.inside], 75) if flat.inside.any() else 0
+    if usual < DIMMEST:
+        return np.zeros(laid.shape, np.float32)
+    # Glare is cut off, or the floor between two patches of it would pass for tape.
+    laid = np.where(flat.inside, np.minimum(laid, usual), 0).astype(np.uint8)
+    brightest = np.where(flat.inside, cv2.dilate(laid, disc(3)), 255).astype(np.uint8)
+    floor = np.maximum(cv2.erode(brightest, disc(3)), DIMMEST).astype(np.float32)
+    return cv2.morphologyEx(flat.inside * (1 - laid / floor).clip(0), cv2.MORPH_OPEN, disc(0.5))
+
+
+def _straightest(
+    flat: Flat, darkness: Array, here: complex, heading: complex, steps: int, sharpest: float
+) -> complex | None:
+    """The middle of the dark arc that is most nearly straight on, on a circle about `here`."""
+    spoke = steps * flat.step * heading / abs(heading)
+    ring = here + spoke * np.exp(1j * RING)
+    along = flat.sampled(darkness, ring)
+    is_unseen = flat.sampled(flat.inside.astype(np.float32), ring) < 1
+    edges = np.flatnonzero(np.diff(along > DARK, prepend=False, append=False)).reshape(-1, 2)
+    # The middle of an arc that the picture's edge cuts is not the tape's.
+    whole = [(a, b) for a, b in edges if a and b < len(RING) and not is_unseen[a - 1 : b + 1].any()]
+    turns = [np.average(RING[a:b], weights=along[a:b]) for a, b in whole]
+    turn = min(turns, key=abs, default=np.pi)
+    return here + spoke * np.exp(1j * turn) if abs(turn) < sharpest else None
