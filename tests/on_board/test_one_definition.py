@@ -64,7 +64,7 @@ def step_of(request, slider, cli, tmp_path):
         return shipped_step(request.param)
     car, pendulum = find_rig("car"), find_rig("pendulum")
     student = {
-        "kicked car": lambda: untrained(car, "kick=45", "side_trim=0.2", "habits=true", "frames=2"),
+        "kicked car": lambda: untrained(car, "kick=45", "side_trim=0.2", "frames=2"),
         "velocity": lambda: untrained(pendulum, "mode=velocity", "smoothing=4"),
         "position": lambda: untrained(pendulum, "mode=position"),
         "balancer": lambda: untrained(find_rig(BALANCER)),

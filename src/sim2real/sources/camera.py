@@ -40,6 +40,7 @@ class Camera:
         topic: One of its `other_topics`. Each signal is a raw reading, and the last is the age (s).
         delay, rate: The parameters that hold them.
         is_observed: Whether a policy with these settings looks at it.
+        how_to_reach: What `setup` says of its stream.
     """
 
     topic: Topic
@@ -48,6 +49,7 @@ class Camera:
     delay: str
     rate: str
     is_observed: Callable[[Any], bool]
+    how_to_reach: str
 
     @property
     def age(self) -> str:

@@ -9,7 +9,7 @@ from sim2real.bags.recording import read_recording
 from sim2real.cli.common import progress as progress_bar
 from sim2real.cli.common import show
 from sim2real.cli.guided.connecting import offer_flash
-from sim2real.cli.guided.conversation import Paused, again, confirm, heading, is_attended, say
+from sim2real.cli.guided.conversation import Paused, again, ask, confirm, heading, is_attended, say
 from sim2real.cli.guided.session import Session, Stage
 from sim2real.core.errors import UserError
 from sim2real.core.files import set_aside
@@ -17,6 +17,8 @@ from sim2real.core.signals import Sample
 from sim2real.fit.fitting import fitting_of
 from sim2real.graph.measuring import Unfinished, measure, sheets_of
 from sim2real.graph.setup import Setup
+from sim2real.sources import mjpeg
+from sim2real.sources.camera import Camera
 from sim2real.sources.experiment import Experiment
 from sim2real.sources.hardware import WIRING, Placement, hardware_of, placements_of
 
@@ -34,7 +36,32 @@ def measure_all(session: Session, reading: Sample) -> None:
         if len(placements) < len(plan):
             say(f"Placement {placements.index(plan[name]) + 1} of {len(placements)}.", "dim")
         tour.settle(name, plan[name])
+    _offer_camera(session, tour)
     session.reach(Stage.FITTING)
+
+
+def _offer_camera(session: Session, tour: "Tour") -> None:
+    """It is measured if camera:= was given, or if someone at the terminal names its stream."""
+    progress, camera = session.progress, session.rig.feature(Camera)
+    for name, experiment in hardware_of(session.rig).experiments.items():
+        if not (camera and experiment.needs_pictures) or name in (
+            *progress.measured,
+            *progress.left_out,
+        ):
+            continue
+        if "camera" not in session.given and session.is_real and is_attended():
+            say(camera.how_to_reach)
+            if confirm("Measure the camera too?", default=False) and (url := ask("Its URL:")):
+                mjpeg.checked_url(url)
+                session.given["camera"] = url
+        if "camera" in session.given:
+            heading(f"Measure: {name}")
+            tour.settle(name, Placement(experiment.placement, {name: ""}))
+        else:
+            say(
+                "The camera was not measured. To add that, repeat this command with camera:=URL.",
+                "dim",
+            )
 
 
 class Tour:

@@ -31,7 +31,8 @@ from sim2real.graph.setup import Setup
 from sim2real.learn.run import plan_run
 from sim2real.plant.plant import Plant
 from sim2real.rig.declaration import Rig
-from sim2real.sources import ports, saved
+from sim2real.sources import mjpeg, ports, saved
+from sim2real.sources.camera import Camera
 from sim2real.sources.hardware import hardware_of
 
 FORMAT = 1
@@ -123,6 +124,9 @@ class Session:
         """The rig's real graph, on the port and with the wiring that were found."""
         words = {name: self.given[name] for name in OF_EVERY_RUN if name in self.given}
         words |= {"port": self.progress.port or "", "wiring": ",".join(self.progress.wiring)}
+        experiment = hardware_of(self.rig).experiments.get(str(arguments.get("experiment")))
+        if "camera" in self.given and (not experiment or experiment.needs_pictures):
+            words["camera"] = self.given["camera"]
         words["wiring"] = words["wiring"] or "none"  # rather than what was saved earlier
         return Graph.real(self.rig, words | {name: str(each) for name, each in arguments.items()})
 
@@ -213,6 +217,7 @@ def _checked(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
     """Meet now the mistakes that would otherwise show only after the measuring."""
     hardware = hardware_of(rig)
     valid = ["port", "wiring", "params", "policy", "duration", "armed", *OF_EVERY_RUN]
+    valid += ["camera"] if rig.feature(Camera) else []
     valid += [rig.tasks.word] if rig.tasks.names else []
     if hardware.amounts and len(hardware.experiments) == 1:  # several would each read it their way
         valid.append(hardware.amounts[0])
@@ -227,6 +232,8 @@ def _checked(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
 
     running = {name: value for name, value in given.items() if name in valid}
     setup = Setup(Graph.real(rig, running | {"port": SIMULATED}))
+    if given.get("camera", SIMULATED) != SIMULATED:
+        mjpeg.checked_url(given["camera"])
     if rig.tasks.word in given:
         simulated_reading(setup)
     if "policy" in given:
@@ -262,6 +269,8 @@ def _take(given: dict[str, str], session: Session, resumes: bool) -> None:
                 "ones do not mix with real ones; choose a new folder"
             )
         progress.port = news["port"]
+    if "camera" in news and "camera" not in progress.measured:
+        progress.stage = Stage.MEASURING
     if "wiring" in news:
         progress.wiring = ports.split_wiring(news["wiring"])
     elif not resumes and session.is_real:

@@ -33,7 +33,6 @@ TRACE_TIMES = {"brief": 0.08, "recent": 0.25, "long": 1.0}  # s
 MOST_OFFSET, OFFSET_DRIFT = 0.4, 0.02  # calibrated IR over bare floor, and its change in a second
 KICK_TICKS, KICK_EVERY = 3, 20  # enough for one to get through a busy link; again if it did not
 KICK_GROWTH = 0.2  # of a kick, over a long blind spell, in which the car may be stuck
-CHARACTER_TIME = 6.0  # s over which its way of turning shows
 HABIT_TIME = 2.0  # s over which the usual steering and delay are averaged
 
 
@@ -54,7 +53,6 @@ class CarSettings(Settings):
         0.0, ge=-1, le=1, description="The share by which the left side is faster, and so gets less"
     )
     extras: bool = Field(False, description="Also observe traces of the line and of the search")
-    habits: bool = Field(False, description="Also observe what shows how briskly this car turns")
     camera: bool = Field(False, description="Also observe the line that the camera sees")
     full_speed_age: float = Field(
         OLDEST_COMMAND,
@@ -75,8 +73,8 @@ class CarSettings(Settings):
     overrun_penalty: float = Field(
         0.0, ge=0, description="What it costs to come to the very edge of losing the line"
     )
-    backtrack_penalty: float = Field(
-        0.0, ge=0, description="What it costs to come to the very edge of going the wrong way"
+    hairpins: float = Field(
+        0.0, ge=0, le=1, description="The share of training courses that have only sharp corners"
     )
     camera_failures: float = Field(
         0.0, ge=0, le=1, description="The share of training episodes in which the camera fails"
@@ -196,8 +194,6 @@ def remember(belief: Belief[CarSettings]) -> Signals:
     }
     if belief.settings.extras:
         summaries |= extras(belief, seen, summaries["turn"])
-    if belief.settings.habits:
-        summaries |= habits(belief, seen, steering)
     return summaries | sight(belief, age) if belief.settings.camera else summaries
 
 
@@ -221,22 +217,6 @@ def extras(belief: Belief[CarSettings], seen: Array, turn: Array) -> Signals:
     found["looked_right"] = ~seen * np.maximum(memory["looked_right"], -turn)
     found["found_after"] = np.where(seen, memory["found_after"] * (1 - tick / HABIT_TIME), turn)
     return found
-
-
-def habits(belief: Belief[CarSettings], seen: Array, steering: Array) -> Signals:
-    """A car that turns briskly sways more for its steering, and crosses the line in less time."""
-    before, tick = belief.memory, 1 / belief.settings.rate
-    side = belief.readings["ir_left"] - belief.readings["ir_right"]
-    is_found = seen & (before["blind_time"] > 0)
-    newest = {
-        "sway": seen * np.abs(side - before["last_side"]),
-        "effort": seen * np.abs(steering),
-        "findings": is_found,
-        "experience": 1,  # how much of the others' time has passed
-    }
-    means = {n: before[n] + tick / CHARACTER_TIME * (v - before[n]) for n, v in newest.items()}
-    in_view = np.where(is_found, 0, before["in_view"]) + tick * seen
-    return means | {"in_view": np.minimum(in_view, 1)}
 
 
 def act(belief: Belief[CarSettings]) -> Signals:

@@ -11,10 +11,12 @@ MOST_SEGMENTS = 128
 CLEARANCE = 0.25  # m between parts of the line that are not neighbours
 
 
-def generate_course(seed: int, level: float, stop_distance: float) -> Course:
+def generate_course(seed: int, level: float, stop_distance: float, hairpins: float = 0) -> Course:
+    """`hairpins` is the chance of a course with short legs and only the sharpest turns."""
     rng = random.Random(seed)
-    closed = rng.random() < 0.15
-    points = _loop(rng) if closed else _path(rng, level)
+    is_sharp = hairpins > 0 and rng.random() < hairpins
+    closed = rng.random() < 0.15 and not is_sharp
+    points = _loop(rng) if closed else _path(rng, level, is_sharp)
     if rng.random() < 0.5:  # the mirror image, so left and right are equally likely
         points = [point.conjugate() for point in points]
     radii = [0.0 if rng.random() < 0.75 else rng.uniform(0.08, 0.5) for _ in points]
@@ -40,13 +42,16 @@ def generate_course(seed: int, level: float, stop_distance: float) -> Course:
     return lay_out(plain.model_copy(update={"gaps": gaps, "branches": branches, "boxes": boxes}))
 
 
-def _path(rng: random.Random, level: float) -> list[complex]:
+def _path(rng: random.Random, level: float, is_sharp: bool) -> list[complex]:
     sharpest = math.radians(120 + 35 * level)
-    points, heading = [0j, complex(rng.triangular(0.4, 1.2, 0.4))], 0.0
+    gentlest, longest = (0.7 * sharpest, 0.8) if is_sharp else (math.radians(10), 1.2)
+    points, heading = [0j, complex(rng.triangular(0.4, longest, 0.4))], 0.0
     legs = rng.randint(3, 6)
     for _ in range(4 * legs):
-        turn = rng.choice([-1, 1]) * rng.triangular(math.radians(10), sharpest, 0.75 * sharpest)
-        end = points[-1] + cmath.rect(rng.triangular(0.4, 1.2, 0.4), heading + turn)
+        turn = rng.choice([-1, 1]) * rng.triangular(
+            gentlest, sharpest, (0.75 + 0.1 * is_sharp) * sharpest
+        )
+        end = points[-1] + cmath.rect(rng.triangular(0.4, longest, 0.4), heading + turn)
         samples = [points[-1] + (end - points[-1]) * k / 6 for k in range(1, 7)]
         if all(_distance(p, a, b) > CLEARANCE for a, b in pairwise(points[:-1]) for p in samples):
             points.append(end)

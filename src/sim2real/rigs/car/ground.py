@@ -88,9 +88,9 @@ class Ground(Part):
             self.touched |= self.world.sensor("bumper") > 0
 
     def _generated(self) -> Course:
-        world = self.world
+        world, settings = self.world, self.world.settings
         shares = world.scenario.training and len(self.courses) == world.count >= FEWEST_TO_SHARE
         if shares and world.rng.random() < SHARED:
             return self.courses[int(world.rng.integers(world.count))]
         seed = int(world.rng.integers(2**62))
-        return generate_course(seed, world.difficulty, world.settings.stop_distance)
+        return generate_course(seed, world.difficulty, settings.stop_distance, settings.hairpins)

@@ -43,9 +43,7 @@ def recipe(teacher: control.CarSettings) -> dict[str, Any]:
         "critic_layers": "96,64",
         "frames": 1,
         "extras": True,
-        "habits": False,
         "camera": False,  # its pictures never reach the UNO
-        "backtrack_penalty": 0,
         "timestep": 1 / BOARD_RATE,
         "steps": 8_000_000,
         "worlds": 1024,

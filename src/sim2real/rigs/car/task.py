@@ -6,14 +6,13 @@ from sim2real import Array, Curriculum, Mirror, Part, Signals, World
 from sim2real.rigs.car.control import TRACE_TIMES, CarSettings
 from sim2real.rigs.car.ground import Ground, placement
 from sim2real.rigs.car.physics import truth
-from sim2real.rigs.car.referee import BOX_REACH, LOST_DISTANCE, WRONG_WAY, Referee
+from sim2real.rigs.car.referee import BOX_REACH, LOST_DISTANCE, Referee
 
 START_OFFSET, START_HEADING = 0.008, np.radians(8)  # m and rad, either way
 PUSH_TURN = 5.0  # rad for each m of push
 PROGRESS_WIDTH = 0.04  # m from the line at which progress pays half
 ASKEW = 0.05  # rad of heading error that cost half the weave penalty
 SAFE_DISTANCE = 0.08  # m from the line, within which a corner costs nothing
-SAFE_BACK = 0.06  # m back along it, likewise
 LOOK_AHEAD = np.array([0.05, 0.1, 0.2, 0.3])  # m along the line, for the critic
 
 # Its level also sets how hard the generated courses are.
@@ -48,7 +47,6 @@ MIRROR = Mirror(
     same=(
         *(name.format("centre") for name in SIDED),
         *("blind_time", "advance", "searched", "range", "command_age", "usual_command_age"),
-        *("sway", "effort", "findings", "experience", "in_view"),
         *("sees", "frame_age", "clear", "trust"),
         *("alignment", "idle", "lost_ground", "to_box", "speed", *KNOWN_TO_CRITIC),
     ),
@@ -111,20 +109,11 @@ def overrun(world: World[CarSettings]) -> Array:
     return world.settings.overrun_penalty * np.maximum(near - before, 0)
 
 
-def backtrack(world: World[CarSettings]) -> Array:
-    """Likewise for swinging past a sharp corner's next leg, towards the one that it came by."""
-    referee = world.part(Referee)
-    near = np.clip((referee.furthest - referee.along - SAFE_BACK) / (WRONG_WAY - SAFE_BACK), 0, 1)
-    before, world.memory["back"] = world.memory["back"], near
-    return world.settings.backtrack_penalty * np.maximum(near - before, 0)
-
-
 REWARDS = {
     "progress": (20.0, progress),
     "action_change": (-0.02, action_change),
     "failure": (-1.0, failure),
     "overrun": (-1.0, overrun),
-    "backtrack": (-1.0, backtrack),
 }
 
 

@@ -54,12 +54,10 @@ THOROUGH = {
     "learning_rate": 2e-3,
     "gamma": 0.995,
     "entropy": 0.003,
-    "tutoring": 2,
+    "tutoring": 1,
     "tutor_until": 0.07,
     "caution": 250,
-    "weave_penalty": 0.65,
-    "habits": True,
-    "backtrack_penalty": 15,
+    "weave_penalty": 0.6,
 }
 # Likewise for the shipped camera policy, which sees corners coming, and so need not creep.
 CAMERA = {
@@ -69,8 +67,10 @@ CAMERA = {
     "camera": True,
     "camera_failures": 0.25,
     "full_speed_age": 0.6,
-    "caution": 120,
-    "weave_penalty": 0.3,
+    "tutoring": 3,
+    "hairpins": 0.3,
+    "caution": 100,
+    "weave_penalty": 0.2,
 }
 RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH, "camera": CAMERA}
 

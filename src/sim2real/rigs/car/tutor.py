@@ -10,7 +10,7 @@ from sim2real import Array, Belief, Signals, World
 from sim2real.rigs.car.control import KEPT_COMMANDS, NEUTRAL, CarSettings
 from sim2real.rigs.car.ground import Ground
 from sim2real.rigs.car.hardware import FULL_PWM, REFERENCE_VOLTS, TRACK, WHEEL_RADIUS
-from sim2real.rigs.car.physics import SIDES, ahead
+from sim2real.rigs.car.physics import SIDES, ahead, truth
 from sim2real.rigs.car.referee import Referee
 
 ALONG = np.arange(-0.06, 0.3, 0.02)  # m from the sensors' place on the line, where it looks
@@ -33,12 +33,14 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     asked = belief.memory.recent("turn_asked", KEPT_COMMANDS)
     on_their_way = np.clip(delay[:, None] / tick - np.arange(KEPT_COMMANDS), 0, 1)
     to_come = (asked * on_their_way).sum(axis=1) * tick * drive * yaw_per_count  # rad
-    bearing = bearing_of_line(world)
+    # A pupil with a camera knows what comes, and so can act on where it will be by then.
+    foresees = (belief.memory["corner"] != 0) | (belief.memory["clear"] > OVERRUN)
+    lead = foresees * np.maximum(truth(world)["speed"] * delay - OVERRUN / 2, 0)
+    bearing = bearing_of_line(world, lead)
     error = bearing - to_come
 
     turn = np.clip(error / (TURN_TIME + delay / 2) / yaw_per_count, -drive, drive)
-    room = OVERRUN + np.maximum(belief.memory["clear"], 0)  # more, where a camera sees the way
-    fastest = np.minimum(room / delay / per_count, drive)
+    fastest = np.where(foresees, drive, np.minimum(OVERRUN / delay / per_count, drive))
     forward = fastest * np.clip((SHARP - np.abs(bearing)) / (SHARP - EASY), 0, 1)
     forward = np.minimum(forward, drive - np.abs(turn))
     actions = {}
@@ -50,10 +52,10 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     return actions
 
 
-def bearing_of_line(world: World) -> Array:
-    """Radians to the left of straight ahead."""
-    along = world.part(Referee).along[:, None] + ALONG
-    x, y = (world.part(Ground).floor.route_at(along)[..., :2] - ahead(world, 0)[:, None]).T
+def bearing_of_line(world: World, lead: Array) -> Array:
+    """Radians to the left of straight ahead, from `lead` (m) in front of the car's centre."""
+    along = (world.part(Referee).along + lead)[:, None] + ALONG
+    x, y = (world.part(Ground).floor.route_at(along)[..., :2] - ahead(world, lead)[:, None]).T
     distance = np.hypot(x, y)
     past_nearest = np.arange(len(ALONG))[:, None] >= distance[: len(ALONG) // 4].argmin(axis=0)
     outside = past_nearest & (distance > world.values["ir_ahead"])

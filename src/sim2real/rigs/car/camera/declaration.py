@@ -31,4 +31,5 @@ CAMERA = Camera(
     delay="camera_delay",
     rate="camera_rate",
     is_observed=lambda settings: settings.camera,
+    how_to_reach="On the car's own Wi-Fi network, its camera is http://192.168.4.1:81/stream.",
 )

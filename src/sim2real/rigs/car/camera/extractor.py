@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+import scipy
 
 from sim2real import Array, Extractor, Params, Sample
 from sim2real.rigs.car.camera.line import (
@@ -18,8 +19,9 @@ from sim2real.rigs.car.camera.mounting import Mounting
 
 CELLS = 5  # across the tape, in the flat picture
 DARK, BLACK = 0.25, 0.45  # shares below the floor's brightness: the least for tape, and ample
+UNMEASURED = 3.5
 DIMMEST = 20  # of 255: a floor darker than this is a covered lens, or night
-RING = np.radians(np.arange(-180, 180, 3))
+RING, CREST = np.radians(np.arange(-180, 180, 2)), 0.85  # and the share of a peak that is its top
 GREEN, ORANGE = (40, 220, 90), (255, 140, 0)
 
 
@@ -38,6 +40,7 @@ class Flat:
         u, v = mounting.to_picture(x, np.arange(self.corner.imag, -self.corner.imag, self.cell))
         columns, rows = (u + 0.5) * width - 0.5, v * width + height / 2 - 0.5
         self.inside = (columns >= 0) & (columns <= width - 1) & (rows >= 0) & (rows <= height - 1)
+        self.seen = self.inside.astype(np.float32)
         self.maps = [np.nan_to_num(each).astype(np.float32) for each in (columns, rows)]
 
     def sampled(self, values: Array, points: Array) -> Array:
@@ -47,20 +50,21 @@ class Flat:
 
 class LineExtractor(Extractor):
     def __init__(self, params: Params) -> None:
-        self._mounting, self._tape_width = Mounting.of(params), params["tape_width"]
-        self._flat = lru_cache(4)(lambda shape: Flat(self._mounting, self._tape_width, shape))
+        self._mounting = Mounting.of(params)
+        self._flat = lru_cache(4)(lambda width, shape: Flat(self._mounting, width, shape))
+        # Until the camera is measured, tape may look far wider than the params say.
+        guesses = (1,) if params.parameters["camera_height"].identified else (1, UNMEASURED)
+        self._widths = [each * params["tape_width"] for each in guesses]
         features_of(np.zeros(0, complex))  # compiles now, rather than in mid-run
 
     def read(self, picture: Array) -> Sample:
-        points, darkness = self.walk(picture)
-        found = dict(zip(FEATURES, features_of(points).tolist(), strict=True))
-        found["confidence"] *= float(np.clip((darkness - DARK / 2) / (BLACK - DARK / 2), 0, 1))
-        return {f"camera_{name}": value for name, value in found.items()}
+        features = self._best(picture)[1].tolist()
+        return {f"camera_{name}": value for name, value in zip(FEATURES, features, strict=True)}
 
     def draw(self, picture: Array) -> Array:
         (height, width), drawn = picture.shape, cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
-        points = self.walk(picture)[0]
-        corner = complex(*features_of(points)[2:4])
+        points, features = self._best(picture)
+        corner = complex(*features[2:4])
         for point, colour, size in [*((p, GREEN, 90) for p in points), (corner, ORANGE, 45)]:
             u, v = self._mounting.to_picture(np.array(point.real), np.array(point.imag))
             if np.isfinite(u):
@@ -68,27 +72,37 @@ class LineExtractor(Extractor):
                 cv2.circle(drawn, centre, max(width // size, 2), colour, -1, cv2.LINE_AA)
         return drawn
 
-    def walk(self, picture: Array) -> tuple[Array, float]:
+    def _best(self, picture: Array) -> tuple[Array, Array]:
+        """The line's points and features."""
+        tried = []
+        for width in self._widths:
+            points, darkness = self._walk(picture, self._flat(width, picture.shape))
+            tried.append((points, features := features_of(points)))
+            features[-1] *= np.clip((darkness - DARK / 2) / (BLACK - DARK / 2), 0, 1)
+            if features[-1] == 1:
+                break
+        return max(tried, key=lambda each: each[1][-1])
+
+    @staticmethod
+    def _walk(picture: Array, flat: Flat) -> tuple[Array, float]:
         """Points along the line as x + iy (m), and how dark it is there."""
-        flat = self._flat(picture.shape)
         darkness = _darkness(picture, flat)
         cells = np.argwhere(darkness > DARK) @ np.array([1, 1j])
         if not len(cells):
             return np.zeros(0, complex), 0.0
         dark = flat.corner + flat.cell * cells
         here, heading = dark[np.abs(dark - flat.near).argmin()], 1 + 0j
-        here = dark[np.abs(dark - here) < self._tape_width].mean()  # from its edge to its middle
-        points: list[complex] = []
+        here = dark[np.abs(dark - here) < CELLS * flat.cell].mean()  # from its edge to its middle
+        points = [here]
         while len(points) < MOST_POINTS:
-            gaps = range(2, LONGEST_GAP + 1) if len(points) > 1 else ()
+            gaps = range(2, LONGEST_GAP + 1) if len(points) > 2 else ()
             tries = [(1, SHARPEST), *((steps, 0.5 / steps) for steps in gaps)]
             found = (_straightest(flat, darkness, here, heading, *each) for each in tries)
             if (onward := next((each for each in found if each is not None), None)) is None:
                 break
             here, heading = onward, onward - here
             points.append(here)
-        walked = np.array(points, complex)
-        return walked, float(np.median(flat.sampled(darkness, walked))) if points else 0.0
+        return np.array(points), float(np.median(flat.sampled(darkness, np.array(points))))
 
 
 def _darkness(picture: Array, flat: Flat) -> Array:
@@ -108,7 +122,10 @@ def _darkness(picture: Array, flat: Flat) -> Array:
     laid = np.where(flat.inside, np.minimum(laid, usual), 0).astype(np.uint8)
     brightest = np.where(flat.inside, cv2.dilate(laid, disc(3)), 255).astype(np.uint8)
     floor = np.maximum(cv2.erode(brightest, disc(3)), DIMMEST).astype(np.float32)
-    return cv2.morphologyEx(flat.inside * (1 - laid / floor).clip(0), cv2.MORPH_OPEN, disc(0.5))
+    dark = cv2.morphologyEx(flat.inside * (1 - laid / floor).clip(0), cv2.MORPH_OPEN, disc(0.5))
+    # Blurred, so that the darkest place is the tape's middle, even at the picture's edge.
+    blurred, weights = (cv2.GaussianBlur(each, None, CELLS / 4) for each in (dark, flat.seen))
+    return flat.inside * blurred / np.maximum(weights, 0.1)
 
 
 def _straightest(
@@ -118,10 +135,12 @@ def _straightest(
     spoke = steps * flat.step * heading / abs(heading)
     ring = here + spoke * np.exp(1j * RING)
     along = flat.sampled(darkness, ring)
-    is_unseen = flat.sampled(flat.inside.astype(np.float32), ring) < 1
-    edges = np.flatnonzero(np.diff(along > DARK, prepend=False, append=False)).reshape(-1, 2)
-    # The middle of an arc that the picture's edge cuts is not the tape's.
-    whole = [(a, b) for a, b in edges if a and b < len(RING) and not is_unseen[a - 1 : b + 1].any()]
-    turns = [np.average(RING[a:b], weights=along[a:b]) for a, b in whole]
+    is_unseen = flat.sampled(flat.seen, ring) < 1
+    turns = []
+    for peak in scipy.signal.find_peaks(along, height=DARK, prominence=DARK / 5)[0]:
+        is_low = np.concatenate([[True], along[1:-1] < CREST * along[peak], [True]])
+        arc = slice(peak - is_low[peak::-1].argmax(), peak + is_low[peak:].argmax() + 1)
+        if not is_unseen[arc].any():  # or its middle is not the tape's
+            turns.append(RING[arc].mean())
     turn = min(turns, key=abs, default=np.pi)
     return here + spoke * np.exp(1j * turn) if abs(turn) < sharpest else None

@@ -20,7 +20,7 @@ MOST_POINTS = 24
 SHARPEST = math.radians(150)  # between two steps; more is the way that it came
 BENT = 0.3  # rad between a step and the leg so far, at which that leg ends
 LONGEST_GAP = 3  # steps that it looks straight on, where the tape ends
-SURE_POINTS = 3
+SURE_POINTS = 4
 
 
 def step_length(tape_width: Array | float, depth: Array | float) -> Array:
@@ -40,11 +40,12 @@ def features_of(points: Array) -> Array:
         if abs(cmath.phase((points[end + 1] - points[end]) / (points[end] - points[0]))) > BENT:
             break
         end += 1
-    # The leg's last point may already lie in the corner.
-    along = points[end - (1 < end < len(points) - 1)] - points[0]
+    # The leg's first point is at the picture's edge, and its last may already lie in the corner.
+    start = points[int(end > 3)]
+    along = points[end - (1 < end < len(points) - 1)] - start
     along /= abs(along)
-    found[0], found[1] = ((points[0] - SENSORS_AHEAD) / along).imag, cmath.phase(along)
-    found[5], found[6] = points[end].real, min((end + 1) / SURE_POINTS, 1)
+    found[0], found[1] = ((start - SENSORS_AHEAD) / along).imag, cmath.phase(along)
+    found[5], found[6] = points[end].real, min(len(points) / SURE_POINTS, 1)
     if end + 1 < len(points):
         first, last = end + (end + 2 < len(points)), min(end + 3, len(points) - 1)
         onward = (points[last] - points[first]) / along

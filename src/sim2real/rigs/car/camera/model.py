@@ -178,10 +178,11 @@ def _walk(pieces: Array, near: float, step: float, points: Array) -> int:
     for start, end in pieces:
         point = start + min(max(((near - start) / (end - start)).real, 0), 1) * (end - start)
         here = point if abs(point - near) < abs(here - near) else here
-    for count in range(MOST_POINTS):
+    points[0] = here
+    for count in range(1, MOST_POINTS):
         onward = _straightest(pieces, here, heading, step, SHARPEST)
         for steps in range(2, LONGEST_GAP + 1):
-            if onward == here and count > 1:
+            if onward == here and count > 2:
                 onward = _straightest(pieces, here, heading, steps * step, 0.5 / steps)
         if onward == here:
             return count
