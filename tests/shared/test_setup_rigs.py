@@ -112,7 +112,9 @@ def follow(rig, planted, variant, interrupt_in, tmp_path):
         assert owner.screen.count("Failed:") < 4, owner.screen
         if ("Start?" in said or "Run it?" in said) and "Leave it where it is" not in said:
             place(said)
-        refuses = any(words in said for words in ("Flash sim2real", "Doubtful", "`completed`?"))
+        refuses = any(
+            words in said for words in ("Flash sim2real", "Doubtful", "`completed`?", "camera too?")
+        )
         owner.type("n\n" if refuses else "y\n")
 
     with bench:
