@@ -69,8 +69,10 @@ class Simulator(SteppedSource):
     def close(self) -> None:
         if self._world.time[0] and self.setup.on_task and self._world.scenario.judged:
             self.report["scores"] = {key: v[0].item() for key, v in self._plant.scores().items()}
-        for each in filter(None, (self._window, self._filming)):
-            each.close()
+        if self._window:
+            self._window.close()
+        if self._filming:
+            self._filming.close()
 
     def health(self) -> tuple[str, dict[str, Any]]:
         delay = self._plant.rig.timing.usual_delay(self._world.values, 1 / self.setup.settings.rate)
