@@ -1,33 +1,19 @@
-"""The tracker, on clips rendered from the simulator. No real clip is at hand."""
+"""The tracker, on clips rendered from the simulator."""
 
 import numpy as np
 import pytest
 
 from sim2real.bags.recording import read_recording
 from sim2real.control.loading import load_policy
+from sim2real.rigs.car.hardware import NOSE
 from sim2real.rigs.car.topics import TRACKED
-from sim2real.rigs.car.tracking import tape
+from sim2real.rigs.car.tracking import line, tape
 from sim2real.views.clips import read_frames
 from support import phone
 from support.lockstep import InSimulator, record
+from support.tracking import WEAVE, errors, tracked
 
 pytestmark = pytest.mark.slow
-TIME = np.arange(0, 6, 0.01)
-YAW = 0.15 * np.sin(2 * np.pi * TIME / 1.1) + 0.05 * np.sin(2.3 * TIME)
-PLACE = 0.4 - 0.02j + np.cumsum(0.18 * np.exp(1j * YAW)) * 0.01
-WEAVE = np.column_stack([TIME, PLACE.real, PLACE.imag, YAW])
-
-
-def tracked(cli, clip, *words):
-    result = cli("track", clip, "--out", clip.with_suffix(".csv"), *words)
-    return result, np.genfromtxt(clip.with_suffix(".csv"), delimiter=",", names=True)
-
-
-def errors(table, trace, start=0.0, course="straight"):
-    """RMS, in mm and degrees."""
-    offset, heading = phone.truth_at(trace, table["time"] + start, course)
-    differences = 1000 * (table["offset"] - offset), np.degrees(table["heading"] - heading)
-    return np.sqrt(np.nanmean(np.square(differences), axis=1))
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +59,7 @@ def errors_under(cli, look, clip):
 
 @pytest.mark.study
 def test_looks_that_the_tracker_was_not_tuned_on(cli, tmp_path):
-    looks = phone.random_looks(seed=2, count=12)
+    looks = phone.random_looks(seed=3, count=12)
     found = [errors_under(cli, look, tmp_path / f"{look.seed}.mp4") for look in looks]
     print(np.round(found, 2))
     assert (np.sqrt(np.mean(np.square(found), axis=0)) < [3, 1.5, 0.15]).all()
@@ -118,12 +104,16 @@ def test_the_corner_is_found_when_two_legs_show(cli, tmp_path):
 
 
 def test_a_bend_is_fitted_as_an_arc():
-    rng = np.random.default_rng(0)
-    points = 0.4j + rng.uniform(0.3925, 0.4075, 3000) * np.exp(1j * rng.uniform(-2.5, -0.5, 3000))
-    visible = tape.beside_the_car(points)
-    seen = tape.sight(visible, tape.find_legs(visible), 0.103, 1)
-    assert seen.offset == pytest.approx(0.4 - np.hypot(0.4, 0.103), abs=0.001)
+    rng, length = np.random.default_rng(0), 2 * NOSE
+    outward = np.exp(1j * rng.uniform(-2.5, -0.5, 300))
+    sections = np.zeros(300, tape.SECTION)
+    sections["middle"] = (0.4j + rng.normal(0.4, 0.0005, 300) * outward) / length
+    sections["along"] = 1j * outward
+    visible = sections[abs(sections["middle"].real) > 0.55]
+    seen = line.sight(visible, np.ones(len(visible), bool))
+    assert seen.offset * length == pytest.approx(0.4 - np.hypot(0.4, 0.103), abs=0.001)
     assert seen.heading == pytest.approx(-np.arctan(0.103 / 0.4), abs=0.01)
+    assert np.isnan(seen.corner)
 
 
 def test_video_and_bag_alone_recover_a_faster_side_and_a_doubled_yaw_response(cli, car, tmp_path):

@@ -63,17 +63,26 @@ def track(
         Path | None, typer.Option(help="Default: beside the CSV, named after it")
     ] = None,
     front: Annotated[str | None, typer.Option(help="up, down, left or right, at the start")] = None,
+    car_length: Annotated[float | None, typer.Option(help="In m, to set the scale")] = None,
+    tape_width: Annotated[float | None, typer.Option(help="In m, to set the scale")] = None,
+    point: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="X Y", help="Where the car is: percent from the left and the top"),
+    ] = None,
+    at: Annotated[float, typer.Option(help="The time, in s, of --point")] = 0.0,
     overlay: Annotated[Path | None, typer.Option(help="An .mp4 with the findings drawn in")] = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
     """Measure the car's offset and heading from a clip filmed from above."""
     from sim2real import find_rig, read_recording
-    from sim2real.rigs.car.tracking.following import SIDE, follow
+    from sim2real.rigs.car.tracking import blanks
+    from sim2real.rigs.car.tracking.following import SIDE, Hints, follow
     from sim2real.rigs.car.tracking.overlay import overlaid
     from sim2real.rigs.car.weave import find_weave
     from sim2real.views.clips import check_suffix, read_frames, write_frames
 
+    hints = Hints(car_length, tape_width, point, at)
     out_bag = (out_bag or out.with_name(f"{out.stem}_bag")) if bag else None
     for path in out, overlay, out_bag:
         refuse_existing(path, force)
@@ -82,7 +91,7 @@ def track(
     recording = read_recording(bag, find_rig("car")) if bag else None
 
     with progress("tracking") as update:
-        found = follow(video, read_frames(video, SIDE), front, update)
+        found = follow(video, read_frames(video, SIDE), front, update, hints)
         _write_table(out, {"time": found.seconds, **found.signals})
         if overlay:
             write_frames(overlay, overlaid(read_frames(video, SIDE), found))
@@ -91,12 +100,16 @@ def track(
         "frames": len(found.seconds),
         "blank_frames": sum(map(math.isnan, found.offset)),
         "weave_period": weave and weave["period"],
+        "car_length": found.scale.car_length,
+        "tape_width": found.scale.tape_width,
+        "slant": found.slant,
     }
-    warnings = [*recording.warnings] if recording else []
+    warnings = [*found.warnings, *(recording.warnings if recording else [])]
     if recording and out_bag:
         result |= _add_to_bag(found, recording, out_bag, warnings)
     warn(warnings)
-    show({**result, "warnings": warnings}, as_json, *common.lines(result))
+    reasons = {"blank_reasons": blanks.count(found.blanks)}  # the warnings say them in words
+    show({**result, **reasons, "warnings": warnings}, as_json, *common.lines(result))
 
 
 def _car(name: str, command: str) -> "Rig":

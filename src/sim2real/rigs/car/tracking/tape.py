@@ -1,107 +1,97 @@
-"""Fits the tape near the car: a straight, an arc, or two legs with their corner.
+"""Finds tape in a picture, as cross-sections of dark strips with floor on both sides."""
 
-Points are complex numbers in the car's frame (m), with x along it and y to its left.
-"""
-
-from typing import NamedTuple
-
+import cv2
 import numpy as np
 
 from sim2real import Array
-from sim2real.rigs.car.hardware import NOSE
-from sim2real.rigs.car.tracking.silhouette import WIDTH
+from sim2real.rigs.car.tracking.geometry import direction, mapped, pixels_of, sampled
 
-REACH = 0.24  # m from the car's centre
-HALF_BAND = 0.012  # m: half the widest tape, and a little
-SHORTEST = 0.04  # m of tape that give a direction
-FURTHEST = 0.15  # m from the sensors
-TIGHTEST, WIDEST = 0.15, 2.0  # m, of a bend's radius
-SHARP = np.radians(20)  # between two legs, for their meeting to be a corner
-NOWHERE = complex(np.nan, np.nan)
+SECTION = np.dtype([("middle", complex), ("along", complex), ("width", float), ("depth", float)])
+FAINTEST = 0.2  # of the floor's brightness, by which tape must be darker
+WIDEST = 0.07  # of a picture's longer side
+CIRCLE = np.exp(2j * np.pi * np.arange(20) / 20)
+ACROSS = np.linspace(-1, 1, 25)  # of a profile's half length
+FLANK = 4  # samples at each end of a profile, which must be floor
 
 
-class Leg(NamedTuple):
-    middle: complex
-    direction: complex
-    points: Array
+def find_strips(picture: Array) -> Array:
+    """Sections of anything in a whole picture that might be tape."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    return find_sections(grey, int(WIDEST * max(grey.shape)), np.full_like(grey, 255), 800)
 
 
-class Sighting(NamedTuple):
-    offset: float  # m that the sensor point is left of the tape
-    heading: float  # rad left of the tape
-    corner: complex
+def find_sections(grey: Array, widest: int, clear: Array, most: int) -> Array:
+    """Of strips up to `widest` pixels wide, where the mask `clear` is set."""
+    smooth, box = cv2.blur(grey, (3, 3)), np.ones((widest | 1,) * 2, np.uint8)
+    darkness = 255 - cv2.divide(smooth, cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, box), scale=255)
+    darkness &= clear
+    # Beside tape, only what is at least half as dark counts. That drops shadows and joints.
+    least = cv2.max(
+        cv2.dilate(darkness, box[: widest // 2 | 1, : widest // 2 | 1]) // 2, 255 * FAINTEST
+    )
+    inside = cv2.distanceTransform(cv2.compare(darkness, least, cv2.CMP_GT), cv2.DIST_L2, 3)
+    ridge = pixels_of(cv2.compare(inside, cv2.max(cv2.dilate(inside, None) - 0.5, 1), cv2.CMP_GE))
+    if not len(ridge):
+        return np.empty(0, SECTION)
+    at = ridge.imag.astype(int), ridge.real.astype(int)
+    # A sample that favours the dark and wide, or a grainy floor would crowd the tape out.
+    chances = np.random.default_rng(0).exponential(size=len(ridge))
+    chosen = np.argsort(chances / (inside[at] * (darkness[at] / 255) ** 3))[:most]
+    middles, reach = ridge[chosen], 2 * inside[at][chosen] + 3
+    ring = sampled(darkness, middles[:, None] + reach[:, None] * CIRCLE).astype(float) ** 2
+    along = np.exp(0.5j * np.angle(ring @ CIRCLE**2))
+    return _measured(grey.astype(np.float32), middles, along, reach)
 
 
-def beside_the_car(points: Array) -> Array:
-    clear = (np.abs(points.real) > NOSE + 0.012) | (np.abs(points.imag) > WIDTH / 2 + 0.016)
-    return points[clear & (np.abs(points) < REACH)]
+def _measured(grey: Array, middles: Array, along: Array, reach: Array) -> Array:
+    """Sections from three profiles across each strip, if they agree."""
+    grid = 1j * ACROSS + np.array([[-0.6], [0], [0.6]])
+    profiles = sampled(grey, middles[:, None, None] + (along * reach)[:, None, None] * grid)
+    left, right = (
+        side.mean(axis=(1, 2)) + 1 for side in (profiles[..., :FLANK], profiles[..., -FLANK:])
+    )
+    floor = left[:, None] + (right - left)[:, None] * (ACROSS + 1) / 2
+    darkness = 1 - profiles / floor[:, None]
+    depth = darkness[..., 2 * FLANK : -2 * FLANK].mean(axis=1).max(axis=1)
+    # The edges are at half the depth, which blur does not move.
+    cover = np.clip(2.5 * darkness / np.maximum(depth, 0.01)[:, None, None] - 0.75, 0, 1)
+    widths = cover.sum(axis=2) + 1e-6
+    aside = cover @ ACROSS / widths
+
+    sections = np.empty(len(middles), SECTION)
+    sections["middle"] = middles + 1j * along * reach * aside.mean(axis=1)
+    sections["along"] = along * direction(1.2 + 1j * (aside[:, 2] - aside[:, 0]))
+    sections["width"] = widths.mean(axis=1) * reach * (ACROSS[1] - ACROSS[0])
+    sections["depth"] = depth
+    even = widths.min(axis=1) > 0.7 * widths.max(axis=1)
+    flanked = np.minimum(left, right) > 0.7 * np.maximum(left, right)
+    alone = cover[..., np.r_[:FLANK, -FLANK:0]].mean(axis=(1, 2)) < 0.05
+    return sections[even & flanked & alone & (depth > FAINTEST)]
 
 
-def find_legs(points: Array) -> list[Leg]:
-    """Up to two, by random sample consensus."""
-    rng, legs = np.random.default_rng(0), list[Leg]()
-    points = rng.permutation(points)[:600]
-    fewest = max(12, len(points) // 8)
-    while len(legs) < 2 and len(points) >= fewest:
-        first, second = rng.choice(points, (2, 48, 1))
-        near = np.abs(((points - first) * np.exp(-1j * np.angle(second - first))).imag) < HALF_BAND
-        inside = near[near.sum(axis=1).argmax()]
-        for _ in range(3):
-            middle = points[inside].mean()
-            direction = np.exp(0.5j * np.angle(np.mean((points[inside] - middle) ** 2)))
-            placed = (points - middle) / direction
-            inside = np.abs(placed.imag) < HALF_BAND
-        # Tape has bare floor beside it, which a dark patch does not.
-        flanking = (np.abs(placed.imag) < 2.5 * HALF_BAND).sum() - inside.sum()
-        if (
-            inside.sum() >= fewest
-            and placed[inside].real.std() > SHORTEST / 3.5
-            and flanking < 0.6 * inside.sum()
-        ):
-            legs.append(Leg(middle, direction, points[inside]))
-        elif not legs or inside.sum() < fewest:
-            break
-        points = points[~inside]
-    return legs
+def like_tape(sections: Array, sample: Array, spread: float) -> Array:
+    """Which are like the boldest kind in `sample`, with widths within a factor `spread` of its own.
+
+    Tile joints, wires and grain are thinner or fainter than tape.
+    """
+    if not len(sample):
+        return np.zeros(len(sections), bool)
+    boldness = sample["width"] * sample["depth"] ** 2
+    width, depth = (
+        np.quantile(sample[name], 0.5, weights=boldness, method="inverted_cdf")
+        for name in ("width", "depth")
+    )
+    alike = np.abs(np.log(sections["width"] / width)) < np.log(spread)
+    return alike & (sections["depth"] > 0.45 * depth)
 
 
-def sight(points: Array, legs: list[Leg], sensor: complex, front: int) -> Sighting | None:
-    """What the sensors meet, if `front`, which is 1 or −1, says which end they are at."""
-    corner = NOWHERE
-    if arc := _arc(points):
-        outward = (sensor - arc[0]) / abs(sensor - arc[0])
-        nearest, direction = arc[0] + arc[1] * outward, 1j * outward
-    elif not legs:
-        return None
-    elif len(legs) == 1:
-        nearest, direction, _ = legs[0]
-    else:
-        (a, u, _), (b, v, _) = legs
-        if abs((v / u).imag) > np.sin(SHARP):
-            corner = a + u * ((b - a) / v).imag / (u / v).imag
-        nearest, direction, _ = min(legs, key=lambda leg: _distance(leg, corner, sensor))
-    direction *= front * np.sign(direction.real) or 1
-    offset = ((sensor - nearest) / direction).imag
-    seen = Sighting(offset, -float(np.angle(direction * front)), corner * front)
-    return seen if abs(offset) < FURTHEST else None
-
-
-def _distance(leg: Leg, corner: complex, sensor: complex) -> float:
-    """To a leg, which ends at the corner unless its tape goes on past it."""
-    placed, along = (sensor - corner) / leg.direction, ((leg.points - corner) / leg.direction).real
-    if np.isnan(corner) or np.mean(along * placed.real > 0) > 0.2:
-        return abs(((sensor - leg.middle) / leg.direction).imag)
-    return abs(placed)
-
-
-def _arc(points: Array) -> tuple[complex, float] | None:
-    """The centre and radius of a bend, if nearly all the points lie on one."""
-    # Tape on one side of the car is too short to show a bend.
-    if len(points) < 20 or points.std() < NOSE:
-        return None
-    terms = np.column_stack([np.abs(points) ** 2, points.real, np.ones(len(points))])
-    bend, slope, aside = np.linalg.lstsq(terms, points.imag)[0]
-    middle = complex(-slope, 1) / (2 * bend or 1e-9)
-    radius = float(np.sqrt(abs(abs(middle) ** 2 - aside / (bend or 1e-9))))
-    on_it = np.abs(np.abs(points - middle) - radius) < HALF_BAND
-    return (middle, radius) if TIGHTEST < radius < WIDEST and on_it.mean() > 0.95 else None
+def moved(homography: Array, sections: Array) -> Array:
+    middles, along, found = sections["middle"], sections["along"], sections.copy()
+    half = sections["width"] / 2 * along
+    ahead, across = (
+        mapped(homography, middles + each) - mapped(homography, middles - each)
+        for each in (half, 1j * half)
+    )
+    found["middle"], found["along"] = mapped(homography, middles), direction(ahead)
+    found["width"] = np.abs((across / found["along"]).imag)
+    return found

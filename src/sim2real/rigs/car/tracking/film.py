@@ -1,0 +1,121 @@
+"""Reads a clip once: keeps its pictures, and works out where each of them looks at the floor."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import cv2
+import numpy as np
+
+from sim2real import Array, UserError
+from sim2real.rigs.car.tracking import tape
+from sim2real.rigs.car.tracking.floor_motion import FloorMotion, Matches
+from sim2real.rigs.car.tracking.geometry import common_motion, mapped, similarity
+from sim2real.rigs.car.tracking.slant import find_tilts, rectifier
+from sim2real.rigs.car.tracking.things import Thing, find_things
+
+Picture = tuple[float, Array]  # s from the first, and RGB pixels
+FOCAL_LENGTH = 0.75  # of the picture's longer side, as for a phone's main camera
+SPELL = 0.5  # s between key frames
+BLACK = 30  # of 255
+FEWEST_MARKS = 6  # that must agree on the camera's step
+MARK_SLACK = 0.7  # pixels
+
+
+@dataclass(frozen=True)
+class Film:
+    seconds: Array
+    size: complex  # pixels of the clip's width and height
+    corner: complex  # the clip's pixel at which the pictures start, inside any black bars
+    packed: list[Array]  # as JPEG, since a minute of plain pictures would take a gigabyte
+    to_floor: Array  # each picture's homography
+    cameras: Array  # from the floor below each camera, in its own heights, to the common floor
+    scenes: Array  # counts the steps that the floor did not show; only equal ones share a floor
+    keys: Array  # the key frames' indices
+    things: list[list[Thing]]  # in each of those
+    tilts: Array
+    tilt_doubts: Array
+
+    def picture(self, index: int) -> Array:
+        return cv2.imdecode(self.packed[index], cv2.IMREAD_COLOR)
+
+    def slants(self, indices: Array | int, places: Array | complex) -> Array:
+        """How far a point over each place seems shifted, for each unit of its height."""
+        camera = self.cameras[indices]
+        nadirs = camera[..., 0, 2] + 1j * camera[..., 1, 2]
+        return (places - nadirs) / self.heights(indices)
+
+    def shows_floor(self, indices: Array) -> bool:
+        """Whether the camera's steps are known in most of these frames, which are in a row."""
+        return bool(np.ptp(self.scenes[indices]) < len(indices) / 5)
+
+    def heights(self, indices: Array | int) -> Array:
+        return np.hypot(self.cameras[indices, 0, 0], self.cameras[indices, 1, 0])
+
+
+def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film:
+    times, packed, keys, things, tapes = list[float](), [], list[int](), [], []
+    floor, size, inside = FloorMotion(), 0j, np.s_[0:, 0:]
+    for frame, following in pairwise(chain(pictures, [None])):
+        assert frame
+        seconds, picture = frame
+        advance(remark=f"reading, at {seconds:.0f} s")
+        if not times:
+            size, inside = complex(*picture.shape[1::-1]), _inside_bars(picture)
+        picture = np.ascontiguousarray(picture[inside])
+        floor.see(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
+        if not keys or not following or seconds - times[keys[-1]] >= SPELL:
+            found, sections, clear = find_things(picture, tape.find_strips(picture))
+            floor.key(clear)
+            keys.append(len(times))
+            things.append(found)
+            tapes.append(sections)
+        times.append(seconds)
+        packed.append(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 93])[1].copy())
+
+    if len(times) < 3:
+        raise UserError("the clip has fewer than three frames")
+    focal = FOCAL_LENGTH * max(picture.shape)
+    lens = similarity(1 / focal, (1 + 1j - complex(*picture.shape[1::-1])) / 2 / focal)
+    tilts, doubts = find_tilts(
+        [tape.moved(lens, each) for each in tapes],
+        [each and Matches(*mapped(lens, np.array(each))) for each in floor.spells],
+    )
+    between = np.interp(np.arange(len(times)), keys, tilts)
+    views = np.array([rectifier(tilt) @ lens for tilt in between])
+    cameras, scenes = _camera_path(views, floor.steps, MARK_SLACK / focal)
+    return Film(
+        np.array(times),
+        size,
+        complex(inside[1].start, inside[0].start),
+        packed,
+        cameras @ views,
+        cameras,
+        scenes,
+        np.array(keys),
+        things,
+        tilts,
+        doubts,
+    )
+
+
+def _inside_bars(picture: Array) -> tuple[slice, slice]:
+    """The rows and columns between the black bars that an editor may have added."""
+    lit = picture.max(axis=2) > BLACK
+    rows, columns = (np.flatnonzero(lit.any(axis=axis)) for axis in (1, 0))
+    if len(rows) * len(columns) < lit.size / 5:  # not bars, but a clip that starts in the dark
+        return np.s_[0:, 0:]
+    return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+
+def _camera_path(views: Array, steps: list[Matches], slack: float) -> tuple[Array, Array]:
+    """Where the floor shows nothing, the camera is taken to stand still."""
+    cameras, lost = [np.eye(3)], [False]
+    for (earlier, later), (before, after) in zip(pairwise(views), steps[1:], strict=True):
+        stretch = 1 / later[2, 2]  # of the floor that a pixel covers, under a slant
+        step, agreeing = common_motion(
+            mapped(later, after), mapped(earlier, before), slack * stretch
+        )
+        lost.append(agreeing.sum() < max(FEWEST_MARKS, len(before) / 4))
+        cameras.append(cameras[-1] if lost[-1] else cameras[-1] @ step)
+    return np.array(cameras), np.cumsum(lost)

@@ -1,0 +1,141 @@
+"""Turns a chase into the car's place, heading and length in each frame.
+
+Wheels do not slide sideways, so a car of any shape points the way that its axle travels. Its
+marks carry that heading through stops and spins. A long, symmetric outline gives a finer heading,
+which is used if it agrees with the travel.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, percentile_filter
+
+from sim2real import Array
+from sim2real.rigs.car.hardware import NOSE, PLATE_HEIGHT
+from sim2real.rigs.car.tracking.film import Film
+from sim2real.rigs.car.tracking.smoothing import smoothed
+
+HEIGHT, HEIGHT_DOUBT = PLATE_HEIGHT / (2 * NOSE), 0.07  # lengths, of what shows of a car
+STEEPEST_OUTLINE = 0.6  # slant, beyond which the car's sides spoil its outline
+AGREEMENT = np.radians(6)  # between the outline's axis and the travel
+STEADY_LENGTH = 0.05  # of it, beyond which an outline has lost or gained a part
+# Standard deviations in one frame, in sizes and rad, about as large as on rendered clips. Those of
+# the marks' steps and turns have a part at rest, and parts that grow with the pace and the turn.
+CENTRE_DOUBT, MIDDLE_DOUBT, AXIS_DOUBT = 0.04, 0.006, 0.015
+STEP_DOUBT, TURN_DOUBT, ROLL_DOUBT = (0.001, 0.03, 0.04), (0.002, 0.01, 0.08), (0.002, 0.06, 0.08)
+UNCARRIED_DOUBT = 0.15  # where the marks were lost
+SLOWEST_ROLL = 0.004  # sizes a frame, that show a direction
+AXLES = np.linspace(-0.4, 0.4, 9)  # sizes that the centre may be ahead of the point it turns about
+
+
+@dataclass(frozen=True)
+class Poses:
+    frames: Array  # of the chase
+    places: Array  # of the silhouette's centre, which its height shifts
+    place_doubts: Array  # sizes
+    angles: Array  # rad from the floor's x axis to its front, or at first to either end
+    angle_doubts: Array
+    lengths: Array
+    travel: float  # sizes forwards over the floor; 0 if the floor does not show it
+    outlined: bool
+
+    def reversed(self) -> "Poses":
+        return replace(self, angles=self.angles + np.pi, travel=-self.travel)
+
+
+def find_poses(film: Film, frames: Array) -> Poses:
+    sizes, carried = frames["size"], np.isfinite(frames["step"])
+    steps = np.where(carried, frames["step"], np.diff(frames["place"], prepend=frames["place"][0]))
+    turns = np.nan_to_num(frames["turn"])
+    step_doubts, turn_doubts = (
+        np.where(carried, _doubts(parts, steps / sizes, turns), UNCARRIED_DOUBT)
+        for parts in (STEP_DOUBT, TURN_DOUBT)
+    )
+    on_floor = carried & (np.diff(film.scenes[frames["index"]], prepend=-1) == 0)
+    slants = film.slants(frames["index"], frames["place"])
+    # The marks are above the floor, so they also shift as the camera moves past them.
+    sways = np.diff(slants, prepend=slants[0])
+    rolls = np.where(on_floor, steps / sizes - HEIGHT * sways, 0)
+    angles, angle_doubts = _angles_of_travel(
+        rolls, HEIGHT_DOUBT * np.abs(sways), turns, turn_doubts
+    )
+
+    axes = np.where(np.abs(slants) < STEEPEST_OUTLINE, frames["axis"], np.nan)
+    outlined = _outline_holds(axes, frames["centre"], angles, angle_doubts)
+    seen = np.isfinite(axes)
+    if outlined:
+        fixes, spun = np.full(len(frames), np.nan), np.cumsum(turns)
+        fixes[seen] = spun[seen] + np.unwrap(np.angle(axes[seen]) - spun[seen], period=np.pi)
+        angles, angle_doubts = smoothed(turns, turn_doubts, fixes, np.full(len(frames), AXIS_DOUBT))
+
+    spans = np.abs(axes) if outlined else _spans(frames["hull"], angles, slants)
+    lengths = _steady(film, frames["index"], spans, 70 if outlined else 50)  # outlines lose parts
+    centres, centre_doubts = frames["centre"], np.full(len(frames), CENTRE_DOUBT)
+    if outlined:
+        whole = seen & (np.abs(spans / lengths - 1) < STEADY_LENGTH)
+        centres = np.where(whole, frames["middle"], centres)
+        centre_doubts = np.where(whole, MIDDLE_DOUBT, 3 * CENTRE_DOUBT)
+    places, doubts = smoothed(steps, step_doubts * sizes, centres, centre_doubts * sizes)
+
+    travel = float(np.sum(rolls * np.exp(-1j * angles)).real)
+    return Poses(frames, places, doubts / sizes, angles, angle_doubts, lengths, travel, outlined)
+
+
+def _doubts(parts: tuple[float, float, float], steps: Array, turns: Array) -> Array:
+    return parts[0] + parts[1] * np.abs(steps) + parts[2] * np.abs(turns)
+
+
+def _angles_of_travel(
+    rolls: Array, sway_doubts: Array, turns: Array, turn_doubts: Array
+) -> tuple[Array, Array]:
+    """Headings θ and their doubts, from roll = (forwards + i·axle·turn)·exp(iθ), in sizes."""
+    spun = np.cumsum(turns)
+    own = rolls * np.exp(-1j * (spun - turns / 2))
+    # A first guess of what the summed turns lack. Squares take no notice of reversing.
+    squares = gaussian_filter1d(gaussian_filter1d(own, 2) ** 2, 12)
+    moving = np.abs(squares) > 0.05 * np.abs(squares).max()
+    if not moving.any():
+        return spun, np.full(len(turns), np.inf)
+    halves = np.unwrap(np.angle(squares[moving])) / 2
+    guess = np.interp(np.arange(len(turns)), np.flatnonzero(moving), halves)
+    own *= np.exp(-1j * guess)
+    forwards = np.where(np.abs(own.real) > SLOWEST_ROLL, own.real, np.nan)
+    doubts = (_doubts(ROLL_DOUBT, own, turns) + 3 * sway_doubts) / np.abs(forwards)
+
+    def fitted(axle: float) -> tuple[float, Array, Array]:
+        fixes = spun + guess + np.arctan((own.imag - axle * turns) / forwards)
+        angles, angle_doubts = smoothed(turns, turn_doubts, fixes, doubts)
+        misfit = np.nansum(np.log1p(((fixes - angles) / doubts) ** 2))
+        strain = np.sum(((np.diff(angles) - turns[1:]) / turn_doubts[1:]) ** 2)
+        return misfit + strain + (axle / 0.2) ** 2, angles, angle_doubts
+
+    return min(map(fitted, AXLES), key=lambda each: each[0])[1:]
+
+
+def _outline_holds(axes: Array, centres: Array, angles: Array, angle_doubts: Array) -> bool:
+    seen = np.isfinite(axes)
+    if seen.sum() < max(2, np.isfinite(centres).sum() / 2):
+        return False
+    checked = seen & (angle_doubts < AGREEMENT / 2)
+    misses = np.abs(np.angle(axes[checked] ** 2 * np.exp(-2j * angles[checked]))) / 2
+    return not checked.any() or bool(np.median(misses) < AGREEMENT)
+
+
+def _spans(hulls: Array, angles: Array, slants: Array) -> Array:
+    """Along the heading, less what the car's own ends add to that when seen at a slant."""
+    ways = np.exp(1j * angles)
+    spans = [
+        np.nan if hull is None else np.ptp((hull / way).real)
+        for hull, way in zip(hulls, ways, strict=True)
+    ]
+    return spans / (1 + 0.3 * np.maximum(np.abs((slants / ways).real) - 0.25, 0))
+
+
+def _steady(film: Film, indices: Array, spans: Array, percentile: float) -> Array:
+    """Over seconds, or over less if only the car shows that the camera comes nearer."""
+    seconds, seen = film.seconds[indices], np.isfinite(spans)
+    reach = (5 if film.shows_floor(indices) else 0.5) * len(seconds) / np.ptp(seconds)
+    steady = percentile_filter(
+        spans[seen], percentile, min(int(reach), 2 * seen.sum() - 1) | 1, mode="reflect"
+    )
+    return np.interp(seconds, seconds[seen], steady)

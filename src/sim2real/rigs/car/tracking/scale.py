@@ -1,0 +1,47 @@
+"""How large things are, from the one size that is given or assumed."""
+
+from typing import NamedTuple
+
+from sim2real import UserError
+from sim2real.rigs.car.hardware import NOSE
+
+KIT_LENGTH = 2 * NOSE  # m
+USUAL_TAPE = 0.019  # m: electrical tape
+ORDINARY_TAPES = 0.012, 0.022  # m
+
+
+class Scale(NamedTuple):
+    car_length: float  # m
+    tape_width: float  # m
+    assumption: str | None
+
+
+def check_sizes(car_length: float | None, tape_width: float | None) -> None:
+    for flag, size, least, most in (
+        ("--car-length", car_length, 0.03, 1.5),
+        ("--tape-width", tape_width, 0.003, 0.15),
+    ):
+        if size is not None and not least <= size <= most:
+            raise UserError(f"{flag} is in metres, from {least} to {most}, not {size:g}")
+    if car_length and tape_width:
+        raise UserError("give --car-length or --tape-width, not both: the clip shows the other")
+
+
+def find_scale(ratio: float, car_length: float | None, tape_width: float | None) -> Scale:
+    """`ratio` is the tape's width over the car's length, as the clip shows them."""
+    if car_length:
+        return Scale(car_length, ratio * car_length, None)
+    if tape_width:
+        return Scale(tape_width / ratio, tape_width, None)
+    # Ordinary tapes differ by a third, so the kit's length is the better guess wherever it fits.
+    if ORDINARY_TAPES[0] <= ratio * KIT_LENGTH <= ORDINARY_TAPES[1]:
+        length, car = KIT_LENGTH, "the kit's car"
+    else:
+        length, car = USUAL_TAPE / ratio, "so a car"
+    width = round(ratio * length, 6)
+    return Scale(
+        length,
+        width,
+        f"assumed ordinary tape, {1000 * width:.0f} mm wide, and {car}, {1000 * length:.0f} mm "
+        "long; if that is wrong, give --car-length or --tape-width",
+    )

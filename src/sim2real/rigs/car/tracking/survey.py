@@ -1,0 +1,71 @@
+"""The tape around the car in each frame, with what the car hides filled in from other frames."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from sim2real import Array
+from sim2real.rigs.car.tracking import line, tape
+from sim2real.rigs.car.tracking.film import Film
+from sim2real.rigs.car.tracking.geometry import as_pairs
+from sim2real.rigs.car.tracking.poses import Poses
+
+RECALLED = np.array([-0.35, -0.7, 1.15, 1.5])  # lengths further on, where the sensors' spot shows
+SAME = 0.06  # lengths within which two frames show the same piece of tape
+SIGHTING = np.dtype([("offset", float), ("heading", float), ("corner", complex)])
+
+
+class Survey:
+    def __init__(self, film: Film, poses: Poses) -> None:
+        self._poses, self._scenes = poses, film.scenes[poses.frames["index"]]
+        owners = np.repeat(
+            np.arange(len(poses.frames)), [len(each) for each in poses.frames["tape"]]
+        )
+        sections = np.concatenate(poses.frames["tape"])
+        scaled = sections.copy()
+        scaled["width"] /= poses.lengths[owners]
+        # The tape is the kind of strip that runs into the car.
+        leading = np.abs(((sections["middle"] - poses.places[owners]) / sections["along"]).imag)
+        leading = leading < 0.4 * poses.lengths[owners]
+        alike = tape.like_tape(scaled, scaled[leading], 1.5)
+        self._tapes = np.split(
+            sections[alike], np.searchsorted(owners[alike], range(1, len(poses.frames)))
+        )
+        self.width = float(np.median(scaled["width"][alike])) if alike.any() else np.nan  # lengths
+        moves = np.diff(poses.places, prepend=poses.places[0]) * np.exp(-1j * poses.angles)
+        self._travel = np.maximum.accumulate(np.cumsum(moves.real / poses.lengths))
+
+    def sightings(self, places: Array, lengths: Array, chosen: Array) -> Array:
+        """In the `chosen` frames, for a car whose footprint has these places and lengths."""
+        units = lengths * np.exp(1j * self._poses.angles)
+        return np.array(
+            [self._sighting(each, places[each], units[each]) for each in chosen], SIGHTING
+        )
+
+    def _sighting(self, frame: int, place: complex, unit: complex) -> line.Sighting:
+        def in_the_cars_frame(index: int) -> Array:
+            sections = self._tapes[index].copy()
+            sections["middle"] = (sections["middle"] - place) / unit
+            sections["along"] *= abs(unit) / unit
+            return sections
+
+        sections = in_the_cars_frame(frame)
+        fresh, others = len(sections), np.searchsorted(self._travel, self._travel[frame] + RECALLED)
+        if fresh < line.FEWEST:
+            return line.UNSEEN
+        for other in dict.fromkeys(np.minimum(others, len(self._travel) - 1)):
+            if self._scenes[other] == self._scenes[frame] and other != frame:
+                sections = np.concatenate([sections, _missing(in_the_cars_frame(other), sections)])
+        return line.sight(sections, np.arange(len(sections)) < fresh)
+
+
+def _missing(recalled: Array, known: Array) -> Array:
+    """Those that `known` lacks, shifted so that the rest lie on it, as the floor's map drifts."""
+    recalled = recalled[np.abs(recalled["middle"]) < line.REACH]
+    gaps, nearest = KDTree(as_pairs(known["middle"])).query(as_pairs(recalled["middle"]))
+    same = gaps < SAME
+    normals = 1j * recalled["along"][same]
+    misses = ((known["middle"][nearest[same]] - recalled["middle"][same]) / normals).real
+    terms = as_pairs(normals)
+    shift = np.linalg.solve(terms.T @ terms + np.eye(2), terms.T @ misses)
+    recalled["middle"] += complex(*shift)
+    return recalled[~same]

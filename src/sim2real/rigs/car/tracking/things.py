@@ -1,0 +1,108 @@
+"""Finds what might be the car in a whole picture: solid things that tape runs into."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from sim2real import Array
+from sim2real.rigs.car.tracking import silhouette, tape
+from sim2real.rigs.car.tracking.geometry import as_pairs, as_points, pixels_of, sampled
+
+LEAST_DARK = 0.1  # of a car of any colour, for its tyres
+TYRE = 55  # percent of the floor's brightness, at most
+LARGEST = 0.25  # of the picture
+
+
+@dataclass(frozen=True)
+class Thing:
+    edge: Array  # its outline, in pixels
+    centre: complex
+    radius: float  # pixels, of a disc of its area
+    kind: int  # which of the masks shows it
+    colours: Array  # the share of it in each of a few colours
+    tape_width: float  # pixels; 0 if no tape runs into it
+    likeness: float  # to a car on tape, from 0 to 1
+
+
+def find_things(picture: Array, strips: Array) -> tuple[list[Thing], Array, Array]:
+    """The things, the tape among the sections `strips`, and a mask of the floor clear of things."""
+    masks, clear = silhouette.unlike_the_floor(picture), np.full(picture.shape[:2], 255, np.uint8)
+    sections = strips[tape.like_tape(strips, strips, 2)]
+    tape_width = float(np.median(sections["width"])) if len(sections) else 0
+    things, edges = [], cv2.dilate(masks.edges, None, iterations=2)
+    for kind, mask in enumerate(masks.kinds):
+        for body in silhouette.bodies(mask, tape_width):
+            brightness = masks.brightness[body > 0]
+            has_tyres = np.mean(brightness < TYRE) > LEAST_DARK
+            if has_tyres and len(brightness) < LARGEST * body.size and not _fades(body, edges):
+                things.append(thing := _described(picture, body, sections, kind))
+                outline = [as_pairs(thing.edge).astype(np.int32)]
+                cv2.fillPoly(clear, outline, (0,))
+                cv2.polylines(clear, outline, True, (0,), int(12 + 0.6 * thing.radius))
+    if len(strips):
+        strips = strips[sampled(clear, strips["middle"]) > 0]
+    things = [
+        replace(each, likeness=each.likeness / 10) if _is_part(each, things) else each
+        for each in things
+    ]
+    return things, strips[tape.like_tape(strips, strips, 2)], clear
+
+
+def thing_at(picture: Array, point: complex, strips: Array) -> Thing | None:
+    """What the user points to, of any colour. Nearer views leave out what misled the whole one."""
+    x, y, things = int(point.real), int(point.imag), []
+    if not (0 <= x < picture.shape[1] and 0 <= y < picture.shape[0]):
+        return None
+    sections = strips[tape.like_tape(strips, strips, 2)]
+    for reach in (max(picture.shape) // parts for parts in (1, 3, 5, 8)):
+        window = np.s_[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
+        masks = silhouette.unlike_the_floor(picture[window])
+        for kind, mask in enumerate(masks.kinds):
+            for part in silhouette.bodies(mask, 0):
+                body = np.zeros(picture.shape[:2], np.uint8)
+                body[window] = part
+                if body[y, x] and not _cut(part):
+                    things.append(_described(picture, body, sections, kind))
+    return max(things, key=lambda thing: thing.likeness * thing.radius, default=None)
+
+
+def _fades(body: Array, edges: Array) -> bool:
+    """Whether much of its edge is soft, as that of glare, a lamp's glow or a shadow is."""
+    return bool(np.mean(edges[body > cv2.erode(body, None)] > 0) < 0.7)
+
+
+def _is_part(thing: Thing, things: list[Thing]) -> bool:
+    """Of a likely car that another mask shows more of."""
+    return any(
+        whole.likeness > 0.3
+        and whole.radius > max(1.22 * thing.radius, abs(whole.centre - thing.centre))
+        for whole in things
+    )
+
+
+def _cut(body: Array) -> bool:
+    return bool(body[[0, -1]].any() or body[:, [0, -1]].any())
+
+
+def _described(picture: Array, body: Array, sections: Array, kind: int) -> Thing:
+    points = pixels_of(body)
+    within = points.imag.astype(int), points.real.astype(int)
+    outline = max(cv2.findContours(body, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
+    centre, radius = complex(points.mean()), float(np.sqrt(len(points) / np.pi))
+    compact = min(1.0, radius**2 / 2 / points.var() / 0.85)  # 1 up to twice as long as wide
+
+    placed = (sections["middle"] - centre) / sections["along"] / radius
+    leading = sections[(np.abs(placed) > 1) & (np.abs(placed) < 2.8) & (np.abs(placed.imag) < 0.8)]
+    leading = leading[leading["width"] < 0.55 * radius]
+    on_tape = len(leading) >= 3
+    colours = np.bincount(picture[within] // 64 @ [16, 4, 1], minlength=64) / len(points)
+    return Thing(
+        as_points(outline),
+        centre,
+        radius,
+        kind,
+        colours,
+        float(np.median(leading["width"])) if on_tape else 0.0,
+        compact**4 * (0.2 if _cut(body) else 1) * (1 if on_tape else 0.02),
+    )
