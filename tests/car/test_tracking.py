@@ -59,7 +59,7 @@ def errors_under(cli, look, clip):
 
 @pytest.mark.study
 def test_looks_that_the_tracker_was_not_tuned_on(cli, tmp_path):
-    looks = phone.random_looks(seed=3, count=12)
+    looks = phone.random_looks(seed=5, count=12)
     found = [errors_under(cli, look, tmp_path / f"{look.seed}.mp4") for look in looks]
     print(np.round(found, 2))
     assert (np.sqrt(np.mean(np.square(found), axis=0)) < [3, 1.5, 0.15]).all()

@@ -156,3 +156,9 @@ def test_nothing_is_written_for_a_blank_clip_or_a_bad_flag(cli, data, tmp_path, 
     clip = data / "reported" / "all_blank.mp4"
     assert cause in cli.refusal("track", clip, "--out", tmp_path / "a.csv", *words)
     assert not list(tmp_path.glob("*.csv"))
+
+
+@pytest.mark.parametrize(("size", "cause"), [((640, 360), "no car"), ((16, 16), "pixels across")])
+def test_a_black_or_tiny_clip_is_refused(cli, tmp_path, size, cause):
+    clip = phone.save(tmp_path / "a.mp4", TIMES[:4], np.zeros((4, 8, 8, 3), np.uint8), size=size)
+    assert cause in cli.refusal("track", clip, "--out", tmp_path / "a.csv")

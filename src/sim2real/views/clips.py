@@ -29,11 +29,10 @@ def read_frames(path: Path, longest_side: int) -> Iterator[Frame]:
             stream, first = container.streams.video[0], None
             stream.thread_type = "AUTO"
             for frame in container.decode(stream):
-                first = frame.time if first is None else first
-                shrink = min(1, longest_side / max(frame.width, frame.height))
-                width, height = (
-                    2 * round(side * shrink / 2) for side in (frame.width, frame.height)
-                )
+                if first is None:  # a recorded stream may change size later on
+                    first, size = frame.time, (frame.width, frame.height)
+                    shrink = min(1, longest_side / max(size))
+                    width, height = (2 * max(1, round(side * shrink / 2)) for side in size)
                 pixels = frame.to_ndarray(
                     width=width, height=height, format="rgb24", interpolation="AREA"
                 )

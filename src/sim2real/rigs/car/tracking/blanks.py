@@ -5,7 +5,7 @@ import numpy as np
 from sim2real import Array
 from sim2real.rigs.car.tracking.runs import Run
 
-MOST_PLACE_DOUBT = 0.04  # lengths
+MOST_PLACE_DOUBT, MOST_BIAS = 0.04, 0.12  # lengths
 MOST_ANGLE_DOUBT = np.radians(5)
 HOW_TO_FILM = (
     "film from above, with the whole car in view and at least a tenth of the picture long, or "
@@ -15,6 +15,8 @@ ADVICE = {
     "no_car": f"no car was found driving on the tape: {HOW_TO_FILM}",
     "car_unclear": "the car was hidden, cut by the edge or touching something: keep it whole in "
     "the picture, with bare floor around it",
+    "car_shape": "the car's shape did not show where it stands: film from straight above, on a "
+    "floor of another colour",
     "no_heading": "the car's heading was unknown: film it driving, with some pattern on the floor "
     "or a bend of the tape in view",
     "no_tape": "no tape was near the car's sensors: it must be darker than the floor, and out "
@@ -25,7 +27,8 @@ ADVICE = {
 def reasons(run: Run) -> Array:
     """A key of `ADVICE` for each of its frames, or "" if that is measured."""
     faults = {
-        "car_unclear": run.poses.place_doubts > MOST_PLACE_DOUBT,
+        "car_unclear": (run.poses.place_doubts > MOST_PLACE_DOUBT) | ~run.in_view,
+        "car_shape": np.full(len(run.indices), run.footprint.bias > MOST_BIAS),
         "no_heading": (run.poses.angle_doubts > MOST_ANGLE_DOUBT) | (not run.front_from),
         "no_tape": np.isnan(run.sightings["offset"]),
     }

@@ -32,6 +32,7 @@ MIDDLE = complex(SIDE, SIDE) / 2
 ASKEW = np.exp(0.4j)
 STEADY_SIZE, STEADY_PLACE = 0.09, 0.13  # of the size, by which a clear sight may be a surprise
 FURTHEST_UNSEEN = 2.0  # sizes that marks alone may carry it
+FIRST_TRIES = 8  # frames within which it must be seen clearly for the first time
 FEWEST_MARKS = 6
 FRAME = np.dtype(
     [
@@ -74,7 +75,7 @@ def _one_way(
     place = complex(mapped(film.to_floor[index], thing.centre))
     size = SIZE_OF_AREA * np.sqrt(abs(np.sum(edge.conj() * np.roll(edge, 1)).imag) / 2)
     tape_width = thing.tape_width / thing.radius * SIZE / SIZE_OF_AREA / np.sqrt(np.pi)
-    last, velocity, unseen = None, 0j, 0.0
+    last, velocity, unseen, tries = None, 0j, 0.0, FIRST_TRIES
     while 0 <= index < len(free) and free[index]:
         advance(remark=f"following, at {film.seconds[index]:.0f} s")
         patch = _patch(film, index, place + velocity, size)
@@ -98,10 +99,11 @@ def _one_way(
             seen_size = size * SIZE_OF_AREA * np.sqrt(len(points)) / SIZE
             size += (0.2 if last else 1) * (seen_size - size)
             expected += (0.3 if carried else 1) * (centre - expected)
-        elif last and not (carried and unseen < FURTHEST_UNSEEN):
+            tries = len(free)
+        elif not tries or (last and not (carried and unseen < FURTHEST_UNSEEN)):
             return
         elif last:
-            unseen += abs(step) / size + abs(turn) / 2
+            unseen, tries = unseen + abs(step) / size + abs(turn) / 2, tries - 1
         velocity, place = expected - place if last else 0j, expected
         around = cv2.erode(patch.shown & ~body, None, iterations=4)
         sections = tape.moved(

@@ -18,7 +18,7 @@ ALIKE = 0.55  # the share of their colours that two sights of one car have in co
 UNLIKELY = 0.05  # likeness, below which a thing is tried only if nothing else has been
 SAME_TAPE = 0.3  # by which its width, in car lengths, may differ between runs
 BREAK = 0.7  # s
-PATIENCE = 2  # times the clip's frames, that may be spent on chasing other things
+PATIENCE = 1.5  # times the clip's frames, that may be spent on chasing other things
 
 
 def find_runs(
@@ -87,7 +87,7 @@ def _seeds(film: Film) -> list[Seed]:
     ]
     if not seeds:
         return []
-    promise = np.array([thing.likeness * (0.8 if thing.kind else 1) for _, thing in seeds])
+    promise = np.array([thing.likeness for _, thing in seeds])
     promise *= np.where(list(_stand_still(film)), 0.15, 1)
     best = [(promise[i], seeds[i][1]) for i in np.argsort(-promise)[:100]]
     support = [
@@ -101,7 +101,7 @@ def _stand_still(film: Film) -> Iterator[bool]:
     """For each thing, whether one is in its place a second earlier or later."""
     for count, (key, things) in enumerate(zip(film.keys, film.things, strict=True)):
         others = [
-            _in_picture(film, key, mapped(film.to_floor[film.keys[other]], thing.centre))
+            film.in_picture(key, mapped(film.to_floor[film.keys[other]], thing.centre))
             for other in (count - 2, count + 2)
             if 0 <= other < len(film.keys) and film.scenes[film.keys[other]] == film.scenes[key]
             for thing in film.things[other]
@@ -111,13 +111,9 @@ def _stand_still(film: Film) -> Iterator[bool]:
         )
 
 
-def _in_picture(film: Film, index: int, places: Array) -> Array:
-    return mapped(np.linalg.inv(film.to_floor[index]), places)
-
-
 def _covers(film: Film, run: Run, index: int, thing: Thing) -> bool:
     """Whether the run was of this very thing."""
-    there = _in_picture(film, index, run.poses.places[run.indices == index])
+    there = film.in_picture(index, run.poses.places[run.indices == index])
     return bool((np.abs(there - thing.centre) < 0.5 * thing.radius).any())
 
 

@@ -10,13 +10,21 @@ import numpy as np
 from sim2real import Array, UserError
 from sim2real.rigs.car.tracking import tape
 from sim2real.rigs.car.tracking.floor_motion import FloorMotion, Matches
-from sim2real.rigs.car.tracking.geometry import common_motion, mapped, similarity
+from sim2real.rigs.car.tracking.geometry import as_pairs, common_motion, mapped, similarity
 from sim2real.rigs.car.tracking.slant import find_tilts, rectifier
 from sim2real.rigs.car.tracking.things import Thing, find_things
 
 Picture = tuple[float, Array]  # s from the first, and RGB pixels
 FOCAL_LENGTH = 0.75  # of the picture's longer side, as for a phone's main camera
 SPELL = 0.5  # s between key frames
+SMALLEST = 32  # pixels
+# With full colour, as a car may differ from the floor in nothing else.
+PACKING = (
+    cv2.IMWRITE_JPEG_QUALITY,
+    92,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+)
 BLACK = 30  # of 255
 FEWEST_MARKS = 6  # that must agree on the camera's step
 MARK_SLACK = 0.7  # pixels
@@ -45,6 +53,13 @@ class Film:
         nadirs = camera[..., 0, 2] + 1j * camera[..., 1, 2]
         return (places - nadirs) / self.heights(indices)
 
+    def in_picture(self, indices: Array | int, places: Array) -> Array:
+        return mapped(np.moveaxis(np.linalg.inv(self.to_floor[indices]), (-2, -1), (0, 1)), places)
+
+    def shows(self, indices: Array, places: Array) -> Array:
+        pixels = as_pairs(self.in_picture(indices, places))
+        return np.all((pixels > 0) & (pixels < self.picture(0).shape[1::-1]), axis=1)
+
     def shows_floor(self, indices: Array) -> bool:
         """Whether the camera's steps are known in most of these frames, which are in a row."""
         return bool(np.ptp(self.scenes[indices]) < len(indices) / 5)
@@ -62,6 +77,8 @@ def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film
         advance(remark=f"reading, at {seconds:.0f} s")
         if not times:
             size, inside = complex(*picture.shape[1::-1]), _inside_bars(picture)
+        if min(picture[inside].shape[:2]) < SMALLEST:
+            raise UserError(f"the clip's pictures are under {SMALLEST} pixels across")
         picture = np.ascontiguousarray(picture[inside])
         floor.see(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
         if not keys or not following or seconds - times[keys[-1]] >= SPELL:
@@ -71,7 +88,7 @@ def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film
             things.append(found)
             tapes.append(sections)
         times.append(seconds)
-        packed.append(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 93])[1].copy())
+        packed.append(cv2.imencode(".jpg", picture, PACKING)[1].copy())
 
     if len(times) < 3:
         raise UserError("the clip has fewer than three frames")

@@ -95,7 +95,12 @@ def _corner(sections: Array) -> tuple[complex, list[Leg]]:
     (a, u, _), (b, v, _) = legs
     corner = a + u * ((b - a) / v).imag / (u / v).imag
     rounded = np.sum(left & (np.abs(sections["middle"] - corner) < 0.5)) >= FEWEST
-    return (NOWHERE, []) if rounded or abs(corner) > REACH else (corner, legs)
+    # A leg must come up to the corner, or to the car that hides the rest of it.
+    ends = [
+        min(sections["middle"][leg.members], key=lambda point: abs(point - corner)) for leg in legs
+    ]
+    joined = all(abs(end - corner) < 0.35 or abs(end) < 0.75 for end in ends)
+    return (corner, legs) if joined and not rounded and abs(corner) < REACH else (NOWHERE, [])
 
 
 def _straight(

@@ -5,6 +5,7 @@ marks carry that heading through stops and spins. A long, symmetric outline give
 which is used if it agrees with the travel.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,14 +18,16 @@ from sim2real.rigs.car.tracking.smoothing import smoothed
 
 HEIGHT, HEIGHT_DOUBT = PLATE_HEIGHT / (2 * NOSE), 0.07  # lengths, of what shows of a car
 STEEPEST_OUTLINE = 0.6  # slant, beyond which the car's sides spoil its outline
-AGREEMENT = np.radians(6)  # between the outline's axis and the travel
+AGREEMENT = np.radians(4)  # between the outline's axis and the travel
 STEADY_LENGTH = 0.05  # of it, beyond which an outline has lost or gained a part
 # Standard deviations in one frame, in sizes and rad, about as large as on rendered clips. Those of
 # the marks' steps and turns have a part at rest, and parts that grow with the pace and the turn.
 CENTRE_DOUBT, MIDDLE_DOUBT, AXIS_DOUBT = 0.04, 0.006, 0.015
 STEP_DOUBT, TURN_DOUBT, ROLL_DOUBT = (0.001, 0.03, 0.04), (0.002, 0.01, 0.08), (0.002, 0.06, 0.08)
 UNCARRIED_DOUBT = 0.15  # where the marks were lost
+CREEP = 0.045  # of the way that marks alone have carried it: an error that does not average out
 SLOWEST_ROLL = 0.004  # sizes a frame, that show a direction
+GAINS = 1, 1.08, 1.16, 1.25  # on the turns, since marks on a round rim or on the tape show none
 AXLES = np.linspace(-0.4, 0.4, 9)  # sizes that the centre may be ahead of the point it turns about
 
 
@@ -78,7 +81,15 @@ def find_poses(film: Film, frames: Array) -> Poses:
     places, doubts = smoothed(steps, step_doubts * sizes, centres, centre_doubts * sizes)
 
     travel = float(np.sum(rolls * np.exp(-1j * angles)).real)
-    return Poses(frames, places, doubts / sizes, angles, angle_doubts, lengths, travel, outlined)
+    doubts = np.hypot(doubts / sizes, CREEP * _from_sight(frames, places / sizes.mean(), angles))
+    return Poses(frames, places, doubts, angles, angle_doubts, lengths, travel, outlined)
+
+
+def _from_sight(frames: Array, places: Array, angles: Array) -> Array:
+    """How far, in sizes, its nose has moved since or until the nearest clear sight."""
+    seen, each = np.flatnonzero(np.isfinite(frames["centre"])), np.arange(len(frames))
+    nearest = seen[np.clip(np.searchsorted(seen, each) - [[1], [0]], 0, len(seen) - 1)]
+    return np.min(np.abs(places - places[nearest]) + np.abs(angles - angles[nearest]) / 2, axis=0)
 
 
 def _doubts(parts: tuple[float, float, float], steps: Array, turns: Array) -> Array:
@@ -89,34 +100,44 @@ def _angles_of_travel(
     rolls: Array, sway_doubts: Array, turns: Array, turn_doubts: Array
 ) -> tuple[Array, Array]:
     """Headings θ and their doubts, from roll = (forwards + i·axle·turn)·exp(iθ), in sizes."""
+    fits = (
+        (misfit + ((gain - 1) / 0.15) ** 2, angles, doubts)
+        for gain in GAINS
+        for misfit, angles, doubts in _fits(rolls, sway_doubts, gain * turns, turn_doubts)
+    )
+    return min(fits, key=lambda each: each[0])[1:]
+
+
+def _fits(
+    rolls: Array, sway_doubts: Array, turns: Array, turn_doubts: Array
+) -> Iterator[tuple[float, Array, Array]]:
+    """For each place of the axle: the misfit, the headings and their doubts."""
     spun = np.cumsum(turns)
     own = rolls * np.exp(-1j * (spun - turns / 2))
     # A first guess of what the summed turns lack. Squares take no notice of reversing.
     squares = gaussian_filter1d(gaussian_filter1d(own, 2) ** 2, 12)
     moving = np.abs(squares) > 0.05 * np.abs(squares).max()
     if not moving.any():
-        return spun, np.full(len(turns), np.inf)
+        yield 0, spun, np.full(len(turns), np.inf)
+        return
     halves = np.unwrap(np.angle(squares[moving])) / 2
     guess = np.interp(np.arange(len(turns)), np.flatnonzero(moving), halves)
     own *= np.exp(-1j * guess)
     forwards = np.where(np.abs(own.real) > SLOWEST_ROLL, own.real, np.nan)
     doubts = (_doubts(ROLL_DOUBT, own, turns) + 3 * sway_doubts) / np.abs(forwards)
-
-    def fitted(axle: float) -> tuple[float, Array, Array]:
+    for axle in AXLES:
         fixes = spun + guess + np.arctan((own.imag - axle * turns) / forwards)
         angles, angle_doubts = smoothed(turns, turn_doubts, fixes, doubts)
         misfit = np.nansum(np.log1p(((fixes - angles) / doubts) ** 2))
         strain = np.sum(((np.diff(angles) - turns[1:]) / turn_doubts[1:]) ** 2)
-        return misfit + strain + (axle / 0.2) ** 2, angles, angle_doubts
-
-    return min(map(fitted, AXLES), key=lambda each: each[0])[1:]
+        yield misfit + strain + (axle / 0.2) ** 2, angles, angle_doubts
 
 
 def _outline_holds(axes: Array, centres: Array, angles: Array, angle_doubts: Array) -> bool:
     seen = np.isfinite(axes)
     if seen.sum() < max(2, np.isfinite(centres).sum() / 2):
         return False
-    checked = seen & (angle_doubts < AGREEMENT / 2)
+    checked = seen & (angle_doubts < AGREEMENT)
     misses = np.abs(np.angle(axes[checked] ** 2 * np.exp(-2j * angles[checked]))) / 2
     return not checked.any() or bool(np.median(misses) < AGREEMENT)
 

@@ -9,7 +9,6 @@ from sim2real import Array
 from sim2real.rigs.car.tracking import line
 from sim2real.rigs.car.tracking.film import Film
 from sim2real.rigs.car.tracking.footprint import Footprint, find_footprint
-from sim2real.rigs.car.tracking.geometry import mapped
 from sim2real.rigs.car.tracking.poses import Poses
 from sim2real.rigs.car.tracking.survey import Survey
 
@@ -26,6 +25,7 @@ class Run:
     footprint: Footprint
     sightings: Array
     tape_width: float  # lengths
+    in_view: Array  # whether its centre and its nose are in each picture
     front_from: str | None  # "user", "floor", "tape" or "picture"; None if it is unknown
 
     @property
@@ -60,7 +60,7 @@ def facing(film: Film, poses: Poses, front: complex, index: int) -> Run:
     """For a car that the user says points towards `front` in the picture `index`."""
     at = index - poses.frames["index"][0]
     ends = poses.places[at] + np.array([0, poses.lengths[at] * np.exp(1j * poses.angles[at]) / 2])
-    middle, nose = mapped(np.linalg.inv(film.to_floor[index]), ends)
+    middle, nose = film.in_picture(index, ends)
     return _run(film, poses, ((nose - middle) / front).real, "user")
 
 
@@ -70,7 +70,11 @@ def _run(film: Film, poses: Poses, way: float, front_from: str | None) -> Run:
     footprint = find_footprint(film, poses, survey)
     sightings = survey.sightings(footprint.places, footprint.lengths, np.arange(len(poses.frames)))
     width = survey.width * float(np.median(poses.lengths / footprint.lengths))
-    return Run(poses, footprint, sightings, width, front_from)
+    noses = poses.places + line.SENSOR * poses.lengths * np.exp(1j * poses.angles)
+    in_view = film.shows(poses.frames["index"], poses.places) & film.shows(
+        poses.frames["index"], noses
+    )
+    return Run(poses, footprint, sightings, width, in_view, front_from)
 
 
 def _speed_by_drift(seconds: Array, sightings: Array) -> float:

@@ -17,13 +17,14 @@ DUSKY, BRIGHT = (
 )  # of the floor's brightness nearby: the most for dark, the least for pale
 LEAST_TINT = 0.17  # of it, by which a colour must differ from the floor's
 CRISP = 0.2  # of it, by which the picture changes across a solid's edge
+SPECKLED = 0.08  # of it, by which a floor such as terrazzo typically changes in two pixels
 THINNEST = 6  # pixels: half the width of the smallest car
 SPECK = np.ones((3, 3), np.uint8)
 
 
 class Masks(NamedTuple):
     brightness: Array  # percent of the floor's nearby
-    edges: Array
+    firm: Array  # what is dark, or on an edge
     # What is dark or coloured; with what is pale; and with what is full of edges, as a car of the
     # floor's own colour is. The first is the truest, if it holds the whole car.
     kinds: tuple[Array, Array, Array]
@@ -31,6 +32,9 @@ class Masks(NamedTuple):
 
 def unlike_the_floor(picture: Array) -> Masks:
     size, grey = picture.shape[1::-1], cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    if np.median(cv2.absdiff(grey[::8, 2::8], grey[::8, :-2:8])) > SPECKLED * grey[::8, ::8].mean():
+        picture = cv2.medianBlur(picture, 5)
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     small = cv2.resize(picture, None, fx=1 / COARSE, fy=1 / COARSE, interpolation=cv2.INTER_AREA)
     reach = min(small.shape[:2]) // 2 * 2 + 1
     floor = cv2.medianBlur(small, reach)
@@ -49,15 +53,19 @@ def unlike_the_floor(picture: Array) -> Masks:
     pale = cv2.compare(brightness, 100 * BRIGHT, cv2.CMP_GT)
     steps = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, SPECK)
     steps = cv2.divide(reduce(cv2.max, cv2.split(steps)), light, scale=100)
-    edges = cv2.compare(
-        steps, max(100 * CRISP, 3.5 * float(np.median(steps[::8, ::8]))), cv2.CMP_GT
-    )
+    crisp = max(100 * CRISP, 3.5 * float(np.median(steps[::8, ::8])))
+    edges, faint = (cv2.compare(steps, share * crisp, cv2.CMP_GT) for share in (1, 0.6))
     busy = cv2.erode(cv2.dilate(edges, SPECK), SPECK, iterations=2) | edges & ~cv2.dilate(
         black, SPECK
     )
-    lit = _open_floor(edges | black, coloured | pale) & cv2.compare(brightness, 85, cv2.CMP_GT)
-    bold = black | coloured & ~lit
-    return Masks(brightness, edges, (bold, bold | pale & ~lit, bold | busy))
+    tint_steps = cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, SPECK, iterations=2)
+    firm = faint | black | coloured & cv2.compare(tint_steps, 0.6 * least, cv2.CMP_GT)
+    # A strong glow has colour edges too, so they count only where no other edges fill the car in.
+    lit = cv2.compare(brightness, 85, cv2.CMP_GT)
+    glow, wide_glow = (lit & _open_floor(each, coloured | pale) for each in (firm, faint | black))
+    bold = black | coloured & ~glow
+    kinds = bold, bold | pale & ~glow, black | coloured & ~wide_glow | busy
+    return Masks(brightness, firm, kinds)
 
 
 def _open_floor(barriers: Array, unusual: Array) -> Array:

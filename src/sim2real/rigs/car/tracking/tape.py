@@ -8,7 +8,7 @@ from sim2real.rigs.car.tracking.geometry import direction, mapped, pixels_of, sa
 
 SECTION = np.dtype([("middle", complex), ("along", complex), ("width", float), ("depth", float)])
 FAINTEST = 0.2  # of the floor's brightness, by which tape must be darker
-WIDEST = 0.07  # of a picture's longer side
+WIDEST = 0.1  # of a picture's longer side
 CIRCLE = np.exp(2j * np.pi * np.arange(20) / 20)
 ACROSS = np.linspace(-1, 1, 25)  # of a profile's half length
 FLANK = 4  # samples at each end of a profile, which must be floor
@@ -23,7 +23,8 @@ def find_strips(picture: Array) -> Array:
 def find_sections(grey: Array, widest: int, clear: Array, most: int) -> Array:
     """Of strips up to `widest` pixels wide, where the mask `clear` is set."""
     smooth, box = cv2.blur(grey, (3, 3)), np.ones((widest | 1,) * 2, np.uint8)
-    darkness = 255 - cv2.divide(smooth, cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, box), scale=255)
+    floor = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, box)
+    darkness = cv2.divide(floor - smooth, floor, scale=255)
     darkness &= clear
     # Beside tape, only what is at least half as dark counts. That drops shadows and joints.
     least = cv2.max(

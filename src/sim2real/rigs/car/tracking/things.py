@@ -30,23 +30,19 @@ def find_things(picture: Array, strips: Array) -> tuple[list[Thing], Array, Arra
     masks, clear = silhouette.unlike_the_floor(picture), np.full(picture.shape[:2], 255, np.uint8)
     sections = strips[tape.like_tape(strips, strips, 2)]
     tape_width = float(np.median(sections["width"])) if len(sections) else 0
-    things, edges = [], cv2.dilate(masks.edges, None, iterations=2)
+    things, firm = [], cv2.dilate(masks.firm, None, iterations=2)
     for kind, mask in enumerate(masks.kinds):
         for body in silhouette.bodies(mask, tape_width):
             brightness = masks.brightness[body > 0]
             has_tyres = np.mean(brightness < TYRE) > LEAST_DARK
-            if has_tyres and len(brightness) < LARGEST * body.size and not _fades(body, edges):
+            if has_tyres and len(brightness) < LARGEST * body.size and not _fades(body, firm):
                 things.append(thing := _described(picture, body, sections, kind))
                 outline = [as_pairs(thing.edge).astype(np.int32)]
                 cv2.fillPoly(clear, outline, (0,))
                 cv2.polylines(clear, outline, True, (0,), int(12 + 0.6 * thing.radius))
     if len(strips):
         strips = strips[sampled(clear, strips["middle"]) > 0]
-    things = [
-        replace(each, likeness=each.likeness / 10) if _is_part(each, things) else each
-        for each in things
-    ]
-    return things, strips[tape.like_tape(strips, strips, 2)], clear
+    return _ranked(things), strips[tape.like_tape(strips, strips, 2)], clear
 
 
 def thing_at(picture: Array, point: complex, strips: Array) -> Thing | None:
@@ -64,12 +60,25 @@ def thing_at(picture: Array, point: complex, strips: Array) -> Thing | None:
                 body[window] = part
                 if body[y, x] and not _cut(part):
                     things.append(_described(picture, body, sections, kind))
-    return max(things, key=lambda thing: thing.likeness * thing.radius, default=None)
+    return max(_ranked(things), key=lambda thing: thing.likeness, default=None)
 
 
-def _fades(body: Array, edges: Array) -> bool:
+def _fades(body: Array, firm: Array) -> bool:
     """Whether much of its edge is soft, as that of glare, a lamp's glow or a shadow is."""
-    return bool(np.mean(edges[body > cv2.erode(body, None)] > 0) < 0.7)
+    return bool(np.mean(firm[body > cv2.erode(body, None)] > 0) < 0.7)
+
+
+def _ranked(things: list[Thing]) -> list[Thing]:
+    """With less likeness for a mere part, and a little less for what a looser mask shows."""
+    return [
+        replace(
+            each,
+            likeness=each.likeness
+            * (0.1 if _is_part(each, things) else 1)
+            * (0.8 if each.kind else 1),
+        )
+        for each in things
+    ]
 
 
 def _is_part(thing: Thing, things: list[Thing]) -> bool:
