@@ -52,5 +52,6 @@ def find_footprint(film: Film, poses: Poses, survey: Survey) -> Footprint:
     bias = np.sqrt(np.mean(np.sum(sideways @ covariance * sideways, axis=1)))
     if not poses.outlined:
         # No car follows a line from far beside it, so that much is put down to its shape.
-        bias = max(bias, abs(np.median(seen["offset"] - sideways @ amounts)) - WANDER)
+        aside = abs(np.median(seen["offset"] - sideways @ amounts))
+        bias = max(bias, aside) if aside > 2 * WANDER else bias
     return Footprint(places - lengths * (shifts @ amounts), lengths, float(bias))

@@ -22,7 +22,7 @@ AGREEMENT = np.radians(4)  # between the outline's axis and the travel
 STEADY_LENGTH = 0.05  # of it, beyond which an outline has lost or gained a part
 # Standard deviations in one frame, in sizes and rad, about as large as on rendered clips. Those of
 # the marks' steps and turns have a part at rest, and parts that grow with the pace and the turn.
-CENTRE_DOUBT, MIDDLE_DOUBT, AXIS_DOUBT = 0.04, 0.006, 0.015
+CENTRE_DOUBT, MIDDLE_DOUBT, AXIS_DOUBT = 0.04, 0.006, 0.008
 STEP_DOUBT, TURN_DOUBT, ROLL_DOUBT = (0.001, 0.03, 0.04), (0.002, 0.01, 0.08), (0.002, 0.06, 0.08)
 UNCARRIED_DOUBT = 0.15  # where the marks were lost
 CREEP = 0.045  # of the way that marks alone have carried it: an error that does not average out
