@@ -8,7 +8,7 @@ from sim2real.control.loading import load_policy
 from sim2real.rigs.car.hardware import NOSE
 from sim2real.rigs.car.topics import TRACKED
 from sim2real.rigs.car.tracking import line, tape
-from sim2real.views.clips import read_frames
+from sim2real.views.clips import read_frames, write_frames
 from support import phone
 from support.lockstep import InSimulator, record
 from support.tracking import WEAVE, errors, tracked
@@ -145,3 +145,9 @@ def test_video_and_bag_alone_recover_a_faster_side_and_a_doubled_yaw_response(cl
         for words in ([], ["--params", tmp_path / "p.yaml"])
     )
     assert after < before / 3
+
+
+def test_frames_that_a_phone_stamps_almost_alike_are_all_written(tmp_path):
+    times = [0, 0.0664, 0.0665, 0.0665, 0.133]
+    write_frames(tmp_path / "clip.mp4", [(t, np.zeros((16, 16, 3), np.uint8)) for t in times])
+    assert [t for t, _ in read_frames(tmp_path / "clip.mp4", 16)] == pytest.approx(times, abs=0.003)

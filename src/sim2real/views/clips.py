@@ -53,7 +53,7 @@ def write_frames(path: Path, frames: Iterable[Frame]) -> int:
     """Returns how many were written."""
     check_suffix(path)
     frames = iter(frames)
-    first, count = next(frames), 0
+    first, count, tick = next(frames), 0, -1
     with staged(path) as scratch, av.open(str(scratch), "w") as container:
         gif = path.suffix == ".gif"
         stream = (
@@ -68,11 +68,8 @@ def write_frames(path: Path, frames: Iterable[Frame]) -> int:
         stream.height, stream.width = first[1].shape[:2]
         for seconds, pixels in chain([first], frames):
             frame = _with_palette(pixels) if gif else av.VideoFrame.from_ndarray(pixels, "rgb24")
-            frame.pts, frame.time_base, count = (
-                round(seconds * TICKS),
-                Fraction(1, TICKS),
-                count + 1,
-            )
+            tick = max(round(seconds * TICKS), tick + 1)  # a phone's frames may be closer than one
+            frame.pts, frame.time_base, count = tick, Fraction(1, TICKS), count + 1
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return count
