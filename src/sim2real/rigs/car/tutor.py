@@ -1,7 +1,7 @@
 """A driver who knows where the line is, for a young network to copy.
 
 It steers for the point where the line leaves the circle that the sensors sweep. So it never acts
-on a corner before the sensors reach it, which a pupil could not learn.
+on a corner before the sensors reach it, which a pupil could not learn, unless that pupil has a camera.
 """
 
 import numpy as np
@@ -18,6 +18,7 @@ RISE = 0.06  # s that the motors take
 OVERRUN = 0.075  # m past a corner, that it allows itself
 TURN_TIME = 0.12  # s in which it would be rid of its error, plus half of the delay
 EASY, SHARP = 0.12, 0.4  # rad of error, between which it slows to a turn on the spot
+SHARP_IF_FORESEEN, FURTHER = 0.8, 0.05  # rad, and m by which it then looks beyond the sensors
 
 
 def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
@@ -35,14 +36,15 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     to_come = (asked * on_their_way).sum(axis=1) * tick * drive * yaw_per_count  # rad
     # A pupil with a camera knows what comes, and so can act on where it will be by then.
     foresees = (belief.memory["corner"] != 0) | (belief.memory["clear"] > OVERRUN)
-    lead = foresees * np.maximum(truth(world)["speed"] * delay - OVERRUN / 2, 0)
-    bearing = bearing_of_line(world, lead)
+    lead = foresees * np.maximum(truth(world)["speed"], 0) * delay
+    bearing = bearing_of_line(world, lead, foresees * FURTHER)
     error = bearing - to_come
 
     turn = np.clip(error / (TURN_TIME + delay / 2) / yaw_per_count, -drive, drive)
-    fastest = np.where(foresees, drive, np.minimum(OVERRUN / delay / per_count, drive))
-    forward = fastest * np.clip((SHARP - np.abs(bearing)) / (SHARP - EASY), 0, 1)
-    forward = np.minimum(forward, drive - np.abs(turn))
+    fastest = np.minimum(OVERRUN / delay / per_count, drive)
+    careful = fastest * np.clip((SHARP - np.abs(bearing)) / (SHARP - EASY), 0, 1)
+    bold = drive * np.clip((SHARP_IF_FORESEEN - np.abs(error)) / (SHARP_IF_FORESEEN - EASY), 0, 1)
+    forward = np.minimum(np.where(foresees, bold, careful), drive - np.abs(turn))
     actions = {}
     for side, share in SIDES.items():
         faster = 1 + share * (values["speed_difference"] - settings.side_trim)
@@ -52,13 +54,13 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     return actions
 
 
-def bearing_of_line(world: World, lead: Array) -> Array:
+def bearing_of_line(world: World, lead: Array, further: Array) -> Array:
     """Radians to the left of straight ahead, from `lead` (m) in front of the car's centre."""
     along = (world.part(Referee).along + lead)[:, None] + ALONG
     x, y = (world.part(Ground).floor.route_at(along)[..., :2] - ahead(world, lead)[:, None]).T
     distance = np.hypot(x, y)
     past_nearest = np.arange(len(ALONG))[:, None] >= distance[: len(ALONG) // 4].argmin(axis=0)
-    outside = past_nearest & (distance > world.values["ir_ahead"])
+    outside = past_nearest & (distance > world.values["ir_ahead"] + further)
     outside[-1] = True
     first = outside.argmax(axis=0), np.arange(world.count)
     return (np.arctan2(y[first], x[first]) - world.position("yaw") + np.pi) % (2 * np.pi) - np.pi
