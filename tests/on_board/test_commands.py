@@ -107,6 +107,21 @@ def test_any_rig_gets_c_that_passes_its_own_test(cli, slider, tmp_path, monkeypa
     assert "made before" in cli.errors
 
 
+def test_a_ready_student_takes_the_calibration_of_other_params(cli, car, tmp_path):
+    pale = {f"ir_tape_{name}": 300 for name in ("left", "centre", "right")}
+    car.params().fixing(**pale).save(tmp_path / "pale.yaml")
+    words = "--policy", "shipped", "--params", tmp_path / "pale.yaml", "--out", tmp_path / "car.hex"
+    cli("firmware", "car", *words)
+    words = "--course", "boxes", "--episodes", 2
+    assert (
+        cli("eval", "car", "--firmware", tmp_path / "car.hex", *words)["courses"]["boxes"][
+            "completed"
+        ]
+        == 1
+    )
+    assert ready_student(car, str(tmp_path / "car.hex")).trained_on["ir_tape_left"] == 300
+
+
 def test_a_poor_student_is_warned_of(cli, pendulum, tmp_path):
     student = ready_student(pendulum, "shipped")
     content = student.content.model_dump()

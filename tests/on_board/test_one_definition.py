@@ -75,7 +75,7 @@ def step_of(request, slider, cli, tmp_path):
         ),
         "lowest sums": lambda: untrained(slider, weights=-127, bias=-LARGEST_BIAS),
     }[request.param]()
-    return trace_step(student, student.trained_on)
+    return trace_step(student)
 
 
 STUDENTS = ["car", "pendulum", "kicked car", "velocity", "position", "balancer", "new"]
@@ -142,9 +142,7 @@ def test_a_changed_definition_reaches_the_c(slider):
 
     rigs = slider, replace(slider, guard=gentle)
     raw = batch_of_one(dict.fromkeys(slider.all_sensors, 0.1) | {"x": -0.2})
-    full, quarter = (
-        Runner(trace_step(untrained(rig, bias=9999), rig.params()))(raw)[0] for rig in rigs
-    )
+    full, quarter = (Runner(trace_step(untrained(rig, bias=9999)))(raw)[0] for rig in rigs)
     assert quarter["speed"] == pytest.approx(full["speed"] / 4) and full["speed"] != 0
 
 
@@ -161,4 +159,4 @@ def test_a_changed_definition_reaches_the_c(slider):
 )
 def test_what_a_board_cannot_do_is_refused_with_its_line(slider, observe, words):
     with pytest.raises(UserError, match=rf"test_one_definition.py, line \d+.*{words}"):
-        trace_step(untrained(replace(slider, observe=observe)), slider.params())
+        trace_step(untrained(replace(slider, observe=observe)))

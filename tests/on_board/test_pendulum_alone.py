@@ -142,7 +142,7 @@ def test_it_lets_go_for_good(cause):
 
 def test_a_student_that_drives_outwards_stays_within_the_limit_and_gives_up(pendulum):
     student = untrained(pendulum, "frames=1", weights=1, bias=2**20)
-    build = building.build(trace_step(student, student.trained_on), "steps1600", [])
+    build = building.build(trace_step(student), "steps1600", [])
     rig, furthest = Pendulum(build=build).start(), 0
     for _ in range(39):
         assert rig.move(0.5)

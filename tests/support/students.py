@@ -75,7 +75,7 @@ def untrained(rig, *overrides, width=8, weights=None, bias=0):
 @cache
 def shipped_step(name):
     student = ready_student(find_rig(name), "shipped")
-    return trace_step(student, student.trained_on)
+    return trace_step(student)
 
 
 @cache

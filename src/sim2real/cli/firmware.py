@@ -21,7 +21,6 @@ from sim2real.core.files import refuse_existing, staged, write_atomically
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, shown
 from sim2real.rig.declaration import Rig
-from sim2real.rig.on_board import params_on_board
 from sim2real.rig.registry import find_rig
 from sim2real.sources import ports, saved
 from sim2real.sources.avr import toolchain
@@ -83,20 +82,22 @@ def firmware(
     given = rig.params(params) if params else None
 
     def check(candidate: "Student") -> None:
-        step = trace_step(candidate, candidate.trained_on)
+        step = trace_step(candidate)
         if compiles:
             building.build(step, variant, corrections)
 
+    if student and given:
+        messages.print("the scores below are on the params of its training; `eval` takes yours")
+        student = student.for_params(given)
     student = student or _distilled(rig, policy, given, overrides or [], seed, check)
-    believed = params_on_board(rig, given) if given else student.trained_on
-    step, result = trace_step(student, believed), {}
+    step, result = trace_step(student), {}
     if compiles:
         with progress("compiling, and timing it in the emulator"):
             result = asdict(building.build(step, variant, corrections))
     if source:
         with staged(source) as folder:
             folder.mkdir()
-            for name, text in c_code.portable_files(step, believed).items():
+            for name, text in c_code.portable_files(step).items():
                 (folder / name).write_text(text, "utf-8")
             student.save(folder / f"policy{SUFFIX}")
         result["source"] = str(source)
@@ -108,6 +109,7 @@ def firmware(
         result |= _delivered(result["hex"], out, flash)
     result["student"] = student.id
     content = result | {
+        "settings": student.settings.model_dump(),
         "scores": student.content.scores,
         "good": not warnings,
         "warnings": warnings,

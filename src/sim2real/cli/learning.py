@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -173,9 +174,10 @@ def _in_the_emulator(
     scenario: Scenario,
     tasks: Sequence[str],
 ) -> "Evaluation":
+    from sim2real.simulation.evaluation import on_each_task
     from sim2real.sources.avr.image import read_image
     from sim2real.students.finding import student_with_id
-    from sim2real.students.lockstep import evaluate_image
+    from sim2real.students.lockstep import run_episodes
 
     image, loaded = read_image(path, rig.name), rig.params(params, overrides)
     if loaded.settings != rig.params(params).settings:
@@ -186,7 +188,8 @@ def _in_the_emulator(
         notify(f"{path} has no student file beside it, so it is scored on the rig's own params")
     loaded = loaded.model_copy(update={"settings": {}})
     with progress("emulating", 1) as update:
-        return evaluate_image(rig, image, loaded, episodes, scenario, tasks, update)
+        play = partial(run_episodes, rig, image, loaded, episodes)
+        return on_each_task(rig, play, scenario, tasks, update)
 
 
 def _pilots_and_params(

@@ -85,7 +85,7 @@ class Distillation:
         student = self._student(rounded(trained.layers, scaling, _observations(run, trained)))
         report(1.0, "scoring the student and its teacher")
         scores = {
-            "student": score(trace_step(student, run.params), run.params, EPISODES),
+            "student": score(trace_step(student), EPISODES),
             "teacher": evaluate(
                 self._teacher.rig, self._teacher.policy, self._params, EPISODES, Scenario()
             ),

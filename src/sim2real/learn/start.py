@@ -66,7 +66,7 @@ def find_start(rig: Rig, choice: str, params: Params) -> Start:
         rig = find_rig(rig.name)
         policy = load_policy(rig, choice, rig.params())
     if not isinstance(policy, Policy):
-        raise UserError(f"--from needs a network or a baseline; {choice} gives no actions to learn")
+        raise UserError(f"a teacher must be a network or a baseline; {choice} gives no actions")
     if not isinstance(policy, PolicyFile):
         return Start(choice, rig, policy, [], None)
     graph = read_model(policy_path(rig, choice)).graph

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -119,12 +120,23 @@ def evaluate(
     tasks: Sequence[str] = (),
     advance: Progress = no_progress,
 ) -> Evaluation:
-    """On these tasks, or else on all of the rig's."""
+    play = partial(run_episodes, rig, policy, params, episodes)
+    return on_each_task(rig, play, scenario, tasks, advance)
+
+
+def on_each_task(
+    rig: Rig,
+    play: Callable[[Scenario, Progress], Signals],
+    scenario: Scenario,
+    tasks: Sequence[str] = (),
+    advance: Progress = no_progress,
+) -> Evaluation:
+    """`play` gives each episode's scores. With no `tasks`, it takes all of the rig's."""
     chosen: Sequence[str | None] = tasks or rig.tasks.names or [None]
     scores = {}
     for index, task in enumerate(chosen):
         on_task, part = replace(scenario, task=task), part_of(advance, index, len(chosen))
-        scores[task] = summarise(rig, run_episodes(rig, policy, params, episodes, on_task, part))
+        scores[task] = summarise(rig, play(on_task, part))
     return Evaluation(rig, scores)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from sim2real.core.errors import UserError
@@ -59,7 +60,8 @@ def build(step: Step, variant: str | None, wiring: list[str]) -> Build:
         Scenario(task=rig.tasks.default, judged=False),
     )
     bench = lockstep.started(rig, image, student.trained_on, TRIAL_BOARDS, scenario)
-    lockstep.run(bench, until=lambda: bench.plant.world.time.max() > TRIAL_SECONDS)
+    for _ in islice(lockstep.slices(bench), round(TRIAL_SECONDS / bench.slice)):
+        pass
     ram = CHIP_RAM - min(board.spare_ram() for board in bench.boards)
     if ram + STACK_MARGIN > CHIP_RAM:
         raise _misfit(f"it takes {ram:,} bytes of RAM or more, of {CHIP_RAM - STACK_MARGIN:,}")

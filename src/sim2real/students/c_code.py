@@ -29,7 +29,8 @@ def student_files(step: Step) -> dict[str, str]:
     return {"student.h": _header(step), "student.c": _source(step)}
 
 
-def portable_files(step: Step, params: Params) -> dict[str, str]:
+def portable_files(step: Step) -> dict[str, str]:
+    params = step.student.trained_on
     return student_files(step) | {
         "student_test.c": _test_vector(step, params),
         "README.md": _note(step, params),

@@ -1,7 +1,7 @@
 """Scores a binary in the emulator. Boards and physics take turns, so no clock matters."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
+from sim2real.core.signals import Signals
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.evaluation import Evaluation, Progress, no_progress, part_of, summarise
+from sim2real.simulation.evaluation import Progress
 from sim2real.sources.avr.bench import Bench
 from sim2real.sources.avr.board import Board
 from sim2real.sources.avr.image import Image
@@ -28,8 +29,8 @@ def started(rig: Rig, image: Image, params: Params, count: int, scenario: Scenar
     return bench
 
 
-def run(bench: Bench, until: Callable[[], bool]) -> None:
-    """Until every episode is over, or sooner. The emulator lets other threads run."""
+def slices(bench: Bench) -> Iterator[None]:
+    """Runs one at a time, until every episode is over. The emulator lets other threads run."""
     threads, running = os.cpu_count() or 1, bench.plant.world.running
 
     def run_boards(boards: Sequence[Board]) -> None:
@@ -37,40 +38,23 @@ def run(bench: Bench, until: Callable[[], bool]) -> None:
             board.run(bench.slice)
 
     with ThreadPoolExecutor(threads) as pool:
-        while running.any() and not until():
+        while running.any():
             boards = [bench.boards[row] for row in np.flatnonzero(running)]
             list(pool.map(run_boards, [boards[n::threads] for n in range(threads)]))
             bench.exchange()
+            yield
 
 
-def evaluate_image(
-    rig: Rig,
-    image: Image,
-    params: Params,
-    episodes: int,
-    scenario: Scenario,
-    tasks: Sequence[str] = (),
-    advance: Progress = no_progress,
-) -> Evaluation:
-    chosen: Sequence[str | None] = tasks or rig.tasks.names or [None]
-    scores = {}
-    for index, task in enumerate(chosen):
-        batches, part = [], part_of(advance, index, len(chosen))
-        for first in range(0, episodes, MOST_BOARDS):
-            own = replace(scenario, task=task, seed=scenario.seed + (first << 32), threads=1)
-            bench = started(rig, image, params, min(MOST_BOARDS, episodes - first), own)
-            run(bench, _reporting(bench, part, first, episodes))
-            batches.append(bench.plant.scores())
-        joined = {name: np.concatenate([each[name] for each in batches]) for name in rig.scores}
-        scores[task] = summarise(rig, joined)
-    return Evaluation(rig, scores)
-
-
-def _reporting(bench: Bench, advance: Progress, before: int, episodes: int) -> Callable[[], bool]:
-    world, seconds = bench.plant.world, bench.plant.rig.seconds
-
-    def report() -> bool:
-        advance((before + np.where(world.running, world.time / seconds, 1).sum()) / episodes)
-        return False
-
-    return report
+def run_episodes(
+    rig: Rig, image: Image, params: Params, episodes: int, scenario: Scenario, advance: Progress
+) -> Signals:
+    """Each score of each episode."""
+    batches = []
+    for first in range(0, episodes, MOST_BOARDS):
+        own = replace(scenario, seed=scenario.seed + (first << 32), threads=1)
+        bench = started(rig, image, params, min(MOST_BOARDS, episodes - first), own)
+        world = bench.plant.world
+        for _ in slices(bench):
+            advance((first + np.where(world.running, world.time / rig.seconds, 1).sum()) / episodes)
+        batches.append(bench.plant.scores())
+    return {name: np.concatenate([each[name] for each in batches]) for name in rig.scores}

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.plant.plant import Plant
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.evaluation import Evaluation, summarise
+from sim2real.simulation.evaluation import Evaluation, Progress, on_each_task
 from sim2real.students.step import Runner, Step
 
 
@@ -24,11 +23,13 @@ def play(step: Step, plant: Plant) -> Iterator[tuple[Signals, Signals, Array]]:
         plant.step({name: each.astype(float) for name, each in commands.items()}, disarms[stops])
 
 
-def score(step: Step, params: Params, episodes: int) -> Evaluation:
-    rig, scores = step.student.rig, {}
-    for task in rig.tasks.names or (None,):
-        plant = Plant(rig, params, step.student.settings, episodes, Scenario(task=task))
+def score(step: Step, episodes: int) -> Evaluation:
+    student = step.student
+
+    def run_episodes(scenario: Scenario, advance: Progress) -> Signals:
+        plant = Plant(student.rig, student.trained_on, student.settings, episodes, scenario)
         for _ in play(step, plant):
             pass
-        scores[task] = summarise(rig, plant.scores())
-    return Evaluation(rig, scores)
+        return plant.scores()
+
+    return on_each_task(student.rig, run_episodes, Scenario())

@@ -11,7 +11,6 @@ import numpy as np
 from sim2real.control.controller import Controller
 from sim2real.control.safety import Reason, Safety
 from sim2real.core.errors import UserError
-from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.memory import Memory
@@ -73,16 +72,15 @@ class Runner:
         return {n: value(node) for n, node in step.commands.items()}, value(step.stop).astype(int)
 
 
-def trace_step(student: Student, params: Params) -> Step:
-    """`params` give the calibration and the limits.
+def trace_step(student: Student) -> Step:
+    """What is kept counts as a constant until a pass shows it to change.
 
-    What is kept counts as a constant until a pass shows it to change, so that the board does no
-    work for a rig's unused settings.
+    So the board does no work for a rig's unused settings.
     """
     changing: set[Entry] = set()
     while True:
         try:
-            step, changed = _one_pass(student, params, changing)
+            step, changed = _one_pass(student, changing)
         except (Untraceable, TypeError, AttributeError) as error:
             raise UserError(_explained(error, student.rig.name)) from None
         if changed <= changing:
@@ -90,10 +88,10 @@ def trace_step(student: Student, params: Params) -> Step:
         changing |= changed
 
 
-def _one_pass(student: Student, params: Params, changing: set[Entry]) -> tuple[Step, set[Entry]]:
+def _one_pass(student: Student, changing: set[Entry]) -> tuple[Step, set[Entry]]:
     """Also returns the entries that changed."""
-    rig, program = student.rig, Program()
-    controller, safety = _rehearsed(student, params)
+    rig, params, program = student.rig, student.trained_on, Program()
+    controller, safety = _rehearsed(student)
     owners = {"controller": controller, "safety": safety}
 
     def given(name: object) -> int:
@@ -133,9 +131,9 @@ def _one_pass(student: Student, params: Params, changing: set[Entry]) -> tuple[S
     return step, {entry for entry in before if after[entry] != before[entry]}
 
 
-def _rehearsed(student: Student, params: Params) -> tuple[Controller, Safety]:
+def _rehearsed(student: Student) -> tuple[Controller, Safety]:
     """As at the start of a run, but after one tick has shown what they remember."""
-    rig, settings = student.rig, student.settings
+    rig, params, settings = student.rig, student.trained_on, student.settings
     controller, safety = Controller(rig, params, settings), Safety(rig, params, settings)
     readings = rig.readings({name: np.zeros(1) for name in rig.all_sensors}, params)
     safety.filter(readings, controller.command(student.act(controller.observe(readings))))

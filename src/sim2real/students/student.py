@@ -12,7 +12,7 @@ from sim2real.core.files import Strict, check_format, read_bytes, validated, wri
 from sim2real.core.params import Params, checked
 from sim2real.core.signals import Array
 from sim2real.rig.declaration import Rig
-from sim2real.rig.on_board import rig_on_board
+from sim2real.rig.on_board import params_on_board, rig_on_board
 from sim2real.students.network import Network
 
 FORMAT = 1
@@ -50,6 +50,13 @@ class Student(Policy):
     def id(self) -> str:
         """Eight hex digits, by which a board says which student it has."""
         return hashlib.sha256(self.network.model_dump_json().encode()).hexdigest()[:8].upper()
+
+    def for_params(self, params: Params) -> "Student":
+        """The same network, with another rig's calibration and limits."""
+        on_board = params_on_board(self.rig, params).model_dump(mode="json", exclude_none=True)
+        return Student(
+            self.content.model_copy(update={"params": on_board}), self.rig, "the student"
+        )
 
     def act(self, observation: Array) -> Array:
         return self.network(observation[:, self.network.places])

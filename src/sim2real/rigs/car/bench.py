@@ -1,6 +1,7 @@
 """The car's firmware with its pins wired to the simulated car."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -85,11 +86,11 @@ class CarBench(Bench):
         right = duty(5) * (1 if forward[1] != ("reverse_right" in self._wiring) else -1)
         return (right, left) if "swap_sides" in self._wiring else (left, right)
 
-    def start_students(self) -> None:
-        for board in self.boards:
-            for level, seconds in (True, PRESS), (False, PRESS), (True, BEFORE_IT_STARTS):
+    def starting(self) -> Iterator[float]:
+        for level, seconds in (True, PRESS), (False, PRESS), (True, BEFORE_IT_STARTS):
+            for board in self.boards:
                 board.hold(BUTTON, level)
-                board.run(seconds)
+            yield seconds
         self._driven = self._driven or round(TICK / self.slice)  # so that one that stands fails
 
     def result(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A driver who knows where the line is, for a young network to copy.
 
 It steers for the point where the line leaves the circle that the sensors sweep. So it never acts
-on a corner before the sensors reach it, which a pupil could not learn, unless that pupil has a camera.
+on a corner before the sensors reach it, which only a pupil with a camera could learn.
 """
 
 import numpy as np

@@ -1,6 +1,7 @@
 """The pendulum's firmware with its pins wired to the simulated pendulum."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -53,11 +54,11 @@ class PendulumBench(Bench):
     def link_delay(self) -> float:
         return self.plant.world.values["delay"][0]
 
-    def start_students(self) -> None:
+    def starting(self) -> Iterator[float]:
+        yield REST
         for board in self.boards:
-            board.run(REST)
             board.write(START_STUDENT)
-            board.run(BEFORE_IT_STARTS)
+        yield BEFORE_IT_STARTS
         self._slices = self._slices or SLICES_IN_TICK
 
     def exchange(self) -> None:

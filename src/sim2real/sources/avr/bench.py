@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from sim2real.plant.plant import Plant
@@ -42,8 +43,14 @@ class Bench(ABC):
         return {"outcome": self.plant.world.outcome[0], "scores": scores}
 
     def start_students(self) -> None:
-        """Do what starts a student, on boards that have one. The episodes then begin."""
-        raise NotImplementedError
+        """With the rigs at rest meanwhile."""
+        for seconds in self.starting():
+            for board in self.boards:
+                board.run(seconds)
+
+    def starting(self) -> Iterator[float]:
+        """Does what starts the boards' students, and yields each wait (s). Episodes then begin."""
+        return iter(())
 
     @property
     @abstractmethod

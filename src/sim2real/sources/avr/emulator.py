@@ -42,7 +42,7 @@ def serve(
         link.symlink_to(device)
     say(f"the board is on port:={link or device}")
     origin, was_open, outcome = time.monotonic() - bench.time, False, RUNNING
-    start_at = math.inf
+    start_at, starting = math.inf, bench.starting()
     try:
         while not until():
             time.sleep(max(0, origin + bench.time - time.monotonic()))
@@ -52,11 +52,10 @@ def serve(
             is_open = not events & select.POLLHUP
             if is_open and not was_open:
                 bench.board.reset()
-                start_at = bench.time + start_after
+                start_at, starting = bench.time + start_after, bench.starting()
             was_open = is_open
             if bench.time >= start_at:
-                start_at = math.inf
-                bench.start_students()
+                start_at = bench.time + next(starting, math.inf)
             with suppress(OSError):  # the host may close the port, or stop reading, at any time
                 if events & select.POLLIN:
                     bench.write(os.read(master, 4096))
