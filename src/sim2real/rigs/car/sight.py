@@ -11,7 +11,7 @@ KEPT = round(2 * OLDEST / TICK)  # commands: those since the frame, and those on
 OURS_WITHIN, OURS_ASKEW = 0.1, 0.6  # m and rad, for a line to be the one that the car is on
 SHARP = 0.7  # rad; a gentler corner is only a bend
 FORGOTTEN, PLENTY = -0.25, 0.6  # m from the sensors to a corner
-BEYOND = 0.08  # m past a remembered corner that the line must be seen to run, to disprove it
+SAME_CORNER, MOST_VOTES = 0.1, 7  # m between two sightings of it, and ticks
 TRUST_TIME = 1.5  # s
 
 
@@ -37,8 +37,13 @@ def sight(belief: Belief, command_age: Array) -> Signals:
 
     is_ours = sees & (np.abs(offset) < OURS_WITHIN) & (np.abs(direction) < OURS_ASKEW)
     is_sharp = np.abs(bend) > SHARP
-    # The last stub of a leg shows no corner, but does not mean that there is none.
-    renews = is_ours & (is_sharp | (before["corner"] == 0) | (seen_clear > clear + BEYOND))
+    # Frames vote on the remembered corner, so that one false line cannot turn it round. The last
+    # stub of a leg shows no corner, but does not mean that there is none.
+    agrees = is_sharp & (bend * before["corner"] > 0) & (np.abs(seen_clear - clear) < SAME_CORNER)
+    denies = ~agrees & (is_sharp | (seen_clear > clear + SAME_CORNER))
+    votes = (before["votes"] + is_ours * (1.0 * agrees - denies)) * (before["corner"] != 0)
+    votes = np.clip(votes, 0, MOST_VOTES)
+    renews = is_ours & (agrees | ((votes == 0) & (denies | (before["corner"] == 0))))
     clear = np.clip(np.where(renews, seen_clear, clear), FORGOTTEN, PLENTY)
     corner = np.where(renews, bend * is_sharp, before["corner"]) * (clear > FORGOTTEN)
     return {
@@ -51,5 +56,6 @@ def sight(belief: Belief, command_age: Array) -> Signals:
         "clear": clear,  # m for which the line is known to run on
         "corner": corner,  # rad by which it then turns
         "corner_now": corner * np.clip(1 - clear / 0.1, 0, 1),
+        "votes": votes,
         "trust": before["trust"] + TICK / TRUST_TIME * (is_ours - before["trust"]),
     }

@@ -47,7 +47,7 @@ MIRROR = Mirror(
     same=(
         *(name.format("centre") for name in SIDED),
         *("blind_time", "advance", "searched", "range", "command_age", "usual_command_age"),
-        *("sees", "frame_age", "clear", "trust"),
+        *("sees", "frame_age", "clear", "votes", "trust"),
         *("alignment", "idle", "lost_ground", "to_box", "speed", *KNOWN_TO_CRITIC),
     ),
 )

@@ -62,15 +62,15 @@ THOROUGH = {
 # Likewise for the shipped camera policy, which sees corners coming, and so need not creep.
 CAMERA = {
     **THOROUGH,
-    "steps": 20_000_000,
+    "steps": 24_000_000,
     "frames": 6,
     "camera": True,
     "camera_failures": 0.25,
     "full_speed_age": 0.6,
     "tutoring": 3,
-    "tutor_until": 0.3,
-    "hairpins": 0.3,
-    "caution": 80,
+    "tutor_until": 0.17,
+    "hairpins": 0.4,
+    "caution": 140,
     "weave_penalty": 0.2,
 }
 RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH, "camera": CAMERA}
