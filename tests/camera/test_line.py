@@ -105,8 +105,6 @@ def test_the_model_says_what_the_extractor_finds(car, height, pitch, fov):
     sharp = [(np.abs(each[:, 4]) > 0.7)[sure[0] & sure[1]] for each in (found, modelled)]
     errors = np.abs(found - modelled)[sure[0] & sure[1]]
     lines, corners = errors[:, :2], errors[sharp[0] & sharp[1]][:, 2:5]
-    print(np.mean(sure[0] == sure[1]), np.mean(sharp[0] == sharp[1]), len(lines), len(corners))
-    print(*(np.percentile(each, [50, 90], axis=0).round(4) for each in (lines, corners)))
     assert np.mean(sure[0] == sure[1]) > 0.9 and np.mean(sharp[0] == sharp[1]) > 0.9
     assert len(corners) > 5 and (np.median(corners, axis=0) < [0.015, 0.005, 0.15]).all()
     assert (np.median(lines, axis=0) < [0.004, 0.02]).all()

@@ -30,7 +30,6 @@ def test_a_fit_from_the_shipped_params_finds_a_planted_camera(cli, car, tmp_path
     truth = {f"camera_{name}": value for name, value in zip(WITHIN, planted, strict=True)}
     assert measure(cli, car, tmp_path, **truth, **body)["noise"] < 0.004
     found = cli("fit", "car", tmp_path / "bag", "--out", tmp_path / "fitted.yaml")["parameters"]
-    print({name: (found[name]["value"], found[name]["low"], found[name]["high"]) for name in truth})
     for (name, value), within in zip(truth.items(), WITHIN.values(), strict=True):
         assert found[name]["identified"] and found[name]["value"] == pytest.approx(
             value, abs=within
