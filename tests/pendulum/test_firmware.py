@@ -77,8 +77,8 @@ def test_the_documented_bytes_accelerate_the_arm_and_swing_the_pendulum_back(ben
     bench.advance(0.026)
     bench.write(b"\x02")
     microseconds, arm, angle, speed, _ = struct.unpack("<I4f", bench.advance(0.002))
-    seconds = microseconds / 1e6 - 0.05  # to the sample, which is up to 2 ms old
-    assert seconds == pytest.approx(0.025, abs=0.0011)
+    seconds = microseconds / 1e6 - 0.05
+    assert 0.0239 < seconds < 0.0268  # the sample is up to 2 ms old, or is the one being taken
     assert arm == pytest.approx(150 * seconds**2 / 2, rel=0.2) and angle < 0
     assert speed == pytest.approx(150 * (seconds - 0.004), rel=0.15)
 
