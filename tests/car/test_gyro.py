@@ -173,7 +173,7 @@ def test_simulation_and_replay_publish_it_and_the_other_readings_keep_their_plac
     assert np.array_equal(first[IMU_TOPIC]["gyro"], again[IMU_TOPIC]["gyro"])
     yaw = np.unwrap(first[car.topics.truth]["yaw"])
     assert np.ptp(yaw) > 0.01 and run_of(again)["heading"] == pytest.approx(yaw - yaw[0], abs=1e-6)
-    assert car.topics.raw.signals[8:] == ("watchdog", "armed", "gyro")
+    assert car.topics.raw.signals[8:11] == ("watchdog", "armed", "gyro")
 
 
 def test_a_released_bag_is_replayed_with_the_rate_marked_as_not_measured(cli, data, tmp_path):

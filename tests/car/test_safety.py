@@ -1,5 +1,7 @@
 """The car's safety rule, alone and in the simulator."""
 
+from itertools import zip_longest
+
 import numpy as np
 
 from sim2real import Scenario
@@ -14,7 +16,8 @@ def filtered(car, readings, pwm=90, on_task=True):
     params = car.params()
     rule, moving = Safety(car, params, car.settings(params), 1, on_task), []
     for ir, mm in readings:
-        raw = dict(zip(car.topics.raw.signals, [*ir, mm, 1, 190, 0, 0.1, 0, 1, 0], strict=True))
+        values = [*ir, mm, 1, 190, 0, 0.1, 0, 1, 0]
+        raw = dict(zip_longest(car.topics.raw.signals, values, fillvalue=np.nan))  # no camera
         requested = batch_of_one({"left": pwm, "right": pwm})
         moving.append(bool(rule.filter(car.readings(batch_of_one(raw), params), requested)["left"]))
     return moving, rule

@@ -46,7 +46,7 @@ def driver(pendulum, cable):
 def release(bench, tmp_path, monkeypatch):
     """Puts the first release's firmware on the bench. Ask for it before `driver`."""
     angle = bench.board.wires.angle
-    bench.board = released_board(tmp_path / "firmware", monkeypatch)
+    bench.boards[0] = released_board(tmp_path / "firmware", monkeypatch)
     bench.board.wires.angle = angle
 
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from sim2real import Connection, LinkError, Scenario, Transport
 from sim2real.rigs.car import driver
+from sim2real.rigs.car import relay as relaying
 from sim2real.rigs.car.bench import CarBench
 from sim2real.sources.avr import toolchain
 
@@ -72,7 +73,8 @@ class CarThroughFirmware(driver.CarDriver):
         self.world, self.link = self.bench.plant.world, BenchTransport(self.bench, relay)
         self.pause = pause or (lambda: 0)
         monkeypatch.setattr(driver, "open_transport", lambda *_: self.link)
-        monkeypatch.setattr(driver, "time", SimpleNamespace(monotonic=lambda: self.now))
+        for module in driver, relaying:
+            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: self.now))
         self.connect()
 
     @property

@@ -53,6 +53,7 @@ def record(rig, source, params, path, experiment=None, pwm=None, policy=None, se
         details = {"name": experiment, "pwm": pwm, "rate": settings.rate}
         began = Event("experiment", "experiment", details)
     safety, topics = Safety(rig, params, settings, on_task=bool(policy)), rig.topics
+    unmeasured = dict.fromkeys(topics.raw.signals, np.nan)  # a driver knows nothing of a camera
     next(script)
     with BagWriter(path, topics, "a test", START) as bag:
         bag.write_event(START, began)
@@ -67,7 +68,7 @@ def record(rig, source, params, path, experiment=None, pwm=None, policy=None, se
                     finished = Event("experiment", "finished", {"outcome": "completed"})
                     bag.write_event(stamp, finished)
                 return path
-            raw = batch_of_one({**reading, "armed": 1})
+            raw = batch_of_one(unmeasured | reading | {"armed": 1})
             readings = rig.readings(raw, params)
             command = safety.filter(readings, requested)
             bag.write_signals(topics.raw, [stamp], raw)
