@@ -45,6 +45,7 @@ def test_the_fit_produces_the_shipped_params(cli, car, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.study
 def test_the_circle_is_predicted_with_its_row_withheld(car):
     params = fitted(car, ROWS[ROWS[:, 1] != 0]).applied_to(car.params())
     assert 0.52 / 1.5 < -predict(car, params, (45, 0))["yaw_rate"] < 0.52 * 1.5

@@ -116,6 +116,7 @@ def test_a_bend_is_fitted_as_an_arc():
     assert np.isnan(seen.corner)
 
 
+@pytest.mark.study
 def test_video_and_bag_alone_recover_a_faster_side_and_a_doubled_yaw_response(cli, car, tmp_path):
     params = car.params()
     truth = params.fixing(speed_difference=0.2, spin_ratio=2 * params["spin_ratio"], delay=0.2)

@@ -225,6 +225,7 @@ def test_it_runs_in_simulation_with_no_driver(arm, cli, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.study
 def test_fit_recovers_planted_parameters_from_its_bag(arm, cli, tmp_path):
     """Only ratios to the gain show in positions, as masses are in doubt too."""
     planted = ARM.replace('kp="8"', 'kp="12"').replace('damping="0.3"', 'damping="0.8"')

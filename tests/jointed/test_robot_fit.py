@@ -53,6 +53,7 @@ def test_an_arm_is_found_from_a_poor_guess_and_one_irregular_log(fitted, tmp_pat
     assert model.actuator_delay[0] == pytest.approx(0.045, abs=0.003)
 
 
+@pytest.mark.study
 def test_effects_are_kept_only_where_they_are_and_export_says_their_cost(fitted, tmp_path):
     def dead_shoulder(model, data, command):
         return command - [np.clip(command[0] - data.qpos[0], -0.03, 0.03), 0]
@@ -159,6 +160,7 @@ def test_the_scorer_gives_the_published_error_of_the_stock_arm(data):
     assert np.degrees(stock.rms(errors[:, :5])) == pytest.approx(2.18, abs=0.02)
 
 
+@pytest.mark.study
 def test_the_real_double_pendulum_is_predicted_better_than_by_its_makers(fitted, data):
     folder = data / "double-pendulum"
     others = [folder / f"run{number}.csv" for number in (2, 3, 4, 5)]

@@ -49,6 +49,7 @@ def test_balancing_alone_gives_no_confident_nonsense(pendulum, runs):
     assert alone["delay"] == pytest.approx(excited["delay"], abs=0.003)
 
 
+@pytest.mark.study
 def test_another_pendulums_period_is_found_from_a_plotjuggler_export(cli, data, tmp_path):
     cli("import", "pendulum", data / "free-swing" / "oscillations.csv", "--out", tmp_path / "bag")
     fit = cli("fit", "pendulum", tmp_path / "bag", "--out", tmp_path / "p.yaml")

@@ -121,6 +121,7 @@ PLANTED = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.study
 def test_after_measuring_validate_predicts_a_failure_that_nominal_params_miss(
     cli, request, tmp_path, name
 ):

@@ -57,6 +57,7 @@ def test_a_rig_with_no_recipe_learns_with_the_defaults(cli, slider, tmp_path):
     assert score_after(cli, tmp_path, slider.address, "ppo", "steps=300000")["arrived"] >= 0.9
 
 
+@pytest.mark.study
 def test_the_lstm_remembers_what_one_frame_cannot(cli, slider, tmp_path):
     changes = "glimpse=true steps=40000 worlds=128 rollout=20 batch=640 epochs=4 gamma=0.9"
     changes += " memory=16 layers=32 learning_rate=0.01"
@@ -64,6 +65,7 @@ def test_the_lstm_remembers_what_one_frame_cannot(cli, slider, tmp_path):
     assert score_after(cli, tmp_path / "ppo", slider.address, "ppo", changes)["arrived"] < 0.7
 
 
+@pytest.mark.study
 def test_sac_learns(cli, slider, tmp_path):
     changes = "steps=25000 layers=32,32 batch=128 learning_rate=0.015 gamma=0.8"
     assert score_after(cli, tmp_path, slider.address, "sac", changes)["arrived"] >= 0.9

@@ -103,6 +103,7 @@ def test_a_run_is_exported_for_blender(cli, tmp_path):
     assert (tmp_path / "run/frames/0001.png").is_file()
 
 
+@pytest.mark.study
 def test_watch_films_the_newest_checkpoint_while_training_goes_on(tmp_path):
     out, film = tmp_path / "run", tmp_path / "live.mp4"
     sets = "--set", "worlds=32", "--set", "threads=1", "--steps", 30_000
