@@ -99,7 +99,8 @@ def tracker(rig: Rig) -> Figures:
     )
     with tempfile.TemporaryDirectory() as folder:
         count = write_frames(clip := Path(folder) / "clip.mp4", frames)
-        ours = _seconds(lambda: follow(clip, read_frames(clip, SIDE), None, lambda **_: None), 2)
+        # The camera keeps pace over a blank floor, so nothing shows which end is the front.
+        ours = _seconds(lambda: follow(clip, read_frames(clip, SIDE), "right", lambda **_: None), 2)
         decoding = _seconds(lambda: sum(1 for _ in read_frames(clip, 1920)), 1)
     return {"ours": count / ours, "plain": count / decoding}
 

@@ -42,7 +42,7 @@ class Film:
     keys: Array  # the key frames' indices
     things: list[list[Thing]]  # in each of those
     tilts: Array
-    tilt_doubts: Array
+    shows_tilt: bool
 
     def picture(self, index: int) -> Array:
         return cv2.imdecode(self.packed[index], cv2.IMREAD_COLOR)
@@ -94,7 +94,7 @@ def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film
         raise UserError("the clip has fewer than three frames")
     focal = FOCAL_LENGTH * max(picture.shape)
     lens = similarity(1 / focal, (1 + 1j - complex(*picture.shape[1::-1])) / 2 / focal)
-    tilts, doubts = find_tilts(
+    tilts, shows_tilt = find_tilts(
         [tape.moved(lens, each) for each in tapes],
         [each and Matches(*mapped(lens, np.array(each))) for each in floor.spells],
     )
@@ -112,7 +112,7 @@ def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film
         np.array(keys),
         things,
         tilts,
-        doubts,
+        shows_tilt,
     )
 
 

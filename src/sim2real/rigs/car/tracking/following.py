@@ -18,7 +18,6 @@ from sim2real.rigs.car.tracking.things import thing_at
 
 SIDE = 640  # pixels: the longest side that frames are shrunk to
 FRONTS = {"right": 1, "up": -1j, "left": -1, "down": 1j}
-MOST_TILT_DOUBT = np.sin(np.radians(7))
 NOTABLE_BIAS = 0.004  # m
 
 
@@ -126,8 +125,7 @@ def _track(film: Film, runs: list[Run], reasons: Array, hints: Hints) -> Track:
         to_pixels = np.linalg.solve(film.to_floor[run.indices], to_floor)
         to_picture[run.indices] = similarity(1, film.corner) @ to_pixels
     kept = np.where(reasons == "", 1, np.nan)
-    known = np.median(film.tilt_doubts) < MOST_TILT_DOUBT
-    slant = float(np.arcsin(np.median(np.abs(film.tilts)))) if known else None
+    slant = float(np.arcsin(np.median(np.abs(film.tilts)))) if film.shows_tilt else None
     return Track(
         film.seconds,
         # A picture's y is down, which puts it to the car's right.

@@ -19,6 +19,7 @@ HORIZON = 0.05  # cosine of the flattest ray that is followed to the floor
 WIDTH_DOUBT, SECTIONS_WORTH = 0.05, 10
 MARK_DOUBT, MOTION_DOUBT = 0.0004, 0.006  # of the focal length, and of the marks' motion
 TILT_DOUBT, SWAY = 1.0, 0.08  # from straight down, and from one key frame to the next
+MOST_TILT_DOUBT = np.sin(np.radians(7))
 
 
 def rectifier(tilt: complex) -> Array:
@@ -28,8 +29,8 @@ def rectifier(tilt: complex) -> Array:
     return np.block([[across, -sine[:, None]], [sine, cosine]])
 
 
-def find_tilts(tapes: list[Array], spells: list[Matches | None]) -> tuple[Array, Array]:
-    """Each key frame's tilt, and its standard deviation the worst way. Points are given as rays."""
+def find_tilts(tapes: list[Array], spells: list[Matches | None]) -> tuple[Array, bool]:
+    """Each key frame's tilt, and whether the clip shows it both ways. Points are given as rays."""
     count, sections = len(tapes), np.concatenate(tapes)
     owner = np.repeat(np.arange(count), [len(each) for each in tapes])
     members = np.maximum(np.bincount(owner, minlength=count), SECTIONS_WORTH)
@@ -61,7 +62,13 @@ def find_tilts(tapes: list[Array], spells: list[Matches | None]) -> tuple[Array,
 
     keys = np.concatenate([np.repeat(spell, 8), np.arange(count - 1), np.arange(count)])
     worth = np.concatenate([SECTIONS_WORTH / members[owner], np.ones(2 * len(keys))])
-    return _solve(misfits, np.concatenate([owner, keys, keys]), worth, count)
+    tilts, covariances = _solve(misfits, np.concatenate([owner, keys, keys]), worth, count)
+    variances, axes = np.linalg.eigh(covariances)
+    if np.median(variances[:, -1]) < MOST_TILT_DOUBT**2:
+        return tilts, True
+    # The way that nothing shows, a few stray sections would decide it. Level is the better guess.
+    unseen = axes[:, 0, -1] + 1j * axes[:, 1, -1]
+    return tilts - unseen * (tilts / unseen).real, False
 
 
 def _on_floor(tilts: Array, rays: Array) -> Array:
@@ -96,7 +103,7 @@ def _solve(
         step = normal.solve(weighted @ now).view(complex)
         tilts = tilts - step / np.maximum(1, np.abs(step) / 0.2)
         tilts /= np.maximum(1, np.abs(tilts) / STEEPEST)
-    covariances = (
+    covariances = [
         normal.solve(np.eye(2 * count, 2, -2 * key))[2 * key : 2 * key + 2] for key in range(count)
-    )
-    return tilts, np.sqrt([np.linalg.eigvalsh(each)[-1] for each in covariances])
+    ]
+    return tilts, np.array(covariances)
