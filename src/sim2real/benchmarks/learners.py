@@ -21,13 +21,13 @@ from sim2real.rig.declaration import Rig
 PLAIN_COPIES = 8  # in one process, which is faster than a single env
 
 
-def training_speed(rig: Rig, algo: str, rollouts: int) -> float:
+def training_speed(rig: Rig, algo: str, steps: int) -> float:
     """Steps a second, with the rig's own recipe."""
     run = plan_run(rig, algo=algo)
     recipe, env = run.recipe, TrainingEnv(run)
     use_threads(recipe.threads)
     env.step(np.zeros((recipe.worlds, len(rig.action_names))))  # compiles
-    return _rate(build_learner(run, env), rollouts * recipe.worlds * recipe.rollout)
+    return _rate(build_learner(run, env), steps)
 
 
 def plain_training_speed(rig: Rig, algo: str, make_env: Callable[[], gymnasium.Env]) -> float:

@@ -24,6 +24,7 @@ from sim2real.sources.hardware import Hardware
 WORLDS = (64, 256, 1024, 4096)
 STEPS = 40  # of each batch
 CALLS = 2000
+TRAINING_STEPS = 400_000  # which take about as long as one rollout of the plain way
 GRAPH_SECONDS = 20
 Figures = dict[str, float | None]
 
@@ -32,7 +33,7 @@ def training(rig: Rig, algo: str = "ppo") -> Figures:
     """Steps a second. Plain is 8 copies of an ordinary MuJoCo env, with the library's defaults."""
     from sim2real.benchmarks.learners import plain_training_speed, training_speed
 
-    ours, peak = training_speed(rig, algo, rollouts=6), _peak_megabytes()
+    ours, peak = training_speed(rig, algo, TRAINING_STEPS), _peak_megabytes()
     make_env = plain.ENVS.get(rig.name)
     usual = plain_training_speed(rig, algo, make_env) if make_env else None
     return {"ours": ours, "plain": usual, "ratio": usual and ours / usual, "peak_megabytes": peak}

@@ -1,5 +1,6 @@
 """The `sim2real` command. It imports only what the command in hand needs, so that it is quick."""
 
+import os
 import sys
 
 from sim2real.cli.overview import overview
@@ -20,6 +21,8 @@ def main() -> None:
         print(overview())
         sys.exit(0)
 
+    # Or torch's idle threads would go on spinning, on the cores that MuJoCo's need next.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     from sim2real.cli.common import app, fail, printing_notices, register
     from sim2real.core.errors import UserError
 

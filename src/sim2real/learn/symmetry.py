@@ -73,9 +73,10 @@ def _tie_chain(layers: Sequence[nn.Module], first: Reflection, last: Reflection)
 def _tie(weight: Tensor, rows: Reflection, columns: Reflection) -> None:
     order = (rows.order[:, None] * len(columns.order) + columns.order).to(weight.device)
     sign = torch.outer(rows.sign, columns.sign).to(weight.device)
+    own_share, image_share = 1 - sign.abs() / 2, sign / 2
 
     def averaged(matrix: Tensor) -> Tensor:
-        return torch.where(sign == 0, matrix, (matrix + sign * matrix.take(order)) / 2)
+        return torch.addcmul(own_share * matrix, image_share, matrix.take(order))
 
     with torch.no_grad():
         weight.copy_(averaged(weight) * 2**0.5)  # as large as before

@@ -91,14 +91,15 @@ def _locate(route: Array, sizes: Array, points: Array, near: Array) -> tuple[Arr
 def _route_at(route: Array, sizes: Array, along: Array) -> Array:
     found = np.empty((*along.shape, 3))
     for row in range(len(along)):
+        x0 = y0 = x1 = y1 = start = end = heading = 0.0
         for j in range(along.shape[1]):
-            segment = 0
-            while segment < sizes[row] - 2 and route[row, segment + 1, 2] < along[row, j]:
-                segment += 1
-            x0, y0, start = route[row, segment]
-            x1, y1, end = route[row, segment + 1]
+            if not start < along[row, j] <= end:  # neighbours mostly share a segment
+                segment = np.searchsorted(route[row, 1 : sizes[row] - 1, 2], along[row, j])
+                x0, y0, start = route[row, segment]
+                x1, y1, end = route[row, segment + 1]
+                heading = np.arctan2(y1 - y0, x1 - x0)
             fraction = (along[row, j] - start) / (end - start)
             found[row, j, 0] = x0 + fraction * (x1 - x0)
             found[row, j, 1] = y0 + fraction * (y1 - y0)
-            found[row, j, 2] = np.arctan2(y1 - y0, x1 - x0)
+            found[row, j, 2] = heading
     return found

@@ -57,10 +57,11 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
 def bearing_of_line(world: World, lead: Array, further: Array) -> Array:
     """Radians to the left of straight ahead, from `lead` (m) in front of the car's centre."""
     along = (world.part(Referee).along + lead)[:, None] + ALONG
-    x, y = (world.part(Ground).floor.route_at(along)[..., :2] - ahead(world, lead)[:, None]).T
-    distance = np.hypot(x, y)
-    past_nearest = np.arange(len(ALONG))[:, None] >= distance[: len(ALONG) // 4].argmin(axis=0)
-    outside = past_nearest & (distance > world.values["ir_ahead"] + further)
-    outside[-1] = True
-    first = outside.argmax(axis=0), np.arange(world.count)
+    route, centre = world.part(Ground).floor.route_at(along), ahead(world, lead)
+    x, y = route[..., 0] - centre[:, :1], route[..., 1] - centre[:, 1:]
+    squared = x * x + y * y
+    past_nearest = np.arange(len(ALONG)) >= squared[:, : len(ALONG) // 4].argmin(axis=1)[:, None]
+    outside = past_nearest & (squared > (world.values["ir_ahead"] + further)[:, None] ** 2)
+    outside[:, -1] = True
+    first = np.arange(world.count), outside.argmax(axis=1)
     return (np.arctan2(y[first], x[first]) - world.position("yaw") + np.pi) % (2 * np.pi) - np.pi
