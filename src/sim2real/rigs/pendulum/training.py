@@ -9,7 +9,7 @@ from sim2real.rigs.pendulum.hardware import longest_delay, small_swing_period
 TICKS_A_SWING = 26
 SLOWEST, FASTEST, RATE_STEP = 20, 60, 5  # Hz, that the stops and the serial link allow
 # A longer pendulum has slower swings and needs more of them, so the time grows as period².
-USUAL_PERIOD, USUAL_SWING_UP, USUAL_STEPS = 0.5, 1.1, 4_000_000  # s, s and steps
+USUAL_PERIOD, USUAL_SWING_UP, USUAL_STEPS = 0.5, 1.1, 3_300_000  # s, s and steps
 HARD_SWING_UP = 2.5  # s, from which a learner needs its tutor to the end
 
 PPO: dict[str, Any] = {
@@ -47,7 +47,7 @@ def choose(choices: Choices) -> None:
     why = f"a swing-up takes about {swing_up:.1f} s"
     choices.look_ahead(swing_up, "about one swing-up")
     choices.take("seconds", round(3 * swing_up, 1), f"{why}, and short episodes have more of them")
-    choices.take("steps", int(round(USUAL_STEPS * slowness, -5)), why)
+    choices.take("steps", int(round(USUAL_STEPS * slowness**1.5, -5)), why)
     if choices.values.get("mode", "accel") == "accel":
         choices.take("tutoring", 0.7, "it starts by copying a controller that knows the truth")
         choices.take("tutor_until", round(min((swing_up / HARD_SWING_UP) ** 2, 1), 2), why)
