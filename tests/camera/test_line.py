@@ -83,6 +83,15 @@ def test_a_corner_is_where_the_tape_turns_whatever_shade_lies_on_the_floor(car):
         assert found["camera_corner_angle"] == pytest.approx(-np.pi / 2, abs=0.2)
 
 
+def test_a_sharp_corner_turns_the_right_way_from_every_distance(car):
+    world, reader = standing(car, "zigzag")  # it turns left by 135° at 0.6 m
+    with closing(Lens(car, world)) as lens:
+        for x in np.arange(0.05, 0.25, 0.008):
+            put(world, x, 0.005, 0.03)
+            found = reader.read(decoded(encoded(lens.picture(view(world)))))
+            assert found["camera_corner_angle"] == pytest.approx(np.radians(135), abs=0.2)
+
+
 @pytest.mark.parametrize(("height", "pitch", "fov"), [(0.1, 0.15, 1.1), (0.14, 0.55, 0.9)])
 def test_the_model_says_what_the_extractor_finds(car, height, pitch, fov):
     rng, pairs = np.random.default_rng(0), []

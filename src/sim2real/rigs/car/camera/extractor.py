@@ -141,6 +141,9 @@ def _straightest(
         is_low = np.concatenate([[True], along[1:-1] < CREST * along[peak], [True]])
         arc = slice(peak - is_low[peak::-1].argmax(), peak + is_low[peak:].argmax() + 1)
         if not is_unseen[arc].any():  # or its middle is not the tape's
-            turns.append(RING[arc].mean())
+            # Near a sharp corner the circle runs along the next leg too, and the arc takes in both.
+            first, last = RING[arc][[0, -1]]
+            half = min((last - first) / 2, CELLS * flat.cell / abs(spoke) / 2)
+            turns.append(np.clip(0, first + half, last - half))
     turn = min(turns, key=abs, default=np.pi)
     return here + spoke * np.exp(1j * turn) if abs(turn) < sharpest else None
