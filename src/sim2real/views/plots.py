@@ -37,8 +37,10 @@ def figures_of(recording: Recording) -> list[Figure]:
             groups[ARMED] = "", ""
         figures += _grouped("read", recording[topics.raw], groups, began)
     others = topics.added_later if topics.raw in recording else topics.sensors.values()
+    drawn = {name for name in rig.sensors if topics.raw in recording}
     for topic in filter(recording.__contains__, others):
-        figures += _grouped("read", recording[topic], {n: ("", n) for n in topic.signals}, began)
+        alone = {name: ("", name) for name in topic.signals if name not in drawn}
+        figures += _grouped("read", recording[topic], alone, began)
     if topics.command in recording:
         sent = recording[topics.command]
         used = [name for name, each in rig.commands.items() if each.unit != "flag"]
@@ -74,6 +76,10 @@ def save_figures(path: Path, figures: Sequence[Figure]) -> None:
     rows = canvas.subplots(len(figures), height_ratios=heights)
     for figure, axes in zip(figures, rows, strict=True):
         figure.draw(axes)
+    over_time = [axes for axes in rows if axes.get_xlabel() == "s"]
+    ends = np.array([axes.get_xlim() for axes in over_time])
+    for axes in over_time:  # or one whose readings have gaps would not line up
+        axes.set_xlim(ends.min(), ends.max())
     content = io.BytesIO()
     canvas.savefig(content, format=path.suffix[1:], dpi=100)
     write_atomically(path, content.getvalue())
