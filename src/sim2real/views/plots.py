@@ -36,8 +36,9 @@ def figures_of(recording: Recording) -> list[Figure]:
         if np.ptp(recording[topics.raw][ARMED]) > 0:
             groups[ARMED] = "", ""
         figures += _grouped("read", recording[topics.raw], groups, began)
-    others = topics.added_later if topics.raw in recording else topics.sensors.values()
-    drawn = {name for name in rig.sensors if topics.raw in recording}
+        others, drawn = topics.added_later, set(rig.sensors)
+    else:
+        others, drawn = tuple(topics.sensors.values()), set()
     for topic in filter(recording.__contains__, others):
         alone = {name: ("", name) for name in topic.signals if name not in drawn}
         figures += _grouped("read", recording[topic], alone, began)
