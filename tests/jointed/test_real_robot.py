@@ -220,9 +220,9 @@ def test_a_stop_holds_its_first_pose_and_then_leaves_the_robot_to_others(arm):
         connected(arm, trajectory={"/arm/joint_trajectory": JOINTS}) as driver,
     ):
         driver.send(holding(first := driver.read()), first)
-        until = time.monotonic() + robot_driver.REPEAT_HOLD + 0.3
+        until = time.perf_counter() + robot_driver.REPEAT_HOLD + 0.3
         driver.stop(holding(first), first)
-        while time.monotonic() < until:
+        while time.perf_counter() < until:
             driver.stop(holding(reading := driver.read()), reading)
         heard = len(controller.heard)
         for _ in range(10):

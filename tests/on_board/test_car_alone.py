@@ -183,7 +183,7 @@ def test_a_host_watches_through_the_wi_fi_relay_and_loses_nothing(car, monkeypat
     link = BenchTransport(bench, Relay())
     monkeypatch.setattr(watcher, "open_transport", lambda *_: link)
     for module in watcher, relay, driver:
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: bench.time))
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: bench.time))
     looking = watcher.CarWatcher(Connection(car, None, "socket://relay:100"))
     looking.connect()
     reports = [looking.read() for _ in range(150)]

@@ -55,3 +55,9 @@ def test_every_graph_has_its_launch_file():
     }
     graphs = [*KINDS, *(f"{rig}_{kind}" for rig in SHIPPED for kind in KINDS)]
     assert named == {f"{graph}.launch.py": graph for graph in graphs}
+
+
+def test_time_is_taken_from_the_clock_that_is_fine_on_every_system():
+    """On Windows before Python 3.13, `time.monotonic` moves in steps of 15.6 ms."""
+    coarse = re.compile(r"\btime\.monotonic|import .*\bmonotonic")
+    assert [path.name for path in PACKAGE.rglob("*.py") if coarse.search(path.read_text())] == []

@@ -74,7 +74,7 @@ class CarThroughFirmware(driver.CarDriver):
         self.pause = pause or (lambda: 0)
         monkeypatch.setattr(driver, "open_transport", lambda *_: self.link)
         for module in driver, relaying:
-            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: self.now))
+            monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: self.now))
         self.connect()
 
     @property

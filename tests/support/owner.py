@@ -61,9 +61,9 @@ class AtTerminal:
 
     def read_up_to(self, pattern, seconds=900):
         """What was said since the last call. With no match, it ends when the command does."""
-        deadline, start = time.monotonic() + seconds, self._seen
+        deadline, start = time.perf_counter() + seconds, self._seen
         while not (match := re.search(pattern, said := self.screen[start:])):
-            assert time.monotonic() < deadline, said
+            assert time.perf_counter() < deadline, said
             try:
                 if select.select([self._terminal], [], [], 1)[0]:
                     self._bytes += os.read(self._terminal, 65536)

@@ -82,10 +82,10 @@ class FakeUpstream(Upstream, FakeBoard):
     def __init__(self, dialect="newer", clock=0):
         FakeBoard.__init__(self)
         Upstream.__init__(self, dialect, clock)
-        self._began = time.monotonic()
+        self._began = time.perf_counter()
 
     def serve(self, data):
-        self.advance(time.monotonic() - self._began - self.time)
+        self.advance(time.perf_counter() - self._began - self.time)
         self.write(data)
         if output := self.advance(0):
             self.say(output)
@@ -125,7 +125,7 @@ class Cable(Transport):
         monkeypatch.setattr(driver_module, "STILL_TIME", 0.1)
         monkeypatch.setattr(requests, "open_transport", lambda *_: self)
 
-    def monotonic(self):
+    def perf_counter(self):
         return self.board.time
 
     def sleep(self, seconds):

@@ -13,9 +13,9 @@ import psutil
 
 
 def wait_until(condition, seconds=10.0, explain=str):
-    deadline = time.monotonic() + seconds
+    deadline = time.perf_counter() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still waiting after {seconds} s\n{explain()}"
+        assert time.perf_counter() < deadline, f"still waiting after {seconds} s\n{explain()}"
         time.sleep(0.01)
     return result
 

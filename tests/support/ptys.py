@@ -49,11 +49,11 @@ class FakeCar(FakeBoard):
     def __init__(self, deaf_for=0.0):
         super().__init__()
         self.sensors, self.pwm, self.drives = {}, (0, 0), []
-        self._sequence, self._booted = 0, time.monotonic()
+        self._sequence, self._booted = 0, time.perf_counter()
         self._hears_from, self._due = self._booted + deaf_for, self._booted
 
     def serve(self, data):
-        now = time.monotonic()
+        now = time.perf_counter()
         for sequence, *sides in re.findall(rb"\{D(..)1(....)(....)....\}", data):
             if now > self._hears_from:
                 self._sequence = int(sequence, 16)

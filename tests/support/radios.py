@@ -98,7 +98,7 @@ def wifi_relay(port):
 
     def serve(host):
         with host, serial.Serial(port, timeout=0) as uart:
-            relay, before = Relay(), time.monotonic()
+            relay, before = Relay(), time.perf_counter()
             uart.write(b"{Factory}{WA_OK}")
             host.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             with suppress(ConnectionError):
@@ -107,7 +107,7 @@ def wifi_relay(port):
                     from_host = host.recv(999) if host in ready else b""
                     if host in ready and not from_host:
                         break
-                    before, seconds = (now := time.monotonic()), now - before
+                    before, seconds = (now := time.perf_counter()), now - before
                     to_host, to_uart = relay.step(seconds, from_host, uart.read(999))
                     uart.write(to_uart)
                     host.sendall(to_host)

@@ -137,13 +137,13 @@ class RosRobot:
 
     def run(self):
         """Read, update and write, as the controller manager does."""
-        began = due = time.monotonic()
+        began = due = time.perf_counter()
         epoch = time.time()
         while not self.ending.is_set():
-            due = max(due + 1 / UPDATE_RATE, time.monotonic() + 0.002)
-            while (left := due - time.monotonic()) > 0:
+            due = max(due + 1 / UPDATE_RATE, time.perf_counter() + 0.002)
+            while (left := due - time.perf_counter()) > 0:
                 self.executor.spin_once(timeout_sec=left)
-            while self.data.time < time.monotonic() - began:
+            while self.data.time < time.perf_counter() - began:
                 mujoco.mj_step(self.model, self.data)
             self.poses.append(self.data.qpos.copy())
             for controller in self.controllers:

@@ -157,7 +157,7 @@ def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
 def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yields `update(done, remark)`; with no arguments, it only shows that work goes on."""
     columns = task, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    began = logged = time.monotonic()
+    began = logged = time.perf_counter()
     with Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal
     ) as bar:
@@ -167,8 +167,8 @@ def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None
             nonlocal logged
             remark = f"{done / total:.0%} {remark}" if total else remark
             bar.update(handle, completed=done, description=remark)
-            if not messages.is_terminal and time.monotonic() - logged > LOG_PERIOD:
-                logged = time.monotonic()
+            if not messages.is_terminal and time.perf_counter() - logged > LOG_PERIOD:
+                logged = time.perf_counter()
                 messages.print(f"{task}: {logged - began:.0f} s {remark}")
 
         yield update

@@ -22,7 +22,7 @@ class Bus(ABC):
     def __init__(self, run: str) -> None:
         self.run = run  # tells this graph's messages from another's
         # On the monotonic clock, which neither simulated time nor a change of date can stop.
-        self.timers = sched.scheduler(time.monotonic)
+        self.timers = sched.scheduler(time.perf_counter)
 
     @abstractmethod
     def publisher(self, topic: Topic) -> Listener: ...

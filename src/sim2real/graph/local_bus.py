@@ -22,7 +22,7 @@ class Exchange:
     """What the steps' buses share."""
 
     def __init__(self) -> None:
-        self.timers = sched.scheduler(time.monotonic)
+        self.timers = sched.scheduler(time.perf_counter)
         self.listeners: dict[str, list[Callable[..., None]]] = defaultdict(list)
         self._queue: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._kept: list[Event] = []  # for steps that are made later

@@ -40,7 +40,7 @@ class Monitor:
         bus.on_health(self._on_health)
 
     def summary(self) -> Summary:
-        raw, link, arrivals, now = self._raw, self._link, self._arrivals.copy(), time.monotonic()
+        raw, link, arrivals, now = self._raw, self._link, self._arrivals.copy(), time.perf_counter()
         state, word, why = self._standing
         if state == "armed" and not raw.get(ARMED):
             state, why = "preparing", PREPARING
@@ -68,12 +68,12 @@ class Monitor:
 
     def request(self, service: Literal["arm", "stop"]) -> None:
         """Ask the safety stop, without waiting. The summary shows what came of it."""
-        details = {"service": service, "at": time.monotonic()}
+        details = {"service": service, "at": time.perf_counter()}
         self._bus.announce(Event(self._role, "requested", details, self._bus.run))
 
     def _on_raw(self, _: int, raw: Sample) -> None:
         self._raw = raw
-        self._arrivals.append(time.monotonic())
+        self._arrivals.append(time.perf_counter())
 
     def _on_command(self, _: int, command: Sample) -> None:
         self._commands = command

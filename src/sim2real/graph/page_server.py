@@ -56,7 +56,7 @@ class Page:
             "stale_after": max(STALE_AFTER, 3 / setup.settings.rate),
         }
         starting = _status(Summary(why="the run is starting"), "", has_ended=False)
-        self._newest: tuple[float, float | None, Json] = time.monotonic(), None, starting
+        self._newest: tuple[float, float | None, Json] = time.perf_counter(), None, starting
         self._viewfinder = (
             Viewfinder(setup.camera.extractor(setup.params))
             if setup.camera and setup.camera_url
@@ -74,7 +74,7 @@ class Page:
         summary = Summary(**batch["summary"])
         status = _status(summary, batch["problem"], batch["has_ended"])
         self._newest = batch["as_of"], summary.age, status
-        if batch["samples"] and time.monotonic() - batch["as_of"] < BEHIND:
+        if batch["samples"] and time.perf_counter() - batch["as_of"] < BEHIND:
             self._drawing.update()
 
     def _new_frames(self) -> Frames:
@@ -82,7 +82,7 @@ class Page:
 
         def frame() -> Json:
             as_of, reading_age, status = self._newest
-            age = time.monotonic() - as_of  # that clock is the same in every process
+            age = time.perf_counter() - as_of  # that clock is the same in every process
             return self._about | {
                 "as_of": as_of,
                 "status": status,

@@ -86,7 +86,7 @@ class Remote:
     def ask(self, word: str, pushes: Mapping[str, float] | None = None) -> Any:
         if not self.is_listening():
             raise NoGraph(f"no {self._rig} graph is running")
-        request = {"word": word, "at": time.monotonic(), "pushes": pushes or {}}
+        request = {"word": word, "at": time.perf_counter(), "pushes": pushes or {}}
         reply = None
         with suppress(EOFError, OSError):
             _send(self._connection, request | {"launcher": self._launcher})
@@ -163,7 +163,7 @@ def serving(
                     if ended.is_set():
                         return
                 _send(connection, reply.result())
-        post(partial(carry_out, Request(HUNG_UP, caller, time.monotonic()), Future()))
+        post(partial(carry_out, Request(HUNG_UP, caller, time.perf_counter()), Future()))
 
     def accept(listener: Listener) -> None:
         with suppress(OSError):  # the listener is closed

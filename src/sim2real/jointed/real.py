@@ -65,11 +65,11 @@ class Excite(Experiment):
         planner = ThreadPoolExecutor(1)
         planning = planner.submit(self.plan, collisions, start)
         planner.shutdown(wait=False)
-        clock_offset = reading[BOARD_TIME] - time.monotonic()
+        clock_offset = reading[BOARD_TIME] - time.perf_counter()
         while not planning.done():
             reading = yield follower.command(start, reading)
             # A real robot must never wait, but a simulator that runs flat out has to.
-            ahead = reading[BOARD_TIME] - time.monotonic() - clock_offset - HEAD_START
+            ahead = reading[BOARD_TIME] - time.perf_counter() - clock_offset - HEAD_START
             wait([planning], timeout=min(max(ahead, 0), 1 / rate))
         for aim in planning.result():
             reading = yield follower.command(aim, reading)

@@ -42,7 +42,7 @@ class Keeper(BaseCallback):
         super().__init__()
         self._run, self._folder, self._env, self._record = run, folder, env, record
         self._report, self._until = report, until
-        self._earlier_seconds, self._began = record.seconds, time.monotonic()
+        self._earlier_seconds, self._began = record.seconds, time.perf_counter()
         self._scored_at = -math.inf  # steps
 
     @property
@@ -77,7 +77,7 @@ class Keeper(BaseCallback):
 
     @property
     def _seconds(self) -> float:
-        return self._earlier_seconds + time.monotonic() - self._began
+        return self._earlier_seconds + time.perf_counter() - self._began
 
     @property
     def _time_used(self) -> float:
@@ -111,7 +111,7 @@ class Keeper(BaseCallback):
 
     def _time_left(self) -> str:
         gained = max(self._done - self._done_at_start, 1e-9)
-        seconds = (time.monotonic() - self._began) * (1 - self._done) / gained
+        seconds = (time.perf_counter() - self._began) * (1 - self._done) / gained
         return f"{seconds:.0f} s left" if seconds < 100 else f"{seconds / 60:.0f} min left"
 
     def _checkpoint(self, is_last: bool = False) -> None:

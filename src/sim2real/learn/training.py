@@ -34,7 +34,7 @@ def train(
     judged: bool = True,
 ) -> dict[str, Any]:
     """Train until `run` is done or `until` is true; with `resume`, from the folder's checkpoint."""
-    began = time.monotonic()
+    began = time.perf_counter()
     _check_device(run.recipe.device)
     with claimed(folder):
         if not resume and not is_unused(folder):
@@ -53,7 +53,7 @@ def train(
         report(1.0, "scoring the result")
         policy = PolicyFile(folder / "policy.onnx", run.rig, run.params)
         result |= judge(run, policy, steps, levelled_off=record.choice.stale >= LEVEL)
-    return result | {"seconds": round(time.monotonic() - began, 1)}
+    return result | {"seconds": round(time.perf_counter() - began, 1)}
 
 
 def use_threads(threads: int) -> None:

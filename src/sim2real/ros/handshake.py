@@ -17,7 +17,7 @@ class Handshake:
         self._bus, self._role, self._roles = bus, role, set(roles)
         self._listeners: Counter[str] = Counter()
         self._said: dict[str, set[str]] = {"started": set(), "ready": set()}
-        self._began = time.monotonic()
+        self._began = time.perf_counter()
         bus.on_event(self._on_event)
         listens = sorted({each.topic_name for each in bus.node.subscriptions})
         bus.announce(Event(role, "started", {"listens": listens}, bus.run))
@@ -28,7 +28,7 @@ class Handshake:
         if started == self._roles and self._role not in ready and self._is_heard():
             ready.add(self._role)
             self._bus.announce(Event(self._role, "ready", {}, self._bus.run))
-        if time.monotonic() - self._began > DISCOVERY_LIMIT:
+        if time.perf_counter() - self._began > DISCOVERY_LIMIT:
             raise UserError("the nodes cannot reach each other: check ROS's discovery settings")
         return ready == self._roles
 

@@ -51,8 +51,8 @@ def run_node(
             _work(step, bus, launcher, spin_while)
         finally:
             if role == "recorder" or (role == "experiment" and step.finished):
-                deadline = time.monotonic() + DRAIN
-                spin_while(lambda: time.monotonic() < deadline)
+                deadline = time.perf_counter() + DRAIN
+                spin_while(lambda: time.perf_counter() < deadline)
             step.close()
         return step.report
     finally:

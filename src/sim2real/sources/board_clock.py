@@ -17,7 +17,7 @@ class BoardClock:
 
         One jump may be a damaged reading. If they keep coming, the board has restarted.
         """
-        now, elapsed = time.monotonic(), (count - self._count) % self._wrap
+        now, elapsed = time.perf_counter(), (count - self._count) % self._wrap
         if self._heard_at is not None and elapsed * self._unit > now - self._heard_at + SLIP:
             return None
         self._count += elapsed

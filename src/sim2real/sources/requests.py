@@ -30,9 +30,9 @@ class Requests:
     def open(self) -> bool:
         """Open the port, and wait out the reset that this causes. True once the board answers."""
         self._transport = open_transport(self._port, self._baud)
-        deadline = time.monotonic() + BOOT_SILENCE + HANDSHAKE_TIME
+        deadline = time.perf_counter() + BOOT_SILENCE + HANDSHAKE_TIME
         time.sleep(min(self._boot_silence, BOOT_SILENCE))
-        while time.monotonic() < deadline:
+        while time.perf_counter() < deadline:
             if self.ask(self._ping, len(self._ping)).endswith(self._ping):
                 return True
         return False
@@ -52,8 +52,8 @@ class Requests:
     def ask(self, request: bytes, length: int) -> bytes:
         """The reply, which is short if bytes were lost or late."""
         self._send(request)
-        reply, deadline = b"", time.monotonic() + REPLY_TIME
-        while len(reply) < length and time.monotonic() < deadline:
+        reply, deadline = b"", time.perf_counter() + REPLY_TIME
+        while len(reply) < length and time.perf_counter() < deadline:
             reply += self._link.read()
         return reply
 
@@ -78,8 +78,8 @@ class Requests:
 
     def _probe(self, request: bytes) -> int | None:
         self._send(request + self._ping)
-        reply, deadline = b"", time.monotonic() + PROBE_TIME
-        while time.monotonic() < deadline:
+        reply, deadline = b"", time.perf_counter() + PROBE_TIME
+        while time.perf_counter() < deadline:
             more = self._link.read()
             if not more and reply.endswith(self._ping):
                 return len(reply) - len(self._ping)

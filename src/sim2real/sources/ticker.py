@@ -20,8 +20,8 @@ class Ticker:
 
     def attempts(self, seconds: float) -> Iterator[None]:
         """Wait for the next tick. Going on to another counts that one as missed, for `seconds`."""
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        deadline = time.perf_counter() + seconds
+        while time.perf_counter() < deadline:
             self._wait()
             self._missed.append(False)
             yield
@@ -34,9 +34,9 @@ class Ticker:
         return {name: sum(ticks) / len(ticks) for name, ticks in recent.items() if ticks}
 
     def _wait(self) -> None:
-        self._due = (self._due or time.monotonic()) + self._period
-        time.sleep(max(0, self._due - time.monotonic()))
-        now = time.monotonic()
+        self._due = (self._due or time.perf_counter()) + self._period
+        time.sleep(max(0, self._due - time.perf_counter()))
+        now = time.perf_counter()
         is_late = now - self._due > self._period / 2
         self._late.append(is_late)
         if is_late:  # start afresh, rather than catch up with a burst

@@ -82,13 +82,13 @@ class Bridge(Source):
             heard = next((each for each in reversed(self._heard) if each.stamp == stamp), None)
             if not heard:
                 return
-            allowed = self._arming.answer(stamp, command, time.monotonic())
+            allowed = self._arming.answer(stamp, command, time.perf_counter())
             with suppress(LinkError):  # the reader meets the same fault, and deals with it
                 if allowed:
                     self._driver.send(allowed, heard.raw)
                 else:
                     self._driver.stop(self._arming.halt, heard.raw)
-            self._commanded_at = time.monotonic()
+            self._commanded_at = time.perf_counter()
             self._latencies.append(self._commanded_at - heard.when)
 
     def suspend(self) -> None:
@@ -114,7 +114,7 @@ class Bridge(Source):
 
     def _link_figures(self) -> dict[str, float]:
         times = [heard.when for heard in list(self._heard)]
-        rate = round((len(times) - 1) / (time.monotonic() - times[0]), 1) if len(times) > 1 else 0
+        rate = round((len(times) - 1) / (time.perf_counter() - times[0]), 1) if len(times) > 1 else 0
         return {"rate": rate, **self._driver.health()}
 
     def settings(self) -> dict[str, Setting]:
@@ -130,9 +130,9 @@ class Bridge(Source):
         while self._driver.warnings:
             self.bus.log("warning", self._driver.warnings.pop(0))
         with self._lock:
-            self._arming.watch(time.monotonic())
+            self._arming.watch(time.perf_counter())
         if self._began:
-            self.out_of_time(time.monotonic() - self._began)
+            self.out_of_time(time.perf_counter() - self._began)
 
     def _on_change(self, reason: Reason | None) -> None:
         if reason and self._heard:
@@ -152,7 +152,7 @@ class Bridge(Source):
         while not self._ending.is_set():
             try:
                 self._driver.connect()
-                self._connected, self._began = True, self._began or time.monotonic()
+                self._connected, self._began = True, self._began or time.perf_counter()
                 self.bus.log("info", "connected")
                 while not self._ending.is_set():
                     self._take_reading()
@@ -174,7 +174,7 @@ class Bridge(Source):
             raw = self._driver.read()
             stamp = max(self.bus.now(), self._heard[-1].stamp + 1 if self._heard else 0)
             raw = self.with_camera(stamp, raw)
-            heard, readings = Heard(stamp, time.monotonic(), raw), self.calibrate(raw)
+            heard, readings = Heard(stamp, time.perf_counter(), raw), self.calibrate(raw)
             with self._lock:
                 self._heard.append(heard)
                 self._arming.hear(stamp, readings, heard.when)
@@ -198,4 +198,4 @@ class Bridge(Source):
             self._noticed = True
             self.bus.log("warning", self._driver.arming_notice)
         if self._driver.prepare(raw):
-            self._arming.ready(time.monotonic())
+            self._arming.ready(time.perf_counter())

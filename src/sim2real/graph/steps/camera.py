@@ -55,7 +55,7 @@ class CameraNode(Step):
             self._reader.join()
 
     def health(self) -> tuple[str, dict[str, Any]]:
-        recent = sum(time.monotonic() - each < RATE_TIME for each in list(self._arrivals))
+        recent = sum(time.perf_counter() - each < RATE_TIME for each in list(self._arrivals))
         return self._problem, {"rate": recent / RATE_TIME, "torn": self._torn}
 
     def settings(self) -> dict[str, Setting]:
@@ -89,7 +89,7 @@ class CameraNode(Step):
         if (picture := decoded(jpeg)) is None:
             self._torn += 1
             return False
-        self._arrivals.append(time.monotonic())
+        self._arrivals.append(time.perf_counter())
         age = {self._camera.age: self.setup.params[self._camera.delay]}
         self._publish(stamp, self._extractor.read(picture) | age)
         return True

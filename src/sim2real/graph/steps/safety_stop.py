@@ -62,7 +62,7 @@ class SafetyStop(Step):
             self._arming.stop(Reason(event.details["stop"], event.details["why"]))
         elif event.word == "requested" and event.details["service"] == "stop":
             self._stop()
-        elif event.word == "requested" and time.monotonic() - event.details["at"] < ARM_WITHIN:
+        elif event.word == "requested" and time.perf_counter() - event.details["at"] < ARM_WITHIN:
             self._arm()
 
     def suspend(self) -> None:
@@ -90,14 +90,14 @@ class SafetyStop(Step):
         return super().settings() | limits | self.rig_settings()
 
     def _watch(self) -> None:
-        self._arming.watch(time.monotonic())
-        if self._hand.has_gone(time.monotonic()):
+        self._arming.watch(time.perf_counter())
+        if self._hand.has_gone(time.perf_counter()):
             self._hand_back()
 
     def _on_reading(self, reading: Reading) -> None:
         self._count_up_to(reading.stamp)
         was_armed, self._newest = self._newest and self._newest.is_armed, reading
-        now = time.monotonic()
+        now = time.perf_counter()
         if self.setup.graph.kind == "replay" and reading.is_armed and not was_armed:
             self._arm()  # where the recorded run was
         was_running = self._arming.state is State.ARMED
@@ -128,8 +128,8 @@ class SafetyStop(Step):
             if self._arming.state is not State.ARMED or self._arming.reason:
                 self._hand.rest()
             readings, safe = self._newest.calibrated, self._arming.halt
-            requested, veto = self._hand.command(readings, safe, time.monotonic()), None
-        allowed = self._arming.answer(stamp, requested, time.monotonic(), veto)
+            requested, veto = self._hand.command(readings, safe, time.perf_counter()), None
+        allowed = self._arming.answer(stamp, requested, time.perf_counter(), veto)
         self._publish(stamp, allowed or self._arming.halt)
 
     def _on_change(self, reason: Reason | None) -> None:
@@ -159,7 +159,7 @@ class SafetyStop(Step):
             self._publish(self._newest.stamp, self._arming.halt)
 
     def _on_remote(self, request: Request) -> Any:
-        is_fresh = time.monotonic() - request.at < ARM_WITHIN
+        is_fresh = time.perf_counter() - request.at < ARM_WITHIN
         if request.word == "summary":
             return asdict(self._monitor.summary())
         if request.word == "stop":

@@ -84,7 +84,7 @@ class SteppedSource(Source):
         self._first = stamp if self._first is None else self._first
         if self.out_of_time((stamp - self._first) / NANOSECONDS):
             return
-        now = time.monotonic()
+        now = time.perf_counter()
         self._origin = then, began = self._origin or (stamp, now)
         due = began + (stamp - then) / NANOSECONDS / self._pace if self._pace else now
         if due < now - 1:  # after a pause, go on from here rather than race to catch up

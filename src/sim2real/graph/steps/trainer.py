@@ -36,6 +36,6 @@ class Trainer(Step):
     def _on_progress(self, done: float, remark: str) -> None:
         self._progress = {"done": round(done, 3), "remark": remark}
         self.report_health()
-        if time.monotonic() - self._logged_at > LOG_PERIOD:
-            self._logged_at = time.monotonic()
+        if time.perf_counter() - self._logged_at > LOG_PERIOD:
+            self._logged_at = time.perf_counter()
             self.bus.log("info", f"{done:.0%} {remark}")

@@ -64,7 +64,7 @@ class BoardWatcher(Source):
         super().on_event(event)
         if event.word == "requested" and event.details["service"] == "stop":
             self._stop()
-        elif event.word == "requested" and time.monotonic() - event.details["at"] < ARM_WITHIN:
+        elif event.word == "requested" and time.perf_counter() - event.details["at"] < ARM_WITHIN:
             self._arm()
 
     def suspend(self) -> None:
@@ -92,7 +92,7 @@ class BoardWatcher(Source):
             return asdict(self._monitor.summary())
         if request.word == "stop":
             return self._stop()
-        if request.word == "arm" and time.monotonic() - request.at < ARM_WITHIN:
+        if request.word == "arm" and time.perf_counter() - request.at < ARM_WITHIN:
             return self._arm()
         if request.word != HUNG_UP:
             raise UserError("a graph with policy:=board can only watch, start and stop")
@@ -102,7 +102,7 @@ class BoardWatcher(Source):
         watcher, began = self._watcher, None
         try:
             watcher.connect()
-            began = time.monotonic()
+            began = time.perf_counter()
             self.announce("policy", on_board=watcher.student, settings={"rate": watcher.rate})
             self.bus.log(
                 "info", f"connected to the student {watcher.student}: {watcher.how_to_start}"
@@ -113,7 +113,7 @@ class BoardWatcher(Source):
                 report = watcher.read()
                 if wish == self._wish == ("start" if _is_active(report.standing) else "stop"):
                     self._wish = None
-                self.bus.post(partial(self._take, report, self.bus.now(), time.monotonic() - began))
+                self.bus.post(partial(self._take, report, self.bus.now(), time.perf_counter() - began))
         except Exception as error:
             self.bus.post(partial(self._fail, error, began is not None))
         finally:

@@ -90,7 +90,7 @@ class WebPage(Step):
         picture, self._picture = self._picture, None
         batch = {
             "picture": picture and b64encode(picture).decode(),
-            "as_of": time.monotonic(),
+            "as_of": time.perf_counter(),
             "summary": asdict(self._monitor.summary()),
             "problem": self._problem,
             "samples": samples,
@@ -114,7 +114,7 @@ class WebPage(Step):
             for request in map(json.loads, pipe):
                 if request["word"] == "stop":
                     self._monitor.request("stop")
-                elif 0 <= time.monotonic() - request["as_of"] < OLDEST_VIEW:
+                elif 0 <= time.perf_counter() - request["as_of"] < OLDEST_VIEW:
                     self._monitor.request("arm")
                 else:
                     self.bus.log("warning", "not armed: Arm was pressed on a stale page")

@@ -73,10 +73,10 @@ class Console:
 
     def _heed(self, keys: list[str]) -> None:
         if set(keys) - {"a", "s", "enter", *STOP_KEYS}:
-            self._typed_at = time.monotonic()
+            self._typed_at = time.perf_counter()
         if set(keys) & {"s", *STOP_KEYS}:
             self._stop()
-        elif "a" in keys and time.monotonic() - self._typed_at > TYPING_TIME:
+        elif "a" in keys and time.perf_counter() - self._typed_at > TYPING_TIME:
             with suppress(UserError):
                 self._remote.ask("arm")
 

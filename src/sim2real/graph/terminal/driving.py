@@ -102,13 +102,13 @@ def drive(remote: Remote) -> None:
 
 def _steer(remote: Remote, helm: Helm, keys: list[str]) -> Summary:
     for key in keys:
-        helm.press(key, time.monotonic())
+        helm.press(key, time.perf_counter())
     try:
         if is_stop := bool(set(keys) & set(STOP_KEYS)):
             helm.let_go()
             remote.ask("stop")
         # First, so that what is armed is never the policy.
-        remote.ask("steer", helm.pushes(time.monotonic()))
+        remote.ask("steer", helm.pushes(time.perf_counter()))
         if "enter" in keys and not is_stop:
             remote.ask("arm")
         return remote.summary()

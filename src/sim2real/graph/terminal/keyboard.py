@@ -29,7 +29,7 @@ class Keyboard:
     def __init__(self, terminal: int) -> None:
         self._keys = _Keys(terminal)
         self._lock = threading.Lock()
-        self._looked_at = time.monotonic()
+        self._looked_at = time.perf_counter()
 
     @property
     def is_in_front(self) -> bool:
@@ -41,7 +41,7 @@ class Keyboard:
         with self._lock:
             typed = self._keys.take()
         keys = [NAMES.get(key, key.lower()) for key in KEY.findall(typed)]
-        looked_at, self._looked_at = self._looked_at, time.monotonic()
+        looked_at, self._looked_at = self._looked_at, time.perf_counter()
         are_fresh = self._looked_at - looked_at < OLDEST_KEY
         return [key for key in keys if are_fresh or key in STOP_KEYS]
 

@@ -58,8 +58,8 @@ class CarDriver(Driver):
         self._unheeded_since, self._heard_anything = math.inf, False
         self._asks_for_gyro = False
         self._recent.clear()
-        booted = time.monotonic() + BOOT_SILENCE * transport.resets_board
-        while time.monotonic() < booted:
+        booted = time.perf_counter() + BOOT_SILENCE * transport.resets_board
+        while time.perf_counter() < booted:
             self._receive()
         self._frames.clear()
         round_trip = min(self._shake_hands(transport), ROUTE_TIME)
@@ -68,8 +68,8 @@ class CarDriver(Driver):
     def _shake_hands(self, transport: Transport) -> float:
         """Send stops, by each route in turn, until one is applied. Returns the time (s) it took."""
         greetings: dict[int, int] = {}  # for each sequence number, its route
-        deadline, heard_for = time.monotonic() + HANDSHAKE, 0.0
-        while time.monotonic() < deadline:
+        deadline, heard_for = time.perf_counter() + HANDSHAKE, 0.0
+        while time.perf_counter() < deadline:
             self._receive()
             if not self._frames:
                 continue
@@ -105,9 +105,9 @@ class CarDriver(Driver):
             self._next_frame()
 
     def _next_frame(self) -> Telemetry:
-        deadline = time.monotonic() + SILENCE_LIMIT
+        deadline = time.perf_counter() + SILENCE_LIMIT
         while not self._frames:
-            if time.monotonic() > deadline:
+            if time.perf_counter() > deadline:
                 raise LinkError(f"no telemetry for {SILENCE_LIMIT:g} s")
             self._receive()
         frame, last = self._frames.popleft(), self._last

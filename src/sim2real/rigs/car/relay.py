@@ -29,8 +29,8 @@ class Heart:
 
     def beat(self, transport: Transport) -> None:
         """Call it often."""
-        if time.monotonic() > self._due:
-            self._due = time.monotonic() + HEARTBEAT_PERIOD
+        if time.perf_counter() > self._due:
+            self._due = time.perf_counter() + HEARTBEAT_PERIOD
             transport.write(HEARTBEAT)
 
 

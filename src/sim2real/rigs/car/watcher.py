@@ -29,8 +29,8 @@ class CarWatcher(Watcher):
 
     def connect(self) -> None:
         self._transport = transport = open_transport(self._port, driver.BAUD)
-        self._ask_at = began = time.monotonic() + driver.BOOT_SILENCE * transport.resets_board
-        while (waited := time.monotonic() - began) < driver.HANDSHAKE:
+        self._ask_at = began = time.perf_counter() + driver.BOOT_SILENCE * transport.resets_board
+        while (waited := time.perf_counter() - began) < driver.HANDSHAKE:
             route = int(max(waited, 0) / driver.ROUTE_TIME) % transport.routes
             transport.try_route(route)
             self._receive(transport)
@@ -43,9 +43,9 @@ class CarWatcher(Watcher):
 
     def read(self) -> Report:
         assert self._transport
-        deadline = time.monotonic() + driver.SILENCE_LIMIT
+        deadline = time.perf_counter() + driver.SILENCE_LIMIT
         while not self._frames:
-            if time.monotonic() > deadline:
+            if time.perf_counter() > deadline:
                 raise LinkError(f"no telemetry for {driver.SILENCE_LIMIT:g} s")
             self._receive(self._transport)
         *fields, left, right = self._frames.popleft()
@@ -74,8 +74,8 @@ class CarWatcher(Watcher):
 
     def _receive(self, transport: Transport) -> None:
         self._heart.beat(transport)
-        if time.monotonic() > self._ask_at:
-            self._ask_at = time.monotonic() + ASKING_PERIOD
+        if time.perf_counter() > self._ask_at:
+            self._ask_at = time.perf_counter() + ASKING_PERIOD
             transport.write(WATCH_FRAME)
         for letter, fields in self._finder.feed(transport.read()):
             if letter == b"I":

@@ -34,8 +34,8 @@ class PendulumWatcher(Watcher):
         self.read()
 
     def read(self) -> Report:
-        deadline = time.monotonic() + SILENCE_LIMIT
-        while time.monotonic() < deadline:
+        deadline = time.perf_counter() + SILENCE_LIMIT
+        while time.perf_counter() < deadline:
             time.sleep(POLL)
             if len(reply := self._board.ask(protocol.READ_STUDENT, REPORT.size)) != REPORT.size:
                 continue

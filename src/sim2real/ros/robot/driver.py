@@ -65,7 +65,7 @@ class RobotDriver(Driver):
         self._check()
 
     def read(self) -> Sample:
-        if time.monotonic() > self._checked + RECHECK:
+        if time.perf_counter() > self._checked + RECHECK:
             self._watch_controllers()
         self._next_state(self._rig.disarm_after)
         self._watch_rate()
@@ -88,7 +88,7 @@ class RobotDriver(Driver):
 
     def stop(self, command: Sample, reading: Sample) -> None:
         """The first command of a stop stands, since later ones may have followed a sag."""
-        now = time.monotonic()
+        now = time.perf_counter()
         if self._is_driving:
             self._is_driving, self._hold, self._stopped_at = False, command, now
         if not self._hold:
@@ -138,30 +138,30 @@ class RobotDriver(Driver):
         self._closed.wait(DISCOVERY)
 
     def _wait(self, condition: Callable[[], bool], seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
+        deadline = time.perf_counter() + seconds
         while not self._exiting.is_set():
             self._executor.spin_once(timeout_sec=self._period)
-            if (holds := condition()) or time.monotonic() > deadline:
+            if (holds := condition()) or time.perf_counter() > deadline:
                 return holds
         raise LinkError("the program is ending")
 
     def _next_state(self, patience: float) -> None:
         """Take the first state that comes when a tick is about due, so that it is a fresh one."""
         earliest = self._due - self._period / 4
-        if not self._wait(lambda: self._states.has_news(earliest, time.monotonic()), patience):
-            raise LinkError(self._states.fault(time.monotonic()) or self._why_silent())
+        if not self._wait(lambda: self._states.has_news(earliest, time.perf_counter()), patience):
+            raise LinkError(self._states.fault(time.perf_counter()) or self._why_silent())
         for _ in range(STATES.depth):  # newer ones are waiting if this process was held up
             before = self._messages
             self._executor.spin_once(timeout_sec=0)
             if self._messages == before:
                 break
-        now = time.monotonic()
+        now = time.perf_counter()
         self._due = max(self._due + self._period, now + self._period / 2)
         self._reading = self._states.take(now)
 
     def _on_states(self, message: Any) -> None:
         self._messages += 1
-        self._states.hear(message, time.monotonic())
+        self._states.hear(message, time.perf_counter())
 
     def _on_target(self, message: Any) -> None:
         joints = {j.name: j for j in self._wiring.joints.values()} | dict(self._wiring.joints)
@@ -182,7 +182,7 @@ class RobotDriver(Driver):
         for controller in self._controllers:
             for doubt in controller.doubts(self._wait):
                 self._warn_once(doubt)
-        self._checked = time.monotonic()
+        self._checked = time.perf_counter()
 
     def _far_outside(self) -> list[str]:
         problems = []
@@ -198,7 +198,7 @@ class RobotDriver(Driver):
         return problems
 
     def _watch_controllers(self) -> None:
-        self._checked = time.monotonic()
+        self._checked = time.perf_counter()
         if self.problems:  # which the user may have cured meanwhile
             self._check()
         for controller in self._controllers if self._is_driving else ():
@@ -206,7 +206,7 @@ class RobotDriver(Driver):
                 raise RigStopped(f"the controller has stopped listening to {controller.topic}")
 
     def _watch_rate(self) -> None:
-        self._times.append(time.monotonic())
+        self._times.append(time.perf_counter())
         if len(self._times) == RATE_SAMPLES:
             period = float(np.median(np.diff(self._times)))
             self._times.clear()

@@ -41,13 +41,13 @@ def serve(
     if link:
         link.symlink_to(device)
     say(f"the board is on port:={link or device}")
-    origin, was_open, outcome = time.monotonic() - bench.time, False, RUNNING
+    origin, was_open, outcome = time.perf_counter() - bench.time, False, RUNNING
     start_at, starting = math.inf, bench.starting()
     try:
         while not until():
-            time.sleep(max(0, origin + bench.time - time.monotonic()))
+            time.sleep(max(0, origin + bench.time - time.perf_counter()))
             # After a pause, go on from now, rather than race ahead of the host to catch up.
-            origin = max(origin, time.monotonic() - bench.time - 0.02)
+            origin = max(origin, time.perf_counter() - bench.time - 0.02)
             events = sum(event for _, event in poller.poll(0))
             is_open = not events & select.POLLHUP
             if is_open and not was_open:

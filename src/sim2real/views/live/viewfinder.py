@@ -23,4 +23,4 @@ class Viewfinder:
     def shown(self) -> dict[str, object]:
         if not (newest := self._newest):
             return {"picture": None, "age": None}
-        return {"picture": newest[1], "age": time.monotonic() - newest[0]}
+        return {"picture": newest[1], "age": time.perf_counter() - newest[0]}
