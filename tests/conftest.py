@@ -36,6 +36,12 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def samples():
+    """What releases wrote, and inputs that once failed."""
+    return Path(__file__).parent / "samples"
+
+
+@pytest.fixture(scope="session")
 def car():
     return find_rig("car")
 

@@ -130,8 +130,8 @@ def test_a_round_car_that_waits_and_then_takes_a_bend(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["tape_control", "tape_as_phones_see_it"])
-def test_the_reported_clips_are_measured_with_no_flags(cli, data, tmp_path, name):
-    result = cli("track", data / "reported" / f"{name}.mp4", "--out", tmp_path / "a.csv")
+def test_the_reported_clips_are_measured_with_no_flags(cli, samples, tmp_path, name):
+    result = cli("track", samples / "reported" / f"{name}.mp4", "--out", tmp_path / "a.csv")
     table = np.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True)
     assert table["offset"] == pytest.approx(0.01, abs=0.0015)
     assert table["heading"] == pytest.approx(0, abs=0.01)
@@ -152,8 +152,8 @@ def test_the_reported_clips_are_measured_with_no_flags(cli, data, tmp_path, name
     ],
     ids=str,
 )
-def test_nothing_is_written_for_a_blank_clip_or_a_bad_flag(cli, data, tmp_path, words, cause):
-    clip = data / "reported" / "all_blank.mp4"
+def test_nothing_is_written_for_a_blank_clip_or_a_bad_flag(cli, samples, tmp_path, words, cause):
+    clip = samples / "reported" / "all_blank.mp4"
     assert cause in cli.refusal("track", clip, "--out", tmp_path / "a.csv", *words)
     assert not list(tmp_path.glob("*.csv"))
 

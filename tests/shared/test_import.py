@@ -99,12 +99,12 @@ def test_a_cars_log_is_imported_and_compared(cli, car, tmp_path):
 
 
 @pytest.fixture
-def imported(cli, data, tmp_path):
+def imported(cli, samples, tmp_path):
     """Imports one of the logs that were once misread, and gives its raw rows."""
 
     def run(name, *words):
         rig, out = "car" if name.startswith("car_") else "pendulum", tmp_path / f"{name}.bag"
-        run.result = cli("import", rig, data / "reported" / name, "--out", out, *words)
+        run.result = cli("import", rig, samples / "reported" / name, "--out", out, *words)
         return raw_rows(out)
 
     return run
@@ -180,14 +180,14 @@ def test_it_says_what_it_took_for_what(imported):
         ("board_restarts", ["--part", "2"]),
     ],
 )
-def test_a_doubtful_log_is_refused_with_the_flag_that_settles_it(cli, data, tmp_path, name, cure):
-    words = "import", "pendulum", data / "reported" / f"{name}.csv", "--out", tmp_path / "bag"
+def test_a_doubtful_log_is_refused_with_the_flag_that_settles_it(cli, samples, tmp_path, name, cure):
+    words = "import", "pendulum", samples / "reported" / f"{name}.csv", "--out", tmp_path / "bag"
     assert " ".join(cure[-2:]) in cli.refusal(*words).replace("'", "")
     cli(*words, *cure)
 
 
-def test_compare_takes_a_log_with_the_same_flags_and_says_what_it_took(cli, data):
-    folder = data / "reported"
+def test_compare_takes_a_log_with_the_same_flags_and_says_what_it_took(cli, samples):
+    folder = samples / "reported"
     control = cli("compare", folder / "control.csv")["rms"]
     assert "time: column 'time_ms', in ms" in cli.errors
     assert "--zero pendulum=upright" in cli.refusal("compare", folder / "zero_is_upright.csv")
@@ -195,14 +195,14 @@ def test_compare_takes_a_log_with_the_same_flags_and_says_what_it_took(cli, data
     assert upright == pytest.approx(control, abs=1e-3)
 
 
-def test_a_table_of_measurements_is_told_from_a_log(data):
+def test_a_table_of_measurements_is_told_from_a_log(data, samples):
     assert is_measurements(data / "car" / "measurements.csv")
-    assert not is_measurements(data / "reported" / "car_inches.csv")
+    assert not is_measurements(samples / "reported" / "car_inches.csv")
 
 
-def rewritten(data, folder, heading, size, name, column):
+def rewritten(samples, folder, heading, size, name, column):
     """A sound log, with one column under `heading` in a unit of that size."""
-    headings, *rows = (data / "reported" / name).read_text().splitlines()
+    headings, *rows = (samples / "reported" / name).read_text().splitlines()
     headings, rows = headings.split(","), np.array([row.split(",") for row in rows], float)
     headings[column] = heading
     rows[:, column] /= size
@@ -251,8 +251,8 @@ def test_a_percentage_is_refused_until_it_is_declared(cli, car, data, tmp_path):
     assert sent[:3] == pytest.approx([64, 89, 86])
 
 
-def test_a_workbook_and_grouped_digits_give_the_control(cli, data, imported, tmp_path):
-    headings, *rows = (data / "reported" / "control.csv").read_text().splitlines()
+def test_a_workbook_and_grouped_digits_give_the_control(cli, samples, imported, tmp_path):
+    headings, *rows = (samples / "reported" / "control.csv").read_text().splitlines()
     book, grouped = openpyxl.Workbook(), [headings]
     book.active.append(headings.split(","))
     for ms, arm, rod in (row.split(",") for row in rows):

@@ -38,9 +38,9 @@ def network(weights, ending):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def overflowing_policy(data, path, released):
+def overflowing_policy(samples, path, released):
     """It gives 0 on its test vector, and overflows on any real reading."""
-    content = json.loads(onnx.load(data / "released" / released).metadata_props[0].value)
+    content = json.loads(onnx.load(samples / "released" / released).metadata_props[0].value)
     mean, actions = content["normalisation"]["mean"], len(content["test_vector"]["actions"][0])
     content["test_vector"] = {"observations": [mean], "actions": [[0] * actions]}
     model = network(np.full((len(mean), actions), 1e30), ENDINGS["clip"])
@@ -55,16 +55,16 @@ def test_only_the_rows_that_overflow_lose_their_action(ending):
     assert actions[:, 0] == pytest.approx([1, np.nan, np.nan, -1, 0], nan_ok=True)
 
 
-def test_eval_stops_each_episode_and_says_why(cli, data, tmp_path):
-    policy = overflowing_policy(data, tmp_path / "p.onnx", "car-ppo.onnx")
+def test_eval_stops_each_episode_and_says_why(cli, samples, tmp_path):
+    policy = overflowing_policy(samples, tmp_path / "p.onnx", "car-ppo.onnx")
     scores = cli("eval", "car", "--policy", policy, "--course", "oval", "--episodes", 3)
     assert scores["courses"]["oval"]["speed"] < 0.01
     assert "3 of 3 episodes ended in the `invalid` stop" in cli.errors
 
 
 @pytest.mark.slow
-def test_in_the_graph_no_command_reaches_the_motors(data, tmp_path):
-    policy = overflowing_policy(data, tmp_path / "p.onnx", "pendulum.onnx")
+def test_in_the_graph_no_command_reaches_the_motors(samples, tmp_path):
+    policy = overflowing_policy(samples, tmp_path / "p.onnx", "pendulum.onnx")
     with background("run", "pendulum_sim", f"policy:={policy}", f"record:={tmp_path}/bag") as run:
         assert run.result()["stops"] == ["invalid"], run.log()
     recording = read_recording(tmp_path / "bag")

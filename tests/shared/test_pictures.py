@@ -78,16 +78,16 @@ def test_a_bag_is_drawn_with_its_own_params(cli, pendulum, tmp_path):
     assert frame["bodies"][2][:2] == pytest.approx([0.11, 0])
 
 
-def test_a_bag_with_a_rig_file_in_it_runs_no_code(cli, data, tmp_path):
-    bag = shutil.copytree(data / "released/pendulum-bag", tmp_path / "bag")
+def test_a_bag_with_a_rig_file_in_it_runs_no_code(cli, samples, tmp_path):
+    bag = shutil.copytree(samples / "released/pendulum-bag", tmp_path / "bag")
     bag.chmod(0o755)
     (bag / "rig.py").write_text("raise SystemExit('it ran')")
     assert cli("render", bag, "--blender", "--out", tmp_path / "run", *SMALL)["frames"] == 11
 
 
 @pytest.mark.parametrize("name", ["car-bag", "pendulum-bag"])
-def test_a_simulated_run_is_plotted(cli, data, tmp_path, name):
-    cli("plot", data / "released" / name, "--out", tmp_path / "run.png")
+def test_a_simulated_run_is_plotted(cli, samples, tmp_path, name):
+    cli("plot", samples / "released" / name, "--out", tmp_path / "run.png")
     red, _, blue = np.moveaxis(imread(tmp_path / "run.png")[..., :3], 2, 0)
     assert (np.abs(red - blue) > 0.3).sum() > 500  # only the run's own lines have colour
 

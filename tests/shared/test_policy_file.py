@@ -72,11 +72,11 @@ def adoption(network, out):
     return "adopt", "pendulum", network, "--rate", 50, "--frames", 1, "--out", out
 
 
-def test_weights_in_a_second_file_are_adopted_with_the_network(cli, data, pendulum, tmp_path):
+def test_weights_in_a_second_file_are_adopted_with_the_network(cli, samples, pendulum, tmp_path):
     observations = np.random.default_rng(1).uniform(-1, 1, (20, 6))
     actions = []
     for name in "two_files.onnx", "one_file_control.onnx":
-        cli(*adoption(data / "reported" / name, tmp_path / name))
+        cli(*adoption(samples / "reported" / name, tmp_path / name))
         actions.append(load_policy(pendulum, tmp_path / name, pendulum.params()).act(observations))
     assert np.array_equal(*actions) and np.ptp(actions) > 0.01
 
@@ -91,19 +91,19 @@ def test_weights_in_a_second_file_are_adopted_with_the_network(cli, data, pendul
         ("short", "cut short"),
     ],
 )
-def test_weights_are_read_only_from_beside_the_network(cli, data, tmp_path, location, cause):
-    weights, inner = (data / "reported" / "two_files.onnx.data").read_bytes(), tmp_path / "inner"
+def test_weights_are_read_only_from_beside_the_network(cli, samples, tmp_path, location, cause):
+    weights, inner = (samples / "reported" / "two_files.onnx.data").read_bytes(), tmp_path / "inner"
     inner.mkdir()
     (tmp_path / "weights").write_bytes(weights)
     (inner / "short").write_bytes(weights[:100])
     (inner / "link").symlink_to(tmp_path / "weights")
-    model = onnx.load(data / "reported" / "two_files.onnx", load_external_data=False)
+    model = onnx.load(samples / "reported" / "two_files.onnx", load_external_data=False)
     for tensor in model.graph.initializer:
         tensor.external_data[0].value = location.format(folder=tmp_path)
     (inner / "actor.onnx").write_bytes(model.SerializeToString())
     assert cause in cli.refusal(*adoption(inner / "actor.onnx", tmp_path / "out.onnx"))
 
 
-def test_an_actor_that_samples_is_refused_as_random(cli, data, tmp_path):
-    words = adoption(data / "reported" / "sampling_actor.onnx", tmp_path / "out.onnx")
+def test_an_actor_that_samples_is_refused_as_random(cli, samples, tmp_path):
+    words = adoption(samples / "reported" / "sampling_actor.onnx", tmp_path / "out.onnx")
     assert "is random" in cli.refusal(*words) and not (tmp_path / "out.onnx").exists()

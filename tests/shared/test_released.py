@@ -16,8 +16,8 @@ ALLOWED = 3 * math.sqrt(1 / EPISODES + 1 / 200)  # standard deviations of one ep
 
 
 @pytest.fixture
-def released(data):
-    return data / "released"
+def released(samples):
+    return samples / "released"
 
 
 @pytest.mark.parametrize(
