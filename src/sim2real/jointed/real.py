@@ -152,7 +152,7 @@ class Excite(Experiment):
 def _no_driver(connection: Connection) -> Driver:
     raise UserError(
         f"{connection.rig.folder / 'rig.py'} names no driver: fill in its RosTopics line, as "
-        "docs/your-robot.md shows, or add port:=sim to try this in simulation"
+        "docs/real-robot.md shows, or add port:=sim to try this in simulation"
     )
 
 
