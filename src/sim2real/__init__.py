@@ -23,7 +23,7 @@ __all__ = [
     # A jointed robot, from its model.
     "Robot", "JointFitting", "RealRobot", "RosTopics",
     # Its logs.
-    "LogFormat", "Column", "Converted", "LogOptions", "read_table", "columns_in",
+    "Conventions", "LogFormat", "Column", "Converted", "LogOptions", "read_table", "columns_in",
     # The real thing.
     "Hardware", "Connection", "Driver", "LinkError", "RigStopped", "Experiment", "Script", "Bench",
     "Board", "build_firmware", "BoardClock", "Requests", "Stillness", "Ticker",

@@ -28,6 +28,7 @@ from sim2real.plant.servo import PathServo
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
 from sim2real.rig.columns import Column, Converted, LogFormat
+from sim2real.rig.conventions import Conventions
 from sim2real.rig.curriculum import Curriculum
 from sim2real.rig.declaration import CLOCK, CONFIG, Rig
 from sim2real.rig.mirror import Mirror

@@ -63,6 +63,7 @@ class Joint:
         inertia: What it moves in the model's initial pose, in kg·m² or kg.
         load: About the most that gravity could ask of it, in N·m or N. It scales first guesses.
         leader: The joint that it follows by an equality, such as a gripper's other finger.
+        max_speed: The model's own speed limit, in rad/s or m/s.
     """
 
     name: str
@@ -72,6 +73,7 @@ class Joint:
     load: float
     actuator: Actuator | None
     leader: str | None
+    max_speed: float = math.inf
 
     @property
     def position(self) -> str:
