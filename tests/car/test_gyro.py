@@ -176,7 +176,7 @@ def test_simulation_and_replay_publish_it_and_the_other_readings_keep_their_plac
     assert car.topics.raw.signals[8:11] == ("watchdog", "armed", "gyro")
 
 
-def test_a_released_bag_is_replayed_with_the_rate_marked_as_not_measured(cli, data, samples, tmp_path):
+def test_a_released_bag_is_replayed_with_the_rate_marked_as_not_measured(cli, samples, tmp_path):
     words = f"bag:={samples}/released/car-bag", "duration:=1", "pace:=0", f"record:={tmp_path}/bag"
     cli("run", "car_replay", *words, "--no-ros")
     with AnyReader([tmp_path / "bag"]) as reader:

@@ -228,22 +228,22 @@ DEGREE = np.pi / 180
     ],
 )
 def test_a_heading_in_any_unit_gives_the_same_bag(
-    cli, data, imported, tmp_path, column, heading, size
+    cli, samples, imported, tmp_path, column, heading, size
 ):
-    log = rewritten(data, tmp_path, heading, size, "speeds_in_dps.csv", column)
+    log = rewritten(samples, tmp_path, heading, size, "speeds_in_dps.csv", column)
     cli("import", "pendulum", log, "--out", tmp_path / "bag")
     assert raw_rows(tmp_path / "bag") == pytest.approx(imported("speeds_in_dps.csv"))
 
 
-def test_an_acceleration_in_degrees_is_converted(cli, data, pendulum, tmp_path):
-    log = rewritten(data, tmp_path, "acceleration (deg/s²)", 1, "acceleration_in_steps.csv", 3)
+def test_an_acceleration_in_degrees_is_converted(cli, samples, pendulum, tmp_path):
+    log = rewritten(samples, tmp_path, "acceleration (deg/s²)", 1, "acceleration_in_steps.csv", 3)
     cli("import", "pendulum", log, "--out", tmp_path / "bag")
     sent = read_recording(tmp_path / "bag")[pendulum.topics.command]["acceleration"]
     assert sent[:3] == pytest.approx([0, -82 * DEGREE, -163 * DEGREE])
 
 
-def test_a_percentage_is_refused_until_it_is_declared(cli, car, data, tmp_path):
-    log = rewritten(data, tmp_path, "left (%)", 2.55, "car_control.csv", 4)
+def test_a_percentage_is_refused_until_it_is_declared(cli, car, samples, tmp_path):
+    log = rewritten(samples, tmp_path, "left (%)", 2.55, "car_control.csv", 4)
     words = "import", "car", log, "--out", tmp_path / "bag"
     assert "--unit left=%" in cli.refusal(*words)
     cli(*words, "--unit", "left=%")
