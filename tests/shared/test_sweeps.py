@@ -5,10 +5,10 @@ import psutil
 import pytest
 from ray.cluster_utils import Cluster
 
+from sim2real import CONFIG
 from sim2real.core.errors import UserError
 from sim2real.learn.sweeps.plan import plan_sweep
 from sim2real.learn.sweeps.ranking import rank
-from sim2real.rig.declaration import CONFIG
 from sim2real.rig.registry import find_rig
 from support.processes import background, wait_until
 

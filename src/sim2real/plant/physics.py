@@ -1,5 +1,7 @@
 """A rig's MuJoCo worlds, with its parameters bound to the model and its parts plugged in."""
 
+import weakref
+
 import mujoco
 import numpy as np
 
@@ -30,7 +32,8 @@ class Physics:
         self.timestep: float = model.opt.timestep
         self.world = world = World(model, params, settings, count, scenario, rig.curriculum)
         for kind in rig.parts:
-            world.parts[kind] = kind(world)
+            # In a cycle with its parts, a finished batch would wait for the garbage collector.
+            world.parts[kind] = kind(weakref.proxy(world))
         self._controls = {
             name: world.control(command.actuator)
             for name, command in rig.commands.items()

@@ -1,7 +1,7 @@
 """Truth: a batch of simulated rigs as they really are. What a controller is told is a `Belief`."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 import mujoco
@@ -69,7 +69,8 @@ class World(Generic[S]):
         self.progress = 1.0
         self.memory = Memory(count)
         self.parts: dict[type, Any] = {}
-        self._view = cache(self._find_view)  # looking a name up costs more than a physics step
+        # Looking a name up costs more than a physics step.
+        self._view = cache(partial(_find_view, self.batch))
 
     def position(self, joint: str) -> Array:
         """In rad or m. Like the next three, it is a live view: writing to it sets the state."""
@@ -122,16 +123,6 @@ class World(Generic[S]):
         if ending.any():
             self.outcome[ending], self.failed[ending], self.running[ending] = outcome, failed, False
 
-    def _find_view(self, kind: str, name: str, field: str) -> Array:
-        if kind == "model":
-            view = field_view(self.batch, name)
-        else:
-            try:
-                view = getattr(getattr(self.batch, kind)(name), field)
-            except KeyError as error:
-                raise UserError(f"the model has no {kind} {name!r}. {error.args[0]}") from None
-        return view[:, 0] if view.shape[1:] == (1,) else view
-
 
 class Part:
     """A model of something that MuJoCo lacks: an actuator, a sensor, or the task's surroundings.
@@ -165,3 +156,14 @@ def evaluate(quantity: Quantity, values: Signals) -> Array:
     if quantity not in values:
         raise UserError(f"the rig uses a parameter {quantity!r}, which its params.yaml lacks")
     return values[quantity]
+
+
+def _find_view(batch: Batch, kind: str, name: str, field: str) -> Array:
+    if kind == "model":
+        view = field_view(batch, name)
+    else:
+        try:
+            view = getattr(getattr(batch, kind)(name), field)
+        except KeyError as error:
+            raise UserError(f"the model has no {kind} {name!r}. {error.args[0]}") from None
+    return view[:, 0] if view.shape[1:] == (1,) else view

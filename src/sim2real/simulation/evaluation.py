@@ -89,7 +89,8 @@ def run_episodes(
             advance((first + np.count_nonzero(~simulation.world.running)) / episodes)
         batches.append(simulation.plant.scores())
         stopped = np.flatnonzero(simulation.world.outcome == STOPPED).tolist()
-        invalid += sum(simulation.safety.reason(row) == INVALID for row in stopped)
+        invalid += [*map(simulation.safety.reason, stopped)].count(INVALID)
+        del simulation  # before the next is made
     if invalid:
         notify(f"{invalid} of {episodes} episodes ended in the `invalid` stop: {INVALID.why}")
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
