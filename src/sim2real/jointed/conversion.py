@@ -11,7 +11,7 @@ import mujoco
 from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.files import read_bytes
 from sim2real.jointed.assets import locate_assets
-from sim2real.jointed.joints import HINGE, SLIDE, Drive, Joint, descendants, joints_of
+from sim2real.jointed.joints import HINGE, MAX_SPEED, SLIDE, Drive, Joint, descendants, joints_of
 from sim2real.rig.mjcf import compiled, read_spec
 
 MOST_MEGABYTES, MOST_JOINTS = 50, 40
@@ -90,9 +90,14 @@ def _from_urdf(root: ElementTree.Element, path: Path) -> mujoco.MjSpec:
     compiler.attrib = {"balanceinertia": "true", "discardvisual": "false"} | compiler.attrib
     _child(extension, "option").attrib.setdefault("integrator", "implicitfast")
     try:
-        return mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
     except ValueError as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
+    for joint in root.findall("joint"):
+        speed = float(_child(joint, "limit").get("velocity", 0))
+        if speed > 0 and spec.joint(joint.get("name")):
+            spec.add_numeric(name=MAX_SPEED.format(joint.get("name")), data=[speed], size=1)
+    return spec
 
 
 def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:

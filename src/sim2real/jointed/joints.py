@@ -15,6 +15,7 @@ SLIDE_SCALE = 0.15  # m of a slide that count as much as a radian of a hinge: 2Â
 LEAST_LOAD = 0.2  # of the heaviest joint's. A wrist's motor is far stronger than its load.
 FASTEST = 3.0  # rad/s asked of a velocity drive whose model sets no limit
 STRENGTH = 3.0  # times its load, asked of a torque drive whose model sets no limit
+MAX_SPEED = "{}.max_speed"  # MJCF has no speed limits, so a custom <numeric> holds each
 HINGE, SLIDE = mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value
 
 
@@ -121,12 +122,14 @@ class Joint:
         """The model's own, or else a modest one."""
         actuator = self.actuator
         assert actuator
+        if self.drive == "velocity":
+            fastest = FASTEST * self.scale if math.isinf(self.max_speed) else self.max_speed
+            low, high = actuator.command_range or (-fastest, fastest)
+            return max(low, -self.max_speed), min(high, self.max_speed)
         if actuator.command_range:
             return actuator.command_range
         if self.drive == "position":
             return self.span(1)
-        if self.drive == "velocity":
-            return -FASTEST * self.scale, FASTEST * self.scale
         force = STRENGTH * self.load / abs(actuator.gear)
         most = (max(actuator.force_range) if actuator.force_range else force) / abs(actuator.gain)
         return -most, most
@@ -157,6 +160,7 @@ def joints_of(model: mujoco.MjModel) -> list[Joint]:
             load=load,
             actuator=_actuator_of(model, index),
             leader=leaders.get(index),
+            max_speed=_max_speed(model, model.joint(index).name),
         )
         for index, load in zip(indices, loads, strict=True)
     ]
@@ -175,6 +179,12 @@ def couplings(model: mujoco.MjModel) -> list[int]:
     """The equalities by which one joint follows another."""
     between_joints = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value) & (model.eq_obj2id >= 0)
     return np.flatnonzero(between_joints & model.eq_active0).tolist()
+
+
+def _max_speed(model: mujoco.MjModel, joint: str) -> float:
+    index = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_NUMERIC, MAX_SPEED.format(joint))
+    speed = float(model.numeric(index).data[0]) if index >= 0 else 0
+    return speed if speed > 0 else math.inf
 
 
 def _leaders(model: mujoco.MjModel) -> dict[int, str]:

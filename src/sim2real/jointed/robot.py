@@ -61,6 +61,8 @@ class Robot:
     ) -> dict[str, Command]:
         """`JOINT.command`. A servo's moves at up to `fastest` rad/s, and a stop holds it still.
 
+        Neither a servo nor a velocity drive is asked for more than its joint's `max_speed`.
+
         Args:
             safe: What stops each other joint, by its name, if not 0.
         """
@@ -75,7 +77,9 @@ class Robot:
                 limit=joint.command_range,
                 safe=joint.position if joint.drive == "position" else safe.get(joint.name, 0.0),
                 delay=f"{joint.name}.delay",
-                slew=fastest * joint.scale if joint.drive == "position" else math.inf,
+                slew=min(fastest * joint.scale, joint.max_speed)
+                if joint.drive == "position"
+                else math.inf,
             )
             for joint in self.joints
             if joint.actuator
