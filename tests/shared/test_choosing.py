@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import sim2real.envs  # noqa: F401
-from sim2real import Mirror, Scenario, UserError, find_rig
+from sim2real import Mirror, Scenario, Timing, UserError, find_rig
 from sim2real.control.loading import load_policy
 from sim2real.learn.algorithms import build_learner
 from sim2real.learn.run import plan_run
@@ -40,6 +40,32 @@ def test_a_longer_pendulum_gets_a_lower_rate_and_looks_further_ahead(pendulum):
 def test_any_rig_gets_frames_for_its_delay(slider):
     late = replace(slider, timing=replace(slider.timing, delay=4 / slider.rate))
     assert settings_for(late).frames == 5 > settings_for(slider).frames
+
+
+@pytest.mark.parametrize(
+    ("link", "command", "sensor", "milliseconds"),
+    [
+        ({}, {"delay": 0.09}, {}, 90),
+        ({}, {}, {"lag": 0.09}, 90),
+        ({}, {}, {"over": 0.18}, 90),
+        ({"staleness": 0.03, "delay": 0.04, "busy": 0.02}, {"delay": 0.05}, {"lag": 0.07}, 210),
+    ],
+)
+def test_every_delay_counts_towards_the_frames(slider, link, command, sensor, milliseconds):
+    sensors = {name: replace(each, **sensor) for name, each in slider.sensors.items()}
+    commands = {name: replace(each, **command) for name, each in slider.commands.items()}
+    rig = replace(slider, rate=50, timing=Timing(**link), sensors=sensors, commands=commands)
+    frames = plan_run(rig).choices["frames"]
+    assert frames["value"] == {90: 6, 210: 12}[milliseconds]
+    assert frames["reason"].endswith(f"covers delays of up to {milliseconds} ms")
+
+
+def test_the_slowest_joints_delay_counts(samples):
+    arm = find_rig(samples / "released/second/arm")
+    run = plan_run(arm, overrides=["shoulder.delay=0.012", "elbow.delay=0.02:0.026"])
+    reason = "0.06 s of history, which covers delays of up to 26 ms"
+    assert run.choices["frames"] == {"value": 3, "reason": reason}
+    assert "too little" in plan_run(arm, overrides=["elbow.delay=0.39"]).choices["frames"]["reason"]
 
 
 @pytest.mark.parametrize("stated", [{"pwm_cap": 60}, {"dead_zone": 50}, {"frames": 12, "kick": 0}])

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from sim2real.core.files import validated
 from sim2real.core.params import Params
-from sim2real.core.signals import batch_of_one
 from sim2real.rig.choices import Choices
 from sim2real.rig.declaration import Rig
-from sim2real.rig.world import evaluate
+from sim2real.rig.delays import loop_delay
 
 MOST_FRAMES = 16  # more cost time, and teach little
 
@@ -20,16 +20,15 @@ def choose_settings(rig: Rig, params: Params, of_recipe: Mapping[str, Any]) -> C
     content = {"rate": rig.rate, "frames": rig.frames, **rig.usual, **params.settings}
     checked = validated(rig.options, content, "settings")
     stated = {name: getattr(checked, name) for name in params.settings}
-    choices = Choices(params, {**of_recipe, **stated})
+    choices = Choices(params, {**of_recipe, **stated}, partial(loop_delay, rig, params))
     if rig.choose:
         rig.choose(choices)
-    rate = choices.take("rate", rig.rate, "the rig's own")
+    rate = choices.take("rate", rig.rate, "the rig's own control rate, in Hz")
 
-    worst = batch_of_one(params.highest)
-    delay = float((rig.timing.usual_delay(worst, 1 / rate) + evaluate(rig.timing.busy, worst))[0])
-    frames = min(math.ceil(delay * rate) + 1, MOST_FRAMES)
-    if frames > rig.frames:
-        choices.take("frames", frames, f"to hold the commands of {delay:.2g} s of delay")
-    choices.take("frames", rig.frames, f"the rig's own, enough for {delay:.2g} s of delay")
-    choices.look_ahead(1.0, "as the rig gives no time scale")
+    needed = math.ceil(choices.delay * rate) + 1  # so that every command on its way is in view
+    frames = max(min(needed, MOST_FRAMES), rig.frames)
+    covers = "which covers" if frames >= needed else "too little for"
+    delay = f"delays of up to {1000 * choices.delay:.0f} ms"
+    choices.take("frames", frames, f"{frames / rate:.2g} s of history, {covers} {delay}")
+    choices.look_ahead(1.0, "as the rig gives no time scale of its own")
     return choices

@@ -1,6 +1,6 @@
 """The settings that training works out from the params, each with its reason."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sim2real.core.params import Params
@@ -15,9 +15,16 @@ class Choices:
         reasons: Why, for those that were chosen rather than stated.
     """
 
-    def __init__(self, params: Params, stated: Mapping[str, Any]) -> None:
-        self.params, self.values = params, dict(stated)
+    def __init__(
+        self, params: Params, stated: Mapping[str, Any], delay_at: Callable[[float], float]
+    ) -> None:
+        self.params, self.values, self._delay_at = params, dict(stated), delay_at
         self.reasons: dict[str, str] = {}
+
+    @property
+    def delay(self) -> float:
+        """The most seconds from a command until the readings show it. Take `rate` first."""
+        return self._delay_at(self.values["rate"])
 
     def take(self, name: str, value: Any, reason: str) -> Any:
         """Choose a setting or an entry of the recipe, and return the value that is in force."""
@@ -28,4 +35,4 @@ class Choices:
     def look_ahead(self, seconds: float, reason: str) -> None:
         """Choose the discount that cares about so many seconds, within what PPO learns well."""
         gamma = min(max(1 - 1 / (seconds * self.values["rate"]), 0.9), 0.998)
-        self.take("gamma", round(gamma, 4), f"it looks {seconds:.2g} s ahead, {reason}")
+        self.take("gamma", round(gamma, 4), f"rewards count for about {seconds:.2g} s, {reason}")

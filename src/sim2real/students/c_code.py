@@ -9,10 +9,9 @@ from string import Template
 import numpy as np
 
 from sim2real.core.params import Params
-from sim2real.core.signals import batch_of_one
 from sim2real.plant.plant import Plant
+from sim2real.rig.delays import command_delay
 from sim2real.rig.scenario import Scenario
-from sim2real.rig.world import evaluate
 from sim2real.sources.avr.toolchain import FIRMWARE
 from sim2real.students.network import Network
 from sim2real.students.program import CONSTANT, INPUT, NETWORK, OPERATIONS, OUTPUT
@@ -188,18 +187,13 @@ def _note(step: Step, params: Params) -> str:
         return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
     rig, rate = step.student.rig, step.student.settings.rate
-    own = max(
-        float(evaluate(each.delay, batch_of_one(params.highest))[0])
-        for each in rig.commands.values()
-    )
-    longest = own + rig.timing.usual_delay(batch_of_one(params.highest), 1 / rate)[0]
     readings, commands = _names("READING", step.readings), _names("COMMAND", step.commands)
     stops = zip(_stop_names(step), filter(None, step.reasons), strict=True)
     return filled(
         "README.md",
         rig=rig.name,
         rate=f"{rate:g}",
-        delay=f"up to {1000 * longest:.0f} ms",
+        delay=f"up to {1000 * command_delay(rig, params, rate):.0f} ms",
         readings=table((f"`{c}`", rig.all_sensors[n].unit) for n, c in readings.items()),
         commands=table(
             (f"`{c}`", rig.commands[n].unit, *(f"{end:.6g}" for end in rig.commands[n].range))

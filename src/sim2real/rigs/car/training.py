@@ -84,39 +84,44 @@ def speed_per_count(params: Params) -> float:
 def choose(choices: Choices) -> None:
     params = choices.params
     low, high = params.lowest, params.highest
-    rate = choices.take("rate", RATE, "the firmware fixes it")
-    choices.look_ahead(4.0, "which holds a search for the line")
+    rate = choices.take("rate", RATE, "the firmware's control rate, in Hz")
+    choices.look_ahead(4.0, "long enough to find a lost line again")
     middle = (low["speed_difference"] + high["speed_difference"]) / 2
-    trim = choices.take("side_trim", round(middle, 3), "the left side is faster by this share")
+    faster = f"the {'left' if middle > 0 else 'right'} side is {abs(middle):.1%} faster"
+    why = f"{faster}, so it gets less drive" if round(middle, 3) else "both sides are equally fast"
+    trim = choices.take("side_trim", round(middle, 3), why)
 
-    per_count = speed_per_count(params)
+    per_count, shortest = speed_per_count(params), f"{1000 * low['delay']:.0f} ms"
     speed, why = min(
-        (TAPE_SHARE * params["tape_width"] * rate, "or it would cross the tape between readings"),
-        (OVERRUN / (low["delay"] + REACTION), f"or {low['delay']:.2g} s of delay overruns corners"),
+        (TAPE_SHARE * params["tape_width"] * rate, "it could cross the tape between readings"),
+        (OVERRUN / (low["delay"] + REACTION), f"{shortest} of delay makes it overrun corners"),
     )
+    why = f"any faster, and {why}"
     stiction = math.ceil(params["stiction"])
     # What starts a wheel on a tired battery. Any more makes the car lurch.
     to_start = min(math.ceil(high["stiction"] * REFERENCE_VOLTS / low["battery"]), FULL_PWM)
     drive = min(round(speed / per_count), choices.values.get("pwm_cap") or FULL_PWM)
     if drive <= (least := choices.values.get("dead_zone") or 0):
-        drive, why = least + 1, "the least that the stated dead zone allows"
-    drive = choices.take("full_drive", drive, f"at most {drive * per_count:.2f} m/s, {why}")
+        drive, why = least + 1, "the stated dead zone allows no less"
+    drive = choices.take("full_drive", drive, f"the PWM for {drive * per_count:.2f} m/s; {why}")
     cap = min(math.ceil(max(drive, to_start * (1 + KICK_GROWTH)) / (1 - abs(trim) / 2)), FULL_PWM)
-    choices.take("pwm_cap", cap, "what the slower side needs for full drive, or to start")
+    choices.take("pwm_cap", cap, "the most PWM that either side needs, at full drive or to start")
 
     slowest = round(SLOWEST * drive)
     if stiction > slowest:
-        too_fast = (
-            f"the stiction of {stiction} would make {stiction * per_count:.2f} m/s the slowest"
-        )
-        if choices.take("dead_zone", slowest, too_fast) < stiction:
-            choices.take("kick", to_start, "wheels start at this, and then roll on at less")
-    least = choices.take("dead_zone", stiction, "the stiction")
+        why = f"lets it roll slower than the {stiction * per_count:.2f} m/s at which wheels start"
+        if choices.take("dead_zone", slowest, why) < stiction:
+            choices.take("kick", to_start, "the PWM that starts a wheel, which then needs less")
+    least = choices.take("dead_zone", stiction, "the PWM at which the wheels start to turn")
 
-    oldest = high["delay"] + high["busy_time"] / 2 + TICK
+    # A command waits for half of a busy link's time, on average, and then holds for a tick.
+    oldest = choices.delay - high["busy_time"] / 2 + TICK
     share = (OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
     age = round(oldest * max(share, 0.1), 3)
-    choices.take("full_speed_age", age, f"it slows on a link whose commands get {oldest:.2f} s old")
+    why = f"it slows down when commands are older than this; they may be {oldest:.2f} s old"
+    choices.take("full_speed_age", age, why)
     steps = round(FEWEST_STEPS * min(max(low["delay"] / USUAL_DELAY, 1), 4), -5)
-    choices.take("steps", int(steps), f"for a delay of {low['delay']:.2g} s or more")
-    choices.take("frames", 1 + math.ceil(oldest * RATE / 4), "its summaries hold the older past")
+    choices.take("steps", int(steps), f"enough to learn to drive with {shortest} of delay or more")
+    frames = 1 + math.ceil(oldest * RATE / 4)
+    why = f"{frames / rate:.2g} s of history; older readings are summarised"
+    choices.take("frames", frames, why)

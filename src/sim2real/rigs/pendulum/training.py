@@ -1,10 +1,9 @@
 """The pendulum's recipes, and the settings that follow from its measurements."""
 
-import math
 from typing import Any
 
 from sim2real import Choices
-from sim2real.rigs.pendulum.hardware import longest_delay, small_swing_period
+from sim2real.rigs.pendulum.hardware import small_swing_period
 
 TICKS_A_SWING = 26
 SLOWEST, FASTEST, RATE_STEP = 20, 60, 5  # Hz, that the stops and the serial link allow
@@ -36,18 +35,22 @@ def choose(choices: Choices) -> None:
     # In steps, so that a rig near another gets the same rate, and can carry on from its policy.
     rate = RATE_STEP * round(TICKS_A_SWING / period / RATE_STEP)
     rate = min(max(rate, SLOWEST), FASTEST)
-    rate = choices.take("rate", rate, f"about {TICKS_A_SWING} ticks in a swing of {period:.2f} s")
-    choices.take("timestep", round(min(0.5 / rate, period / 45), 5), "two steps a tick, or more")
-    delay = longest_delay(choices.params, 1 / rate)
-    frames = 3 + math.ceil(delay * rate)
-    choices.take("frames", frames, f"three, and the commands of {delay:.2g} s of delay")
+    why = f"about {TICKS_A_SWING} ticks in each swing, which takes {period:.2f} s"
+    rate = choices.take("rate", rate, why)
+    timestep = round(min(0.5 / rate, period / 45), 5)
+    choices.take("timestep", timestep, "training takes at least two physics steps a tick")
+    delay = choices.delay + choices.params.highest["lag"]  # the motor lags too
+    frames = 3 + round(delay * rate)
+    why = f"{frames / rate:.2g} s of history, which covers delays of up to {1000 * delay:.0f} ms"
+    choices.take("frames", frames, why)
 
     slowness = min(max(period / USUAL_PERIOD, 1), 2)
     swing_up = USUAL_SWING_UP * slowness**2
-    why = f"a swing-up takes about {swing_up:.1f} s"
-    choices.look_ahead(swing_up, "about one swing-up")
-    choices.take("seconds", round(3 * swing_up, 1), f"{why}, and short episodes have more of them")
-    choices.take("steps", int(round(USUAL_STEPS * slowness**1.5, -5)), why)
+    choices.look_ahead(swing_up, "the time that a swing-up takes")
+    choices.take("seconds", round(3 * swing_up, 1), "each episode has time for three swing-ups")
+    steps = int(round(USUAL_STEPS * slowness**1.5, -5))
+    choices.take("steps", steps, f"enough to learn a swing-up of {swing_up:.1f} s")
     if choices.values.get("mode", "accel") == "accel":
-        choices.take("tutoring", 0.7, "it starts by copying a controller that knows the truth")
-        choices.take("tutor_until", round(min((swing_up / HARD_SWING_UP) ** 2, 1), 2), why)
+        choices.take("tutoring", 0.7, "it starts by imitating a hand-written controller")
+        until = round(min((swing_up / HARD_SWING_UP) ** 2, 1), 2)
+        choices.take("tutor_until", until, f"imitation fades out by {until:.0%} of the run")
