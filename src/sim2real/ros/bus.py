@@ -2,25 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.duration import Duration
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
+from sim2real.core.errors import UserError
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.graph.bus import Bus, Level, Listener, Service
 from sim2real.graph.setup import Setup
 from sim2real.rig.topics import Topic, set_stamp, stamp_of
+from sim2real.ros.twists import POLL_PERIOD, TwistListener
 
 DATA = QoSProfile(depth=100)  # reliable and volatile
 KEPT = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SIGNATURE = "sim2real run "  # and the run's id
+LAST_EVENTS = Duration(seconds=0.5)  # for which a node that ends waits for them to be heard
 
 
 def message_class(type_name: str) -> Any:
@@ -45,10 +50,16 @@ class RosBus(Bus):
         self._after_publishing: dict[Topic, list[Listener]] = defaultdict(list)
         self._own: set[Topic] = set()  # that this node publishes
         self.outputs: list[Any] = []  # publishers that others of the graph may listen to
+        self._closing = ExitStack()
         self._status = self.advertise(DiagnosticStatus, topics.status, KEPT)
         self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics", DATA)
         self._listen(DiagnosticStatus, topics.status, self._on_status, KEPT)
         node.get_logger().debug("the first message takes long to log, so it is this one")
+
+    def close(self) -> None:
+        """Call it before the node is destroyed, which would take its last events with it."""
+        self._status.wait_for_all_acked(LAST_EVENTS)
+        self._closing.close()
 
     def name(self, topic: str) -> str:
         return self._namespace + topic
@@ -92,7 +103,12 @@ class RosBus(Bus):
                 for each in listeners:
                     each(stamp, topic.read(message))
 
-        self._listen(message_class(topic.type), topic.name, receive, DATA)
+        if topic == self._topics.cmd_vel:
+            twists = TwistListener(self.node, self.name(topic.name), receive)
+            self._closing.callback(twists.close)
+            self.every(POLL_PERIOD, twists.poll)
+        else:
+            self._listen(message_class(topic.type), topic.name, receive, DATA)
 
     def announce(self, event: Event) -> None:
         self._status.publish(event.write(DiagnosticStatus(), KeyValue))
@@ -114,7 +130,10 @@ class RosBus(Bus):
 
     def serve(self, word: str, service: Service) -> None:
         def answer(_: Any, response: Any) -> Any:
-            response.success, response.message = True, service()
+            try:
+                response.success, response.message = True, service()
+            except UserError as error:
+                response.success, response.message = False, str(error)
             return response
 
         self.node.create_service(Trigger, self.name(f"/{self._topics.rig}/{word}"), answer)

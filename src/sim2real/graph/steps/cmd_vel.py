@@ -28,7 +28,7 @@ class VelocityFollower(Step):
         bus.subscribe(self.topics.raw, self._answer)
 
     def settings(self) -> dict[str, Setting]:
-        time_out = Setting(TIME_OUT, "Seconds without a Twist after which the rig stops")
+        time_out = Setting(TIME_OUT, "Seconds without a velocity command after which the rig stops")
         return super().settings() | {"time_out": time_out}
 
     def _on_motion(self, _: int, motion: Sample) -> None:
