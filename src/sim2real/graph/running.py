@@ -8,6 +8,7 @@ from sim2real.graph.one_process import run_in_process
 from sim2real.graph.processes import run_as_nodes
 from sim2real.graph.ros_environment import has_ros
 from sim2real.graph.setup import Setup
+from sim2real.graph.steps.unconfirmed_stop import MAY_BE_MOVING
 
 
 def run_graph(graph: Graph, ros: bool = True) -> dict[str, Any]:
@@ -24,4 +25,6 @@ def run_graph(graph: Graph, ros: bool = True) -> dict[str, Any]:
     result: dict[str, Any] = {"outcome": "interrupted"}
     for report in reports:
         result |= report
+    if result.get("may_be_moving"):
+        result["summary"] = MAY_BE_MOVING
     return {"summary": result["summary"], **result} if "summary" in result else result

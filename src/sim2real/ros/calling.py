@@ -23,6 +23,8 @@ def call(service: str, discovery_time: float) -> str | None:
         rclpy.spin_until_future_complete(node, answer, timeout_sec=PATIENCE)
         if not (response := answer.result()):
             raise UserError(f"{service} does not answer")
+        if not response.success:
+            raise UserError(response.message)
         return str(response.message)
     finally:
         node.destroy_node()
