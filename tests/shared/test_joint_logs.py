@@ -11,10 +11,14 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from sim2real.bags.writer import BagWriter
 from sim2real.core.errors import UserError
+from sim2real.core.events import Event
 from sim2real.jointed.new import make_rig
-from sim2real.logs.importing import read_bag_or_log, read_runs
+from sim2real.logs.importing import import_log, read_bag_or_log, read_runs
 from sim2real.logs.options import LogOptions
+from sim2real.logs.unfinished import read_unfinished
+from sim2real.rig.conventions import Conventions
 from sim2real.rig.registry import find_rig
 
 RANGES = {"shoulder_lift": (-1.5, 2.0), "elbow_flex": (-1.2, 1.2), "gripper": (-0.2, 1.7)}
@@ -207,6 +211,184 @@ def test_a_rig_with_other_sensors_is_read_by_their_names(pendulum, tmp_path):
     assert recording[rig.topics.raw]["arm"] == pytest.approx(np.pi / 2)
     assert recording[rig.topics.raw]["arm_speed"] == pytest.approx(math.tau)
     assert recording[rig.topics.command]["target"] == pytest.approx(TIME / 1000)
+
+
+# Logs of a part of a robot.
+
+
+def test_a_log_may_hold_one_joint(arm, tmp_path):
+    heard, one = [], JOINTS[1:2]
+    columns = named("{}.position", POSITIONS[:, 1:2], one), named("{}_cmd", COMMANDS[:, 1:2], one)
+    log = saved(tmp_path, *columns, {"elbow_flex.effort": TIME})
+    recording = read_bag_or_log(log, arm, LogOptions(tell=heard.append))
+    found = np.array(motion(recording))
+    assert np.array_equal(found[..., 1], [POSITIONS[:, 1], COMMANDS[:, 1]])
+    assert np.isnan(found[..., ::2]).all() and not recording.warnings
+    assert "not in the log: shoulder_lift.position, gripper.position" in "".join(heard)
+
+
+@pytest.mark.parametrize(
+    "heading", ["griper.position", "gripper_enc", "Jaw.position", "griper_deg"]
+)
+def test_a_near_miss_is_not_taken_for_a_joint_that_was_not_logged(arm, tmp_path, heading):
+    log = saved(tmp_path, named("{}", POSITIONS[:, :2], JOINTS[:2]), {heading: POSITIONS[:, 2]})
+    with pytest.raises(UserError, match=rf"no column for gripper.position.* may be {heading}"):
+        read_runs(log, arm)
+    (run,) = read_runs(log, arm, LogOptions(column={"gripper.position": "none"}))
+    assert np.isnan(run[arm.topics.raw]["gripper.position"]).all()
+
+
+def test_a_log_needs_something_that_was_measured(arm, tmp_path):
+    commands = named("{}.command", COMMANDS)
+    with pytest.raises(UserError, match=r"no column for shoulder_lift\.position"):
+        read_runs(saved(tmp_path, commands), arm)
+    with pytest.raises(UserError, match=r"gripper\.position is empty"):
+        read_runs(saved(tmp_path, commands, {"gripper.position": np.nan * TIME}), arm)
+
+
+def test_a_real_cars_log_lacks_what_only_its_task_reads_and_its_yaw_is_unwrapped(samples, data):
+    rig, path = find_rig(samples / "released/second/racer"), data / "racer/fit/fast.csv"
+    (run,) = read_runs(path, rig)
+    raw, logged = run[rig.topics.raw], np.genfromtxt(path, delimiter=",", names=True)
+    assert np.isnan(raw["asked_speed"]).all() and not run.warnings
+    assert np.ptp(raw["yaw"]) > 10 and raw["yaw"] == pytest.approx(np.unwrap(logged["yaw"]))
+    assert all(np.array_equal(raw[name], logged[name]) for name in ("x", "speed", "yaw_rate"))
+
+
+# Conventions.
+
+CONVENTIONS = Conventions(
+    reversed=["shoulder_lift"],
+    swapped=[("elbow_flex", "gripper")],
+    scales={"shoulder_lift": math.pi / 180},
+    zeros={"shoulder_lift": 90, "gripper": 0.5},
+)
+
+
+def as_the_robot_gives(values):
+    return np.column_stack([90 - np.degrees(values[:, 0]), values[:, 2] + 0.5, values[:, 1]])
+
+
+def declaring(rig, conventions=CONVENTIONS):
+    return replace(rig, features=[*rig.features, conventions])
+
+
+def robots_log(folder, unit=""):
+    columns = named("{}.position", as_the_robot_gives(POSITIONS))
+    columns |= named("{}.command", as_the_robot_gives(COMMANDS))
+    return saved(folder, {h + unit * ("shoulder" in h): each for h, each in columns.items()})
+
+
+@pytest.mark.parametrize(
+    ("unit", "flags"),
+    [
+        ("", {}),
+        (" (deg)", {}),
+        ("", {"unit": {"shoulder_lift.*": "deg"}}),
+        ("", {"unit": {"shoulder_lift.*": "-deg"}, "zero": {"shoulder_lift.position": "90"}}),
+        ("", {"column": {"gripper.position": "elbow_flex.position", "elbow_flex.position": "4"}}),
+    ],
+)
+def test_conventions_are_applied_once_whatever_else_says_the_same(arm, tmp_path, unit, flags):
+    log = robots_log(tmp_path, unit)
+    assert_is_the_run(read_bag_or_log(log, declaring(arm), LogOptions(**flags)))
+
+
+def test_a_gear_ratio_holds_for_a_log_that_names_its_unit(arm, tmp_path):
+    log = saved(
+        tmp_path,
+        named("{}.position (deg)", np.degrees(POSITIONS) * [1, 1, 2]),
+        named("{}.command (rad)", COMMANDS * [1, 1, 2]),
+    )
+    assert_is_the_run(read_bag_or_log(log, declaring(arm, Conventions(scales={"gripper": 0.5}))))
+
+
+def test_a_rig_with_its_own_format_takes_conventions_too(car, tmp_path):
+    sensors = {
+        f"ir_{place}": 100 * at + 0 * TIME for at, place in enumerate(["left", "centre", "right"])
+    }
+    log = saved(tmp_path, sensors, {"left": 90 + 0 * TIME, "right": 50 + 0 * TIME, "range": TIME})
+    conventions = Conventions(
+        swapped=[("ir_left", "ir_right")], reversed=["left"], zeros={"range_mm": -5}
+    )
+    run = read_bag_or_log(log, declaring(car, conventions))
+    raw, sent = run[car.topics.raw], run[car.topics.command]
+    assert (raw["ir_left"][1], raw["range_mm"][1], sent["left"][1]) == (200, 25, -90)
+
+
+@pytest.mark.parametrize("rows", [3, -2])
+def test_commands_that_are_logged_late_or_early_are_moved(arm, tmp_path, rows):
+    late = named("{}.command", np.roll(COMMANDS, rows, axis=0))
+    log = saved(tmp_path, named("{}.position", POSITIONS), late)
+    rig = declaring(arm, Conventions(commands_late=rows * TICK))
+    import_log(arm, log, tmp_path / "before")
+    import_log(rig, log, tmp_path / "after")
+    for path in log, tmp_path / "before", tmp_path / "after":
+        assert np.array_equal(motion(read_bag_or_log(path, rig))[1][3:-3], COMMANDS[3:-3])
+
+
+def recorded(path, rig, convert, *events):
+    stamps, topics = np.round(1e9 * (1 + TIME)).astype(int), rig.topics
+    raw = dict.fromkeys(topics.raw.signals, TIME) | named("{}.position", convert(POSITIONS))
+    with BagWriter(path, topics, "a test", stamps[0]) as bag:
+        for event in events:
+            bag.write_event(stamps[0], event)
+        bag.write_signals(topics.raw, stamps, raw)
+        bag.write_signals(topics.command, stamps, named("{}.command", convert(COMMANDS)))
+    return path
+
+
+def test_a_bag_is_converted_from_the_conventions_that_it_was_recorded_under(arm, tmp_path):
+    rig = declaring(arm, replace(CONVENTIONS, commands_late=0.1))
+    under = Event("bridge", "conventions", {"conversions": CONVENTIONS.conversions(arm)})
+    for bag in (
+        recorded(tmp_path / "before", arm, as_the_robot_gives),
+        recorded(tmp_path / "simulated", arm, np.array, Event("simulator", "simulating")),
+        recorded(tmp_path / "after", arm, np.array, under),
+    ):
+        assert_is_the_run(read_bag_or_log(bag, rig))
+    assert motion(read_bag_or_log(bag, arm))[0] == pytest.approx(as_the_robot_gives(POSITIONS))
+
+
+# Tables to fill in.
+
+
+def cut(text, rows, columns, separator=","):
+    """The table with these columns blank after so many rows."""
+    lines = [line.split(separator) for line in text.splitlines()]
+    for cells in lines[rows + 1 :]:
+        cells[columns] = [""] * len(cells[columns])
+    return "".join(separator.join(cells) + "\n" for cells in lines)
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_blanks_are_filled_in_the_logs_own_terms(arm, tmp_path, rows, marks):
+    rig, log = declaring(arm), robots_log(tmp_path)
+    whole = log.read_text().translate(str.maketrans(",.", marks)).replace(",position", ".position")
+    whole = whole.replace(",command", ".command")
+    log.write_text(cut(whole, rows, slice(1, 4), marks[0]))
+    table = read_unfinished(log, rig)
+    positions, commands = motion(table.recording)
+    assert table.measured == rows and np.isnan(positions[rows:]).all()
+    assert positions[:rows] == pytest.approx(POSITIONS[:rows])
+    assert commands == pytest.approx(COMMANDS)
+    filled = table.filled(named("{}.position", POSITIONS))
+    assert cut(filled, rows, slice(1, 4), marks[0]) == log.read_text()
+    log.write_text(filled)
+    assert_is_the_run(read_bag_or_log(log, rig))
+
+
+@pytest.mark.parametrize("lowest", [-180, 0])
+def test_a_wrapped_angle_is_filled_in_wrapped(tmp_path, lowest):
+    rig, angles = rig_of(tmp_path, {"wheel": None}, "position"), 0.01 + 9 * TIME
+    logged = lowest + (np.degrees([angles, angles + 0.2]) - lowest) % 360
+    log = saved(tmp_path, dict(zip(["wheel_deg", "wheel_goal_deg"], logged, strict=True)))
+    log.write_text(cut(log.read_text(), 60, slice(1, 2)))
+    table = read_unfinished(log, rig)
+    assert motion(table.recording, ["wheel"])[1][:, 0] == pytest.approx(angles + 0.2)
+    filled = table.filled({"wheel.position": angles}).splitlines()
+    assert np.loadtxt(filled, delimiter=",", skiprows=1)[:, 1] == pytest.approx(logged[0])
 
 
 # Bags.

@@ -35,7 +35,7 @@ def repair_clock(
     """`lines` say where each value stands in the file, in which a row is called a `place`."""
     rows, warnings = np.flatnonzero(np.isfinite(values)), []
     if len(rows) < FEWEST_ROWS:
-        return Timeline(rows, values[rows], [])
+        return Timeline(rows, values[rows] * scale.factor, [])
     seconds = (values[rows] - values[rows[0]]) * scale.factor
     if abs(values[rows[0]] * scale.factor) > LONGEST_LOG:  # a date, which floats hold to 0.2 µs
         seconds = np.round(seconds, 6)

@@ -1,7 +1,6 @@
 """The log format of a rig: its own, or one made from its sensors, its commands and its model."""
 
 import math
-from dataclasses import replace
 from functools import cache
 
 from sim2real.core.signals import Signals
@@ -29,15 +28,13 @@ def log_format_of(rig: Rig) -> LogFormat:
     travels = _travels(rig)
     readings = {name: _reading(rig, name, travels) for name in _logged(rig)}
     commands = {name: _command(rig, name, readings) for name in rig.commands}
-    for command in commands.values():
-        if command.target_of:  # unwrapped, the position would part from its target
-            readings[command.target_of] = replace(readings[command.target_of], turns=False)
 
     def convert(log: Signals) -> Converted:
         sent = {name: log[each.name] for name, each in commands.items() if each.name in log}
         return Converted({name: log[name] for name in readings if name in log}, sent)
 
-    return LogFormat([*readings.values(), *commands.values()], convert, all_commands=True)
+    columns = [*readings.values(), *commands.values()]
+    return LogFormat(columns, convert, all_commands=True, partial=True)
 
 
 def _logged(rig: Rig) -> list[str]:
@@ -67,7 +64,7 @@ def _reading(rig: Rig, name: str, travels: dict[str, tuple[float, float]]) -> Co
         return Column(name, sensor.unit, most=fastest, rate_of=joint + POSITION)
     if not name.endswith(POSITION):
         is_jointed = any(each.endswith(COMMAND) for each in rig.commands)
-        return Column(name, sensor.unit, needed=not is_jointed)
+        return Column(name, sensor.unit, needed=not is_jointed, turns=sensor.unit == "rad")
     travel, most = travels.get(name), math.inf
     if travel:  # a log's zero may be anywhere along it, or for an angle anywhere in a turn
         most = max(map(abs, travel)) + (math.tau if sensor.unit == "rad" else travel[1] - travel[0])
@@ -80,7 +77,7 @@ def _reading(rig: Rig, name: str, travels: dict[str, tuple[float, float]]) -> Co
         most=most,
         fastest=FASTEST.get(sensor.unit, math.inf),
         travel=travel,
-        turns=sensor.unit == "rad" and not travel,
+        turns=sensor.unit == "rad",
     )
 
 

@@ -23,7 +23,9 @@ class Measured:
     column: Column
     heading: str
     scale: Scale
-    values: Array  # in the column's unit
+    values: Array  # in the column's unit, from the rig's zero
+    position: int = -1  # in the table
+    zero: str = ""  # as it was given, if it was
 
 
 def unit_doubts(seconds: Array, measured: Mapping[str, Measured]) -> list[str]:
@@ -83,7 +85,7 @@ def _size_doubt(seconds: Array, measured: Measured) -> str | None:
 
     if not (found := fault(values)):
         return None
-    written = values / measured.scale.factor
+    written = (values - measured.scale.offset) / measured.scale.factor
     if column.travel and _are_counts(written):
         unit, zero = f"rev/{SERVO_COUNTS}", flag("zero", column.name, str(SERVO_COUNTS // 2))
         return _sentence(measured, f"{found}, as a servo's counts do (add {zero})", unit)
@@ -92,7 +94,11 @@ def _size_doubt(seconds: Array, measured: Measured) -> str | None:
 
 
 def _are_counts(values: Array) -> bool:
-    return bool((values % 1 == 0).all() and values.min() >= 0 and 360 < values.max() < SERVO_COUNTS)
+    return bool(
+        np.allclose(values, values.round())
+        and values.min() >= 0
+        and 360 < values.max() < SERVO_COUNTS
+    )
 
 
 def _count_doubt(measured: Measured, full_scale: float) -> str | None:

@@ -19,17 +19,21 @@ class WholeRows:
 
 
 def whole_rows(
-    seconds: Array, columns: Mapping[str, Array], declared: Mapping[str, Column]
+    seconds: Array, columns: Mapping[str, Array], declared: Mapping[str, Column], end: int
 ) -> WholeRows:
-    """The rows are those of the first column that cannot be held. `seconds` are in order."""
+    """The rows are those of the first column that cannot be held. `seconds` are in order.
+
+    From the row `end`, readings may be blank.
+    """
     columns = {name: _finite(values, declared[name]) for name, values in columns.items()}
     leader = next((name for name in columns if not declared[name].holds), None)
     led = ~np.isnan(columns[leader]) if leader else np.ones(len(seconds), bool)
+    ahead = np.arange(len(seconds)) >= end
     apart, touched = [], led.copy()
     for name, values in columns.items():
         known, column = ~np.isnan(values), declared[name]
         if column.is_command:
-            columns[name] = _in_force(seconds, values, led)
+            columns[name] = _in_force(seconds, values, led | ahead)
         elif column.holds:
             columns[name] = _held(seconds, values, column.holds, column.nothing)
         elif 2 * (known & led).sum() < led.sum() and (
@@ -41,7 +45,7 @@ def whole_rows(
             touched |= known
     table = np.column_stack(list(columns.values()))
     is_reading = [not declared[name].is_command for name in columns]
-    whole = ~np.isnan(table[:, is_reading]).any(axis=1) & led
+    whole = ~np.isnan(table[:, is_reading]).any(axis=1) & led | ahead
     rows = np.flatnonzero(whole)
     again = np.diff(seconds[rows], prepend=-np.inf) == 0
     changes = np.nan_to_num(np.diff(table[rows], axis=0))
@@ -54,6 +58,14 @@ def whole_rows(
         rows[again & differs[: len(rows)]],
         apart,
     )
+
+
+def end_of_readings(columns: Mapping[str, Array], declared: Mapping[str, Column]) -> int:
+    """The first row from which one of the readings stays blank."""
+    known = [
+        np.flatnonzero(~np.isnan(v)) for name, v in columns.items() if not declared[name].holds
+    ]
+    return min((int(rows[-1]) + 1 for rows in known if len(rows)), default=0)
 
 
 def _finite(values: Array, column: Column) -> Array:

@@ -13,6 +13,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.files import staged
 from sim2real.core.signals import Array, Signals, select
+from sim2real.logs import conventions
 from sim2real.logs.declared import log_format_of
 from sim2real.logs.formats import find_tables
 from sim2real.logs.formats.bag import joint_state_topics
@@ -20,6 +21,7 @@ from sim2real.logs.formats.lerobot import dataset_root
 from sim2real.logs.matching import Matcher
 from sim2real.logs.options import LogOptions
 from sim2real.logs.reading import Log, read_logs
+from sim2real.rig.conventions import Conventions, conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import SHIPPED, find_rig, rig_names
 from sim2real.rig.topics import ARMED, BOARD_TIME, NANOSECONDS
@@ -36,8 +38,8 @@ class Imported:
 
 
 def import_log(rig: Rig, path: Path, out: Path, options: LogOptions | None = None) -> Imported:
-    logs = read_logs(path, log_format_of(rig), options or LogOptions())
-    recording = _recording_of(logs, rig, path)
+    logs = read_logs_of(rig, path, options or LogOptions())
+    recording = recording_of(logs, rig, path)
     return Imported(logs, recording.warnings, _write_bag(recording, out))
 
 
@@ -47,12 +49,13 @@ def read_runs(
     """A rig's own bag, or any log as if it were imported. Each episode is a run."""
     options = options or LogOptions()
     if not path.exists() or _is_own_bag(path):
-        return _episodes(read_recording(path, rig), options.episode)
+        runs = _episodes(read_recording(path, rig), options.episode)
+        return list(map(conventions.under_present_conventions, runs))
     rig = rig or _rig_of(path, options)
-    logs = read_logs(path, log_format_of(rig), options)
+    logs = read_logs_of(rig, path, options)
     for line in logs[0].short_account():
         options.tell(f"{path.name}: {line}")
-    return _episodes(_recording_of(logs, rig, path))
+    return _episodes(recording_of(logs, rig, path))
 
 
 def read_bag_or_log(
@@ -65,6 +68,14 @@ def read_bag_or_log(
     longest = max(runs, key=lambda run: len(run[run.rig.topics.raw].stamps))
     choice = f"taking the longest of {len(runs)} runs, {longest.path}; --episode N chooses another"
     return replace(longest, warnings=[*runs[0].warnings, choice])
+
+
+def read_logs_of(
+    rig: Rig, path: Path, options: LogOptions, is_unfinished: bool = False
+) -> list[Log]:
+    log_format = log_format_of(rig)
+    of_columns, _ = conventions.split_conversions(rig, log_format)
+    return read_logs(path, log_format, options, of_columns, is_unfinished)
 
 
 def _is_own_bag(path: Path) -> bool:
@@ -90,15 +101,21 @@ def _rig_of(path: Path, options: LogOptions) -> Rig:
     raise UserError(f"the columns of {path} do not tell which rig it is of; add --rig RIG")
 
 
-def _recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
+def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
     """Episodes follow each other, and an event says where each starts."""
     topics, start = rig.topics, 0.0
     raws, commands, starts = [], [], {}
+    _, of_signals = conventions.split_conversions(rig, log_format_of(rig))
     for log in logs:
         converted, seconds = log_format_of(rig).convert(log.columns), start + log.columns["time"]
-        raw = {**converted.raw, BOARD_TIME: seconds, ARMED: 1}
-        raws.append(_by_row(raw, topics.raw.signals, len(seconds)))
-        commands.append(_by_row(converted.commands, topics.command.signals, len(seconds)))
+        raw = _by_row(converted.raw, topics.raw.signals, len(seconds))
+        for values in raw.values():
+            values[log.measured :] = np.nan
+        raw |= {BOARD_TIME: seconds, ARMED: np.ones_like(seconds)}
+        raws.append(conventions.converted(raw, of_signals, {}))
+        sent = _by_row(converted.commands, topics.command.signals, len(seconds))
+        sent = conventions.sent_earlier(seconds, sent, conventions_of(rig).commands_late)
+        commands.append(conventions.converted(sent, of_signals, {}))
         starts[str(log.episode)] = int(_stamps(seconds[:1])[0])
         start = np.ceil(seconds[-1]) + BETWEEN_EPISODES
 
@@ -110,11 +127,14 @@ def _recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
     if converted.commands:
         signals[topics.requested.name] = signals[topics.command.name] = _joined(commands)
     details = {**converted.details} | ({} if logs[0].episode is None else {"episodes": starts})
+    events = [Event("import", "imported", details)]
+    if rig.feature(Conventions):
+        events.append(conventions.conventions_event(rig))
     return Recording(
         path,
         rig,
         series={name: Series(stamps, each) for name, each in signals.items()},
-        events=[Event("import", "imported", details)],
+        events=events,
         counts=dict.fromkeys(signals, len(stamps)),
         warnings=list(dict.fromkeys(warning for log in logs for warning in log.warnings)),
     )

@@ -55,7 +55,9 @@ def _renamed(table: Table, matcher: Matcher, order: Sequence[str]) -> dict[str, 
     """If a log has its own names for the joints, `order` gives the rig's name for each."""
     fields = [match for heading in table.headings if (match := JOINT_FIELD.fullmatch(heading))]
     theirs = list(dict.fromkeys(match["joint"] for match in fields))
-    if not order or not theirs or matcher.is_header(table.headings):
+    wanted = {f"{joint}.position" for joint in order if joint != "none"}
+    needed = {name for name in wanted if matcher.columns[name].needed}
+    if not theirs or needed <= matcher.quantities(table.headings):
         return {}
     if len(order) != len(theirs):
         raise UserError(

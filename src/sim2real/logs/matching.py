@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import NamedTuple, Self
 
 from sim2real.core.errors import UserError
@@ -56,10 +57,15 @@ class Matcher:
     """Knows the names of `columns`, and those that the user has given with `--column`."""
 
     def __init__(
-        self, columns: Sequence[Column], given: Mapping[str, str], joints: Sequence[str] = ()
+        self,
+        columns: Sequence[Column],
+        given: Mapping[str, str],
+        joints: Sequence[str] = (),
+        partial: bool = False,
     ) -> None:
         self.columns = {column.name: column for column in columns}
-        self._given, self._joints = given, joints
+        self._given, self._joints, self.partial = given, joints, partial
+        self.readings = {each.name for each in columns if not each.is_command} - {TIME.name}
         self._names: dict[Name, list[tuple[Column, int]]] = defaultdict(list)
         self._matches: dict[str, Match | None] = {}
         for column in columns:
@@ -68,7 +74,7 @@ class Matcher:
 
     @classmethod
     def of(cls, log_format: LogFormat, given: Mapping[str, str]) -> Self:
-        return cls([TIME, *log_format.columns], given, log_format.joints)
+        return cls([TIME, *log_format.columns], given, log_format.joints, log_format.partial)
 
     def _names_of(self, column: Column) -> list[str]:
         if column.name == TIME.name:
@@ -138,9 +144,12 @@ class Matcher:
         return found | set(self._joints[: len(_joints(headings))])
 
     def is_header(self, headings: Sequence[str]) -> bool:
-        """Whether `headings` hold every quantity that is needed, a clock aside."""
+        """Whether `headings` hold all that is needed, or a clock and a reading if that will do."""
         needed = {name for name, each in self.columns.items() if each.needed} - {TIME.name}
-        return needed <= self.quantities(headings)
+        found = self.quantities(headings)
+        return needed <= found or (
+            self.partial and TIME.name in found and bool(found & self.readings)
+        )
 
     def has_other_joints(self, headings: Sequence[str]) -> bool:
         """Whether `headings` are of more joints than the rig takes by order, or of a joint log."""
@@ -178,11 +187,22 @@ class Matcher:
             chosen[name] = best[0]
         warnings = self._add_joints(table, chosen)
         clocks = [chosen.pop(TIME.name)] if TIME.name in chosen else clocks
-        for name, column in self.columns.items():
-            if column.needed and name not in chosen and name != TIME.name:
-                raise no_column(table, name)
+        self._check_needed(table, chosen)
         in_order = {name: chosen[name] for name in self.columns if name in chosen}
         return Choice(in_order, clocks, warnings + self._near_misses(table, chosen))
+
+    def _check_needed(self, table: Table, chosen: Mapping[str, Found]) -> None:
+        taken = {found.position for found in chosen.values()}
+        unknown = [
+            h for at, h in enumerate(table.headings) if at not in taken and not self.match(h)
+        ]
+        for name, column in self.columns.items():
+            if not column.needed or name in chosen or name == TIME.name:
+                continue
+            if not (self.partial and self.readings & chosen.keys()):
+                raise no_column(table, name)
+            if name not in self._given and (meant := _meant_for(name, unknown)):
+                raise no_column(table, name, meant)
 
     def _find_given(self, table: Table, name: str, heading: str) -> Found:
         positions = [at for at, each in enumerate(table.headings) if each == heading.strip()]
@@ -255,11 +275,29 @@ class Matcher:
         return warnings
 
 
-def no_column(table: Table, name: str) -> UserError:
+def no_column(table: Table, name: str, meant: str = "") -> UserError:
     cure = f"name it with --column {name}=HEADING"
     if name.endswith(".position") and _joints(table.headings):
         cure += ", or give the rig's name for each of the log's joints with --joints A,B,…"
+    if meant:
+        cure += f". It may be {meant}; if it was not logged, say --column {name}={NO_COLUMN}"
     return UserError(f"no column for {name}; {cure}. {listed(table)}")
+
+
+def _meant_for(name: str, headings: Sequence[str]) -> str | None:
+    """A heading that is `name` misspelt or with more words, or a joint that the rig lacks."""
+    words = name_of(name)
+    for heading in headings:
+        for reading in readings(heading):
+            is_close = len(reading.name) == len(words) and all(
+                word in reading.name
+                or (word.isalpha() and get_close_matches(word, reading.name, cutoff=0.75))
+                for word in words
+            )
+            if words and is_close:
+                return heading
+    others = _joints(headings).values() if name.endswith(".position") else ()
+    return next((headings[at] for at in others), None)
 
 
 def listed(table: Table) -> str:

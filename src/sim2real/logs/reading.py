@@ -1,5 +1,6 @@
 """From a file to named columns in SI: find the table, match columns, convert, repair, question."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,22 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from sim2real.core.errors import UserError
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, Signals, select
 from sim2real.logs.clock import check_pace, repair_clock
+from sim2real.logs.conventions import Conversions, declared_scale
 from sim2real.logs.doubts import Measured, unit_doubts, unit_warnings
 from sim2real.logs.formats import find_tables
-from sim2real.logs.gaps import whole_rows
+from sim2real.logs.gaps import end_of_readings, whole_rows
 from sim2real.logs.headings import RECEIVED
 from sim2real.logs.lists import place_lists
 from sim2real.logs.matching import TIME, Choice, Found, Matcher, listed, no_column
 from sim2real.logs.options import LogOptions
-from sim2real.logs.scales import DATASET, FILE, FLAG, Scale, find_scale
-from sim2real.logs.table import FEWEST_ROWS, Numbers, Table
-from sim2real.logs.zeros import check_hanging, from_zero
+from sim2real.logs.scales import DATASET, FILE, FLAG, RIG, Scale, find_scale
+from sim2real.logs.table import FEWEST_ROWS, Grid, Numbers, Table, carried_on
+from sim2real.logs.turns import in_the_turn_of, is_within_a_turn, unwrapped
+from sim2real.logs.zeros import WRONG_ZERO, check_hanging, find_zero
 from sim2real.rig.columns import Column, LogFormat
 
 TIMED = 0.9  # of each column's values, beside which a clock must have one
-REASONS = {FILE: "as the file says", FLAG: "as --unit says", DATASET: "as above"}
+REASONS = {
+    FILE: "as the file says",
+    FLAG: "as --unit says",
+    DATASET: "as above",
+    RIG: "as the rig's Conventions say",
+}
 WHOLE_SECONDS = re.compile(r"(.*?)secs?", re.IGNORECASE)
 
 
@@ -34,7 +42,7 @@ class Taken:
 
     column: str | None  # its heading; None if it was derived
     unit: str
-    unit_from: str  # file, flag, dataset, assumed or derived
+    unit_from: str  # file, flag, dataset, rig, assumed or derived
     zero: str
 
     @property
@@ -53,8 +61,12 @@ class Log:
     unused: list[str]  # headings
     absent: list[str]  # quantities
     warnings: list[str]
+    lines: Array  # of each row, in the file
+    measured: int  # the rows that have readings, which in an unfinished log are not all
+    logged: dict[str, Measured]  # each column that was found, before any repair
     notes: Sequence[str] = ()  # how the file was understood
     episode: int | None = None
+    grid: Grid | None = None
 
     def account(self) -> list[str]:
         """Lines that say what was taken for what."""
@@ -77,9 +89,21 @@ class Log:
         return [*self.notes, *taken, *listed]
 
 
-def read_logs(path: Path, log_format: LogFormat, options: LogOptions) -> list[Log]:
-    """One for each episode of a dataset, or else just one."""
+def read_logs(
+    path: Path,
+    log_format: LogFormat,
+    options: LogOptions,
+    conversions: Conversions | None = None,
+    is_unfinished: bool = False,
+) -> list[Log]:
+    """One for each episode of a dataset, or else just one.
+
+    Args:
+        conversions: Those that the rig declares, by column.
+        is_unfinished: Whether to keep the rows after the end of the readings.
+    """
     named = {name for name in (*options.unit, *options.zero) if "*" not in name} - {TIME.name}
+    by_hand, conversions = set(options.column), conversions or {}
     options = options.for_columns([TIME, *log_format.columns])
     matcher = Matcher.of(log_format, options.column)
     tables = find_tables(path, matcher, options)
@@ -87,80 +111,138 @@ def read_logs(path: Path, log_format: LogFormat, options: LogOptions) -> list[Lo
     placed = place_lists(first, matcher, options.joints)
     choice = Matcher.of(log_format, {**placed.headings, **options.column}).choose(first)
     choice.warnings.extend(placed.warnings)
+    sources = {n: c.source for n, c in conversions.items() if not by_hand & {n, c.source}}
+    found = {name: choice.columns.get(sources.get(name, name)) for name in matcher.columns}
+    choice = replace(choice, columns={name: each for name, each in found.items() if each})
     if unplaced := named - choice.columns.keys():
         raise no_column(first, min(unplaced))
-    return [_read_table(table, choice, log_format, options) for table in tables]
+    return [
+        _read_table(table, choice, log_format, options, conversions, is_unfinished)
+        for table in tables
+    ]
 
 
-def _read_table(table: Table, choice: Choice, log_format: LogFormat, options: LogOptions) -> Log:
+def _read_table(
+    table: Table,
+    choice: Choice,
+    log_format: LogFormat,
+    options: LogOptions,
+    conversions: Conversions,
+    is_unfinished: bool,
+) -> Log:
     declared = {column.name: column for column in log_format.columns}
     numbers, clock, clock_positions = _read_with_clock(table, choice, options)
-    measured = _measure(table, choice.columns, numbers, declared, options)
+    logged = {
+        name: _measure(table, found, declared[name], values, unit, options, conversions)
+        for (name, found), values, unit in zip(
+            choice.columns.items(), numbers.columns, numbers.units, strict=False
+        )
+        if is_unfinished or not np.isnan(values).all()
+    }
+    measured = {name: each for name, each in logged.items() if not np.isnan(each.values).all()}
+    _check_not_empty(table, numbers, choice, measured, log_format)
     warnings = [*choice.warnings, *numbers.warnings]
     if clock.heading == RECEIVED:
         warnings.append(
             f"{table.origin} has no clock of its own, so the times at which its rows arrived are "
             "used; if they were sent evenly, --rate HZ is more exact"
         )
-    seconds, lines, measured = _in_order(table, numbers.lines, clock, measured, options, warnings)
-    if doubts := unit_doubts(seconds, measured):
-        raise UserError(f"{table.origin}: " + ". Also, ".join(doubts))
+    seconds, lines, measured, end = _in_order(
+        table, numbers.lines, clock, measured, options, is_unfinished, warnings
+    )
+    if end >= FEWEST_ROWS:
+        start = {name: replace(each, values=each.values[:end]) for name, each in measured.items()}
+        if doubts := unit_doubts(seconds[:end], start):
+            raise UserError(f"{table.origin}: " + ". Also, ".join(doubts))
     warnings += [f"{table.origin}: {each}" for each in unit_warnings(lines, table.line, measured)]
 
-    used = {*clock_positions, *(choice.columns[name].position for name in measured)}
+    used = {*clock_positions, *(each.position for each in measured.values())}
     unused = [heading for at, heading in enumerate(table.headings) if at not in used]
     log = Log(
-        columns={TIME.name: seconds},
+        columns={TIME.name: seconds, **_unwrapped(measured, end)},
         taken={
             TIME.name: Taken(clock.heading, clock.scale.unit, clock.scale.source, "the first row")
         },
         unused=[heading for heading in unused if heading not in ("", RECEIVED)],
         absent=[n for n, column in declared.items() if n not in measured and column.lag is None],
         warnings=warnings,
+        lines=lines,
+        measured=end,
+        logged=logged | measured if is_unfinished else {},
         notes=table.notes,
         episode=table.episode,
+        grid=table.grid,
     )
     for name, each in measured.items():
-        zero = options.zero.get(name) or options.zero.get(each.column.target_of or "")
-        log.columns[name] = from_zero(each, zero)
-        zero = zero or ("hanging (assumed)" if each.column.hangs_from else "as logged")
+        zero = each.zero or ("hanging (assumed)" if each.column.hangs_from else "as logged")
         log.taken[name] = Taken(each.heading, each.scale.unit, each.scale.source, zero)
-    for name, each in measured.items():
-        if each.column.hangs_from and name not in options.zero:
-            check_hanging(table.origin, each, log.columns)
+        if each.column.hangs_from and not each.zero:
+            check_hanging(table.origin, each, select(log.columns, slice(end)))
     _derive_speeds(log, log_format)
     _complete_commands(log, log_format, table.origin)
     return log
 
 
+def _unwrapped(measured: Mapping[str, Measured], end: int) -> Signals:
+    """Every column, with each reading blank from the row `end`."""
+    columns = {name: each.values.copy() for name, each in measured.items()}
+    for name, each in measured.items():
+        column = each.column
+        if not column.is_command:
+            columns[name][end:] = np.nan
+        if column.turns:
+            middle = WRONG_ZERO if column.hangs_from else sum(column.travel or ()) / 2
+            columns[name][:end] = unwrapped(each.values[:end], middle, bool(each.zero))
+    for name, each in measured.items():
+        if (joint := measured.get(each.column.target_of or "")) and joint.column.turns:
+            positions = columns[joint.column.name][:end]
+            if is_within_a_turn(each.values) or (positions != joint.values[:end]).any():
+                columns[name] = in_the_turn_of(each.values, positions)
+    return columns
+
+
 def _derive_speeds(log: Log, log_format: LogFormat) -> None:
-    seconds = log.columns[TIME.name]
+    seconds, end = log.columns[TIME.name], log.measured
     for column in log_format.columns:
         position = log.columns.get(column.rate_of or "")
         if column.lag is not None and position is not None and column.name not in log.columns:
-            speed = np.gradient(position, seconds)
-            log.columns[column.name] = np.interp(seconds - column.lag, seconds, speed)
+            speed = np.gradient(position[:end], seconds[:end]) if end > 1 else np.zeros(1)
+            log.columns[column.name] = np.interp(seconds - column.lag, seconds[:end], speed)
+            log.columns[column.name][end:] = np.nan
             log.taken[column.name] = Taken(None, column.unit, "derived", "as logged")
 
 
 def _complete_commands(log: Log, log_format: LogFormat, origin: str) -> None:
-    """Where there is no command yet, or none at all, a joint is taken to be told to rest."""
+    """Where there is no command yet, or none at all, a joint is taken to be told to rest.
+
+    Nothing is known of a joint that the log leaves out altogether, so its command stays absent.
+    """
     commands = [column for column in log_format.columns if column.is_command]
     if not any(column.name in log.columns for column in commands):
         return
     blank = np.full_like(log.columns[TIME.name], np.nan)
+    readings = {column.name for column in log_format.columns if not column.is_command}
     for column in commands:
-        if column.name in log.columns or log_format.all_commands:
+        joint = column.name.removesuffix(".command")
+        own = readings & {f"{joint}.position", f"{joint}.velocity"}
+        is_left_out = bool(own) and not own & log.columns.keys()
+        if column.name in log.columns or (log_format.all_commands and not is_left_out):
             values = log.columns.get(column.name, blank)
-            resting = log.columns.get(column.target_of or "", 0.0)
+            resting, meant = np.zeros_like(blank), "0"
+            if column.target_of in log.columns:
+                resting, meant = (
+                    carried_on(log.columns[column.target_of]),
+                    "the joint's own position",
+                )
+            elif column.target_of:
+                resting, meant = values[np.isfinite(values).argmax()], "the same as the first"
             log.columns[column.name] = np.where(np.isnan(values), resting, values)
-            meant = "the joint's own position" if column.target_of else "0"
-            if values is blank:
+            if values is blank and np.isfinite(resting).all():
                 log.warnings.append(
                     f"{origin} has no {column.name}, so it is taken to be {meant}, and a fit can "
                     f"tell nothing of it; if it was logged, give --column {column.name}=HEADING"
                 )
-            elif np.isnan(values[FEWEST_ROWS - 1]):
+            elif values is not blank and np.isnan(values[:FEWEST_ROWS]).all():
                 log.warnings.append(
                     f"{origin}: until the first command, each is taken to be {meant}"
                 )
@@ -219,28 +301,44 @@ def _nanoseconds(table: Table, position: int) -> list[int]:
 
 def _measure(
     table: Table,
-    chosen: Mapping[str, Found],
-    numbers: Numbers,
-    declared: Mapping[str, Column],
+    found: Found,
+    column: Column,
+    values: Array,
+    in_cells: str,
     options: LogOptions,
-) -> dict[str, Measured]:
-    """The chosen columns that hold anything, in their own units."""
-    measured = {}
-    for (name, found), values, unit in zip(
-        chosen.items(), numbers.columns, numbers.units, strict=False
-    ):
-        column = declared[name]
-        if not np.isnan(values).all():
-            scale = scale_of(table, found, column, unit, options.unit.get(name))
-            measured[name] = Measured(
-                column, table.headings[found.position], scale, values * scale.factor + scale.offset
-            )
-        elif column.needed:
-            cause = (
-                f"the column for {name} is empty" if len(values) else "it has no rows of numbers"
-            )
+    conversions: Conversions,
+) -> Measured:
+    """A column in its own unit, and from the rig's zero."""
+    scale, zero = scale_of(table, found, column, in_cells, options.unit.get(column.name)), 0.0
+    given = options.zero.get(column.name) or options.zero.get(column.target_of or "") or ""
+    if conversion := conversions.get(column.name):
+        scale = declared_scale(scale, column, conversion)
+    if given:
+        zero = find_zero(column, given, scale)
+    elif conversion and conversion.zero:
+        zero = conversion.zero * math.copysign(conversion.scale, scale.factor)
+        given = f"{conversion.zero:g} ({REASONS[RIG]})"
+    scale, heading = replace(scale, offset=scale.offset - zero), table.headings[found.position]
+    return Measured(
+        column, heading, scale, values * scale.factor + scale.offset, found.position, given
+    )
+
+
+def _check_not_empty(
+    table: Table,
+    numbers: Numbers,
+    choice: Choice,
+    measured: Mapping[str, Measured],
+    log_format: LogFormat,
+) -> None:
+    if log_format.partial and any(not each.column.is_command for each in measured.values()):
+        return
+    for column in log_format.columns:
+        is_empty = column.name in choice.columns.keys() - measured.keys()
+        if is_empty and (column.needed or log_format.partial):
+            cause = f"the column for {column.name} is empty"
+            cause = cause if len(numbers.lines) else "it has no rows of numbers"
             raise UserError("; ".join([f"{table.origin}: {cause}", *numbers.warnings]))
-    return measured
 
 
 def _in_order(
@@ -249,16 +347,16 @@ def _in_order(
     clock: Measured,
     measured: Mapping[str, Measured],
     options: LogOptions,
+    is_unfinished: bool,
     warnings: list[str],
-) -> tuple[Array, Array, dict[str, Measured]]:
-    """Whole rows, one for each time: their seconds, their lines and their columns."""
+) -> tuple[Array, Array, dict[str, Measured], int]:
+    """One whole row for each time: seconds, lines and columns, and how many were measured."""
     origin, place = table.origin, table.line
     timeline = repair_clock(origin, place, lines, clock.values, clock.scale, options.part)
-    whole = whole_rows(
-        timeline.seconds,
-        {name: each.values[timeline.rows] for name, each in measured.items()},
-        {name: each.column for name, each in measured.items()},
-    )
+    columns = {name: each.values[timeline.rows] for name, each in measured.items()}
+    declared = {name: each.column for name, each in measured.items()}
+    end = end_of_readings(columns, declared) if is_unfinished else len(timeline.rows)
+    whole = whole_rows(timeline.seconds, columns, declared, end)
     untimed, lines = lines[~np.isfinite(clock.values)], lines[timeline.rows]
     warnings += timeline.warnings
     left_out: Sequence[tuple[str, Array]] = [
@@ -279,10 +377,12 @@ def _in_order(
             f"{place} {lines[whole.repeated].min()}; choose another with --column time=HEADING, "
             "or if the rows are evenly spaced, give --rate HZ"
         )
-    if len(whole.rows) < FEWEST_ROWS:
-        cause = f"{origin} has {len(whole.rows)} whole rows; it needs at least {FEWEST_ROWS}"
+    end, fewest = int((whole.rows < end).sum()), 2 if is_unfinished else FEWEST_ROWS
+    if not end or len(whole.rows) < fewest:
+        cause = f"{origin} has {end} whole rows; it needs at least {fewest}"
         raise UserError("; ".join([cause, *warnings]))
     seconds, lines = timeline.seconds[whole.rows], lines[whole.rows]
     seconds = seconds - seconds[0]
     warnings += check_pace(origin, place, lines, seconds, clock.scale)
-    return seconds, lines, {n: replace(m, values=whole.columns[n]) for n, m in measured.items()}
+    measured = {name: replace(each, values=whole.columns[name]) for name, each in measured.items()}
+    return seconds, lines, measured, end

@@ -12,7 +12,7 @@ from sim2real.logs.headings import is_count, is_percent
 from sim2real.rig.columns import Column
 
 # Where a unit comes from. A dataset's is that of its kind, which it does not state.
-ASSUMED, FILE, FLAG, DATASET = "assumed", "file", "flag", "dataset"
+ASSUMED, FILE, FLAG, DATASET, RIG = "assumed", "file", "flag", "dataset", "rig"
 SPAN = re.compile(r"(-?\d+(?:\.\d+)?)\.\.(\d+(?:\.\d+)?)")  # of a joint's travel, as in 0..100
 USUAL_UNITS = {
     "s": ("ms", "us", "ns", "min", "day"),

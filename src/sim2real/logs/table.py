@@ -31,6 +31,14 @@ class Numbers:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """A table's cells as they were written."""
+
+    lines: Callable[[], Iterable[tuple[int, Sequence[Cell]]]]  # each with its number
+    separator: str = ","
+
+
+@dataclass(frozen=True)
 class Table:
     origin: str  # the file, and the sheet if it has several
     headings: Sequence[str]
@@ -40,6 +48,7 @@ class Table:
     line: str = "line"  # what messages call a row
     episode: int | None = None  # of a dataset
     notes: Sequence[str] = ()  # how the file was understood
+    grid: Grid | None = None  # if it is text or a workbook
 
 
 class Row(NamedTuple):

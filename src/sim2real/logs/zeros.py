@@ -1,11 +1,11 @@
-"""Moves a column to the rig's zero, unwraps angles, and questions a pendulum's zero."""
+"""Finds a column's zero, and questions a pendulum's."""
 
 import math
 
 import numpy as np
 
 from sim2real.core.errors import UserError
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Signals
 from sim2real.core.units import factor
 from sim2real.logs.cells import parse
 from sim2real.logs.doubts import Measured
@@ -15,23 +15,6 @@ from sim2real.rig.columns import Column
 
 HANGING_ZEROS = {"hanging": 0.0, "upright": -math.pi}  # what the log reads when it hangs
 WRONG_ZERO = 0.35  # rad
-ROUNDING = 0.02  # rad, by which a wrapped angle may span more than a turn
-
-
-def from_zero(measured: Measured, zero: str | None) -> Array:
-    column = measured.column
-    values = measured.values - (_find_zero(column, zero, measured.scale) if zero else 0)
-    if not column.turns:
-        return values
-    steps = np.diff(values, prepend=values[0])
-    jumps = math.tau * np.round(steps / math.tau)
-    is_wrapped = np.ptp(values) <= math.tau + ROUNDING
-    if not is_wrapped:  # a wheel may really turn far in a pause, but a new zero is whole turns off
-        jumps[np.abs(steps - jumps) > 1] = 0
-    unwrapped = values - np.cumsum(jumps)
-    if zero or (is_wrapped and jumps.any()):  # start within a half turn of 0, with upright at +π
-        unwrapped -= math.tau * np.round((unwrapped[0] - WRONG_ZERO) / math.tau)
-    return unwrapped
 
 
 def check_hanging(origin: str, measured: Measured, columns: Signals) -> None:
@@ -52,7 +35,7 @@ def check_hanging(origin: str, measured: Measured, columns: Signals) -> None:
     )
 
 
-def _find_zero(column: Column, given: str, scale: Scale) -> float:
+def find_zero(column: Column, given: str, scale: Scale) -> float:
     """What the log reads, in the column's unit, where the rig reads 0."""
     if column.hangs_from and given in HANGING_ZEROS:
         return HANGING_ZEROS[given]

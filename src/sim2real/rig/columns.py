@@ -27,7 +27,8 @@ class Column:
             value stands for.
         is_command: Whether it was sent to the rig, after the readings of its row.
         target_of: For a command that is a position to go to, the column of that position.
-        turns: Whether it is an angle that a log may wrap, and that is unwrapped.
+        turns: Whether it is an angle that a log may wrap, and that is unwrapped. Its target
+            is moved to the same turn.
         hangs_from: For an angle that is 0 when it hangs, the joint that carries it. Its zero is
             checked against the way that it swings, and may be declared `upright`.
         rate_of: The column of which it is the speed. It shares that column's names, and is
@@ -79,9 +80,12 @@ class LogFormat:
         convert: Takes `time` (s from the first row) and the columns that a log has, in SI.
         joints: The columns for which a log's joints are taken, in order, if no name tells.
         all_commands: Whether a log with any command needs all. Those it lacks are taken to rest.
+        partial: Whether any one reading will do. A log is then refused for lacking a needed column
+            only if it has a heading that may have been meant for it.
     """
 
     columns: Sequence[Column]
     convert: Callable[[Signals], Converted]
     joints: Sequence[str] = ()
     all_commands: bool = False
+    partial: bool = False

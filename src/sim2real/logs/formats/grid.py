@@ -11,7 +11,7 @@ from sim2real.core.units import is_unit
 from sim2real.logs.cells import BLANKS, Cell, is_number
 from sim2real.logs.headings import INDEXED, RECEIVED, is_count, is_percent
 from sim2real.logs.matching import Matcher
-from sim2real.logs.table import MOST_HEADINGS, Numbers, Row, Table, read_rows
+from sim2real.logs.table import MOST_HEADINGS, Grid, Numbers, Row, Table, read_rows
 
 FIRST_LINES = 1000  # among which the header stands
 TOO_LONG = "has more cells than the header; with decimal commas, separate the cells by semicolons"
@@ -39,6 +39,7 @@ class Header:
         matcher: Matcher,
         typed: bool,
         sheet: str | None = None,
+        separator: str = ",",
     ) -> Table:
         """`lines` reads the file from its start, and adds its warnings to a list."""
         headings = [*self.headings, RECEIVED] if self.stamped else self.headings
@@ -50,7 +51,8 @@ class Header:
             numbers.warnings.extend(warnings)
             return numbers
 
-        return Table(origin, headings, read, self.units, sheet)
+        grid = None if self.stamped else Grid(lambda: (line[:2] for line in lines([])), separator)
+        return Table(origin, headings, read, self.units, sheet, grid=grid)
 
     def _rows(self, origin: str, lines: Iterator[Line], matcher: Matcher) -> Iterator[Row]:
         width = len(self.headings)

@@ -41,7 +41,7 @@ def open_text(origin: str, source: Source, matcher: Matcher, typed: bool) -> lis
         merits = {s: (matcher.merit(h.headings), h.has_data) for s, h in headers.items()}
         separator = max(merits, key=merits.__getitem__)
         header, rows = headers[separator], partial(_lines, origin, source, separator, typed)
-        tables.append(header.table(origin, rows, matcher, typed))
+        tables.append(header.table(origin, rows, matcher, typed, separator=separator))
         if header.has_data and matcher.is_header(header.headings):
             return tables
     labelled = sum(bool(PAIR.search(line.text)) for line in first)
