@@ -89,7 +89,7 @@ def read_recording(path: Path, rig: Rig | None = None) -> Recording:
                 stamps[topic.name].append(stamp_of(message))
             elif own in statuses and record.type == STATUS_TYPE:
                 events.append(Event.read(deserialise(record.data, STATUS_TYPE)))
-        except (SerdeError, ValueError, AssertionError) as error:
+        except (SerdeError, UserError, ValueError, AssertionError) as error:
             raise UserError(f"{path} has a damaged message on {record.topic}: {error}") from None
 
     spaces = {topic.removesuffix(own) or "/" for topic, own in own_names.items() if own}

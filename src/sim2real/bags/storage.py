@@ -19,7 +19,7 @@ from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import StreamReader
 
 from sim2real.core.errors import UserError
-from sim2real.core.files import read_yaml
+from sim2real.core.files import check_input, read_yaml
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -40,6 +40,7 @@ def read_records(bag: Path, warnings: list[str]) -> Iterator[Record]:
     """Read a bag's folder or one of its files, adding to `warnings` what could not be read."""
     count = 0
     for path in _files(bag):
+        check_input(path)
         for record in _read_file(path, warnings):
             count += 1
             if record.data.startswith(ZSTD_MAGIC):  # compressed by message; CDR starts with 0
@@ -47,6 +48,7 @@ def read_records(bag: Path, warnings: list[str]) -> Iterator[Record]:
                 record = record._replace(data=data)
             yield record
     if (metadata := bag / "metadata.yaml").is_file():
+        check_input(metadata)
         try:
             listed = read_yaml(metadata)["rosbag2_bagfile_information"]["message_count"]
         except (UserError, KeyError, TypeError):

@@ -1,5 +1,6 @@
 """The `sim2real` command. It imports only what the command in hand needs, so that it is quick."""
 
+import io
 import os
 import sys
 
@@ -14,6 +15,8 @@ EXTRAS = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks most of Unicode
+        sys.stdout.reconfigure(errors="backslashreplace")
     if len(sys.argv) < 2:
         print(overview(), file=sys.stderr)
         sys.exit(2)
@@ -25,10 +28,12 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     from sim2real.cli.common import app, fail, printing_notices, register
     from sim2real.core.errors import UserError
+    from sim2real.core.interrupts import exiting_cleanly
+    from sim2real.core.outputs import one_command
 
     try:
         register(sys.argv[1])
-        with printing_notices():
+        with exiting_cleanly(), printing_notices(), one_command():
             app(prog_name="sim2real")
     except UserError as error:
         fail(str(error))

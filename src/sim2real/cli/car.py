@@ -9,7 +9,8 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, progress, show, warn
 from sim2real.core.errors import UserError
-from sim2real.core.files import refuse_existing, staged
+from sim2real.core.files import staged
+from sim2real.core.outputs import reserve
 
 if TYPE_CHECKING:
     from sim2real import Array, Recording, Rig, Signals
@@ -45,7 +46,7 @@ def tune(
     """Tune the gains of the car's PD baseline in the simulator."""
     from sim2real.rigs.car import baseline
 
-    refuse_existing(out, force)
+    reserve(out, force=force)
     car = _car(rig_name, "tune")
     loaded = car.params(params)
     with progress("tuning") as update:
@@ -84,8 +85,8 @@ def track(
 
     hints = Hints(car_length, tape_width, point, at)
     out_bag = (out_bag or out.with_name(f"{out.stem}_bag")) if bag else None
-    for path in out, overlay, out_bag:
-        refuse_existing(path, force)
+    reserve(out, overlay, force=force)
+    reserve(out_bag)
     if overlay:
         check_suffix(overlay)
     recording = read_recording(bag, find_rig("car")) if bag else None
@@ -121,7 +122,7 @@ def _car(name: str, command: str) -> "Rig":
 
 
 def _write_table(path: Path, columns: "Signals") -> None:
-    with staged(path) as scratch, scratch.open("w") as file:
+    with staged(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         print(*columns, sep=",", file=file)
         for row in zip(*columns.values(), strict=True):
             print(*("" if math.isnan(cell) else f"{cell:.5f}" for cell in row), sep=",", file=file)

@@ -20,6 +20,7 @@ from rich.table import Table
 
 from sim2real.cli.overview import COMMANDS, PURPOSE, example_of
 from sim2real.core.errors import Notice
+from sim2real.core.outputs import one_command
 from sim2real.core.sheets import Sheet, shown
 from sim2real.rig.registry import rig_names
 
@@ -91,8 +92,9 @@ def call(words: list[str]) -> Mapping[str, Any]:
     """Run a command from within another. It prints as usual; this returns its JSON's content."""
     register(words[0])
     _last_shown.clear()
-    if app(words, prog_name="sim2real", standalone_mode=False) == INTERRUPTED:
-        raise KeyboardInterrupt
+    with one_command():
+        if app(words, prog_name="sim2real", standalone_mode=False) == INTERRUPTED:
+            raise KeyboardInterrupt
     return dict(_last_shown)
 
 

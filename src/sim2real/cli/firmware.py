@@ -17,7 +17,8 @@ from sim2real.cli.common import app, messages, progress, show
 from sim2real.cli.hardware import Variant
 from sim2real.control.loading import SHIPPED, policy_path
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.files import refuse_existing, staged, write_atomically
+from sim2real.core.files import staged, write_atomically
+from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, shown
 from sim2real.rig.declaration import Rig
@@ -51,8 +52,7 @@ def firmware(
     as_json: common.Json = False,
 ) -> None:
     """Build the rig's firmware, and flash it if asked. With --policy, it needs no laptop."""
-    refuse_existing(out)
-    refuse_existing(source)
+    reserve(out, source)
     rig = find_rig(rig_name)
     if not policy:
         if source or params or wiring or overrides:
@@ -72,7 +72,7 @@ def firmware(
             f"sim2real comes with no firmware for the {rig.name}; "
             "--source FOLDER writes its student as C for your own"
         )
-    refuse_existing(out and path_beside(out))
+    reserve(out and path_beside(out))
     corrections = _corrections(rig, wiring)
     student = ready_student(rig, policy)
     if student and overrides:

@@ -8,7 +8,7 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, progress, show, warn
 from sim2real.cli.importing import with_log_flags
-from sim2real.core.files import refuse_existing
+from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet, parameter_sheet, shown, with_interval
 from sim2real.logs.options import LogOptions
 from sim2real.rig.registry import find_rig
@@ -16,7 +16,6 @@ from sim2real.rig.registry import find_rig
 RigFolder = Annotated[
     str | None, typer.Option("--rig", metavar="FOLDER", help="The rig, if it is not installed")
 ]
-OF_EVERY_COMPARISON = {"weave": None}  # a released key, which only some rigs fill in
 
 
 @app.command()
@@ -35,8 +34,7 @@ def fit(
     from sim2real.fit.fitting import fitting_of
     from sim2real.views.page import write_page
 
-    refuse_existing(out, force)
-    refuse_existing(report, force)
+    reserve(out, report, force=force)
     rig = find_rig(rig_name)
     prior = rig.params(params)
     with progress("fitting") as update:
@@ -87,7 +85,7 @@ def compare(
     from sim2real.students.finding import params_of_run
     from sim2real.views.report import write_report
 
-    refuse_existing(report, force)
+    reserve(report, force=force)
     recording = read_bag_or_log(bag, find_rig(folder) if folder else None, logs)
     warn(recording.warnings)
     params = params or saved.params_for(recording)
@@ -97,7 +95,7 @@ def compare(
         found = comparison.compare(recording, loaded, trained_on, params)
     if report:
         write_report(report, recording, loaded, found)
-    result = {**OF_EVERY_COMPARISON, **found.as_json(), "warnings": recording.warnings}
+    result = {**found.as_json(), "warnings": recording.warnings}
     show(result, as_json, *found.lines(), *found.sheets())
 
 
@@ -121,7 +119,7 @@ def validate(
     from sim2real.simulation.evaluation import part_of
     from sim2real.views.page import write_page
 
-    refuse_existing(report, force)
+    reserve(report, force=force)
     rig = find_rig(folder) if folder else None
     listed, outcomes = read_cases(cases), []
     validator = Validator(cases.parent, rig, params, episodes, seed, tolerance, bool(report))

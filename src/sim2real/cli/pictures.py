@@ -15,8 +15,8 @@ from sim2real.cli import common
 from sim2real.cli.common import app, messages, progress, show, warn
 from sim2real.cli.identification import RigFolder
 from sim2real.core.errors import UserError
-from sim2real.core.files import refuse_existing
 from sim2real.core.interrupts import catching_interrupts
+from sim2real.core.outputs import reserve
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, is_rig, rig_names
 from sim2real.rig.scenario import Scenario
@@ -40,7 +40,7 @@ def plot(
     from sim2real.bags.recording import read_recording
     from sim2real.views.plots import figures_of, save_figures
 
-    refuse_existing(out, force)
+    reserve(out, force=force)
     recording = read_recording(bag, find_rig(folder) if folder else None)
     warn(recording.warnings)
     save_figures(out, figures_of(recording))
@@ -73,7 +73,7 @@ def render(
     from sim2real.views.clips import write_frames
     from sim2real.views.take import Take
 
-    refuse_existing(out, force and not blender)
+    reserve(out, force=force and not blender)
     if not (sides := re.fullmatch(r"([1-9]\d{0,2}[02468])x([1-9]\d{0,2}[02468])", size)):
         raise UserError(f"--size must be two even numbers, as in 640x480, not {size!r}")
     if _names_a_rig(source):
@@ -113,7 +113,7 @@ def watch(
     from sim2real.views import watching
     from sim2real.views.clips import write_frames
 
-    refuse_existing(out, force)
+    reserve(out, force=force)
     run = load_run(run_folder, find_rig(folder) if folder else None)
     rig, params, shown = run.rig, run.params, list[Path]()
     task = _checked(task, rig) or rig.tasks.default

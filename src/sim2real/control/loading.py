@@ -5,6 +5,7 @@ from pathlib import Path
 from sim2real.control.policy import Baseline, Pilot
 from sim2real.control.scripted import Scripted
 from sim2real.core.errors import UserError
+from sim2real.core.files import check_input
 from sim2real.core.params import Params
 from sim2real.rig.declaration import Rig
 
@@ -29,6 +30,7 @@ def load_policy(rig: Rig, choice: str | Path | None, params: Params) -> Pilot:
     if isinstance(choice, str) and choice in rig.controllers:
         return Scripted(rig.controllers[choice], rig, params)
     if choice and Path(choice).suffix == ".py":
+        check_input(Path(choice))
         return Scripted(Path(choice), rig, params)
 
     from sim2real.control.policy_file import PolicyFile  # ONNX takes most of a second to load

@@ -1,7 +1,6 @@
 """The policy file: one ONNX network whose metadata says how to use it."""
 
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from sim2real.control.onnx_files import external_tensors, read_model
 from sim2real.control.overflow import nan_where_overflowed, with_unlimited_outputs
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError, notify
-from sim2real.core.files import Strict, check_format, validated, write_atomically
+from sim2real.core.files import Strict, check_format, parse_json, validated, write_atomically
 from sim2real.core.params import Params, checked
 from sim2real.core.signals import Array
 from sim2real.rig.declaration import Rig
@@ -158,9 +157,6 @@ def _read_metadata(model: onnx.ModelProto, path: Path) -> Metadata:
             f"{path} has no sim2real metadata: it is cut short, or is a network trained "
             "elsewhere, which `sim2real adopt` can wrap"
         )
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError):
-        raise UserError(f"{path} is damaged: its metadata is not JSON") from None
+    content = parse_json(text, f"{path} is damaged: its metadata")
     check_format(content, FORMAT, "policy", path)
     return validated(Metadata, content, path)

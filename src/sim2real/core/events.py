@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from sim2real.core.files import parse_json
+
 
 @dataclass(frozen=True)
 class Event:
@@ -21,7 +23,7 @@ class Event:
 
     @classmethod
     def read(cls, message: Any) -> "Event":
-        details = {entry.key: json.loads(entry.value) for entry in message.values}
+        details = {entry.key: parse_json(entry.value, "an event") for entry in message.values}
         return cls(message.name, message.message, details, message.hardware_id)
 
 

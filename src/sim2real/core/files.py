@@ -2,7 +2,9 @@
 
 import errno
 import io
+import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -14,12 +16,16 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.events import AliasEvent
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.outputs import making_folders, note_input, was_taken
+from sim2real.core.outputs import refuse_existing as refuse_existing
 
 MEGABYTE = 2**20
 MOST_ITEMS = 30_000  # keys, values and brackets of a YAML file, which is slow to read
+MOST_LEVELS = 32  # of lists and mappings inside each other, in YAML or JSON
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LOCK = ".lock"
 OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 T = TypeVar("T", bound=BaseModel)
@@ -38,7 +44,21 @@ class Strict(BaseModel):
         return content
 
 
+def check_input(path: Path) -> None:
+    """For each file or folder of the user's that is about to be read.
+
+    No output may then replace it, and a Git LFS pointer in its place is refused.
+    """
+    note_input(path)
+    if path.is_file() and path.stat().st_size < 1024 and path.read_bytes().startswith(LFS_POINTER):
+        raise UserError(
+            f"{path} is a Git LFS pointer, not the file itself, which was never downloaded. "
+            "Install Git LFS, and run `git lfs pull` in its repository"
+        )
+
+
 def check_size(path: Path, megabytes: int) -> None:
+    check_input(path)
     if not path.is_file():
         raise UserError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
     if path.stat().st_size > megabytes * MEGABYTE:
@@ -52,15 +72,41 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
 
 def read_yaml(path: Path) -> Any:
     content = read_bytes(path, megabytes=1)
+    levels = 0
     try:
         for items, event in enumerate(YAML(typ="safe").parse(content)):
             if isinstance(event, AliasEvent):  # nested, they unfold a few lines into gigabytes
                 raise UserError(f"{path} uses a YAML alias (*name); write the value out")
+            levels += isinstance(event, CollectionStartEvent) - isinstance(
+                event, CollectionEndEvent
+            )
+            if levels > MOST_LEVELS:
+                raise _too_deep(path)
             if items > MOST_ITEMS:
                 raise UserError(f"{path} has more than the limit of {MOST_ITEMS:,} items")
         return YAML(typ="safe").load(content)
-    except (YAMLError, RecursionError, ValueError) as error:
+    except (YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def parse_json(text: str | bytes, origin: object) -> Any:
+    try:
+        content = json.loads(text)
+    except RecursionError:
+        raise _too_deep(origin) from None
+    except ValueError as error:
+        raise UserError(f"{origin} is not valid JSON: {error}") from None
+    level = [content]
+    for _ in range(MOST_LEVELS + 1):
+        nests = [each for each in level if isinstance(each, dict | list)]
+        if not nests:
+            return content
+        level = [item for each in nests for item in (each.values() if type(each) is dict else each)]
+    raise _too_deep(origin)
+
+
+def _too_deep(origin: object) -> UserError:
+    return UserError(f"{origin} is nested deeper than the limit of {MOST_LEVELS} levels")
 
 
 def yaml_text(content: Any) -> str:
@@ -112,21 +158,24 @@ def _in_plain_words(fault: Mapping[str, Any]) -> str:
 
 def check_format(content: Any, newest: int, kind: str, origin: object) -> None:
     version = content.get("format") if isinstance(content, dict) else None
-    if not isinstance(version, int):
+    if isinstance(version, str | float) and re.fullmatch(r"\d{1,9}(\.0)?", str(version)):
+        version = int(float(version))
+    if version is not None and not isinstance(version, int):
+        raise UserError(f"{origin}: format must be a whole number, not {version!r:.60}")
+    if version is None:
         raise UserError(f"{origin} is not a {kind} file: it has no format version")
     if not 1 <= version <= newest:
         raise UserError(f"{origin} has {kind} format {version}; this sim2real reads up to {newest}")
 
 
-def refuse_existing(path: Path | None, force: bool = False) -> None:
-    if path is not None and os.path.lexists(path) and (path.is_dir() or not force):
-        raise UserError(f"{path} already exists; choose another name or remove it")
-
-
 def set_aside(path: Path, word: str) -> Path:
     """Free the name of `path`, and lose nothing: it becomes NAME.WORD1, or a later number."""
+    return path.rename(_free_name(path, word))
+
+
+def _free_name(path: Path, word: str) -> Path:
     names = (path.with_name(f"{path.name}.{word}{number}") for number in count(1))
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def is_unused(folder: Path) -> bool:
@@ -162,15 +211,17 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A scratch path to write to, which takes the place of `path` only on success."""
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path), making_folders(path):
         try:
             folder = Path(tempfile.mkdtemp(prefix=".staging-", dir=path.parent))
         except OSError as error:
             raise UserError(f"cannot write {path}: {error.strerror}") from None
         try:
-            yield folder / path.name
-            (folder / path.name).replace(path)
+            yield (scratch := folder / path.name)
+            if was_taken(path) or (path.is_dir() and any(path.iterdir())):
+                kept = scratch.rename(_free_name(path, "new"))
+                raise UserError(f"something else wrote {path} meanwhile, so this is in {kept}")
+            scratch.replace(path)
         finally:
             shutil.rmtree(folder)
 

@@ -1,6 +1,7 @@
 """Ctrl-C and Ctrl-Z as requests to deal with in good order, not as exceptions at any line."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,21 @@ def catching_interrupts() -> Iterator[Callable[[], bool]]:
 
 
 @contextmanager
+def exiting_cleanly() -> Iterator[None]:
+    """`kill` or a closed terminal unwinds the stack as Ctrl-C does, so scratch files are removed."""
+
+    def leave(number: int, _: object) -> None:
+        for each in numbers:  # a second signal would cut the tidying short
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    # Under nohup, a hang-up stays ignored.
+    numbers = [n for n in _numbers("SIGTERM", "SIGHUP") if signal.getsignal(n) != signal.SIG_IGN]
+    with _handling(numbers, leave):
+        yield
+
+
+@contextmanager
 def catching(*names: str) -> Iterator[set[str]]:
     """Yields a set that gains the name of each signal that comes. No system has them all."""
     caught: set[str] = set()
@@ -20,10 +36,19 @@ def catching(*names: str) -> Iterator[set[str]]:
     def note(number: int, _: object) -> None:
         caught.add(signal.Signals(number).name)
 
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    handlers = [signal.signal(number, note) for number in numbers]
-    try:
+    with _handling(_numbers(*names), note):
         yield caught
+
+
+def _numbers(*names: str) -> list[int]:
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
+@contextmanager
+def _handling(numbers: list[int], handle: Callable[[int, object], None]) -> Iterator[None]:
+    handlers = [signal.signal(number, handle) for number in numbers]
+    try:
+        yield
     finally:
         for number, handler in zip(numbers, handlers, strict=True):
             signal.signal(number, handler)

@@ -44,6 +44,14 @@ class Parameter(Strict):
     # value at which it has no effect, so that their results stay as they were.
     if_absent: float | Literal["shipped"] | None = Field(None, exclude=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, content: Any) -> Any:
+        """An entry needs only its `value` and `unit`."""
+        if isinstance(content, dict) and "value" in content:
+            return {"range": [content["value"]] * 2, "source": "guessed"} | content
+        return content
+
     @property
     def likely(self) -> tuple[float, float] | None:
         """The fit's interval, unless the value has since been edited to lie outside it."""
@@ -178,17 +186,9 @@ class Params(Strict):
 
 @cache
 def reference(path: Path) -> Params:
-    """A rig's own params, which define its names, units, limits and bindings.
-
-    There an entry needs only its `value` and `unit`.
-    """
+    """A rig's own params, which define its names, units, limits and bindings."""
     content = read_yaml(path)
     check_format(content, FORMAT, "params", path)
-    entries = content.get("parameters")
-    for entry in entries.values() if isinstance(entries, dict) else ():
-        if isinstance(entry, dict):
-            entry.setdefault("range", [entry.get("value")] * 2)
-            entry.setdefault("source", "guessed")
     params = validated(Params, content, path)
     limited = {
         name: _with_limits(entry, f"{path}: {name}") for name, entry in params.parameters.items()

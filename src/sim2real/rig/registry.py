@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sim2real.core.errors import UserError
+from sim2real.core.outputs import note_input
 
 if TYPE_CHECKING:
     from sim2real.rig.declaration import Rig
@@ -41,9 +42,9 @@ def is_rig(choice: str) -> bool:
 def find_rig(choice: str | Path) -> Rig:
     """The rig that the user named. A folder's rig.py is run."""
     if isinstance(choice, str) and choice in _entry_points():
-        return _installed(choice)
+        return _noted(_installed(choice))
     if (Path(choice) / "rig.py").is_file():
-        return _from_folder(Path(choice).resolve())
+        return _noted(_from_folder(Path(choice).resolve()))
     if Path(choice).is_dir():
         raise UserError(f"{choice} is not a rig's folder: it has no rig.py")
     raise UserError(f"unknown rig {str(choice)!r}; valid: {', '.join(rig_names())}, or a folder")
@@ -63,7 +64,14 @@ def rig_of_file(name: str, origin: object, given: Rig | None = None) -> Rig:
         raise UserError(f"{origin} is of a {name}, not a {given.name}")
     if not given and name not in _entry_points():
         raise UserError(f"{origin} is of a {name}, which is not installed; add --rig FOLDER")
-    return given or _installed(name)
+    return given or find_rig(name)
+
+
+def _noted(rig: Rig) -> Rig:
+    """A rig's own files are inputs of every command on it, whichever of them that reads."""
+    for path in *rig.folder.glob("*.py"), rig.folder / "params.yaml", rig.model_file:
+        note_input(path)
+    return rig
 
 
 @cache

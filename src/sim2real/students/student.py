@@ -1,14 +1,20 @@
 """The student file: a network with all that it was trained with, as JSON."""
 
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
 from sim2real.control.controller import Controller
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError
-from sim2real.core.files import Strict, check_format, read_bytes, validated, write_atomically
+from sim2real.core.files import (
+    Strict,
+    check_format,
+    parse_json,
+    read_bytes,
+    validated,
+    write_atomically,
+)
 from sim2real.core.params import Params, checked
 from sim2real.core.signals import Array
 from sim2real.rig.declaration import Rig
@@ -66,10 +72,7 @@ class Student(Policy):
 
 
 def read_student(path: Path, rig: Rig) -> Student:
-    try:
-        content = json.loads(read_bytes(path, megabytes=16))
-    except (ValueError, RecursionError):
-        raise UserError(f"{path} is not a student file: it is not JSON") from None
+    content = parse_json(read_bytes(path, megabytes=16), path)
     check_format(content, FORMAT, "student", path)
     return Student(validated(Content, content, path), rig, path)
 
