@@ -9,6 +9,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line
 from sim2real.core.files import Strict, read_yaml, validated
 from sim2real.core.params import Params
+from sim2real.core.shipped import CONFIG
 from sim2real.core.signals import Array, Sample, Signals, gather
 from sim2real.fit.channel import Channel
 from sim2real.fit.fit import Estimate, Fit, pooled
@@ -30,7 +31,7 @@ from sim2real.rig.choices import Choices
 from sim2real.rig.columns import Column, Converted, LogFormat
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.curriculum import Curriculum
-from sim2real.rig.declaration import CLOCK, CONFIG, Rig
+from sim2real.rig.declaration import CLOCK, Rig
 from sim2real.rig.mirror import Mirror
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.on_board import OnBoard

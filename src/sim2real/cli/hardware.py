@@ -9,8 +9,8 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, messages, show
 from sim2real.core.errors import UserError
-from sim2real.core.files import refuse_existing
 from sim2real.core.interrupts import catching_interrupts
+from sim2real.core.outputs import refuse_existing
 from sim2real.graph.arguments import split_words
 from sim2real.rig.on_board import params_on_board
 from sim2real.rig.registry import find_rig

@@ -96,9 +96,9 @@ RIG = Rig(
         "action_change": (-0.5, action_change),
     },
     scores={
-        "reached": Score(on_target, good=(0.95, 1)),
-        "arrival": Score(lambda world: world.time * ~on_target(world), during="max"),  # s
-        "miss": Score(lambda world: misses(world).max(axis=0)),
+        "reached": Score(on_target, good=(0.95, 1), phrase="it reached its target in"),
+        "arrival": Score(lambda world: world.time * ~on_target(world), during="max", unit="s"),
+        "miss": Score(lambda world: misses(world).max(axis=0), unit="rad"),
     },
     baselines={"direct": direct},
     known_to_critic=(),

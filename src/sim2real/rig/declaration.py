@@ -14,6 +14,7 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.figures import Figure
 from sim2real.core.files import read_yaml, validated
 from sim2real.core.params import Params, checked, reference
+from sim2real.core.shipped import CONFIG as CONFIG
 from sim2real.core.signals import Array, Sample, Signals
 from sim2real.rig import checks, defaults
 from sim2real.rig.belief import Belief
@@ -31,7 +32,6 @@ F = TypeVar("F")
 OfWorld = Callable[[World], Array]
 OfBelief = Callable[[Belief], Signals]
 PACKAGE = Path(__file__).parents[1]
-CONFIG = PACKAGE / "config"  # the shipped rigs' folders
 CLOCK = Sensor(lambda world: world.time, "s")
 
 

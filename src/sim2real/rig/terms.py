@@ -135,12 +135,17 @@ class Score:
             full length, so the time after a failure counts as 0.
         across: How the episodes make one number. A mean comes with a 95% interval.
         good: The lowest and the highest value that a good policy has.
+        unit: Shown beside it, such as "s". A share or a flag has none.
+        phrase: How a verdict leads up to it, such as "it reached its target in". By default, its
+            name.
     """
 
     value: Callable[[World], Array]
     during: During = "end"
     across: Across = "mean"
     good: tuple[float, float] | None = None
+    unit: str = ""
+    phrase: str = ""
 
     def __post_init__(self) -> None:
         for word, kinds in (self.during, During), (self.across, Across):

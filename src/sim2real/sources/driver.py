@@ -20,9 +20,12 @@ class Driver(ABC):
     Attributes:
         warnings: For the user. They are taken from here and logged.
         problems: What `connect` found that must be cured before the rig is armed.
+        may_be_moving: Set by `close` if its stop was not confirmed and the rig has no watchdog.
+            Cleared once it is known to stand still.
     """
 
     arming_notice = "armed: the motors may move"
+    may_be_moving = False
 
     def __init__(self) -> None:
         self.warnings: list[str] = []

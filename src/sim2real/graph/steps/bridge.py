@@ -19,6 +19,7 @@ from sim2real.graph.bus import Bus
 from sim2real.graph.setup import Setup
 from sim2real.graph.steps.source import Source
 from sim2real.graph.steps.step import SUSPENDED, WATCH_PERIOD, Setting
+from sim2real.graph.steps.unconfirmed_stop import warn_of_motion
 from sim2real.rig.topics import ARMED
 from sim2real.sources import saved
 from sim2real.sources.driver import LinkError, RigStopped
@@ -102,6 +103,7 @@ class Bridge(Source):
             self._arming.stop(DISARMED)
         if self._reader.is_alive():
             self._reader.join(timeout=4)
+        warn_of_motion(self, self._driver.may_be_moving)
         if self._latencies:
             median, worst = np.percentile(self._latencies, [50, 99])
             self.report["link"] = {"latency": median, "latency_p99": worst} | figures
@@ -114,7 +116,9 @@ class Bridge(Source):
 
     def _link_figures(self) -> dict[str, float]:
         times = [heard.when for heard in list(self._heard)]
-        rate = round((len(times) - 1) / (time.perf_counter() - times[0]), 1) if len(times) > 1 else 0
+        rate = (
+            round((len(times) - 1) / (time.perf_counter() - times[0]), 1) if len(times) > 1 else 0
+        )
         return {"rate": rate, **self._driver.health()}
 
     def settings(self) -> dict[str, Setting]:
@@ -125,6 +129,7 @@ class Bridge(Source):
         }
 
     def _watch(self) -> None:
+        warn_of_motion(self, self._driver.may_be_moving)
         if self._failure:
             raise self._failure
         while self._driver.warnings:
