@@ -22,7 +22,6 @@ EXTRAS ?= $(if $(ROS_DISTRO),$(WITHOUT_ROS),all)
 INSTALLED := $(VENV)/installed-$(EXTRAS)
 MADE_FOR_ROS := $(VENV)/made-for-sourced-ros
 IMPORT_ROS := -c "import rclpy.node, sensor_msgs.msg"
-MUJOCO := mujoco mujoco-core mujoco-studio
 SYSTEM := make gcc gcc-avr arduino-core-avr arduino-mk avrdude libsimavr-dev libelf-dev \
 	dbus libosmesa6 git python3-venv
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -31,7 +30,7 @@ PLATFORMS := x86_64-manylinux_2_36 aarch64-manylinux_2_36 aarch64-apple-darwin \
 	x86_64-pc-windows-msvc
 PYTHONS := 3.11 3.12 3.13 3.14
 
-.PHONY: demo setup one-ros system browser test studies lint $(TYPE_CHECKS) colcon platforms lowest jazzy
+.PHONY: demo setup one-ros system browser test test-long studies lint $(TYPE_CHECKS) colcon platforms lowest jazzy
 
 demo: setup
 	@test ! -e $(OUT) || { echo "$(OUT) exists; remove it, or add OUT=another/folder"; exit 1; }
@@ -48,8 +47,6 @@ setup: $(INSTALLED)
 # and whatever apt built for numpy 1 fails beside numpy 2. A sourced ROS 2 is on PYTHONPATH anyway.
 $(INSTALLED): setup.py package.xml | one-ros
 	$(PYTHON) -m venv $(VENV)
-# Upgrading from mjbatch's MuJoCo in place would delete files that mujoco-core has just written.
-	$(if $(wildcard $(PACKAGES)/mjbatch-*),$(BIN)/pip uninstall --yes mjbatch $(MUJOCO))
 	$(if $(findstring train,$(EXTRAS))$(findstring all,$(EXTRAS)),$(BIN)/pip install $(TORCH))
 	$(BIN)/pip install --editable ".[$(EXTRAS),test,dev]"
 ifdef ROS_DISTRO
@@ -78,11 +75,18 @@ system:
 		&& $(SUDO) apt-get install --yes --no-install-recommends $(SYSTEM); }
 
 # Tests that run against the clock mostly wait, and are kept apart from those that fill the cores.
-test: system setup
-	$(BIN)/pytest -m "not realtime and not study" --numprocesses 2 --dist loadfile
-	$(BIN)/pytest -m "realtime and not study" --numprocesses 2 --dist loadfile
+define tests
+$(BIN)/pytest -m "$(1) and not study and not realtime" --numprocesses 2 --dist worksteal
+$(BIN)/pytest -m "$(1) and not study and realtime" --numprocesses 2 --dist loadfile
+endef
 
-# For the live page's studies, which are skipped without it. Ubuntu has it only as a snap.
+test: system setup
+	$(call tests,not long)
+
+test-long: system browser setup
+	$(call tests,long)
+
+# For the live page's tests, which are skipped without it. Ubuntu has it only as a snap.
 browser:
 	@command -v chromium >/dev/null || ! grep -qx ID=debian /etc/os-release || { \
 		$(SUDO) apt-get update && $(SUDO) apt-get install --yes --no-install-recommends chromium; }
