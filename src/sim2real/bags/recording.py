@@ -11,7 +11,7 @@ import numpy as np
 from rosbags.serde import SerdeError
 
 from sim2real.bags.messages import deserialise
-from sim2real.bags.storage import read_records
+from sim2real.bags.storage import holds_a_bag, read_records
 from sim2real.bags.writer import FORMAT
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
@@ -20,6 +20,9 @@ from sim2real.core.signals import Array, Signals
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, rig_names, rig_of_file
 from sim2real.rig.topics import NANOSECONDS, STATUS_TYPE, Topic, stamp_of
+
+# The events of a run that no real rig made: the simulator's, and that of an emulator or a replay.
+SIMULATED = ("simulating", "simulated")
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,10 @@ class Recording:
 
     def __contains__(self, topic: Topic) -> bool:
         return topic.name in self.series
+
+    @property
+    def simulated(self) -> bool:
+        return any(event.word in SIMULATED for event in self.events)
 
     def details(self, word: str) -> dict[str, Any]:
         """Those of the last event with this word; empty if there was none."""
@@ -114,6 +121,13 @@ def read_recording(path: Path, rig: Rig | None = None) -> Recording:
     if details := recording.details("bag"):  # bags from `ros2 bag record` have no such event
         check_format(details, FORMAT, "bag", path)
     return recording
+
+
+def is_simulated(path: Path) -> bool:
+    """Whether any input is the bag of a simulated run. It decodes only the events."""
+    records = read_records(path, []) if holds_a_bag(path) else ()
+    statuses = (each.data for each in records if each.type == STATUS_TYPE)
+    return any(deserialise(data, STATUS_TYPE).message in SIMULATED for data in statuses)
 
 
 def _own_name(topic: str, names: set[str]) -> str:

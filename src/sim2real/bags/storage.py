@@ -36,6 +36,11 @@ def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name.endswith(SUFFIXES)
 
 
+def holds_a_bag(path: Path) -> bool:
+    """Whether it is one of a bag's files, or a folder with one."""
+    return any(each.name.endswith(SUFFIXES) for each in (path, *path.glob("*")))
+
+
 def read_records(bag: Path, warnings: list[str]) -> Iterator[Record]:
     """Read a bag's folder or one of its files, adding to `warnings` what could not be read."""
     count = 0

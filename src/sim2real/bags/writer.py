@@ -8,7 +8,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from sim2real.bags.messages import blank, serialise, typestore
 from sim2real.core.events import Event, Health
-from sim2real.core.files import refuse_existing
+from sim2real.core.files import writing
+from sim2real.core.outputs import refuse_existing
 from sim2real.core.signals import Array, Sample, Signals, sample_at
 from sim2real.rig.topics import STATUS_TYPE, Topic, Topics, set_stamp
 
@@ -20,9 +21,10 @@ KEY_VALUE_TYPE = "diagnostic_msgs/msg/KeyValue"
 class BagWriter:
     def __init__(self, path: Path, topics: Topics, made_from: str, stamp: int) -> None:
         refuse_existing(path)
-        self._status = topics.status
+        self._path, self._status = path, topics.status
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
-        self._writer.open()
+        with writing(path):
+            self._writer.open()
         self._connections: dict[str, Any] = {}
         self._blank = cache(lambda topic: blank(topic.type))
         self.messages = 0
@@ -37,10 +39,11 @@ class BagWriter:
         self.close()
 
     def write_bytes(self, topic: str, type_name: str, stamp: int, data: bytes) -> None:
-        if topic not in self._connections:
-            connection = self._writer.add_connection(topic, type_name, typestore=typestore())
-            self._connections[topic] = connection
-        self._writer.write(self._connections[topic], int(stamp), data)
+        with writing(self._path):
+            if topic not in self._connections:
+                connection = self._writer.add_connection(topic, type_name, typestore=typestore())
+                self._connections[topic] = connection
+            self._writer.write(self._connections[topic], int(stamp), data)
         self.messages += 1
 
     def write_sample(self, topic: Topic, stamp: int, sample: Sample) -> None:
@@ -65,11 +68,13 @@ class BagWriter:
         """Hand what is written so far to the system, so that a killed process loses little."""
         storage: Any = self._writer.storage
         if storage.chunk.msgs:
-            storage.close_chunk()
-            storage.bio.flush()
+            with writing(self._path):
+                storage.close_chunk()
+                storage.bio.flush()
 
     def close(self) -> None:
-        self._writer.close()
+        with writing(self._path):
+            self._writer.close()
 
 
 def warm_up(topics: list[Topic]) -> None:

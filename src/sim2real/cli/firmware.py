@@ -18,6 +18,7 @@ from sim2real.cli.hardware import Variant
 from sim2real.control.loading import SHIPPED, policy_path
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import staged, write_atomically
+from sim2real.core.identity import refusing_other_robots
 from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, shown
@@ -34,6 +35,7 @@ ADVICE = "try a better teacher, another --seed, or longer training: --set steps=
 
 
 @app.command()
+@refusing_other_robots()  # what it builds is for the real rig
 def firmware(
     rig_name: common.RigName,
     variant: Variant = None,

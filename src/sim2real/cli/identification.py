@@ -31,6 +31,7 @@ def fit(
     as_json: common.Json = False,
 ) -> None:
     """Fit the simulator to measurements. What they cannot determine keeps its prior."""
+    from sim2real.bags.recording import is_simulated
     from sim2real.fit.fitting import fitting_of
     from sim2real.views.page import write_page
 
@@ -42,7 +43,10 @@ def fit(
     flags = found.flags(prior)
     warn(flags)
     made_from = list(dict.fromkeys([*prior.made_from, *(path.name for path in inputs)]))
-    fitted = found.applied_to(prior).model_copy(update={"made_from": made_from})
+    simulated = [*(prior.simulated or []), *(path.name for path in inputs if is_simulated(path))]
+    simulated = list(dict.fromkeys(simulated))
+    origin = {"made_from": made_from, "simulated": simulated or None}
+    fitted = found.applied_to(prior).model_copy(update=origin)
     fitted.save(out)
     parameters = fitted.described(identified=found.identified)
     verdict = f"{len(found.identified)} of {len(found.estimates)} fitted parameters were identified"
@@ -54,6 +58,7 @@ def fit(
         )
         verdict += f" On data that was not fitted, the RMS error went from {before} to {after}."
         findings["held out"] = {key: held_out[key] for key in ("seconds", "runs")}
+    verdict += _not_real(simulated)
     remarks = common.lines(findings)
     if report:
         title, good = f"sim2real fit {rig.name}", bool(found.identified) and not flags
@@ -61,7 +66,7 @@ def fit(
         sheets = [parameter_sheet(parameters)]
         write_page(report, title, verdict, good, [*flags, *remarks], [*found.figures, *sheets])
     estimated = parameter_sheet({name: parameters[name] for name in found.estimates})
-    result = {"parameters": parameters, **found.findings, "warnings": flags}
+    result = {"parameters": parameters, **found.findings, "simulated": simulated, "warnings": flags}
     show(result, as_json, estimated, *remarks, f"{verdict} Wrote {out}")
 
 
@@ -93,9 +98,11 @@ def compare(
     trained_on = load_policy(recording.rig, policy, loaded).trained_on if policy else None
     with progress("comparing"):
         found = comparison.compare(recording, loaded, trained_on, params)
+    if recording.simulated:
+        found.notes.insert(0, _not_real([str(bag)]).strip())
     if report:
         write_report(report, recording, loaded, found)
-    result = {**found.as_json(), "warnings": recording.warnings}
+    result = {**found.as_json(), "simulated": recording.simulated, "warnings": recording.warnings}
     show(result, as_json, *found.lines(), *found.sheets())
 
 
@@ -128,18 +135,25 @@ def validate(
             outcomes.append(validator.check(case, part_of(update, index, len(listed))))
     warn(validator.warnings)
     wrong = [each.case.bag for each in outcomes if not each.agrees]
-    verdict = f"The simulator predicts {len(outcomes) - len(wrong)} of {len(outcomes)} real runs."
+    counts = [
+        f"{sum(agreements)} of {len(agreements)} {kind} runs"
+        for kind, simulated in (("real", False), ("simulated", True))
+        if (agreements := [each.agrees for each in outcomes if each.simulated == simulated])
+    ]
+    verdict = f"The simulator predicts {', and '.join(counts)}."
+    verdict += _not_real([each.case.bag for each in outcomes if each.simulated])
     verdict += f" It disagrees with: {', '.join(wrong)}; `compare` says why." if wrong else ""
     results = [each.as_json() for each in outcomes]
     rows = [
         [
-            *(each["bag"], each["policy"], each["real"], with_interval(each, "predicted")),
+            each["bag"] + (" (simulated)" if each["simulated"] else ""),
+            *(each["policy"], each["real"], with_interval(each, "predicted")),
             *(each["single_runs"], each["tolerance"], each["agrees"]),
         ]
         for each in results
     ]
-    header = ["bag", "policy", "real", "predicted", "95% of runs", "tolerance", "agrees"]
-    sheets = [Sheet(f"Real against predicted, over {episodes} episodes", header, rows)]
+    header = ["bag", "policy", "recorded", "predicted", "95% of runs", "tolerance", "agrees"]
+    sheets = [Sheet(f"Recorded against predicted, over {episodes} episodes", header, rows)]
     header = ["unit", "real", "predicted", "error", "tolerance", "agrees"]
     if rows := [
         [each["bag"], name, *(measured[key] for key in header)]
@@ -147,10 +161,18 @@ def validate(
         for name, measured in each["measured"].items()
     ]:
         title = "What the rig measured, against a replay of its commands (RMS)"
-        sheets.append(Sheet(title, ["bag", "of", *header], rows))
+        sheets.append(Sheet(title, ["bag", "of", "unit", "recorded", *header[2:]], rows))
     if report:
         title, notes = f"sim2real validate {cases.name}", validator.warnings
         used = [parameter_sheet(each.described()) for each in validator.params_by_rig.values()]
         write_page(report, title, verdict, not wrong, notes, [*sheets, *validator.figures, *used])
-    show({"cases": results, "warnings": validator.warnings}, as_json, *sheets, verdict)
+    result = {"cases": results, "verdict": verdict, "warnings": validator.warnings}
+    show(result, as_json, *sheets, verdict)
     raise typer.Exit(bool(wrong))
+
+
+def _not_real(simulated: list[str]) -> str:
+    """A sentence to add to a verdict."""
+    if not simulated:
+        return ""
+    return f" Simulated, and so no evidence about the real rig: {', '.join(simulated)}."

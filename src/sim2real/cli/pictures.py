@@ -142,13 +142,9 @@ def watch(
 
 def _names_a_rig(source: str) -> bool:
     """A bag stays a bag even with a rig.py in it, so that opening one never runs code."""
-    return source in rig_names() or (is_rig(source) and not _holds_a_bag(Path(source)))
+    from sim2real.bags.storage import holds_a_bag
 
-
-def _holds_a_bag(folder: Path) -> bool:
-    from sim2real.bags.storage import SUFFIXES
-
-    return any(path.name.endswith(SUFFIXES) for path in folder.iterdir())
+    return source in rig_names() or (is_rig(source) and not holds_a_bag(Path(source)))
 
 
 def _checked(task: str | None, rig: Rig) -> str | None:

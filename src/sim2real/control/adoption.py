@@ -60,6 +60,7 @@ def adopt(rig: Rig, path: Path, given: Mapping[str, Any], out: Path) -> None:
         observation=layout.described(),
         normalisation=Normalisation(mean=[0.0] * size, scale=[1.0] * size, clip=NO_CLIP),
         params=None,
+        robot=params.robot,
         test_vector=Example(observations=observations[:, 0].tolist(), actions=actions),
     )
     save_policy(out, model, metadata)

@@ -14,6 +14,7 @@ from sim2real.control.overflow import nan_where_overflowed, with_unlimited_outpu
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError, notify
 from sim2real.core.files import Strict, check_format, parse_json, validated, write_atomically
+from sim2real.core.identity import JointIdentity, difference, notify_other_robot
 from sim2real.core.params import Params, checked
 from sim2real.core.signals import Array
 from sim2real.rig.declaration import Rig
@@ -45,6 +46,7 @@ class Metadata(Strict):
     observation: dict[str, list[str]]
     normalisation: Normalisation
     params: dict[str, Any] | None  # trained on; unknown for an adopted network
+    robot: dict[str, JointIdentity] | None = None  # that it was adopted for
     test_vector: Example
     network_sha256: str = ""
 
@@ -95,6 +97,8 @@ class PolicyFile(Policy):
             notify(f"{path} is older than the setting {', '.join(new)}; taking {taken}")
         if metadata.params is not None:
             self.trained_on = checked(metadata.params, rig.reference, f"{path} (its params)")
+        if why := difference(metadata.robot, rig.reference.robot):
+            notify_other_robot(path, why)
         layout = Controller(rig, params, self.settings).layout
         self._network = Network(model, path)
         if metadata.network_sha256 != _digest(model):

@@ -26,7 +26,7 @@ MEGABYTE = 2**20
 MOST_ITEMS = 30_000  # keys, values and brackets of a YAML file, which is slow to read
 MOST_LEVELS = 32  # of lists and mappings inside each other, in YAML or JSON
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-LOCK = ".lock"
+LOCK, STAGING = ".lock", ".staging-"
 OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 T = TypeVar("T", bound=BaseModel)
 
@@ -77,9 +77,8 @@ def read_yaml(path: Path) -> Any:
         for items, event in enumerate(YAML(typ="safe").parse(content)):
             if isinstance(event, AliasEvent):  # nested, they unfold a few lines into gigabytes
                 raise UserError(f"{path} uses a YAML alias (*name); write the value out")
-            levels += isinstance(event, CollectionStartEvent) - isinstance(
-                event, CollectionEndEvent
-            )
+            levels += isinstance(event, CollectionStartEvent)
+            levels -= isinstance(event, CollectionEndEvent)
             if levels > MOST_LEVELS:
                 raise _too_deep(path)
             if items > MOST_ITEMS:
@@ -204,7 +203,8 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in OUT_OF_ROOM:
-            raise UserError(f"cannot write {path}: {os.strerror(error.errno)}") from None
+            place = Path(*(part for part in path.parts if not part.startswith(STAGING)))
+            raise UserError(f"cannot write {place}: {os.strerror(error.errno)}") from None
         raise
 
 
@@ -213,7 +213,7 @@ def staged(path: Path) -> Iterator[Path]:
     """A scratch path to write to, which takes the place of `path` only on success."""
     with writing(path), making_folders(path):
         try:
-            folder = Path(tempfile.mkdtemp(prefix=".staging-", dir=path.parent))
+            folder = Path(tempfile.mkdtemp(prefix=STAGING, dir=path.parent))
         except OSError as error:
             raise UserError(f"cannot write {path}: {error.strerror}") from None
         try:

@@ -15,7 +15,7 @@ def catching_interrupts() -> Iterator[Callable[[], bool]]:
 
 @contextmanager
 def exiting_cleanly() -> Iterator[None]:
-    """`kill` or a closed terminal unwinds the stack as Ctrl-C does, so scratch files are removed."""
+    """`kill` or a closed terminal unwinds the stack as Ctrl-C does, which removes scratch files."""
 
     def leave(number: int, _: object) -> None:
         for each in numbers:  # a second signal would cut the tidying short

@@ -1,6 +1,7 @@
 """The params file: what is known about one rig, and the ranges that training draws from."""
 
 from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,11 +18,15 @@ from sim2real.core.files import (
     write_atomically,
     yaml_text,
 )
+from sim2real.core.identity import JointIdentity, difference, notify_other_robot
 from sim2real.core.signals import Array
 
 FORMAT = 1
 ABSURD = 100  # times the plausible limit: refused, where a merely implausible value is warned of
 WIDENING = 4  # times its range: what is plausible of a parameter that does not say
+# The fraction by which a link's mass or centre differs in another robot. Where a file records its
+# robot's joints and they are these, it takes more.
+UNLIKE, UNLIKE_WITH_SAME_JOINTS = 0.3, 0.6
 OF_THE_RIG = ("if_absent", "mjcf", "possible")  # fields that no other file can change
 
 
@@ -71,8 +76,10 @@ class Params(Strict):
     format: int = FORMAT
     rig: str
     made_from: list[str] = []
+    simulated: list[str] | None = None  # those of `made_from` that no real rig recorded
     settings: dict[str, Any] = {}
     baseline: dict[str, float] = {}
+    robot: dict[str, JointIdentity] | None = None  # the model that they were made for
     parameters: dict[str, Parameter]
 
     def __getitem__(self, name: str) -> float:
@@ -211,7 +218,32 @@ def checked(content: Any, reference: Params, origin: object) -> Params:
         whole[name] = _checked_entry(entry, known, f"{origin}: {name}")
     if new := [n for n in whole if n not in params.parameters and whole[n].if_absent == "shipped"]:
         notify(f"{origin} is older than the parameter {', '.join(new)}; taking the shipped values")
-    return params.model_copy(update={"parameters": whole})
+    params = params.model_copy(update={"parameters": whole})
+    if why := difference(params.robot, reference.robot) or _other_links(params, reference):
+        notify_other_robot(origin, why)
+        return params  # and whatever is made from them is for that robot too
+    return params.model_copy(update={"robot": reference.robot})
+
+
+def _other_links(params: Params, reference: Params) -> str | None:
+    """Evidence of another model in masses, centres and limits, which is all that some files hold.
+
+    A value alone is none, since a fit moves it. What is plausible came from the model, and stays.
+    """
+    fields, unlike = ["body/*", "joint/*/range/*"], UNLIKE
+    if params.robot and reference.robot:
+        fields, unlike = ["body/*"], UNLIKE_WITH_SAME_JOINTS
+    for name, here in reference.parameters.items():
+        if not any(fnmatchcase(here.mjcf or "", field) for field in fields):
+            continue
+        there, bounds = params.parameters[name], (params.plausible(name), reference.plausible(name))
+        # The range gives a scale to a value near 0.
+        scale = max(abs(there.value), abs(here.value), 2 * np.ptp(here.range))
+        is_far = abs(there.value - here.value) > unlike * scale
+        change = np.abs(np.subtract(*bounds)).max() / np.abs(bounds).max()
+        if is_far and change > (unlike if there.interval else 1e-3):
+            return f"{name} is {there.value:g} {here.unit} there, and {here.value:g} here"
+    return None
 
 
 def _short(number: float) -> float:

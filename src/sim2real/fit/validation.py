@@ -87,6 +87,7 @@ class Outcome:
     single_runs: tuple[float, float]  # holds 95% of the simulated episodes
     tolerance: float
     measured: dict[str, Measured]
+    simulated: bool  # the run itself, which is then no evidence about the real rig
 
     @property
     def agrees(self) -> bool:
@@ -97,6 +98,7 @@ class Outcome:
         return {
             "bag": self.case.bag,
             "policy": self.case.policy,
+            "simulated": self.simulated,
             "real": self.real,
             **self.predicted.as_json("predicted"),
             "single_runs": list(self.single_runs),
@@ -154,7 +156,7 @@ class Validator:
         low, high = np.nanquantile(scores.astype(float), [0.025, 0.975]).tolist()
         tolerance = fitting.agrees_within if self.tolerance is None else self.tolerance
         measured = {key: Measured.of(channel) for key, channel in witnessed.items()}
-        return Outcome(case, real, predicted, (low, high), tolerance, measured)
+        return Outcome(case, real, predicted, (low, high), tolerance, measured, recording.simulated)
 
     def _policies(self, case: Case, recording: Recording, params: Params) -> Iterator[Pilot]:
         """Those that the case may mean. The shipped one may be that of an earlier release."""

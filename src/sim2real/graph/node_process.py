@@ -107,9 +107,9 @@ def _become(command: list[str], output: int, log: int) -> NoReturn:
 
     for number, source in enumerate([os.open(os.devnull, os.O_RDONLY), output, log]):
         os.dup2(source, number)
-    sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    sys.stdin = open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
     sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
-    sys.stderr = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    sys.stderr = open(2, "w", buffering=1, encoding="utf-8", closefd=False)  # noqa: SIM115
     sys.argv = [_, graph, role, run, *_] = command[2:]
     # Short and with no folder, since ROS names the node's log file after it.
     setproctitle(f"{NODE} {Path(graph).name[-60:]} {role} {run}")

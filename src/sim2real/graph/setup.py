@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import uuid
+from contextlib import nullcontext
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 
@@ -13,7 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 from sim2real.control.loading import SHIPPED, load_policy
 from sim2real.control.policy import Pilot
 from sim2real.core.errors import UserError, notify
-from sim2real.core.files import refuse_existing
+from sim2real.core.identity import refusing_other_robots
+from sim2real.core.outputs import refuse_existing
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.graph.arguments import Arguments, checked_namespace
 from sim2real.graph.description import Graph
@@ -38,7 +40,9 @@ class Setup:
         self.real = graph.source in ("bridge", "watcher")
         self.saved = saved.defaults(self.rig, graph.given) if self.real else {}
         self.arguments = arguments = _parsed(graph, self.saved)
-        self.params = self.rig.params(arguments.params)
+        self._loading = refusing_other_robots if self.real else nullcontext
+        with self._loading():
+            self.params = self.rig.params(arguments.params)
         self.armed = not self.real if arguments.armed is None else arguments.armed
         self._sensor_names = tuple(self.rig.all_sensors)
         self._calibrated = lru_cache(maxsize=1)(self._calibrate)
@@ -47,7 +51,8 @@ class Setup:
 
     @cached_property
     def policy(self) -> Pilot:
-        return load_policy(self.rig, self.arguments.policy, self.params)
+        with self._loading():
+            return load_policy(self.rig, self.arguments.policy, self.params)
 
     @cached_property
     def experiment(self) -> Experiment | None:

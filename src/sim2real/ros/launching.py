@@ -51,7 +51,7 @@ def _is_true(value: object) -> bool:
 def _ask(*words: str) -> dict[str, Any]:
     if not (executable := shutil.which(EXECUTABLE)):
         raise RuntimeError(f"{EXECUTABLE} is not on the PATH: source sim2real's install/setup.bash")
-    asked = subprocess.run([executable, *words], stdout=subprocess.PIPE, text=True)
+    asked = subprocess.run([executable, *words], stdout=subprocess.PIPE, encoding="utf-8")
     lines = [line for line in asked.stdout.splitlines() if line.startswith("{")]
     answer: dict[str, Any] = json.loads(lines[-1]) if lines else {}
     if asked.returncode:

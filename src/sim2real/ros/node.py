@@ -1,5 +1,6 @@
 """The `sim2real-node` executable, which the launch files and `sim2real run` start."""
 
+import io
 import json
 import os
 import sys
@@ -19,6 +20,9 @@ The launch files run this for you. To start a graph, try `sim2real run car_sim`.
 
 def main() -> None:
     """Ends with one line of JSON: the node's report, or what was asked for."""
+    for stream in sys.stdout, sys.stderr:  # launchers read UTF-8, whatever the system's code page
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     split = sys.argv.index("--ros-args") if "--ros-args" in sys.argv else len(sys.argv)
     words, ros_arguments = sys.argv[1:split], sys.argv[split:]
     if {"-h", "--help"} & set(words):

@@ -1,5 +1,6 @@
 """Which port a rig is on, and what `setup` or `doctor` saved about it in the user's config."""
 
+import stat
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -35,6 +36,15 @@ def usb_devices() -> dict[str, str]:
 
 def serial_candidates() -> list[str]:
     return [f"{device} ({description})" for device, description in usb_devices().items()]
+
+
+def mark_emulated(device: Path) -> None:
+    """By the sticky bit, which no device uses, shows without opening it, and ends with it."""
+    device.chmod(device.stat().st_mode | stat.S_ISVTX)
+
+
+def is_emulated(port: str) -> bool:
+    return Path(port).is_char_device() and bool(Path(port).stat().st_mode & stat.S_ISVTX)
 
 
 def split_wiring(wiring: str) -> list[str]:

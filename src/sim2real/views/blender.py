@@ -44,7 +44,7 @@ def export(
     }
     with staged(folder) as scratch:
         scratch.mkdir()
-        (scratch / "run.json").write_text(json.dumps(run))
+        (scratch / "run.json").write_text(json.dumps(run), "utf-8")
         shutil.copyfile(SCRIPT, scratch / SCRIPT.name)
     return len(frames)
 

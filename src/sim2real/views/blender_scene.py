@@ -82,7 +82,7 @@ def main() -> None:
     options = parser.parse_args(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else None)
     if (FOLDER / "run.blend").exists():
         sys.exit(f"{FOLDER / 'run.blend'} already exists; render from it, or remove it")
-    scene = build(json.loads((FOLDER / "run.json").read_text()))
+    scene = build(json.loads((FOLDER / "run.json").read_text("utf-8")))
     scene.cycles.samples, scene.render.filepath = options.samples, str(FOLDER / "frames" / "####")
     bpy.ops.wm.save_as_mainfile(filepath=str(FOLDER / "run.blend"))
     scene.frame_end = options.frames or scene.frame_end

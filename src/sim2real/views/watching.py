@@ -32,7 +32,7 @@ def episode(rig: Rig, params: Params, checkpoint: Path, scenario: Scenario) -> I
 
 
 def _curves(path: Path, shown: int) -> Array:
-    whole_lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    whole_lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
     rows = list(csv.DictReader(whole_lines))
     steps, halves = np.array([row["steps"] for row in rows], float), []
     for column, title in (

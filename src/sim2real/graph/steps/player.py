@@ -16,11 +16,14 @@ class Player(SteppedSource):
         recording = read_recording(setup.arguments.bag, setup.rig)
         for warning in recording.warnings:
             bus.log("warning", warning)
+        self._is_simulated = recording.simulated
         raw = recording[self.topics.raw]
         stamps = enumerate(raw.stamps.tolist())
         self._readings = ((stamp, sample_at(raw.signals, index)) for index, stamp in stamps)
 
     def start(self, interrupted: Callable[[], bool]) -> None:
+        if self._is_simulated:
+            self.announce("simulated")
         self._offer_next()
 
     def advance(self, stamp: int, command: Sample) -> None:

@@ -5,12 +5,13 @@ from functools import partial
 
 from sim2real.bags.writer import BagWriter, warm_up
 from sim2real.core.events import Event, Health
-from sim2real.core.files import refuse_existing
+from sim2real.core.outputs import refuse_existing
 from sim2real.core.signals import Sample
 from sim2real.graph.bus import Bus
 from sim2real.graph.setup import Setup
 from sim2real.graph.steps.step import Step
 from sim2real.rig.topics import Topic
+from sim2real.sources.ports import is_emulated
 
 FLUSH_PERIOD = 1.0  # s
 
@@ -35,6 +36,8 @@ class Recorder(Step):
                 role, "params", {"params": setup.params.model_dump(mode="json", exclude_none=True)}
             )
         )
+        if setup.real and is_emulated(setup.connection.port):
+            self.on_event(Event(role, "simulated"))
         topics = [*self.topics.all, *([setup.camera.topic] if setup.camera else [])]
         if setup.arguments.pictures or setup.graph.needs_pictures:
             topics.append(self.topics.pictures)
