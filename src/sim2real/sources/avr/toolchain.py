@@ -12,10 +12,9 @@ from platformdirs import user_cache_path
 
 from sim2real.core.errors import UserError
 from sim2real.core.files import read_bytes, staged
-from sim2real.rig.declaration import PACKAGE
+from sim2real.core.shipped import FIRMWARE
 from sim2real.sources.cures import serial_cure
 
-FIRMWARE = PACKAGE / "firmware"
 PACKAGES = "make gcc gcc-avr arduino-core-avr arduino-mk avrdude libsimavr-dev libelf-dev"
 INSTALL = f"on Debian or Ubuntu: apt install {PACKAGES}"
 CHIP_FLASH, CHIP_RAM = 32768, 2048  # bytes
@@ -23,7 +22,8 @@ END = ":00000001FF"  # the last line of a .hex file
 BOOTLOADER_BAUDS = 115200, 57600  # boards come with one of two bootloaders
 NO_BOOTLOADER = (
     "the bootloader does not answer. If the board has an Upload/Cam switch, set it to Upload; "
-    "unplug any module on pins 0 and 1, and close other programs that use the port"
+    "unplug any module on pins 0 and 1, and close other programs that use the port. If its L LED "
+    "stays lit or flickers, cut all its power for a moment"
 )
 
 
