@@ -20,6 +20,7 @@ from sim2real.rig import checks, defaults
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
 from sim2real.rig.curriculum import Curriculum
+from sim2real.rig.identity import identity_of
 from sim2real.rig.mirror import Mirror
 from sim2real.rig.mjcf import coordinates, read_spec
 from sim2real.rig.scenario import Scenario
@@ -133,7 +134,7 @@ class Rig:
         own = reference(self.folder / "params.yaml")
         if own.rig != self.name:
             raise UserError(f"{self.folder}: params.yaml is for a {own.rig}, not a {self.name}")
-        return own
+        return own.model_copy(update={"robot": identity_of(self.model_file)})
 
     def adjustable_names(self) -> list[str]:
         """What `--set` can change."""
