@@ -13,6 +13,7 @@ from typing import Any
 from sim2real.core.errors import UserError
 from sim2real.rig.world import RUNNING
 from sim2real.sources.avr.bench import Bench
+from sim2real.sources.ports import mark_emulated
 
 
 def serve(
@@ -34,6 +35,7 @@ def serve(
     master, slave = os.openpty()
     tty.setraw(slave)
     device = os.ttyname(slave)
+    mark_emulated(Path(device))
     os.close(slave)
     os.set_blocking(master, False)
     poller = select.poll()

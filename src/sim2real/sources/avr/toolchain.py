@@ -34,7 +34,7 @@ def has_firmware(rig: str) -> bool:
 def checked_variant(rig: str, variant: str | None) -> str:
     if not has_firmware(rig):
         raise UserError(f"sim2real comes with no firmware for the {rig}")
-    variants = (FIRMWARE / rig / "variants").read_text().split()
+    variants = (FIRMWARE / rig / "variants").read_text("utf-8").split()
     if (variant := variant or variants[0]) not in variants:
         raise UserError(f"unknown variant {variant!r}; valid: {', '.join(variants)}")
     return variant
