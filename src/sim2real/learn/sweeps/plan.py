@@ -50,8 +50,10 @@ class Job:
     @cached_property
     def key(self) -> str:
         """Changes with anything that would change the result."""
-        plan = self.plan.model_dump_json(exclude={"rig_folder"})
-        content = self.rig_digest, plan, self.judged_on.model_dump_json(), self.episodes, self.tasks
+        origin = {"robot", "simulated"}  # the digest covers the model
+        plan = self.plan.model_dump_json(exclude={"rig_folder": True, "params": origin})
+        judged_on = self.judged_on.model_dump_json(exclude=origin)
+        content = self.rig_digest, plan, judged_on, self.episodes, self.tasks
         return f"{hashlib.sha256(repr(content).encode()).hexdigest()[:10]}-seed{self.plan.seed}"
 
 
