@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 manifest = ElementTree.parse(ROOT / "package.xml")
@@ -19,6 +20,28 @@ def python_with_dependencies() -> str:
     if not find_spec("mujoco"):
         sys.exit(f"No Python has sim2real's dependencies. Run `make setup` in {ROOT} first.")
     return sys.executable
+
+
+class BuildWithShippedFiles(build_py):
+    """Copies config/ and firmware/ into the package. An editable install reads the clone's."""
+
+    def shipped(self) -> dict[str, str]:
+        """The source of each file in the built package."""
+        paths = [path for top in ("config", "firmware") for path in Path(top).rglob("*")]
+        return {
+            str(Path(self.build_lib, "sim2real", path)): str(path)
+            for path in paths
+            if path.is_file() and not {"__pycache__", "build"} & set(path.parts)
+        }
+
+    def run(self) -> None:
+        super().run()
+        for target, source in self.shipped().items():
+            self.mkpath(str(Path(target).parent))
+            self.copy_file(source, target)
+
+    def get_outputs(self, include_bytecode: bool = True) -> list[str]:
+        return [*super().get_outputs(include_bytecode), *self.shipped()]
 
 
 # The commands that colcon installs start under sys.executable. For apt's colcon that is the
@@ -50,7 +73,7 @@ FEATURES = {
     "ble": ["bleak>=1.0"],
     "video": ["av>=14.1", "opencv-python-headless>=4.10.0.84"],
     # The page's guard stands in for one of viser's own calls, so each new series needs a look.
-    "web": ["trimesh>=4.4", "viser>=1.1.1,<1.2", "websockets>=15.0"],
+    "web": ["viser>=1.1.1,<1.2", "websockets>=15.0"],
     "sweep": ["ray>=2.40"],
     "ros": [
         f"{wheel}; sys_platform == 'linux' and platform_machine == 'x86_64'" for wheel in ROS_WHEELS
@@ -65,11 +88,8 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    # config and firmware are links to the folders at the top, so that every install has them.
-    package_data={
-        "": ["*.xml", "*.html", "*.css", "*.js"],
-        "sim2real": ["py.typed", "config/**/*", "firmware/**/*"],
-    },
+    package_data={"": ["*.xml", "*.html", "*.css", "*.js"], "sim2real": ["py.typed"]},
+    cmdclass={"build_py": BuildWithShippedFiles},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/sim2real"]),
         ("share/sim2real", ["package.xml"]),
@@ -93,6 +113,7 @@ setup(
         "platformdirs>=4.0",
         "psutil>=5.9.4",
         "pyarrow>=16.1",
+        "pycollada>=0.8",  # for trimesh to read Collada
         "pydantic>=2.7",
         "pyserial>=3.5",
         "python-calamine>=0.3",
@@ -102,6 +123,7 @@ setup(
         "ruamel.yaml>=0.18",
         "scipy>=1.15",
         "setproctitle>=1.3.3; sys_platform == 'linux'",
+        "trimesh>=4.4",
         "typer>=0.16",
         "zstandard>=0.22",
     ],
