@@ -103,6 +103,7 @@ setup(
         "jinja2>=3.1",
         "matplotlib>=3.9",
         "mcap>=1.2.1",
+        "ml-dtypes>=0.5,!=0.7.0",  # for onnx. 0.7.0 takes over half a second to import
         "mujoco>=4.2",
         "numba>=0.60",
         "numpy>=2.0",
