@@ -4,20 +4,27 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure as Canvas
 from matplotlib.image import imread
 
+from sim2real import Figure, Line, find_rig
 from sim2real.bags.recording import read_recording
 from sim2real.bags.writer import BagWriter
 from sim2real.control.loading import load_policy
 from sim2real.core.events import Event
+from sim2real.core.sheets import Sheet
 from sim2real.core.signals import batch_of_one
+from sim2real.fit.finding import Finding
 from sim2real.rig.scenario import Scenario
 from sim2real.simulation.loop import Simulation
 from sim2real.views.clips import read_frames
+from sim2real.views.page import write_page
+from sim2real.views.plots import figures_of
 from sim2real.views.scene import Scene
 from sim2real.views.take import Take
 from support.lockstep import InSimulator, record
@@ -90,6 +97,46 @@ def test_a_simulated_run_is_plotted(cli, samples, tmp_path, name):
     cli("plot", samples / "released" / name, "--out", tmp_path / "run.png")
     red, _, blue = np.moveaxis(imread(tmp_path / "run.png")[..., :3], 2, 0)
     assert (np.abs(red - blue) > 0.3).sum() > 500  # only the run's own lines have colour
+
+
+@pytest.mark.parametrize("name", ["second/car-bag", "car-wall-bag", "pendulum-bag"])
+def test_a_plot_has_no_constant_signal(samples, name):
+    figures = figures_of(read_recording(samples / "released" / name))
+    assert len(figures) > 2 and not any("battery" in each.title for each in figures)
+    assert all(max(np.nanstd(line.y) for line in each.lines) > 1e-3 for each in figures)
+
+
+def test_a_joints_position_target_and_command_share_a_chart(samples):
+    arm = find_rig(samples / "released/second/arm")
+    bag = read_recording(samples / "released/second/arm-bag", arm)
+    shoulder, elbow, speeds = figures_of(bag)
+    lines = {line.label: line.y for line in elbow.lines}
+    assert (shoulder.title, elbow.y_label, speeds.y_label) == ("shoulder", "rad", "rad/s")
+    for role, topic in {"position": "raw", "target": "raw", "command": "command"}.items():
+        assert lines[role] == pytest.approx(bag[getattr(arm.topics, topic)][f"elbow.{role}"])
+
+    torques = {name: replace(each, unit="N·m") for name, each in arm.commands.items()}
+    axes = Canvas().subplots()
+    figures_of(replace(bag, rig=replace(arm, commands=torques)))[0].draw(axes)
+    assert [each.get_ylabel() for each in axes.figure.axes] == ["rad", "command (N·m)"]
+
+
+def test_axes_have_no_offset_and_names_stay_text():
+    name, axes = r"_$\nothing$", Canvas().subplots()
+    Figure(name, name, name, [Line(name, np.arange(2), np.array([1000.1, 1000.3]))]).draw(axes)
+    axes.figure.draw_without_rendering()
+    assert axes.yaxis.get_offset_text().get_text() == ""
+    assert axes.get_legend().get_texts()[0].get_text() == name
+
+
+def test_a_page_shows_commands_as_code_and_all_else_as_text(tmp_path):
+    said = "<b>run</b> `fit <i>.csv`"
+    finding, sheet = Finding("", said, said, said, "fit"), Sheet(said, ["a"], [[said]])
+    for findings, count in ([], 4), ([finding], 6):
+        write_page(tmp_path / "a.html", "title", said, False, [said], [sheet], findings)
+        page = (tmp_path / "a.html").read_text()
+        assert page.count("&lt;b&gt;run&lt;/b&gt; <code>fit &lt;i&gt;.csv</code>") == count
+        assert "`" not in page and "<b>" not in page
 
 
 def test_a_run_is_exported_for_blender(cli, tmp_path):

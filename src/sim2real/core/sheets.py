@@ -1,6 +1,6 @@
 """Tables as plain data, which a terminal or a page can show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ class Sheet:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    marked: Collection[int] = ()  # the rows that a page highlights as faults
 
 
 def shown(value: Any) -> str:
@@ -24,6 +25,10 @@ def shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(shown, value))}]"
     return str(value)
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
 
 
 def with_interval(figures: Mapping[str, Any], name: str) -> str:

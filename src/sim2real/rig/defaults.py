@@ -21,7 +21,7 @@ def observe_everything(belief: Belief) -> Signals:
 
 
 def survival() -> dict[str, Score]:
-    return {"survived": Score(lambda world: ~world.failed, good=(0.9, 1))}
+    return {"survived": Score(lambda world: ~world.failed, good=(0.9, 1), phrase="it survived")}
 
 
 def joint_state(world: World, coordinates: Sequence[str]) -> Signals:
@@ -61,7 +61,7 @@ def figures(traces: Sequence[Signals], task: str | None) -> list[Figure]:
     moving = [name for name in traces[0] if any(np.ptp(trace[name]) > 1e-9 for trace in traces)]
     names = [name for name in moving if name != "time"][:MOST_FIGURES]
     return [
-        Figure(name, "s", "SI", [Line("", trace["time"], trace[name]) for trace in traces])
+        Figure(name, "s", "SI units", [Line("", trace["time"], trace[name]) for trace in traces])
         for name in names
     ]
 

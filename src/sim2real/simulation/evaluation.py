@@ -1,9 +1,10 @@
 """Scores a policy over many episodes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from sim2real.control.safety import INVALID
 from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.figures import Figure, Line
 from sim2real.core.params import Params
+from sim2real.core.sheets import with_unit
 from sim2real.core.signals import Signals, gather
 from sim2real.plant.plant import STOPPED
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.simulation.loop import Simulation
 from sim2real.simulation.statistics import Statistic, mean, proportion
+from sim2real.simulation.verdict import Verdict, verdict_on
 
 VARIED = 9  # values of a parameter
 MOST_WORLDS = 1024  # at a time; more take memory, and are no faster
@@ -46,22 +49,8 @@ class Evaluation:
         found = {n: [part[n].value for part in parts if n in part] for n in self.rig.scores}
         return {name: float(np.mean(values)) for name, values in found.items() if values}
 
-    def verdict(self) -> tuple[bool, str]:
-        """Whether every score is as the rig wants it, and one sentence on that."""
-        wanted = {name: score.good for name, score in self.rig.scores.items() if score.good}
-        faults = [
-            f"{name} is {part[name].value:.3g}" + (f" on {task}" if task else "")
-            for task, part in self.scores.items()
-            for name, (low, high) in wanted.items()
-            if name in part and not low <= part[name].value <= high
-        ]
-        aims = ", ".join(
-            f"{name} {low:g}" + (f" to {high:g}" if high > low else "")
-            for name, (low, high) in wanted.items()
-        )
-        if faults:
-            return False, f"{'; '.join(faults)}. A good policy has {aims}."
-        return True, f"It has what a good policy has: {aims}." if aims else "It was scored."
+    def verdict(self) -> Verdict:
+        return verdict_on(self.rig, self.scores)
 
     def as_json(self) -> dict[str, Any]:
         by_task = {
@@ -159,31 +148,40 @@ def vary(
         evaluation = score(params.fixing(**{name: value}), part_of(advance, index, VARIED))
         points.append({name: value, **evaluation.means()})
     main, entry = rig.main_score, params.parameters[name]
+    scores = np.array([point.get(main, np.nan) for point in points])
+    height = np.max(scores, where=np.isfinite(scores), initial=0) or 1
     lines = [
-        Line(main, values, np.array([point[main] for point in points]), "o-"),
-        Line("training range", np.repeat(entry.range, 2), np.array([0, 1, 1, 0]), "k:"),
+        Line(main, values, scores, "o-"),
+        Line("training range", np.repeat(entry.range, 2), height * np.array([0, 1, 1, 0]), "k:"),
     ]
-    return points, Figure(f"{main} against {name}", f"{name} ({entry.unit})", main, lines)
+    labels = with_unit(name, entry.unit), with_unit(main, rig.scores[main].unit)
+    return points, Figure(f"{main} against {name}", *labels, lines)
 
 
-def trace_episodes(simulation: Simulation, policy: Pilot) -> list[Signals]:
-    """The `time` and the true state, over one episode in each world."""
-    world, states, was_running = simulation.world, [], [np.ones(simulation.count, bool)]
+class Episode(NamedTuple):
+    """Each trace has its `time`."""
+
+    truth: Signals
+    raw: Signals
+    sent: Signals
+
+
+def record_episodes(simulation: Simulation, policy: Pilot) -> list[Episode]:
+    """One in each world."""
+    world, plant, ticks = simulation.world, simulation.plant, []
+    was_running = [np.ones(simulation.count, bool)]
     for _ in simulation.play(policy):
-        states.append({"time": world.time.copy(), **simulation.plant.truth()})
+        command = simulation.command or simulation.rig.safe_command(simulation.readings)
+        parts = plant.truth(), plant.raw, command
+        ticks.append([deepcopy({"time": world.time, **part}) for part in parts])
         was_running.append(world.running.copy())
-    traces, within = gather(states), np.array(was_running[:-1])
+    traces, within = list(map(gather, zip(*ticks, strict=True))), np.array(was_running[:-1])
     return [
-        {name: values[within[:, row], row] for name, values in traces.items()}
+        Episode(*({name: v[within[:, row], row] for name, v in each.items()} for each in traces))
         for row in range(simulation.count)
     ]
 
 
-def sample_figures(
-    rig: Rig, policy: Pilot, params: Params, scenario: Scenario, tasks: Sequence[str]
-) -> list[Figure]:
-    figures = []
-    for task in tasks or (None,):
-        simulation = Simulation(rig, params, policy.settings, 5, replace(scenario, task=task))
-        figures += rig.figures(trace_episodes(simulation, policy), task)
-    return figures
+def trace_episodes(simulation: Simulation, policy: Pilot) -> list[Signals]:
+    """The `time` and the true state, over one episode in each world."""
+    return [episode.truth for episode in record_episodes(simulation, policy)]

@@ -14,6 +14,7 @@ class Statistic:
     value: float
     interval: tuple[float, float] | None = None
     is_mean: bool = True  # only a mean has an interval
+    runs: int | None = None  # that it is a share of, if each gave yes or no
 
     def as_json(self, name: str) -> dict[str, Any]:
         interval = {f"{name}_interval": self.interval and list(self.interval)}
@@ -29,7 +30,7 @@ def proportion(values: Array) -> Statistic:
         return mean(values, most=1)
     test = scipy.stats.binomtest(int(values.sum()), len(values))
     low, high = np.clip(test.proportion_ci(method="wilson"), 0, 1).tolist()
-    return Statistic(float(values.mean()), (low, high))
+    return Statistic(float(values.mean()), (low, high), runs=len(values))
 
 
 def mean(values: Array, most: float = np.inf) -> Statistic:

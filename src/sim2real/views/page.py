@@ -1,10 +1,12 @@
 """One self-contained HTML page: the findings or the verdict first, then the evidence."""
 
 import base64
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Template
+from markupsafe import Markup, escape
 
 from sim2real.core.figures import Figure
 from sim2real.core.files import write_atomically
@@ -12,6 +14,7 @@ from sim2real.core.sheets import Sheet, shown
 from sim2real.fit.finding import Finding
 
 Part = Sheet | Figure
+CODE = re.compile(r"(?<![\w`])`([^`]+)`(?![\w`])")  # as messages mark a command or a name
 
 
 def write_page(
@@ -32,6 +35,12 @@ def write_page(
         notes=notes,
         parts=parts,
         shown=shown,
+        prose=_prose,
         picture=lambda figure: base64.b64encode(figure.picture()).decode(),
     )
     write_atomically(path, page)
+
+
+def _prose(text: str) -> Markup:
+    """It is escaped first, so the only markup is that of code."""
+    return Markup(CODE.sub(r"<code>\1</code>", str(escape(text))))

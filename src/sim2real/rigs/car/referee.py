@@ -25,12 +25,12 @@ class Referee(Part):
         self.along, self.offset = np.zeros((2, world.count))  # m, of the sensor point
         self.heading = np.zeros(world.count)  # rad left of the line
         self.furthest, self.gained = np.zeros((2, world.count))  # m in all, and in the last tick
-        self.seconds, self.idle, self._standing = np.zeros((3, world.count))  # s
+        self.idle, self._standing = np.zeros((2, world.count))  # s
 
     def reset(self, rows: Array) -> None:
         for metres in self.along, self.offset, self.heading, self.furthest, self.gained:
             metres[rows] = 0
-        self.seconds[rows] = self.idle[rows] = self._standing[rows] = 0
+        self.idle[rows] = self._standing[rows] = 0
 
     def update(self, seconds: Array) -> None:
         world, floor, state = self.world, self._ground.floor, truth(self.world)
@@ -40,7 +40,6 @@ class Referee(Part):
         # Only new ground counts, so there is nothing to gain by going back and forth.
         self.gained = np.maximum(self.along - self.furthest, 0) * world.running
         self.furthest += self.gained
-        self.seconds += seconds * world.running
         self.idle = np.where(self.gained > 0, 0, self.idle + seconds)
         moving = (np.abs(state["speed"]) > 0.005) | (np.abs(state["yaw_rate"]) > 0.05)
         self._standing = np.where(moving, 0, self._standing + seconds)
@@ -52,7 +51,7 @@ class Referee(Part):
     def is_too_slow(self) -> Array:
         allowed = np.minimum(self._ground.length, self._ground.blocked_at) / SLOWEST
         stalled = self.world.scenario.training & (self.idle > PATIENCE)
-        return self._judges & ((self.seconds > allowed) | stalled)
+        return self._judges & ((self.world.time > allowed) | stalled)
 
     def has_completed(self) -> Array:
         """At the end of the line or, if a box blocks it, standing in front of the box."""
@@ -67,7 +66,7 @@ class Referee(Part):
         return self._judges & np.where(np.isfinite(ground.blocked_at), stopped, at_end)
 
     def mean_speed(self) -> Array:
-        return self.furthest / np.maximum(self.seconds, TICK)
+        return self.furthest / np.maximum(self.world.time, TICK)
 
     def settled_heading(self) -> Array:
         return np.where(self.along > SETTLING, self.heading, np.nan)
@@ -79,10 +78,12 @@ FAILURES = {
     "timeout": lambda world: world.part(Referee).is_too_slow(),
 }
 SCORES = {
-    "completed": Score(lambda world: world.outcome == "completed", good=(0.9, 1)),
+    "completed": Score(
+        lambda world: world.outcome == "completed", good=(0.9, 1), phrase="it completed"
+    ),
     # In simulation the safety rule disarms only for a line that is not found again.
     "lost": Score(lambda world: (world.outcome == "lost") | (world.outcome == "stopped")),
-    "crashed": Score(lambda world: world.outcome == "crashed", good=(0, 0)),
-    "speed": Score(lambda world: world.part(Referee).mean_speed()),
-    "weave": Score(lambda world: world.part(Referee).settled_heading(), during="std"),
+    "crashed": Score(lambda world: world.outcome == "crashed", good=(0, 0), phrase="it crashed in"),
+    "speed": Score(lambda world: world.part(Referee).mean_speed(), unit="m/s"),
+    "weave": Score(lambda world: world.part(Referee).settled_heading(), during="std", unit="rad"),
 }

@@ -104,12 +104,16 @@ def once_caught(world: World, values: Array) -> Array:
 
 
 SCORES = {
-    "balanced": Score(balanced, during="share", good=(0.88, 1)),
-    "catch_time": Score(catch_time, across="median"),
+    "balanced": Score(balanced, during="share", good=(0.88, 1), phrase="it was balanced"),
+    "catch_time": Score(catch_time, across="median", unit="s"),
     "caught": Score(lambda world: world.memory["catch"] > 0),
-    "crashed": Score(lambda world: world.outcome == "crashed", good=(0, 0)),
+    "crashed": Score(lambda world: world.outcome == "crashed", good=(0, 0), phrase="it crashed in"),
     "failed": Score(lambda world: world.failed),
-    "furthest_arm": Score(lambda world: np.abs(world.position("arm")), during="max", across="max"),
+    "furthest_arm": Score(
+        lambda world: np.abs(world.position("arm")), during="max", across="max", unit="rad"
+    ),
     "calm_action": Score(lambda world: once_caught(world, world.action["action"]), during="mean"),
-    "calm_arm_speed": Score(lambda world: once_caught(world, world.velocity("arm")), during="mean"),
+    "calm_arm_speed": Score(
+        lambda world: once_caught(world, world.velocity("arm")), during="mean", unit="rad/s"
+    ),
 }
