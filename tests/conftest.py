@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -19,6 +20,10 @@ settings.load_profile("quick")
 def pytest_configure():
     stay_on_loopback()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests already run two at a time
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go through all of torch's objects again
 
 
 @pytest.fixture(autouse=True)

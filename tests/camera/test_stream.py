@@ -59,7 +59,9 @@ def test_a_wrong_argument_is_refused(cli, words, cause):
 
 @pytest.mark.slow
 @pytest.mark.realtime
-@pytest.mark.parametrize("flags", [["--no-ros"], []], ids=["one process", "ros"])
+@pytest.mark.parametrize(
+    "flags", [["--no-ros"], pytest.param([], marks=pytest.mark.long)], ids=["one process", "ros"]
+)
 def test_it_rides_out_torn_frames_a_stall_and_a_lost_connection(cli, car, tmp_path, flags):
     def script():
         yield from [LEFT] * 25
@@ -97,6 +99,7 @@ def test_what_is_no_stream_is_named_and_the_run_goes_on(cli, tmp_path):
     assert "/car/camera/image/compressed" not in read_recording(tmp_path / "bag").counts
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.realtime
 def test_the_camera_policy_drives_the_graph_from_rendered_mjpeg(cli, car, tmp_path, monkeypatch):

@@ -119,6 +119,7 @@ def test_flash_writes_the_image_through_the_bootloader(cli, tmp_path):
     assert board.flash.rstrip(b"\xff") == binary.read_bytes().rstrip(b"\xff")
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.realtime
 def test_a_board_that_talks_but_cannot_hear_has_its_switch_on_cam(cli, monkeypatch):

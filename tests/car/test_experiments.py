@@ -47,6 +47,7 @@ class Disturbed(InSimulator):
         return super().read() | (self._readings if 2 < self.world.time[0] < 3 else {})
 
 
+@pytest.mark.long
 def test_experiments_and_their_fit_recover_a_planted_car(cli, car, measure, tmp_path):
     truth = car.params().fixing(**PLANTED)
     wall = measure("wall", truth)
@@ -93,7 +94,16 @@ def test_floor_finds_each_sensors_levels_also_on_pale_tape(car, measure):
     assert found["tape"] == pytest.approx([850, 250, 700], abs=10)
 
 
-@pytest.mark.parametrize("fault", ["reverse_left", "reverse_right", "swap_sides", "swap_ir", None])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "swap_sides",
+        *(
+            pytest.param(fault, marks=pytest.mark.long)
+            for fault in ("reverse_left", "reverse_right", "swap_ir", None)
+        ),
+    ],
+)
 def test_a_wiring_fault_is_named(car, measure, fault):
     """Each correction is its own inverse, so applying it to a sound car plants the fault."""
     wiring = [fault] if fault else []
@@ -112,6 +122,7 @@ def test_wiring_refuses_a_car_with_the_tape_under_neither_outer_sensor(car, anal
         analyse("wiring", InSimulator(car, car.params(), experiment="turn"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("wiring", [[], ["reverse_right", "swap_sides"]], ids=str)
 def test_the_default_firmware_on_a_drv8835_shield_is_named_and_no_wiring_hides_it(
     car, measure, wiring
@@ -120,6 +131,7 @@ def test_the_default_firmware_on_a_drv8835_shield_is_named_and_no_wiring_hides_i
     assert found["faults"] == {} and "--variant drv8835" in found["problems"][0]
 
 
+@pytest.mark.long
 def test_the_drv8835_firmware_passes_on_its_own_shield(car, measure):
     assert measure("wiring", car.params(), variant="drv8835") == {"faults": {}, "predicted": {}}
 
@@ -172,6 +184,7 @@ def test_a_link_that_is_busy_after_each_write_is_told_from_one_that_drops(
     assert link["drop_rate"] == pytest.approx(drops, abs=0.07) and not link["warnings"]
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 def test_measure_runs_the_real_graph_and_needs_arming(cli, car, tmp_path):
     words = "measure", "car", "wall", f"port:={tmp_path}/tty", "pwm:=80", "--out", tmp_path / "bag"

@@ -66,6 +66,7 @@ def test_without_control_it_falls(balancer, cli, tmp_path):
     assert scores["stayed_up"] == 0
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_installed_it_trains_evaluates_and_renders(installed):
     trained = installed.json("sim2real train balancer --out run --steps 20000 --set threads=1")
@@ -81,6 +82,7 @@ def test_installed_it_trains_evaluates_and_renders(installed):
     assert len(frames) == 7 and min(blue) > 50  # the camera keeps the body in view
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_replaying_its_bag_gives_the_same_commands(installed, bag, balancer):
     installed.run("sim2real run balancer_replay bag:=bag record:=again pace:=0")
@@ -90,6 +92,7 @@ def test_replaying_its_bag_gives_the_same_commands(installed, bag, balancer):
         assert sent == pytest.approx(bag[topic][side][: len(sent)], abs=1e-6)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_fit_recovers_a_planted_robot(installed, bag, balancer):
     found = installed.json("sim2real fit balancer bag --out fitted.yaml")["parameters"]
@@ -99,6 +102,7 @@ def test_fit_recovers_a_planted_robot(installed, bag, balancer):
         assert high - low < np.ptp(balancer.reference.parameters[name].range) / 2, name
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_bag_of_a_rig_that_is_not_installed_needs_its_folder(cli, bag, balancer, tmp_path):
     words = "plot", bag.path, "--out", tmp_path / "run.png"

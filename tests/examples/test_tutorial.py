@@ -44,7 +44,7 @@ def test_its_files_end_as_those_of_the_example(example, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.study
+@pytest.mark.long
 def test_its_commands_work(terminal, example):
     """Only the training is cut short, and the example's policy then stands in for its result."""
     printed = {}

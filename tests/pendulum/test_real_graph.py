@@ -52,6 +52,7 @@ def test_the_real_graph_disengages_on_stale_data_a_reboot_and_exit(tmp_path):
         assert not fake.engaged
 
 
+@pytest.mark.long
 def test_doctor_finds_a_wrong_microstep_setting_through_our_firmware(cli, tmp_path):
     words = f"port:={tmp_path}/tty", "armed:=true", "--no-ros"
     with emulator("pendulum", tmp_path / "tty", "--set", "steps_per_turn=1600"):

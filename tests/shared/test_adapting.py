@@ -81,6 +81,7 @@ def test_a_teacher_gives_in_a_few_steps_what_they_could_not_learn(steered, algo,
     assert result["good"] and result["advice"] == []
 
 
+@pytest.mark.long
 def test_a_policy_with_another_rate_and_network_teaches_and_its_run_resumes(cli, steered, tmp_path):
     with pytest.warns(Notice):
         train(plan_run(steered, overrides=[*SMALL, "steps=256"], start_from="p"), tmp_path / "a")

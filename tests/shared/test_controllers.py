@@ -1,5 +1,7 @@
 """A controller that the user wrote in Python, taken wherever a policy is."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,13 @@ def test_its_commands_pass_the_caps_and_it_starts_afresh(cli, car, write, tmp_pa
     applied = read_recording(tmp_path / "bag")[car.topics.command]
     assert applied["right"].tolist() == [1, 2, 3, 4, 5]
     assert np.all(applied["left"] == car.settings(car.params()).pwm_cap)
+
+
+def test_the_swing_up_example_is_the_shipped_lqr(cli):
+    example = Path(__file__).parents[2] / "examples" / "controllers" / "swing_up.py"
+    words = "run", "pendulum_sim", "duration:=2", "pace:=0", "--no-ros"
+    scores = cli(*words, f"policy:={example}")["scores"]
+    assert scores == cli(*words, "policy:=lqr")["scores"] and scores["balanced"] > 0
 
 
 def test_each_episode_has_its_own_instance_which_may_ask_for_the_params(cli, write):

@@ -73,6 +73,7 @@ def test_a_network_that_is_no_module_is_refused(slider, tmp_path):
         train(plan_run(replace(slider, network=lambda inputs: [64]), overrides=SMALL), tmp_path)
 
 
+@pytest.mark.long
 def test_plain_stable_baselines_trains_a_network_that_drives_the_graph(cli, car, tmp_path):
     example = runpy.run_path(str(EXAMPLES / "learners" / "plain_sb3.py"))
     model, policy = example["train"](150_000), tmp_path / "policy.onnx"

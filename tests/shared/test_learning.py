@@ -65,12 +65,13 @@ def test_the_lstm_remembers_what_one_frame_cannot(cli, slider, tmp_path):
     assert score_after(cli, tmp_path / "ppo", slider.address, "ppo", changes)["arrived"] < 0.7
 
 
-@pytest.mark.study
+@pytest.mark.long
 def test_sac_learns(cli, slider, tmp_path):
     changes = "steps=25000 layers=32,32 batch=128 learning_rate=0.015 gamma=0.8"
     assert score_after(cli, tmp_path, slider.address, "sac", changes)["arrived"] >= 0.9
 
 
+@pytest.mark.long
 def test_the_pendulum_learns_to_swing_up(cli, tmp_path):
     changes = "steps=300000 worlds=256 rollout=16 batch=512 layers=64,64 learning_rate=0.003"
     scores = score_after(cli, tmp_path, "pendulum", "ppo", f"{changes} choose_from=1")

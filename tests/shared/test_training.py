@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -29,6 +30,12 @@ def trained(name, algo, steps=512):
     return run, env, build_learner(run, env).learn(steps)
 
 
+@pytest.fixture
+def unjudged(monkeypatch):
+    """Scoring the result takes far longer than these runs do."""
+    monkeypatch.setattr("sim2real.learn.training.train", partial(train, judged=False))
+
+
 def size_of(env):
     return env.observation_space.shape[0]
 
@@ -52,7 +59,10 @@ def test_the_critic_does_depend_on_them():
     assert observation.grad[0, env.actor_size :].abs().min() > 0
 
 
-@pytest.mark.parametrize(("name", "algo"), LEARNERS)
+@pytest.mark.parametrize(
+    ("name", "algo"),
+    [LEARNERS[0], *(pytest.param(*each, marks=pytest.mark.long) for each in LEARNERS[1:])],
+)
 def test_a_new_process_gives_the_trainers_actions(name, algo, tmp_path):
     run, env, learner = trained(name, algo)
     normaliser = learner.get_vec_normalize_env()
@@ -75,7 +85,7 @@ def test_a_new_process_gives_the_trainers_actions(name, algo, tmp_path):
     assert np.load(tmp_path / "out.npy") == pytest.approx(np.array(expected), abs=2e-4)
 
 
-def test_a_seed_repeats(cli, car, tmp_path):
+def test_a_seed_repeats(cli, car, tmp_path, unjudged):
     def weights(name, seed):
         cli("train", "car", "--out", tmp_path / name, "--steps", 384, "--seed", seed, *SETS)
         return load_policy(
@@ -85,7 +95,8 @@ def test_a_seed_repeats(cli, car, tmp_path):
     assert weights("a", 1) == weights("b", 1) != weights("c", 2)
 
 
-def test_ctrl_c_keeps_a_policy_and_the_run_resumes(cli, tmp_path):
+@pytest.mark.long
+def test_ctrl_c_keeps_a_policy_and_the_run_resumes(cli, tmp_path, unjudged):
     out = tmp_path / "run"
     with background("train", "car", "--out", out, "--steps", 100_000, *SETS) as training:
         wait_until(lambda: list(out.glob("checkpoints/*.onnx")), 90, training.log)
@@ -109,7 +120,7 @@ def test_of_two_runs_that_both_found_a_folder_empty_the_second_is_refused(car, t
             train(run, tmp_path)
         refusals.append(str(refusal.value))
 
-    train(run, tmp_path, start_another)
+    train(run, tmp_path, start_another, judged=False)
     start_another()
     assert "in use" in refusals[0] and "already holds" in refusals[-1]
 
@@ -121,7 +132,7 @@ def test_a_run_that_diverges_says_what_to_change(cli, tmp_path, name, algo):
     assert "try a learning_rate below 1" in cli.refusal(*words)
 
 
-def test_a_resumed_run_has_only_the_minutes_that_were_left(cli, tmp_path):
+def test_a_resumed_run_has_only_the_minutes_that_were_left(cli, tmp_path, unjudged):
     cli("train", "car", "--out", tmp_path, "--steps", 256, *SETS)
     state = torch.load(tmp_path / "checkpoint.pt", weights_only=True)
     assert state["seconds"] > 0
