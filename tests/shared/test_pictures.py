@@ -144,8 +144,12 @@ def test_a_run_is_exported_for_blender(cli, tmp_path):
     run = json.loads((tmp_path / "run/run.json").read_text())
     assert {geom["shape"] for geom in run["geoms"]} == {"plane", "box", "cylinder"}
     assert run["frames"][-1]["bodies"][1][0] - run["frames"][0]["bodies"][1][0] > 0.1
-    if not find_spec("bpy"):
-        pytest.skip("Blender's bpy is not installed, so the export was not rendered")
+
+
+@pytest.mark.study
+@pytest.mark.skipif(not find_spec("bpy"), reason="Blender's bpy is not installed")
+def test_blender_renders_an_export(cli, tmp_path):
+    cli("render", "car", "--blender", "--out", tmp_path / "run", *SMALL)
     subprocess.run([sys.executable, tmp_path / "run/blender_scene.py", "--frames", "1"], check=True)
     assert (tmp_path / "run/frames/0001.png").is_file()
 

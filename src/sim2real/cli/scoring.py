@@ -75,7 +75,7 @@ def evaluate(
         verdict = result.verdict()
         content = {**result.as_json(), "episodes": episodes, **_judged(verdict)}
         return show(content, as_json, _score_sheet(title, result, verdict), verdict.text)
-    pilots, loaded = _pilots_and_params(rig, names, params, overrides or [])
+    pilots, loaded = pilots_and_params(rig, names, params, overrides or [])
     if vary:
         on = task or tasks[:1]
         return _along(vary, rig, pilots[0], loaded, episodes, scenario, on, plot, as_json)
@@ -171,7 +171,7 @@ def _in_the_emulator(
         return on_each_task(rig, play, scenario, tasks, update)
 
 
-def _pilots_and_params(
+def pilots_and_params(
     rig: Rig, names: list[str], params: Path | None, overrides: list[str]
 ) -> tuple[list["Pilot"], Params]:
     """All are scored on the same params: those given, or else those of the first's training."""
