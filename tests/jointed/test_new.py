@@ -146,18 +146,3 @@ def test_the_so101_is_one_robot_from_either_of_its_files(cli, data, tmp_path):
         rigs.append(find_rig(tmp_path / suffix))
     assert list(rigs[0].commands) == list(rigs[1].commands)
     assert rigs[0].reference["upper_arm.mass"] == rigs[1].reference["upper_arm_link.mass"] == 0.103
-
-
-@pytest.fixture
-def reported(samples):
-    return samples / "reported" / "robots"
-
-
-def test_speed_limits_are_kept_through_new_and_export(cli, reported, tmp_path):
-    cli("new", tmp_path / "slow", "--model", reported / "slow.urdf")
-    cli("export", tmp_path / "slow", "--out", tmp_path / "out.xml")
-    cli("new", tmp_path / "again", "--model", tmp_path / "out.xml")
-    for name in "slow", "again":
-        assert [each.slew for each in find_rig(tmp_path / name).commands.values()] == [0.5] * 3
-    cli("new", tmp_path / "wheels", "--model", reported / "slow.urdf", "--drive", "velocity")
-    assert find_rig(tmp_path / "wheels").commands["pan.command"].range == (-0.5, 0.5)

@@ -2,15 +2,20 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
+from warnings import catch_warnings
 
 import typer
 
 from sim2real.cli import common
 from sim2real.cli.common import app, progress, show, warn
-from sim2real.core.files import refuse_existing
+from sim2real.core.errors import Notice
+from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet
 from sim2real.rig.registry import find_rig
+
+if TYPE_CHECKING:
+    from sim2real.jointed.joints import Joint
 
 
 class DriveChoice(StrEnum):
@@ -25,7 +30,7 @@ def new(
     model: Annotated[Path, typer.Option(help="The robot's MJCF or URDF")],
     drive: Annotated[
         DriveChoice | None,
-        typer.Option(help="For joints with no actuator; default: position, if no joint has one"),
+        typer.Option(help="For joints with no actuator, or with several; default: position"),
     ] = None,
     passive: Annotated[
         list[str] | None, typer.Option(metavar="JOINT", help="A joint that has no motor")
@@ -38,7 +43,8 @@ def new(
     """Make a rig from your robot's model: its simulator, first guesses and a task to edit."""
     from sim2real.jointed.new import make_rig
 
-    made = make_rig(folder, model, drive.value if drive else None, passive or (), rate)
+    with catch_warnings(record=True) as notices:
+        made = make_rig(folder, model, drive.value if drive else None, passive or (), rate)
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
     if made.unfinished:
         warnings.append(
@@ -46,11 +52,12 @@ def new(
             f"task (rewards, failures, reset), its other sensors and, for `fit`, `pose_from`. "
             f"{folder / 'rig.py'} marks the places"
         )
+    warnings += [str(each.message) for each in notices if each.category is Notice]
     warn(warnings)
     rows = [
         [
             joint.name,
-            (joint.drive or "passive") + (" (added)" if joint.name in made.added else ""),
+            (joint.drive or _why_passive(joint)) + (" (added)" if joint.name in made.added else ""),
             joint.command_unit if joint.actuator else None,
             joint.range,
         ]
@@ -68,6 +75,12 @@ def new(
     show(result, as_json, sheet, f"Wrote {folder}.{after}")
 
 
+def _why_passive(joint: "Joint") -> str:
+    if joint.leader:
+        return f"follows {joint.leader}"
+    return "in a closed loop" if joint.in_loop else "passive"
+
+
 @app.command()
 def export(
     rig_name: common.RigName,
@@ -80,7 +93,7 @@ def export(
     """Write the fitted model as plain MJCF, for any program that runs MuJoCo."""
     from sim2real.jointed.export import export_model
 
-    refuse_existing(out, force)
+    reserve(out, force=force)
     rig = find_rig(rig_name)
     with progress("exporting") as update:
         plain = export_model(rig, rig.params(params, overrides or []), out, update, force)

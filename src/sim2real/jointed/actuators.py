@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from sim2real.core.signals import Array, Signals
-from sim2real.jointed.joints import Joint, couplings
+from sim2real.jointed.joints import Joint
+from sim2real.jointed.linkage import Loops, couplings
 from sim2real.jointed.priors import NO_SPEED_LIMIT
 from sim2real.rig.world import Part, World
 
@@ -54,7 +55,9 @@ class Actuators(Part):
         """A servo with a state of its own starts out aiming at where it is."""
         world, fresh = self.world, rows[self._is_fresh[rows]]
         for joint in self.joints:
-            if (actuator := joint.actuator) and actuator.has_state and actuator.stiffness:
+            if not ((actuator := joint.actuator) and actuator.has_state and actuator.stiffness):
+                continue
+            if actuator.is_affine or np.isfinite(actuator.max_speed):  # else it is an integral
                 state = world.model.actuator(actuator.name).actadr[0]
                 world.batch.act[fresh, state] = actuator.gear * world.position(joint.name)[fresh]
 
@@ -90,15 +93,24 @@ class Actuators(Part):
         self.world.field(f"joint/{joint.name}/frictionloss")[:] = friction + extra
 
 
-class Followers(Part):
-    """Puts a joint that follows another where its leader says, or it would start with a jolt."""
+class Linkages(Part):
+    """Puts followers where their leaders say and closes loops, or they would start with a jolt."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._couplings, self._loops = couplings(world.model), Loops(world.model)
 
     def place(self, rows: Array) -> None:
-        world, model = self.world, self.world.model
-        for coupling in couplings(model):
-            follower = model.joint(model.eq_obj1id[coupling]).name
-            leader = model.joint(model.eq_obj2id[coupling]).name
-            law = np.polynomial.Polynomial(model.eq_data[coupling, :5])
-            led = (world.position(leader) - world.values[f"{leader}.zero"])[rows]
-            world.position(follower)[rows] = world.values[f"{follower}.zero"][rows] + law(led)
-            world.velocity(follower)[rows] = law.deriv()(led) * world.velocity(leader)[rows]
+        if not (self._couplings or self._loops.joints):
+            return
+        model, batch = self.world.model, self.world.batch
+        shifts = batch.expand("qpos0")[rows] - model.qpos0  # each world has zeros of its own
+        poses, speeds = batch.qpos[rows] - shifts, batch.qvel[rows]
+        for name, (leader, law) in self._couplings.items():
+            own, its = model.joint(name), model.joint(leader)
+            poses[:, own.qposadr] = law(poses[:, its.qposadr])
+            speeds[:, own.dofadr] = law.deriv()(poses[:, its.qposadr]) * speeds[:, its.dofadr]
+        if self._loops.joints:
+            poses = self._loops.closed(poses)
+            speeds = self._loops.speeds(poses, speeds)
+        batch.qpos[rows], batch.qvel[rows] = poses + shifts, speeds

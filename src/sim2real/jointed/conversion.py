@@ -1,83 +1,66 @@
-"""A maker's MJCF or URDF, made into one MJCF in which everything has a name and can be driven."""
+"""A maker's MJCF or URDF, made into one MJCF in which everything has a name."""
 
 import math
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import mujoco
+import numpy as np
 
-from sim2real.core.errors import UserError, notify, unknown_name
+from sim2real.core.errors import UserError, notify
 from sim2real.core.files import read_bytes
-from sim2real.jointed.assets import locate_assets
-from sim2real.jointed.joints import HINGE, MAX_SPEED, SLIDE, Drive, Joint, descendants, joints_of
-from sim2real.rig.mjcf import compiled, read_spec
+from sim2real.jointed.assets import convert_assets
+from sim2real.jointed.joints import HINGE, MAX_SPEED, SLIDE, Joint, descendants
+from sim2real.jointed.parsing import refuse_runaway
+from sim2real.rig.mjcf import MOST_MEGABYTES, compiled, read_spec
 
-MOST_MEGABYTES, MOST_JOINTS = 50, 40
-# First guesses for an actuator that the model lacks, from what hobby servos are like.
-SAG = 0.03  # rad by which a servo gives under its joint's load
-SLIP = 0.1  # rad/s by which a velocity drive does
-NATURAL_FREQUENCY = 30.0  # rad/s, of a servo with no load
+MOST = {"joints": 40, "bodies": 1000, "geoms": 5000}
+ENDLESS = 900  # rad or m: a limit so far out stands for none
+MANY_TURNS = 20  # rad: a limit so far out is more likely in degrees
+FREE = mujoco.mjtJoint.mjJNT_FREE.value
 
 
-def read_model(path: Path) -> mujoco.MjSpec:
+def read_model(path: Path, scratch: Path) -> mujoco.MjSpec:
+    """Meshes that have to be rewritten go into the folder `scratch`."""
     try:
         root = ElementTree.fromstring(read_bytes(path, MOST_MEGABYTES))
-    except ElementTree.ParseError:
+    except (ElementTree.ParseError, LookupError, ValueError):
         root = None  # MuJoCo is more lenient, and says better what is wrong
     if root is not None and any("xacro" in element.tag for element in root.iter()):
         raise UserError(f"{path} is a xacro file; expand it first: xacro {path.name} > robot.urdf")
+    refuse_runaway(path)
     spec = _from_urdf(root, path) if root is not None and root.tag == "robot" else read_spec(path)
-    if len(spec.joints) > MOST_JOINTS:
-        raise UserError(f"{path} has {len(spec.joints)} joints; the limit is {MOST_JOINTS}")
-    locate_assets(spec, path)
+    for kind, most in MOST.items():
+        if (count := len(getattr(spec, kind))) > most:
+            raise UserError(f"{path} has {count} {kind}; the limit is {most}")
+    convert_assets(spec, path, scratch)
     for kind, elements in ("joint", spec.joints), ("body", spec.bodies):
         for index, element in enumerate(elements):
             element.name = element.name or f"{kind}{index}"
     for index, actuator in enumerate(spec.actuators):
         is_free = actuator.target and not spec.actuator(actuator.target)
         actuator.name = actuator.name or (actuator.target if is_free else f"actuator{index}")
-    _drop_loose_objects(spec, compiled(spec, path))
     return spec
 
 
-def add_actuators(
-    spec: mujoco.MjSpec, drive: Drive | None, passive: Collection[str], origin: Path
-) -> list[str]:
-    """Drive the joints that nothing drives, and return their names.
-
-    With no `drive`, a model that has some actuators is taken to have all that it should.
-    """
-    model = compiled(spec, origin)
-    joints = joints_of(model)
-    if fault := unknown_name(passive, [joint.name for joint in joints], "joint"):
-        raise UserError(f"--passive: {fault}")
-    if driven := [joint.name for joint in joints if joint.actuator and joint.name in passive]:
-        raise UserError(f"--passive: {origin} gives {driven[0]} an actuator")
-    pulled = model.wrap_objid[model.wrap_type == mujoco.mjtWrap.mjWRAP_JOINT.value]
-    spared = {*passive, *(model.joint(index).name for index in pulled)}
-    idle = [each for each in joints if not (each.actuator or each.leader or each.name in spared)]
-    if model.nu and not drive:
-        idle = []
-    for joint in idle:
-        _add_actuator(spec, joint, drive or "position")
-    for joint in joints_of(compiled(spec, origin)):
-        _move_force_limit(spec, joint)
-    return [joint.name for joint in idle]
+def tidy_scene(spec: mujoco.MjSpec, origin: Path) -> None:
+    """Leave the robot alone in it, and able to rest."""
+    _restore_solver(spec)
+    _drop_loose_objects(spec, compiled(spec, origin))
+    _add_floor(spec, origin)
 
 
 def why_not_fixed(model: mujoco.MjModel, joints: list[Joint]) -> str | None:
     """Why this is not a jointed robot on a fixed base, if it is not."""
     for index in range(model.njnt):
-        if model.jnt_type[index] == mujoco.mjtJoint.mjJNT_FREE.value:
+        if model.jnt_type[index] == FREE:
             return "its base floats"
         if model.jnt_type[index] == mujoco.mjtJoint.mjJNT_BALL.value:
             return f"{model.joint(index).name} is a ball joint"
     for joint in joints:
         own = model.joint(joint.name)
         is_upright_slide = joint.is_slide and abs(own.axis[2]) > 0.9
-        is_held = joint.actuator or joint.leader or own.stiffness[0]
+        is_held = joint.actuator or joint.leader or joint.in_loop or own.stiffness[0]
         if model.body_parentid[own.bodyid[0]] == 0 and is_upright_slide and not is_held:
             return f"its base is free to fall along {joint.name}"
     return None if any(joint.actuator for joint in joints) else "no actuator drives a joint"
@@ -90,14 +73,31 @@ def _from_urdf(root: ElementTree.Element, path: Path) -> mujoco.MjSpec:
     compiler.attrib = {"balanceinertia": "true", "discardvisual": "false"} | compiler.attrib
     _child(extension, "option").attrib.setdefault("integrator", "implicitfast")
     try:
+        speeds = {joint.get("name"): _clean_limit(joint) for joint in root.findall("joint")}
         spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
-    for joint in root.findall("joint"):
-        speed = float(_child(joint, "limit").get("velocity", 0))
-        if speed > 0 and spec.joint(joint.get("name")):
-            spec.add_numeric(name=MAX_SPEED.format(joint.get("name")), data=[speed], size=1)
+    for joint in spec.joints:
+        if 0 < speeds.get(joint.name, 0) < math.inf:
+            spec.add_numeric(name=MAX_SPEED.format(joint.name), data=[speeds[joint.name]], size=1)
+    for geom in spec.geoms:
+        geom.density = 0  # in URDF, only <inertial> gives mass
     return spec
+
+
+def _clean_limit(joint: ElementTree.Element) -> float:
+    """Take out the placeholders that exporters write. Returns the speed limit, or 0."""
+    if (limit := joint.find("limit")) is None:
+        return 0
+    low, high, effort, speed = (
+        float(limit.get(key) or 0) for key in ("lower", "upper", "effort", "velocity")
+    )
+    limit.attrib = {"effort": str(effort)} if 0 < effort < math.inf else {}
+    if low < high and max(-low, high) < ENDLESS and joint.get("type") != "continuous":
+        limit.attrib |= {"lower": str(low), "upper": str(high)}
+        if max(-low, high) > MANY_TURNS and joint.get("type") == "revolute":
+            notify(f"{joint.get('name')} turns from {low:g} to {high:g} rad. Are those degrees?")
+    return speed
 
 
 def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
@@ -110,7 +110,7 @@ def _drop_loose_objects(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     jointed = {
         model.jnt_bodyid[j] for j in range(model.njnt) if model.jnt_type[j] in (HINGE, SLIDE)
     }
-    free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value]
+    free = model.jnt_bodyid[model.jnt_type == FREE]
     loose = [model.body(body).name for body in free if jointed.isdisjoint(descendants(model, body))]
     if jointed and loose:
         notify(f"{', '.join(loose)}: not joined to the robot, and left out")
@@ -118,35 +118,33 @@ def _drop_loose_objects(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
             spec.delete(element)
 
 
-def _add_actuator(spec: mujoco.MjSpec, joint: Joint, drive: Drive) -> None:
-    element = spec.joint(joint.name)
-    name = f"{joint.name}_motor" if spec.actuator(joint.name) else joint.name
-    actuator: Any = spec.add_actuator(name=name, target=joint.name)
-    actuator.trntype, actuator.gear = mujoco.mjtTrn.mjTRN_JOINT, [1, 0, 0, 0, 0, 0]
-    # The model's defaults may have been meant for another kind of actuator.
-    actuator.ctrllimited, actuator.ctrlrange = mujoco.mjtLimited.mjLIMITED_AUTO, (0, 0)
-    if drive == "torque":
-        actuator.set_to_motor()
+def _restore_solver(spec: mujoco.MjSpec) -> None:
+    """Models for GPUs cut it short. Feet then slide and joints chatter, even at rest."""
+    option, usual = spec.option, mujoco.MjOption()
+    if option.iterations < usual.iterations or option.ls_iterations < usual.ls_iterations:
+        notify(
+            f"the model cuts MuJoCo's solver short (iterations={option.iterations}, "
+            f"ls_iterations={option.ls_iterations}); the rig lets it converge"
+        )
+        option.iterations = max(option.iterations, usual.iterations)
+        option.ls_iterations = max(option.ls_iterations, usual.ls_iterations)
+    option.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_EULERDAMP.value
+
+
+def _add_floor(spec: mujoco.MjSpec, origin: Path) -> None:
+    """Makers keep it in a file of its own, without which a floating robot falls for ever."""
+    model = compiled(spec, origin)
+    solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
+    is_fixed = model.body_weldid[model.geom_bodyid] == 0
+    if FREE not in model.jnt_type or is_fixed[solid].any() or (model.npair and is_fixed.any()):
         return
-    stiffness = joint.load / (SAG * joint.scale)
-    inertia = joint.inertia + (0 if element.armature else stiffness / NATURAL_FREQUENCY**2)
-    element.armature = element.armature or stiffness / NATURAL_FREQUENCY**2
-    if drive == "position":
-        actuator.set_to_position(kp=stiffness)
-        actuator.ctrlrange = joint.range or (0, 0)
-        element.damping[0] = element.damping[0] or 1.4 * math.sqrt(stiffness * inertia)
-    else:
-        actuator.set_to_velocity(kv=joint.load / (SLIP * joint.scale))
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-
-
-def _move_force_limit(spec: mujoco.MjSpec, joint: Joint) -> None:
-    """URDF's `effort` is read as the joint's limit. On the actuator, it can be fitted."""
-    element, actuator = spec.joint(joint.name), joint.actuator
-    low, high = element.actfrcrange
-    is_limited = low < high and element.actfrclimited != mujoco.mjtLimited.mjLIMITED_FALSE
-    if is_limited and actuator and actuator.gear == 1 and not element.actgravcomp:
-        own_low, own_high = actuator.force_range or (low, high)
-        spec.actuator(actuator.name).forcerange = max(low, own_low), min(high, own_high)
-        spec.actuator(actuator.name).forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
-        element.actfrclimited, element.actfrcrange = mujoco.mjtLimited.mjLIMITED_FALSE, (0, 0)
+    every = 2**31 - 1
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    floor = spec.worldbody.add_geom(type=plane, size=[0, 0, 1], contype=every, conaffinity=every)
+    floor.group, floor.condim = 0, 3
+    data = mujoco.MjData(model := compiled(spec, origin))
+    mujoco.mj_fwdPosition(model, data)
+    depth = -data.contact.dist[(data.contact.geom == floor.id).any(axis=1)].min(initial=0)
+    for body in model.jnt_bodyid[model.jnt_type == FREE]:
+        spec.body(model.body(body).name).pos[2] += depth
+    notify("the robot floats and the model has no floor, so one is added at a height of 0")

@@ -1,13 +1,15 @@
 """What a model says of each of its hinges and slides, and of the actuator that drives it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
+from sim2real.jointed import linkage
+from sim2real.jointed.linkage import Loops, actuated_joints
 
 Drive = Literal["position", "velocity", "torque"]
 GRAVITY = 9.81  # m/s²
@@ -17,6 +19,7 @@ FASTEST = 3.0  # rad/s asked of a velocity drive whose model sets no limit
 STRENGTH = 3.0  # times its load, asked of a torque drive whose model sets no limit
 MAX_SPEED = "{}.max_speed"  # MJCF has no speed limits, so a custom <numeric> holds each
 HINGE, SLIDE = mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value
+POSITION, VELOCITY, FORCE, VOLTAGE = 1, 2, 4, 8  # MuJoCo's mjtCtrlInput
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Actuator:
 
     Attributes:
         is_affine: False for another law, such as a muscle's, which is left as the model has it.
+            The coefficients then give its linear part, if it is a DC motor's or a PID's.
+        takes: What the model declares its control to be, such as `VOLTAGE`; 0 if nothing.
+        max_speed: At which its own controller moves its target.
         has_state: Whether the model gives it dynamics of its own, such as a filter.
     """
 
@@ -40,20 +46,26 @@ class Actuator:
     is_affine: bool
     has_state: bool
     integrates: bool
+    takes: int
+    max_speed: float
+
+    @property
+    def aim(self) -> Drive:
+        """What its control sets, in whatever unit and through whatever gear."""
+        if self.stiffness > 0:
+            return "velocity" if self.integrates else "position"
+        return "velocity" if self.is_speed_servo else "torque"
 
     @property
     def drive(self) -> Drive:
         """A command that is neither the joint's position nor its speed counts as a torque."""
-        if self.is_affine and self.gear == 1:
-            if math.isclose(self.gain, self.stiffness):
-                return "velocity" if self.integrates else "position"
-            if self.is_speed_servo:
-                return "velocity"
-        return "torque"
+        is_direct = self.gear == 1 and math.isclose(self.gain, self.stiffness or self.gain)
+        return self.aim if is_direct else "torque"
 
     @property
     def is_speed_servo(self) -> bool:
-        return not self.stiffness and math.isclose(self.gain, self.damping)
+        is_motor = self.takes in (FORCE, VOLTAGE)
+        return not (self.stiffness or is_motor) and math.isclose(self.gain, self.damping)
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,8 @@ class Joint:
         inertia: What it moves in the model's initial pose, in kg·m² or kg.
         load: About the most that gravity could ask of it, in N·m or N. It scales first guesses.
         leader: The joint that it follows by an equality, such as a gripper's other finger.
-        max_speed: The model's own speed limit, in rad/s or m/s.
+        max_speed: The model's own speed limit, in rad/s or m/s, or less if a follower needs that.
+        in_loop: Whether it is a passive joint of a closed loop, such as a parallelogram.
     """
 
     name: str
@@ -75,6 +88,7 @@ class Joint:
     actuator: Actuator | None
     leader: str | None
     max_speed: float = math.inf
+    in_loop: bool = False
 
     @property
     def position(self) -> str:
@@ -111,10 +125,13 @@ class Joint:
 
     @property
     def command_unit(self) -> str:
-        assert self.actuator
+        actuator = self.actuator
+        assert actuator
+        if actuator.takes == VOLTAGE:
+            return "V"
         if self.drive == "torque":
-            is_force = self.actuator.gain * self.actuator.gear == 1 and not self.actuator.stiffness
-            return self.force_unit if is_force else "1"
+            is_plain = (actuator.is_affine or actuator.takes == FORCE) and not actuator.stiffness
+            return self.force_unit if is_plain and actuator.gain * actuator.gear == 1 else "1"
         return self.unit if self.drive == "position" else f"{self.unit}/s"
 
     @property
@@ -150,20 +167,27 @@ class Joint:
 
 def joints_of(model: mujoco.MjModel) -> list[Joint]:
     indices = [index for index in range(model.njnt) if model.jnt_type[index] in (HINGE, SLIDE)]
-    loads, leaders = _loads(model, indices), _leaders(model)
-    return [
-        Joint(
-            name=model.joint(index).name,
+    followers, in_loops = linkage.couplings(model), Loops(model).joints
+    actuated, joints = actuated_joints(model).tolist(), {}
+    for index, load in zip(indices, _loads(model, indices), strict=True):
+        name = model.joint(index).name
+        actuator = actuator_of(model, actuated.index(index)) if index in actuated else None
+        joints[name] = Joint(
+            name=name,
             is_slide=bool(model.jnt_type[index] == SLIDE),
             range=_pair(model.jnt_range[index]) if model.jnt_limited[index] else None,
             inertia=float(model.joint(index).M0[0]),
             load=load,
-            actuator=_actuator_of(model, index),
-            leader=leaders.get(index),
-            max_speed=_max_speed(model, model.joint(index).name),
+            actuator=actuator,
+            leader=followers[name].leader if name in followers else None,
+            max_speed=min(_max_speed(model, name), actuator.max_speed if actuator else math.inf),
+            in_loop=name in in_loops,
         )
-        for index, load in zip(indices, loads, strict=True)
-    ]
+    for name, (leader, law) in followers.items():
+        if ratio := float(np.abs(law.deriv()(np.linspace(*joints[leader].span(1)))).max()):
+            slower = min(joints[leader].max_speed, joints[name].max_speed / ratio)
+            joints[leader] = replace(joints[leader], max_speed=slower)
+    return list(joints.values())
 
 
 def descendants(model: mujoco.MjModel, body: int) -> list[int]:
@@ -187,13 +211,6 @@ def _max_speed(model: mujoco.MjModel, joint: str) -> float:
     return speed if speed > 0 else math.inf
 
 
-def _leaders(model: mujoco.MjModel) -> dict[int, str]:
-    return {
-        int(model.eq_obj1id[each]): model.joint(model.eq_obj2id[each]).name
-        for each in couplings(model)
-    }
-
-
 def _loads(model: mujoco.MjModel, joints: list[int]) -> list[float]:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
@@ -214,30 +231,38 @@ def _loads(model: mujoco.MjModel, joints: list[int]) -> list[float]:
     ]
 
 
-def _actuator_of(model: mujoco.MjModel, joint: int) -> Actuator | None:
-    on_joints = mujoco.mjtTrn.mjTRN_JOINT.value, mujoco.mjtTrn.mjTRN_JOINTINPARENT.value
-    drives_it = np.isin(model.actuator_trntype, on_joints) & (model.actuator_trnid[:, 0] == joint)
-    if not (candidates := np.flatnonzero(drives_it & (model.actuator_ctrlnum == 1))).size:
-        return None
-    actuator = model.actuator(candidates[0])
-    bias_type, dynamics = actuator.biastype[0], actuator.dyntype[0]
+def actuator_of(model: mujoco.MjModel, index: int) -> Actuator:
+    """For an actuator with one control."""
+    actuator, takes = model.actuator(index), int(model.actuator_ctrlspec[index])
+    law, bias_type, dynamics = actuator.gaintype[0], actuator.biastype[0], actuator.dyntype[0]
     has_affine_bias = bias_type == mujoco.mjtBias.mjBIAS_AFFINE.value
-    is_affine = actuator.gaintype[0] == mujoco.mjtGain.mjGAIN_FIXED.value and actuator.gainprm[0]
+    is_affine = law == mujoco.mjtGain.mjGAIN_FIXED.value and actuator.gainprm[0]
     is_affine = is_affine and (has_affine_bias or bias_type == mujoco.mjtBias.mjBIAS_NONE.value)
-    offset, by_length, by_speed = actuator.biasprm[:3].tolist() if has_affine_bias else (0, 0, 0)
+    bias = actuator.biasprm[:3] * [1, -1, -1] if has_affine_bias else np.zeros(3)
+    (offset, stiffness, damping), slew = bias.tolist(), 0.0
+    gain = float(actuator.gainprm[0]) if is_affine else 1.0
+    if law == mujoco.mjtGain.mjGAIN_PID.value:
+        gain, slew = {POSITION: stiffness, VELOCITY: damping}.get(takes, 1), actuator.dynprm[1]
+    if law == mujoco.mjtGain.mjGAIN_DCMOTOR.value:
+        resistance, constant, _, _, stiffness, _, damping = actuator.gainprm[:7].tolist()
+        gains = {POSITION: stiffness, VELOCITY: damping, VOLTAGE: constant / resistance}
+        gain, slew = gains.get(takes, 1), actuator.dynprm[7]
+    gear = float(actuator.gear.flat[0])
     return Actuator(
         name=actuator.name,
-        gain=float(actuator.gainprm[0]) if is_affine else 1.0,
+        gain=gain,
         offset=offset,
-        stiffness=-by_length,
-        damping=-by_speed,
-        gear=float(actuator.gear.flat[0]),
-        delay=float(model.actuator_delay[actuator.id]),
+        stiffness=stiffness,
+        damping=damping,
+        gear=gear,
+        delay=float(model.actuator_delay[index]),
         command_range=_pair(actuator.ctrlrange) if actuator.ctrllimited.any() else None,
         force_range=_pair(actuator.forcerange) if actuator.forcelimited.any() else None,
         is_affine=bool(is_affine),
-        has_state=bool(dynamics != mujoco.mjtDyn.mjDYN_NONE.value),
+        has_state=bool(model.actuator_actnum[index]),
         integrates=bool(dynamics == mujoco.mjtDyn.mjDYN_INTEGRATOR.value),
+        takes=takes,
+        max_speed=float(slew / abs(gear)) if slew and takes == POSITION else math.inf,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,10 @@ from sim2real.core.files import staged
 from sim2real.core.params import FORMAT
 from sim2real.jointed import templates
 from sim2real.jointed.assets import gather_assets
-from sim2real.jointed.conversion import add_actuators, read_model, why_not_fixed
+from sim2real.jointed.conversion import read_model, tidy_scene, why_not_fixed
+from sim2real.jointed.drives import add_actuators, simplify_actuators
 from sim2real.jointed.joints import Drive, Joint, joints_of
+from sim2real.jointed.masses import guess_masses
 from sim2real.jointed.priors import Entry, priors
 from sim2real.rig.mjcf import compiled
 from sim2real.rig.registry import rig_names
@@ -41,9 +44,12 @@ def make_rig(
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} already exists; choose another name or remove it")
     folder, name = folder.resolve(), _rig_name(folder)
-    spec = read_model(model_file)
-    added = add_actuators(spec, drive, passive, model_file)
-    with staged(folder) as scratch:
+    with tempfile.TemporaryDirectory() as meshes, staged(folder) as scratch:
+        spec = read_model(model_file, Path(meshes))
+        guessed = guess_masses(spec, model_file)
+        tidy_scene(spec, model_file)
+        simplify_actuators(spec, drive, model_file)
+        added = add_actuators(spec, drive, passive, model_file)
         scratch.mkdir()
         model = write_model(spec, scratch / "model.xml", scratch / "assets")
         joints = joints_of(model)
@@ -61,7 +67,8 @@ def make_rig(
             steps = SERVO_STEPS if all_servos else MOTOR_STEPS
             code = templates.REACH.substitute(name=name, rate=f"{rate:g}", steps=f"{steps:_}")
         (scratch / "rig.py").write_text(code, "utf-8")
-        (scratch / "params.yaml").write_text(_params_text(name, priors(model, joints)), "utf-8")
+        entries = priors(model, joints, guessed)
+        (scratch / "params.yaml").write_text(_params_text(name, entries), "utf-8")
         if folder.exists():
             folder.rmdir()
     return NewRig(name, joints, added, [] if why else unused, why)
@@ -69,10 +76,9 @@ def make_rig(
 
 def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel:
     """One file with every inertia written out, and its meshes beside it. Returns it, reread."""
-    gather_assets(spec, assets)
     compiled(spec, path.name)
     spec.compiler.saveinertial = True
-    path.write_text(spec.to_xml(), "utf-8")
+    path.write_text(gather_assets(spec.to_xml(), assets), "utf-8")
     return mujoco.MjModel.from_xml_path(str(path))
 
 

@@ -1,5 +1,6 @@
 """A new rig's params.yaml: the model's own values, with ranges for how wrong they usually are."""
 
+from collections.abc import Collection
 from typing import Any
 
 import mujoco
@@ -15,13 +16,17 @@ NO_FORCE_LIMIT = 1000  # times a joint's load
 NO_SPEED_LIMIT = 1000.0  # rad/s
 
 
-def priors(model: mujoco.MjModel, joints: list[Joint]) -> dict[str, Entry]:
+def priors(
+    model: mujoco.MjModel, joints: list[Joint], guessed: Collection[str]
+) -> dict[str, Entry]:
+    """`guessed` names the bodies whose masses the maker did not give."""
     entries: dict[str, Entry] = {}
     for joint in joints:
         own = _of_joint(model, joint) | (_of_actuator(joint) if joint.actuator else {})
         entries |= {f"{joint.name}.{kind}": entry for kind, entry in own.items()}
     for body in moving_bodies(model):
-        entries |= {f"{body}.{kind}": entry for kind, entry in _of_body(model, body).items()}
+        own = _of_body(model, body, doubt=3 if body in guessed else 1.25)
+        entries |= {f"{body}.{kind}": entry for kind, entry in own.items()}
     return entries
 
 
@@ -91,11 +96,11 @@ def _of_actuator(joint: Joint) -> dict[str, Entry]:
     return entries
 
 
-def _of_body(model: mujoco.MjModel, name: str) -> dict[str, Entry]:
+def _of_body(model: mujoco.MjModel, name: str, doubt: float) -> dict[str, Entry]:
     body, path = model.body(name), f"body/{name}"
     spreads = spreads_of(body.mass[0], body.inertia)
     size = float(np.linalg.norm([*spreads, *body.ipos]))
-    entries = {"mass": _factor(body.mass[0], 1.25, 20, "kg") | {"mjcf": f"{path}/mass"}}
+    entries = {"mass": _factor(body.mass[0], doubt, 20, "kg") | {"mjcf": f"{path}/mass"}}
     entries["mass"]["factors"] = (0.98, 1.02)
     for axis, centre in zip("xyz", body.ipos, strict=True):
         entry = _offset(centre, 0.1 * size, 3 * size, "m")

@@ -8,8 +8,9 @@ import mujoco
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.params import reference
 from sim2real.core.signals import Signals
-from sim2real.jointed.actuators import Actuators, Followers
+from sim2real.jointed.actuators import Actuators, Linkages
 from sim2real.jointed.joints import Joint, joints_of
 from sim2real.jointed.priors import inertia_of, moving_bodies
 from sim2real.rig.mjcf import compiled, read_spec
@@ -23,24 +24,35 @@ LONGEST_STEP = 0.005  # s, in training
 class Robot:
     """Reads the model.xml of a folder that `sim2real new` made.
 
+    What has since been added to the model, and has no parameters, is scenery: a cube, or a door.
+
     Args:
         contacts: Whether to simulate collisions. They cost most of a step's time, and an arm
-            that moves in free space has none.
+            that moves in free space has none. By default, only if something is loose.
 
     Attributes:
         joints: Every hinge and slide.
         driven: Those that have an actuator.
     """
 
-    def __init__(self, folder: Path, contacts: bool = False) -> None:
-        self.folder, self._contacts = folder, contacts
+    def __init__(self, folder: Path, contacts: bool | None = None) -> None:
+        self.folder = folder
         spec = read_spec(folder / "model.xml")
         _without_contacts(spec)
         spec.compiler.discardvisual = True  # so that no mesh is read
         self.model = compiled(spec, folder / "model.xml")
-        self.joints = joints_of(self.model)
+        has_loose = mujoco.mjtJoint.mjJNT_FREE.value in self.model.jnt_type
+        self._contacts = has_loose if contacts is None else contacts
+        known, joints = reference(folder / "params.yaml").parameters, joints_of(self.model)
+        for joint in joints:
+            if joint.actuator and f"{joint.name}.delay" not in known:
+                raise UserError(
+                    f"{folder}: params.yaml has nothing on the actuator of {joint.name}. Make a "
+                    f"rig of the model as it now is: sim2real new DIR --model {folder}/model.xml"
+                )
+        self.joints = [joint for joint in joints if f"{joint.name}.zero" in known]
         self.driven = [joint for joint in self.joints if joint.actuator]
-        self._bodies = moving_bodies(self.model)
+        self._bodies = [name for name in moving_bodies(self.model) if f"{name}.spread_1" in known]
 
     @property
     def sensors(self) -> dict[str, Sensor]:
@@ -87,7 +99,7 @@ class Robot:
 
     @property
     def parts(self) -> list[type[Part]]:
-        return [type("Actuators", (Actuators,), {"joints": self.driven}), Followers]
+        return [type("Actuators", (Actuators,), {"joints": self.driven}), Linkages]
 
     def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
         self.make_adjustable(spec)

@@ -1,14 +1,21 @@
 """Names in a rig's MuJoCo model."""
 
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import mujoco
 from mujoco.batch import Batch
 
 from sim2real.core.errors import UserError
+from sim2real.core.files import check_input, read_bytes
 from sim2real.core.signals import Array
 
 AXES = {"x": 0, "y": 1, "z": 2}
+MOST_MEGABYTES = 50
+_INCLUDED = re.compile(rb"""<(?:include|model)\s[^>]*?file\s*=\s*["']([^"']+)""")
 _QUATERNION = (".qw", ".qx", ".qy", ".qz")
 _SUFFIXES = {
     mujoco.mjtJoint.mjJNT_FREE: (".x", ".y", ".z", *_QUATERNION),
@@ -18,13 +25,36 @@ _SUFFIXES = {
 
 def read_spec(path: Path) -> mujoco.MjSpec:
     """The model, with a name for every joint."""
+    model_files(path)  # each is an input, which nothing may overwrite
     try:
         spec = mujoco.MjSpec.from_file(str(path))
     except ValueError as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
+    for asset, subfolder in assets_of(spec):
+        for name in filter(None, [asset.file, *getattr(asset, "cubefiles", ())]):
+            check_input(path.parent / subfolder / name)
     for index, joint in enumerate(spec.joints):
         joint.name = joint.name or f"joint{index}"
     return spec
+
+
+def assets_of(spec: mujoco.MjSpec) -> Iterator[tuple[Any, str]]:
+    """Each element that may name a file, with the folder that its name is relative to."""
+    for asset in *spec.meshes, *spec.hfields, *spec.skins:
+        yield asset, asset.compiler.meshdir
+    for texture in spec.textures:
+        yield texture, texture.compiler.texturedir
+
+
+def model_files(path: Path) -> list[Path]:
+    """`path`, and all that it includes or attaches. No XML parser is as lenient as MuJoCo's."""
+    files = [path.resolve()]
+    for file in files:  # which grows as more are found
+        for name in _INCLUDED.findall(read_bytes(file, MOST_MEGABYTES)):
+            other = (file.parent / os.fsdecode(name)).resolve()
+            if other.is_file() and other not in files:
+                files.append(other)
+    return files
 
 
 def compiled(spec: mujoco.MjSpec, origin: object) -> mujoco.MjModel:
