@@ -2,12 +2,15 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 
+import mujoco
 import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
+import scipy.io
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -15,14 +18,16 @@ from sim2real.bags.writer import BagWriter
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.jointed.new import make_rig
+from sim2real.logs.formats.lerobot_clipping import apparent_limit
 from sim2real.logs.importing import import_log, read_bag_or_log, read_runs
 from sim2real.logs.options import LogOptions
+from sim2real.logs.speeds import speed_fault
 from sim2real.logs.unfinished import read_unfinished
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.registry import find_rig
 
 RANGES = {"shoulder_lift": (-1.5, 2.0), "elbow_flex": (-1.2, 1.2), "gripper": (-0.2, 1.7)}
-JOINTS = list(RANGES)
+JOINTS, BENCH_JOINTS = list(RANGES), ["shoulder", "elbow"]
 LOW, HIGH = np.array(list(RANGES.values())).T
 TICK, COUNT = 0.02, math.tau / 4095  # s; rad, of a servo's encoder
 TIME = TICK * np.arange(150)
@@ -53,6 +58,19 @@ def rig_of(folder, joints, actuator, driven=None):
 @pytest.fixture(scope="module")
 def arm(tmp_path_factory):
     return rig_of(tmp_path_factory.mktemp("arm"), RANGES, 'position kp="5"')
+
+
+@pytest.fixture(scope="module")
+def reported(samples):
+    return samples / "reported" / "robots"
+
+
+@pytest.fixture(scope="module")
+def bench(reported, tmp_path_factory):
+    """The arm of the reported logs."""
+    folder = tmp_path_factory.mktemp("bench") / "bench"
+    make_rig(folder, reported / "arm.xml")
+    return find_rig(folder)
 
 
 def motion(recording, joints=JOINTS):
@@ -95,6 +113,14 @@ def saved(folder, *columns, time=TIME):
         ("{}.position (deg)", "goal_{} [°]", math.pi / 180),
         ("/joint_states/{}_joint/position", "/joint_commands/{}_joint/position", 1),
         ("observation.state.{}.pos", "action.{}.pos", 1),
+        ("{}_actual", "{}_desired", 1),
+        ("actual_{}_deg", "desired_{}_deg", math.pi / 180),
+        ("follower_{}", "leader_{}", 1),
+        ("follower_{}.pos", "leader_{}.pos", 1),
+        ("follower.{}.position", "leader.{}.position", 1),
+        ("{}.actual", "{}.desired", 1),
+        ("Present_Position.{}", "Goal_Position.{}", 1),
+        ("{}CurrentPos", "{}CommandedPos", 1),
     ],
 )
 def test_a_joint_log_is_read_by_its_names(arm, tmp_path, position, command, size):
@@ -205,12 +231,182 @@ def test_matrices_in_an_npz_file_are_taken_in_the_rigs_order(arm, tmp_path):
 
 def test_a_rig_with_other_sensors_is_read_by_their_names(pendulum, tmp_path):
     rig = replace(pendulum, features=())
-    columns = {"Arm (deg)": 90 + 0 * TIME, "pendulum": TIME, "arm_speed_rpm": 60 + 0 * TIME}
+    columns = {"Arm (deg)": 90 * TIME, "pendulum": TIME, "arm_speed_rpm": 15 + 0 * TIME}
     log = saved(tmp_path, columns, {"pendulum_speed": 1 + 0 * TIME, "target_cmd_mrad": TIME})
     recording = read_bag_or_log(log, rig)
-    assert recording[rig.topics.raw]["arm"] == pytest.approx(np.pi / 2)
-    assert recording[rig.topics.raw]["arm_speed"] == pytest.approx(math.tau)
+    assert recording[rig.topics.raw]["arm"] == pytest.approx(np.pi / 2 * TIME)
+    assert recording[rig.topics.raw]["arm_speed"] == pytest.approx(np.pi / 2)
     assert recording[rig.topics.command]["target"] == pytest.approx(TIME / 1000)
+
+
+# Logs that were once misread. Stock MuJoCo made them from the model beside them.
+
+
+def rows_of(path):
+    """Positions and commands, as `motion` gives them."""
+    logged = np.loadtxt(path, delimiter=",", skiprows=1)
+    return np.array([logged[:, 1:3], logged[:, 3:5]])
+
+
+def read_rows(path, rig, joints=BENCH_JOINTS, **flags):
+    recording = read_bag_or_log(path, rig, LogOptions(**flags))
+    return np.array(motion(recording, joints)), recording.warnings
+
+
+@pytest.mark.parametrize("name", ["present_and_goal.csv", "state_and_actions", "run.mat"])
+def test_other_programs_layouts_give_the_clean_rows(bench, reported, name):
+    rows, _ = read_rows(reported / name, bench)
+    assert rows == pytest.approx(rows_of(reported / "clean.csv"), abs=1e-6)
+
+
+def test_a_matlab_file_may_hold_structs_and_rows(arm, tmp_path):
+    log = {"t": TIME, "q": POSITIONS.T, "q_des": COMMANDS.T, "note": "run 3", "gains": [1, 2]}
+    scipy.io.savemat(tmp_path / "a.mat", {"log": log}, do_compression=True)
+    assert_is_the_run(read_bag_or_log(tmp_path / "a.mat", arm))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400), "again with -v7"),
+        (b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + b"\7" * 99, "must hold arrays"),
+        (b"\x89HDF\r\n" + np.random.default_rng(0).normal(size=2**17).tobytes(), "binary"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
+    ],
+    ids=["7.3", "damaged", "binary", "pointer"],
+)
+def test_a_file_of_another_kind_is_refused_by_its_cause(arm, tmp_path, content, cause):
+    (tmp_path / "run").write_bytes(content)
+    with pytest.raises(UserError, match=cause):
+        read_runs(tmp_path / "run", arm)
+
+
+def test_a_dataset_that_was_never_downloaded_says_so(bench, reported):
+    with pytest.raises(UserError, match="git lfs pull"):
+        read_runs(reported / "lfs_dataset", bench)
+
+
+def test_failed_reads_are_named_and_left_out(bench, reported):
+    with pytest.raises(UserError, match="rev/4096"):
+        read_runs(reported / "failed_reads.csv", bench)
+    flags = {"unit": {"*": "rev/4096"}, "zero": {"*": "2048"}}
+    rows, (warning,) = read_rows(reported / "failed_reads.csv", bench, **flags)
+    clean = np.delete(rows_of(reported / "clean.csv"), [133, 301], axis=1)
+    assert rows == pytest.approx(clean, abs=COUNT) and "line(s) 135, 303" in warning
+
+
+@pytest.mark.parametrize(
+    ("lost", "value"),
+    [([0], 0), ([149], -3), ([20], 0), ([50, 51, 52, 120], 0), ([70], 9999), (range(40, 54), -3.1)],
+)
+def test_a_failed_read_may_be_any_value_anywhere(arm, tmp_path, lost, value):
+    positions = POSITIONS.copy()
+    positions[lost, 2] = value
+    log = saved(tmp_path, named("{}.position", positions), named("{}.command", COMMANDS))
+    recording = read_bag_or_log(log, arm)
+    assert_is_the_run(recording, np.delete(np.arange(150), lost))
+    assert f"left out {len(lost)} row(s)" in recording.warnings[0]
+
+
+def test_long_steps_of_a_fast_joint_in_a_slow_log_are_kept(tmp_path):
+    rig = rig_of(tmp_path, {"pan": (-2.6, 2.6)}, "position")
+    targets = np.repeat(np.random.default_rng(0).choice([-2.5, 0, 2.5], 30), 5)
+    steps = {"pan.position": np.roll(targets, 1), "pan.command": targets}
+    rows, warnings = read_rows(saved(tmp_path, steps, time=5 * TIME), rig, ["pan"])
+    assert np.array_equal(rows[..., 0], list(steps.values())) and not warnings
+
+
+def test_a_wrapped_wrist_gives_the_unwrapped_rows(reported, tmp_path):
+    make_rig(tmp_path / "rig", reported / "wrist.xml")
+    rig, joints = find_rig(tmp_path / "rig"), ["shoulder", "wrist"]
+    truth, time = rows_of(reported / "wrist_unwrapped.csv"), TICK * np.arange(500)
+    rows, warnings = read_rows(reported / "wrist_wrapped.csv", rig, joints)
+    assert rows == pytest.approx(truth, abs=2e-5) and not warnings
+    wrapped = np.degrees(truth) % 360
+    for positions, commands in (
+        wrapped,
+        (wrapped[0], np.degrees(truth[1])),
+        (np.degrees(truth[0]), wrapped[1]),
+    ):
+        columns = named("{}_deg", positions, joints), named("{}_goal_deg", commands, joints)
+        rows, warnings = read_rows(saved(tmp_path, *columns, time=time), rig, joints)
+        assert rows == pytest.approx(truth) and not warnings
+
+
+def test_a_slow_heading_in_unlabelled_degrees_is_known_by_its_wrap(samples, tmp_path):
+    rig = find_rig(samples / "released/second/racer")
+    log = saved(tmp_path, {"yaw": (10 * TIME - 10) % 360, "throttle": TIME, "steering": TIME})
+    with pytest.raises(UserError, match="--unit yaw=deg"):
+        read_runs(log, rig)
+    (run,) = read_runs(log, rig, LogOptions(unit={"yaw": "deg"}))
+    assert run[rig.topics.raw]["yaw"] == pytest.approx(np.radians(10 * TIME - 10))
+
+
+def test_a_small_motion_in_degrees_is_too_wide_for_its_joint(bench, reported):
+    path = reported / "small_degrees.csv"
+    with pytest.raises(UserError, match=r"model's joint has 3\.4.*--unit '\*=deg'"):
+        read_runs(path, bench)
+    with pytest.raises(UserError, match=r"shoulder\.command.*times as far.*=deg"):
+        read_runs(path, bench, LogOptions(unit={"*.position": "deg"}))
+    rows, warnings = read_rows(path, bench, unit={"*": "deg"})
+    assert rows == pytest.approx(np.radians(rows_of(path))) and not warnings
+    assert "goes from -1.7 to 1.7" in read_rows(path, bench, unit={"*": "rad"})[1][0]
+
+
+def test_speeds_that_are_all_zero_are_left_out(bench, reported):
+    recording = read_bag_or_log(reported / "velocity_all_zero.csv", bench)
+    assert np.isnan(recording[bench.topics.raw]["elbow.velocity"]).all()
+    assert "elbow.velocity never changes" in recording.warnings[1]
+    assert np.array_equal(motion(recording, BENCH_JOINTS), rows_of(reported / "clean.csv"))
+
+
+def test_a_speed_whose_sign_bit_was_not_read_is_replaced(cli, bench, reported, tmp_path):
+    path = reported / "speed_sign_bit.csv"
+    result = cli("import", bench.address, path, "--out", tmp_path / "bag")
+    assert "elbow.velocity is not the speed" in result["warnings"][1] and "replaced" in cli.errors
+    logged = np.loadtxt(path, delimiter=",", skiprows=1)[:, 6]
+    truth = np.where(logged > 50, 50.265 - logged, logged)
+    speed = read_bag_or_log(tmp_path / "bag", bench)[bench.topics.raw]["elbow.velocity"]
+    assert np.std(speed - truth) < 0.15 * np.std(truth)
+
+
+SPEEDS = (path_of(TIME - 0.059) - path_of(TIME - 0.061)) / 0.002
+WRONG_SPEEDS = {
+    "unsigned": np.abs(SPEEDS),
+    "16 bits, unsigned": SPEEDS % (2**16 * 0.024),
+    "doubled": 2 * SPEEDS,
+    "of another joint": np.roll(SPEEDS, 1, axis=1),
+    "frozen half way": SPEEDS[np.minimum(np.arange(150), 75)],
+}
+
+
+@pytest.mark.parametrize("kind", WRONG_SPEEDS)
+def test_any_wrong_speed_is_replaced(arm, tmp_path, kind):
+    log = saved(tmp_path, named("{}", POSITIONS), named("{}_vel", WRONG_SPEEDS[kind]))
+    recording = read_bag_or_log(log, arm)
+    speeds = [recording[arm.topics.raw][f"{joint}.velocity"] for joint in JOINTS]
+    assert np.transpose(speeds) == pytest.approx(SPEEDS, abs=0.2)
+    assert len(recording.warnings) == 3
+
+
+def test_a_late_and_noisy_speed_is_kept_and_a_dead_position_is_not(arm, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.15, SPEEDS.shape)
+    speeds = (SPEEDS[np.maximum(np.arange(150) - 4, 0)] + noise) * [1, 0, 1] + noise / 2
+    positions = POSITIONS * [1, 0, 0]
+    log = saved(tmp_path, named("{}", positions), named("{}_vel", speeds))
+    recording = read_bag_or_log(log, arm)
+    raw, (warning,) = recording[arm.topics.raw], recording.warnings
+    assert np.array_equal([raw[f"{joint}.velocity"] for joint in JOINTS], speeds.T)
+    assert np.isnan(raw["gripper.position"]).all() and "gripper never changes" in warning
+
+
+def test_real_speeds_are_found_sound(data, tmp_path):
+    for folder, pattern in ("double-pendulum", "*.csv"), ("pupper", "*/*.csv"):
+        for path in (data / folder).glob(pattern):
+            log = np.genfromtxt(path, delimiter=",", names=True, deletechars="")
+            for name in (each for each in log.dtype.names if each.endswith(".velocity")):
+                position = log[name.replace("velocity", "position")]
+                assert speed_fault(log["time"], position, log[name], "rad/s") is None, path
 
 
 # Logs of a part of a robot.
@@ -327,9 +523,10 @@ def test_commands_that_are_logged_late_or_early_are_moved(arm, tmp_path, rows):
         assert np.array_equal(motion(read_bag_or_log(path, rig))[1][3:-3], COMMANDS[3:-3])
 
 
-def recorded(path, rig, convert, *events):
+def recorded(path, rig, convert, *events, speeds=np.nan * SPEEDS):
     stamps, topics = np.round(1e9 * (1 + TIME)).astype(int), rig.topics
     raw = dict.fromkeys(topics.raw.signals, TIME) | named("{}.position", convert(POSITIONS))
+    raw |= named("{}.velocity", speeds)
     with BagWriter(path, topics, "a test", stamps[0]) as bag:
         for event in events:
             bag.write_event(stamps[0], event)
@@ -348,6 +545,18 @@ def test_a_bag_is_converted_from_the_conventions_that_it_was_recorded_under(arm,
     ):
         assert_is_the_run(read_bag_or_log(bag, rig))
     assert motion(read_bag_or_log(bag, arm))[0] == pytest.approx(as_the_robot_gives(POSITIONS))
+
+
+def test_a_unit_that_a_bag_was_imported_with_is_not_applied_again_when_declared(arm, tmp_path):
+    import_log(arm, robots_log(tmp_path, " (deg)"), tmp_path / "bag")
+    assert_is_the_run(read_bag_or_log(tmp_path / "bag", declaring(arm)))
+
+
+def test_a_wrong_speed_is_replaced_in_a_bag_of_a_real_robot_too(arm, tmp_path):
+    bag = recorded(tmp_path / "bag", arm, np.array, speeds=np.abs(SPEEDS) + 50.27 * (SPEEDS < 0))
+    recording = read_bag_or_log(bag, arm)
+    assert recording[arm.topics.raw]["gripper.velocity"] == pytest.approx(SPEEDS[:, 2], abs=0.2)
+    assert "replaced" in recording.warnings[0]
 
 
 # Tables to fill in.
@@ -581,9 +790,22 @@ def in_early_degrees(values):
     return in_degrees(values) * [-1, 1, 1] + [90, 90, 0]
 
 
-def dataset(folder, version, robot, scale, names="{}.pos", positions=POSITIONS):
+def dataset(
+    folder,
+    version,
+    robot,
+    scale,
+    names="{}.pos",
+    positions=POSITIONS,
+    commands=COMMANDS,
+    joints=JOINTS,
+):
     """As LeRobot writes one, but for its videos and statistics."""
-    feature = {"dtype": "float32", "shape": [3], "names": names and list(map(names.format, JOINTS))}
+    feature = {
+        "dtype": "float32",
+        "shape": [len(joints)],
+        "names": names and list(map(names.format, joints)),
+    }
     info = {"codebase_version": version, "robot_type": robot, "fps": 50, "total_frames": 150}
     features = {"action": feature, "observation.state": feature}
     features["observation.images.top"] = {
@@ -592,11 +814,11 @@ def dataset(folder, version, robot, scale, names="{}.pos", positions=POSITIONS):
     }
     (folder / "set" / "meta").mkdir(parents=True)
     (folder / "set" / "meta" / "info.json").write_text(json.dumps(info | {"features": features}))
-    vector = pyarrow.list_(pyarrow.float32(), 3 if version == "v2.1" else -1)
+    vector = pyarrow.list_(pyarrow.float32(), len(joints) if version == "v2.1" else -1)
     tables = [
         pyarrow.table(
             {
-                "action": pyarrow.array(scale(COMMANDS[rows]).tolist(), vector),
+                "action": pyarrow.array(scale(commands[rows]).tolist(), vector),
                 "observation.state": pyarrow.array(scale(positions[rows]).tolist(), vector),
                 "timestamp": np.float32(TIME[: rows.stop - rows.start]),
                 "episode_index": np.full(rows.stop - rows.start, episode),
@@ -670,11 +892,91 @@ def test_an_unknown_robots_scale_is_asked_for(arm, tmp_path):
     assert motion(run)[0] == pytest.approx(COMMANDS[60:], abs=1e-5)
 
 
-def test_entries_without_names_are_asked_for(arm, tmp_path):
+def test_entries_without_names_are_in_the_rigs_order_or_are_asked_for(arm, bench, tmp_path):
     path = dataset(tmp_path, "v2.1", "so101_follower", in_range, names=None)
+    first, _ = read_runs(path, arm)
+    assert_is_the_run(first, EPISODES[0])
+    assert "--joints shoulder_lift,elbow_flex,gripper" in first.warnings[0]
     with pytest.raises(UserError, match=r"does not name its 3 entries.*--joints"):
-        read_runs(path, arm)
+        read_runs(path, bench)
     assert_is_the_run(read_runs(path, arm, LogOptions(joints=JOINTS))[0], EPISODES[0])
+
+
+@pytest.mark.parametrize(
+    ("robot", "scale", "positions"),
+    [
+        ("aloha", np.array, POSITIONS),
+        ("aloha", np.array, COMMANDS),
+        ("aloha", np.array, COMMANDS / 10),
+        ("aloha", in_degrees, POSITIONS),
+        ("so100", np.array, POSITIONS),
+        ("koch", np.degrees, POSITIONS),
+    ],
+)
+def test_the_evidence_wins_in_early_datasets(arm, tmp_path, robot, scale, positions):
+    path = dataset(tmp_path, "v2.0", robot, scale, "left_{}", positions)
+    first, _ = read_runs(path, arm, LogOptions(joints=JOINTS))
+    assert motion(first)[0] == pytest.approx(positions[EPISODES[0]], abs=1e-5)
+
+
+def test_a_gripper_from_0_to_1_beside_radians_is_spread_over_its_travel(tmp_path):
+    rig = rig_of(tmp_path, RANGES | {"gripper": (0.02, 0.06)}, "position")
+    path = dataset(tmp_path, "v2.0", "aloha", lambda values: values / [1, 1, 1.3])
+    positions, commands = motion(read_runs(path, rig)[0])
+    assert positions[:, 2] == pytest.approx(0.02 + 0.04 * POSITIONS[:60, 2] / 1.3)
+    assert commands[:, 2] == pytest.approx(0.02 + 0.04 * COMMANDS[:60, 2] / 1.3)
+
+
+def test_a_grippers_calibrated_range_is_told_of_with_its_cure(arm, tmp_path):
+    def scale(values):
+        opening = 100 * (values[:, 2] - LOW[2]) / np.radians(127)
+        return np.column_stack([in_range(values)[:, :2], opening])
+
+    path = dataset(tmp_path, "v2.1", "so101_follower", scale)
+    (warning,) = read_runs(path, arm)[0].warnings
+    assert "range of 109°" in warning and "calibrated to 127°" in warning
+    assert "--unit 'gripper.*=0..85.72'" in warning
+    first, _ = read_runs(path, arm, LogOptions(unit={"gripper.*": "0..85.72"}))
+    assert motion(first)[0] == pytest.approx(POSITIONS[:60], abs=1e-4)
+    assert not first.warnings
+
+
+def teleoperated(samples, limit):
+    """Stock MuJoCo's arm, sent what LeRobot's `ensure_safe_goal_position` lets through."""
+    model = mujoco.MjModel.from_xml_path(str(samples / "reported/robots/arm.xml"))
+    state, rows = mujoco.MjData(model), []
+    for asked in 0.8 * np.tanh(4 * np.sin(np.outer(TIME, [4, 5]))):
+        position = COUNT * np.round(state.qpos / COUNT)
+        sent = position + np.clip(asked - position, -np.radians(limit), np.radians(limit))
+        rows.append([position, asked, sent])
+        mujoco.mj_step(model, state, 5)
+        state.ctrl = sent
+        mujoco.mj_step(model, state, 5)
+    return np.transpose(rows, (1, 0, 2))
+
+
+@pytest.mark.parametrize("limit", [3, 5, 10, math.inf])
+def test_actions_that_lerobot_clipped_are_noticed(bench, samples, tmp_path, limit):
+    positions, asked, sent = teleoperated(samples, limit)
+    path = dataset(
+        tmp_path, "v3.0", "so_follower", np.degrees, "{}.pos", positions, asked, BENCH_JOINTS
+    )
+    warnings = read_runs(path, bench)[0].warnings
+    if math.isinf(limit):
+        assert not warnings
+        return
+    shown = re.search(r"over about ([\d.]+) away.*max_relative_target", warnings[0])
+    assert float(shown[1]) == pytest.approx(limit, rel=0.3)
+    first, _ = read_runs(path, bench, LogOptions(max_relative_target=limit))
+    assert motion(first, BENCH_JOINTS)[1] == pytest.approx(sent[:60], abs=1e-5)
+    assert not first.warnings
+
+
+def test_a_real_servo_that_was_not_clipped_is_not_said_to_be(data):
+    for path in (data / "so101").glob("*/*.csv"):
+        logged = np.degrees(np.loadtxt(path, delimiter=",", skiprows=1))
+        for states, actions in zip(logged.T[1:6], logged.T[7:12], strict=True):
+            assert apparent_limit(states, actions, 0 * states) is None, path
 
 
 def test_a_dataset_that_is_not_whole_says_so(arm, tmp_path):
@@ -682,7 +984,7 @@ def test_a_dataset_that_is_not_whole_says_so(arm, tmp_path):
     first, second = sorted(path.rglob("*.parquet"))
     assert_is_the_run(read_bag_or_log(second, arm), EPISODES[1])
     second.write_text("version https://git-lfs.github.com/spec/v1")
-    with pytest.raises(UserError, match="episode_000001"):
+    with pytest.raises(UserError, match=r"episode_000001.*git lfs pull"):
         read_runs(path, arm)
     second.unlink()
     assert "lists 150 frames, but its files hold 60" in read_bag_or_log(path, arm).warnings[0]

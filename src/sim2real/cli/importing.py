@@ -12,7 +12,7 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, show, warn
 from sim2real.core.errors import UserError
-from sim2real.core.files import refuse_existing
+from sim2real.core.outputs import reserve
 from sim2real.logs.options import LogOptions
 from sim2real.rig.registry import find_rig
 
@@ -46,6 +46,10 @@ def _log_flags(
     motors: Annotated[
         str | None, typer.Option(help="LeRobot's scale: degrees, range or radians")
     ] = None,
+    max_relative_target: Annotated[
+        float | None,
+        typer.Option(min=0, callback=common.finite, help="LeRobot's, if it recorded with one"),
+    ] = None,
 ) -> LogOptions:
     return LogOptions(
         column=_pairs("--column", "HEADING", column),
@@ -58,6 +62,7 @@ def _log_flags(
         joints=[name.strip() for name in joints.split(",")] if joints else (),
         episode=episode or (),
         motors=motors,
+        max_relative_target=max_relative_target,
         tell=common.messages.print,
     )
 
@@ -88,7 +93,7 @@ def with_log_flags(command: Callable[..., None]) -> Callable[..., None]:
 def import_log(
     rig_name: common.RigName,
     file: Annotated[
-        Path, typer.Argument(help="Text, a workbook, npz, Parquet, a bag or a LeRobot dataset")
+        Path, typer.Argument(help="Text, a workbook, npz, mat, Parquet, a bag or a LeRobot dataset")
     ],
     out: Annotated[Path, typer.Option(help="The bag to write")],
     logs: LogOptions,
@@ -97,7 +102,7 @@ def import_log(
     """Turn another program's log into a bag, and say what was taken for what."""
     from sim2real.logs import importing
 
-    refuse_existing(out)
+    reserve(out)
     imported = importing.import_log(find_rig(rig_name), file, out, logs)
     first, clocks = imported.logs[0], [log.columns["time"] for log in imported.logs]
     warn(imported.warnings)
@@ -133,7 +138,7 @@ def adopt(
     """Wrap a network that was trained elsewhere as a policy file."""
     from sim2real.control import adoption
 
-    refuse_existing(out, force)
+    reserve(out, force=force)
     given = {"rate": rate, "frames": frames, "mode": mode, "smoothing": smoothing}
     settings = {name: value for name, value in given.items() if value is not None}
     adoption.adopt(find_rig(rig_name), network, settings, out)

@@ -10,8 +10,8 @@ from sim2real.bags.recording import Recording, Series
 from sim2real.core.events import Event
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import factor
-from sim2real.logs.scales import ASSUMED, FLAG, RIG, USUAL_UNITS, Scale
-from sim2real.rig.columns import Column, LogFormat
+from sim2real.logs.scales import USUAL_UNITS, Stated
+from sim2real.rig.columns import LogFormat
 from sim2real.rig.conventions import Conversion, conventions_of
 from sim2real.rig.declaration import Rig
 
@@ -45,25 +45,21 @@ def split_conversions(rig: Rig, log_format: LogFormat) -> tuple[Conversions, Con
     return of_columns, {name: each for name, each in conversions.items() if name not in done}
 
 
-def declared_scale(scale: Scale, column: Column, conversion: Conversion) -> Scale:
-    """`scale` is what the log and the flags say. This adds what only the rig says."""
-    size = abs(conversion.scale)
-    sign = math.copysign(1, conversion.scale) if scale.factor > 0 else 1
-    extra = size if size != 1 and _is_further_scale(size, scale, column) else 1
-    unit = "-" * (sign < 0) + (f"{extra:g} " if extra != 1 else "") + scale.unit
-    source = RIG if extra != 1 or (sign < 0 and scale.source == ASSUMED) else scale.source
-    return Scale(unit, sign * extra * scale.factor, source, sign * extra * scale.offset)
+def remainder(conversion: Conversion, stated: Stated, unit: str) -> Conversion:
+    """What is left of `conversion` for a signal in `unit`, once what its log states is applied."""
+    size, own = abs(conversion.scale), stated.factor or 1
+    is_done = stated.is_final or (stated.factor is not None and _is_unit(size, own, unit))
+    scale = math.copysign(1 if is_done else size, conversion.scale if own > 0 else 1)
+    zero = conversion.zero * math.copysign(size / scale, own)
+    return Conversion(conversion.source, scale, 0 if stated.has_zero else zero)
 
 
-def _is_further_scale(size: float, scale: Scale, column: Column) -> bool:
+def _is_unit(size: float, stated: float, unit: str) -> bool:
     """A log that states its unit needs no other, but it may still need a gear ratio."""
-    if scale.source == FLAG or scale.offset:
-        return False
-    if scale.source == ASSUMED:
+    if size == 1 or size < LARGEST_COUNT:
         return True
-    units = (factor(unit, column.unit) or 1 for unit in USUAL_UNITS.get(column.unit, ()))
-    sizes = [scale.factor, *units]
-    return size > LARGEST_COUNT and not any(math.isclose(size, s, rel_tol=0.02) for s in sizes)
+    sizes = [stated, *(factor(each, unit) or 1 for each in USUAL_UNITS.get(unit, ()))]
+    return any(math.isclose(size, each, rel_tol=0.02) for each in sizes)
 
 
 def converted(signals: Signals, now: Conversions, then: Conversions) -> Signals:
@@ -95,12 +91,15 @@ def conventions_event(rig: Rig) -> Event:
 
 
 def under_present_conventions(run: Recording) -> Recording:
-    """One run of a bag, as if it had been made under the rig's present conventions."""
-    if any(event.word == "simulating" for event in run.events):
-        return run
+    """One run of a real robot's bag, as if it had been made under the rig's present conventions."""
     rig, topics, stored = run.rig, run.rig.topics, run.details(WORD)
     now = conventions_of(rig).conversions(rig)
     then = {name: Conversion(*each) for name, each in stored.get("conversions", {}).items()}
+    signals = {**rig.commands, **rig.sensors}
+    for name, stated in run.details("imported").get("stated", {}).items():
+        for each in now, then:
+            if name in each.keys() & signals.keys():
+                each[name] = remainder(each[name], Stated(*stated), signals[name].unit)
     late = 0.0
     if any(event.word == "imported" for event in run.events):
         late = conventions_of(rig).commands_late - stored.get("commands_late", 0)
@@ -110,8 +109,8 @@ def under_present_conventions(run: Recording) -> Recording:
     series = dict(run.series)
     for topic in topics.raw, *sent, *(() if rig.calibrate else topics.sensors.values()):
         if topic in run:
-            signals = converted(run[topic].signals, now, then)
+            values = converted(run[topic].signals, now, then)
             if late and topic in sent:
-                signals = sent_earlier(run[topic].seconds, signals, late)
-            series[topic.name] = Series(run[topic].stamps, signals)
+                values = sent_earlier(run[topic].seconds, values, late)
+            series[topic.name] = Series(run[topic].stamps, values)
     return replace(run, series=series, events=[*run.events, conventions_event(rig)])

@@ -12,9 +12,10 @@ from sim2real.rig.scenario import Scenario
 from sim2real.rig.topics import BOARD_TIME
 
 POSITION, VELOCITY, COMMAND = ".position", ".velocity", ".command"
+READING_NAMES = ("present", "actual", "follower", "feedback", "observed", "meas", "state")
 # What else a joint's command is called, by what it is.
 COMMAND_NAMES = {
-    "position": ("target", "goal", "setpoint", "reference", "desired"),
+    "position": ("target", "goal", "setpoint", "reference", "desired", "ref", "des", "leader"),
     "velocity": ("velocity_command", "velocity_target"),
     "effort": ("torque_command", "effort_command"),
 }
@@ -59,20 +60,23 @@ def _travels(rig: Rig) -> dict[str, tuple[float, float]]:
 
 def _reading(rig: Rig, name: str, travels: dict[str, tuple[float, float]]) -> Column:
     sensor, joint = rig.sensors[name], name.rpartition(".")[0]
-    if name.endswith(VELOCITY) and joint + POSITION in rig.sensors:
-        fastest = FASTEST.get(rig.sensors[joint + POSITION].unit, math.inf)
-        return Column(name, sensor.unit, most=fastest, rate_of=joint + POSITION)
-    if not name.endswith(POSITION):
-        is_jointed = any(each.endswith(COMMAND) for each in rig.commands)
-        return Column(name, sensor.unit, needed=not is_jointed, turns=sensor.unit == "rad")
-    travel, most = travels.get(name), math.inf
+    source = sensor.source if isinstance(sensor.source, str) else ""
+    is_jointed = any(each.endswith(COMMAND) for each in rig.commands)
+    if position := _position_of(rig, name):
+        fastest = FASTEST.get(rig.sensors[position].unit, math.inf)
+        return Column(name, sensor.unit, most=fastest, rate_of=position)
+    also = [f"{name}.{word}" for word in READING_NAMES]
+    if not name.endswith(POSITION) and (sensor.over or not source.endswith(POSITION)):
+        return Column(name, sensor.unit, also, not is_jointed, turns=sensor.unit == "rad")
+    travel, most = None if rig.calibrate else travels.get(source or name), math.inf
     if travel:  # a log's zero may be anywhere along it, or for an angle anywhere in a turn
         most = max(map(abs, travel)) + (math.tau if sensor.unit == "rad" else travel[1] - travel[0])
     # A joint that nothing drives, such as the second finger of a gripper, often has no encoder.
-    is_passive = joint + COMMAND not in rig.commands and any(COMMAND in c for c in rig.commands)
+    is_passive = is_jointed and joint + COMMAND not in rig.commands
     return Column(
         name,
         sensor.unit,
+        also,
         needed=not is_passive,
         most=most,
         fastest=FASTEST.get(sensor.unit, math.inf),
@@ -81,10 +85,22 @@ def _reading(rig: Rig, name: str, travels: dict[str, tuple[float, float]]) -> Co
     )
 
 
+def _position_of(rig: Rig, name: str) -> str | None:
+    """The reading of which the reading `name` is the speed, if it is one."""
+    sensor, position = rig.sensors[name], name.removesuffix(VELOCITY) + POSITION
+    if not name.endswith(VELOCITY):
+        source = sensor.source if isinstance(sensor.source, str) else ""
+        joint, _, field = source.rpartition(".")
+        is_speed = field == ("position" if sensor.over else "velocity")
+        position = rig.sensed_joints.get(joint, "") if is_speed else ""
+    is_its = position in rig.sensors and sensor.unit == f"{rig.sensors[position].unit}/s"
+    return position if is_its else None
+
+
 def _command(rig: Rig, name: str, readings: dict[str, Column]) -> Column:
     command, stem = rig.commands[name], name.removesuffix(COMMAND)
     heading = stem + COMMAND if name in readings else name  # a wheel may be read and sent
-    words = "command", "action", "ctrl", *COMMAND_NAMES[field_of(command.unit)]
+    words = "command", "commanded", "action", "ctrl", *COMMAND_NAMES[field_of(command.unit)]
     also = [f"{stem}.{word}" for word in words]
     position = readings.get(stem + POSITION)
     if position and position.unit == command.unit:

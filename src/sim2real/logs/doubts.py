@@ -1,13 +1,13 @@
 """Questions a column whose values do not suit the unit that it was taken to be in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, Signals
 from sim2real.core.units import factor
-from sim2real.logs.scales import ASSUMED, FILE, FLAG, USUAL_UNITS, Scale, flag
+from sim2real.logs.scales import ASSUMED, FILE, FLAG, RIG, USUAL_UNITS, Scale, Stated, flag
 from sim2real.rig.columns import Column
 
 LISTED = 2  # doubts that get a sentence each
@@ -15,6 +15,9 @@ SERVO_COUNTS = 4096  # a turn, of the usual bus servos
 GLITCHES = 0.005  # of the rows, which may be implausible without casting doubt on a unit
 LABELLED_ALLOWANCE = 3  # a unit that the file names is believed this much further
 SPEED_MISMATCH = 4  # filtering alone does not part a speed from its position by this factor
+TOO_WIDE = 1.5  # times its travel in the model, which no joint moves
+TOO_FAR = 0.25  # of its travel, by which a joint is not beyond a stop if its zero is right
+OVERREACH = 20  # times a joint's own motion, which its target does not make
 AGREEMENT = 0.8  # the correlation at which a speed is surely that of a position
 
 
@@ -26,14 +29,24 @@ class Measured:
     values: Array  # in the column's unit, from the rig's zero
     position: int = -1  # in the table
     zero: str = ""  # as it was given, if it was
+    stated: Stated = Stated()
 
 
-def unit_doubts(seconds: Array, measured: Mapping[str, Measured]) -> list[str]:
-    """One sentence for each doubtful column, with the flag that settles it."""
+def unit_doubts(
+    seconds: Array, measured: Mapping[str, Measured], unwrapped: Signals, faulty: Collection[str]
+) -> list[str]:
+    """One sentence for each doubtful column, with the flag that settles it.
+
+    Args:
+        faulty: The speeds that are not those of their positions, whose size tells nothing.
+    """
     doubts: dict[str, str] = {}
     for name, each in measured.items():
-        if each.scale.source != FLAG and (doubt := _size_doubt(seconds, each)):
-            doubts[name] = doubt
+        if each.scale.source != FLAG and name not in faulty:
+            position = measured.get(each.column.target_of or "")
+            doubt = _size_doubt(seconds, each) or _travel_doubt(each, unwrapped[name])
+            if doubt or (position and (doubt := _target_doubt(each, position, doubts))):
+                doubts[name] = doubt
     for speed in measured.values():
         position = measured.get(speed.column.rate_of or "")
         if position and position.column.name not in doubts:  # it tells more than a size does
@@ -47,7 +60,9 @@ def unit_doubts(seconds: Array, measured: Mapping[str, Measured]) -> list[str]:
     ]
 
 
-def unit_warnings(lines: Array, place: str, measured: Mapping[str, Measured]) -> list[str]:
+def unit_warnings(
+    lines: Array, place: str, measured: Mapping[str, Measured], unwrapped: Signals
+) -> list[str]:
     """What is odd, but not enough to refuse a log for."""
     warnings = []
     for each in measured.values():
@@ -58,8 +73,17 @@ def unit_warnings(lines: Array, place: str, measured: Mapping[str, Measured]) ->
                 f"{each.heading} is beyond {most:g} {column.unit} in {len(over)} row(s), the first "
                 f"at {place} {lines[over[0]]}"
             )
+        elif column.travel and not column.is_command:
+            (low, high), values = column.travel, unwrapped[column.name]
+            beyond = np.abs(values - np.clip(values, low, high))
+            if beyond.max() > TOO_FAR * (high - low):
+                warnings.append(
+                    f"{each.heading} reaches {values[beyond.argmax()]:.3g} {column.unit} at "
+                    f"{place} {lines[beyond.argmax()]}, but its joint goes from {low:.3g} to "
+                    f"{high:.3g} in the model; check its unit, its zero and the model's range"
+                )
         others = (other for other in measured.values() if other.column.unit == column.unit)
-        alike = [other for other in others if other.scale.factor != 1]
+        alike = [other for other in others if other.scale.factor != 1 and other.scale.source != RIG]
         if each.scale.source == ASSUMED and alike and not column.full_scale and each.values.any():
             warnings.append(
                 f"{each.heading} names no unit and is taken as {column.unit}, though "
@@ -94,11 +118,37 @@ def _size_doubt(seconds: Array, measured: Measured) -> str | None:
 
 
 def _are_counts(values: Array) -> bool:
-    return bool(
-        np.allclose(values, values.round())
-        and values.min() >= 0
-        and 360 < values.max() < SERVO_COUNTS
-    )
+    low, high = np.quantile(values, [0.05, 0.95])  # a failed read may be anything
+    return bool(np.allclose(values, values.round()) and low >= 0 and 360 < high < SERVO_COUNTS)
+
+
+def _travel_doubt(measured: Measured, unwrapped: Array) -> str | None:
+    """A small motion in another unit is not too large in itself, but it is for its joint."""
+    column = measured.column
+    if column.is_command or measured.scale.source != ASSUMED:
+        return None
+    steps = np.abs(np.diff(measured.values))
+    if column.turns and 300 < steps.max() <= np.ptp(measured.values) <= 360:
+        return _sentence(measured, f"jumps by {steps.max():.0f}, as degrees do at a wrap", "deg")
+    moved = float(np.ptp(np.quantile(unwrapped, [GLITCHES, 1 - GLITCHES])))
+    if not column.travel or moved <= TOO_WIDE * (travel := column.travel[1] - column.travel[0]):
+        return None
+    likely = (unit for unit in _units(column) if moved * (factor(unit, column.unit) or 1) <= travel)
+    found = f"moves over {moved:.3g} {column.unit}, where the model's joint has {travel:.3g}"
+    return _sentence(measured, found, next(likely, None))
+
+
+def _target_doubt(target: Measured, position: Measured, doubted: Collection[str]) -> str | None:
+    """A target that names no unit is most likely in that of its position."""
+    reach, moved = np.nanmax(target.values) - np.nanmin(target.values), np.ptp(position.values)
+    if target.scale.source != ASSUMED or not moved:
+        return None
+    if position.column.name in doubted and reach > moved / 2:
+        return f"{target.heading} is as large, and so needs the same flag"
+    if abs(position.scale.factor) < 1 / OVERREACH and reach > OVERREACH * moved:
+        found = f"moves {reach / moved:.0f} times as far as {position.heading}"
+        return _sentence(target, found, position.scale.unit)
+    return None
 
 
 def _count_doubt(measured: Measured, full_scale: float) -> str | None:

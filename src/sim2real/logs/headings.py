@@ -37,13 +37,14 @@ FIELD_WORDS = {
 }
 # In the name of a topic or a list, these say that it holds what the joints were told to do.
 COMMAND_WORDS = {"command", "cmd", "action", "ctrl", "target", "goal", "setpoint", "desired"}
-COMMAND_WORDS |= {"reference", "trajectory", "leader"}
+COMMAND_WORDS |= {"reference", "trajectory", "leader", "commanded", "ref", "des"}
 JOINT_FIELD = re.compile(
     r"(?:(?P<topic>.*)[/.])?(?P<joint>[^/.]+)[/.](?P<field>position|pos|velocity|vel|effort|command)"
 )
 LONGEST = 200  # characters
 BRACKETS = re.compile(r"[(\[{<]([^()\[\]{}<>]*)[)\]}>]?")
 WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W\d_A-Z]+\d*|\d+|[%°\"\ufffd]")
+CURRENT = re.compile(r"current(?=[\W_]*(?:pos|angle|vel|speed))", re.IGNORECASE)  # not in amperes
 INDEXED = re.compile(r"(position|velocity|effort)[\[._/]?(\d+)\]?$")
 
 
@@ -63,7 +64,8 @@ def name_of(text: str) -> Name:
 
 
 def is_of_commands(name: str) -> bool:
-    return any(word.lower().removesuffix("s") in COMMAND_WORDS for word in WORD.findall(name))
+    words = (word.lower() for word in WORD.findall(name))
+    return any({word, word.removesuffix("s")} & COMMAND_WORDS for word in words)
 
 
 def field_named(name: str) -> str | None:
@@ -89,7 +91,7 @@ def readings(heading: str) -> tuple[Reading, ...]:
     text = unicodedata.normalize("NFKC", text).strip()
     if text == "%time":  # as ROS 1's `rostopic echo -p` heads its stamps
         text = "time (ns)"
-    text = text.lstrip("#% ")
+    text = CURRENT.sub("_present_", text.lstrip("#% "))
     bracketed = [each.strip() for each in BRACKETS.findall(text)]
     text = BRACKETS.sub(" ", text)
     starts = [0, *(match.end() for match in re.finditer(r"[/.:]", text))]

@@ -1,12 +1,14 @@
 """Turns another program's log into recordings of a rig, or into a bag."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sim2real.bags.recording import Recording, Series, read_recording
+from sim2real.bags.recording import Recording, Series, is_simulated, read_recording
 from sim2real.bags.storage import is_bag
 from sim2real.bags.writer import BagWriter
 from sim2real.core.errors import UserError
@@ -18,14 +20,19 @@ from sim2real.logs.declared import log_format_of
 from sim2real.logs.formats import find_tables
 from sim2real.logs.formats.bag import joint_state_topics
 from sim2real.logs.formats.lerobot import dataset_root
+from sim2real.logs.log import Log
 from sim2real.logs.matching import Matcher
 from sim2real.logs.options import LogOptions
-from sim2real.logs.reading import Log, read_logs
+from sim2real.logs.reading import read_logs
+from sim2real.logs.scales import Stated
+from sim2real.logs.speeds import Fault, derived_speed, speed_fault
+from sim2real.logs.table import FEWEST_ROWS
 from sim2real.rig.conventions import Conventions, conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import SHIPPED, find_rig, rig_names
 from sim2real.rig.topics import ARMED, BOARD_TIME, NANOSECONDS
 
+FIGURE = re.compile(r" -?\d[\d.,]*")
 BATCH = 500  # rows of one topic written at a time, so that topics stay roughly in step
 BETWEEN_EPISODES = 2.0  # s, in the one recording that holds them all
 
@@ -50,7 +57,9 @@ def read_runs(
     options = options or LogOptions()
     if not path.exists() or _is_own_bag(path):
         runs = _episodes(read_recording(path, rig), options.episode)
-        return list(map(conventions.under_present_conventions, runs))
+        if runs[0].simulated:
+            return runs
+        return [_with_sound_speeds(conventions.under_present_conventions(run)) for run in runs]
     rig = rig or _rig_of(path, options)
     logs = read_logs_of(rig, path, options)
     for line in logs[0].short_account():
@@ -76,6 +85,29 @@ def read_logs_of(
     log_format = log_format_of(rig)
     of_columns, _ = conventions.split_conversions(rig, log_format)
     return read_logs(path, log_format, options, of_columns, is_unfinished)
+
+
+def _with_sound_speeds(run: Recording) -> Recording:
+    """A driver's speeds are no better for having been recorded by sim2real."""
+    topic, log_format = run.rig.topics.raw, log_format_of(run.rig)
+    if topic not in run or not log_format.partial:
+        return run
+    raw, warnings = dict(run[topic].signals), list(run.warnings)
+    seconds, rows = np.unique(raw[BOARD_TIME], return_index=True)
+    for column in (each for each in log_format.columns if each.rate_of):
+        name, moving = column.name, column.rate_of or ""
+        position, speed = raw[moving][rows], raw[name][rows]
+        if len(rows) < FEWEST_ROWS or not np.isfinite([seconds, position, speed]).all():
+            continue
+        position = np.unwrap(position) if column.unit == "rad/s" else position
+        if fault := speed_fault(seconds, position, speed, column.unit):
+            warnings.append(f"{run.path}: {fault.value.format(speed=name, position=moving)}")
+            if fault is Fault.WRONG_SPEED:
+                raw[name] = np.interp(raw[BOARD_TIME], seconds, derived_speed(seconds, position))
+            else:
+                raw[name if fault is Fault.DEAD_SPEED else moving] = np.nan * raw[name]
+    series = run.series | {topic.name: Series(run[topic].stamps, raw)}
+    return replace(run, series=series, warnings=warnings)
 
 
 def _is_own_bag(path: Path) -> bool:
@@ -126,8 +158,16 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
         signals[topic.name] = _by_row(readings, topic.signals, len(stamps))
     if converted.commands:
         signals[topics.requested.name] = signals[topics.command.name] = _joined(commands)
-    details = {**converted.details} | ({} if logs[0].episode is None else {"episodes": starts})
+    details: dict[str, Any] = {**converted.details} | (
+        {} if logs[0].episode is None else {"episodes": starts}
+    )
+    names = conventions.signal_columns(rig, log_format_of(rig))
+    stated = {names[name]: each.stated for name, each in logs[0].logged.items() if name in names}
+    if stated := {name: each for name, each in stated.items() if each != Stated()}:
+        details["stated"] = stated
     events = [Event("import", "imported", details)]
+    if is_simulated(path):
+        events.append(Event("import", "simulated"))
     if rig.feature(Conventions):
         events.append(conventions.conventions_event(rig))
     return Recording(
@@ -136,8 +176,17 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
         series={name: Series(stamps, each) for name, each in signals.items()},
         events=events,
         counts=dict.fromkeys(signals, len(stamps)),
-        warnings=list(dict.fromkeys(warning for log in logs for warning in log.warnings)),
+        warnings=_warnings_of(logs),
     )
+
+
+def _warnings_of(logs: Sequence[Log]) -> list[str]:
+    """A later episode's are left out if they differ from an earlier one's only in their figures."""
+    warnings: list[str] = []
+    for log in logs:
+        told = {FIGURE.sub("", each) for each in warnings}
+        warnings += [w for w in dict.fromkeys(log.warnings) if FIGURE.sub("", w) not in told]
+    return warnings
 
 
 def _stamps(seconds: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import NamedTuple, Self
@@ -194,7 +194,9 @@ class Matcher:
     def _check_needed(self, table: Table, chosen: Mapping[str, Found]) -> None:
         taken = {found.position for found in chosen.values()}
         unknown = [
-            h for at, h in enumerate(table.headings) if at not in taken and not self.match(h)
+            heading
+            for at, heading in enumerate(table.headings)
+            if at not in taken and not self.match(heading) and not self._is_about(heading, chosen)
         ]
         for name, column in self.columns.items():
             if not column.needed or name in chosen or name == TIME.name:
@@ -203,6 +205,11 @@ class Matcher:
                 raise no_column(table, name)
             if name not in self._given and (meant := _meant_for(name, unknown)):
                 raise no_column(table, name, meant)
+
+    def _is_about(self, heading: str, quantities: Collection[str]) -> bool:
+        """Whether `heading` starts with the name of one of them, as `elbow_temperature` does."""
+        named = (self._names.get(reading.name) for reading in readings(heading))
+        return next((each[0][0].name in quantities for each in named if each), False)
 
     def _find_given(self, table: Table, name: str, heading: str) -> Found:
         positions = [at for at, each in enumerate(table.headings) if each == heading.strip()]

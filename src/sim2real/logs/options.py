@@ -27,6 +27,7 @@ class LogOptions:
     joints: Sequence[str] = ()  # the rig's, in the order of a list that does not name them
     episode: Sequence[int] = ()  # the only ones of a dataset to read
     motors: str | None = None  # how a LeRobot dataset scales them
+    max_relative_target: float | None = None  # with which one was recorded
     tell: Callable[[str], object] = lambda line: None  # hears what was taken for what
 
     def for_columns(self, columns: Sequence[Column]) -> Self:

@@ -1,92 +1,33 @@
 """From a file to named columns in SI: find the table, match columns, convert, repair, question."""
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals, select
-from sim2real.logs.clock import check_pace, repair_clock
-from sim2real.logs.conventions import Conversions, declared_scale
+from sim2real.logs.commands import complete_commands
+from sim2real.logs.conventions import Conversions, remainder
 from sim2real.logs.doubts import Measured, unit_doubts, unit_warnings
 from sim2real.logs.formats import find_tables
-from sim2real.logs.gaps import end_of_readings, whole_rows
 from sim2real.logs.headings import RECEIVED
 from sim2real.logs.lists import place_lists
+from sim2real.logs.log import REASONS, Log, Taken
 from sim2real.logs.matching import TIME, Choice, Found, Matcher, listed, no_column
 from sim2real.logs.options import LogOptions
-from sim2real.logs.scales import DATASET, FILE, FLAG, RIG, Scale, find_scale
-from sim2real.logs.table import FEWEST_ROWS, Grid, Numbers, Table, carried_on
-from sim2real.logs.turns import in_the_turn_of, is_within_a_turn, unwrapped
-from sim2real.logs.zeros import WRONG_ZERO, check_hanging, find_zero
+from sim2real.logs.rows import Rows, in_order
+from sim2real.logs.scales import ASSUMED, DATASET, FILE, FLAG, RIG, Scale, Stated, find_scale
+from sim2real.logs.speeds import Fault, derived_speed, speed_fault
+from sim2real.logs.table import FEWEST_ROWS, Numbers, Table
+from sim2real.logs.turns import unwrapped
+from sim2real.logs.zeros import check_hanging, find_zero
 from sim2real.rig.columns import Column, LogFormat
 
 TIMED = 0.9  # of each column's values, beside which a clock must have one
-REASONS = {
-    FILE: "as the file says",
-    FLAG: "as --unit says",
-    DATASET: "as above",
-    RIG: "as the rig's Conventions say",
-}
 WHOLE_SECONDS = re.compile(r"(.*?)secs?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Taken:
-    """What was taken for one quantity."""
-
-    column: str | None  # its heading; None if it was derived
-    unit: str
-    unit_from: str  # file, flag, dataset, rig, assumed or derived
-    zero: str
-
-    @property
-    def how(self) -> str:
-        reason = REASONS.get(self.unit_from, self.unit_from)
-        return f"in {self.unit} ({reason}), zero: {self.zero}"
-
-    def __str__(self) -> str:
-        return f"column {self.column!r}, {self.how}" if self.column else f"derived, in {self.unit}"
-
-
-@dataclass(frozen=True)
-class Log:
-    columns: dict[str, Array]  # in SI, with `time` in seconds from the first row
-    taken: dict[str, Taken]
-    unused: list[str]  # headings
-    absent: list[str]  # quantities
-    warnings: list[str]
-    lines: Array  # of each row, in the file
-    measured: int  # the rows that have readings, which in an unfinished log are not all
-    logged: dict[str, Measured]  # each column that was found, before any repair
-    notes: Sequence[str] = ()  # how the file was understood
-    episode: int | None = None
-    grid: Grid | None = None
-
-    def account(self) -> list[str]:
-        """Lines that say what was taken for what."""
-        return self._lines([f"{name}: {taken}" for name, taken in self.taken.items()])
-
-    def short_account(self) -> list[str]:
-        """The same, with one line for all columns that were found by name in one unit."""
-        lines, alike = [], defaultdict(list)
-        for name, taken in self.taken.items():
-            if taken.column == name or taken.unit_from == DATASET:
-                alike[taken.how].append(name)
-            else:
-                lines.append(f"{name}: {taken}")
-        named = [f"{', '.join(names)}: by name, {how}" for how, names in alike.items()]
-        return self._lines([*named, *lines])
-
-    def _lines(self, taken: list[str]) -> list[str]:
-        lists = {"not in the log": self.absent, "not used": self.unused}
-        listed = [f"{what}: {', '.join(names[:20])}" for what, names in lists.items() if names]
-        return [*self.notes, *taken, *listed]
 
 
 def read_logs(
@@ -147,111 +88,78 @@ def _read_table(
             f"{table.origin} has no clock of its own, so the times at which its rows arrived are "
             "used; if they were sent evenly, --rate HZ is more exact"
         )
-    seconds, lines, measured, end = _in_order(
-        table, numbers.lines, clock, measured, options, is_unfinished, warnings
-    )
-    if end >= FEWEST_ROWS:
-        start = {name: replace(each, values=each.values[:end]) for name, each in measured.items()}
-        if doubts := unit_doubts(seconds[:end], start):
-            raise UserError(f"{table.origin}: " + ". Also, ".join(doubts))
-    warnings += [f"{table.origin}: {each}" for each in unit_warnings(lines, table.line, measured)]
-
-    used = {*clock_positions, *(each.position for each in measured.values())}
+    rows = in_order(table, numbers.lines, clock, measured, options, is_unfinished, warnings)
+    columns, wrong = _checked_columns(table, rows, log_format, warnings)
+    taken = {TIME.name: Taken(clock.heading, clock.scale.unit, clock.scale.source, "the first row")}
+    for name, column in declared.items():
+        if name in measured and name in columns:
+            each = measured[name]
+            zero = each.zero or ("hanging (assumed)" if column.hangs_from else "as logged")
+            taken[name] = Taken(each.heading, each.scale.unit, each.scale.source, zero)
+        elif column.rate_of in columns and (column.lag is not None or name in wrong):
+            columns[name] = derived_speed(rows.seconds, columns[column.rate_of], column.lag or 0)
+            taken[name] = Taken(None, column.unit, "derived", "as logged")
+    warnings += complete_commands(columns, log_format, table.origin)
+    used = {*clock_positions, *(each.position for name, each in measured.items() if name in taken)}
     unused = [heading for at, heading in enumerate(table.headings) if at not in used]
-    log = Log(
-        columns={TIME.name: seconds, **_unwrapped(measured, end)},
-        taken={
-            TIME.name: Taken(clock.heading, clock.scale.unit, clock.scale.source, "the first row")
-        },
+    return Log(
+        columns=columns,
+        taken=taken,
         unused=[heading for heading in unused if heading not in ("", RECEIVED)],
-        absent=[n for n, column in declared.items() if n not in measured and column.lag is None],
+        absent=[name for name in declared if name not in taken],
         warnings=warnings,
-        lines=lines,
-        measured=end,
-        logged=logged | measured if is_unfinished else {},
+        lines=rows.lines,
+        measured=rows.measured,
+        logged=logged | rows.columns,
         notes=table.notes,
         episode=table.episode,
         grid=table.grid,
     )
-    for name, each in measured.items():
-        zero = each.zero or ("hanging (assumed)" if each.column.hangs_from else "as logged")
-        log.taken[name] = Taken(each.heading, each.scale.unit, each.scale.source, zero)
+
+
+def _checked_columns(
+    table: Table, rows: Rows, log_format: LogFormat, warnings: list[str]
+) -> tuple[Signals, set[str]]:
+    """The sound columns, unwrapped, and the names of the speeds that must be replaced."""
+    declared = {name: each.column for name, each in rows.columns.items()}
+    is_measured = np.arange(len(rows.seconds)) < rows.measured
+    columns = {
+        name: np.where(is_measured | each.column.is_command, each.values, np.nan)
+        for name, each in rows.columns.items()
+    }
+    rezeroed = {name: bool(each.zero) for name, each in rows.columns.items()}
+    columns = {TIME.name: rows.seconds, **unwrapped(columns, declared, rezeroed)}
+    if rows.measured < FEWEST_ROWS:
+        return columns, set()
+    start, sound = rows.keeping(np.flatnonzero(is_measured)), select(columns, is_measured)
+    faults = {
+        name: fault
+        for name, column in declared.items()
+        if column.rate_of in sound
+        and (fault := speed_fault(start.seconds, sound[column.rate_of], sound[name], column.unit))
+    }
+    if doubts := unit_doubts(start.seconds, start.columns, sound, faults.keys()):
+        raise UserError(f"{table.origin}: " + ". Also, ".join(doubts))
+    for name, fault in faults.items():
+        speed, position = start.columns[name], start.columns[declared[name].rate_of or ""]
+        told = fault.value.format(speed=speed.heading, position=position.heading)
+        if fault is Fault.DEAD_POSITION and not log_format.partial:
+            raise UserError(f"{table.origin}: {told.partition(', so')[0]}")
+        warnings.append(f"{table.origin}: {told}")
+        del columns[position.column.name if fault is Fault.DEAD_POSITION else name]
+    kept = {name: each for name, each in start.columns.items() if name in columns}
+    odd = unit_warnings(start.lines, table.line, kept, sound)
+    warnings += [f"{table.origin}: {each}" for each in odd]
+    for each in kept.values():
         if each.column.hangs_from and not each.zero:
-            check_hanging(table.origin, each, select(log.columns, slice(end)))
-    _derive_speeds(log, log_format)
-    _complete_commands(log, log_format, table.origin)
-    return log
-
-
-def _unwrapped(measured: Mapping[str, Measured], end: int) -> Signals:
-    """Every column, with each reading blank from the row `end`."""
-    columns = {name: each.values.copy() for name, each in measured.items()}
-    for name, each in measured.items():
-        column = each.column
-        if not column.is_command:
-            columns[name][end:] = np.nan
-        if column.turns:
-            middle = WRONG_ZERO if column.hangs_from else sum(column.travel or ()) / 2
-            columns[name][:end] = unwrapped(each.values[:end], middle, bool(each.zero))
-    for name, each in measured.items():
-        if (joint := measured.get(each.column.target_of or "")) and joint.column.turns:
-            positions = columns[joint.column.name][:end]
-            if is_within_a_turn(each.values) or (positions != joint.values[:end]).any():
-                columns[name] = in_the_turn_of(each.values, positions)
-    return columns
-
-
-def _derive_speeds(log: Log, log_format: LogFormat) -> None:
-    seconds, end = log.columns[TIME.name], log.measured
-    for column in log_format.columns:
-        position = log.columns.get(column.rate_of or "")
-        if column.lag is not None and position is not None and column.name not in log.columns:
-            speed = np.gradient(position[:end], seconds[:end]) if end > 1 else np.zeros(1)
-            log.columns[column.name] = np.interp(seconds - column.lag, seconds[:end], speed)
-            log.columns[column.name][end:] = np.nan
-            log.taken[column.name] = Taken(None, column.unit, "derived", "as logged")
-
-
-def _complete_commands(log: Log, log_format: LogFormat, origin: str) -> None:
-    """Where there is no command yet, or none at all, a joint is taken to be told to rest.
-
-    Nothing is known of a joint that the log leaves out altogether, so its command stays absent.
-    """
-    commands = [column for column in log_format.columns if column.is_command]
-    if not any(column.name in log.columns for column in commands):
-        return
-    blank = np.full_like(log.columns[TIME.name], np.nan)
-    readings = {column.name for column in log_format.columns if not column.is_command}
-    for column in commands:
-        joint = column.name.removesuffix(".command")
-        own = readings & {f"{joint}.position", f"{joint}.velocity"}
-        is_left_out = bool(own) and not own & log.columns.keys()
-        if column.name in log.columns or (log_format.all_commands and not is_left_out):
-            values = log.columns.get(column.name, blank)
-            resting, meant = np.zeros_like(blank), "0"
-            if column.target_of in log.columns:
-                resting, meant = (
-                    carried_on(log.columns[column.target_of]),
-                    "the joint's own position",
-                )
-            elif column.target_of:
-                resting, meant = values[np.isfinite(values).argmax()], "the same as the first"
-            log.columns[column.name] = np.where(np.isnan(values), resting, values)
-            if values is blank and np.isfinite(resting).all():
-                log.warnings.append(
-                    f"{origin} has no {column.name}, so it is taken to be {meant}, and a fit can "
-                    f"tell nothing of it; if it was logged, give --column {column.name}=HEADING"
-                )
-            elif values is not blank and np.isnan(values[:FEWEST_ROWS]).all():
-                log.warnings.append(
-                    f"{origin}: until the first command, each is taken to be {meant}"
-                )
+            check_hanging(table.origin, each, sound)
+    return columns, {name for name, fault in faults.items() if fault is Fault.WRONG_SPEED}
 
 
 def scale_of(table: Table, found: Found, column: Column, in_cells: str, given: str | None) -> Scale:
     written = [found.unit, table.units.get(found.position, ""), in_cells]
     scale = find_scale(table.origin, column, table.headings[found.position], written, given)
-    is_by_custom = table.episode is not None and scale.source != FLAG and column is not TIME
+    is_by_custom = table.episode is not None and scale.source == FILE and column is not TIME
     return replace(scale, source=DATASET) if is_by_custom else scale
 
 
@@ -309,19 +217,22 @@ def _measure(
     conversions: Conversions,
 ) -> Measured:
     """A column in its own unit, and from the rig's zero."""
-    scale, zero = scale_of(table, found, column, in_cells, options.unit.get(column.name)), 0.0
-    given = options.zero.get(column.name) or options.zero.get(column.target_of or "") or ""
+    scale = scale_of(table, found, column, in_cells, options.unit.get(column.name))
+    zero = options.zero.get(column.name) or options.zero.get(column.target_of or "") or ""
+    is_final = scale.source == FLAG or bool(scale.offset)
+    stated = Stated(None if scale.source == ASSUMED else scale.factor, is_final, bool(zero))
     if conversion := conversions.get(column.name):
-        scale = declared_scale(scale, column, conversion)
-    if given:
-        zero = find_zero(column, given, scale)
+        _, size, origin = remainder(conversion, stated, column.unit)
+        unit = scale.unit if size == 1 else f"{size:g} {scale.unit}"
+        source = RIG if size != 1 and scale.source != FLAG else scale.source
+        scale = Scale(unit, size * scale.factor, source, size * (scale.offset - origin))
+    if zero:
+        scale = replace(scale, offset=scale.offset - find_zero(column, zero, scale))
     elif conversion and conversion.zero:
-        zero = conversion.zero * math.copysign(conversion.scale, scale.factor)
-        given = f"{conversion.zero:g} ({REASONS[RIG]})"
-    scale, heading = replace(scale, offset=scale.offset - zero), table.headings[found.position]
-    return Measured(
-        column, heading, scale, values * scale.factor + scale.offset, found.position, given
-    )
+        zero = f"{conversion.zero:g} ({REASONS[RIG]})"
+    values = values * scale.factor + scale.offset
+    heading = table.headings[found.position]
+    return Measured(column, heading, scale, values, found.position, zero, stated)
 
 
 def _check_not_empty(
@@ -339,50 +250,3 @@ def _check_not_empty(
             cause = f"the column for {column.name} is empty"
             cause = cause if len(numbers.lines) else "it has no rows of numbers"
             raise UserError("; ".join([f"{table.origin}: {cause}", *numbers.warnings]))
-
-
-def _in_order(
-    table: Table,
-    lines: Array,
-    clock: Measured,
-    measured: Mapping[str, Measured],
-    options: LogOptions,
-    is_unfinished: bool,
-    warnings: list[str],
-) -> tuple[Array, Array, dict[str, Measured], int]:
-    """One whole row for each time: seconds, lines and columns, and how many were measured."""
-    origin, place = table.origin, table.line
-    timeline = repair_clock(origin, place, lines, clock.values, clock.scale, options.part)
-    columns = {name: each.values[timeline.rows] for name, each in measured.items()}
-    declared = {name: each.column for name, each in measured.items()}
-    end = end_of_readings(columns, declared) if is_unfinished else len(timeline.rows)
-    whole = whole_rows(timeline.seconds, columns, declared, end)
-    untimed, lines = lines[~np.isfinite(clock.values)], lines[timeline.rows]
-    warnings += timeline.warnings
-    left_out: Sequence[tuple[str, Array]] = [
-        ("have blanks", np.concatenate([untimed, lines[whole.blank]])),
-        ("repeat a time", lines[whole.repeated]),
-    ]
-    for cause, where in left_out:
-        if len(where):
-            warnings.append(
-                f"{origin}: left out {len(where)} row(s) that {cause}, the first at "
-                f"{place} {where.min()}"
-            )
-    for name in whole.apart:
-        warnings.append(f"{origin}: {name} is on rows of its own, so the nearest in time is taken")
-    if len(whole.repeated) > len(whole.rows):
-        raise UserError(
-            f"{origin}: {clock.heading} is too coarse, as most rows repeat a time, from "
-            f"{place} {lines[whole.repeated].min()}; choose another with --column time=HEADING, "
-            "or if the rows are evenly spaced, give --rate HZ"
-        )
-    end, fewest = int((whole.rows < end).sum()), 2 if is_unfinished else FEWEST_ROWS
-    if not end or len(whole.rows) < fewest:
-        cause = f"{origin} has {end} whole rows; it needs at least {fewest}"
-        raise UserError("; ".join([cause, *warnings]))
-    seconds, lines = timeline.seconds[whole.rows], lines[whole.rows]
-    seconds = seconds - seconds[0]
-    warnings += check_pace(origin, place, lines, seconds, clock.scale)
-    measured = {name: replace(each, values=whole.columns[name]) for name, each in measured.items()}
-    return seconds, lines, measured, end

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sim2real.core.errors import UserError
 from sim2real.core.units import factor
@@ -31,6 +32,14 @@ class Scale:
     factor: float  # to the column's own unit
     source: str
     offset: float = 0.0  # added after that
+
+
+class Stated(NamedTuple):
+    """What a log and its flags say of a column, which a rig's conventions must not repeat."""
+
+    factor: float | None = None  # of its unit, if it has one
+    is_final: bool = False  # whether that is a flag's or a span, which no further scale changes
+    has_zero: bool = False
 
 
 def flag(option: str, name: str, value: str) -> str:

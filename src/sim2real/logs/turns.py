@@ -1,47 +1,83 @@
 """Unwraps angles that a log keeps within one turn, and the targets that go with them."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, Signals
+from sim2real.rig.columns import Column
 
 ROUNDING = 0.02  # rad, by which a wrapped angle may span more than a turn
+NEAR = 1.0  # rad. A step that is this near to whole turns is no motion
+PAST_A_STOP = 0.3  # rad, by which a joint may seem to pass the end of its travel
+PAST_UPRIGHT = 0.35  # rad. A pendulum that starts this near to upright starts at +π
+
+
+def unwrapped(
+    columns: Signals, declared: Mapping[str, Column], rezeroed: Mapping[str, bool]
+) -> Signals:
+    """Every column, with those that are angles unwrapped. Readings may end early, as NaN."""
+    found = dict(columns)
+    for name, values in columns.items():
+        if declared[name].turns:
+            found[name], known = values.copy(), np.isfinite(values)
+            found[name][known] = _angles(values[known], declared[name], rezeroed[name])
+    for name, values in columns.items():
+        joint = declared[name].target_of or ""
+        if joint in columns and declared[joint].turns:
+            wraps = not np.array_equal(found[joint], columns[joint], equal_nan=True)
+            if wraps or (is_within_a_turn(values) and not _is_in_travel(values, declared[name])):
+                found[name] = _targets(values, found[joint], wraps)
+    return found
 
 
 def is_within_a_turn(angles: Array) -> bool:
     return bool(np.nanmax(angles) - np.nanmin(angles) <= math.tau + ROUNDING)
 
 
-def unwrapped(angles: Array, middle: float, is_rezeroed: bool) -> Array:
-    """If the log's own count of turns means nothing, it starts within half a turn of `middle`."""
+def _is_in_travel(angles: Array, column: Column) -> bool:
+    if not column.travel:
+        return False
+    return not (np.abs(angles - np.clip(angles, *column.travel)) > PAST_A_STOP).any()
+
+
+def _angles(angles: Array, column: Column, is_rezeroed: bool) -> Array:
     steps = np.diff(angles, prepend=angles[0])
     jumps = math.tau * np.round(steps / math.tau)
     is_wrapped = is_within_a_turn(angles)
-    if not is_wrapped:  # a wheel may really turn far in a pause, but a new zero is whole turns off
-        jumps[np.abs(steps - jumps) > 1] = 0
+    if column.travel or not is_wrapped:  # it may really go far in a pause
+        jumps[np.abs(steps - jumps) > NEAR] = 0
     angles = angles - np.cumsum(jumps)
-    if is_rezeroed or (is_wrapped and jumps.any()):
+    if column.travel:
+        turned = angles - math.tau * np.round((angles.mean() - np.mean(column.travel)) / math.tau)
+        is_better = _is_in_travel(turned, column) and not _is_in_travel(angles, column)
+        return turned if is_better and is_wrapped and abs(angles[0]) < 2 * math.tau else angles
+    if is_rezeroed or (is_wrapped and jumps.any()):  # the log's own count of turns means nothing
+        middle = PAST_UPRIGHT if column.hangs_from else 0
         angles -= math.tau * np.round((angles[0] - middle) / math.tau)
     return angles
 
 
-def in_the_turn_of(targets: Array, positions: Array) -> Array:
+def _targets(targets: Array, positions: Array, wraps: bool) -> Array:
     """Targets, each moved by whole turns to where its joint went.
 
-    A jump of a target may be a wrap or a long step, and only the joint shows which. `positions`
-    are unwrapped. They may end early, and a jump after their end is a wrap if any before it was.
+    A jump of a target may be a wrap or a long step, and only the joint shows which.
+
+    Args:
+        wraps: Whether the log wrapped the positions, which makes it likely of the targets.
     """
     jumps = np.flatnonzero(np.abs(np.diff(targets)) > math.pi) + 1
-    moved, turns, wraps = targets.copy(), 0.0, False
+    moved, turns = targets.copy(), 0
     for start, end in pairwise([0, *jumps, len(targets)]):
-        misses = positions[start:end] - targets[start : min(end, len(positions))]
-        step = targets[start] - targets[start - 1] if start else 0
+        misses = positions[start:end] - targets[start:end]
         if (misses := misses[np.isfinite(misses)]).size:
-            before, turns = turns, np.round(np.median(misses[len(misses) // 2 :]) / math.tau)
-            wraps |= bool(start and turns != before)
-        elif wraps or abs(step) > math.tau - 1:
-            turns -= np.round(step / math.tau)
+            miss = float(np.median(misses[len(misses) // 2 :]))
+            has_arrived = abs(math.remainder(miss, math.tau)) < NEAR
+            turns = round(miss / math.tau) if wraps or has_arrived else 0
+        elif start:  # the positions have ended
+            step = targets[start] - targets[start - 1]
+            turns -= round(step / math.tau) if wraps or abs(step) > math.tau - NEAR else 0
         moved[start:end] += math.tau * turns
     return moved

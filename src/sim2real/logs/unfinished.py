@@ -16,8 +16,8 @@ from sim2real.logs.conventions import signal_columns
 from sim2real.logs.declared import log_format_of
 from sim2real.logs.doubts import Measured
 from sim2real.logs.importing import read_logs_of, recording_of
+from sim2real.logs.log import Log
 from sim2real.logs.options import LogOptions
-from sim2real.logs.reading import Log
 from sim2real.logs.table import Grid
 from sim2real.logs.turns import is_within_a_turn
 from sim2real.rig.declaration import Rig

@@ -1,16 +1,17 @@
 """Opens each kind of file as tables. The kind is told by content, as people name files freely."""
 
+import re
 import zipfile
 from functools import partial
 from pathlib import Path
 
 from sim2real.bags.storage import is_bag
 from sim2real.core.errors import UserError, notify
-from sim2real.core.files import MEGABYTE, check_size
-from sim2real.logs.formats.arrays import open_npz, open_parquet
+from sim2real.core.files import MEGABYTE, check_input, check_size
+from sim2real.logs.formats.arrays import open_matlab, open_npz, open_parquet
 from sim2real.logs.formats.bag import open_bag
 from sim2real.logs.formats.lerobot import dataset_root, open_dataset
-from sim2real.logs.formats.lines import read_lines
+from sim2real.logs.formats.lines import is_text, read_lines
 from sim2real.logs.formats.text import open_text
 from sim2real.logs.formats.workbook import open_workbook
 from sim2real.logs.matching import Matcher
@@ -19,14 +20,20 @@ from sim2real.logs.table import Table
 
 MOST_MEGABYTES = 2048
 ZIP_MAGIC, XLS_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+MATLAB_MAGIC = re.compile(rb"MATLAB \d\.\d MAT-file")
+KINDS = (
+    "a table as text or in a workbook, an npz, MATLAB or Parquet file, a bag or a LeRobot dataset"
+)
 
 
 def find_tables(path: Path, matcher: Matcher, options: LogOptions) -> list[Table]:
     """One for each episode of a dataset, or else the one table of a bag or a file."""
+    check_input(path)
     if root := dataset_root(path):
+        check_input(root)
         return open_dataset(path, root, matcher, options, MOST_MEGABYTES)
-    if options.motors or options.episode:
-        notify(f"{path} is no LeRobot dataset, so --motors and --episode do not apply to it")
+    if options.motors or options.episode or options.max_relative_target:
+        notify(f"{path} is no LeRobot dataset, so the flags for one do not apply to it")
     if is_bag(path):
         return [open_bag(path, options.topic)]
     if options.topic:
@@ -50,10 +57,7 @@ def find_table(
             raise UserError(f"{path} has no table on a sheet {sheet!r}; {held}")
         return tables[sheets.index(sheet)]
     if not tables:
-        raise UserError(
-            f"{path} has no header row, and no rows of numbers; it must be a table as text or "
-            "in a workbook, an npz or Parquet file, a bag or a LeRobot dataset"
-        )
+        raise UserError(f"{path} has no header row, and no rows of numbers; it must be {KINDS}")
     suitable = [
         table.sheet for table in tables if table.sheet and matcher.is_header(table.headings)
     ]
@@ -66,7 +70,10 @@ def find_table(
 def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Table]:
     check_size(path, megabytes)
     with path.open("rb") as file:
-        magic = file.read(4)
+        start = file.read(20)
+    magic = start[:4]
+    if MATLAB_MAGIC.match(start):
+        return [open_matlab(path, megabytes)]
     if magic == ZIP_MAGIC:
         if all(name.endswith(".npy") for name in _members(path, 50 * megabytes)):
             return [open_npz(path)]
@@ -75,6 +82,10 @@ def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Tab
         return open_workbook(path, matcher, typed)
     if magic == PARQUET_MAGIC:
         return [open_parquet(path, megabytes)]
+    if not is_text(path):
+        raise UserError(
+            f"{path} is a binary or compressed file of another kind; it must be {KINDS}"
+        )
     return open_text(str(path), partial(read_lines, path), matcher, typed)
 
 

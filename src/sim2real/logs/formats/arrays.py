@@ -1,14 +1,16 @@
-"""Files that hold named arrays: npz and Parquet. A matrix gives the columns `NAME[0]` and so on."""
+"""Files that hold named arrays: npz, MATLAB and Parquet. A matrix gives `NAME[0]` and so on."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from sim2real.core.errors import UserError
-from sim2real.core.files import MEGABYTE
+from sim2real.core.files import MEGABYTE, check_input
 from sim2real.core.signals import Array, Signals
 from sim2real.logs.table import Table, table_of_arrays
 
@@ -18,6 +20,36 @@ WIDEST = 100  # columns of a matrix, beyond which it is a picture or a scan
 def open_npz(path: Path) -> Table:
     with failing_as_arrays(path), np.load(path, allow_pickle=False) as file:
         return _table(path, {name: _unless_objects(file, name) for name in file.files})
+
+
+def open_matlab(path: Path, megabytes: int) -> Table:
+    with failing_as_arrays(path), path.open("rb") as file:
+        if scipy.io.matlab.matfile_version(file)[0] > 1:
+            raise UserError(f"{path} is in MATLAB's format 7.3; save it again with -v7")
+        if (
+            8 * sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(file))
+            > megabytes * MEGABYTE
+        ):
+            raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
+        arrays = dict(_numeric_fields(scipy.io.loadmat(file, simplify_cells=True)))
+    if not arrays:
+        raise UserError(
+            f"{path} holds no arrays of numbers. Only MATLAB can read a table or a timeseries; "
+            "save it with writetable, or save its columns as arrays"
+        )
+    return _table(path, arrays)
+
+
+def _numeric_fields(struct: Mapping[str, Any], path: str = "") -> Iterator[tuple[str, Array]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _numeric_fields(value, f"{path}{name}/")
+        elif not name.startswith("__") and _is_numeric(value):
+            yield path + name, np.asarray(value)
+
+
+def _is_numeric(value: object) -> bool:
+    return isinstance(value, np.ndarray | int | float) and np.asarray(value).dtype.kind in "biuf"
 
 
 def open_parquet(path: Path, megabytes: int) -> Table:
@@ -34,6 +66,7 @@ def read_parquet(path: Path, names: Sequence[str] | None, megabytes: int) -> Sig
     def is_numeric(kind: Any) -> bool:
         return pyarrow.types.is_primitive(kind.value_type if is_list(kind) else kind)
 
+    check_input(path)
     with failing_as_arrays(path), pyarrow.parquet.ParquetFile(path) as file:
         held = [field.name for field in file.schema_arrow if is_numeric(field.type)]
         if absent := [name for name in names or () if name not in held]:
@@ -67,7 +100,8 @@ def _table(path: Path, arrays: Mapping[str, Array]) -> Table:
     columns: Signals = {}
     for name, values in arrays.items():
         values = values.squeeze()
-        if values.ndim == 2 and values.shape[1] <= WIDEST:
+        if values.ndim == 2 and min(values.shape) <= WIDEST:
+            values = values if values.shape[1] <= min(len(values), WIDEST) else values.T
             columns |= {f"{name}[{at}]": column for at, column in enumerate(values.T)}
         else:
             columns[name] = values

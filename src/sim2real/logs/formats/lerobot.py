@@ -5,7 +5,6 @@ Parquet files under `data/`: one an episode in v2, and many episodes to a file i
 action was sent after its state was read.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,28 @@ import numpy as np
 from pydantic import BaseModel
 
 from sim2real.core.errors import UserError
-from sim2real.core.files import MEGABYTE, read_bytes, validated
+from sim2real.core.files import MEGABYTE, parse_json, read_bytes, validated
 from sim2real.core.signals import Array, Signals, select
 from sim2real.logs.formats.arrays import failing_as_arrays, read_parquet
-from sim2real.logs.formats.lerobot_motors import RANGE, UNITS, Motors, range_warning, settle_motors
+from sim2real.logs.formats.lerobot_clipping import apparent_limit
+from sim2real.logs.formats.lerobot_motors import (
+    OPENING,
+    RADIANS,
+    RANGE,
+    UNITS,
+    Motors,
+    range_warning,
+    settle_motors,
+)
 from sim2real.logs.matching import Matcher
 from sim2real.logs.options import LogOptions
 from sim2real.logs.table import Table, table_of_arrays
 
 INFO = Path("meta", "info.json")
 STATE, ACTION, CLOCK, EPISODE = "observation.state", "action", "timestamp", "episode_index"
+# What they are called by LeRobot, and by programs that convert other data for it.
+FEATURES = {STATE: (STATE, "state", "observation.qpos", "qpos"), ACTION: (ACTION, "actions")}
+SHARE, SHARES = "0..1", (-0.15, 1.15)  # a gripper's opening beside radians, and its readings
 FEWEST_FRAMES = 20  # of an episode that a fit can use
 VERSIONS = ("v2.", "v3.")
 
@@ -54,19 +65,32 @@ def open_dataset(
     files = sorted((root / "data").rglob("*.parquet")) if is_whole else [path]
     if not files:
         raise UserError(f"{path} is a LeRobot dataset, but has no Parquet files under data/")
-    features = [name for name in (STATE, ACTION) if name in info.features]
-    frames = _read_frames(files, [EPISODE, CLOCK, *features], megabytes)
+    features = _features(root / INFO, info)
+    frames = _read_frames(files, [EPISODE, CLOCK, *features.values()], megabytes)
     warnings = []
     if is_whole and info.total_frames not in (None, count := len(frames[CLOCK])):
         warnings.append(f"{path} lists {info.total_frames} frames, but its files hold {count}")
 
-    named = {
-        name: _by_motor(f"{root / INFO}: {name}", info.features[name], frames[name], options.joints)
-        for name in features
-    }
+    named = {}
+    for role, feature in features.items():
+        entries = frames[feature].reshape(len(frames[feature]), -1).T.astype(float)
+        names = _own_names(info.features[feature], len(entries))
+        if not names and role == ACTION and len(entries) == len(named[STATE]):
+            names = list(named[STATE])
+        names = names or _names_by_order(
+            f"{path}: {feature}", len(entries), matcher, options, warnings
+        )
+        named[role] = dict(zip(names, entries, strict=True))
     robot = info.robot_type or "an unnamed robot"
     motors = settle_motors(str(path), info.codebase_version, robot, named[STATE], options.motors)
+    if ACTION in named and options.max_relative_target:
+        named[ACTION] = _clipped(named, options.max_relative_target)
+    elif ACTION in named and info.codebase_version.startswith("v3") and motors.scale != RADIANS:
+        warnings += [f"{path}: {each}" for each in _clipping(named, frames[EPISODE])]
     columns, units = _columns(named, motors)
+    if shares := list(_shares(columns, matcher) if motors.scale == RADIANS else ()):
+        units |= dict.fromkeys(shares, SHARE)
+        warnings.append(f"{path}: {shares[0]} is too large for its joint, and so taken as {SHARE}")
     warnings += [f"{path}: {each}" for each in _odd_ranges(columns, units, matcher, options)]
     columns = {CLOCK: frames[CLOCK].astype(float), **columns}
     episodes = _episodes(path, frames[EPISODE], options.episode, warnings)
@@ -87,15 +111,18 @@ def open_dataset(
 
 
 def _read_info(path: Path) -> Info:
-    try:
-        info = validated(Info, json.loads(read_bytes(path, megabytes=8)), path)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from None
+    info = validated(Info, parse_json(read_bytes(path, megabytes=8), path), path)
     if not info.codebase_version.startswith(VERSIONS):
         raise UserError(f"{path} is of LeRobot {info.codebase_version}; v2 and v3 can be read")
-    if STATE not in info.features:
-        raise UserError(f"{path} has no feature {STATE}; it has {', '.join(info.features)}")
     return info
+
+
+def _features(path: Path, info: Info) -> dict[str, str]:
+    """The dataset's names for the state and, if it has one, the action."""
+    held = {role: [n for n in names if n in info.features] for role, names in FEATURES.items()}
+    if not held[STATE]:
+        raise UserError(f"{path} has no feature {STATE}; it has {', '.join(info.features)}")
+    return {role: names[0] for role, names in held.items() if names}
 
 
 def _read_frames(files: Sequence[Path], names: Sequence[str], megabytes: int) -> Signals:
@@ -110,19 +137,68 @@ def _read_frames(files: Sequence[Path], names: Sequence[str], megabytes: int) ->
         return frames | {name: frames[name].reshape(len(frames[name])) for name in (EPISODE, CLOCK)}
 
 
-def _by_motor(origin: str, feature: Feature, values: Array, given: Sequence[str]) -> Signals:
-    """A feature's entries by their names, or if it has none by those that the user has `given`."""
-    entries, names = values.reshape(len(values), -1).T.astype(float), feature.names
+def _own_names(feature: Feature, count: int) -> list[str]:
+    """Those of its entries, or none if it does not name each."""
+    names = feature.names
     if isinstance(names, dict) and len(names) == 1:
         (names,) = names.values()
-    if not isinstance(names, list) or len(set(map(str, names))) != len(entries):
-        names = given
-    if len(names) != len(entries):
+    if isinstance(names, list) and len(names) == 1 and isinstance(names[0], list):
+        (names,) = names
+    names = list(map(str, names)) if isinstance(names, list) else []
+    is_own = len(set(names)) == count and not {*FEATURES[STATE], *FEATURES[ACTION]} & {*names}
+    return names if is_own else []
+
+
+def _names_by_order(
+    origin: str, count: int, matcher: Matcher, options: LogOptions, warnings: list[str]
+) -> list[str]:
+    """The joints that the user has given, or else the rig's own if they are as many."""
+    positions = [each for each in matcher.columns.values() if each.name.endswith(".position")]
+    driven = [each.name.removesuffix(".position") for each in positions if each.needed]
+    names = list(options.joints or driven)
+    if len(names) != count:
         raise UserError(
-            f"{origin} does not name its {len(entries)} entries; give the rig's joint for each, "
-            "or none, with --joints A,B,…"
+            f"{origin} does not name its {count} entries; give the rig's joint for each, or none, "
+            "with --joints A,B,…"
         )
-    return dict(zip(map(str, names), entries, strict=True))
+    if not options.joints:
+        warnings.append(
+            f"{origin} names no joints, so they are taken in the rig's own order, as if by "
+            f"--joints {','.join(names)}"
+        )
+    return [f"none{at}" if name == "none" else name for at, name in enumerate(names)]
+
+
+def _clipped(named: dict[str, Signals], limit: float) -> Signals:
+    """The actions that LeRobot sent."""
+    states = {name: named[STATE].get(name, action) for name, action in named[ACTION].items()}
+    return {n: np.clip(a, states[n] - limit, states[n] + limit) for n, a in named[ACTION].items()}
+
+
+def _clipping(named: dict[str, Signals], episodes: Array) -> Iterator[str]:
+    limits = {
+        name: limit
+        for name, action in named[ACTION].items()
+        if name in named[STATE] and (limit := apparent_limit(named[STATE][name], action, episodes))
+    }
+    if limits:
+        yield (
+            f"its actions seem to have been clipped, as {', '.join(limits)} move(s) no faster for "
+            f"a target over about {np.median(list(limits.values())):.2g} away. LeRobot's "
+            "max_relative_target does that, and from 0.4 it saves the action before clipping, so "
+            "a fit would blame the servo. If you recorded with it, give its value with "
+            "--max-relative-target"
+        )
+
+
+def _shares(columns: Signals, matcher: Matcher) -> Iterator[str]:
+    """The headings of grippers that go from 0 to 1, as ALOHA's do, where their joints cannot."""
+    for heading, values in columns.items():
+        match = matcher.match(heading) if "gripper" in heading.lower() else None
+        if match and (travel := matcher.columns[match.quantity].travel):
+            low, high = np.nanmin(values), np.nanmax(values)
+            if SHARES[0] < low and travel[1] + np.ptp(travel) / 2 < high < SHARES[1]:
+                yield heading
 
 
 def _columns(named: dict[str, Signals], motors: Motors) -> tuple[Signals, dict[str, str]]:
@@ -139,11 +215,11 @@ def _odd_ranges(
     columns: Signals, units: dict[str, str], matcher: Matcher, options: LogOptions
 ) -> Iterator[str]:
     for heading, values in columns.items():
-        if units[heading] == UNITS[RANGE] and (match := matcher.match(heading)):
+        if units[heading] in (UNITS[RANGE], OPENING) and (match := matcher.match(heading)):
             column = matcher.columns[match.quantity]
             if column.travel and not column.is_command and column.name not in options.unit:
                 joint = column.name.removesuffix(".position")
-                if warning := range_warning(joint, column.travel, values):
+                if warning := range_warning(joint, units[heading], column.travel, values):
                     yield warning
 
 

@@ -27,6 +27,7 @@ DEFAULTS = (
     (r"unitree_g1", RADIANS),
 )
 ALL_IN_DEGREES = r".*(openarm|rebot_b601).*"  # their grippers too
+ALOHA = "aloha"  # in degrees if LeRobot recorded it, and in radians if it was converted
 ALL_OPENINGS = "hope_jr_hand"
 # Before June 2025, motors were in degrees from the outstretched pose, and named as `main_gripper`.
 EARLY_ROBOTS = r"so10[01]|koch(_bimanual)?|moss|aloha"
@@ -67,7 +68,8 @@ class Motors:
         motor, field = _parts(name)
         if field != "position":
             return "deg/s" if field == "velocity" and self.scale == DEGREES else ""
-        if self.scale == RADIANS or re.fullmatch(ALL_IN_DEGREES, self.robot):
+        is_early_koch = self.is_early and self.robot.startswith("koch")
+        if self.scale == RADIANS or is_early_koch or re.fullmatch(ALL_IN_DEGREES, self.robot):
             return UNITS[self.scale]
         return OPENING if _is_gripper(motor) or self.robot == ALL_OPENINGS else UNITS[self.scale]
 
@@ -98,7 +100,7 @@ def settle_motors(
         if _parts(name)[1] == "position" and not _is_gripper(name)
     ]
     shown, sign = _shown_by(angles)
-    if usual and (shown in (None, usual) or is_early):
+    if usual and shown in (None, usual):
         return Motors(usual, "as LeRobot saves this robot by default", robot, is_early)
     if not shown:
         raise UserError(
@@ -106,20 +108,25 @@ def settle_motors(
             "not known; give --motors degrees, range (-100 to 100) or radians"
         )
     warning = f"{origin}: taken as --motors {shown}, not LeRobot's usual {usual}, since {sign}"
-    return Motors(shown, f"since {sign}", robot, warnings=[warning] if usual else [])
+    is_odd = usual and robot != ALOHA
+    return Motors(shown, f"since {sign}", robot, is_early, [warning] if is_odd else [])
 
 
-def range_warning(joint: str, travel: tuple[float, float], readings: Array) -> str | None:
-    """A step is one count, which shows the range that −100 to 100 was calibrated to."""
+def range_warning(
+    joint: str, unit: str, travel: tuple[float, float], readings: Array
+) -> str | None:
+    """A step is one count, which shows the range that the span `unit` was calibrated to."""
     if not (step := _step(readings[np.isfinite(readings)])):
         return None
-    calibrated, modelled = 200 / step * SERVO_COUNT, np.degrees(travel[1] - travel[0])
+    span = 100 if unit == OPENING else 200
+    calibrated, modelled = span / step * SERVO_COUNT, np.degrees(travel[1] - travel[0])
     if not RANGES_DIFFER[0] < abs(calibrated / modelled - 1) < RANGES_DIFFER[1]:
         return None
+    # A gripper's 0 is where it is closed, and any other joint's is its middle.
+    exact = f"0..{100 * modelled / calibrated:.2f}" if span == 100 else f"{calibrated / 200:.4f}deg"
     return (
         f"{joint} is scaled to the model's range of {modelled:.0f}°, but its steps show that it "
-        f"was calibrated to {calibrated:.0f}°; to use that, say "
-        + flag("unit", f"{joint}.*", f"{calibrated / 200:.4f}deg")
+        f"was calibrated to {calibrated:.0f}°; to use that, say {flag('unit', f'{joint}.*', exact)}"
     )
 
 
@@ -136,11 +143,14 @@ def _shown_by(angles: Sequence[Array]) -> tuple[str | None, str]:
     are_counts = np.abs(steps / SERVO_COUNT - 1) < 0.005
     if len(steps) > 1 and are_counts.all():
         return DEGREES, "every motor moves in steps of 0.088, which is one count in degrees"
+    if len(steps) and np.allclose(steps, np.radians(SERVO_COUNT), rtol=0.005):
+        return RADIANS, "every motor moves in steps of 0.0015, which is one count in radians"
     if len(steps) > 1 and steps.min() > FINEST_RANGE_STEP and np.ptp(steps) > 0.02 * steps.min():
         return RANGE, "each motor moves in steps of its own size"
     if largest > 110:
         return DEGREES, "its readings go well beyond 100"
-    if 0.5 < largest < 2 * np.pi and (steps < SERVO_COUNT / 10).all():
+    finest = min((np.diff(np.unique(values)).min(initial=1) for values in angles), default=1)
+    if largest < 2 * np.pi and finest < SERVO_COUNT / 10:
         return RADIANS, "its readings stay within 2π, and are finer than a servo's degrees"
     return None, ""
 

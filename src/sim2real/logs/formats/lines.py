@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from sim2real.core.errors import UserError
 
 LONGEST_LINE = 2**18  # characters
 LINES_IN_A_CELL = 5  # beyond which an open quote is only noise
+SAMPLE = 2**16  # characters, by which text is told from other files
+NOISIEST = 0.3  # of them, which in a serial capture may be noise
 COMPARED = 10  # lines, to tell whether the last is cut short
 CONTROLS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\ufeff]")
 CLOCK = r"(?:[\d./-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?"
@@ -46,11 +48,22 @@ class Text(NamedTuple):
 Source = Callable[[list[str] | None], Iterator[Text]]
 
 
-def read_lines(path: Path, warnings: list[str] | None) -> Iterator[Text]:
+def _opened(path: Path) -> TextIO:
     with path.open("rb") as start:
         encoding = json.detect_encoding(start.read(4))  # by its mark: PowerShell writes UTF-16
+    return path.open(encoding=encoding, errors="replace")
+
+
+def is_text(path: Path) -> bool:
+    with _opened(path) as file:
+        start = file.read(SAMPLE).rstrip("\0")  # a logger may fill its file with these beforehand
+    noise = sum(not (c.isprintable() or c.isspace()) or c == "\ufffd" for c in start)
+    return noise <= NOISIEST * len(start)
+
+
+def read_lines(path: Path, warnings: list[str] | None) -> Iterator[Text]:
     recent: deque[str] = deque(maxlen=COMPARED)
-    with path.open(encoding=encoding, errors="replace") as file:
+    with _opened(path) as file:
         for number, line in _whole_cells(iter(partial(file.readline, LONGEST_LINE), "")):
             if len(line) >= LONGEST_LINE:
                 raise UserError(f"{path} line {number} is too long for a row of a table")
