@@ -4,6 +4,9 @@ services:
     build: {context: .., dockerfile: docker/Dockerfile}
     image: sim2real
     init: true
+    # The live page listens on loopback, which is then the host's own. A published port would have
+    # it listen on every address, and Docker before 28 lets the local network reach such a port.
+    network_mode: host
     volumes: [../runs:/runs]
     environment: {XDG_CONFIG_HOME: /runs/.config}  # where doctor saves the port
 
