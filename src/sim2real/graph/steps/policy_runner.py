@@ -1,6 +1,9 @@
 """Answers each reading with the command that the policy, or the user's controller, asks for."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 from sim2real.control.controller import Controller
 from sim2real.control.policy import Policy
@@ -9,17 +12,27 @@ from sim2real.graph.bus import Bus
 from sim2real.graph.setup import Setup
 from sim2real.graph.steps.step import Reading, Setting, Step
 from sim2real.graph.summary import WOULD_ASK
+from sim2real.rig.mobile import Mobile
+from sim2real.rig.topics import NANOSECONDS
 
 
 class PolicyRunner(Step):
-    """A policy also runs while disarmed, to show what it would do. A user's code does not."""
+    """A policy also runs while disarmed, to show what it would do. A user's code does not.
+
+    Each arming starts a policy afresh, except on a wheeled rig. That stays where it was stopped,
+    so its policy keeps what it remembered while armed, such as where the line went.
+    """
 
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
         super().__init__(setup, role, bus)
         self._pilot = setup.policy
         self._controller = Controller(self.rig, setup.params, setup.settings)
+        self._preview = Controller(self.rig, setup.params, setup.settings)  # while disarmed
         self._runs_disarmed = isinstance(self._pilot, Policy)
+        self._resumes = self._runs_disarmed and bool(self.rig.feature(Mobile))
         self._is_armed = False
+        self._clock = 0.0  # s, the rig's own at the last reading
+        self._armed_until = -math.inf  # ns
         self._shown: Sample = {}
         if self._runs_disarmed:
             self._ask(self.blank_reading())
@@ -42,8 +55,9 @@ class PolicyRunner(Step):
 
     def _answer(self, reading: Reading) -> None:
         was_armed, self._is_armed = self._is_armed, reading.is_armed
-        # Each arming is a new run. A user's code, which may be slow to start, is got ready at the
-        # disarming before.
+        if self._resumes:
+            self._keep_memory(reading)
+        # A user's code, which may be slow to start, is got ready at the disarming before.
         if self._is_armed != was_armed and self._is_armed == self._runs_disarmed:
             self._begin_run()
         if self._is_armed or self._runs_disarmed:
@@ -52,10 +66,25 @@ class PolicyRunner(Step):
             requested = sample_at(self.rig.safe_command(batch_of_one(reading.calibrated)))
         self._publish(reading.stamp, requested)
 
+    def _keep_memory(self, reading: Reading) -> None:
+        before, self._clock = self._clock, reading.calibrated["time"]
+        if self._is_armed:
+            self._armed_until = reading.stamp
+        elif self._clock < before:  # a new episode, or the board has restarted
+            self._controller.reset()
+            self._armed_until = -math.inf
+        elif reading.stamp - self._armed_until < self.rig.stale_after * NANOSECONDS:
+            # Commands that were on their way still move the rig, perhaps past a corner.
+            self._controller.observe(batch_of_one(reading.calibrated))
+            self._controller.command(np.zeros((1, len(self.rig.action_names))))
+
     def _begin_run(self) -> None:
-        self._controller.reset()
+        self._preview.reset()
         self._pilot.reset()
+        if not self._resumes:
+            self._controller.reset()
 
     def _ask(self, reading: Reading) -> Sample:
-        observation = self._controller.observe(batch_of_one(reading.calibrated))
-        return sample_at(self._pilot.request(self._controller, observation))
+        controller = self._controller if self._is_armed else self._preview
+        observation = controller.observe(batch_of_one(reading.calibrated))
+        return sample_at(self._pilot.request(controller, observation))
