@@ -16,7 +16,7 @@ from sim2real.simulation.loop import Simulation
 from support.processes import background, wait_until
 
 pytestmark = pytest.mark.slow
-both_ways = pytest.mark.parametrize("way", [(), ("--no-ros",)], ids=["nodes", "one process"])
+WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")
 
 
 def commands_in_training(rig, scenario, ticks):
@@ -45,6 +45,16 @@ def contents(bag):
     return found
 
 
+def test_a_short_run_in_one_process_is_driven_as_in_training_and_replays(cli, car, tmp_path):
+    words = "randomise:=true", "seed:=3", "duration:=2", "pace:=0", "--no-ros"
+    cli("run", "car_sim", *words, f"record:={tmp_path}/a")
+    applied = commands(tmp_path / "a")
+    assert applied == commands_in_training(car, Scenario(seed=3, task="l_track"), 50)
+    cli("run", "car_replay", f"bag:={tmp_path}/a", "pace:=0", f"record:={tmp_path}/b", "--no-ros")
+    assert commands(tmp_path / "b") == applied
+
+
+@pytest.mark.long
 def test_the_l_track_is_driven_as_in_training_and_both_ways_give_one_bag(cli, car, tmp_path):
     words = "run", "car_sim", "course:=l_track", "randomise:=true", "seed:=3", "pace:=0"
     result = cli(*words, f"record:={tmp_path}/nodes")
@@ -69,6 +79,7 @@ def test_the_l_track_is_driven_as_in_training_and_both_ways_give_one_bag(cli, ca
     assert (tmp_path / "path.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.long
 def test_the_pendulum_swings_up_as_in_training_and_replays(cli, pendulum, tmp_path):
     result = cli("run", "pendulum_sim", "duration:=5", "pace:=0", f"record:={tmp_path}/a")
     assert result["outcome"] == "duration" and result["scores"]["catch_time"] < 3
@@ -87,7 +98,7 @@ def test_without_rclpy_it_runs_in_one_process_and_says_so():
     assert json.loads(ended.stdout)["outcome"] == "duration" and "one process" in ended.stderr
 
 
-@both_ways
+@pytest.mark.parametrize("way", WAYS)
 def test_ctrl_c_leaves_the_bag_whole(tmp_path, way):
     bag = tmp_path / "bag"
     with background(
@@ -99,6 +110,7 @@ def test_ctrl_c_leaves_the_bag_whole(tmp_path, way):
     assert np.any(commands(bag))
 
 
+@pytest.mark.long
 def test_the_training_graph_writes_a_policy(cli, car, tmp_path):
     assert cli("run", "car_train", f"out:={tmp_path}/run", "steps:=1000")["steps"] >= 1000
     policy = load_policy(car, tmp_path / "run/policy.onnx", car.params())

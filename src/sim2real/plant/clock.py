@@ -24,6 +24,10 @@ class Clock:
         if like := self._world.scenario.like:
             self._recorded_tick[rows] = self._world.rng.integers(len(like.ticks), size=len(rows))
 
+    def rewind(self, seconds: Array) -> None:
+        """`world.time` is put back by this much."""
+        self._schedule -= seconds
+
     def next_tick(self, noisy: Array) -> Array:
         """Seconds from now to the next reading."""
         world, timing = self._world, self._timing

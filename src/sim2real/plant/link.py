@@ -35,6 +35,11 @@ class Link:
         self._busy[rows] = self._stalled[rows] = 0
         self._world.command_age[rows], self._world.timed_out[rows] = np.nan, True
 
+    def rewind(self, seconds: Array) -> None:
+        """`world.time` is put back by this much."""
+        self._due -= seconds[:, None]
+        self._answers -= seconds[:, None]
+
     def rest_at(self, rows: Array, safe: Signals) -> None:
         """What the actuators of `rows` do before the first command, and after a time-out."""
         for name, values in safe.items():

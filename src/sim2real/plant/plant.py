@@ -76,6 +76,19 @@ class Plant:
         Args:
             stopped: The worlds that the safety rule has disarmed, whose episodes end here.
         """
+        self.finish_tick(self._run_tick(command), stopped)
+
+    def wait(self, command: Signals) -> Array:
+        """As `step`, but `world.time` stands still, and nothing is judged. Returns the tick (s)."""
+        began = self.world.time.copy()
+        tick = self._run_tick(command)
+        for component in self._clock, self._link, self._sensing:
+            component.rewind(self.world.time - began)
+        self.world.time[:] = began
+        self._sense(tick)
+        return tick
+
+    def _run_tick(self, command: Signals) -> Array:
         tick = self._clock.next_tick(self._noisy) * self.world.running
         self._link.send(command, tick, self._noisy)
         counts, step = self._divide(tick)
@@ -85,7 +98,7 @@ class Plant:
                 {name: each[:, index] for name, each in commands.items()}, step, counts > index
             )
         self._link.report()
-        self.finish_tick(tick, stopped)
+        return tick
 
     def advance(self, command: Signals, seconds: float) -> None:
         """Hold a command with no link in the way, as a board's pins do."""
@@ -96,10 +109,7 @@ class Plant:
     def finish_tick(self, seconds: Array, stopped: Array | None = None) -> None:
         """Update the parts, take a reading, end the episodes that are over, and score."""
         world, was_running = self.world, self.world.running.copy()
-        self._physics.check()
-        for part in world.parts.values():
-            part.update(seconds)
-        self.raw = self._sensing.read(self._noisy)
+        self._sense(seconds)
         if world.scenario.judged:
             for word, failed in self.rig.failures.items():
                 where = one_each(failed(world), world.count, f"the failure {word}", flags=True)
@@ -141,6 +151,12 @@ class Plant:
     def truth(self) -> Signals:
         """The true state, as the rig's truth topic carries it."""
         return self.rig.true_state(self.world)
+
+    def _sense(self, seconds: Array) -> None:
+        self._physics.check()
+        for part in self.world.parts.values():
+            part.update(seconds)
+        self.raw = self._sensing.read(self._noisy)
 
     def _step(self, command: Signals, step: Array, stepping: Array) -> None:
         self._physics.step(command, step * stepping)

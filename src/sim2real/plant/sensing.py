@@ -35,6 +35,10 @@ class Sensing:
     def reset(self, rows: Array) -> None:
         self._past.reset(rows)
 
+    def rewind(self, seconds: Array) -> None:
+        """`world.time` is put back by this much."""
+        self._past.rewind(seconds)
+
     def record(self, stepped: Array) -> None:
         self._past.record(stepped)
 
@@ -80,6 +84,9 @@ class Past:
         self._times[rows], self._newest[rows] = np.arange(1 - self._kept, 1), self._kept - 1
         for source, values in self._values.items():
             values[rows] = true_value(self._world, source)[rows, None]
+
+    def rewind(self, seconds: Array) -> None:
+        self._times -= seconds[:, None]
 
     def record(self, stepped: Array) -> None:
         if not self._values:

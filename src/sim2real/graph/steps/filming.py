@@ -11,25 +11,40 @@ from sim2real.views.lens import Lens
 
 
 class Filming:
-    """Frames are taken at readings, and each is stamped with the time at which it arrives."""
+    """Frames are taken at readings, and each is stamped with the time at which it arrives.
+
+    Attributes:
+        published_to: The stamp (ns) of the newest frame that has been published.
+    """
 
     def __init__(self, setup: Setup, bus: Bus, world: World) -> None:
         assert setup.camera
-        self._camera, self._world, self._lens = setup.camera, world, Lens(setup.rig, world)
+        self._rig, self._camera, self._world = setup.rig, setup.camera, world
+        self._lens = Lens(self._rig, world)
+        # The first picture compiles shaders, for so long that the readings would count as stale.
+        self._take_picture()
+        self.published_to = 0
         self._publish = bus.publisher(setup.rig.topics.pictures)
         self._on_their_way: deque[tuple[int, bytes]] = deque()
         self._due, self._tick = 0.0, round(NANOSECONDS / setup.settings.rate)
 
-    def update(self, stamp: int) -> None:
-        """Publish those that arrive by the next reading, so that the camera node has its time."""
+    def update(self, stamp: int, now: float) -> None:
+        """Publish those that arrive by the next reading. `now` is seconds into the run."""
         world, camera = self._world, self._camera
-        if (now := float(world.time[0])) >= self._due:
+        if now >= self._due:
             self._due = max(self._due + 1 / world.values[camera.rate][0], now)
             arrives = stamp + round(world.values[camera.delay][0] * NANOSECONDS)
-            self._on_their_way.append((arrives, encoded(self._lens.picture(camera.view(world)))))
+            self._on_their_way.append((arrives, self._take_picture()))
         while self._on_their_way and self._on_their_way[0][0] <= stamp + self._tick:
-            arrives, jpeg = self._on_their_way.popleft()
-            self._publish(arrives, {"jpeg": jpeg})  # type: ignore[dict-item]
+            self.published_to, jpeg = self._on_their_way.popleft()
+            self._publish(self.published_to, {"jpeg": jpeg})  # type: ignore[dict-item]
+
+    def follow_reset(self) -> None:
+        self._lens.close()
+        self._lens = Lens(self._rig, self._world)
 
     def close(self) -> None:
         self._lens.close()
+
+    def _take_picture(self) -> bytes:
+        return encoded(self._lens.picture(self._camera.view(self._world)))

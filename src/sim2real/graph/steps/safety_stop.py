@@ -15,6 +15,7 @@ from sim2real.graph.bus import Bus
 from sim2real.graph.monitor import Monitor
 from sim2real.graph.remote import HUNG_UP, Request, serving
 from sim2real.graph.setup import Setup
+from sim2real.graph.steps.episodes import repeats_episodes
 from sim2real.graph.steps.hand import Hand
 from sim2real.graph.steps.standing_request import StandingRequest
 from sim2real.graph.steps.step import SUSPENDED, WATCH_PERIOD, Reading, Setting, Step
@@ -36,9 +37,10 @@ class SafetyStop(Step):
         rule.filter(rehearsal, rig.safe_command(rehearsal))
         patience = Patience(rig.stale_after, rig.disarm_after) if setup.real else SIMULATED
         self._arming = Arming(rig, patience, rule, self._on_change)
-        self._tally = StopTally()
+        self._tally = StopTally(asked_for=(SERVICE, LET_GO, SUSPENDED))
         self._standing = StandingRequest(rig) if setup.graph.is_open else None
         self._hand = Hand(setup)
+        self._arms_for_next_episode = False
         self._listening = ExitStack()
         self._newest: Reading | None = None
         self._early: tuple[int, Sample] | None = None  # a request that overtook its reading
@@ -60,12 +62,15 @@ class SafetyStop(Step):
     def on_event(self, event: Event) -> None:
         if event.word == "link_lost":
             self._arming.stop(Reason(event.details["stop"], event.details["why"]))
+        elif event.word == "episode" and self._arms_for_next_episode:
+            self._arm()
         elif event.word == "requested" and event.details["service"] == "stop":
             self._stop()
         elif event.word == "requested" and time.perf_counter() - event.details["at"] < ARM_WITHIN:
             self._arm()
 
     def suspend(self) -> None:
+        self._arms_for_next_episode = False
         self._arming.stop(SUSPENDED)
 
     def close(self) -> None:
@@ -143,6 +148,11 @@ class SafetyStop(Step):
         by_rule = reason.disarms and reason.word in (INVALID.word, *self.rig.stops)
         halt = self._arming.halt
         self.announce(word, reason=reason.word, why=reason.why, by_rule=by_rule, command=halt)
+        # A policy that gives no number would only fail again.
+        is_task_failure = by_rule and reason != INVALID and not self._hand.holder
+        self._arms_for_next_episode = is_task_failure and repeats_episodes(self.setup)
+        if self._arms_for_next_episode:
+            return
         command = f"sim2real arm {self.rig.address or self.rig.name}"
         command += f" --namespace {self.setup.namespace}" if self.setup.namespace else ""
         self.bus.log("warning", f"{word}: {reason.why} (to arm: `{command}`)")
@@ -151,7 +161,8 @@ class SafetyStop(Step):
         if self._newest:
             waits = {State.DISARMED: NOT_ARMED, State.PREPARING: NOT_READY}
             stop = self._arming.reason or waits.get(self._arming.state)
-            self._tally.add(max(stamp - self._newest.stamp, 0) / NANOSECONDS, stop)
+            seconds = max(stamp - self._newest.stamp, 0) / NANOSECONDS
+            self._tally.add(seconds, stop, is_armed=self._arming.state is State.ARMED)
 
     def _send_halt(self) -> None:
         """A simulated rig waits for each reading's own command."""
@@ -196,6 +207,7 @@ class SafetyStop(Step):
         self.announce("handed_back")
 
     def _arm(self) -> str:
+        self._arms_for_next_episode = False
         held = self._arming.reason if self._arming.state is State.ARMED else None
         if self._arming.arm():
             if self._standing:
@@ -204,5 +216,6 @@ class SafetyStop(Step):
         return f"armed, and the {held.word} stop is released" if held else "armed"
 
     def _stop(self) -> str:
+        self._arms_for_next_episode = False
         self._arming.stop(SERVICE)
         return "disarmed"

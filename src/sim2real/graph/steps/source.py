@@ -12,6 +12,8 @@ from sim2real.graph.setup import Setup
 from sim2real.graph.steps.step import Setting, Step
 from sim2real.rig.topics import NANOSECONDS
 
+CAMERA_POLL = 0.001  # s
+
 
 class Source(Step, ABC):
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
@@ -76,6 +78,10 @@ class SteppedSource(Source):
     def advance(self, stamp: int, command: Sample) -> None:
         """Obey the command that answers the last reading, and `offer` the next."""
 
+    def is_awaiting_camera(self) -> bool:
+        """Whether the camera node has yet to answer a picture that this source has sent it."""
+        return False
+
     def show(self, stamp: int) -> None:
         """A reading has just been published."""
 
@@ -106,6 +112,9 @@ class SteppedSource(Source):
         self._pace, self._origin = pace, None
 
     def _publish(self, stamp: int, raw: Sample) -> None:
+        if self.is_awaiting_camera():
+            self.bus.timers.enter(CAMERA_POLL, 0, self._publish, (stamp, raw))
+            return
         self._awaited = stamp
         self._publish_clock(stamp)
         self.publish_raw(stamp, self.with_camera(stamp, raw))

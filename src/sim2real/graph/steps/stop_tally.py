@@ -1,6 +1,7 @@
 """How much of a run was spent stopped, and why."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from sim2real.control.safety import Reason
@@ -11,23 +12,37 @@ WORTH_SAYING = 0.5  # of the run
 
 
 class StopTally:
-    def __init__(self) -> None:
+    """Time spent disarmed counts only if the rig never ran, or if a fault ended its running.
+
+    Args:
+        asked_for: The stops that are the user's own doing.
+    """
+
+    def __init__(self, asked_for: Sequence[Reason]) -> None:
         self._stops: dict[str, Reason] = {}
-        self._waits = {each.word: each for each in (NOT_ARMED, NOT_READY)}
-        self._seconds: dict[str | None, float] = defaultdict(float)  # under None, those of running
+        self._no_faults = {each.word: each for each in (NOT_ARMED, NOT_READY, *asked_for)}
+        # Seconds under the word of each stop, and under None those of running.
+        self._armed: dict[str | None, float] = defaultdict(float)
+        self._since_armed: dict[str | None, float] = defaultdict(float)
 
     def note(self, stop: Reason) -> None:
         self._stops[stop.word] = stop
 
-    def add(self, seconds: float, stop: Reason | None) -> None:
-        self._seconds[stop.word if stop else None] += seconds
+    def add(self, seconds: float, stop: Reason | None, is_armed: bool) -> None:
+        (self._armed if is_armed else self._since_armed)[stop.word if stop else None] += seconds
+        if is_armed:
+            self._since_armed.clear()
 
     def report(self) -> dict[str, Any]:
-        total = sum(self._seconds.values())
-        share = 1 - self._seconds[None] / total if total else 0.0
+        counted = self._armed.copy()
+        for word, seconds in self._since_armed.items():
+            if not self._armed or word not in self._no_faults:
+                counted[word] += seconds
+        total = sum(counted.values())
+        share = 1 - counted[None] / total if total else 0.0
         report = {"stops": list(self._stops), "stopped_share": round(share, 3)}
         if share <= WORTH_SAYING:
             return report
-        longest = max(filter(None, self._seconds), key=self._seconds.__getitem__)
-        why = (self._waits | self._stops)[longest].why
+        longest = max(filter(None, counted), key=counted.__getitem__)
+        why = (self._no_faults | self._stops)[longest].why
         return {"summary": f"stopped for {share:.0%} of the run ({longest}): {why}", **report}

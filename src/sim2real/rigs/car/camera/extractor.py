@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-import scipy
+from scipy.signal import find_peaks  # now, as loading it in mid-run would hold up commands
 
 from sim2real import Array, Extractor, Params, Sample
 from sim2real.rigs.car.camera.line import (
@@ -137,7 +137,7 @@ def _straightest(
     along = flat.sampled(darkness, ring)
     is_unseen = flat.sampled(flat.seen, ring) < 1
     turns = []
-    for peak in scipy.signal.find_peaks(along, height=DARK, prominence=DARK / 5)[0]:
+    for peak in find_peaks(along, height=DARK, prominence=DARK / 5)[0]:
         is_low = np.concatenate([[True], along[1:-1] < CREST * along[peak], [True]])
         arc = slice(peak - is_low[peak::-1].argmax(), peak + is_low[peak:].argmax() + 1)
         if not is_unseen[arc].any():  # or its middle is not the tape's
