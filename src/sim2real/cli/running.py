@@ -33,7 +33,10 @@ def run(
         show(meanings_for(graph), as_json)
         return
     described = Graph(graph, split_words(words or []))
-    show(described.meanings if show_args else run_graph(described, not no_ros), as_json)
+    result = described.meanings if show_args else run_graph(described, not no_ros)
+    show(result, as_json)
+    if result.get("may_be_moving"):
+        raise typer.Exit(1)
 
 
 @app.command()

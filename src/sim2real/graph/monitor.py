@@ -32,6 +32,7 @@ class Monitor:
         self._link: dict[str, Any] = {}
         self._standing: tuple[Standing, str, str] = ("disarmed", "", NEVER_ARMED)
         self._by_hand = False
+        self._alarm = self._episode = ""
         bus.subscribe(setup.rig.topics.raw, self._on_raw)
         bus.subscribe(setup.rig.topics.command, self._on_command)
         if "policy_runner" in setup.graph.roles:
@@ -42,7 +43,7 @@ class Monitor:
     def summary(self) -> Summary:
         raw, link, arrivals, now = self._raw, self._link, self._arrivals.copy(), time.perf_counter()
         state, word, why = self._standing
-        if state == "armed" and not raw.get(ARMED):
+        if state == "armed" and self._setup.real and not raw.get(ARMED):
             state, why = "preparing", PREPARING
         readings = self._setup.calibrate(raw) if raw else {}
         readings.pop("time", None)
@@ -64,6 +65,8 @@ class Monitor:
             delay=next((_figure(link[name]) for name in DELAYS if name in link), None),
             drops=_figure(link.get("drops")),
             battery=battery,
+            alarm=self._alarm,
+            episode=self._episode,
         )
 
     def request(self, service: Literal["arm", "stop"]) -> None:
@@ -89,6 +92,10 @@ class Monitor:
             self._standing = state, event.details["reason"], event.details["why"]
         elif event.word in ("taken_over", "handed_back"):
             self._by_hand = event.word == "taken_over"
+        elif event.word in ("may_be_moving", "stop_confirmed"):
+            self._alarm = event.details.get("why", "")
+        elif event.word == "episode":
+            self._episode = event.details["text"]
 
     def _on_health(self, health: Health) -> None:
         if health.node == f"{self._setup.rig.name}_{self._setup.graph.source}":

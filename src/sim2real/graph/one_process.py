@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from sim2real.core.errors import notify
+from sim2real.core.errors import UserError, notify
 from sim2real.core.interrupts import catching, catching_interrupts
 from sim2real.graph.local_bus import Exchange, LocalBus
 from sim2real.graph.remote import Remote, launcher_id
 from sim2real.graph.setup import Setup
 from sim2real.graph.steps.roles import make_step
-from sim2real.graph.steps.step import WATCH_PERIOD, Step
+from sim2real.graph.steps.step import LAST_TO_LISTEN, WATCH_PERIOD, Step
 from sim2real.graph.terminal.console import Terminal, using_terminal
 
 STOP_TIME = 0.3  # s for a stop to get through a slow link before the process is suspended
@@ -44,10 +44,14 @@ def run_in_process(setup: Setup) -> list[dict[str, Any]]:
             step.start(interrupted)
         try:
             _work(exchange, steps, interrupted, suspensions, terminal)
+        except UserError as error:
+            steps[-1].announce("failed", why=str(error))
+            raise
         finally:
+            terminal.end_line()
             for step in steps:
                 assert isinstance(step.bus, LocalBus)
-                step.bus.is_open = step.role == "recorder"
+                step.bus.is_open = step.role in LAST_TO_LISTEN
     return [step.report for step in reversed(steps)]
 
 
@@ -71,7 +75,7 @@ def _work(
 
 
 def _close(step: Step, bus: LocalBus, exchange: Exchange) -> None:
-    if step.role == "recorder":
+    if step.role in LAST_TO_LISTEN:
         exchange.drain()
     bus.is_open = False
     step.close()

@@ -41,6 +41,10 @@ STATES = {
     "armed": "Armed",
     "held": "Armed, but held",
 }
+ENDINGS = {
+    "duration": "the time that duration:= gave it was up",
+    "interrupted": "it was ended from outside, as by Ctrl-C",
+}
 
 
 class Page:
@@ -55,7 +59,7 @@ class Page:
             "basis": posing.basis,
             "stale_after": max(STALE_AFTER, 3 / setup.settings.rate),
         }
-        starting = _status(Summary(why="the run is starting"), "", has_ended=False)
+        starting = _status(Summary(why="the run is starting"))
         self._newest: tuple[float, float | None, Json] = time.perf_counter(), None, starting
         self._viewfinder = (
             Viewfinder(setup.camera.extractor(setup.params))
@@ -72,7 +76,7 @@ class Page:
         if self._viewfinder and batch["picture"]:
             self._viewfinder.take(b64decode(batch["picture"]), batch["as_of"])
         summary = Summary(**batch["summary"])
-        status = _status(summary, batch["problem"], batch["has_ended"])
+        status = _status(summary, batch["problem"], batch["outcome"], batch["error"])
         self._newest = batch["as_of"], summary.age, status
         if batch["samples"] and time.perf_counter() - batch["as_of"] < BEHIND:
             self._drawing.update()
@@ -105,10 +109,14 @@ def _simulated(setup: Setup, played: Recording | None) -> Scenario | None:
     return replace(setup.scenario, task=played.details("simulating").get(tasks.word, tasks.default))
 
 
-def _status(summary: Summary, problem: str, has_ended: bool) -> Json:
+def _status(summary: Summary, problem: str = "", outcome: str = "", error: str = "") -> Json:
+    """`outcome` is empty until the run has ended."""
     state, why = STATES[summary.state], summary.why or ("driven by hand" if summary.by_hand else "")
-    if has_ended:
-        state, why = "Ended", "the terminal says how"
+    if outcome:
+        state = f"Ended: {outcome}"
+        why = error or (why if outcome == summary.word else ENDINGS.get(outcome, ""))
+    if summary.alarm:
+        state, why = "May still be moving", summary.alarm
     link = {
         "Readings": _figure(summary.rate, 1, "{:.1f} Hz"),
         "Delay": _figure(summary.delay, 1000, "{:.0f} ms"),
@@ -117,12 +125,18 @@ def _status(summary: Summary, problem: str, has_ended: bool) -> Json:
     }
     return {
         "state": state,
-        "why": why[:1].upper() + why[1:],
-        "is_driving": summary.state == "armed" and not has_ended,
-        "has_ended": has_ended,
+        "why": _capitalised(why),
+        "episode": _capitalised(summary.episode),
+        "is_driving": summary.state == "armed" and not outcome,
+        "is_alarming": bool(summary.alarm),
+        "has_ended": bool(outcome),
         "link": {name: text or "–" for name, text in link.items() if text or name != "Battery"},
         "problem": problem,
     }
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _figure(value: float | None, factor: float, form: str) -> str:

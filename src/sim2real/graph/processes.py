@@ -13,6 +13,7 @@ from sim2real.graph.node_process import NodeProcess, can_fork
 from sim2real.graph.remote import Remote
 from sim2real.graph.ros_environment import check_ros
 from sim2real.graph.setup import Setup
+from sim2real.graph.steps.unconfirmed_stop import MAY_BE_MOVING
 from sim2real.graph.terminal.console import using_terminal
 from sim2real.graph.terminal.screen import Screen
 
@@ -40,12 +41,14 @@ def run_as_nodes(setup: Setup) -> list[dict[str, Any]]:
                     terminal.suspend_process()
                 time.sleep(0.02)
             first = _ended(nodes)
+            terminal.end_line()
         finally:
             reports = _end(nodes)
 
     for role in first:
         if code := nodes[role].exit_status():
             died = f"the {role} node died (exit status {code}), so the run was stopped"
+            died += f". {MAY_BE_MOVING}" if role == "watcher" else ""
             raise UserError(reports[role].get("error", died))
     for report in reports.values():
         if "error" in report:
@@ -68,7 +71,7 @@ def _start(setup: Setup, nodes: dict[str, NodeProcess]) -> int:
 @contextmanager
 def _relaying(log: int, screen: Screen) -> Iterator[None]:
     def relay() -> None:
-        with open(log, errors="replace") as lines:
+        with open(log, encoding="utf-8", errors="replace") as lines:
             for line in lines:
                 screen.write(line)
 

@@ -25,6 +25,8 @@ class Summary:
     delay: float | None = None  # s from a reading to its command
     drops: float | None = None  # the share that the link loses
     battery: float | None = None  # V
+    alarm: str = ""  # a sentence, while the rig has not confirmed a stop and may still be moving
+    episode: str = ""  # how the last one went, where one follows another
 
     @property
     def is_stale(self) -> bool:

@@ -8,10 +8,11 @@ from typing import Any
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 
+from sim2real.core.errors import UserError
 from sim2real.graph.setup import Setup
 from sim2real.graph.steps.roles import make_step
 from sim2real.graph.steps.source import Source
-from sim2real.graph.steps.step import WATCH_PERIOD, Step
+from sim2real.graph.steps.step import LAST_TO_LISTEN, WATCH_PERIOD, Step
 from sim2real.ros import parameters
 from sim2real.ros.bus import RosBus
 from sim2real.ros.claim import already_running
@@ -19,9 +20,10 @@ from sim2real.ros.handshake import Handshake
 from sim2real.ros.launcher import Launcher
 from sim2real.ros.robot_state import RobotState
 
-# Seconds for which the recorder goes on listening, for messages still on their way. An experiment
+# Seconds for which the recorder and the page listen for messages still on their way. An experiment
 # stays as long, at rest, since a node that ends at once can take its `finished` with it.
 DRAIN = 0.3
+LAST_STOP = 4.5  # s for which a real rig's source may go on repeating a stop that is not confirmed
 
 
 def run_node(
@@ -49,11 +51,20 @@ def run_node(
 
         try:
             _work(step, bus, launcher, spin_while)
+        except UserError as error:
+            step.announce("failed", why=str(error))
+            raise
         finally:
-            if role == "recorder" or (role == "experiment" and step.finished):
+            if role in LAST_TO_LISTEN or (role == "experiment" and step.finished):
                 deadline = time.perf_counter() + DRAIN
                 spin_while(lambda: time.perf_counter() < deadline)
+            if role in LAST_TO_LISTEN and setup.real:
+                deadline, raw = time.perf_counter() + LAST_STOP, bus.name(step.topics.raw.name)
+                spin_while(
+                    lambda: time.perf_counter() < deadline and node.count_publishers(raw) > 0
+                )
             step.close()
+            bus.close()
         return step.report
     finally:
         node.destroy_node()

@@ -13,6 +13,7 @@ from sim2real.rig.topics import ARMED
 
 HEALTH_PERIOD = 1.0  # s
 WATCH_PERIOD = 0.02  # s between looks at whether something has gone quiet
+LAST_TO_LISTEN = ("recorder", "web")  # roles that must hear how the run ended
 SUSPENDED = Reason("suspended", "the run was suspended, as by Ctrl-Z")
 
 

@@ -13,7 +13,7 @@ from queue import Full, Queue
 from typing import Any
 
 from sim2real.core.errors import UserError
-from sim2real.core.events import Health
+from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.graph.bus import Bus
 from sim2real.graph.monitor import Monitor
@@ -36,6 +36,7 @@ class WebPage(Step):
         self._samples: list[tuple[str, int, Sample]] = []
         self._newest = 0  # ns, the stamp of the last reading
         self._problem = ""  # of the source
+        self._outcome, self._error = "interrupted", ""  # unless a step announces otherwise
         self._is_closing = False
         self._batches: Queue[dict[str, Any]] = Queue(MOST_WAITING)
         self._server = _start_server(setup)
@@ -51,6 +52,12 @@ class WebPage(Step):
         bus.every(PERIOD, self._send_batch)
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._heed, daemon=True).start()
+
+    def on_event(self, event: Event) -> None:
+        if event.word == "finished":
+            self._outcome = event.details["outcome"]
+        elif event.word == "failed":
+            self._outcome, self._error = "error", event.details["why"]
 
     def close(self) -> None:
         self._is_closing = True
@@ -94,7 +101,8 @@ class WebPage(Step):
             "summary": asdict(self._monitor.summary()),
             "problem": self._problem,
             "samples": samples,
-            "has_ended": self._is_closing,
+            "outcome": self._outcome if self._is_closing else "",
+            "error": self._error,
         }
         with suppress(Full):
             self._batches.put_nowait(batch)
@@ -105,7 +113,7 @@ class WebPage(Step):
             while True:
                 batch = self._batches.get()
                 print(json.dumps(batch), file=pipe, flush=True)
-                if batch["has_ended"]:
+                if batch["outcome"]:
                     return
 
     def _heed(self) -> None:
@@ -131,6 +139,6 @@ def _start_server(setup: Setup) -> subprocess.Popen[str]:
         [sys.executable, "-m", "sim2real.graph.page_server", graph.name, settled, *graph.words],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        text=True,
+        encoding="utf-8",
         start_new_session=True,  # out of reach of Ctrl-C and Ctrl-Z, so that it can tell of them
     )

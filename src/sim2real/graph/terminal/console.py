@@ -47,9 +47,13 @@ class Console:
         try:
             yield
         finally:
-            self._ending.set()
+            self.end()
             thread.join()
             self._remote.close()
+
+    def end(self) -> None:
+        with self._drawing:
+            self._ending.set()
             self._screen.show("")
 
     @contextmanager
@@ -69,7 +73,8 @@ class Console:
                 self._ending.wait(patience)
             line, patience = self._text(), PERIOD
             with self._drawing:
-                self._screen.show(line if not self._keyboard or self._keyboard.is_in_front else "")
+                is_in_front = not self._keyboard or self._keyboard.is_in_front
+                self._screen.show(line if is_in_front and not self._ending.is_set() else "")
 
     def _heed(self, keys: list[str]) -> None:
         if set(keys) - {"a", "s", "enter", *STOP_KEYS}:
@@ -84,8 +89,12 @@ class Console:
         try:
             self._remote.ask("stop")
         except NoAnswer:
+            if self._ending.is_set():
+                return
             self._screen.write("The graph does not answer the stop, so the run is being ended.\n")
             self._end_run()
+        except UserError:  # the rig has not confirmed it; the graph says so, and keeps trying
+            pass
 
     def _text(self) -> str:
         try:
@@ -93,7 +102,7 @@ class Console:
         except NoAnswer:
             return "NO ANSWER from the graph" if self._has_answered else "starting"
         self._has_answered = True
-        hint = "a arms" if summary.state == "disarmed" else "Space stops"
+        hint = "a arms" if summary.state == "disarmed" and not summary.alarm else "Space stops"
         return self._line.text(summary, self._screen.width, hint if self._keyboard else "")
 
 
@@ -102,6 +111,11 @@ class Terminal:
 
     def __init__(self, screen: Screen, console: Console | None) -> None:
         self.screen, self._console = screen, console
+
+    def end_line(self) -> None:
+        """Call it before the steps close, or their silence would be shown as a fault."""
+        if self._console:
+            self._console.end()
 
     def suspend_process(self) -> None:
         """Do what Ctrl-Z does, and return once the job is continued."""

@@ -59,6 +59,8 @@ def _number(value: float, decimals: int | None) -> str:
 
 
 def _state(summary: Summary) -> str:
+    if summary.alarm:
+        return "MAY STILL BE MOVING"
     if summary.state == "armed":
         return "ARMED by hand" if summary.by_hand else "ARMED"
     word = "ARMING" if summary.state == "preparing" else summary.state.upper()
@@ -66,7 +68,7 @@ def _state(summary: Summary) -> str:
 
 
 def _explained(state: str, summary: Summary) -> str:
-    return f"{state}: {summary.why}" if summary.why else state
+    return f"{state}: {why}" if (why := summary.alarm or summary.why) else state
 
 
 def _link(summary: Summary) -> str:

@@ -1,5 +1,6 @@
 """The last few seconds of a running rig's topics."""
 
+import math
 import threading
 from collections import defaultdict, deque
 from itertools import takewhile
@@ -65,12 +66,16 @@ class History:
         rows = slice(start, end)
         return Series(whole.stamps[rows], select(whole.signals, rows)) if start < end else None
 
-    def recording(self, after: int) -> Recording:
-        """What a bag would hold of the time since a stamp."""
+    def recording(self, after: int, until: float = math.inf) -> Recording:
+        """What a bag would hold of the time between two stamps."""
         topics = self.rig.topics
         found = {each.name: self.happened(each, after) for each in (topics.raw, topics.command)}
         found[topics.truth.name] = self.happened(topics.truth, after)
-        series = {name: each for name, each in found.items() if each}
+        series = {
+            name: Series(each.stamps[rows], select(each.signals, rows))
+            for name, each in found.items()
+            if each and (rows := each.stamps <= until).any()
+        }
         if raw := series.get(topics.raw.name):
             readings = self.rig.readings(raw.signals, self.params)
             for topic in topics.sensors.values():

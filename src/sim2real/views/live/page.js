@@ -4,16 +4,21 @@ import { Charts } from "./charts.js";
 
 const PAUSE = 80; // ms between a frame and asking for the next
 const RETRY = 1000; // ms between attempts to connect
-const STOP_KEYS = [" ", "Escape"];
+const STOP_KEYS = [" ", "Space", "Escape"]; // by key or by code, as an input method hides the key
+const SECTIONS = ["joints", "prediction", "readings", "commands"];
+const OLD = 5; // s after which a prediction is marked as old
+const SLOW_VIEW = 60; // s after which the 3D view may never come
 const OTHER_WAYS = "Stop may not get through: press Ctrl-C in the terminal, or cut the power.";
 
 const element = (id) => document.getElementById(id);
 const seconds = () => performance.now() / 1000;
-const charts = Object.fromEntries(["prediction", "readings", "commands"].map((id) => [id, new Charts(id)]));
+const charts = Object.fromEntries(SECTIONS.map((id) => [id, new Charts(id)]));
 
 let socket;
 let frame; // the newest
 let frameAskedAt; // its ages count from here, so time on the way is never left out
+let prediction;
+let owesStop = false; // one was asked for while there was no connection
 
 function write(id, text) {
   if (element(id).textContent !== text) element(id).textContent = text;
@@ -26,8 +31,11 @@ function connect() {
     askedAt = seconds();
     if (own.readyState === WebSocket.OPEN) own.send("frame");
   };
-  // Whatever answers now may be another run, of another rig.
-  own.onopen = () => (frame ? location.reload() : askForFrame());
+  own.onopen = () => {
+    if (owesStop) stop();
+    // Whatever answers now may be another run, of another rig.
+    frame ? location.reload() : askForFrame();
+  };
   own.onclose = () => setTimeout(connect, RETRY);
   own.onmessage = (message) => {
     setTimeout(askForFrame, PAUSE);
@@ -42,18 +50,35 @@ function showFrame() {
   if (!element("scene").src) element("scene").src = frame.scene;
   write("title", frame.title);
   write("basis", frame.basis);
-  write("span", `over the last ${traces.span} s`);
+  write("episode", status.episode);
+  for (const each of document.querySelectorAll(".span")) each.textContent = `over the last ${traces.span} s`;
   write("problem", status.problem);
   element("link").replaceChildren(...Object.entries(status.link).map(figure));
   if (frame.camera) showCamera(frame.camera);
+  for (const id of ["joints", "readings", "commands"]) charts[id].add(traces[id]);
   if (traces.prediction) {
-    write("note", traces.prediction.note);
+    prediction = traces.prediction;
     charts.prediction.clear();
-    charts.prediction.add(traces.prediction.charts);
+    charts.prediction.add(prediction.charts);
+    charts.prediction.draw(prediction.until, traces.span); // so that an old one stays in view
+    charts.joints.predict(prediction.joints);
   }
-  charts.readings.add(traces.readings);
-  charts.commands.add(traces.commands);
-  for (const each of Object.values(charts)) each.draw(traces.now, traces.span);
+  for (const id of ["joints", "readings", "commands"]) charts[id].draw(traces.now, traces.span);
+  showPredictionAge(traces.now);
+}
+
+function showPredictionAge(now) {
+  const age = prediction.until === null ? 0 : now - prediction.until;
+  for (const note of document.querySelectorAll(".note")) {
+    note.textContent = prediction.note || `The prediction is ${age.toFixed(0)} s old.`;
+    note.classList.toggle("old", age > OLD);
+  }
+}
+
+function showLoading() {
+  const hint = seconds() > SLOW_VIEW ? " It needs WebGL, and is slow with no graphics card." : "";
+  const text = frame?.status.has_ended ? "The run ended before the 3D view had loaded." : `Loading the 3D view… ${seconds().toFixed(0)} s.${hint}`;
+  write("loading", element("scene").inert ? text : "");
 }
 
 function showCamera({ picture, age }) {
@@ -74,6 +99,7 @@ function figure([name, value]) {
 }
 
 function showState() {
+  showLoading();
   if (!frame) return;
   const { status } = frame;
   const since = seconds() - frameAskedAt;
@@ -96,7 +122,9 @@ function showState() {
   write("staleness", warning);
   write("state", isUnknown ? "Unknown" : status.state);
   write("why", isUnknown ? `It was last: ${status.state.toLowerCase()}` : status.why);
-  document.title = `${warning ? "STALE" : status.state} · ${frame.title}`;
+  document.title = `${warning && !status.has_ended ? "STALE" : status.state} · ${frame.title}`;
+  document.body.classList.toggle("ended", status.has_ended);
+  document.body.classList.toggle("alarming", status.is_alarming);
   document.body.classList.toggle("stale", Boolean(warning));
   document.body.classList.toggle("silent", isSilent);
   document.body.classList.toggle("armed", status.is_driving);
@@ -104,13 +132,19 @@ function showState() {
 }
 
 function send(message) {
-  if (socket.readyState === WebSocket.OPEN) socket.send(message);
+  const isOpen = socket.readyState === WebSocket.OPEN;
+  if (isOpen) socket.send(message);
+  return isOpen;
+}
+
+function stop() {
+  owesStop = !send("stop") && !frame?.status.has_ended;
 }
 
 function stopOnKey(event) {
-  if (!STOP_KEYS.includes(event.key)) return;
+  if (!STOP_KEYS.includes(event.key) && !STOP_KEYS.includes(event.code)) return;
   event.preventDefault(); // or Space would press Arm, if that has the focus
-  send("stop");
+  stop();
 }
 
 element("arm").onclick = () => {
@@ -118,10 +152,17 @@ element("arm").onclick = () => {
   send(`arm ${frame.as_of}`);
 };
 // On the way down, since a hurried press may slide off the button and never be a click.
-element("stop").onpointerdown = element("stop").onclick = () => send("stop");
+element("stop").onpointerdown = element("stop").onclick = stop;
 addEventListener("keydown", stopOnKey, true);
+// Keys must never go to the 3D view, which may be loading or busy. It takes no clicks until it is
+// drawn, from when it declines the focus; and should it get the focus anyway, that is taken back.
 addEventListener("message", ({ source, data }) => {
-  if (source === element("scene").contentWindow && STOP_KEYS.includes(data)) send("stop");
+  if (source === element("scene").contentWindow && data === "drawn") element("scene").inert = false;
 });
+addEventListener("blur", () =>
+  setTimeout(() => {
+    if (document.activeElement === element("scene")) element("stop").focus();
+  }),
+);
 setInterval(showState, 200);
 connect();

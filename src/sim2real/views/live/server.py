@@ -8,9 +8,9 @@ from contextlib import redirect_stdout, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import viser
+import websockets.asyncio.server
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
@@ -58,8 +58,12 @@ class Server:
             "<title>", _own_file("scene.html") + "<title>", 1
         )
         # viser checks neither Host nor Origin, and has no hook for it but the call that it makes.
-        with patch("websockets.asyncio.server.serve", self._serve), redirect_stdout(io.StringIO()):
-            self.viser = _Unshared(LOOPBACK, first_port, verbose=False)
+        websockets.asyncio.server.serve = self._serve  # type: ignore[assignment, misc]
+        try:
+            with redirect_stdout(io.StringIO()):
+                self.viser = _Unshared(LOOPBACK, first_port, verbose=False)
+        finally:
+            websockets.asyncio.server.serve = serve  # type: ignore[misc]
         if not self._is_guarded:
             self.viser.stop()
             raise UserError(f"the live page cannot be guarded with viser {viser.__version__}")
