@@ -13,16 +13,19 @@ static_assert(STUDENT_RATE_HZ * TICK_MS == 1000, "a student takes two steps for 
 const uint8_t STEADY_TICKS = 3;  // for which the button must not bounce
 const uint8_t WARNING_TICKS = 25;  // for the hand to get away
 const uint8_t WATCHED_LENGTH = 32, ID_LENGTH = 13;  // of frames, with their braces
+const uint16_t REPORTS_LAST_MS = 1000, HOST_LOST_MS = 2000;  // after a host last asked for them
 
 student_state state;
 uint8_t standing = WAITING, warnedFor = 0;
 bool isHalfway = false;  // through a frame, with its second step taken
-uint32_t watchedAt = -ASKING_LASTS_MS;
+uint32_t watchedAt = -REPORTS_LAST_MS;
 
 // A frame's worth of the run: the readings at its start, and the sum of its two commands.
 struct { Readings readings; uint8_t standing; int16_t left, right; } report;
 
 bool isActive() { return standing == WARNING || standing == DRIVING || standing >= HELD; }
+
+bool isWatched() { return millis() - watchedAt < REPORTS_LAST_MS; }
 
 void end(uint8_t why) {
   if (!isActive()) return;
@@ -47,6 +50,13 @@ void watchButton() {
   }
 }
 
+// Whoever watches a run counts on being able to stop it, so it ends if their link does.
+void watchHost() {
+  static bool hasHost = false;
+  hasHost = isActive() && (hasHost || isWatched());
+  if (hasHost && millis() - watchedAt >= HOST_LOST_MS) end(HOST_LOST);
+}
+
 void drive(const Readings &now) {
   float readings[STUDENT_READINGS], commands[STUDENT_COMMANDS];
   readings[STUDENT_READING_IR_LEFT] = WIRING_SWAP_IR ? now.right : now.left;
@@ -66,6 +76,7 @@ void drive(const Readings &now) {
 }
 
 void tick(const Readings &now) {
+  watchHost();
   watchButton();
   if (standing == WARNING && ++warnedFor > WARNING_TICKS) {
     student_reset(&state);
@@ -75,8 +86,6 @@ void tick(const Readings &now) {
 }
 
 // ---- A host that watches
-
-bool isWatched() { return millis() - watchedAt < ASKING_LASTS_MS; }
 
 void greet() {
   char frame[ID_LENGTH + 1];

@@ -28,8 +28,6 @@ const uint16_t LONGEST_RANGE_MM = 4000;
 // Speed mode is open loop, with one real car's figures.
 const int32_t MICRONS_PER_S_PER_COUNT = 3160, LEAST_MOVING_PWM = 30;
 const uint8_t DRIVE_LENGTH = 16, TELEMETRY_LENGTH = 27;  // without and with the braces
-// The next host may know nothing of the gyro, and waits for plain telemetry before it speaks.
-const uint16_t ASKING_LASTS_MS = 1000;
 
 struct Readings { uint16_t ms, left, centre, right, rangeMm, battery, angle; uint8_t flags; };
 
@@ -160,13 +158,12 @@ void sendTelemetry(const Readings &now) {
 void takeOver() {
 #ifdef HAS_STUDENT
   autonomy::end(BY_HOST);
-  autonomy::watchedAt = millis() - ASKING_LASTS_MS;
+  autonomy::watchedAt = millis() - autonomy::REPORTS_LAST_MS;
 #endif
 }
 
 void obey(const char *frame, uint8_t length) {
   if (length == 7 && strcmp(frame, "\"N\":100") == 0) {  // the host has left the Wi-Fi
-    gyroAsked = false;
     takeOver();
     return stopMotors();
   }
@@ -204,6 +201,15 @@ void receive(char letter) {
   }
 }
 
+// Should the loop ever hang, the watchdog starts the sketch again, which stops the motors. It does
+// so with no reset, since Arduino's old bootloader would leave the watchdog on and never get past it.
+// Only a hang with interrupts off ends in a reset, one period later.
+ISR(WDT_vect) {
+  wdt_reset();
+  UCSR0B = 0;
+  asm volatile("jmp 0");
+}
+
 void setup() {
   const uint8_t outputs[] = {LEFT_PWM, RIGHT_PWM, LEFT_DIRECTION, RIGHT_DIRECTION, TRIGGER, SERVO};
   for (uint8_t pin : outputs) pinMode(pin, OUTPUT);
@@ -223,7 +229,8 @@ void setup() {
 #ifdef HAS_STUDENT
   autonomy::begin();
 #endif
-  wdt_enable(WDTO_250MS);  // should the loop ever hang, a reset stops the motors
+  wdt_enable(WDTO_120MS);
+  WDTCSR |= _BV(WDIE);
 }
 
 void loop() {
@@ -232,7 +239,6 @@ void loop() {
   if (Serial.available()) receive(Serial.read()); else sleep_mode();
   uint32_t now = millis();
   if (!held && now - drivenAt >= WATCHDOG_MS) stopMotors();
-  if (now - drivenAt >= ASKING_LASTS_MS) gyroAsked = false;
   if (pingWanted && !pingSent && now - frameAt >= FRAME_MS - PING_LEAD_MS) sendPing();
   if (now - sampledAt >= gyro::SAMPLE_MS) {
     sampledAt += gyro::SAMPLE_MS;

@@ -6,8 +6,10 @@
 
 #include <avr_adc.h>
 #include <avr_extint.h>
+#include <sim_core.h>
 
 enum { INTERRUPT_RESPONSE = 4 };  // cycles, which simavr leaves out
+enum { WATCHDOG_VECTOR = 6, WDTCSR = 0x60, WDIF = 0x80, WDIE = 0x40, WDE = 0x08 };
 
 static void quiet(avr_t *avr, const int level, const char *format, va_list arguments) {}
 
@@ -17,6 +19,17 @@ static avr_cycle_count_t wake(avr_t *avr, avr_cycle_count_t when, void *param) {
 
 static void on_interrupt(avr_irq_t *irq, uint32_t running, void *avr) {
   if (running) ((avr_t *)avr)->cycle += INTERRUPT_RESPONSE;
+}
+
+// If the watchdog's interrupt is not served, the chip resets at the next time-out. simavr would
+// raise the interrupt again for ever.
+static avr_cycle_count_t reset_if_unserved(avr_t *avr, avr_cycle_count_t when, void *param) {
+  if ((avr->data[WDTCSR] & (WDIF | WDE)) == (WDIF | WDE)) avr->data[WDTCSR] &= ~WDIE;
+  return 0;
+}
+
+static void on_watchdog(avr_irq_t *irq, uint32_t pending, void *avr) {
+  if (pending) avr_cycle_timer_register_usec(avr, 10000, reset_if_unserved, NULL);
 }
 
 // Also when the chip's own watchdog resets it.
@@ -45,6 +58,7 @@ board_t *board_new(uint8_t *code, int size, wires_t *wires) {
   avr->codeend = avr->flashend;
   for (int i = 0; i < avr->interrupts.vector_count; i++)
     avr_irq_register_notify(avr->interrupts.vector[i]->irq + AVR_INT_IRQ_RUNNING, on_interrupt, avr);
+  avr_irq_register_notify(vector(b, WATCHDOG_VECTOR)->irq + AVR_INT_IRQ_PENDING, on_watchdog, avr);
   b->io = (avr_io_t){.kind = "board", .reset = on_reset};
   avr_register_io(avr, &b->io);
   uart_attach(b);
@@ -55,6 +69,13 @@ board_t *board_new(uint8_t *code, int size, wires_t *wires) {
   probe_attach(b);
   board_reset(b);
   return b;
+}
+
+// Into the top of the flash, where the fuses then have each reset begin.
+void board_add_bootloader(board_t *b, uint8_t *code, int size, int start) {
+  avr_loadcode(b->avr, code, size, start);
+  b->avr->reset_pc = start;
+  board_reset(b);
 }
 
 void board_free(board_t *b) {
@@ -84,10 +105,11 @@ void board_hold(board_t *b, int bit, int level) {
   avr_raise_irq(pin(b, 'D', bit), level);
 }
 
-// As a fault of the program would: it spins on the spot, with its interrupts still running.
-void board_hang(board_t *b) {
+// As a fault of the program would: it spins on the spot, with its interrupts running or not.
+void board_hang(board_t *b, int interrupts) {
   avr_t *avr = b->avr;
-  while (!avr->sreg[S_I] || avr->interrupts.running_ptr) avr_run(avr);
+  while (!avr->sreg[S_I]) avr_run(avr);
+  avr_sreg_set(avr, S_I, interrupts);
   avr->pc = avr->flashend - 1;
   avr->flash[avr->pc] = 0xFF, avr->flash[avr->pc + 1] = 0xCF;  // rjmp to itself
   avr->state = cpu_Running;

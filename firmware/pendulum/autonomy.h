@@ -14,6 +14,7 @@ const int16_t DEGREE = COUNTS / 360;
 const int16_t REST_COUNTS = 20, LEVEL_WITHIN = 20 * DEGREE, CENTRED_WITHIN = 10 * DEGREE;
 const uint16_t REST_MS = 1000, SHORTEST_HOLD_MS = 2000, LONGEST_HOLD_MS = 6000;
 const uint16_t WARNING_MS = 3000, BLINK_MS = 128;
+const uint16_t WATCHED_MS = 100, HOST_LOST_MS = 1000;  // after a host last asked for a report
 
 // The lowest and the highest count since some moment.
 struct Span {
@@ -30,7 +31,7 @@ uint8_t standing = WAITING;
 Span rest, swing;
 int32_t hanging = 0;  // counts, where it last rested
 bool hasHung = false, isLevel = false;
-uint32_t levelSince = 0, warnedAt = 0;
+uint32_t levelSince = 0, warnedAt = 0, watchedAt = 0;
 
 // The last tick, for a host that watches.
 struct {
@@ -91,6 +92,14 @@ void countDown(int32_t counts) {
   standing = DRIVING;
 }
 
+// Whoever watches a run counts on being able to stop it, so it ends if their link does.
+void watchHost() {
+  static bool hasHost = false;
+  uint32_t silence = millis() - watchedAt;
+  hasHost = (isDriving() || standing == WARNING) && (hasHost || silence < WATCHED_MS);
+  if (hasHost && silence >= HOST_LOST_MS) end(HOST_LOST);
+}
+
 void drive() {
   float readings[STUDENT_READINGS];
   const float sign = WIRING_REVERSE_ENCODER ? -1 : 1;
@@ -110,6 +119,7 @@ void drive() {
 }
 
 void tick() {
+  watchHost();
   int32_t counts = samples[WINDOW].counts;
   rest.widen(counts);
   if (rest.high - rest.low > REST_COUNTS) rest.restart(counts);
@@ -132,6 +142,7 @@ void work() {
 // A request that does more than read stops the student. The host then has the rig.
 void hear(uint8_t request, float value) {
   if (request == READ_STUDENT) {
+    watchedAt = millis();
     uart::write(&report, sizeof report);
   } else if (request == START_STUDENT) {
     if (memcmp(&value, &START_KEY, sizeof value) || rest.age() < REST_MS || isDriving()) return;

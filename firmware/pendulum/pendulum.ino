@@ -201,6 +201,15 @@ void obey(uint8_t request, float value) {
   uart::write(&request, 1);
 }
 
+// Should the loop ever hang, the watchdog starts the sketch again, which lets go of the motor. It
+// does so with no reset, since a Nano's old bootloader would leave the watchdog on and never get
+// past it. Only a hang with interrupts off, which makes no pulses, ends in a reset.
+ISR(WDT_vect) {
+  wdt_reset();
+  TIMSK1 = UCSR0B = TWCR = 0;
+  asm volatile("jmp 0");
+}
+
 void setup() {
   setMotor(DISENGAGED);
   const uint8_t outputs[] = {DISABLE, STEP, OLDER_STEP, DIRECTION, LED_BUILTIN};
@@ -215,7 +224,8 @@ void setup() {
   checkMagnet();
   uart::begin();
   sampleDue = micros();
-  wdt_enable(WDTO_60MS);  // should the loop ever hang, a reset stops the pulses
+  wdt_enable(WDTO_60MS);
+  WDTCSR |= _BV(WDIE);
 }
 
 void loop() {

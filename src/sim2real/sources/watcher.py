@@ -10,7 +10,7 @@ from sim2real.core.signals import Sample
 class Standing(IntEnum):
     """How a board's student stands, as it goes over the wire. Never renumber these."""
 
-    WAITING, WARNING, DRIVING, BY_BUTTON, BY_HOST, BAD_SENSOR, NOT_HANGING = range(7)
+    WAITING, WARNING, DRIVING, BY_BUTTON, BY_HOST, BAD_SENSOR, NOT_HANGING, HOST_LOST = range(8)
     STOPPED, HELD = 0x40, 0x80  # plus the number of one of the student's own stops
 
 
@@ -38,7 +38,10 @@ class Watcher(ABC):
 
     @abstractmethod
     def connect(self) -> None:
-        """Open the link. A student that is driving goes on, unless that resets the board."""
+        """Open the link. A student that is driving goes on, unless that resets the board.
+
+        After a `LinkError` it is called again, following `close`.
+        """
 
     @abstractmethod
     def read(self) -> Report:
@@ -49,7 +52,7 @@ class Watcher(ABC):
 
     @abstractmethod
     def stop(self) -> None:
-        """Likewise, until it has stopped."""
+        """Likewise, until a report shows that it has stopped."""
 
     @abstractmethod
     def close(self) -> None:

@@ -70,6 +70,11 @@ class Board:
         self._board = ctypes.c_void_p(library.board_new(code, len(code), ctypes.byref(self.wires)))
         weakref.finalize(self, library.board_free, self._board).atexit = False
 
+    def add_bootloader(self, path: Path, start: int) -> None:
+        """From now on each reset begins at `start` (bytes), where this .hex file is put."""
+        code = read_hex(path)
+        self._library.board_add_bootloader(self._board, code, len(code), start)
+
     def run(self, seconds: float) -> None:
         if self._library.board_run(self._board, round(seconds * 1e6)):
             raise UserError("the firmware crashed in the emulator")
@@ -92,9 +97,9 @@ class Board:
         """Drive one of the inputs D0 to D7 from outside, as a button does."""
         self._library.board_hold(self._board, pin, level)
 
-    def hang(self) -> None:
-        """Send the program into an endless loop."""
-        self._library.board_hang(self._board)
+    def hang(self, interrupts: bool = True) -> None:
+        """Send the program into an endless loop, with its interrupts on or off."""
+        self._library.board_hang(self._board, interrupts)
 
     def spare_ram(self) -> int:
         """Bytes between the variables and the deepest that the stack has been."""
