@@ -8,6 +8,7 @@ import pytest
 from sim2real import Scenario
 from sim2real.rigs.car.bench import CarBench
 from sim2real.rigs.car.protocol import MM_PER_S, Parser, crc8, drive_frame
+from support.cars import CarThroughFirmware
 
 pytestmark = pytest.mark.slow
 
@@ -67,6 +68,18 @@ def test_the_watchdog_after_a_long_idle_and_the_relays_stop(car):
     bench.write(drive_frame(10, 60, 60) + b'{"N":100}')
     bench.advance(0.04)
     assert bench.pwm() == (0, 0)
+
+
+@pytest.mark.parametrize("lost", [0, 1, 3])
+def test_closing_repeats_its_stop_sooner_than_the_watchdog_would_act(car, monkeypatch, lost):
+    host = CarThroughFirmware(car, car.params().fixing(delay=0, drop_rate=0), monkeypatch)
+    for _ in range(3):
+        host.send({"left": 60, "right": 60}, host.read())
+    write, writes, began = host.link.write, iter(range(99)), host.now
+    host.link.write = lambda *frame: next(writes) < lost or write(*frame)
+    assert host.bench.pwm() == (60, 60)
+    host.close()
+    assert host.bench.pwm() == (0, 0) and host.now - began < 0.25
 
 
 def test_speed_mode_drives_at_about_that_speed(car):

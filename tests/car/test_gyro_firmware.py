@@ -1,4 +1,4 @@
-"""The compiled firmware with each gyro, with none, and with hosts and boards of the release."""
+"""The compiled firmware with each gyro, and with none."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from sim2real.rigs.car.bench import GYROS
 from sim2real.rigs.car.gyro import has_gyro
 from sim2real.rigs.car.protocol import NO_ANGLE, Parser, drive_frame
 from sim2real.sources.avr.board import EncoderFault
-from support.cars import CarThroughFirmware, flash_the_release
+from support.cars import CarThroughFirmware
 from support.radios import Relay
 
 pytestmark = pytest.mark.slow
@@ -95,44 +95,21 @@ def test_with_a_dead_bus_it_keeps_its_rate_and_stops_the_motors_on_time(gyro):
 
 
 @pytest.mark.parametrize("gyro", GYROS)
-def test_a_released_host_gets_what_the_released_firmware_sends(gyro, tmp_path, monkeypatch):
-    """But for the clock's last digit, which turns on the very microsecond."""
-
-    def heard(board):
-        board.wires.echo_us = 0
-        board.set_analog(1, 850)
-        output = drive(board, 1, pwm=60, ask=False)
-        assert re.fullmatch(rb"(\{T[0-9A-F]{24}\})+(\{[0-9A-FT]*)?", output)
-        return np.array([frame[:8] for frame in Parser().feed(output)])
-
-    ours = heard(board_with(gyro))
-    flash_the_release(tmp_path / "firmware", monkeypatch)
-    difference = ours - heard(board_with(gyro))
-    assert np.abs(difference[:, 1]).max() <= 1 and not np.delete(difference, 1, axis=1).any()
-
-
-@pytest.mark.parametrize(
-    ("parting", "seconds"), [(drive_frame(1, 0, 0), 0.04), (b'{"N":100}', 0.04), (b"", 1)]
-)
-def test_plain_telemetry_returns_for_the_next_host_however_the_last_one_left(parting, seconds):
-    board = board_with("mpu6050")
+def test_a_plain_drive_frame_is_answered_by_plain_telemetry_whatever_the_gyro(gyro):
+    board = board_with(gyro)
     assert b"{G" in drive(board, 0.2)
-    board.write(parting)
-    board.run(seconds)
-    board.read()
-    board.run(0.2)
-    assert {frame.angle for frame in Parser().feed(board.read())} == {None}
+    drive(board, 0.08, ask=False)
+    output = drive(board, 0.4, pwm=60, ask=False).partition(b"}")[2]
+    assert re.fullmatch(rb"(\{T[0-9A-F]{24}\}){8,}(\{[0-9A-FT]*)?", output)
 
 
 @pytest.mark.parametrize("wifi", [False, True], ids=["usb", "wifi"])
-@pytest.mark.parametrize("gyro", ["released", "no-gyro", "qmi8658c"])
+@pytest.mark.parametrize("gyro", ["no-gyro", "qmi8658c"])
 def test_the_driver_drives_any_board_and_knows_at_once_whether_it_has_a_gyro(
-    car, tmp_path, monkeypatch, gyro, wifi
+    car, monkeypatch, gyro, wifi
 ):
-    if gyro == "released":
-        flash_the_release(tmp_path / "firmware", monkeypatch)
-    relay, variant = Relay() if wifi else None, "mpu6050" if gyro == "released" else gyro
-    source = CarThroughFirmware(car, car.params(), monkeypatch, variant=variant, relay=relay)
+    relay = Relay() if wifi else None
+    source = CarThroughFirmware(car, car.params(), monkeypatch, variant=gyro, relay=relay)
     readings = []
     for _ in range(20):
         readings.append(source.read())

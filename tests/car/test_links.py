@@ -62,6 +62,16 @@ def test_a_board_that_boots_slowly_connects(car):
         driver.close()
 
 
+def test_a_firmware_of_ours_that_is_out_of_date_must_be_flashed_and_never_moves(cli, monkeypatch):
+    monkeypatch.setattr(car_driver, "BOOT_SILENCE", 0)
+    monkeypatch.setattr(car_driver, "DEAF_LIMIT", 1)
+    with FakeCar(letters=b"D") as fake:
+        words = f"port:={fake.port}", "armed:=true", "policy:=pd", "--no-ros"
+        refusal = cli.refusal("run", "car_real", *words)
+    assert "out of date" in refusal and "firmware car --flash" in refusal
+    assert set(fake.drives) == {(0, 0)}
+
+
 def test_doctor_names_the_switch_the_battery_and_the_port_and_saves_a_good_one(
     cli, tmp_path, monkeypatch
 ):

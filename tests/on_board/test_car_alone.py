@@ -7,53 +7,14 @@ import pytest
 
 from sim2real import Board, Connection, build_firmware
 from sim2real.rigs.car import driver, relay, watcher
-from sim2real.rigs.car.protocol import WATCH_FRAME, FrameFinder, Parser, drive_frame
+from sim2real.rigs.car.protocol import Parser, drive_frame
 from sim2real.sources.watcher import Standing
 from support.cars import BenchTransport
 from support.radios import Relay
-from support.students import bench_with_student, shipped_build, shipped_step
+from support.stands import BUTTON, FLOOR, NO_FLOOR, TAPE, Car
+from support.students import bench_with_student, shipped_step
 
 pytestmark = pytest.mark.slow
-BUTTON = 2
-TAPE, FLOOR, NO_FLOOR, FULL = 850, 40, 1000, 190  # counts
-
-
-class Car:
-    """On a stand, with sensors that the test sets."""
-
-    def __init__(self, is_pressed=False):
-        self.board, self.ever_moved = Board(shipped_build("car").hex), False
-        self.board.hold(BUTTON, not is_pressed)
-        self.sense(FLOOR, TAPE, FLOOR)
-
-    def sense(self, left, centre, right, battery=FULL):
-        for channel, counts in enumerate([right, centre, left, battery]):
-            self.board.set_analog(channel, counts)
-
-    @property
-    def moves(self):
-        return bool(self.board.duty(5) or self.board.duty(6))
-
-    def wait(self, seconds):
-        """Whether a motor ran at any time."""
-        moved = False
-        for _ in range(round(seconds / 0.005)):
-            self.board.run(0.005)
-            moved |= self.moves
-        return moved
-
-    def press(self, seconds=0.1):
-        self.board.hold(BUTTON, False)
-        moved = self.wait(seconds)
-        self.board.hold(BUTTON, True)
-        return moved
-
-    def standing(self):
-        self.board.read()
-        self.board.write(WATCH_FRAME)
-        self.wait(0.2)
-        frames = FrameFinder().feed(self.board.read())
-        return [fields[0] for letter, fields in frames if letter == b"S"][-1]
 
 
 def own_stop(word):
@@ -64,10 +25,7 @@ def own_stop(word):
 
 @pytest.fixture
 def driving():
-    car = Car()
-    assert not (car.wait(0.2) or car.press() or car.wait(0.5))
-    assert car.wait(0.3) and car.moves
-    return car
+    return Car().start()
 
 
 def test_power_a_stuck_button_or_a_glitch_never_starts_it():
@@ -141,7 +99,17 @@ def test_a_host_stops_it_for_good(driving, stop):
     assert not driving.wait(1.2) and driving.standing() == Standing.BY_HOST
 
 
-def test_a_released_host_takes_over_and_the_button_then_does_nothing(driving):
+def test_it_stops_when_a_host_that_watches_falls_silent_and_else_needs_none(driving):
+    assert driving.wait(2.5) and driving.standing() == Standing.DRIVING
+    assert driving.wait(1.7) and driving.moves
+    driving.wait(0.2)
+    assert not driving.moves and driving.standing() == Standing.HOST_LOST
+    driving.wait(1)
+    driving.press()
+    assert driving.wait(3) and driving.moves
+
+
+def test_a_host_takes_over_and_the_button_then_does_nothing(driving):
     board = driving.board
     for sequence in range(1, 14):
         board.write(drive_frame(sequence, 41, 42))
@@ -167,7 +135,11 @@ def test_a_step_is_short_and_does_not_disturb_the_echo(driving):
 
 
 @pytest.mark.parametrize(
-    ("variant", "wiring"), [(None, ()), ("drv8835", ("swap_sides", "reverse_left", "swap_ir"))]
+    ("variant", "wiring"),
+    [
+        (None, ()),
+        pytest.param("drv8835", ("swap_sides", "reverse_left", "swap_ir"), marks=pytest.mark.long),
+    ],
 )
 def test_it_drives_the_l_track_on_either_shield_and_with_plugs_swapped(variant, wiring):
     bench = bench_with_student("car", "l_track", variant, wiring)

@@ -3,7 +3,6 @@
 import math
 import struct
 
-import numpy as np
 import pytest
 
 from sim2real import Board, Connection, build_firmware
@@ -14,61 +13,10 @@ from sim2real.sources.watcher import Standing
 from sim2real.students import building
 from sim2real.students.step import Runner, trace_step
 from support.pendulums import Cable, accelerating, arm, connected, hold
-from support.students import bench_with_student, shipped_build, shipped_step, untrained
+from support.stands import DISABLE, LED, Pendulum
+from support.students import bench_with_student, shipped_step, untrained
 
 pytestmark = pytest.mark.slow
-DISABLE, LED, MAGNET = 5, 13, 3900  # pins, and counts when hanging
-
-
-class Pendulum:
-    """Its angle is what the test says, whatever the arm does."""
-
-    def __init__(self, degrees=0, build=None):
-        self.board, self.blinks = Board((build or shipped_build("pendulum")).hex), 0
-        self.degrees = degrees
-
-    @property
-    def is_engaged(self):
-        return self.board.level(DISABLE) is False
-
-    def move(self, seconds, path=None):
-        """Whether the motor was engaged at any time. `path` gives degrees at each time."""
-        engaged = False
-        for time in np.arange(0, seconds, 0.004):
-            self.degrees = path(time) if path else self.degrees
-            self.board.wires.angle = (MAGNET + round(self.degrees / 360 * 4096)) % 4096
-            was_lit = self.board.level(LED)
-            self.board.run(0.004)
-            self.blinks += bool(self.board.level(LED) and not was_lit)
-            engaged |= self.is_engaged
-        return engaged
-
-    def turn_to(self, degrees):
-        start = self.degrees
-        return self.move(0.3, lambda time: start + (degrees - start) * time / 0.296)
-
-    def let_go(self, seconds, about=0):
-        size = self.degrees - about
-        return self.move(seconds, lambda t: about + size * math.exp(-0.2 * t) * math.cos(11 * t))
-
-    def hold_level(self, seconds, degrees=90):
-        return self.turn_to(degrees) | self.move(seconds, lambda t: degrees + 4 * math.sin(9 * t))
-
-    def report(self):
-        self.board.read()
-        self.board.write(protocol.READ_STUDENT)
-        self.move(0.008)
-        return watcher.REPORT.unpack(self.board.read())
-
-    def standing(self):
-        self.move(0.04)
-        return self.report()[-2]
-
-    def start(self):
-        assert not self.move(1.1)
-        self.board.write(protocol.START_STUDENT)
-        assert not self.move(2.9) and self.move(0.2)
-        return self
 
 
 def own_stop(word):
@@ -140,6 +88,15 @@ def test_it_lets_go_for_good(cause):
     assert not rig.move(0.5) and rig.board.wires.steps == steps and rig.standing() == standing
 
 
+def test_it_stops_when_a_host_that_watches_falls_silent_and_else_needs_none():
+    rig = Pendulum().start()
+    assert rig.move(1.2) and rig.standing() == Standing.DRIVING
+    assert rig.move(0.9) and rig.moves
+    rig.move(0.15)
+    assert not rig.moves and rig.standing() == Standing.HOST_LOST
+
+
+@pytest.mark.long
 def test_a_student_that_drives_outwards_stays_within_the_limit_and_gives_up(pendulum):
     student = untrained(pendulum, "frames=1", weights=1, bias=2**20)
     build = building.build(trace_step(student), "steps1600", [])
@@ -148,9 +105,10 @@ def test_a_student_that_drives_outwards_stays_within_the_limit_and_gives_up(pend
         assert rig.move(0.5)
         furthest = max(furthest, rig.board.wires.steps * 360 / 1600)
     rig.move(0.6)
-    assert 100 < furthest < 127 and not rig.is_engaged and rig.standing() == own_stop("stuck")
+    assert 100 < furthest < 127 and not rig.moves and rig.standing() == own_stop("stuck")
 
 
+@pytest.mark.long
 def test_a_step_is_short_and_disturbs_neither_the_pulses_nor_the_samples():
     bench, plain = bench_with_student("pendulum"), Board(build_firmware("pendulum"))
     bench.start_students()
@@ -169,7 +127,7 @@ def test_a_step_is_short_and_disturbs_neither_the_pulses_nor_the_samples():
     assert bench.result()["scores"]["catch_time"] < 2 and bench.board.spare_ram() > 512
 
 
-@pytest.mark.parametrize("wiring", [(), ("reverse_encoder",)])
+@pytest.mark.parametrize("wiring", [(), pytest.param(("reverse_encoder",), marks=pytest.mark.long)])
 def test_a_host_watches_the_very_bits_of_the_python_student(pendulum, monkeypatch, wiring):
     bench = bench_with_student("pendulum", wiring=wiring)
     monkeypatch.setattr(watcher, "time", Cable(bench, monkeypatch))
@@ -188,7 +146,7 @@ def test_a_host_watches_the_very_bits_of_the_python_student(pendulum, monkeypatc
     assert bench.board.level(DISABLE)
 
 
-def test_a_released_host_takes_over(pendulum, monkeypatch):
+def test_a_host_takes_over(pendulum, monkeypatch):
     bench = bench_with_student("pendulum", friction_scale=10)
     bench.start_students()
     bench.advance(0.04)

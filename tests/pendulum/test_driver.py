@@ -1,5 +1,7 @@
 """The host's side, against fakes of upstream's firmware, in simulated time."""
 
+import os
+import signal
 import struct
 
 import numpy as np
@@ -9,7 +11,17 @@ from hypothesis import strategies as st
 
 from sim2real import LinkError, RigStopped, UserError
 from sim2real.rigs.pendulum.protocol import Dialect, motion_request, parse_state
-from support.pendulums import STOP, Cable, Upstream, accelerating, arm, connected, hold
+from support.pendulums import (
+    STOP,
+    Cable,
+    FakeUpstream,
+    Upstream,
+    accelerating,
+    arm,
+    connected,
+    hold,
+)
+from support.processes import background, wait_until
 
 PUSH = accelerating(150.0)
 DIALECTS = ["newer", "older", "fork"]
@@ -32,12 +44,12 @@ def test_any_bytes_give_a_sane_state_or_none(reply):
 
 
 def test_the_documented_acceleration():
-    assert motion_request(PUSH, Dialect.NEWER).hex() == "0300001643"
+    assert motion_request(PUSH).hex() == "0300001643"
 
 
 @given(st.floats(-150, 150) | st.floats(1e-38, 1e-32))
 def test_no_command_ends_in_a_byte_that_could_be_a_request(value):
-    assert not 1 <= motion_request(accelerating(value), Dialect.SIM2REAL)[-1] <= 9
+    assert not 1 <= motion_request(accelerating(value))[-1] <= 9
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -72,6 +84,22 @@ def test_upstreams_first_firmware_is_recognised_and_never_driven(pendulum, plugg
     with pytest.raises(UserError, match=r"first firmware.*--variant steps1600.*D3"):
         connected(pendulum)
     assert {request[0] for request in fake.requests} == {1, 2, 5}
+
+
+class OutOfDate(Upstream):
+    """sim2real's first firmware spoke upstream's protocol, and answered A5 but not 09."""
+
+    def _answer(self, code, *payload):
+        return b"\xa5" if code == 0xA5 else super()._answer(code, *payload)
+
+
+def test_a_firmware_of_ours_that_is_out_of_date_must_be_flashed_and_never_moves(
+    pendulum, monkeypatch
+):
+    Cable(fake := OutOfDate(), monkeypatch)
+    with pytest.raises(LinkError, match=r"out of date.*sim2real firmware pendulum --flash"):
+        connected(pendulum)
+    assert not {3, 4, 7} & {request[0] for request in fake.requests}
 
 
 @pytest.mark.parametrize("dialect", ["older", "fork"])
@@ -150,6 +178,23 @@ def test_nothing_waits_between_arming_and_the_first_command(pendulum, plugged):
     assert fake.engaged and fake.time - began <= 0.021
 
 
+def test_the_host_notices_an_arm_that_has_gone_limp(pendulum, plugged):
+    fake, _ = plugged()
+    driver = arm(connected(pendulum))
+    hold(driver, accelerating(20), 3)
+    fake.write(b"\x05")
+    with pytest.raises(RigStopped, match="no steps"):
+        hold(driver, accelerating(20), 17)
+
+
+def test_an_arm_that_waits_at_its_limit_is_not_taken_for_limp(pendulum, plugged):
+    fake, _ = plugged()
+    driver = arm(connected(pendulum))
+    hold(driver, PUSH, 1)
+    fake.state[0], fake.engaged = np.radians(125), False  # so that it makes no step at all
+    assert np.ptp(hold(driver, PUSH, 60)["arm"]) == 0
+
+
 def test_a_stop_that_is_lost_is_sent_again(pendulum, plugged):
     fake, cable = plugged()
     driver = arm(connected(pendulum))
@@ -168,6 +213,41 @@ def test_closing_stops_a_board_that_still_waits_for_a_payload(pendulum, plugged)
     fake.write(b"\x03")
     driver.close()
     assert not fake.engaged
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("lost", [1, 2, 8])
+def test_closing_repeats_its_stop_until_the_arm_stands(pendulum, plugged, dialect, lost):
+    fake, cable = plugged(dialect)
+    driver, stops = arm(connected(pendulum)), iter(range(10**6))
+    hold(driver, PUSH, 2)
+    cable.to_board = lambda data: b"" if b"\x05" in data and next(stops) < lost else data
+    driver.close()
+    assert not fake.engaged and not driver.may_be_moving
+
+
+@pytest.mark.parametrize("lost", [b"\x05", b""], ids=["the stops", "everything"])
+def test_a_stop_that_never_arrives_is_owned_up_to_until_one_does(pendulum, plugged, lost):
+    fake, cable = plugged()
+    driver = arm(connected(pendulum))
+    hold(driver, PUSH, 2)
+    cable.to_board = lambda data: b"" if lost in data else data
+    driver.close()
+    assert fake.engaged and driver.may_be_moving
+    cable.to_board = bytes
+    driver.connect()
+    hold(driver, STOP, 3)
+    assert not fake.engaged and not driver.may_be_moving
+
+
+def test_a_cable_that_comes_out_after_a_stop_is_no_cause_for_alarm(pendulum, plugged):
+    _, cable = plugged()
+    driver = arm(connected(pendulum))
+    hold(driver, PUSH, 2)
+    hold(driver, STOP, 5)
+    cable.to_board = lambda data: b""
+    driver.close()
+    assert not driver.may_be_moving
 
 
 def test_clock_wrap_and_short_replies_are_survived_but_a_reboot_is_not(pendulum, plugged):
@@ -193,3 +273,23 @@ def test_a_late_loop_is_warned_of(pendulum, plugged):
         driver.read()
         cable.sleep(0.04)
     assert "running late" in driver.warnings[-1]
+
+
+@pytest.mark.long
+@pytest.mark.realtime
+@pytest.mark.parametrize("fate", ["killed", "unplugged"])
+def test_a_run_on_upstreams_firmware_is_stopped_if_killed_and_says_so_if_unplugged(tmp_path, fate):
+    (tmp_path / "push.py").write_text(
+        "class Controller:\n    def act(self, readings):\n        return {'acceleration': 0.01}\n"
+    )
+    with FakeUpstream() as fake:
+        words = f"port:={fake.port}", f"policy:={tmp_path}/push.py", "armed:=true", "--no-ros"
+        with background("run", "pendulum_real", *words) as graph:
+            wait_until(lambda: fake.engaged, 90, graph.log)
+            if fate == "killed":
+                os.killpg(graph.process.pid, signal.SIGKILL)
+                wait_until(lambda: not fake.engaged)
+            else:
+                fake.silent = True
+                graph.wait_for("MAY STILL BE MOVING")
+                assert graph.interrupt()["may_be_moving"] and graph.process.returncode == 1

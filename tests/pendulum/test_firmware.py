@@ -19,7 +19,6 @@ from support.pendulums import (
     emulated,
     hold,
     positioning,
-    released_board,
 )
 
 pytestmark = pytest.mark.slow
@@ -42,14 +41,6 @@ def driver(pendulum, cable):
     return arm(connected(pendulum))
 
 
-@pytest.fixture
-def release(bench, tmp_path, monkeypatch):
-    """Puts the first release's firmware on the bench. Ask for it before `driver`."""
-    angle = bench.board.wires.angle
-    bench.boards[0] = released_board(tmp_path / "firmware", monkeypatch)
-    bench.board.wires.angle = angle
-
-
 def is_engaged(bench):
     return bench.board.level(DISABLE) is False
 
@@ -58,12 +49,9 @@ def true_angle(bench):
     return bench.plant.world.position("pendulum")[0]
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_the_shipped_policy_swings_up_and_balances(pendulum, bench, request, tmp_path, released):
-    if released:
-        request.getfixturevalue("release")
-    driver, params = request.getfixturevalue("driver"), pendulum.params()
-    assert any("earlier firmware" in each for each in driver.warnings) == released
+def test_the_shipped_policy_swings_up_and_balances(pendulum, bench, driver, tmp_path):
+    params = pendulum.params()
+    assert not driver.warnings
     policy = load_policy(pendulum, None, params)
     driver.world = bench.plant.world
     record(pendulum, driver, params, tmp_path / "bag", policy=policy, seconds=6)
@@ -96,11 +84,6 @@ def test_a_target_is_reached_with_pulses_that_a_drv8825_takes(bench, driver, ste
     assert hold(driver, positioning(-0.5), 25)["arm"][-1] == pytest.approx(-0.5, abs=0.005)
     assert bench.plant.world.position("arm")[0] == pytest.approx(-0.5, abs=0.005)
     assert 3e-6 <= wires.shortest_pulse / CLOCK < 5e-6 and wires.shortest_setup / CLOCK >= 0.65e-6
-
-
-def test_the_emulator_shows_the_releases_short_pulse(bench, release, driver):
-    hold(driver, accelerating(50), 5)
-    assert bench.board.wires.shortest_pulse / CLOCK < 2.1e-6
 
 
 @pytest.mark.parametrize(
@@ -150,11 +133,15 @@ def bombard(board, rounds):
     return board.wires.overruns
 
 
-def test_the_releases_firmware_overruns_the_uart(bench, release):
-    assert bombard(bench.board, 2000) > 0
+def test_the_emulators_uart_loses_what_is_not_read_in_time(bench):
+    bench.board.run(0.05)
+    bench.board.hang(interrupts=False)
+    bench.board.write(bytes(10))
+    bench.board.run(0.001)
+    assert bench.board.wires.overruns == 7  # the chip holds three
 
 
-def test_ours_does_not(bench):
+def test_the_firmware_keeps_up_with_the_uart(bench):
     assert bombard(bench.board, 2000) == 0 and is_engaged(bench)
 
 
@@ -194,19 +181,6 @@ def test_a_lost_request_to_engage_is_repeated(bench, cable, driver):
     assert hold(driver, accelerating(20), 4)["arm"][-1] > 0
 
 
-def test_the_host_notices_when_the_releases_firmware_goes_limp(bench, release, driver):
-    hold(driver, accelerating(20), 3)
-    bench.write(b"\x03\x00\x00")
-    bench.advance(0.03)
-    assert not is_engaged(bench)
-    with pytest.raises(RigStopped, match="no steps"):
-        hold(driver, accelerating(20), 17)
-
-
-def test_an_arm_that_waits_at_its_limit_is_not_taken_for_limp(release, driver):
-    assert hold(driver, accelerating(150), 60)["arm"][-1] > np.radians(124)
-
-
 # ---- The encoder
 
 
@@ -244,17 +218,11 @@ def angle_error(pendulum, bench):
     return np.abs(errors).max()
 
 
-@pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize("trouble", [{"fault": EncoderFault.CLONE}, {"held_bits": 8}], ids=str)
-def test_a_clone_and_a_held_bus_are_read_where_the_release_failed(
-    pendulum, bench, cable, request, trouble, released
-):
-    if released:
-        request.getfixturevalue("release")
+def test_a_clone_and_a_held_bus_are_read(pendulum, bench, cable, trouble):
     for wire, value in trouble.items():
         setattr(bench.board.wires, wire, value)
-    error = angle_error(pendulum, bench)
-    assert error > 0.05 if released else error < 1e-5
+    assert angle_error(pendulum, bench) < 1e-5
 
 
 def test_a_reset_at_any_moment_leaves_the_bus_working(bench):

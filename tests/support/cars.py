@@ -1,27 +1,11 @@
 """The car's real driver and compiled firmware on a simulated car, all in simulated time."""
 
-import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 from sim2real import Connection, LinkError, Scenario, Transport
 from sim2real.rigs.car import driver
 from sim2real.rigs.car import relay as relaying
 from sim2real.rigs.car.bench import CarBench
-from sim2real.sources.avr import toolchain
-
-RELEASED_SKETCH = Path(__file__).parents[1] / "car" / "released" / "car.ino"
-
-
-def flash_the_release(folder, monkeypatch):
-    """From now on, each bench has the firmware of the first release."""
-    shutil.copytree(toolchain.FIRMWARE, folder)
-    shutil.rmtree(folder / "car")
-    shutil.copytree(
-        toolchain.FIRMWARE / "car", folder / "car", ignore=shutil.ignore_patterns("*.h", "build")
-    )
-    shutil.copy(RELEASED_SKETCH, folder / "car")
-    monkeypatch.setattr(toolchain, "FIRMWARE", folder)
 
 
 class BenchTransport(Transport):

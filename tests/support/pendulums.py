@@ -1,22 +1,18 @@
 """The boards that a pendulum may have, and the real driver joined to one in simulated time."""
 
-import shutil
 import struct
 import time
-from pathlib import Path
 
 import numpy as np
 
-from sim2real import Board, Connection, Scenario
+from sim2real import Connection, Scenario
 from sim2real.core.signals import gather
 from sim2real.rigs.pendulum import driver as driver_module
 from sim2real.sources import board_clock, requests, ticker
-from sim2real.sources.avr import toolchain
 from sim2real.sources.hardware import hardware_of, make_driver
 from sim2real.sources.transports import POLL, Transport
 from support.ptys import FakeBoard
 
-RELEASED_SKETCH = Path(__file__).parents[1] / "pendulum" / "released" / "pendulum.ino"
 STOP = {"acceleration": 0.0, "target": 0.0, "mode": 0}
 
 
@@ -99,16 +95,6 @@ def emulated(pendulum, variant=None, **truth):
     )
 
 
-def released_board(folder, monkeypatch):
-    """A board with the firmware of the first release."""
-    shutil.copytree(toolchain.FIRMWARE, folder, ignore=shutil.ignore_patterns("*.h", "build"))
-    shutil.copy(RELEASED_SKETCH, folder / "pendulum")
-    with monkeypatch.context() as patch:
-        patch.setattr(toolchain, "FIRMWARE", folder)
-        image = toolchain.build_firmware("pendulum")
-    return Board(image)
-
-
 class Cable(Transport):
     """Joins the driver to a bench or an `Upstream`, and stands in for the driver's `time`.
 
@@ -123,6 +109,7 @@ class Cable(Transport):
             monkeypatch.setattr(module, "time", self)
         monkeypatch.setattr(requests, "BOOT_SILENCE", 0.02)
         monkeypatch.setattr(driver_module, "STILL_TIME", 0.1)
+        monkeypatch.setattr(requests.Requests, "tell_if_killed", lambda *_: None)  # no real port
         monkeypatch.setattr(requests, "open_transport", lambda *_: self)
 
     def perf_counter(self):

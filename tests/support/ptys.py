@@ -45,23 +45,52 @@ def telemetry(sequence=0, milliseconds=0, ir=(40, 850, 40), range_mm=0, battery=
     return b"{%s%02X}" % (body, crc8(body))
 
 
+def gyro_telemetry(sequence, milliseconds, ir=(40, 850, 40), range_mm=0, battery=190, flags=0):
+    """From a board on which no gyro answers."""
+    fields = sequence, milliseconds % 65536, *ir, range_mm, battery, flags, 0xFFF
+    widths = 8, 16, 10, 10, 10, 12, 8, 2, 12
+    bits = "".join(f"{field:0{width}b}" for field, width in zip(fields, widths, strict=True))
+    body = b"G%022X" % int(bits, 2)
+    return b"{%s%02X}" % (body, crc8(body))
+
+
 class FakeCar(FakeBoard):
-    def __init__(self, deaf_for=0.0):
+    """`letters` are those of the drive frames that its firmware knows."""
+
+    def __init__(self, deaf_for=0.0, letters=b"DA"):
         super().__init__()
         self.sensors, self.pwm, self.drives = {}, (0, 0), []
         self._sequence, self._booted = 0, time.perf_counter()
         self._hears_from, self._due = self._booted + deaf_for, self._booted
+        self._drive, self._telemetry = rb"\{([%s])(..)1(....)(....)....\}" % letters, telemetry
 
     def serve(self, data):
         now = time.perf_counter()
-        for sequence, *sides in re.findall(rb"\{D(..)1(....)(....)....\}", data):
+        for letter, sequence, *sides in re.findall(self._drive, data):
             if now > self._hears_from:
                 self._sequence = int(sequence, 16)
+                self._telemetry = gyro_telemetry if letter == b"A" else telemetry
                 self.pwm = struct.unpack(">hh", bytes.fromhex(b"".join(sides).decode()))
                 self.drives.append(self.pwm)
         if now > self._due:
             self._due = max(self._due + 0.04, now)
-            self.say(telemetry(self._sequence, round(1000 * (now - self._booted)), **self.sensors))
+            milliseconds = round(1000 * (now - self._booted))
+            self.say(self._telemetry(self._sequence, milliseconds, **self.sensors))
+
+
+class EmulatedBoard(FakeBoard):
+    """A compiled firmware against the wall clock. `to_board` may damage what the host writes."""
+
+    def __init__(self, board):
+        super().__init__()
+        self.board, self.to_board, self._ran_at = board, bytes, time.perf_counter()
+
+    def serve(self, data):
+        self.board.write(self.to_board(data))
+        before, self._ran_at = self._ran_at, time.perf_counter()
+        self.board.run(min(max(self._ran_at - before, 0.001), 0.01))  # slowly, on a busy computer
+        if output := self.board.read():
+            self.say(output)
 
 
 class FakeBootloader(FakeBoard):

@@ -1,8 +1,11 @@
 """Requests and replies over a link on which nothing frames a reply, and any byte may be lost."""
 
 import math
+import subprocess
+import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from sim2real.sources.driver import LinkError
 from sim2real.sources.transports import Transport, open_transport
@@ -12,6 +15,7 @@ BOOT_SILENCE = 2.0  # s after the port opens, in which bytes would go to an Ardu
 HANDSHAKE_TIME = 4.0  # s more
 PROBE_TIME = 1.0  # s
 AGREEMENT, MOST_PROBES = 3, 12
+LAST_WORDS = Path(__file__).with_name("last_words.py")
 
 
 class Requests:
@@ -26,6 +30,7 @@ class Requests:
     def __init__(self, port: str, baud: int, ping: bytes, boot_silence: float = math.inf) -> None:
         self._port, self._baud, self._ping, self._boot_silence = port, baud, ping, boot_silence
         self._transport: Transport | None = None
+        self._guardian: subprocess.Popen[bytes] | None = None
 
     def open(self) -> bool:
         """Open the port, and wait out the reset that this causes. True once the board answers."""
@@ -37,6 +42,14 @@ class Requests:
                 return True
         return False
 
+    def tell_if_killed(self, last_words: bytes) -> None:
+        """For a board with no watchdog: another process sends these if this one never closes."""
+        self._guardian = subprocess.Popen(
+            [sys.executable, "-P", LAST_WORDS, self._port, str(self._baud), last_words.hex()],
+            stdin=subprocess.PIPE,
+            start_new_session=True,  # out of reach of what kills the whole job
+        )
+
     def close(self, last_words: bytes) -> None:
         """Send `last_words` if the link still allows it, and release the port."""
         if self._transport:
@@ -44,6 +57,10 @@ class Requests:
                 self.tell(last_words)
             self._transport.close()
             self._transport = None
+        if self._guardian:
+            with self._guardian as guardian:
+                guardian.kill()
+            self._guardian = None
 
     def tell(self, request: bytes) -> None:
         """Send a request that has no reply."""

@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 
 from sim2real import Connection, Driver, LinkError, Sample, Transport, gather, open_transport
-from sim2real.rigs.car.hardware import FULL_PWM, TICK
+from sim2real.rigs.car.hardware import FULL_PWM, TICK, WATCHDOG
 from sim2real.rigs.car.link_quality import link_quality
 from sim2real.rigs.car.protocol import (
     ANGLE_STEP,
@@ -35,6 +35,9 @@ DEAF = (
     "the car sends telemetry but applies no command: set its Upload/Cam switch to Upload for USB, "
     "or to Cam for Bluetooth and Wi-Fi"
 )
+OUT_OF_DATE = (
+    "the car's firmware is out of date: flash it again, with `sim2real firmware car --flash PORT`"
+)
 RELAY_TAKEN = (
     "it connects but sends no heartbeat. The car's Wi-Fi serves one host at a time: close Elegoo's "
     "app and any other run, and check that this is the car's own network"
@@ -47,6 +50,7 @@ class CarDriver(Driver):
         self._port, self._wiring = connection.port, set(connection.wiring)
         self._through_relay = is_relayed(self._port)
         self._transport: Transport | None = None
+        self._has_moved = False
         self._recent: deque[Sample] = deque(maxlen=round(HEALTH_TIME / TICK))
 
     def connect(self) -> None:
@@ -56,7 +60,6 @@ class CarDriver(Driver):
         self._heart, self._sequence = Heart(self._port), 0
         self._answered: dict[int, float] = {}  # for each sequence number, its reading's board time
         self._unheeded_since, self._heard_anything = math.inf, False
-        self._asks_for_gyro = False
         self._recent.clear()
         booted = time.perf_counter() + BOOT_SILENCE * transport.resets_board
         while time.perf_counter() < booted:
@@ -86,7 +89,7 @@ class CarDriver(Driver):
             route = int(heard_for / ROUTE_TIME) % transport.routes
             transport.try_route(route)
             if self._may_send(heard_for, moving=False):
-                greetings[self._write(0, 0)] = route
+                greetings[self._write(0, 0, ask_for_gyro=False)] = route
         if greetings:
             raise LinkError(DEAF)
         if self._through_relay and not self._heard_anything:
@@ -97,11 +100,15 @@ class CarDriver(Driver):
         )
 
     def _look_for_gyro(self, patience: float) -> None:
-        """Send stops that ask for it. Older firmware skips those, and is not asked again."""
-        deadline = self._seconds + patience
-        while self._last.angle in (None, NO_ANGLE) and self._seconds < deadline:
+        """Send stops that ask for it, until the board answers them and a gyro has had its time."""
+        began = self._seconds
+        while self._last.angle in (None, NO_ANGLE):
+            if self._last.angle is None and self._seconds > began + DEAF_LIMIT:
+                raise LinkError(OUT_OF_DATE)
+            if self._last.angle == NO_ANGLE and self._seconds > began + patience:
+                return
             if not self._frames and self._may_send(self._seconds, moving=False):
-                self._write(0, 0, ask_for_gyro=True)
+                self._write(0, 0)
             self._next_frame()
 
     def _next_frame(self) -> Telemetry:
@@ -139,14 +146,26 @@ class CarDriver(Driver):
             return
         self._answered[(self._sequence + 1) % 256] = reading["board_time"]
         self._unheeded_since = min(self._unheeded_since, self._seconds)
-        self._write(left, right, self._asks_for_gyro)
+        self._has_moved |= bool(left or right)
+        self._write(left, right)
 
     def close(self) -> None:
         if self._transport:
             with suppress(LinkError):
-                self._write(0, 0)
+                self._stop()
             self._transport.close()
-            self._transport = None
+            self._transport, self._has_moved = None, False
+
+    def _stop(self) -> None:
+        """Repeat it until it is applied, or until the firmware's watchdog has done the same."""
+        stops, deadline = {self._write(0, 0)}, time.perf_counter() + WATCHDOG
+        while self._has_moved and time.perf_counter() < deadline:
+            self._frames.clear()
+            self._receive()
+            if any(frame.sequence in stops for frame in self._frames):
+                return
+            if self._frames:
+                stops.add(self._write(0, 0))
 
     def health(self) -> dict[str, float]:
         recent = list(self._recent)  # copied, as another thread is reading
@@ -161,7 +180,7 @@ class CarDriver(Driver):
     def _may_send(self, board_time: float, moving: bool) -> bool:
         return not self._through_relay or self._pacer.admits(board_time, moving)
 
-    def _write(self, left: int, right: int, ask_for_gyro: bool = False) -> int:
+    def _write(self, left: int, right: int, ask_for_gyro: bool = True) -> int:
         assert self._transport
         self._sequence = (self._sequence + 1) % 256
         frame = drive_frame(self._sequence, left, right, ask_for_gyro=ask_for_gyro)
@@ -173,9 +192,7 @@ class CarDriver(Driver):
         self._heart.beat(self._transport)
         data = self._transport.read()
         self._heard_anything |= bool(data)
-        for frame in self._parser.feed(data):
-            self._frames.append(frame)
-            self._asks_for_gyro |= frame.angle is not None  # this firmware understands
+        self._frames += self._parser.feed(data)
 
 
 def reading_of(last: Telemetry, frame: Telemetry, wiring: set[str]) -> Sample:

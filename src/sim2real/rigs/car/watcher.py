@@ -12,6 +12,8 @@ from sim2real.rigs.car.protocol import WATCH_FRAME, FrameFinder, Telemetry, driv
 from sim2real.rigs.car.relay import Heart
 
 ASKING_PERIOD = 0.4  # s; the board reports for 1 s after each
+STOP_PERIOD = 0.1  # s; more stops than that would choke the serial line and the Wi-Fi relay
+STOP_FRAME = drive_frame(0, 0, 0)
 SUM_WRAPS = 1024  # of a side's two commands in a frame
 
 
@@ -22,19 +24,21 @@ class CarWatcher(Watcher):
     def __init__(self, connection: Connection) -> None:
         self._port, self._wiring = connection.port, set(connection.wiring)
         self._transport: Transport | None = None
-        self._finder, self._heart = FrameFinder(), Heart(self._port)
         self._frames: deque[list[int]] = deque()
         self._last: Telemetry | None = None
-        self.student, self._seconds = "", 0.0
+        self._seconds, self._stop_at, self._is_stopping = 0.0, -math.inf, False
 
     def connect(self) -> None:
         self._transport = transport = open_transport(self._port, driver.BAUD)
+        self._finder, self._heart, self.student = FrameFinder(), Heart(self._port), ""
+        self._is_stopping = False
         self._ask_at = began = time.perf_counter() + driver.BOOT_SILENCE * transport.resets_board
         while (waited := time.perf_counter() - began) < driver.HANDSHAKE:
             route = int(max(waited, 0) / driver.ROUTE_TIME) % transport.routes
             transport.try_route(route)
             self._receive(transport)
             if self.student:
+                self._frames.clear()  # they may be from before the link was lost
                 return transport.keep_route(route)
         raise LinkError(
             f"no student answers on {self._port}: check the Upload/Cam switch, and flash one with "
@@ -48,6 +52,7 @@ class CarWatcher(Watcher):
             if time.perf_counter() > deadline:
                 raise LinkError(f"no telemetry for {driver.SILENCE_LIMIT:g} s")
             self._receive(self._transport)
+        self._is_stopping = False
         *fields, left, right = self._frames.popleft()
         frame = Telemetry(*fields)  # with the standing where the sequence would be
         last, self._last = self._last or frame, frame
@@ -61,19 +66,22 @@ class CarWatcher(Watcher):
         return Report(raw, command, frame.sequence)
 
     def stop(self) -> None:
-        """To the board, that is a host taking over. So it must be asked for its reports again."""
-        assert self._transport
-        self._transport.write(drive_frame(0, 0, 0), is_stop=True)
-        self._ask_at = -math.inf
+        """It is repeated until the next report, since the car may hear when it is not heard."""
+        self._is_stopping = True
 
     def close(self) -> None:
         if self._transport:
             with suppress(LinkError):
-                self.stop()
+                self._transport.write(STOP_FRAME, is_stop=True)
             self._transport.close()
+            self._transport = None
 
     def _receive(self, transport: Transport) -> None:
         self._heart.beat(transport)
+        if self._is_stopping and time.perf_counter() > self._stop_at:
+            self._stop_at = time.perf_counter() + STOP_PERIOD
+            transport.write(STOP_FRAME, is_stop=True)
+            self._ask_at = -math.inf  # to the board that is a host taking over, which ends reports
         if time.perf_counter() > self._ask_at:
             self._ask_at = time.perf_counter() + ASKING_PERIOD
             transport.write(WATCH_FRAME)

@@ -1,5 +1,6 @@
 """Talks to the pendulum's firmware: ours or upstream's."""
 
+from contextlib import suppress
 from enum import Enum
 
 import numpy as np
@@ -28,9 +29,16 @@ RESET_TIME = 0.25  # s before the first ping
 SILENCE_LIMIT = 0.5  # s without a good reply that count as a lost link
 STILL_TIME, STILL_ANGLE = 1.0, 0.03  # s, and rad from side to side
 ZEROING_TRIES = 5
+STOPPED_READINGS, MOST_STOPS = 3, 25  # with no step, which confirm a stop; and ticks to get them
 FIRM_PUSH, FIRM_GAP, LIMP_TIME = 10.0, 0.05, 0.3  # rad/s² or rad that make a step within s
-NO_WATCHDOG = "has no watchdog: if this computer dies, the arm drives into its stop"
-LOSES_BYTES = "loses a command now and then, and does not check the encoder"
+NO_WATCHDOG = (
+    "has no watchdog: if this computer freezes or is unplugged, the arm drives into its stop"
+)
+NO_ANSWER = (
+    f"check the cable, and {FLASH}. Upstream's firmware is also silent until the encoder finds its "
+    "magnet. If the board's L LED stays lit or flickers, its watchdog has reset it and its old "
+    "bootloader cannot recover: cut all its power for a moment"
+)
 
 Phase = Enum("Phase", ["LOOSE", "ZEROED", "ENGAGING", "ENGAGED"])
 
@@ -53,6 +61,8 @@ class PendulumDriver(Driver):
         self._trusts_magnet = "trust_magnet" in connection.wiring
         self._board = Requests(self._port, protocol.BAUD, protocol.READY, RESET_TIME)
         self._ticker = Ticker(self._settings.rate, self.warnings.append)
+        self._is_driven = False  # since the arm was last seen to have stopped
+        self._stopped = Stillness(STOPPED_READINGS, tolerance=0)
 
     def connect(self) -> None:
         self._phase, self._arm_zero, self._failed_zeroings = Phase.LOOSE, 0.0, 0
@@ -62,10 +72,7 @@ class PendulumDriver(Driver):
         self._limp = Stillness(round(LIMP_TIME * self._settings.rate), tolerance=0)
         self._encoder_warnings, self.problems = dict(protocol.ENCODER_WARNINGS), []
         if not self._board.open():
-            raise LinkError(
-                f"no answer on {self._port}: check the cable, and {FLASH}. Upstream's firmware "
-                "is also silent until the encoder finds its magnet"
-            )
+            raise LinkError(f"no answer on {self._port}: {NO_ANSWER}")
         self._board.tell(protocol.DISENGAGE)
         self._dialect = dialect = protocol.identify(self._board)
         if dialect is Dialect.OLDER and self._settings.mode == "position":
@@ -74,8 +81,10 @@ class PendulumDriver(Driver):
                 f"velocity mode, or {FLASH}"
             )
         if dialect is not Dialect.SIM2REAL:
-            flaw = LOSES_BYTES if dialect is Dialect.EARLIER else NO_WATCHDOG
-            self.warnings.append(f"{dialect.value} {flaw}. Keep a hand on the power, or {FLASH}")
+            self._board.tell_if_killed(protocol.STOP)
+            self.warnings.append(
+                f"{dialect.value} {NO_WATCHDOG}. Keep a hand on the power, or {FLASH}"
+            )
         self.read()  # which finds the encoder's problems
 
     def read(self) -> Sample:
@@ -90,6 +99,10 @@ class PendulumDriver(Driver):
             if not (parsed := protocol.parse_state(reply, self._dialect)):
                 continue
             microseconds, state = parsed
+            if self._phase is Phase.LOOSE:
+                self._stopped.add(state[0])
+                if self._stopped.is_still:
+                    self._is_driven = self.may_be_moving = False
             if (seconds := self._clock.seconds(microseconds)) is None:
                 cause = "the board restarted, so the arm's place is unknown"
                 continue
@@ -134,14 +147,23 @@ class PendulumDriver(Driver):
         else:
             if phase is Phase.ZEROED:  # a board that can confirm it is asked until it does
                 self._phase = Phase.ENGAGING if self._dialect is Dialect.SIM2REAL else Phase.ENGAGED
+            self._is_driven = True
+            self._stopped.reset()
             engage = b"" if phase is Phase.ENGAGED else protocol.ENGAGE
-            self._board.tell(engage + protocol.motion_request(command, self._dialect))
+            self._board.tell(engage + protocol.motion_request(command))
             if _must_move(command, reading["arm"]):
                 self._limp.add(reading["arm"])
 
     def close(self) -> None:
-        # Five, as a payload that lost bytes would swallow four.
-        self._board.close(last_words=protocol.DISENGAGE * 5)
+        """Our firmware lets go by itself. Upstream's is told to until the arm is seen to stand."""
+        if self._is_driven and self._dialect is not Dialect.SIM2REAL:
+            self._phase, self._refused = Phase.LOOSE, False
+            with suppress(LinkError):
+                for _ in range(MOST_STOPS):
+                    if self._is_driven:
+                        self.read()
+            self.may_be_moving = self._is_driven
+        self._board.close(last_words=protocol.STOP)
 
     def health(self) -> dict[str, float]:
         return self._ticker.health()

@@ -5,12 +5,13 @@ from enum import Enum
 
 import numpy as np
 
-from sim2real import Array, Requests, Sample, UserError
+from sim2real import Array, LinkError, Requests, Sample
 from sim2real.rigs.pendulum.hardware import POSITIONING
 
 BAUD = 2_000_000
 READY, READ_STATE, SET_ACCELERATION, ENGAGE = b"\x01", b"\x02", b"\x03", b"\x04"
 DISENGAGE, ZERO_PENDULUM, SET_TARGET, ZERO_ARM = b"\x05", b"\x06", b"\x07", b"\x08"
+STOP = DISENGAGE * 5  # five, as a payload that lost bytes would swallow four
 READ_STATUS, IDENTIFY = b"\x09", b"\xa5"  # only sim2real's firmware answers these
 READ_STUDENT, START_STUDENT = b"\xa6", b"\xa7Go!!"  # and only with a student, these
 STATE, STATE_NAMES = struct.Struct("<I4f"), ("arm", "pendulum", "arm_speed", "pendulum_speed")
@@ -39,7 +40,6 @@ ENCODER_WARNINGS = {
 
 class Dialect(Enum):
     SIM2REAL = "sim2real's firmware"
-    EARLIER = "sim2real's earlier firmware"
     NEWER = "upstream's firmware"
     OLDER = "upstream's older firmware"
 
@@ -47,7 +47,7 @@ class Dialect(Enum):
 def identify(board: Requests) -> Dialect:
     """No firmware names itself, but each answers a different set of requests."""
     if board.reply_length(READ_STATE) == struct.calcsize("<I2f"):
-        raise UserError(
+        raise LinkError(
             "this is upstream's first firmware, which reports no speeds and would take an "
             f"acceleration for a position: {FLASH}, adding `--variant steps1600`. STEP can stay "
             "on D3"
@@ -56,7 +56,9 @@ def identify(board: Requests) -> Dialect:
         return Dialect.OLDER
     if board.reply_length(IDENTIFY) != 1:
         return Dialect.NEWER
-    return Dialect.SIM2REAL if board.reply_length(READ_STATUS) else Dialect.EARLIER
+    if board.reply_length(READ_STATUS) != STATUS_SIZE:
+        raise LinkError(f"this is a sim2real firmware that is out of date: {FLASH}")
+    return Dialect.SIM2REAL
 
 
 def state_request(dialect: Dialect) -> tuple[bytes, int]:
@@ -73,10 +75,8 @@ def parse_state(reply: bytes, dialect: Dialect) -> tuple[int, Array] | None:
     return (microseconds, state) if (np.abs(state) <= LARGEST).all() else None
 
 
-def motion_request(command: Sample, dialect: Dialect) -> bytes:
+def motion_request(command: Sample) -> bytes:
     positions = command["mode"] == POSITIONING
     request, name = (SET_TARGET, "target") if positions else (SET_ACCELERATION, "acceleration")
     # Rounded, since our firmware takes a float under 1e-32 for one that has lost a byte.
-    request += struct.pack("<f", round(command[name], 12))
-    # Its first release would wait for lost bytes. Zeros stand in for them, and are else ignored.
-    return request + bytes(4) if dialect is Dialect.EARLIER else request
+    return request + struct.pack("<f", round(command[name], 12))

@@ -5,7 +5,7 @@ import time
 
 from sim2real import BoardClock, Connection, LinkError, Report, Requests, Watcher
 from sim2real.rigs.pendulum import protocol
-from sim2real.rigs.pendulum.driver import RESET_TIME, SILENCE_LIMIT
+from sim2real.rigs.pendulum.driver import NO_ANSWER, RESET_TIME, SILENCE_LIMIT
 from sim2real.rigs.pendulum.hardware import SAMPLE_RATE
 
 # The state; acceleration, target and mode; the student's id, its standing, and samples in a tick.
@@ -18,15 +18,15 @@ class PendulumWatcher(Watcher):
     can_start = True
 
     def __init__(self, connection: Connection) -> None:
-        self._port, self._sign = (
-            connection.port,
-            -1 if "reverse_encoder" in connection.wiring else 1,
-        )
+        self._port = connection.port
+        self._sign = -1 if "reverse_encoder" in connection.wiring else 1
         self._board = Requests(self._port, protocol.BAUD, protocol.READY, RESET_TIME)
-        self._clock, self._last_us = BoardClock(unit=1e-6, bits=32), 0
 
     def connect(self) -> None:
-        if not (self._board.open() and self._board.reply_length(protocol.READ_STUDENT)):
+        self._clock, self._last_us = BoardClock(unit=1e-6, bits=32), 0
+        if not self._board.open():
+            raise LinkError(f"no answer on {self._port}: {NO_ANSWER}")
+        if not self._board.reply_length(protocol.READ_STUDENT):
             raise LinkError(
                 f"no student answers on {self._port}: flash one with "
                 "`sim2real firmware pendulum --policy shipped --flash PORT`"
@@ -57,7 +57,7 @@ class PendulumWatcher(Watcher):
         self._board.tell(protocol.START_STUDENT)
 
     def stop(self) -> None:
-        self._board.tell(protocol.DISENGAGE)
+        self._board.tell(protocol.STOP)
 
     def close(self) -> None:
-        self._board.close(last_words=protocol.DISENGAGE * 5)
+        self._board.close(last_words=protocol.STOP)
