@@ -50,6 +50,9 @@ def test_a_traced_function_gives_what_numpy_gives(name):
     assert found == pytest.approx(FUNCTIONS[name](x.astype(float)), rel=2e-4, abs=2e-4)
 
 
+STEPS = {}  # by name, as each is traced once
+
+
 @pytest.fixture
 def step_of(request, slider, cli, tmp_path):
     def every_function(belief):
@@ -62,6 +65,8 @@ def step_of(request, slider, cli, tmp_path):
 
     if request.param in ("car", "pendulum"):
         return shipped_step(request.param)
+    if request.param in STEPS:
+        return STEPS[request.param]
     car, pendulum = find_rig("car"), find_rig("pendulum")
     student = {
         "kicked car": lambda: untrained(car, "kick=45", "side_trim=0.2", "frames=2"),
@@ -75,10 +80,14 @@ def step_of(request, slider, cli, tmp_path):
         ),
         "lowest sums": lambda: untrained(slider, weights=-127, bias=-LARGEST_BIAS),
     }[request.param]()
-    return trace_step(student)
+    return STEPS.setdefault(request.param, trace_step(student))
 
 
 STUDENTS = ["car", "pendulum", "kicked car", "velocity", "position", "balancer", "new"]
+
+
+def cases(names, quick):
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.long) for name in names]
 
 
 def an_episode(step, count, ticks):
@@ -88,7 +97,7 @@ def an_episode(step, count, ticks):
     return list(islice(play(step, plant), ticks))
 
 
-@pytest.mark.parametrize("step_of", STUDENTS, indirect=True)
+@pytest.mark.parametrize("step_of", cases(STUDENTS, quick=["pendulum", "new"]), indirect=True)
 def test_the_step_commands_and_stops_as_the_host_would(step_of):
     student, close, same_stops = step_of.student, [], []
     rig, params = student.rig, student.trained_on
@@ -107,29 +116,35 @@ def test_the_step_commands_and_stops_as_the_host_would(step_of):
     assert np.mean(close) > 0.99 and np.mean(same_stops) > 0.995
 
 
+def in_python(step, episodes):
+    """From episode × tick × reading, all at once, to what `run_c` gives for them in turn."""
+    runner, results = Runner(step, len(episodes)), []
+    for readings in episodes.transpose(1, 2, 0):
+        commands, stop = runner(dict(zip(step.readings, readings, strict=True)))
+        results.append(np.stack([*commands.values(), *runner.kept, stop], dtype=np.float32))
+    return np.transpose(results, (2, 0, 1)).reshape(-1, len(results[0]))
+
+
 @pytest.mark.parametrize("on_avr", [False, True], ids=["host", "emulator"])
 @pytest.mark.parametrize(
-    "step_of", [*STUDENTS, "functions", "largest sums", "lowest sums"], indirect=True
+    "step_of",
+    cases([*STUDENTS, "functions", "largest sums", "lowest sums"], quick=["car", "lowest sums"]),
+    indirect=True,
 )
 def test_the_c_gives_the_bits_of_the_python_student(step_of, on_avr, tmp_path):
     rng, names = np.random.default_rng(0), list(step_of.readings)
     usual = np.array([[raw[n][0] for n in names] for raw, _, _ in an_episode(step_of, 1, 100)])
-    shape = 120 if on_avr else 1000, len(names)
+    shape = 120 if on_avr else 1002, len(names)
     shuffled = usual[rng.integers(len(usual), size=shape[0])] * rng.uniform(0, 2, shape)
     odd = [rng.choice(EXTREMES, shape), rng.choice(EXTREMES + NOT_FINITE, shape)]
     odd.append(rng.integers(2**32, size=shape, dtype=np.uint32).view(np.float32))
     with np.errstate(all="ignore"):
         spoilt = [np.where(rng.random(shape) < 0.25, each, shuffled) for each in odd]
     # Most of these end in a stop, so they start afresh every few ticks.
-    ticks = [(n == 0, row) for n, row in enumerate(usual)]
-    ticks += [(n % 6 == 0, row) for n, row in enumerate(np.vstack([shuffled, *spoilt]))]
-    expected = []
-    for restarts, row in ticks:
-        if restarts:
-            runner = Runner(step_of)
-        commands, stop = runner(batch_of_one(dict(zip(names, row, strict=True))))
-        expected.append(np.concatenate([*commands.values(), *runner.kept, stop], dtype=np.float32))
-    expected, found = np.array(expected), run_c(step_of, ticks, tmp_path, on_avr)
+    episodes = np.vstack([shuffled, *spoilt]).reshape(-1, 6, len(names))
+    ticks = [(n == 0, row) for episode in (usual, *episodes) for n, row in enumerate(episode)]
+    expected = np.vstack([in_python(step_of, usual[None]), in_python(step_of, episodes)])
+    found = run_c(step_of, ticks, tmp_path, on_avr)
     assert np.isfinite(found[:, : len(step_of.commands)]).all()
     assert (
         (found.view(np.uint32) == expected.view(np.uint32)) | np.isnan(found) & np.isnan(expected)
