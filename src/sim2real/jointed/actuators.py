@@ -6,13 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from sim2real.core.signals import Array, Signals
+from sim2real.jointed import backlash
 from sim2real.jointed.joints import Joint
 from sim2real.jointed.linkage import Loops, couplings
 from sim2real.jointed.priors import NO_SPEED_LIMIT
 from sim2real.rig.world import Part, World
 
 # The effects that MJCF has no words for.
-NOT_PLAIN = ("load_friction", "dead_band", "speed_limit")
+NOT_PLAIN = ("load_friction", "dead_band", "speed_limit", *backlash.KINDS)
 
 
 class Actuators(Part):
@@ -23,6 +24,7 @@ class Actuators(Part):
     - `dead_band`: a servo ignores this much of its error, and a motor this much of its command.
     - `load_friction`: gears that carry a load bind, so dry friction grows to
       friction + load_friction · |motor's force + gravity's and inertia's, opposed| / 2.
+    - `backlash` and `outer_backlash`: play between a servo's motor and its link.
 
     An effect that no world has costs nothing.
     """
@@ -37,6 +39,7 @@ class Actuators(Part):
         self._is_fresh = np.ones(world.count, bool)
         self._present: dict[str, Signals] = {}
         self._dofs = {joint.name: world.model.joint(joint.name).dofadr[0] for joint in self.joints}
+        self._backlash: backlash.Backlash | None = None
         self._by_motor = world.batch.bind("qfrc_actuator")
         self._against_motor = world.batch.bind("qfrc_bias")
 
@@ -50,10 +53,18 @@ class Actuators(Part):
                 absent = NO_SPEED_LIMIT * joint.scale if kind == "speed_limit" else 0
                 if values is not None and (values != absent).any():
                     self._present[joint.name][kind] = values
+        is_loose = any(kind in each for each in self._present.values() for kind in backlash.KINDS)
+        if is_loose and not self._backlash:
+            servos = [j for j in self.joints if f"{j.name}.backlash" in self.world.values]
+            self._backlash = backlash.Backlash(self.world, servos)
+        if self._backlash:
+            self._backlash.reset(rows)
 
     def place(self, rows: Array) -> None:
         """A servo with a state of its own starts out aiming at where it is."""
         world, fresh = self.world, rows[self._is_fresh[rows]]
+        if self._backlash:
+            self._backlash.place(rows)
         for joint in self.joints:
             if not ((actuator := joint.actuator) and actuator.has_state and actuator.stiffness):
                 continue
@@ -66,8 +77,10 @@ class Actuators(Part):
             if joint.actuator and (effects := self._present[joint.name]):
                 control = self._shaped(joint, command[joint.command], effects, seconds)
                 self.world.control(joint.actuator.name)[:] = control
-                if "load_friction" in effects:
-                    self._bind_gears(joint, effects["load_friction"])
+                if effects.keys() & {"load_friction", *backlash.KINDS}:
+                    self._set_friction(joint, effects.get("load_friction", 0))
+        if self._backlash:
+            self._backlash.actuate(seconds)
         self._is_fresh &= seconds == 0
 
     def _shaped(self, joint: Joint, command: Array, effects: Signals, seconds: Array) -> Array:
@@ -84,7 +97,7 @@ class Actuators(Part):
             command = command - np.clip(command - idle, -effects["dead_band"], effects["dead_band"])
         return command
 
-    def _bind_gears(self, joint: Joint, coefficient: Array) -> None:
+    def _set_friction(self, joint: Joint, coefficient: Array | float) -> None:
         """The forces are those of the last physics step."""
         dof = self._dofs[joint.name]
         carried = np.abs(self._by_motor[:, dof] + self._against_motor[:, dof]) / 2

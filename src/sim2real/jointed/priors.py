@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
+from sim2real.jointed import backlash
 from sim2real.jointed.joints import Joint
 
 Entry = dict[str, Any]
@@ -14,6 +15,7 @@ ANOTHER_DAY = (0.9, 1.1)  # times a fitted value: a warmer motor, a lower supply
 FAR = 300  # times a first guess: how wrong a model's actuators have been seen to be, and more
 NO_FORCE_LIMIT = 1000  # times a joint's load
 NO_SPEED_LIMIT = 1000.0  # rad/s
+MOST_PLAY = 0.15  # rad
 
 
 def priors(
@@ -93,6 +95,9 @@ def _of_actuator(joint: Joint) -> dict[str, Entry]:
     entries["dead_band"] = _absent(0, 20 * little, unit)
     if is_servo:
         entries["speed_limit"] = _absent(NO_SPEED_LIMIT * scale, 0.1 * scale, f"{unit}/s")
+    if is_servo and not actuator.has_state:
+        for kind in backlash.KINDS:
+            entries[kind] = _absent(0, MOST_PLAY * scale, unit) | {"if_absent": 0.0}
     return entries
 
 
