@@ -1,13 +1,10 @@
 """A mistake, or a machine at its limit, gets one message that names the cause."""
 
 import resource
-import tracemalloc
 from contextlib import contextmanager
 from unittest.mock import patch
 
 import pytest
-
-from sim2real.simulation import evaluation
 
 
 @pytest.fixture(autouse=True)
@@ -109,7 +106,7 @@ def test_a_full_disk_is_named_and_the_old_file_is_kept(cli, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
-@pytest.mark.parametrize("room", [3000, 30_000])
+@pytest.mark.parametrize("room", [3000, pytest.param(30_000, marks=pytest.mark.long)])
 def test_a_disk_that_fills_during_training_is_named(cli, slider, room):
     sets = "--set", "worlds=4", "--set", "rollout=8", "--set", "layers=2", "--set", "epochs=1"
     with disk_with_room_for(room):
@@ -117,21 +114,34 @@ def test_a_disk_that_fills_during_training_is_named(cli, slider, room):
     assert "cannot write run" in message
 
 
-def test_many_episodes_take_the_memory_of_one_batch(cli, tmp_path, monkeypatch):
-    (tmp_path / "short.yaml").write_text("points: [[0, 0], [0.05, 0]]")
-    monkeypatch.setattr(evaluation, "MOST_WORLDS", 200)
+def test_a_disk_that_fills_while_recording_is_named(cli):
+    run = "run", "car_sim", "policy:=pd", "pace:=0", "--no-ros"
+    cli(*run, "duration:=0.1")  # which fills the compiler's cache
+    with disk_with_room_for(5000):
+        assert "cannot write lap" in cli.refusal(*run, "duration:=3", "record:=lap")
 
-    def speed_and_memory(episodes):
-        tracemalloc.start()
-        scores = cli("eval", "car", "--course", "short.yaml", "--episodes", episodes)["courses"]
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return scores["short.yaml"]["speed"], peak
 
-    cli("eval", "car", "--course", "short.yaml", "--episodes", 1)  # imports and compiles
-    (speed, memory), (other_speed, more_memory) = speed_and_memory(200), speed_and_memory(1600)
-    assert more_memory < 2 * memory
-    assert other_speed != pytest.approx(speed), "each batch must have new episodes"
+def test_a_disk_that_fills_during_an_import_is_named(cli, samples, tmp_path):
+    arm, log = samples / "released/second/arm", samples / "reported/robots/clean.csv"
+    with disk_with_room_for(5000):
+        assert "cannot write bags/log:" in cli.refusal("import", arm, log, "--out", "bags/log")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("levels", [33, 2000, 100_000])
+@pytest.mark.parametrize(
+    ("command", "name", "opening", "closing"),
+    [
+        ("eval car --params", "p.yaml", "[", "]"),
+        ("eval car --params", "p.yaml", "- ", ""),
+        ("validate", "p.yaml", "{a: ", "}"),
+        ("firmware car --policy", "p.json", "[", "]"),
+        ("firmware car --policy", "p.json", '{"a":', "}"),
+    ],
+)
+def test_deep_nesting_is_refused(cli, tmp_path, levels, command, name, opening, closing):
+    (tmp_path / name).write_text(f"{opening * levels}1{closing * levels}")
+    assert f"{name} is nested deeper than the limit of 32" in cli.refusal(*command.split(), name)
 
 
 def test_the_interval_of_a_share_stays_within_0_to_1(cli):

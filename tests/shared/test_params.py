@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim2real import CONFIG, find_rig
 from sim2real.core.errors import Notice, UserError
 from sim2real.core.files import read_yaml
 from sim2real.core.params import checked, reference
-from sim2real.rig.declaration import CONFIG
 
 TEXT = (CONFIG / "car" / "params.yaml").read_text("utf-8")
 
@@ -14,6 +14,19 @@ TEXT = (CONFIG / "car" / "params.yaml").read_text("utf-8")
 def test_params_survive_a_round_trip(car, tmp_path):
     car.params().save(tmp_path / "p.yaml")
     assert car.params(tmp_path / "p.yaml") == car.params()
+
+
+@pytest.mark.parametrize("version", ['"1"', "'1'", "1.0"])
+def test_a_format_may_be_typed_another_way(car, tmp_path, version):
+    (tmp_path / "p.yaml").write_text(TEXT.replace("format: 1", f"format: {version}"), "utf-8")
+    assert car.params(tmp_path / "p.yaml") == car.params()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["arm", "cartpole", "racer"])
+def test_a_rigs_own_file_can_be_named(samples, name):
+    rig = find_rig(samples / "released" / "second" / name)
+    assert rig.params(rig.folder / "params.yaml") == rig.params()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -26,6 +39,7 @@ def test_a_file_from_notepad_reads_the_same(car, tmp_path, encoding):
     ("old", "new", "cause"),
     [
         ("format: 1", "format: 9", "format 9"),
+        ("format: 1", "format: one", "format must be a whole number, not 'one'"),
         ("rig: car", "rig: pendulum", "describes a pendulum"),
         ("value: 0.85", "value: .nan", "mass.value"),
         ("value: 0.85", "value: 0,85", "mass.value"),

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 
+from sim2real import CONFIG
 from sim2real.control.loading import load_policy
 from sim2real.core.errors import UserError
-from sim2real.rig.declaration import CONFIG
 
 SHIPPED = CONFIG / "car" / "policy.onnx"
 

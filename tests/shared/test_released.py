@@ -1,14 +1,19 @@
-"""What the first release saved still opens, and scores as that release scored it.
+"""What releases saved still opens, and scores as they scored it.
 
-Its figures are from the same commands, with 200 episodes. Random streams may differ, so a score is
-allowed three standard errors of the difference between two samples.
+Their figures are from the same commands, with up to 200 episodes. Random streams may differ, so a
+score is allowed three standard errors of the difference between two samples.
 """
 
 import math
 
 import pytest
 
+from sim2real import find_rig, read_recording
+from sim2real.control.loading import load_policy
 from sim2real.core.files import read_yaml, yaml_text
+from sim2real.rig.scenario import Scenario
+from sim2real.simulation.evaluation import run_episodes
+from sim2real.students.student import read_student
 
 pytestmark = pytest.mark.slow
 EPISODES = 60
@@ -109,3 +114,78 @@ def test_entries_added_since_are_filled_in_with_a_notice(cli, released, pendulum
     assert cli("eval", tmp_path, *words, "--episodes", 8)["balanced"] > 0.7
     assert "older than the parameter drag; taking 0" in cli.errors
     assert "older than the setting gentle; taking False" in cli.errors
+
+
+# The second release's files, and rigs that were written from its docs.
+
+
+@pytest.fixture
+def second(released):
+    return released / "second"
+
+
+def test_the_second_cars_policy_and_params(cli, second):
+    words = "--policy", second / "car.onnx", "--params", second / "car.yaml", "--course", "l_track"
+    scores = cli("eval", "car", *words, "--episodes", EPISODES)["courses"]["l_track"]
+    assert scores["completed"] == pytest.approx(0.99, abs=ALLOWED * 0.1)
+    assert scores["speed"] == pytest.approx(0.2135, abs=ALLOWED * 0.046)
+    assert "different robot" not in cli.errors
+
+
+def test_the_second_arms_policy_and_params(cli, second):
+    words = "--policy", second / "arm.onnx", "--params", second / "arm.yaml"
+    scores = cli("eval", second / "arm", *words, "--episodes", EPISODES)
+    assert scores["reached"] == 1 and "different robot" not in cli.errors
+    assert scores["miss"] == pytest.approx(0.0041, abs=ALLOWED * 0.0028)
+
+
+def test_the_student_drives_as_its_file_says_and_becomes_c(cli, car, second, tmp_path):
+    student = read_student(second / "car.student.json", car)
+    scenario = Scenario(task="l_track")
+    episodes = run_episodes(student.rig, student, student.trained_on, EPISODES, scenario)
+    assert episodes["completed"].mean() > 0.95
+    assert episodes["speed"].mean() == pytest.approx(0.3505, abs=ALLOWED * 0.032)
+    words = "--policy", second / "car.student.json", "--source", tmp_path / "c"
+    assert cli("firmware", "car", *words)["good"] and (tmp_path / "c" / "student.h").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "reading", "low", "high"),
+    [
+        ("cartpole", {"motor": 0.05}, "x", 0.002, 0.1),
+        ("racer", {"throttle": 0.3, "steering": 0}, "speed", 0.2, 1),
+    ],
+)
+def test_a_users_rig_runs_a_controller_and_records(
+    cli, second, tmp_path, name, command, reading, low, high
+):
+    (mine := tmp_path / "mine.py").write_text(
+        f"class Controller:\n    def act(self, readings): return {command}"
+    )
+    words = f"policy:={mine}", f"record:={tmp_path}/bag", "duration:=0.4", "pace:=0", "--no-ros"
+    assert cli("run", f"{second / name}_sim", *words)["outcome"] == "duration"
+    rig = find_rig(second / name)
+    assert low < read_recording(tmp_path / "bag", rig)[rig.topics.raw][reading][-1] < high
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["arm", "cartpole", "racer"])
+def test_a_users_rig_trains(cli, second, tmp_path, name):
+    sets = "--set", "worlds=4", "--set", "rollout=16", "--set", "epochs=1"
+    trained = cli("train", second / name, "--out", tmp_path / "run", "--steps", 128, *sets)
+    rig = find_rig(second / name)
+    policy = load_policy(rig, trained["policy"], rig.params())
+    assert trained["steps"] == 128 and policy.trained_on.robot == rig.reference.robot is not None
+
+
+@pytest.mark.parametrize("name", ["car", "arm"])
+def test_a_second_release_run_is_replayed_and_validates(cli, second, tmp_path, name):
+    flags = ["--params", second / f"{name}.yaml", "--rig", second / name if name == "arm" else name]
+    found = cli("compare", second / f"{name}-bag", *flags)
+    assert found["good"] and found["simulated"] and not found["warnings"]
+    assert ("weave" in found) == (name == "car")
+    (cases := tmp_path / "cases.yaml").write_text(
+        f"- {{bag: {second}/{name}-bag, policy: {second}/{name}.onnx, real: 1}}"
+    )
+    (case,) = cli("validate", cases, *flags, "--episodes", 10)["cases"]
+    assert case["agrees"] and "different robot" not in cli.errors

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+from sim2real import read_recording
 from sim2real.bags.writer import BagWriter
 from sim2real.control.controller import Controller
 from sim2real.control.loading import load_policy
 from sim2real.core.events import Event
 from sim2real.core.signals import batch_of_one, sample_at
 from support.lockstep import InSimulator, record
+from support.processes import emulator
 
 FEW = "--episodes", 4
 
@@ -94,3 +96,57 @@ def test_a_run_that_was_armed_twice_is_replayed_from_each_arming(cli, car, tmp_p
                     bag.write_signals(topic, [stamp], command)
                 source.send(sample_at(command), reading)
     assert cli(*cases(tmp_path, "bag: bag, course: short.yaml, real: 1"))["cases"][0]["agrees"]
+
+
+def test_a_simulated_run_is_not_counted_as_real(cli, lap, tmp_path):
+    told = "policy: pd, course: short.yaml, real: 1"
+    words = cases(tmp_path, f"bag: {lap}, {told}}}\n- {{bag: sim, {told}")
+    run = "run", "car_real", "port:=sim", "policy:=pd", "duration:=3", "pace:=0", "--no-ros"
+    cli(*run, f"record:={tmp_path}/sim")
+    found = cli(*words, "--report", tmp_path / "page.html")
+    assert [case["simulated"] for case in found["cases"]] == [False, True]
+    verdict = "1 of 1 real runs, and 1 of 1 simulated runs. Simulated, and so no evidence"
+    assert verdict in found["verdict"] and verdict in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_compare_says_which_runs_were_simulated(cli, lap, samples, tmp_path):
+    replay = "run", "car_replay", "policy:=pd", "duration:=1", "pace:=0", "--no-ros"
+    for bag, simulated in (lap, False), (samples / "released" / "second" / "car-bag", True):
+        cli(*replay, f"bag:={bag}", f"record:={tmp_path / bag.name}")
+        assert read_recording(tmp_path / bag.name).simulated is simulated
+        found = cli("compare", bag)
+        assert found["simulated"] is simulated
+        assert any("no evidence about the real rig" in n for n in found["notes"]) is simulated
+
+
+def test_params_say_that_they_were_fitted_to_a_simulation(cli, car, tmp_path):
+    bag, first, second = (tmp_path / name for name in ("link", "first.yaml", "second.yaml"))
+    words = "port:=sim", "armed:=true", "pace:=0", "--no-ros", "--out", bag
+    cli("measure", "car", "link", *words)
+    found = cli("fit", "car", bag, "--out", first, "--report", tmp_path / "page.html")
+    assert found["simulated"] == ["link"]
+    assert "no evidence about the real rig: link" in (tmp_path / "page.html").read_text("utf-8")
+    real = record(
+        car,
+        InSimulator(car, car.params(), experiment="link"),
+        car.params(),
+        tmp_path / "real",
+        "link",
+    )
+    assert cli("fit", "car", real, "--params", first, "--out", second)["simulated"] == ["link"]
+    assert car.params(first).simulated == car.params(second).simulated == ["link"]
+
+
+def test_a_simulated_run_stays_so_when_imported(cli, samples, tmp_path):
+    bag = samples / "released" / "pendulum-bag"
+    cli("import", "pendulum", bag, "--topic", "/pendulum/joint_states", "--out", tmp_path / "bag")
+    assert read_recording(tmp_path / "bag").simulated
+
+
+@pytest.mark.long
+@pytest.mark.realtime
+def test_a_run_on_the_emulator_is_simulated(cli, tmp_path):
+    with emulator("car", tmp_path / "port"):
+        words = f"port:={tmp_path}/port", "policy:=pd", "duration:=1", "--no-ros"
+        cli("run", "car_real", *words, f"record:={tmp_path}/bag")
+    assert read_recording(tmp_path / "bag").simulated
