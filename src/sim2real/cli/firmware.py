@@ -56,12 +56,14 @@ def firmware(
     """Build the rig's firmware, and flash it if asked. With --policy, it needs no laptop."""
     reserve(out, source)
     rig = find_rig(rig_name)
+    if not variant and (variant := ports.load(rig.name).variant):
+        messages.print(f"using the variant that was last flashed: --variant {variant}")
     if not policy:
         if source or params or wiring or overrides:
             raise UserError("--source, --params, --wiring and --set go with --policy")
         elf = toolchain.build_firmware(rig.name, variant)
         sizes = dict(zip(("flash_bytes", "ram_bytes"), toolchain.sizes_of(elf), strict=True))
-        return show(_delivered(elf.with_suffix(".hex"), out, flash) | sizes, as_json)
+        return show(_delivered(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes, as_json)
 
     from sim2real.students import building, c_code
     from sim2real.students.finding import ready_student
@@ -108,7 +110,7 @@ def firmware(
     warnings = _doubts(student)
     common.warn(warnings)
     if compiles:
-        result |= _delivered(result["hex"], out, flash)
+        result |= _delivered(rig, variant, result["hex"], out, flash)
     result["student"] = student.id
     content = result | {
         "settings": student.settings.model_dump(),
@@ -119,11 +121,15 @@ def firmware(
     return show(content, as_json, _score_sheet(student), *common.lines(result))
 
 
-def _delivered(image: Path, out: Path | None, port: str | None) -> dict[str, Any]:
+def _delivered(
+    rig: Rig, variant: str | None, image: Path, out: Path | None, port: str | None
+) -> dict[str, Any]:
     if out:
         write_atomically(out, image.read_bytes())
     if port:
         toolchain.flash(image, port)
+        if variant:
+            ports.save_variant(rig.name, variant)
     return {"hex": str(out or image), "flashed": bool(port)}
 
 

@@ -1,6 +1,7 @@
 """Which port a rig is on, and what `setup` or `doctor` saved about it in the user's config."""
 
 import stat
+import sys
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -14,6 +15,7 @@ from sim2real.sources.cures import no_ports_advice
 class Saved(Strict):
     port: str
     wiring: list[str] = []
+    variant: str | None = None  # of the firmware that was last flashed
 
 
 def saved_path(rig: str) -> Path:
@@ -21,7 +23,15 @@ def saved_path(rig: str) -> Path:
 
 
 def save(rig: str, port: str, wiring: list[str]) -> None:
-    write_atomically(saved_path(rig), yaml_text(Saved(port=port, wiring=wiring).model_dump()))
+    _change(rig, port=port, wiring=wiring)
+
+
+def save_variant(rig: str, variant: str) -> None:
+    _change(rig, variant=variant)
+
+
+def _change(rig: str, **changes: object) -> None:
+    write_atomically(saved_path(rig), yaml_text(load(rig).model_dump(exclude_none=True) | changes))
 
 
 def load(rig: str) -> Saved:
@@ -44,6 +54,8 @@ def mark_emulated(device: Path) -> None:
 
 
 def is_emulated(port: str) -> bool:
+    if sys.platform == "win32":  # which has no emulator, and opens a port to look at it
+        return False
     return Path(port).is_char_device() and bool(Path(port).stat().st_mode & stat.S_ISVTX)
 
 
