@@ -19,7 +19,7 @@ from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import StreamReader
 
 from sim2real.core.errors import UserError
-from sim2real.core.files import check_input, read_yaml
+from sim2real.core.files import check_input, read_yaml, writing
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -83,12 +83,12 @@ def _read_file(path: Path, warnings: list[str]) -> Iterator[Record]:
         plain = Path(scratch) / path.name.removesuffix(".zstd")
         try:
             if path.suffix == ".zstd":
-                with path.open("rb") as source, plain.open("wb") as target:
+                with writing(plain), path.open("rb") as source, plain.open("wb") as target:
                     zstandard.ZstdDecompressor().copy_stream(source, target)
             elif path.suffix == ".db3":
                 # SQLite writes beside a file, to recover its journal, even when only reading.
-                for part in path, path.with_name(f"{path.name}-wal"):
-                    if part.exists():
+                for part in filter(Path.exists, [path, path.with_name(f"{path.name}-wal")]):
+                    with writing(plain):
                         shutil.copyfile(part, Path(scratch) / part.name)
             else:
                 plain = path
@@ -97,7 +97,7 @@ def _read_file(path: Path, warnings: list[str]) -> Iterator[Record]:
                 yield record
         except InvalidMagic:
             raise UserError(f"{path} is not an MCAP file") from None
-        except PermissionError:
+        except (PermissionError, UserError):
             raise
         except Exception as error:  # damage surfaces as whatever the decoder trips over
             cause = str(error) or type(error).__name__

@@ -28,6 +28,7 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     from sim2real.cli.common import app, fail, printing_notices, register
     from sim2real.core.errors import UserError
+    from sim2real.core.files import OUT_OF_ROOM
     from sim2real.core.interrupts import exiting_cleanly
     from sim2real.core.outputs import one_command
 
@@ -44,4 +45,6 @@ def main() -> None:
     except MemoryError:
         fail("there is not enough memory for this; ask for fewer worlds or a smaller network")
     except OSError as error:
+        if error.errno in OUT_OF_ROOM and not error.filename:  # our own files are named already
+            fail(f"cannot write to standard output, or a cache or scratch file: {error.strerror}")
         fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

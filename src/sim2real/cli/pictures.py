@@ -54,7 +54,10 @@ def render(
     ],
     out: Annotated[Path, typer.Option(help="An .mp4 or .gif file; with --blender, a new folder")],
     policy: common.PolicyChoice = None,
-    params: Annotated[Path | None, typer.Option(help="Default: the bag's, or the rig's")] = None,
+    params: Annotated[
+        Path | None,
+        typer.Option(help="Default: the bag's, or those that the policy was trained on"),
+    ] = None,
     task: Task = None,
     seed: common.Seed = 0,
     seconds: Seconds = None,
@@ -68,7 +71,7 @@ def render(
     """Film a bag, or one randomised episode of a policy."""
     from sim2real.bags.origin import own_params
     from sim2real.bags.recording import read_recording
-    from sim2real.control.loading import load_policy
+    from sim2real.cli.scoring import pilots_and_params
     from sim2real.views.blender import export
     from sim2real.views.clips import write_frames
     from sim2real.views.take import Take
@@ -78,9 +81,9 @@ def render(
         raise UserError(f"--size must be two even numbers, as in 640x480, not {size!r}")
     if _names_a_rig(source):
         rig = find_rig(source)
-        loaded = rig.params(params)
+        [pilot], loaded = pilots_and_params(rig, [policy or "shipped"], params, [])
         scenario = Scenario(seed, task=_checked(task, rig) or rig.tasks.default, seconds=seconds)
-        take = Take.of_policy(rig, load_policy(rig, policy, loaded), loaded, scenario)
+        take = Take.of_policy(rig, pilot, loaded, scenario)
     else:
         recording = read_recording(Path(source), find_rig(folder) if folder else None)
         warn(recording.warnings)
