@@ -81,6 +81,16 @@ def test_a_load_takes_up_only_the_play_that_the_encoder_does_not_see(tmp_path):
     assert rests["outer_backlash"] == pytest.approx(rests["none"] + 0.02, abs=2e-4)
 
 
+@pytest.mark.parametrize(("model", "joint"), [("parallelogram", "drive"), ("jaws", "jaw")])
+def test_a_linkage_with_play_comes_to_rest(samples, tmp_path, model, joint):
+    rig = rig_of(tmp_path, (samples / "reported" / "robots" / f"{model}.xml").read_text())
+    params = rig.reference.fixing(**{f"{joint}.backlash": 0.003})
+    plant = Plant(rig, params, rig.settings(params), 4, Scenario(randomise=False))
+    plant.reset()
+    plant.advance({f"{joint}.command": plant.world.position(joint) + 0.005}, 0.8)
+    assert np.abs(plant.world.batch.qvel).max() < 0.01
+
+
 def test_params_from_before_backlash_open_on_a_new_folder_and_give_the_same(cli, samples, tmp_path):
     released = samples / "released" / "second"
     cli("new", tmp_path / "arm", "--model", samples / "reported" / "robots" / "arm.xml")

@@ -55,8 +55,7 @@ class Actuators(Part):
                     self._present[joint.name][kind] = values
         is_loose = any(kind in each for each in self._present.values() for kind in backlash.KINDS)
         if is_loose and not self._backlash:
-            servos = [j for j in self.joints if f"{j.name}.backlash" in self.world.values]
-            self._backlash = backlash.Backlash(self.world, servos)
+            self._backlash = backlash.Backlash(self.world, self.joints)
         if self._backlash:
             self._backlash.reset(rows)
 

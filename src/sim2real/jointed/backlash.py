@@ -34,6 +34,7 @@ class Backlash:
     """For plain position servos. Arrays are world × joint."""
 
     def __init__(self, world: World, joints: Sequence[Joint]) -> None:
+        joints = [j for j in joints if any(f"{j.name}.{kind}" in world.values for kind in KINDS)]
         self._world, self._joints = world, joints
         model, batch = world.model, world.batch
         self._dofs = np.array([model.joint(joint.name).dofadr[0] for joint in joints])
@@ -44,7 +45,7 @@ class Backlash:
         self._controls = model.actuator_ctrladr[self._actuators]
         self._scales = np.array([joint.scale for joint in joints])
         self._entries = np.repeat(np.arange(model.nv), model.M_rownnz), model.M_colind
-        for name in "M", "qfrc_bias", "qfrc_spring", "qfrc_actuator", "qfrc_constraint":
+        for name in "M", "qfrc_bias", "qfrc_spring", "qfrc_actuator":
             batch.bind(name)
         shape = world.count, len(joints)
         self._play, self._outer, self._gap, self._rate = np.zeros((4, *shape))
@@ -52,9 +53,9 @@ class Backlash:
         self._is_new, self._is_placed = np.ones((2, world.count), bool)
 
     def reset(self, rows: Array) -> None:
-        values = self._world.values
+        values, absent = self._world.values, np.zeros(self._world.count)
         inner, outer = (
-            np.column_stack([values[f"{joint.name}.{kind}"][rows] for joint in self._joints])
+            np.column_stack([values.get(f"{j.name}.{kind}", absent)[rows] for j in self._joints])
             for kind in KINDS
         )
         self._play[rows], self._outer[rows] = (
@@ -90,7 +91,7 @@ class Backlash:
         inertial = armature / step + self._outer[rows] * servo_damping
         at_rest, by_rate = -inertial * rate, inertial + damping
         on_motor = servo + friction + at_rest
-        forces = self._other_forces(rows, dry) - dampings * speeds
+        forces = self._other_forces(rows) - dampings * speeds
         forces[:, dofs] += on_motor
         dampings[:, dofs] += servo_damping
         # The motors' inertia takes this share of a force on each joint.
@@ -151,14 +152,16 @@ class Backlash:
         force = np.clip(asked, limits[..., 0], limits[..., 1])
         return force, -by_speed * (force == asked)
 
-    def _other_forces(self, rows: Array, dry: Array) -> Array:
-        """On every degree of freedom in the last step, without these servos and their friction."""
+    def _other_forces(self, rows: Array) -> Array:
+        """On every degree of freedom in the last step, without these servos'.
+
+        Stops, contacts and linkages still act on the link, but have no say in where the gap is.
+        They are stiff, so a step's delay in their forces would make the gears rattle.
+        """
         batch = self._world.batch
-        actuators, constraints = batch.qfrc_actuator[rows], batch.qfrc_constraint[rows]
-        actuators[:, self._dofs] = -self._applied[rows]
-        constraints[:, self._dofs] -= np.clip(constraints[:, self._dofs], -dry, dry)
-        outside = batch.qfrc_applied[rows] + batch.qfrc_spring[rows] - batch.qfrc_bias[rows]
-        return actuators + constraints + outside
+        forces = batch.qfrc_actuator[rows]
+        forces[:, self._dofs] = -self._applied[rows]
+        return forces + batch.qfrc_applied[rows] + batch.qfrc_spring[rows] - batch.qfrc_bias[rows]
 
     def _mass_matrix(self, rows: Array, added_to_diagonal: Array) -> Array:
         count, (down, across) = self._world.model.nv, self._entries
