@@ -74,6 +74,18 @@ def test_speed_limits_are_kept_through_new_and_export(cli, new, tmp_path):
     assert new("slow.urdf", "--drive", "velocity").commands["pan.command"].range == (-0.5, 0.5)
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        '\n <?xml version="1.0"?><robot name="slow"><!-- base ---- arm -->',
+        '<robot name="slow" xmlns="http://www.ros.org"><gazebo><sensor:camera/></gazebo>',
+    ],
+)
+def test_a_urdf_that_only_ros_takes_for_xml_keeps_its_speed_limits(new, start):
+    rig = new("slow.urdf", changes={'<robot name="slow">': start})
+    assert rig.commands["pan.command"].slew == 0.5
+
+
 def test_a_follower_s_speed_limit_holds_its_leader_back(new):
     mimic = {
         'upper="1.5" effort="3" velocity="0.5"/>': 'upper="1.5" velocity="0.5"/>'
@@ -95,6 +107,13 @@ def test_placeholders_are_not_limits(new, limit):
     command = rig.commands["pan.command"]
     assert (command.slew, command.range) == (5, (-np.pi, np.pi))
     assert rig.reference["pan.force_limit"] > 10
+
+
+def test_an_added_servo_settles_though_the_model_gives_only_a_bearing_s_damping(new):
+    rig = new("slow.urdf", changes={'velocity="0.5"/>': '/><dynamics damping="0.0001"/>'})
+    plant = started(rig, count=1, randomise=False)
+    plant.advance({name: np.zeros(1) for name in rig.commands}, 1)
+    assert np.abs(plant.world.batch.qvel).max() < 0.01
 
 
 def test_a_lower_limit_that_is_left_out_is_0(new):
@@ -305,6 +324,13 @@ def test_an_inertia_of_zero_is_guessed(new):
     rig = new("slow.urdf", changes={'ixx="3e-4" iyy="3e-4" izz="2e-5"': 'ixx="0" iyy="0" izz="0"'})
     assert rig.reference["upper.mass"] == 0.15
     assert "upper" in new.said["warnings"][0]
+
+
+def test_a_plate_s_inertia_survives_rounding(new):
+    plate = 'ixx="1.0000044e-4" iyy="1.0000044e-4" izz="2.0000087e-4"'
+    rig = new("slow.urdf", changes={'ixx="1e-4" iyy="1e-4" izz="1e-4"': plate})
+    inertia = mujoco.MjModel.from_xml_path(str(rig.model_file)).body("turret").inertia
+    assert np.sort(inertia) == pytest.approx([1e-4, 1e-4, 2e-4], rel=1e-4)
 
 
 def test_what_is_added_to_a_rig_s_model_is_scenery(cli, samples, tmp_path):

@@ -79,9 +79,9 @@ def locate_assets(spec: mujoco.MjSpec, model_file: Path) -> None:
         compiler.meshdir = compiler.texturedir = ""
 
 
-def gather_assets(xml: str, folder: Path) -> str:
+def gather_assets(root: ElementTree.Element, folder: Path) -> None:
     """Copy the located files of MJCF into `folder`, and name them as a model beside it would."""
-    root, copies = ElementTree.fromstring(xml), dict[str, str]()
+    copies: dict[str, str] = {}
     for asset in *root.iterfind("asset/*"), *root.iterfind("deformable/skin"):
         for key, source in [each for each in asset.items() if each[0].startswith("file")]:
             if source not in copies:
@@ -92,7 +92,6 @@ def gather_assets(xml: str, folder: Path) -> str:
                 folder.mkdir(exist_ok=True)
                 shutil.copyfile(path, folder / copies[source])
             asset.set(key, f"{folder.name}/{copies[source]}")
-    return ElementTree.tostring(root, encoding="unicode").replace(" />", "/>") + "\n"
 
 
 def _rename_files(asset: Any, renamed: Any) -> None:

@@ -1,8 +1,10 @@
 """A maker's MJCF or URDF, made into one MJCF in which everything has a name."""
 
 import math
+import re
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import mujoco
 import numpy as np
@@ -12,23 +14,22 @@ from sim2real.core.files import read_bytes
 from sim2real.jointed.assets import convert_assets
 from sim2real.jointed.joints import HINGE, MAX_SPEED, SLIDE, Joint, descendants
 from sim2real.jointed.parsing import refuse_runaway
-from sim2real.rig.mjcf import MOST_MEGABYTES, compiled, read_spec
+from sim2real.rig.mjcf import MOST_MEGABYTES, compiled, read_spec, silence_log
 
 MOST = {"joints": 40, "bodies": 1000, "geoms": 5000}
 ENDLESS = 900  # rad or m: a limit so far out stands for none
 MANY_TURNS = 20  # rad: a limit so far out is more likely in degrees
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 FREE = mujoco.mjtJoint.mjJNT_FREE.value
 
 
 def read_model(path: Path, scratch: Path) -> mujoco.MjSpec:
     """Meshes that have to be rewritten go into the folder `scratch`."""
-    try:
-        root = ElementTree.fromstring(read_bytes(path, MOST_MEGABYTES))
-    except (ElementTree.ParseError, LookupError, ValueError):
-        root = None  # MuJoCo is more lenient, and says better what is wrong
+    root = _parsed(path)
     if root is not None and any("xacro" in element.tag for element in root.iter()):
         raise UserError(f"{path} is a xacro file; expand it first: xacro {path.name} > robot.urdf")
     refuse_runaway(path)
+    silence_log()
     spec = _from_urdf(root, path) if root is not None and root.tag == "robot" else read_spec(path)
     for kind, most in MOST.items():
         if (count := len(getattr(spec, kind))) > most:
@@ -64,6 +65,21 @@ def why_not_fixed(model: mujoco.MjModel, joints: list[Joint]) -> str | None:
         if model.body_parentid[own.bodyid[0]] == 0 and is_upright_slide and not is_held:
             return f"its base is free to fall along {joint.name}"
     return None if any(joint.actuator for joint in joints) else "no actuator drives a joint"
+
+
+def _parsed(path: Path) -> ElementTree.Element | None:
+    """As leniently as ROS reads it: comments may hold anything, and prefixes be undeclared."""
+    content = read_bytes(path, MOST_MEGABYTES)
+    content = _COMMENT.sub(lambda found: b"\n" * found[0].count(b"\n"), content)
+    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    try:
+        parser.Parse(content.lstrip(), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        if b"<robot" in content:  # MuJoCo might read it, but without its speed limits
+            raise UserError(f"{path} is not valid XML: {error}") from None
+        return None  # MuJoCo is more lenient still, and says better what is wrong
+    return builder.close()
 
 
 def _from_urdf(root: ElementTree.Element, path: Path) -> mujoco.MjSpec:

@@ -32,6 +32,7 @@ from sim2real.rig.mjcf import compiled
 SAG = 0.03  # rad by which a servo gives under its joint's load
 SLIP = 0.1  # rad/s by which a velocity drive does
 NATURAL_FREQUENCY = 30.0  # rad/s, of a servo with no load
+DAMPING_RATIO = 0.7
 _SAME = Polynomial([0, 1])
 
 
@@ -197,9 +198,11 @@ def _add_actuator(spec: mujoco.MjSpec, joint: Joint, drive: Drive) -> None:
     inertia = joint.inertia + (0 if element.armature else stiffness / NATURAL_FREQUENCY**2)
     element.armature = element.armature or stiffness / NATURAL_FREQUENCY**2
     if drive == "position":
-        actuator.set_to_position(kp=stiffness)
+        damping = 2 * DAMPING_RATIO * math.sqrt(stiffness * inertia)
+        element.damping[0] = element.damping[0] or damping
+        # A maker's figure is often the bearing's alone, with which a servo would ring.
+        actuator.set_to_position(kp=stiffness, kv=max(damping - element.damping[0], 0))
         actuator.ctrlrange = joint.range or (0, 0)
-        element.damping[0] = element.damping[0] or 1.4 * math.sqrt(stiffness * inertia)
     else:
         actuator.set_to_velocity(kv=joint.load / (SLIP * joint.scale))
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST

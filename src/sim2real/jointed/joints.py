@@ -140,8 +140,7 @@ class Joint:
         actuator = self.actuator
         assert actuator
         if self.drive == "velocity":
-            fastest = FASTEST * self.scale if math.isinf(self.max_speed) else self.max_speed
-            low, high = actuator.command_range or (-fastest, fastest)
+            low, high = actuator.command_range or (-FASTEST * self.scale, FASTEST * self.scale)
             return max(low, -self.max_speed), min(high, self.max_speed)
         if actuator.command_range:
             return actuator.command_range

@@ -6,8 +6,10 @@ import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import mujoco
+import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.files import staged
@@ -19,7 +21,7 @@ from sim2real.jointed.drives import add_actuators, simplify_actuators
 from sim2real.jointed.joints import Drive, Joint, joints_of
 from sim2real.jointed.masses import guess_masses
 from sim2real.jointed.priors import Entry, priors
-from sim2real.rig.mjcf import compiled
+from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.registry import rig_names
 
 SERVO_STEPS, MOTOR_STEPS = 1_500_000, 4_000_000  # of training: a servo does most of the work
@@ -78,8 +80,15 @@ def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel
     """One file with every inertia written out, and its meshes beside it. Returns it, reread."""
     compiled(spec, path.name)
     spec.compiler.saveinertial = True
-    path.write_text(gather_assets(spec.to_xml(), assets), "utf-8")
-    return mujoco.MjModel.from_xml_path(str(path))
+    root = ElementTree.fromstring(spec.to_xml())
+    gather_assets(root, assets)
+    for inertial in root.iterfind(".//inertial[@diaginertia]"):
+        # A plate's largest moment is the sum of the others, and MuJoCo refuses it rounded up.
+        moments = np.array(inertial.attrib["diaginertia"].split(), float)
+        possible = np.minimum(moments, (1 - 1e-7) * (moments.sum() - moments))
+        inertial.set("diaginertia", " ".join(f"{each:.9g}" for each in possible))
+    path.write_text(ElementTree.tostring(root, "unicode").replace(" />", "/>") + "\n", "utf-8")
+    return compiled(read_spec(path), path.name)
 
 
 def _rig_name(folder: Path) -> str:

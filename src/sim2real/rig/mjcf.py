@@ -57,6 +57,13 @@ def model_files(path: Path) -> list[Path]:
     return files
 
 
+def silence_log() -> None:
+    """Or MuJoCo writes MUJOCO_LOG.TXT wherever it is run."""
+    log = mujoco.MjLogConfig.get()
+    log.logto_file = log.logto_console = False
+    log.set()
+
+
 def compiled(spec: mujoco.MjSpec, origin: object) -> mujoco.MjModel:
     try:
         return spec.compile()
