@@ -116,7 +116,8 @@ class Loops:
         def rank(dofs: Array) -> int:
             return int(np.linalg.matrix_rank(jacobian[is_equality] * dofs, tol=1e-5))
 
-        for name in sorted(self.joints[::-1], key=lambda name: name not in first):
+        by_preference = sorted(self.joints, key=lambda name: name in first)
+        for name in reversed(by_preference):
             if rank(more := chosen | (self._names == name)) > rank(chosen):
                 chosen = more
         return [name for name in self.joints if name in self._names[chosen]]

@@ -1,6 +1,7 @@
 """Makes a rig's folder from a robot's model."""
 
 import json
+import math
 import re
 import tempfile
 from collections.abc import Collection
@@ -67,7 +68,9 @@ def make_rig(
         else:
             all_servos = all(joint.drive == "position" for joint in joints)
             steps = SERVO_STEPS if all_servos else MOTOR_STEPS
-            code = templates.REACH.substitute(name=name, rate=f"{rate:g}", steps=f"{steps:_}")
+            code = templates.REACH.substitute(
+                name=name, rate=f"{rate:g}", steps=f"{steps:_}", seconds=_episode_seconds(joints)
+            )
         (scratch / "rig.py").write_text(code, "utf-8")
         entries = priors(model, joints, guessed)
         (scratch / "params.yaml").write_text(_params_text(name, entries), "utf-8")
@@ -89,6 +92,12 @@ def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel
         inertial.set("diaginertia", " ".join(f"{each:.9g}" for each in possible))
     path.write_text(ElementTree.tostring(root, "unicode").replace(" />", "/>") + "\n", "utf-8")
     return compiled(read_spec(path), path.name)
+
+
+def _episode_seconds(joints: list[Joint]) -> int:
+    """Time for the slowest joint to cross the half of its range that targets lie in, and settle."""
+    crossing = max(np.ptp(joint.span(0.5)) / joint.max_speed for joint in joints if joint.actuator)
+    return max(2, math.ceil(crossing + 1))
 
 
 def _rig_name(folder: Path) -> str:
