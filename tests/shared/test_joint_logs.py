@@ -287,7 +287,7 @@ def test_a_dataset_that_was_never_downloaded_says_so(bench, reported):
 
 
 def test_failed_reads_are_named_and_left_out(bench, reported):
-    with pytest.raises(UserError, match="rev/4096"):
+    with pytest.raises(UserError, match=r"--unit '\*=rev/4096'"):
         read_runs(reported / "failed_reads.csv", bench)
     flags = {"unit": {"*": "rev/4096"}, "zero": {"*": "2048"}}
     rows, (warning,) = read_rows(reported / "failed_reads.csv", bench, **flags)

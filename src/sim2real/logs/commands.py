@@ -16,6 +16,8 @@ def complete_commands(columns: Signals, log_format: LogFormat, origin: str) -> l
     for column in commands:
         name = column.name
         if name in columns:
+            if _is_of_absent_joint(column, columns, log_format):
+                warnings.append(f"{origin} has {name}, but no readings of that joint")
             resting, meant = _at_rest(column, columns)
             if np.isnan(columns[name][:FEWEST_ROWS]).all():
                 warnings.append(f"{origin}: until the first command, each is taken to be {meant}")

@@ -1,5 +1,6 @@
 """Questions a column whose values do not suit the unit that it was taken to be in."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -54,9 +55,11 @@ def unit_doubts(
     if len(doubts) <= LISTED:
         return list(doubts.values())
     first, *others = doubts
+    offered = re.search(r"if it is in ([^\s,]+)", doubts[first])
+    example = flag("unit", "*", offered[1] if offered else "UNIT")
     return [
         doubts[first],
-        f"{', '.join(others)} are as doubtful; a * in a flag covers many, as in --unit '*=deg'",
+        f"{', '.join(others)} are as doubtful; a * in a flag covers many, as in {example}",
     ]
 
 
@@ -178,7 +181,8 @@ def _speed_doubt(seconds: Array, position: Measured, speed: Measured) -> dict[st
     if not all(sizes) or abs(moved @ stated) < AGREEMENT * sizes[0] * sizes[1]:
         return {}
     ratio = float(np.copysign(sizes[1] / sizes[0], moved @ stated))
-    if 1 / SPEED_MISMATCH < ratio < SPEED_MISMATCH:
+    # A large speed of the wrong sign has a sign bit that was not read, and no unit mends that.
+    if 1 / SPEED_MISMATCH < ratio < SPEED_MISMATCH or ratio < -SPEED_MISMATCH:
         return {}
     # Numbers grow in the usual other units, so of two that name none, the larger is suspected.
     blamed, other, excess = speed, position, ratio

@@ -44,7 +44,9 @@ def failed_reads(seconds: Array, values: Array, column: Column) -> Array:
             returns = abs(apart) < min(sizes[start - 1], sizes[end - 1]) / 2
             is_brief = seconds[end] - seconds[start] <= BRIEF
             failed[start:end] = (returns and is_brief) or _is_far_out(values[start], low, high)
-    return failed
+    # Where reads often fail, their jumps are not sudden, but their value is known by now.
+    codes = [value for value in np.unique(values[failed]) if _is_far_out(value, low, high)]
+    return failed | np.isin(values, codes)
 
 
 def _is_far_out(value: float, low: float, high: float) -> bool:

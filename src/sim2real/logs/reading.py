@@ -106,7 +106,7 @@ def _read_table(
         columns=columns,
         taken=taken,
         unused=[heading for heading in unused if heading not in ("", RECEIVED)],
-        absent=[name for name in declared if name not in taken],
+        absent=[name for name in declared if name not in {*taken, *measured}],
         warnings=warnings,
         lines=rows.lines,
         measured=rows.measured,

@@ -13,7 +13,7 @@ from sim2real.logs.doubts import Measured
 from sim2real.logs.failed_reads import failed_reads
 from sim2real.logs.gaps import end_of_readings, whole_rows
 from sim2real.logs.options import LogOptions
-from sim2real.logs.table import FEWEST_ROWS, MOST_DAMAGED, Table
+from sim2real.logs.table import FEWEST_ROWS, Table
 
 LISTED = 10  # lines, in a message
 
@@ -83,7 +83,7 @@ def _without_failed_reads(table: Table, rows: Rows, warnings: list[str]) -> Rows
     start = slice(rows.measured)
     for each in rows.columns.values():
         found = failed_reads(rows.seconds[start], each.values[start], each.column)
-        if 0 < found.mean() <= MOST_DAMAGED:  # more are a sign of another unit
+        if 0 < found.mean() < 0.5:  # more are a sign of another unit or zero
             failed[start] |= found
             headings.append(each.heading)
     if not headings:

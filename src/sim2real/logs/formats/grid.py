@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice, zip_longest
+from itertools import accumulate, islice, tee, zip_longest
 from typing import NamedTuple
 
 from sim2real.core.errors import UserError
@@ -14,6 +14,7 @@ from sim2real.logs.matching import Matcher
 from sim2real.logs.table import MOST_HEADINGS, Grid, Numbers, Row, Table, read_rows
 
 FIRST_LINES = 1000  # among which the header stands
+TITLES = 30  # lines among which it stands if no numbers follow, as matching words is slow
 TOO_LONG = "has more cells than the header; with decimal commas, separate the cells by semicolons"
 
 
@@ -81,7 +82,9 @@ def find_header(lines: Iterable[Line], matcher: Matcher) -> Header | None:
     best: Header | None = None
     above: list[str] = []  # the row before, if it was of text
     first_data: Line | None = None
-    for line in islice(lines, FIRST_LINES):
+    lines, ahead = tee(islice(lines, FIRST_LINES))
+    has_data = any(_is_data(line.cells) for line in ahead)
+    for line in islice(lines, None if has_data else TITLES):
         texts = _texts(line.cells)
         if not texts or len(texts) > MOST_HEADINGS:
             continue
