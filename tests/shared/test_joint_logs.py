@@ -297,7 +297,15 @@ def test_failed_reads_are_named_and_left_out(bench, reported):
 
 @pytest.mark.parametrize(
     ("lost", "value"),
-    [([0], 0), ([149], -3), ([20], 0), ([50, 51, 52, 120], 0), ([70], 9999), (range(40, 54), -3.1)],
+    [
+        ([0], 0),
+        ([149], -3),
+        ([20], 0),
+        ([50, 51, 52, 120], 0),
+        ([70], 9999),
+        (range(40, 54), -3.1),
+        ([10, *range(60, 140, 3)], -3.1),
+    ],
 )
 def test_a_failed_read_may_be_any_value_anywhere(arm, tmp_path, lost, value):
     positions = POSITIONS.copy()
@@ -389,6 +397,12 @@ def test_any_wrong_speed_is_replaced(arm, tmp_path, kind):
     assert len(recording.warnings) == 3
 
 
+def test_a_sign_bit_is_not_taken_for_a_unit_when_a_joint_only_moves_back(arm, tmp_path):
+    log = saved(tmp_path, {"gripper": 1.5 - TIME**2 / 6, "gripper_vel": 50.27 + TIME / 3})
+    speed = read_bag_or_log(log, arm)[arm.topics.raw]["gripper.velocity"]
+    assert speed == pytest.approx(-TIME / 3, abs=0.01)
+
+
 def test_a_late_and_noisy_speed_is_kept_and_a_dead_position_is_not(arm, tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.15, SPEEDS.shape)
     speeds = (SPEEDS[np.maximum(np.arange(150) - 4, 0)] + noise) * [1, 0, 1] + noise / 2
@@ -400,7 +414,7 @@ def test_a_late_and_noisy_speed_is_kept_and_a_dead_position_is_not(arm, tmp_path
     assert np.isnan(raw["gripper.position"]).all() and "gripper never changes" in warning
 
 
-def test_real_speeds_are_found_sound(data, tmp_path):
+def test_real_speeds_are_found_sound(data):
     for folder, pattern in ("double-pendulum", "*.csv"), ("pupper", "*/*.csv"):
         for path in (data / folder).glob(pattern):
             log = np.genfromtxt(path, delimiter=",", names=True, deletechars="")
@@ -432,6 +446,12 @@ def test_a_near_miss_is_not_taken_for_a_joint_that_was_not_logged(arm, tmp_path,
         read_runs(log, arm)
     (run,) = read_runs(log, arm, LogOptions(column={"gripper.position": "none"}))
     assert np.isnan(run[arm.topics.raw]["gripper.position"]).all()
+
+
+def test_a_command_to_a_joint_with_no_readings_is_kept_and_told_of(arm, tmp_path):
+    log = saved(tmp_path, named("{}", POSITIONS * [1, 1, np.nan]), named("{}_cmd", COMMANDS))
+    rows, (warning,) = read_rows(log, arm, JOINTS)
+    assert np.array_equal(rows[1], COMMANDS) and "gripper.command, but no readings" in warning
 
 
 def test_a_log_needs_something_that_was_measured(arm, tmp_path):
@@ -1006,9 +1026,10 @@ def test_an_imported_dataset_keeps_its_episodes_and_compares_alike(cli, arm, tmp
 
 
 def test_a_real_arms_log_is_read_whole(data, tmp_path):
-    make_rig(tmp_path / "arm", data / "so101" / "so101_new_calib.xml")
+    model = mujoco.MjSpec.from_file(str(data / "so101" / "so101_new_calib.xml"))
+    rig = rig_of(tmp_path, {joint.name: tuple(joint.range) for joint in model.joints}, "position")
     path = data / "so101" / "check" / "staircase_motion.csv"
-    recording = read_bag_or_log(path, find_rig(tmp_path / "arm"))
+    recording = read_bag_or_log(path, rig)
     joints = [name.removesuffix(".position") for name in path.read_text().split(",", 7)[1:7]]
     logged = np.loadtxt(path, delimiter=",", skiprows=1)
     assert np.array_equal(np.hstack(motion(recording, joints)), logged[:, 1:])

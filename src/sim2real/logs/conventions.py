@@ -95,11 +95,12 @@ def under_present_conventions(run: Recording) -> Recording:
     rig, topics, stored = run.rig, run.rig.topics, run.details(WORD)
     now = conventions_of(rig).conversions(rig)
     then = {name: Conversion(*each) for name, each in stored.get("conversions", {}).items()}
-    signals = {**rig.commands, **rig.sensors}
+    units = {name: each.unit for name, each in rig.commands.items()}
+    units |= {name: each.unit for name, each in rig.sensors.items()}
     for name, stated in run.details("imported").get("stated", {}).items():
         for each in now, then:
-            if name in each.keys() & signals.keys():
-                each[name] = remainder(each[name], Stated(*stated), signals[name].unit)
+            if name in each.keys() & units.keys():
+                each[name] = remainder(each[name], Stated(*stated), units[name])
     late = 0.0
     if any(event.word == "imported" for event in run.events):
         late = conventions_of(rig).commands_late - stored.get("commands_late", 0)

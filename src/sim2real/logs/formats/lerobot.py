@@ -71,7 +71,7 @@ def open_dataset(
     if is_whole and info.total_frames not in (None, count := len(frames[CLOCK])):
         warnings.append(f"{path} lists {info.total_frames} frames, but its files hold {count}")
 
-    named = {}
+    named: dict[str, Signals] = {}
     for role, feature in features.items():
         entries = frames[feature].reshape(len(frames[feature]), -1).T.astype(float)
         names = _own_names(info.features[feature], len(entries))
