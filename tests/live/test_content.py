@@ -12,6 +12,7 @@ from sim2real import Fitting, Scenario
 from sim2real.core.signals import batch_of_one, sample_at
 from sim2real.plant.plant import Plant
 from sim2real.rig.mobile import Mobile
+from sim2real.rig.registry import find_rig
 from sim2real.views.live.drawing import meshes_of
 from sim2real.views.live.history import KEPT, History
 from sim2real.views.live.posing import Posing
@@ -82,6 +83,30 @@ def test_with_no_prediction_the_page_says_why(cart):
             raise KeyError("elbow")
 
     assert "elbow" in predicted(pushed(replace(cart, features=[Broken()]), 4))["note"]
+
+
+def test_an_episode_that_is_short_is_predicted_once_it_is_over(cart):
+    history = pushed(cart, 2.1)
+    assert predicted(history)["until"] is None
+    for tick, is_armed in enumerate([0.0, 1.0, 1.0]):
+        history.add(cart.topics.raw.name, (32 + tick) * SECOND // 10, raw_of(cart, armed=is_armed))
+    prediction = predicted(history)
+    assert prediction["until"] == 2.0
+    assert prediction["charts"]["x"]["error"] < prediction["charts"]["x"]["tolerance"]
+
+
+def test_all_of_a_joints_signals_are_on_its_one_chart(samples):
+    arm = find_rig(samples / "released" / "second" / "arm")
+    history = History(arm, arm.params())
+    elbow = {"elbow.position": 0.1, "elbow.target": 0.2, "elbow.velocity": 3.0}
+    history.add(arm.topics.raw.name, SECOND, raw_of(arm, **elbow))
+    history.add(arm.topics.command.name, SECOND, dict.fromkeys(arm.commands, 0.4))
+    news = Traces(history, Predictor(history)).news()
+    assert list(news["joints"]) == ["shoulder", "elbow"]
+    assert news["readings"] == news["commands"] == {}
+    chart = news["joints"]["elbow"]
+    assert chart["lines"] == {"measured": [(0, 0.1)], "target": [(0, 0.2)], "sent": [(0, 0.4)]}
+    assert chart["speed"] == (3.0, "rad/s")
 
 
 def test_a_replay_is_predicted_from_the_bags_commands_and_not_from_the_graphs(cart):

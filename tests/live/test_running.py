@@ -1,20 +1,25 @@
 """Whole graphs with a live page, spoken to without a browser."""
 
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
 from support import planted
 from support.pages import client_of, run_with_page
 from support.processes import emulator, wait_until
+from support.terminals import on_terminal
 
 pytestmark = [pytest.mark.slow, pytest.mark.realtime]
-BALANCER = Path(__file__).parents[2] / "examples" / "balancer" / "balancer"
+ROOT = Path(__file__).parents[2]
+BALANCER = ROOT / "examples" / "balancer" / "balancer"
+WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")
 
 
-@pytest.mark.parametrize("way", [(), ("--no-ros",)], ids=["nodes", "one process"])
+@pytest.mark.parametrize("way", WAYS)
 def test_the_page_arms_and_stops_and_the_rig_stops_if_its_server_dies(way):
     with run_with_page("pendulum_sim", "armed:=false", "duration:=600", *way) as run:
         with client_of(run.url) as client:
@@ -39,6 +44,40 @@ def _moves(frame, command):
     return any(value for _, value in sent)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("way", WAYS)
+def test_the_page_and_the_terminal_both_give_the_outcome(way, tmp_path):
+    """The page's server takes a while to end, in which the safety stop no longer answers."""
+    (tmp_path / "short.yaml").write_text("points: [[0, 0], [0.2, 0]]")
+    words = "port:=sim", f"course:={tmp_path}/short.yaml", f"record:={tmp_path}/bag", "viewer:=web"
+    with on_terminal("run", "car_real", *words, *way) as run:
+        run.wait_for("DISARMED")
+        with client_of(re.search(r"the live page is at (\S+)", run.shown)[1]) as client:
+            client.arm()
+            ended = client.frame_where(lambda frame: frame["status"]["has_ended"])
+        assert ended["status"]["state"] == "Ended: completed"
+        assert run.result()["outcome"] == "completed" and "NO ANSWER" not in run.shown
+
+
+@pytest.mark.long
+def test_the_page_gives_the_error_that_ended_a_run():
+    with run_with_page("car_sim", "experiment:=turn", "--no-ros") as run:
+        with client_of(run.url) as client:
+            client.frame_in("Armed")
+            client.send("stop")
+            assert (
+                "the experiment was stopped"
+                in client.frame_in("Ended: error")["status"]["why"].lower()
+            )
+        assert run.result() is None
+
+
+def test_docker_shares_the_hosts_loopback_and_publishes_no_port():
+    services = yaml.safe_load((ROOT / "docker" / "compose.yaml").read_text())["services"]
+    assert all(each["network_mode"] == "host" and "ports" not in each for each in services.values())
+
+
+@pytest.mark.long
 def test_a_frozen_server_holds_up_neither_control_nor_the_end():
     """It is sent several times what its pipe and the queue before it can hold."""
     words = "policy:=lqr", "duration:=10", "pace:=4", "--no-ros"
@@ -91,14 +130,20 @@ def test_any_rig_and_source_gives_traces_and_a_prediction(case, cli, tmp_path):
     ):
         if case == "firmware":
             client.arm()
-        client.frame_where(
-            lambda frame: frame["traces"]["readings"] and frame["traces"]["commands"]
-        )
-        frame = client.frame_where(lambda f: f["traces"].get("prediction", {}).get("charts"))
-        for chart in frame["traces"]["prediction"]["charts"].values():
+        if case == "new rig":
+            client.frame_where(lambda frame: frame["traces"]["joints"])
+        else:
+            client.frame_where(lambda f: f["traces"]["readings"] and f["traces"]["commands"])
+        frame = client.frame_where(_predicted)
+        for chart in _predicted(frame):
             assert chart["error"] < 2 * chart["tolerance"]
         assert frame["status"]["link"]["Readings"].endswith("Hz")
         assert "Traceback" not in run.log()
+
+
+def _predicted(frame):
+    prediction = frame["traces"].get("prediction", {"charts": {}, "joints": {}})
+    return [*prediction["charts"].values(), *prediction["joints"].values()]
 
 
 @pytest.mark.study

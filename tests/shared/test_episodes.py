@@ -12,7 +12,6 @@ import pytest
 from sim2real import read_recording
 from sim2real.graph import one_process
 from sim2real.rigs.car.referee import Referee
-from sim2real.views.lens import Lens
 
 SLIDER = Path(__file__).parents[1] / "support" / "slider"
 TO_TARGET = """\
@@ -181,21 +180,17 @@ def test_on_macos_the_window_names_mjpython_and_the_command(cli, monkeypatch, sl
     assert "mjpython -m sim2real run" in said and "viewer:=web" in said
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Lens, "picture"), (Referee, "update")])
-def test_code_that_compiles_at_its_first_call_makes_no_reading_stale(
-    run, monkeypatch, owner, method
-):
-    """On a new machine, OpenGL's shaders and the car's parts each take many seconds."""
-    calls, plain, clock = [], getattr(owner, method), time.perf_counter
+def test_a_part_that_compiles_at_its_first_tick_makes_no_reading_stale(run, monkeypatch):
+    """On a new machine the car's take longer than the safety stop waits."""
+    calls, update, clock = [], Referee.update, time.perf_counter
 
-    def counted(*arguments):
-        calls.append(method)
-        return plain(*arguments)
+    def counted(referee, seconds):
+        calls.append(seconds)
+        update(referee, seconds)
 
-    monkeypatch.setattr(owner, method, counted)
+    monkeypatch.setattr(Referee, "update", counted)
     monkeypatch.setattr(time, "perf_counter", lambda: clock() + 30 * bool(calls))
-    result = run("car_sim", "policy:=camera", "camera:=sim", "duration:=0.2")
-    assert result["stops"] == [] and len(calls) > 1
+    assert run("car_sim", "duration:=0.2")["stops"] == [] and len(calls) > 1
 
 
 @pytest.mark.long

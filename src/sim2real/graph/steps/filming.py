@@ -21,8 +21,6 @@ class Filming:
         assert setup.camera
         self._rig, self._camera, self._world = setup.rig, setup.camera, world
         self._lens = Lens(self._rig, world)
-        # The first picture compiles shaders, for so long that the readings would count as stale.
-        self._take_picture()
         self.published_to = 0
         self._publish = bus.publisher(setup.rig.topics.pictures)
         self._on_their_way: deque[tuple[int, bytes]] = deque()
@@ -34,7 +32,7 @@ class Filming:
         if now >= self._due:
             self._due = max(self._due + 1 / world.values[camera.rate][0], now)
             arrives = stamp + round(world.values[camera.delay][0] * NANOSECONDS)
-            self._on_their_way.append((arrives, self._take_picture()))
+            self._on_their_way.append((arrives, encoded(self._lens.picture(camera.view(world)))))
         while self._on_their_way and self._on_their_way[0][0] <= stamp + self._tick:
             self.published_to, jpeg = self._on_their_way.popleft()
             self._publish(self.published_to, {"jpeg": jpeg})  # type: ignore[dict-item]
@@ -45,6 +43,3 @@ class Filming:
 
     def close(self) -> None:
         self._lens.close()
-
-    def _take_picture(self) -> bytes:
-        return encoded(self._lens.picture(self._camera.view(self._world)))
