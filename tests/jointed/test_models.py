@@ -109,11 +109,19 @@ def test_placeholders_are_not_limits(new, limit):
     assert rig.reference["pan.force_limit"] > 10
 
 
-def test_an_added_servo_settles_though_the_model_gives_only_a_bearing_s_damping(new):
-    rig = new("slow.urdf", changes={'velocity="0.5"/>': '/><dynamics damping="0.0001"/>'})
+@pytest.mark.parametrize("dynamics", ['damping="0.0001"', 'damping="20"', 'friction="2"'])
+def test_an_added_servo_settles_on_its_target_whatever_its_joint_s_friction(new, dynamics):
+    rig = new("slow.urdf", changes={'velocity="0.5"/>': f"/><dynamics {dynamics}/>"})
     plant = started(rig, count=1, randomise=False)
+    plant.world.batch.qpos[:] = 0.1
     plant.advance({name: np.zeros(1) for name in rig.commands}, 1)
-    assert np.abs(plant.world.batch.qvel).max() < 0.01
+    assert np.abs(plant.world.batch.qvel).max() < 0.02  # dry friction creeps
+    assert np.abs(plant.world.batch.qpos).max() < 0.04
+
+
+def test_mjcf_may_have_any_suffix(new):
+    text = '<mujoco><include file="arm.xml"/></mujoco>'
+    assert list(new("arm.MJCF", text=text).commands) == ["shoulder.command", "elbow.command"]
 
 
 def test_a_lower_limit_that_is_left_out_is_0(new):

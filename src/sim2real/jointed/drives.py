@@ -33,6 +33,7 @@ SAG = 0.03  # rad by which a servo gives under its joint's load
 SLIP = 0.1  # rad/s by which a velocity drive does
 NATURAL_FREQUENCY = 30.0  # rad/s, of a servo with no load
 DAMPING_RATIO = 0.7
+SLOWEST_RESPONSE = 0.15  # s, of a servo against its joint's own damping
 _SAME = Polynomial([0, 1])
 
 
@@ -194,7 +195,8 @@ def _add_actuator(spec: mujoco.MjSpec, joint: Joint, drive: Drive) -> None:
     if drive == "torque":
         actuator.set_to_motor()
         return
-    stiffness = joint.load / (SAG * joint.scale)
+    load = joint.load + element.frictionloss
+    stiffness = max(load / (SAG * joint.scale), element.damping[0] / SLOWEST_RESPONSE)
     inertia = joint.inertia + (0 if element.armature else stiffness / NATURAL_FREQUENCY**2)
     element.armature = element.armature or stiffness / NATURAL_FREQUENCY**2
     if drive == "position":
@@ -204,7 +206,7 @@ def _add_actuator(spec: mujoco.MjSpec, joint: Joint, drive: Drive) -> None:
         actuator.set_to_position(kp=stiffness, kv=max(damping - element.damping[0], 0))
         actuator.ctrlrange = joint.range or (0, 0)
     else:
-        actuator.set_to_velocity(kv=joint.load / (SLIP * joint.scale))
+        actuator.set_to_velocity(kv=load / (SLIP * joint.scale))
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
 
 

@@ -27,7 +27,10 @@ def read_spec(path: Path) -> mujoco.MjSpec:
     """The model, with a name for every joint."""
     model_files(path)  # each is an input, which nothing may overwrite
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        if path.suffix == ".xml":
+            spec = mujoco.MjSpec.from_file(str(path))
+        else:  # MuJoCo goes by the suffix, and knows neither .mjcf nor .XML
+            spec = mujoco.MjSpec.from_file(f"{path}.xml", {f"{path.name}.xml": path.read_bytes()})
     except ValueError as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
     for asset, subfolder in assets_of(spec):
