@@ -20,10 +20,9 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.outputs import making_folders, note_input, was_taken
-from sim2real.core.outputs import refuse_existing as refuse_existing
 
 MEGABYTE = 2**20
-MOST_ITEMS = 30_000  # keys, values and brackets of a YAML file, which is slow to read
+MOST_ITEMS = 40_000  # keys, values and brackets of a YAML file, which is slow to read
 MOST_LEVELS = 32  # of lists and mappings inside each other, in YAML or JSON
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LOCK, STAGING = ".lock", ".staging-"

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sim2real.core.files import refuse_existing
+from sim2real.core.outputs import refuse_existing
 from sim2real.graph.bus import Bus
 from sim2real.graph.setup import Setup
 from sim2real.graph.steps.step import Step
