@@ -26,6 +26,7 @@ def publisher(kind):
         context.shutdown()
 
 
+@pytest.mark.long
 def test_twist_and_twist_stamped_are_heard_alone_and_together():
     left, right = TwistStamped(), Twist()
     left.twist.angular.z, right.angular.z = 1.0, -1.0

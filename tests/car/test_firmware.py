@@ -8,6 +8,7 @@ import pytest
 from sim2real import Scenario
 from sim2real.rigs.car.bench import CarBench
 from sim2real.rigs.car.protocol import MM_PER_S, Parser, crc8, drive_frame
+from sim2real.sources.avr import toolchain
 from support.cars import CarThroughFirmware
 
 pytestmark = pytest.mark.slow
@@ -102,6 +103,14 @@ def test_junk_never_moves_a_motor(car):
     bench.write(good)
     bench.advance(0.04)
     assert bench.pwm() == (90, 90)
+
+
+def test_the_variant_that_was_flashed_last_is_the_default(cli, monkeypatch):
+    flashed = []
+    monkeypatch.setattr(toolchain, "flash", lambda image, _: flashed.append(image.read_bytes()))
+    for words in (), ("--variant", "drv8835"), ():
+        cli("firmware", "car", "--flash", "a port", *words)
+    assert flashed[0] != flashed[1] == flashed[2] and "--variant drv8835" in cli.errors
 
 
 def test_the_firmware_command_builds_and_refuses_a_missing_port(cli, tmp_path):

@@ -22,6 +22,7 @@ def driver_on(car, port):
     return car_driver.CarDriver(Connection(car, car.settings(car.params()), port))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("link", ["usb", "ble", "wifi"])
 def test_the_shipped_policy_drives_the_l_track_through_the_firmware(link, tmp_path, monkeypatch):
     port = str(tmp_path / "tty")
@@ -39,6 +40,7 @@ def test_the_shipped_policy_drives_the_l_track_through_the_firmware(link, tmp_pa
         assert board.interrupt()["outcome"] == "completed", graph.log()
 
 
+@pytest.mark.long
 def test_the_firmware_stops_the_car_when_the_host_is_killed(tmp_path):
     port = tmp_path / "tty"
     with emulator("car", port, "--course", "straight") as board:
@@ -72,6 +74,7 @@ def test_a_firmware_of_ours_that_is_out_of_date_must_be_flashed_and_never_moves(
     assert set(fake.drives) == {(0, 0)}
 
 
+@pytest.mark.long
 def test_doctor_names_the_switch_the_battery_and_the_port_and_saves_a_good_one(
     cli, tmp_path, monkeypatch
 ):
@@ -103,6 +106,7 @@ def test_slow_acknowledgements_build_no_backlog_and_skip_no_stop(tmp_path, monke
         assert fake.drives.count((0, 0)) == 4 and fake.drives[-1] == (40, 40)
 
 
+@pytest.mark.long
 def test_bluetooth_is_scanned_and_its_faults_are_named(cli, car, tmp_path, monkeypatch):
     monkeypatch.setattr(ble, "SCAN_TIME", 0.7)
     with (

@@ -56,7 +56,9 @@ def driving(way, *words):
             yield fake, graph
 
 
-@pytest.fixture(scope="class", params=WAYS)
+@pytest.fixture(
+    scope="class", params=[pytest.param("nodes", marks=pytest.mark.long), "one process"]
+)
 def bench(request, tmp_path_factory):
     bag = tmp_path_factory.mktemp("real") / "bag"
     words = "run", "car_real", "wiring:=none", "policy:=pd", f"record:={bag}", *WAYS[request.param]
@@ -76,6 +78,7 @@ class TestInOneRun:
     def moving(self, bench):
         bench.drive()
 
+    @pytest.mark.long
     def test_the_stop_and_arm_commands(self, bench):
         def command(word):
             return subprocess.check_output(
@@ -108,6 +111,7 @@ class TestInOneRun:
         assert "released" in bench.ask("arm")
         wait_until(lambda: any(bench.fake.pwm), 10, bench.graph.log)
 
+    @pytest.mark.long
     def test_a_lost_line(self, bench):
         bench.fake.sensors = {"ir": (40, 40, 40)}
         bench.stops("the line was lost")
@@ -132,6 +136,7 @@ class TestInOneRun:
         bench.stops("suspended")
         assert bench.stays_stopped()
 
+    @pytest.mark.long
     def test_a_second_graph_is_refused_and_none_of_its_commands_reach_the_car(self, bench):
         """The policy drives straight ahead on this car's readings, and the experiment spins."""
         bench.fake.drives.clear()
@@ -141,6 +146,7 @@ class TestInOneRun:
         assert bench.fake.drives and all(left == right for left, right in bench.fake.drives)
 
 
+@pytest.mark.long
 def test_the_bridge_has_the_sims_topics_gives_diagnostics_and_obeys_no_stranger():
     with observing("car") as observer:
         with driving("nodes", "policy:=pd") as (fake, _):
@@ -175,6 +181,7 @@ def test_the_bridge_has_the_sims_topics_gives_diagnostics_and_obeys_no_stranger(
     assert {endpoint[0] for endpoint in sim - bridge} == {"/car/truth", "/clock"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("role", ["ultrasonic", "safety_stop", "launcher"])
 def test_the_death_of_a_node_stops_the_car(role):
     with driving("nodes") as (fake, graph):
@@ -194,6 +201,7 @@ def _has_ended(process):
         return True
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("way", "fault", "shown"),
     [

@@ -25,6 +25,7 @@ def sets(*changes):
     return [word for each in changes for word in ("--set", each)]
 
 
+@pytest.mark.long
 def test_the_shipped_student_needs_no_torch_and_its_binary_scores_the_same_twice(cli, tmp_path):
     image = tmp_path / "car.hex"
     words = "firmware", "car", "--policy", "shipped", "--out", image, "--json"
@@ -65,7 +66,10 @@ def test_what_is_no_binary_of_this_rig_is_refused(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [("layers=200,200", "bytes of flash, of 30,720"), ("layers=64,48", "cycles, of 80,000")],
+    [
+        ("layers=200,200", "bytes of flash, of 30,720"),
+        pytest.param("layers=64,48", "cycles, of 80,000", marks=pytest.mark.long),
+    ],
 )
 def test_what_would_not_fit_is_refused_before_any_training(cli, car, tmp_path, change, words):
     policy, out = car.folder / "policy.onnx", tmp_path / "car.hex"
@@ -82,6 +86,7 @@ def test_a_damaged_student_file_is_refused(cli, car, tmp_path):
     assert "student for the car" in cli.refusal("firmware", "pendulum", "--policy", path)
 
 
+@pytest.mark.long
 def test_any_rig_gets_c_that_passes_its_own_test(cli, slider, tmp_path, monkeypatch):
     def towards(observation, params):
         return {"speed": 5 * (observation["target"][:, -1] - observation["x"][:, -1])}
@@ -107,6 +112,7 @@ def test_any_rig_gets_c_that_passes_its_own_test(cli, slider, tmp_path, monkeypa
     assert "made before" in cli.errors
 
 
+@pytest.mark.long
 def test_a_ready_student_takes_the_calibration_of_other_params(cli, car, tmp_path):
     pale = {f"ir_tape_{name}": 300 for name in ("left", "centre", "right")}
     car.params().fixing(**pale).save(tmp_path / "pale.yaml")
@@ -131,6 +137,7 @@ def test_a_poor_student_is_warned_of(cli, pendulum, tmp_path):
     assert "the student is poor: balanced is 0.4" in cli.errors
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 @pytest.mark.parametrize(
     ("name", "board", "graph", "case"),

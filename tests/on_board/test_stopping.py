@@ -110,7 +110,7 @@ def once(action):
     return lambda *arguments: next(actions, lambda *_: None)(*arguments)
 
 
-@pytest.mark.parametrize("name", STANDS)
+@pytest.mark.parametrize("name", ["car", pytest.param("pendulum", marks=pytest.mark.long)])
 def test_a_stop_that_never_arrives_is_said_everywhere(watch, cli, monkeypatch, name):
     monkeypatch.setattr(watcher, "MOST_REPEATING", 1)
     with Driving(name, losses=ALL) as rig:
@@ -135,7 +135,7 @@ def test_the_stop_command_fails_until_the_board_confirms_and_is_repeated_meanwhi
     assert events.index("may_be_moving") < events.index("stop_confirmed")
 
 
-@pytest.mark.parametrize("comes_back", [True, False])
+@pytest.mark.parametrize("comes_back", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_link_that_is_lost_ends_the_run_and_the_driving(watch, cli, monkeypatch, comes_back):
     def lose_the_reports():
         rig.silent = True
