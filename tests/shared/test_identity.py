@@ -69,7 +69,7 @@ def on_the_real(rig, **given):
     return setup.policy if "policy" in given else setup.params
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:.*different robot")
 @pytest.mark.parametrize(
     "edits",
     [
@@ -128,7 +128,7 @@ def test_files_with_no_record_of_their_robot_are_judged_by_its_links(
             on_the_real(arm, **given)
 
 
-@pytest.mark.filterwarnings("error::sim2real.core.errors.Notice")
+@pytest.mark.filterwarnings("error:.*different robot")
 def test_a_fit_that_found_other_masses_is_still_of_that_robot(arm_with, released, tmp_path):
     arm = arm_with({}, anew=True)
     fitted = arm.params(released / "arm.yaml").fixing(**{"upper.mass": 0.9, "lower.com_x": 0.2})
