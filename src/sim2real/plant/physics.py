@@ -9,7 +9,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
 from sim2real.rig.declaration import Rig
-from sim2real.rig.mjcf import compiled
+from sim2real.rig.mjcf import compiled, silence_log
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.world import RUNNING, World
@@ -106,7 +106,5 @@ def _model_for(rig: Rig, scenario: Scenario) -> mujoco.MjModel:
         kind, name, *_ = path.split("/")
         if kind == "body" and spec.body(name):
             spec.body(name).simple = False  # or MuJoCo would take its inertia to be fixed
-    log = mujoco.MjLogConfig.get()
-    log.logto_file = log.logto_console = False  # or it writes MUJOCO_LOG.TXT wherever it is run
-    log.set()
+    silence_log()
     return compiled(spec, rig.model_file)
