@@ -75,9 +75,11 @@ system:
 		&& $(SUDO) apt-get install --yes --no-install-recommends $(SYSTEM); }
 
 # Tests that run against the clock mostly wait, and are kept apart from those that fill the cores.
+# Naming their files saves each worker the imports of all the others.
+REALTIME = $(sort $(shell grep -rl --include "test_*.py" mark.realtime tests))
 define tests
 $(BIN)/pytest -m "$(1) and not study and not realtime" --numprocesses 2 --dist worksteal
-$(BIN)/pytest -m "$(1) and not study and realtime" --numprocesses 2 --dist loadfile
+$(BIN)/pytest -m "$(1) and not study and realtime" --numprocesses 3 --dist loadfile $(REALTIME)
 endef
 
 test: system setup

@@ -92,6 +92,7 @@ def test_a_sharp_corner_turns_the_right_way_from_every_distance(car):
             assert found["camera_corner_angle"] == pytest.approx(np.radians(135), abs=0.2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("height", "pitch", "fov"), [(0.1, 0.15, 1.1), (0.14, 0.55, 0.9)])
 def test_the_model_says_what_the_extractor_finds(car, height, pitch, fov):
     rng, pairs = np.random.default_rng(0), []

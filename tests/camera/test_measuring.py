@@ -17,7 +17,11 @@ def measure(cli, car, folder, status=0, **truth):
 @pytest.mark.parametrize(
     ("planted", "body"),
     [
-        ((0.1, 0.5, 0.05, 1.15, 0.24, 9), {"delay": 0.28, "speed_difference": 0.15}),
+        pytest.param(
+            (0.1, 0.5, 0.05, 1.15, 0.24, 9),
+            {"delay": 0.28, "speed_difference": 0.15},
+            marks=pytest.mark.long,
+        ),
         pytest.param(
             (0.14, 0.14, -0.04, 0.86, 0.06, 22), {"spin_ratio": 0.6}, marks=pytest.mark.study
         ),

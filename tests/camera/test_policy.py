@@ -7,6 +7,7 @@ from sim2real.control.loading import load_policy
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_it_is_faster_at_the_same_cap_and_completes_as_often(cli, car):
     words = "--policy", "shipped", "--policy", "camera", "--course", "square", "--course", "zigzag"
     by_ir, by_camera = (each["courses"] for each in cli("eval", "car", *words)["policies"])

@@ -197,6 +197,7 @@ def test_measure_runs_the_real_graph_and_needs_arming(cli, car, tmp_path):
     assert 0.15 < result["reaction_time"] < 0.3
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 def test_doctor_gives_the_setting_that_cures_the_wiring(cli, tmp_path):
     with emulator("car", tmp_path / "tty", "--experiment", "wiring"):

@@ -55,6 +55,7 @@ class Altered(InSimulator):
         return reading | {"gyro": self._alter(reading["gyro"], reading["board_time"])}
 
 
+@pytest.mark.long
 def test_the_experiment_recovers_a_planted_car_through_the_firmware(car, monkeypatch, tmp_path):
     truth = car.params().fixing(**SLUGGISH, **NO_TAPE, speed_difference=0.15)
     source = CarThroughFirmware(car, truth, monkeypatch, experiment="gyro")

@@ -11,6 +11,7 @@ from sim2real.simulation.loop import Simulation
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_it_keeps_its_scores(cli):
     courses = cli("eval", "car")["courses"]
     assert not any(scores["crashed"] for scores in courses.values())
@@ -59,6 +60,7 @@ def test_its_memory_survives_a_wait_far_longer_than_any_in_training(car):
     assert env.plant.scores()["completed"].mean() >= 0.9
 
 
+@pytest.mark.long
 def test_the_pid_example_drives_the_l_track(cli):
     example = Path(__file__).parents[2] / "examples" / "controllers" / "pid.py"
     scores = cli("eval", "car", "--policy", example, "--course", "l_track")["courses"]["l_track"]

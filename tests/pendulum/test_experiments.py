@@ -17,7 +17,7 @@ def measure(pendulum, source, name, tmp_path):
     return make_experiment(pendulum, name, believed).analyse(read_recording(bag))
 
 
-@pytest.mark.parametrize("through_firmware", [False, True])
+@pytest.mark.parametrize("through_firmware", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_swing_recovers_a_planted_period_and_friction(
     pendulum, tmp_path, monkeypatch, through_firmware
 ):

@@ -12,6 +12,7 @@ pytestmark = [pytest.mark.realtime, pytest.mark.slow]
 ENGAGE, READ_STATE = b"\x04", b"\x02"
 
 
+@pytest.mark.long
 def test_the_real_graph_disengages_on_stale_data_a_reboot_and_exit(tmp_path):
     from support.observer import observing
 

@@ -12,6 +12,8 @@ from sim2real.learn.recurrent import AsymmetricLSTMPolicy, GatheringBuffer
 
 pytestmark = pytest.mark.slow
 STEPS, WORLDS, WIDTH = 12, 5, 4
+BRIEF = "steps=40000 worlds=128 rollout=20 batch=640 epochs=4 gamma=0.9"
+BRIEF += " layers=32 learning_rate=0.01"
 
 
 def minibatches(kind, size):
@@ -53,14 +55,18 @@ def score_after(cli, out, rig, algo, changes):
     return cli("eval", rig, "--policy", out / "policy.onnx", "--episodes", 40)
 
 
+def test_ppo_learns(cli, slider, tmp_path):
+    assert score_after(cli, tmp_path, slider.address, "ppo", BRIEF)["arrived"] >= 0.9
+
+
+@pytest.mark.long
 def test_a_rig_with_no_recipe_learns_with_the_defaults(cli, slider, tmp_path):
     assert score_after(cli, tmp_path, slider.address, "ppo", "steps=300000")["arrived"] >= 0.9
 
 
 @pytest.mark.study
 def test_the_lstm_remembers_what_one_frame_cannot(cli, slider, tmp_path):
-    changes = "glimpse=true steps=40000 worlds=128 rollout=20 batch=640 epochs=4 gamma=0.9"
-    changes += " memory=16 layers=32 learning_rate=0.01"
+    changes = f"{BRIEF} glimpse=true memory=16"
     assert score_after(cli, tmp_path / "lstm", slider.address, "lstm", changes)["arrived"] >= 0.9
     assert score_after(cli, tmp_path / "ppo", slider.address, "ppo", changes)["arrived"] < 0.7
 

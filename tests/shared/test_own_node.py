@@ -43,6 +43,7 @@ def keep_sending(red, type_name, topic, message, seconds):
     wait_until(lambda: output.publish(message) or time.sleep(0.05) or simulated_time(red) > end, 60)
 
 
+@pytest.mark.long
 def test_a_twist_drives_the_car_off_the_line_and_silence_stops_it_without_disarming(red):
     twist = Twist()
     twist.linear.x, twist.angular.z = 0.2, 0.3
@@ -114,6 +115,7 @@ def test_the_joint_states_are_those_of_the_robot_description(red):
     assert states[0].name == [each.get("name") for each in joints if each.get("type") != "fixed"]
 
 
+@pytest.mark.long
 def test_a_second_car_runs_beside_it_in_another_namespace(red, cli):
     words = "car_sim", "namespace:=blue", "policy:=pd", "duration:=2", "pace:=0"
     before = len(red.applied)

@@ -146,6 +146,7 @@ def is_working(process):
         return False
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_eval_shows_where_a_policy_stops_working(cli, tmp_path):
     words = "--vary", "no_load_speed=22:150", "--episodes", 4, "--plot", tmp_path / "delay.png"
