@@ -14,7 +14,6 @@ from sim2real.rigs.car.ground import Ground
 from sim2real.rigs.car.sight import SURE
 from sim2real.views.lens import Lens
 
-pytestmark = pytest.mark.slow
 # Model-labelled, by eye: the direction (°, to the left) of the leg from the bottom of each frame.
 STRAIGHT = {"": 0, 4: 2, 5: 2, 6: -40, 7: 5, 10: 19, 11: -8, 19: 0, 3: 0}
 T_JUNCTIONS = {12: 0, 15: -12, 16: -7}

@@ -4,7 +4,6 @@ import pytest
 
 from sim2real.rigs.car.experiments import camera
 
-pytestmark = pytest.mark.slow
 WITHIN = {"height": 0.012, "pitch": 0.015, "yaw": 0.015, "fov": 0.04, "delay": 0.02, "rate": 0.5}
 
 

@@ -4,8 +4,6 @@ import pytest
 
 from sim2real.control.loading import load_policy
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.long
 def test_it_is_faster_at_the_same_cap_and_completes_as_often(cli, car):

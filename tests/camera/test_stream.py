@@ -57,7 +57,6 @@ def test_a_wrong_argument_is_refused(cli, words, cause):
     assert cause in cli.refusal("run", *words)
 
 
-@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize(
     "flags", [["--no-ros"], pytest.param([], marks=pytest.mark.long)], ids=["one process", "ros"]
@@ -89,7 +88,6 @@ def test_it_rides_out_torn_frames_a_stall_and_a_lost_connection(cli, car, tmp_pa
     assert len(list(read_pictures(recording))) == pytest.approx(len(lines.stamps), abs=2)
 
 
-@pytest.mark.slow
 @pytest.mark.realtime
 def test_what_is_no_stream_is_named_and_the_run_goes_on(cli, tmp_path):
     with Esp32(lambda: LEFT) as camera:
@@ -100,7 +98,6 @@ def test_what_is_no_stream_is_named_and_the_run_goes_on(cli, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_camera_policy_drives_the_graph_from_rendered_mjpeg(cli, car, tmp_path, monkeypatch):
     show, newest, lens = Simulator.show, [], []

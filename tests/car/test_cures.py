@@ -109,7 +109,6 @@ def test_an_address_of_another_form_is_refused(port):
         open_transport(port, 9600)
 
 
-@pytest.mark.slow
 @pytest.mark.realtime
 def test_flash_writes_the_image_through_the_bootloader(cli, tmp_path):
     elf, binary = build_firmware("car"), tmp_path / "car.bin"
@@ -120,7 +119,6 @@ def test_flash_writes_the_image_through_the_bootloader(cli, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_board_that_talks_but_cannot_hear_has_its_switch_on_cam(cli, monkeypatch):
     monkeypatch.setattr(toolchain, "BOOTLOADER_BAUDS", [115200])  # each takes avrdude 6 s

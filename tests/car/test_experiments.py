@@ -10,7 +10,6 @@ from support.cars import CarThroughFirmware
 from support.lockstep import InSimulator, record
 from support.processes import emulator
 
-pytestmark = pytest.mark.slow
 PLANTED = {"no_load_speed": 30, "spin_ratio": 0.5, "stiction": 33, "delay": 0.22}
 PALE_TAPE = {f"ir_tape_{place}": 250 for place in ("left", "centre", "right")}
 

@@ -17,7 +17,6 @@ from support.cars import CarThroughFirmware
 from support.lockstep import InSimulator, record
 from support.radios import Relay
 
-pytestmark = pytest.mark.slow
 AGILE = {"no_load_speed": 30, "spin_ratio": 0.5, "speed_difference": 0.15, "delay": 0.22}
 # Its motors take 0.1 s to follow, which must not be taken for delay.
 SLUGGISH = {"stall_torque": 0.08, "rotor_inertia": 2e-4, "spin_ratio": 0.6, "delay": 0.08}

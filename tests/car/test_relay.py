@@ -1,7 +1,6 @@
 """The driver and the compiled firmware, through a model of the kit's Wi-Fi relay."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,8 +11,6 @@ from sim2real.sources.hardware import make_experiment
 from support.cars import CarThroughFirmware
 from support.lockstep import record
 from support.radios import Relay
-
-pytestmark = pytest.mark.slow
 
 
 def link_through(relay, car, monkeypatch, path):

@@ -8,8 +8,6 @@ from sim2real import Baseline, Scenario, run_episodes
 from sim2real.control.loading import load_policy
 from sim2real.simulation.loop import Simulation
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.long
 def test_it_keeps_its_scores(cli):

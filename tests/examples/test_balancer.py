@@ -67,7 +67,6 @@ def test_without_control_it_falls(balancer, cli, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_installed_it_trains_evaluates_and_renders(installed):
     trained = installed.json("sim2real train balancer --out run --steps 20000 --set threads=1")
     assert trained["outcome"] == "completed"
@@ -83,7 +82,6 @@ def test_installed_it_trains_evaluates_and_renders(installed):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_replaying_its_bag_gives_the_same_commands(installed, bag, balancer):
     installed.run("sim2real run balancer_replay bag:=bag record:=again pace:=0")
     again, topic = read_recording(installed.folder / "again", balancer), balancer.topics.requested
@@ -93,7 +91,6 @@ def test_replaying_its_bag_gives_the_same_commands(installed, bag, balancer):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_fit_recovers_a_planted_robot(installed, bag, balancer):
     found = installed.json("sim2real fit balancer bag --out fitted.yaml")["parameters"]
     for name in "height", "stall_torque", "delay":
@@ -103,7 +100,6 @@ def test_fit_recovers_a_planted_robot(installed, bag, balancer):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_the_bag_of_a_rig_that_is_not_installed_needs_its_folder(cli, bag, balancer, tmp_path):
     words = "plot", bag.path, "--out", tmp_path / "run.png"
     assert "--rig" in cli.refusal(*words)

@@ -43,7 +43,6 @@ def test_its_files_end_as_those_of_the_example(example, tmp_path):
     assert texts(tmp_path) == texts(example)
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_its_commands_work(terminal, example):
     """Only the training is cut short, and the example's policy then stands in for its result."""

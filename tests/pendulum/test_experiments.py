@@ -7,7 +7,6 @@ from sim2real.sources.hardware import make_experiment
 from support.lockstep import InSimulator, record
 from support.pendulums import Cable, arm, connected, emulated
 
-pytestmark = pytest.mark.slow
 PLANTED = {"com": 0.06, "coulomb_friction": 6e-5, "delay": 0.012, "arm_gain": 1.15}
 
 

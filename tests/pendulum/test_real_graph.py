@@ -8,7 +8,7 @@ import pytest
 from support.pendulums import FakeUpstream
 from support.processes import background, emulator, wait_until
 
-pytestmark = [pytest.mark.realtime, pytest.mark.slow]
+pytestmark = pytest.mark.realtime
 ENGAGE, READ_STATE = b"\x04", b"\x02"
 
 

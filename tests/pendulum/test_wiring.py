@@ -10,8 +10,6 @@ from sim2real.sources.hardware import make_experiment
 from support.lockstep import record
 from support.pendulums import Cable, arm, connected, emulated
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def check(pendulum, tmp_path, monkeypatch):

@@ -21,7 +21,6 @@ from sim2real.learn.vec_env import TrainingEnv
 from sim2real.learn.verdict import judge
 from sim2real.simulation.evaluation import evaluate
 
-pytestmark = pytest.mark.slow
 SMALL = ["worlds=32", "rollout=8", "batch=128", "threads=1"]
 SETS = [word for each in SMALL for word in ("--set", each)]
 

@@ -34,7 +34,6 @@ def test_the_plain_pendulum_can_be_swung_up():
     assert highest > 0.95
 
 
-@pytest.mark.slow
 @pytest.mark.study
 def test_bench_times_what_makes_sense_for_a_rig_in_a_folder(cli, slider, monkeypatch):
     monkeypatch.setattr(parts, "WORLDS", (64,))
@@ -45,14 +44,12 @@ def test_bench_times_what_makes_sense_for_a_rig_in_a_folder(cli, slider, monkeyp
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_the_trackers_clip_is_measured_though_its_one_straight_tape_hides_the_slant(cli):
     figures = cli("bench", "tracker")["tracker"]
     assert 0 < figures["ours"] < figures["plain"]
 
 
 @pytest.mark.long
-@pytest.mark.slow
 @pytest.mark.realtime
 def test_bench_times_the_one_process_runner_on_the_emulated_board(cli, monkeypatch):
     monkeypatch.setattr(parts, "GRAPH_SECONDS", 2)

@@ -14,7 +14,6 @@ from sim2real.control.loading import load_policy
 from sim2real.learn.run import plan_run
 from sim2real.learn.training import train
 
-pytestmark = pytest.mark.slow
 EXAMPLES = Path(__file__).parents[2] / "examples"
 DERIVED = EXAMPLES / "derived"
 SMALL = ["steps=2048", "worlds=16", "rollout=16", "batch=256", "epochs=1", "threads=1"]

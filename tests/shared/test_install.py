@@ -15,8 +15,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[2]
 PIP = sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"
 # Blender's modules are imported only by the script that Blender runs.

@@ -10,7 +10,6 @@ from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
 from sim2real.learn.recurrent import AsymmetricLSTMPolicy, GatheringBuffer
 
-pytestmark = pytest.mark.slow
 STEPS, WORLDS, WIDTH = 12, 5, 4
 BRIEF = "steps=40000 worlds=128 rollout=20 batch=640 epochs=4 gamma=0.9"
 BRIEF += " layers=32 learning_rate=0.01"

@@ -62,7 +62,6 @@ def test_eval_stops_each_episode_and_says_why(cli, samples, tmp_path):
     assert "3 of 3 episodes ended in the `invalid` stop" in cli.errors
 
 
-@pytest.mark.slow
 def test_in_the_graph_no_command_reaches_the_motors(samples, tmp_path):
     policy = overflowing_policy(samples, tmp_path / "p.onnx", "pendulum.onnx")
     with background("run", "pendulum_sim", f"policy:={policy}", f"record:={tmp_path}/bag") as run:

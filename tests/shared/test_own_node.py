@@ -15,7 +15,7 @@ from sim2real.ros.bus import KEPT
 from support.observer import observing
 from support.processes import background, wait_until
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 JOINT_STATE, ODOMETRY = "sensor_msgs/msg/JointState", "nav_msgs/msg/Odometry"
 
 

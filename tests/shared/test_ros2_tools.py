@@ -16,7 +16,6 @@ from sim2real import find_rig, read_recording
 from support.processes import wait_until
 
 pytestmark = [
-    pytest.mark.slow,
     pytest.mark.long,
     pytest.mark.skipif(not shutil.which("ros2"), reason="ROS 2's `ros2` command is not installed"),
 ]

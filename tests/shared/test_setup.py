@@ -41,7 +41,6 @@ def onwards(tmp_path):
     return f"policy:={path}"
 
 
-@pytest.mark.slow
 def test_from_nothing_to_a_policy_that_the_real_rig_alone_then_uses(cli, setup, tmp_path):
     result = setup("y", "y", "y", words=("port:=rail", *BRIEFLY), status=0)
     assert result["measured"] == ["shove"] and result["agrees"] is not None

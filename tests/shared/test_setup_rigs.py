@@ -67,7 +67,6 @@ def test_a_silent_board_is_flashed_only_on_a_yes_and_then_tried_again(cli, monke
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_a_car_with_swapped_plugs_is_corrected_and_resumed(cli, car, monkeypatch, tmp_path):
     """In simulated time, so the graph is stood in for. The study below has the real one."""
     swap_plugs(monkeypatch.setattr)

@@ -95,7 +95,6 @@ def test_a_rankings_shares_have_intervals_within_0_to_1(tmp_path):
     assert row["speed_interval"] == pytest.approx([0, 0.75 + 12.706 / 4], abs=0.001)
 
 
-@pytest.mark.slow
 @pytest.mark.study
 def test_a_sweep_on_two_nodes_survives_losing_one_and_resumes_on_this_machine(
     cli, slider, tmp_path, monkeypatch
@@ -147,7 +146,6 @@ def is_working(process):
 
 
 @pytest.mark.long
-@pytest.mark.slow
 def test_eval_shows_where_a_policy_stops_working(cli, tmp_path):
     words = "--vary", "no_load_speed=22:150", "--episodes", 4, "--plot", tmp_path / "delay.png"
     points = cli("eval", "car", *words)["points"]

@@ -17,7 +17,6 @@ from sim2real.learn.vec_env import TrainingEnv
 from sim2real.rig.registry import find_rig
 from support.processes import background, wait_until
 
-pytestmark = pytest.mark.slow
 SMALL = ["worlds=16", "rollout=8", "batch=64", "epochs=1", "threads=1", "choose_from=1"]
 SETS = [word for each in SMALL for word in ("--set", each)]
 LEARNERS = [("car", "ppo"), ("car", "lstm"), ("pendulum", "ppo"), ("pendulum", "sac")]
