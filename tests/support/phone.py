@@ -114,9 +114,9 @@ def pictures(trace, times, look, course="straight", car=True, tape=True):
     model.vis.headlight.ambient[:], model.vis.headlight.diffuse[:] = 0.8, 0
     noise, phases = _draws(rng)
     grain = cv2.GaussianBlur(noise, (0, 0), 4, None, 1)
-    grain = 1 + look.grain * grain / grain.std()
+    grain = 1 + float(look.grain) * grain / grain.std()
     camera = mujoco.MjvCamera()
-    rows, columns = np.mgrid[: SIZE[1], : SIZE[0]].astype(np.float32)
+    rows, columns = (np.float32(each) for each in np.ogrid[: SIZE[1], : SIZE[0]])
     with closing(Renderer(model, *SIZE)) as renderer:
         for time in times:
             sway = np.sin(phases + look.sway * time * SWAY_RATES)
@@ -133,49 +133,36 @@ def pictures(trace, times, look, course="straight", car=True, tape=True):
                 _tilt(look, phases, time) - 90,
                 look.height * (1 + 0.12 * sway[4]),
             )
-            drawn = renderer.picture(data, camera).astype(np.float32) / 255
-            floor_share = np.clip(np.minimum(drawn[..., 0], drawn[..., 2]) - drawn[..., 1], 0, 1)[
-                ..., None
-            ]
+            # All in single precision, and by OpenCV where there are colours, which is far quicker.
+            drawn = renderer.picture(data, camera) * np.float32(1 / 255)
+            red, green, blue = cv2.split(drawn)
+            floor_share = np.clip(np.minimum(red, blue) - green, 0, 1)
             place = _floor_points(camera, model.vis.global_.fovy, rows, columns)
-            wood = cv2.remap(
-                grain,
-                np.float32(place.real * 400),
-                np.float32(place.imag * 400),
-                1,
-                None,
-                cv2.BORDER_WRAP,
-            )
-            under = (place - complex(*pose[:2]) - 0.012 * np.exp(1j * phases[5])) * np.exp(
-                -1j * pose[2]
-            )
-            cast = (
-                np.clip(np.minimum(0.118 - abs(under.real), 0.072 - abs(under.imag)) / 0.008, 0, 1)
-                * car
-            )
+            wood = cv2.remap(grain, place.real * 400, place.imag * 400, 1, None, cv2.BORDER_WRAP)
+            by_car = (place - complex(*pose[:2])) * complex(np.exp(-1j * pose[2]))
+            under = by_car - complex(0.012 * np.exp(1j * (phases[5] - pose[2])))
+            cast = np.minimum(0.118 - abs(under.real), 0.072 - abs(under.imag))
             if look.joints:
-                tile = (place * np.exp(0.3j) / 0.2 + 0.3j).astype(np.complex64).view(np.float32)
-                apart = 0.2 * np.abs(tile - tile.round()).reshape(*place.shape, 2).min(axis=2)
+                tile = place * complex(np.exp(0.3j) / 0.2) + 0.3j
+                apart = 0.2 * np.minimum(*(abs(e - e.round()) for e in (tile.real, tile.imag)))
                 wood *= 1 - 0.6 * np.clip(1.5 - apart / 0.002, 0, 1)
-            floor = (wood * (1 - look.shadow * cast))[..., None] * np.float32(look.floor)
-            picture = drawn + floor_share * (floor - np.float32([1, 0, 1]))
-            _add_clutter(
-                picture, look, time, place, (place - complex(*pose[:2])) * np.exp(-1j * pose[2])
-            )
-            arm = np.clip(
-                (columns - 330 - 200 * sway[6] + 0.4 * (rows - 180)) / 50, 0, 1
-            )  # a person's shadow
-            glare = np.exp(-((columns - 250 - 150 * sway[7]) ** 2 + (rows - 90) ** 2) / 70**2)
-            picture = picture * (1 - look.shadow * arm[..., None]) + look.glare * glare[
-                ..., None
-            ] * (0.2 + 0.8 * floor_share)
-            picture += look.haze * (1 - picture)
-            picture = cv2.GaussianBlur(np.float32(picture) * np.float32(look.light), (0, 0), 0.6)
-            yield np.uint8(
-                np.clip(
-                    255 * picture + 2 * rng.standard_normal((*SIZE[::-1], 1), np.float32), 0, 255
-                )
-            )
+            wood *= floor_share * (1 - float(look.shadow) * car * np.clip(cast / 0.008, 0, 1))
+            picture = drawn + _tinted(wood, look.floor) - _tinted(floor_share, (1, 0, 1))
+            _add_clutter(picture, look, time, place, by_car)
+            # A person's shadow.
+            arm = np.clip((columns - float(330 + 200 * sway[6]) + 0.4 * (rows - 180)) / 50, 0, 1)
+            glare = np.exp(-(((columns - float(250 + 150 * sway[7])) / 70) ** 2))
+            glare = glare * np.exp(-(((rows - 90) / 70) ** 2)) * (0.2 + 0.8 * floor_share)
+            lit = np.multiply(look.light, 255 * (1 - look.haze))
+            picture *= _tinted(1 - float(look.shadow) * arm, lit)
+            picture += _tinted(look.glare * glare + look.haze / (1 - look.haze), lit)
+            picture = cv2.GaussianBlur(picture, (0, 0), 0.6)
+            picture += _tinted(rng.standard_normal(SIZE[::-1], np.float32), (2, 2, 2))
+            yield np.uint8(np.clip(picture, 0, 255))
+
+
+def _tinted(grey, colour):
+    return cv2.merge([grey * float(each) for each in colour])
 
 
 def _add_clutter(picture, look, time, place, by_car):
@@ -202,7 +189,33 @@ def _floor_points(camera, field_of_view, rows, columns):
     ahead = length * (np.cos(elevation) - up * np.sin(elevation)) - camera.distance * np.cos(
         elevation
     )
-    return complex(*camera.lookat[:2]) + (ahead - 1j * length * right) * np.exp(1j * azimuth)
+    seen = np.complex64(ahead) - np.complex64(1j * length) * np.float32(right)
+    return complex(*camera.lookat[:2]) + seen * complex(np.exp(1j * azimuth))
+
+
+def drawings(trace, times, seed, grain=0.0):
+    """A flat car of the kit's size on 18 mm tape, from a camera that drifts, turns and zooms.
+
+    It is drawn with none of the project's code, and its height shifts nothing.
+    """
+    rng = np.random.default_rng(seed)
+    noise, phases = _draws(rng)
+    wood = cv2.GaussianBlur(noise, (0, 0), 3)
+    wood = 1 + grain * wood / wood.std()
+    rates, pixel = rng.uniform(0.4, 1.5, 8), rng.uniform(0.0016, 0.0022)
+    rows, columns = np.mgrid[: SIZE[1], : SIZE[0]]
+    pixels = np.complex64(columns - SIZE[0] / 2 - 1j * (rows - SIZE[1] / 2))
+    for time in times:
+        sway = np.sin(phases + time * rates)
+        x, y, yaw = (np.interp(time, trace[:, 0], each) for each in trace.T[1:4])
+        step = pixel * (1 + 0.08 * sway[0])  # m
+        turn = np.exp(1j * (phases[4] + 0.2 * sway[1]))
+        place = pixels * complex(step * turn) + complex(x + 0.1 * sway[2], 0.08 * sway[3])
+        by_car = (place - complex(x, y)) * complex(np.exp(-1j * yaw))
+        car = np.minimum(0.1154 - abs(by_car.real), 0.076 - abs(by_car.imag))
+        black = np.clip(np.maximum(car, 0.009 - abs(place.imag)) / step + 0.5, 0, 1)
+        floor = cv2.remap(wood, 400 * place.real, 400 * place.imag, 1, None, cv2.BORDER_WRAP)
+        yield np.uint8(25 + ((1 - black) * floor)[..., None] * [160, 150, 130])
 
 
 def save(path, times, frames, codec="libx264", rotation=0, size=SIZE):
