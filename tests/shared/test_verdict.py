@@ -59,9 +59,7 @@ def test_a_verdict_on_an_amount(slider, fields, value, text):
     assert found.startswith(text) and good != text.startswith("Poor")
 
 
-def test_a_poor_policy_gets_a_marked_row_and_next_steps_that_run(
-    samples, tmp_path, monkeypatch, capfd
-):
+def test_a_poor_policy_gets_a_marked_row(samples, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     arm = str(samples / "released/second/arm")
     result = call(["eval", arm, "--policy", "direct", "--episodes", "20", "--report", "a.html"])
@@ -72,9 +70,15 @@ def test_a_poor_policy_gets_a_marked_row_and_next_steps_that_run(
     assert re.findall(r'class="marked"><td>(\w+)', page) == ["reached"]
     assert re.search("reached .* share of runs +poor: reached must be at least 0.95", terminal)
     assert 'alt="shoulder"' in page and "`" not in page
+    assert f"<code>sim2real train {arm} --out retrained</code>" in page
 
-    train, watch = (shlex.split(each)[1:] for each in re.findall("`(sim2real .*)`", terminal))
-    assert f"<code>sim2real {shlex.join(train)}</code>" in page
+
+@pytest.mark.long
+def test_the_next_steps_run(samples, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arm = str(samples / "released/second/arm")
+    advice = "\n".join(call(["eval", arm, "--policy", "direct", "--episodes", "20"])["advice"])
+    train, watch = (shlex.split(each) for each in re.findall("`sim2real (.*)`", advice))
     assert call([*watch, "--seconds", "0.1", "--size", "32x32"])["frames"]
     small = [f"--set={each}" for each in ("worlds=8", "rollout=8", "batch=64", "choose_from=1")]
     policy = call([*train, "--steps", "64", *small])["policy"]
