@@ -27,7 +27,7 @@ def test_a_clip_with_a_changing_frame_rate(cli, filmed, tmp_path):
     clip = phone.save(tmp_path / "a.mp4", *filmed)
     result, table = tracked(cli, clip, "--overlay", tmp_path / "overlay.mp4")
     assert table["time"] == pytest.approx(filmed[0], abs=0.002)
-    assert (errors(table, WEAVE) < [3, 1.5]).all() and result["blank_frames"] == 0
+    assert (errors(table, WEAVE) < [1, 0.5]).all() and result["blank_frames"] == 0
     assert result["weave_period"] == pytest.approx(1.1, rel=0.1)
     assert len(list(read_frames(tmp_path / "overlay.mp4", 100))) == len(table)
 
@@ -38,7 +38,7 @@ def test_a_clip_with_a_changing_frame_rate(cli, filmed, tmp_path):
         ("a.mp4", {"rotation": 90}),
         ("a.mov", {"rotation": 180, "codec": "libx265"}),
         ("a.mov", {"rotation": 270}),
-        ("a.mp4", {"size": (3840, 2160)}),
+        pytest.param("a.mp4", {"size": (3840, 2160)}, marks=pytest.mark.long),
     ],
     ids=str,
 )
@@ -48,6 +48,24 @@ def test_what_phones_produce_gives_the_same_signs_and_sizes(cli, filmed, tmp_pat
     shown = next(read_frames(clip, 640))[1]
     assert np.abs(shown.astype(int) - frames[0]).mean() < 4
     assert (errors(tracked(cli, clip)[1], WEAVE) < [3, 1.5]).all()
+
+
+@pytest.mark.parametrize("grain", [0, 0.06])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in (1, 2))])
+def test_a_flat_car_under_a_drifting_camera_is_not_taken_for_a_tall_one(cli, tmp_path, seed, grain):
+    """It has no marks either, so only its outline shows that it travels."""
+    times = np.arange(0, 4, 1 / 10)
+    clip = phone.save(tmp_path / "a.mp4", times, phone.drawings(WEAVE, times, seed, grain))
+    result, table = tracked(cli, clip)
+    assert (errors(table, WEAVE) < [1, 0.5]).all() and result["blank_frames"] == 0
+
+
+def test_the_kits_car_gives_the_scale_on_inch_wide_tape(cli, tmp_path):
+    times = np.arange(0, 1, 1 / 10)
+    frames = phone.pictures(WEAVE, times, phone.Look(tape_width=0.025))
+    result, _ = tracked(cli, phone.save(tmp_path / "a.mp4", times, frames))
+    assert result["car_length"] == 2 * NOSE
+    assert result["tape_width"] == pytest.approx(0.025, rel=0.06)
 
 
 def errors_under(cli, look, clip):

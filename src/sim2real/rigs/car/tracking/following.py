@@ -113,7 +113,8 @@ def _pointed(film: Film, hints: Hints) -> Seed | None:
 
 def _track(film: Film, runs: list[Run], reasons: Array, hints: Hints) -> Track:
     main = max(runs, key=lambda run: np.sum(reasons[run.indices] == ""))
-    scale = find_scale(main.tape_width, hints.car_length, hints.tape_width)
+    width = main.poses.width if main.poses.outlined else None
+    scale = find_scale(main.tape_width, width, hints.car_length, hints.tape_width)
     seen, to_picture = np.zeros(len(reasons), SIGHTING), np.zeros((len(reasons), 3, 3))
     for run in runs:
         # Runs may take in more or less of the car, but they share the tape.

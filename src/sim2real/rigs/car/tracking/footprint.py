@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2real import Array
+from sim2real.rigs.car.tracking.drift import height_by_slip
 from sim2real.rigs.car.tracking.film import Film
 from sim2real.rigs.car.tracking.poses import HEIGHT, HEIGHT_DOUBT, Poses
 from sim2real.rigs.car.tracking.survey import Survey
@@ -17,6 +18,7 @@ from sim2real.rigs.car.tracking.survey import Survey
 SHADOW_DOUBT = 0.05
 WANDER = 0.05  # of the true offset, from one length of travel to the next
 STRIDE = 0.2  # between the frames that are compared
+PERIOD = 0.075  # s, likewise, where the drift is followed
 
 
 class Footprint(NamedTuple):
@@ -26,11 +28,9 @@ class Footprint(NamedTuple):
 
 
 def find_footprint(film: Film, poses: Poses, survey: Survey) -> Footprint:
-    indices = poses.frames["index"]
-    # Nearer the camera than the floor is, the car looks longer too.
-    lengths = poses.lengths / (1 + HEIGHT * poses.lengths / film.heights(indices))
+    indices, height = poses.frames["index"], _height(film, poses, survey)
     slants = film.slants(indices, poses.places)
-    places = poses.places - HEIGHT * lengths * slants
+    places, lengths = _on_the_floor(film, poses, height)
 
     travel = np.cumsum(np.abs(np.diff(places, prepend=places[0])) / lengths)
     chosen = np.unique(travel // STRIDE, return_index=True)[1]
@@ -55,3 +55,24 @@ def find_footprint(film: Film, poses: Poses, survey: Survey) -> Footprint:
         aside = abs(np.median(seen["offset"] - sideways @ amounts))
         bias = max(bias, aside) if aside > 2 * WANDER else bias
     return Footprint(places - lengths * (shifts @ amounts), lengths, float(bias))
+
+
+def _on_the_floor(film: Film, poses: Poses, height: float) -> tuple[Array, Array]:
+    """Its places and lengths. Nearer the camera than the floor is, it looks longer too."""
+    indices = poses.frames["index"]
+    lengths = poses.lengths / (1 + height * poses.lengths / film.heights(indices))
+    return poses.places - height * lengths * film.slants(indices, poses.places), lengths
+
+
+def _height(film: Film, poses: Poses, survey: Survey) -> float:
+    """Only an outline gives a fine heading that is not itself taken from the travel."""
+    if not poses.outlined:
+        return HEIGHT
+    indices, (places, lengths) = poses.frames["index"], _on_the_floor(film, poses, HEIGHT)
+    seconds, ways = film.seconds[indices], np.exp(1j * poses.angles)
+    ahead = np.cumsum((np.diff(places, prepend=places[0]) / ways / lengths).real)
+    progress = ahead if film.shows_floor(indices) else seconds  # about a length a second
+    chosen = np.unique(seconds // PERIOD, return_index=True)[1]
+    seen = survey.sightings(places, lengths, chosen)
+    slants = (film.slants(indices, poses.places) / ways)[chosen] * np.exp(1j * seen["heading"])
+    return height_by_slip(seconds[chosen], progress[chosen], seen, slants.imag)

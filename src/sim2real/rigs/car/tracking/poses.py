@@ -41,6 +41,7 @@ class Poses:
     lengths: Array
     travel: float  # sizes forwards over the floor; 0 if the floor does not show it
     outlined: bool
+    width: float  # lengths
 
     def reversed(self) -> "Poses":
         return replace(self, angles=self.angles + np.pi, travel=-self.travel)
@@ -54,11 +55,11 @@ def find_poses(film: Film, frames: Array) -> Poses:
         np.where(carried, _doubts(parts, steps / sizes, turns), UNCARRIED_DOUBT)
         for parts in (STEP_DOUBT, TURN_DOUBT)
     )
-    on_floor = carried & (np.diff(film.scenes[frames["index"]], prepend=-1) == 0)
+    same_floor = np.diff(film.scenes[frames["index"]], prepend=-1) == 0
     slants = film.slants(frames["index"], frames["place"])
     # The marks are above the floor, so they also shift as the camera moves past them.
     sways = np.diff(slants, prepend=slants[0])
-    rolls = np.where(on_floor, steps / sizes - HEIGHT * sways, 0)
+    rolls = np.where(carried & same_floor, steps / sizes - HEIGHT * sways, 0)
     angles, angle_doubts = _angles_of_travel(
         rolls, HEIGHT_DOUBT * np.abs(sways), turns, turn_doubts
     )
@@ -80,9 +81,12 @@ def find_poses(film: Film, frames: Array) -> Poses:
         centre_doubts = np.where(whole, MIDDLE_DOUBT, 3 * CENTRE_DOUBT)
     places, doubts = smoothed(steps, step_doubts * sizes, centres, centre_doubts * sizes)
 
+    if outlined:  # a car with no marks shows its travel by its outline alone
+        rolls = np.where(same_floor, np.diff(places, prepend=places[0]) / sizes - HEIGHT * sways, 0)
     travel = float(np.sum(rolls * np.exp(-1j * angles)).real)
     doubts = np.hypot(doubts / sizes, CREEP * _from_sight(frames, places / sizes.mean(), angles))
-    return Poses(frames, places, doubts, angles, angle_doubts, lengths, travel, outlined)
+    width = float(np.nanmedian(_spans(frames["hull"], angles + np.pi / 2, slants) / lengths))
+    return Poses(frames, places, doubts, angles, angle_doubts, lengths, travel, outlined, width)
 
 
 def _from_sight(frames: Array, places: Array, angles: Array) -> Array:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from sim2real import Array
 from sim2real.rigs.car.tracking import line
+from sim2real.rigs.car.tracking.drift import stretches
 from sim2real.rigs.car.tracking.film import Film
 from sim2real.rigs.car.tracking.footprint import Footprint, find_footprint
 from sim2real.rigs.car.tracking.poses import Poses
@@ -79,14 +79,9 @@ def _run(film: Film, poses: Poses, way: float, front_from: str | None) -> Run:
 
 def _speed_by_drift(seconds: Array, sightings: Array) -> float:
     """Lengths a second, or 0 if unclear. Going forwards, a car drifts the way that it points."""
-    known, speeds = np.flatnonzero(np.isfinite(sightings["offset"])), []
-    offset, heading = sightings["offset"], sightings["heading"]
-    cuts = (np.diff(seconds[known] // STRETCH) > 0) | (np.abs(np.diff(heading[known])) > line.SHARP)
-    for within in np.split(known, np.flatnonzero(cuts) + 1):
-        if len(within) >= 15 and heading[within].std() > LEAST_WEAVE:
-            time, lean = seconds[within] - seconds[within[0]], np.sin(heading[within])
-            terms = np.column_stack(
-                [cumulative_trapezoid(lean, time, initial=0), time, np.ones(len(time))]
-            )
-            speeds.append(np.linalg.lstsq(terms, offset[within] - line.SENSOR * lean)[0][0])
+    speeds = [
+        np.linalg.lstsq(terms, offsets)[0][0]
+        for within, offsets, terms in stretches(seconds, seconds, sightings, STRETCH)
+        if sightings["heading"][within].std() > LEAST_WEAVE
+    ]
     return float(np.median(speeds)) if speeds and abs(np.median(speeds)) > LEAST_TRAVEL else 0.0

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from sim2real import UserError
-from sim2real.rigs.car.hardware import NOSE
+from sim2real.rigs.car.hardware import NOSE, TRACK, WHEEL_WIDTH
 
 KIT_LENGTH = 2 * NOSE  # m
+KIT_WIDTH, SAME_SHAPE = (TRACK + WHEEL_WIDTH) / KIT_LENGTH, 0.04  # lengths
 USUAL_TAPE = 0.019  # m: electrical tape
 ORDINARY_TAPES = 0.012, 0.022  # m
+RARER_TAPES = 0.008, 0.027  # m, such as that of an inch
 
 
 class Scale(NamedTuple):
@@ -27,14 +29,17 @@ def check_sizes(car_length: float | None, tape_width: float | None) -> None:
         raise UserError("give --car-length or --tape-width, not both: the clip shows the other")
 
 
-def find_scale(ratio: float, car_length: float | None, tape_width: float | None) -> Scale:
-    """`ratio` is the tape's width over the car's length, as the clip shows them."""
+def find_scale(
+    ratio: float, shape: float | None, car_length: float | None, tape_width: float | None
+) -> Scale:
+    """`ratio` is the tape's width, and `shape` a clearly outlined car's, over the car's length."""
     if car_length:
         return Scale(car_length, ratio * car_length, None)
     if tape_width:
         return Scale(tape_width / ratio, tape_width, None)
     # Ordinary tapes differ by a third, so the kit's length is the better guess wherever it fits.
-    if ORDINARY_TAPES[0] <= ratio * KIT_LENGTH <= ORDINARY_TAPES[1]:
+    least, most = RARER_TAPES if shape and abs(shape - KIT_WIDTH) < SAME_SHAPE else ORDINARY_TAPES
+    if least <= ratio * KIT_LENGTH <= most:
         length, car = KIT_LENGTH, "the kit's car"
     else:
         length, car = USUAL_TAPE / ratio, "so a car"
