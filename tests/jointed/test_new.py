@@ -139,6 +139,7 @@ def test_a_folder_in_use_is_left_alone(cli, tmp_path):
     assert list(model.parent.iterdir()) == [model]
 
 
+@pytest.mark.long
 def test_the_so101_is_one_robot_from_either_of_its_files(cli, data, tmp_path):
     rigs = []
     for suffix in "xml", "urdf":

@@ -48,7 +48,7 @@ def simplify_actuators(spec: mujoco.MjSpec, drive: Drive | None, origin: Path) -
             spec.actuators[index].ctrlspec = inputs & -inputs  # the first; the rest stay at 0
     model = compiled(spec, origin)
     for index in np.flatnonzero(model.actuator_ctrlnum == 1):
-        _put_on_joint(spec, model, index)
+        _put_on_joint(spec, model, int(index))
     _keep_one_each(spec, compiled(spec, origin), drive)
 
 
@@ -84,7 +84,7 @@ def _put_on_joint(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int) -> Non
     if not (transmission := _transmission(model, index)):
         return
     joint, length = transmission
-    start, gear = (length * actuator.gear).coef.tolist()
+    start, gear = _coefficients(length * actuator.gear)
     if element.trntype == mujoco.mjtTrn.mjTRN_TENDON:
         element.trntype, element.target = mujoco.mjtTrn.mjTRN_JOINT, joint
         element.gear[0] = gear
@@ -107,10 +107,14 @@ def _transmission(model: mujoco.MjModel, index: int) -> tuple[str, Polynomial] |
         return None
     names = [model.joint(joint).name for joint in model.wrap_objid[wraps]]
     leaders, laws = zip(*(followers.get(n, Coupling(n, _SAME)) for n in names), strict=True)
-    length = sum(map(operator.mul, laws, model.wrap_prm[wraps])).trim()
+    length = sum(map(operator.mul, laws, model.wrap_prm[wraps]), Polynomial([0])).trim()
     if len(set(leaders)) > 1 or not length.degree() == laws[0].degree() == 1:
         return None
     return names[0], length(inverse(laws[0]))
+
+
+def _coefficients(polynomial: Polynomial) -> list[float]:
+    return polynomial.coef.astype(float).tolist()
 
 
 def _make_plain_servo(spec: mujoco.MjSpec, element: mujoco.MjsActuator, own: Actuator) -> None:
@@ -138,7 +142,7 @@ def _make_plain_servo(spec: mujoco.MjSpec, element: mujoco.MjsActuator, own: Act
     element.damping[0] *= own.gear**2
     element.armature *= own.gear**2
     if not np.allclose(control.coef, _SAME.coef):
-        (shift, scale), name = control.coef, f"{element.target}.command"
+        (shift, scale), name = _coefficients(control), f"{element.target}.command"
         zero = f", zeros={{{name!r}: {-shift / scale:.6g}}}" if shift else ""
         notify(
             f"{name} is the joint's own {own.aim}, which the model's control for {own.name} was "

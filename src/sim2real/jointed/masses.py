@@ -45,7 +45,8 @@ def _mend_inertias(spec: mujoco.MjSpec) -> None:
         moments = body.inertia if np.isnan(xx) else np.linalg.eigvalsh(tensor)
         if min(moments) < NOTHING or body.mass < NOTHING:
             body.mass = max(body.mass, 0)
-            _set_inertia(body, max(np.mean(moments), body.mass * RADIUS**2) if body.mass else 0)
+            moment = max(float(np.mean(moments)), body.mass * RADIUS**2)
+            _set_inertia(body, moment if body.mass else 0)
             mended += [body.name] if body.mass > LIGHTEST else []
     if mended:
         notify(f"no real body has the inertia given for {', '.join(mended)}, so it is guessed")
