@@ -1,6 +1,7 @@
 """The live page in a real Chromium, which can reach nothing but loopback."""
 
 import io
+import re
 import shutil
 import signal
 import threading
@@ -139,7 +140,7 @@ def test_traces_and_a_prediction_appear_and_it_says_how_old_that_is(page, run):
     assert "L" in page.locator("#readings path").first.get_attribute("d")
     sees(page, "#link", "Hz")
     page.click("#stop")
-    sees(page, "#prediction .note", "is 2 s old")
+    sees(page, "#prediction .note", re.compile("is [2-9] s old"))
     assert "L" in page.locator("#prediction path.predicted").first.get_attribute("d")
 
 

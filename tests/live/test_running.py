@@ -54,7 +54,7 @@ def test_the_page_and_the_terminal_both_give_the_outcome(way, tmp_path):
         run.wait_for("DISARMED")
         with client_of(re.search(r"the live page is at (\S+)", run.shown)[1]) as client:
             client.arm()
-            ended = client.frame_where(lambda frame: frame["status"]["has_ended"])
+            ended = client.next_frame()  # without asking, as a browser may be too busy to
         assert ended["status"]["state"] == "Ended: completed"
         assert run.result()["outcome"] == "completed" and "NO ANSWER" not in run.shown
 

@@ -23,16 +23,20 @@ class Controller:
 
 @pytest.fixture
 def run(cli, monkeypatch):
-    """Runs a graph flat out, while a user asks to `arm` and `stop` at given simulated times."""
+    """Runs a graph flat out, while a user arms, stops and takes over at given simulated times."""
     make_step = one_process.make_step
 
-    def run(*words, arm=(), stop=()):
-        script = sorted([(at, "arm") for at in arm] + [(at, "stop") for at in stop])
+    def run(*words, arm=(), stop=(), take_over=()):
+        times = {"arm": arm, "stop": stop, "taken_over": take_over}
+        script = sorted((at, word) for word in times for at in times[word])
 
         def with_user(setup, role, bus):
             def on_reading(stamp, _):
                 if script and stamp / 1e9 - 1 >= script[0][0] - 1e-6:
-                    step.announce("requested", service=script.pop(0)[1], at=time.perf_counter())
+                    if (word := script.pop(0)[1]) == "taken_over":
+                        step.announce(word)
+                    else:
+                        step.announce("requested", service=word, at=time.perf_counter())
 
             step = make_step(setup, role, bus)
             if role == "mujoco_sim":
@@ -120,6 +124,11 @@ def test_a_watched_simulation_goes_on_with_new_episodes_until_its_duration(
     starts = np.flatnonzero(np.diff(raw["armed"], prepend=0) > 0)
     assert len(starts) == 7 and not raw["x"][starts].any() and not raw["board_time"][starts].any()
     assert set(raw["target"][starts]) == {-0.4, 0.4}
+
+
+def test_a_watched_rig_that_is_driven_by_hand_is_not_put_back_to_its_start(run, window, slider_run):
+    result = run(*slider_run, "viewer:=true", "duration:=9", take_over=[3])
+    assert result["episodes"] == {"duration": 1}
 
 
 def test_an_unwatched_simulation_is_one_episode(run, slider_run):

@@ -14,7 +14,7 @@ from support.ptys import FakeCar
 from support.terminals import CTRL_C, CTRL_Q, CTRL_S, CTRL_Z, DOWN, LEFT, UP, on_terminal
 
 pytestmark = [pytest.mark.slow, pytest.mark.realtime]
-WAYS = {"nodes": (), "one process": ("--no-ros",)}
+WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")
 CHATTY = """\
 class Controller:
     def act(self, readings):
@@ -63,12 +63,13 @@ def bench(request, tmp_path_factory):
     words = "car_real", "namespace:=red", "wiring:=none", f"policy:={folder}/chatty.py"
     with pytest.MonkeyPatch.context() as patch, FakeCar() as fake:
         patch.setenv("XDG_CONFIG_HOME", str(folder))
-        with on_terminal("run", *words, f"port:={fake.port}", *WAYS[request.param]) as run:
+        with on_terminal("run", *words, f"port:={fake.port}", *request.param) as run:
             run.wait_for(" V")
             yield Bench(fake, run)
             run.press(CTRL_C)
             assert run.result()["outcome"] == "interrupted"
             assert run.is_restored() and not run.line() and not any(fake.pwm)
+            assert "NO ANSWER" not in run.shown.rpartition("Hz")[2]
 
 
 class TestInOneRun:

@@ -26,6 +26,9 @@ class Client:
 
     def frame(self):
         self.send("frame")
+        return self.next_frame()
+
+    def next_frame(self):
         return json.loads(self._socket.recv(timeout=60))
 
     def frame_where(self, condition):

@@ -27,7 +27,7 @@ from sim2real.views.live.server import Frames, Server
 from sim2real.views.live.traces import Json, Traces
 from sim2real.views.live.viewfinder import Viewfinder
 
-FAREWELL = 0.4  # s in which open pages can learn that the run has ended
+FAREWELL = 0.4  # s for the last frame to leave
 BEHIND = 0.5  # s of backlog at which the 3D view is left until it has been worked off
 SOURCES = {
     "mujoco_sim": "in simulation",
@@ -163,6 +163,7 @@ def main() -> None:
     for line in sys.stdin:
         if line.endswith("\n"):  # the step may have been killed in mid-line
             page.take(json.loads(line))
+    page.server.send_last_frame()
     time.sleep(FAREWELL)
     os._exit(0)  # viser's own way out waits for each browser
 

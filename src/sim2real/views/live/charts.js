@@ -43,7 +43,7 @@ class Chart {
     if (lines.predicted) {
       this.showError(error, tolerance, unit);
     } else if (newest !== undefined) {
-      this.write(".value", amount(newest, unit) + (speed ? `, ${amount(...speed)}` : ""));
+      this.write(".value", amount(newest, unit) + (speed ? `, ${speed[0]?.toFixed(2) ?? "no"} ${speed[1]}` : ""));
     }
   }
 

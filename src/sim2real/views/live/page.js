@@ -64,14 +64,13 @@ function showFrame() {
     charts.joints.predict(prediction.joints);
   }
   for (const id of ["joints", "readings", "commands"]) charts[id].draw(traces.now, traces.span);
-  showPredictionAge(traces.now);
 }
 
 function showPredictionAge(now) {
   const age = prediction.until === null ? 0 : now - prediction.until;
   for (const note of document.querySelectorAll(".note")) {
     note.textContent = prediction.note || `The prediction is ${age.toFixed(0)} s old.`;
-    note.classList.toggle("old", age > OLD);
+    note.classList.toggle("old", age > OLD && !frame.status.has_ended);
   }
 }
 
@@ -104,6 +103,7 @@ function showState() {
   const { status } = frame;
   const since = seconds() - frameAskedAt;
   const silence = since + frame.status_age;
+  showPredictionAge(frame.traces.now + since + frame.reading_age);
   const isOpen = socket.readyState === WebSocket.OPEN;
   const isSilent = !isOpen || silence > frame.stale_after;
 

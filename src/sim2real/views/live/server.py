@@ -11,7 +11,7 @@ from typing import Any
 
 import viser
 import websockets.asyncio.server
-from websockets.asyncio.server import ServerConnection, serve
+from websockets.asyncio.server import ServerConnection, broadcast, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
@@ -52,6 +52,7 @@ class Server:
         first_port: int = FIRST_PORT,
     ) -> None:
         self._new_frames, self._ask, self._is_guarded = new_frames, ask, False
+        self._browsers: dict[ServerConnection, Frames] = {}
         self._scene = f"/scene-{secrets.token_urlsafe()}"
         client = Path(viser.__file__).with_name("client") / "build" / "index.html"
         self._scene_page = client.read_text("utf-8").replace(
@@ -68,6 +69,15 @@ class Server:
             self.viser.stop()
             raise UserError(f"the live page cannot be guarded with viser {viser.__version__}")
         self.url = f"http://{LOOPBACK}:{self.viser.get_port()}"
+
+    def send_last_frame(self) -> None:
+        """Unasked, since a browser that is busy or hidden may not ask again in time."""
+
+        def send() -> None:
+            for connection in self._browsers:
+                broadcast([connection], self._frame_for(connection))
+
+        self.viser.get_event_loop().call_soon_threadsafe(send)
 
     def _serve(self, scene_socket: Handler, host: str, port: int, **options: Any) -> serve:
         """Stands between the port and viser, which gets only the 3D view's socket."""
@@ -103,15 +113,18 @@ class Server:
 
     async def _talk(self, connection: ServerConnection) -> None:
         """The browser says `frame`, `stop`, or `arm AS_OF`."""
-        frames = self._new_frames()
+        self._browsers[connection] = self._new_frames()
         with suppress(ConnectionClosed):
             async for message in connection:
                 word, _, as_of = str(message).partition(" ")
                 if word == "frame":
-                    frame = frames() | {"scene": self._scene}
-                    await connection.send(json.dumps(frame, allow_nan=False))
+                    await connection.send(self._frame_for(connection))
                 elif word in ("arm", "stop"):
                     self._ask(word, _number(as_of))
+        del self._browsers[connection]
+
+    def _frame_for(self, connection: ServerConnection) -> str:
+        return json.dumps(self._browsers[connection]() | {"scene": self._scene}, allow_nan=False)
 
 
 def _own_file(name: str) -> str:
