@@ -11,6 +11,9 @@ import pytest
 
 from sim2real import read_recording
 from sim2real.graph import one_process
+from sim2real.graph.description import Graph
+from sim2real.graph.setup import Setup
+from sim2real.graph.steps.hand import Hand
 from sim2real.rigs.car.referee import Referee
 
 SLIDER = Path(__file__).parents[1] / "support" / "slider"
@@ -129,6 +132,15 @@ def test_a_watched_simulation_goes_on_with_new_episodes_until_its_duration(
 def test_a_watched_rig_that_is_driven_by_hand_is_not_put_back_to_its_start(run, window, slider_run):
     result = run(*slider_run, "viewer:=true", "duration:=9", take_over=[3])
     assert result["episodes"] == {"duration": 1}
+
+
+def test_a_key_takes_a_target_only_a_little_past_a_joint_that_is_held_back(samples):
+    hand = Hand(Setup(Graph(f"{samples}/released/second/arm_sim", {"policy": "none"})))
+    readings = {"shoulder.position": 0.0, "elbow.position": 0.0}
+    hand.take("drive", {"elbow.command": 1}, 0)
+    for _ in range(200):
+        command = hand.command(readings, dict.fromkeys(hand.axes, 0.0), 0)
+    assert command["shoulder.command"] == 0 and 0.2 < command["elbow.command"] < 0.5
 
 
 def test_an_unwatched_simulation_is_one_episode(run, slider_run):

@@ -10,6 +10,8 @@ from sim2real.core.signals import Sample, batch_of_one
 from sim2real.graph.setup import Setup
 from sim2real.plant.plant import DURATION, Plant
 
+MOST_FIGURES = 3  # scores in the line that tells how an episode went
+
 
 def repeats_episodes(setup: Setup) -> bool:
     """Whether someone watches a policy in simulation, so that each episode is followed by another.
@@ -76,11 +78,14 @@ class Episodes:
 
     def described(self, outcome: str) -> str:
         """As in `completed (speed 0.23 m/s, weave 0.02 rad)`."""
+        rig = self.plant.rig
         figures = [
-            f"{name.replace('_', ' ')} {shown(value)} {self.plant.rig.scores[name].unit}".rstrip()
+            f"{name.replace('_', ' ')} {shown(value)} {rig.scores[name].unit}".rstrip()
             for name, value in self.scores().items()
-            if np.isfinite(value) and name != outcome
-        ]
+            if np.isfinite(value)
+            and name != outcome
+            and (value is not False or name == rig.main_score)
+        ][:MOST_FIGURES]
         ending = "ran its full time" if outcome == DURATION else outcome
         return f"{ending} ({', '.join(figures)})" if figures else ending
 

@@ -14,6 +14,7 @@ SILENCE_LIMIT = 1.0  # s without a message, after which the hand has gone
 MOTION = ("speed", "yaw_rate")
 BEYOND_REACH = 100.0  # m/s or rad/s, which a rig's caps cut down to the most that it can do
 SWEEP_TIME = 6.0  # s in which a full push takes a servo through its range
+LEAD = 0.1  # of that range: how far keys may take a target ahead of its joint
 
 
 class Hand:
@@ -67,7 +68,7 @@ class Hand:
             return self._rolling(self._mobile, pushes, readings) if any(pushes.values()) else safe
         commands = self._rig.commands
         return {
-            name: self._pushed(name, commands[name], pushes.get(name, 0.0), rest)
+            name: self._pushed(name, commands[name], pushes.get(name, 0.0), rest, readings)
             for name, rest in safe.items()
         }
 
@@ -81,7 +82,9 @@ class Hand:
         motion = {axis: push * abs(top[axis]) for axis, push in pushes.items()}
         return self._rig.with_defaults(mobile.command_for(motion, readings, params, settings))
 
-    def _pushed(self, name: str, command: Command, push: float, safe: float) -> float:
+    def _pushed(
+        self, name: str, command: Command, push: float, safe: float, readings: Sample
+    ) -> float:
         low, high = command.range
         if not isinstance(command.safe, str):
             return safe + abs(push) * ((high if push > 0 else low) - safe) if push else safe
@@ -90,6 +93,9 @@ class Hand:
         if push:
             speed = min((high - low) / SWEEP_TIME, command.slew)
             moved = target + push * speed / self._setup.settings.rate
+            # Else it would run on past a joint that is held back, and the opposite key seem dead.
+            at, lead = readings[command.safe], LEAD * (high - low)
+            low, high = max(low, at - lead), min(high, at + lead)
             self._targets[name] = _within(moved, min(low, target), max(high, target))
         return self._targets[name]
 

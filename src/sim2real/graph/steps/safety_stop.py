@@ -145,7 +145,7 @@ class SafetyStop(Step):
         self._send_halt()
         self._tally.note(reason)
         word = "disarmed" if reason.disarms else "stopped"
-        by_rule = reason.disarms and reason.word in (INVALID.word, *self.rig.stops)
+        by_rule = reason.disarms and reason in self._rule.reasons
         halt = self._arming.halt
         self.announce(word, reason=reason.word, why=reason.why, by_rule=by_rule, command=halt)
         # A policy that gives no number would only fail again.
