@@ -1,95 +1,53 @@
 """`excite`, on robots that stock MuJoCo simulates, in lock step."""
 
-from dataclasses import replace
-
 import mujoco
 import numpy as np
 import pytest
 
 from sim2real import RealRobot, UserError, find_rig, read_recording
 from sim2real.jointed import real
-from sim2real.jointed.collisions import Collisions
 from sim2real.jointed.new import make_rig
 from sim2real.sources.hardware import make_experiment
 from support.lockstep import record
 from support.ros_robot import ARM
+from support.stock import (
+    OPEN,
+    PARKED,
+    RATE,
+    TORQUE,
+    VELOCITY,
+    Loop,
+    changed,
+    rig_of,
+    stock_arm,
+    stock_so101,
+)
 
-RATE = 50
-OPEN = 0.3, -0.2, -0.2
 ON_THE_TABLE = 0.3, 1.4, -0.6
-# The SO-101 as its owners park it: folded, with the shoulder past the model's limit.
-PARKED = [(0, -1.8, 1.57, 1.25, 0, 0), (-0.1, -1.72, 1.6, 0.9, 1.57, 0)]
-
-
-def rig_of(folder, xml, **options):
-    (folder / "robot.xml").write_text(xml)
-    make_rig(folder / "arm", folder / "robot.xml", **options)
-    return find_rig(folder / "arm")
-
-
-def changed(rig, **fields):
-    return replace(rig, features=[replace(rig.feature(RealRobot), **fields)])
 
 
 @pytest.fixture(scope="module")
 def arm(tmp_path_factory):
-    return rig_of(tmp_path_factory.mktemp("arm"), ARM)
+    return rig_of(tmp_path_factory.mktemp("arm"))
 
 
-class Stock:
-    """A robot whose readings are its true angles plus `zeros`, on a table at height 0."""
-
-    def __init__(self, spec, pose, zeros=0.0, delay=0):
-        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-        self.model = spec.compile()
-        self.data, self.zeros = mujoco.MjData(self.model), np.asarray(zeros)
-        self.names = [self.model.joint(each).name for each in range(self.model.njnt)]
-        self.data.qpos = pose
-        self.queue = [np.array(pose)] * delay
-        self.touches, self.poses, self.commands = [], [], []
-
-    def read(self):
-        reading = {"board_time": self.data.time}
-        positions = np.round((self.data.qpos + self.zeros) / 0.0015) * 0.0015  # a 12-bit encoder
-        for name, position, speed in zip(self.names, positions, self.data.qvel, strict=True):
-            reading |= {
-                f"{name}.position": position,
-                f"{name}.velocity": speed,
-                f"{name}.target": 0,
-            }
-        return reading
-
-    def send(self, command, reading):
-        self.commands.append(np.array([command[f"{name}.command"] for name in self.names]))
-        self.queue.append(self.commands[-1] - self.zeros)
-        self.data.ctrl = self.queue.pop(0)
-        mujoco.mj_step(self.model, self.data, round(1 / RATE / self.model.opt.timestep))
-        self.poses.append(self.data.qpos.copy())
-        self.touches.append(self.data.ncon > 0)
-
-
-def stock_arm(pose, xml=ARM, **options):
-    spec = mujoco.MjSpec.from_string(xml)
-    spec.add_exclude(bodyname1="world", bodyname2="turret")
-    return Stock(spec, pose, **options)
-
-
-def run(rig, robot, seconds, params=None):
+def run(rig, robot, seconds, params=None, guarded=True):
     script = make_experiment(rig, "excite", params or rig.params(), str(seconds)).script()
+    loop = Loop(rig, robot, params)
     next(script)
     while True:
         try:
-            robot.send(script.send(robot.read()), None)
+            request = script.send(reading := robot.read())
         except StopIteration:
             return robot
+        loop.answer(reading, request) if guarded else robot.send(request, reading)
+        if reason := loop.safety.reason():
+            raise UserError(reason.why)
 
 
 def path_from(rig, start, seconds=30, params=None):
-    excite, own = (
-        make_experiment(rig, "excite", params or rig.params(), str(seconds)),
-        rig.feature(RealRobot),
-    )
-    return excite.plan(Collisions(rig.model_file, own.robot.driven, own.table), np.array(start))
+    excite = make_experiment(rig, "excite", params or rig.params(), str(seconds))
+    return excite.plan(rig.feature(RealRobot).collisions, np.array(start))
 
 
 def test_it_starts_and_ends_where_the_robot_stands_and_keeps_its_limits(arm):
@@ -107,7 +65,7 @@ def touches_with_wrong_zeros(arm):
     for seed in range(2):
         rig = changed(arm, seed=seed, span=1.0)
         robot = stock_arm(OPEN, zeros=(0.1, -0.1, -0.1))
-        touches += sum(run(rig, robot, 60, near_the_table).touches)
+        touches += sum(run(rig, robot, 60, near_the_table, guarded=False).touches)
     return touches
 
 
@@ -125,21 +83,31 @@ def test_an_arm_that_lies_on_the_table_lifts_off_and_lies_down_again(arm, zero):
     mujoco.mj_step(robot.model, robot.data, 400)
     assert robot.data.ncon
     start = robot.data.qpos.copy()
-    free = np.flatnonzero(np.logical_not(run(arm, robot, 20).touches))
+    free = np.flatnonzero(np.logical_not(run(arm, robot, 20, guarded=False).touches))
     assert len(free) > 15 * RATE
     assert not any(robot.touches[free[0] + RATE : free[-1] - RATE])
     assert np.allclose(robot.poses[-1], start, atol=0.05)
 
 
+def test_the_guard_lets_it_lift_off_and_holds_it_just_above_the_table_at_the_end(arm):
+    robot = stock_arm((0.3, 1.37, -0.63))
+    touches = run(arm, robot, 8).touches
+    assert touches[0] and not any(touches[-8 * RATE :])
+    assert np.ptp(robot.poses, axis=0)[1] > 0.5
+    assert np.allclose(robot.poses[-1], robot.poses[0], atol=0.2)
+
+
+def test_a_joint_that_is_left_uncommanded_is_planned_to_stay(arm):
+    path = path_from(changed(arm, uncommanded=["elbow"]), OPEN, 10)
+    assert np.ptp(path, axis=0)[2] < 1e-6 < 0.3 < np.ptp(path, axis=0)[:2].min()
+
+
+@pytest.mark.long
 def test_a_parked_so101_unfolds_without_pressing_on_anything(data, tmp_path):
     """By the makers' own file, every shape of it, and zeros that are off by up to 0.1 rad."""
     file = data / "so101" / "so101_new_calib.xml"
     make_rig(tmp_path / "so101", file)
-    spec = mujoco.MjSpec.from_file(str(file))
-    for geom in spec.body("base").geoms:
-        geom.contype = geom.conaffinity = 1
-    spec.add_exclude(bodyname1="base", bodyname2="shoulder")
-    truth = Stock(spec, 0)
+    truth = stock_so101(file, 0)
 
     def overlap(pose):
         truth.data.qpos = pose
@@ -188,16 +156,14 @@ def test_nothing_moves_if_no_motion_is_safe(arm, start, limits, message):
 def test_a_joint_that_does_not_follow_ends_it(arm):
     robot = stock_arm(OPEN)
     robot.model.dof_damping[0] = 1e3
-    with pytest.raises(UserError, match=r"pan is at 0\.3\d rad and should be at"):
+    with pytest.raises(UserError, match="pan does not follow its commands"):
         run(arm, robot, 30)
-    assert np.abs(np.array(robot.commands)[:, 0] - 0.3).max() < 0.9
+    assert np.abs(np.array(robot.commands)[:, 0] - 0.3).max() < 0.4
 
 
-@pytest.mark.parametrize("drive", ['velocity kv="6" ctrlrange="-3 3"', 'motor ctrlrange="-3 3"'])
-def test_motors_follow_the_same_path(tmp_path, drive):
-    xml = ARM.replace("<position name", f"<{drive} name")
+@pytest.mark.parametrize("xml", [VELOCITY, TORQUE], ids=["velocity", "torque"])
+def test_motors_follow_the_same_path(tmp_path, xml):
     robot = stock_arm(OPEN, xml.replace('mass="0.2"', 'mass="0.22"'), delay=1)
-    robot.queue = [np.zeros(3)]
     poses = np.array(run(rig_of(tmp_path, xml), robot, 30).poses)
     assert not any(robot.touches)
     assert np.all(np.ptp(poses, axis=0) > 0.7) and np.allclose(poses[-1], OPEN, atol=0.1)

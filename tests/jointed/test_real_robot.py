@@ -15,13 +15,15 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
 
-from sim2real import Connection, LinkError, RigStopped, RosTopics, UserError, find_rig
+from sim2real import Connection, Conventions, LinkError, RigStopped, RosTopics, UserError, find_rig
 from sim2real.bags.recording import read_recording
 from sim2real.jointed.new import make_rig
 from sim2real.ros.robot import driver as robot_driver
 from sim2real.ros.robot.states import JointStates
+from sim2real.sources.hardware import make_driver
 from support.processes import background, wait_until
 from support.ros_robot import ARM, Forward, Trajectory, ros_robot
+from support.stock import changed, stock_arm
 
 JOINTS = ["elbow", "pan", "lift"]  # not the model's order
 COMMANDS = "/forward_position_controller/commands"
@@ -46,7 +48,8 @@ def rig_of(folder, xml=ARM):
     (folder / "robot.xml").write_text(xml)
     make_rig(folder / "arm", folder / "robot.xml")
     code = (folder / "arm" / "rig.py").read_text()
-    code = code.replace("# driver=", "driver=").replace('["JOINT", ...]', repr(JOINTS))
+    code = code.replace("# driver=", "known_directions=[joint.name for joint in JOINTS], driver=")
+    code = code.replace('["JOINT", ...]', repr(JOINTS))
     code = code.replace("    frames=", "    stale_after=2,\n    disarm_after=3,\n    frames=")
     (folder / "arm" / "rig.py").write_text(code)
     (folder / "arm" / "wave.py").write_text(WAVE)
@@ -69,7 +72,8 @@ def connection(rig):
 
 @contextmanager
 def connected(rig, **topics):
-    with closing(RosTopics(**topics or USUAL)(connection(rig))) as driver:
+    wired = changed(rig, *rig.features[2:], driver=RosTopics(**topics or USUAL))
+    with closing(make_driver(connection(wired))) as driver:
         driver.connect()
         yield driver
 
@@ -87,7 +91,10 @@ def test_the_public_api_does_not_load_ros():
     ("topics", "message"),
     [
         ({"forward": {COMMANDS: ["JOINT", ...]}}, "unknown joint 'JOINT'; valid: pan, lift, elbow"),
-        ({"forward": {COMMANDS: JOINTS[:2]}}, "lift.command must go to one controller, not 0"),
+        (
+            {"forward": {COMMANDS: JOINTS[:2]}},
+            r"lift.command must go to one controller, not 0.*uncommanded=\['lift'\]",
+        ),
         ({**USUAL, "trajectory": {"/a/b": ["pan"]}}, "pan.command must go to one controller"),
         ({"forward": {COMMANDS: [*JOINTS, "pan"]}}, "stands twice"),
         ({"forward": {COMMANDS: set(JOINTS)}}, "a list of its joints"),
@@ -171,7 +178,8 @@ def test_a_follower_that_the_driver_leaves_out_goes_by_its_leader(tmp_path):
     rig = rig_of(tmp_path, xml.replace("<actuator>", f"{coupled}<actuator>"))
     states = JointStates(RosTopics(forward={COMMANDS: JOINTS[1:]}).wiring(connection(rig)), 0.3)
     states.hear(state(1, [0, 2], pan=0.0, lift=0.6), 10)
-    reading = states.take(10)
+    (robot := stock_arm()).read = lambda: states.take(10)
+    reading = make_driver(connection(changed(rig, driver=lambda _: robot))).read()
     assert (reading["elbow.position"], reading["elbow.velocity"]) == pytest.approx((-0.2, -1))
 
 
@@ -265,10 +273,42 @@ def test_targets_are_the_pose_at_arming_until_one_comes(arm):
 )
 def test_arming_is_refused(arm, controller, options, message):
     with ros_robot(controller, **options), connected(arm) as driver:
+        reading = driver.read()
         assert driver.problems
         with pytest.raises(RigStopped, match=message):
-            driver.prepare(driver.read())
+            driver.prepare(reading)
     assert not controller.heard
+
+
+@pytest.mark.realtime
+def test_an_inactive_controller_is_named_and_one_that_is_switched_off_stops(arm):
+    (controller := forward()).state = "inactive"
+    with ros_robot(controller, has_manager=True), connected(arm) as driver:
+        assert "set_controller_state forward_position_controller active" in driver.problems[0]
+        with pytest.raises(RigStopped, match="is inactive"):
+            driver.prepare(driver.read())
+        assert not controller.heard
+        controller.state = "active"
+        wait_until(lambda: driver.read() and not driver.problems)
+        reading = driver.read()
+        assert driver.prepare(reading)
+        driver.send(holding(reading), reading)
+        controller.state = "inactive"
+        with pytest.raises(RigStopped, match="is inactive"):
+            wait_until(lambda: not driver.read())
+
+
+@pytest.mark.realtime
+def test_a_joint_with_no_topic_can_be_left_uncommanded(arm):
+    controller, rig = forward(JOINTS[1:]), changed(arm, uncommanded=["elbow"])
+    with ros_robot(controller), connected(rig, forward={COMMANDS: JOINTS[1:]}) as driver:
+        assert driver.prepare(reading := driver.read())
+        wait_until(lambda: driver.send(holding(reading), reading) or controller.heard)
+        assert list(controller.heard[0]) == ["pan", "lift"]
+        reading = driver.read()
+        assert reading["elbow.target"] == reading["elbow.position"]
+    with pytest.raises(UserError, match="elbow is uncommanded, so leave it out"):
+        RosTopics(**USUAL).wiring(connection(rig))
 
 
 @pytest.mark.realtime
@@ -397,6 +437,30 @@ def test_excite_records_what_the_robot_did(arm, tmp_path):
     assert [row["lowest"] for row in result["runs"]] == pytest.approx(poses.min(axis=0), abs=0.05)
     assert np.allclose(poses[-1], poses[0], atol=0.15) and np.ptp(poses, axis=0).min() > 0.2
     assert read_recording(tmp_path / "bag", arm).details("finished")["outcome"] == "completed"
+
+
+@pytest.mark.long
+@pytest.mark.realtime
+def test_a_run_and_its_bag_are_in_the_models_terms(arm, cli, tmp_path, monkeypatch):
+    rig = changed(arm, Conventions(reversed=["pan"]))
+    monkeypatch.setattr("sim2real.graph.description.find_rig", lambda name: rig)
+    words = f"policy:={arm.folder}/wave.py", "armed:=true", f"record:={tmp_path}/bag", "--no-ros"
+    with ros_robot(forward()) as robot:
+        cli("run", f"{arm.folder}_real", *words, "duration:=2.5")
+    recording = read_recording(tmp_path / "bag", rig)
+    assert recording.details("conventions")["conversions"]["pan.command"] == ["pan.command", -1, 0]
+    pans = recording[rig.topics.raw]["pan.position"]
+    assert pans[0] == pytest.approx(-0.3) and pans[-1] < -0.6 and robot.pose["pan"] > 0.6
+
+
+@pytest.mark.long
+@pytest.mark.realtime
+def test_with_no_manager_an_inactive_controller_is_sent_no_far_command(arm):
+    (controller := forward()).state = "inactive"
+    with ros_robot(controller), waving(arm, "--no-ros", "armed:=true") as graph:
+        graph.wait_for("pan does not follow its commands")
+        wait_until(lambda: controller.heard[-1]["pan"] == pytest.approx(0.3))
+    assert 0.2 < max(abs(each["pan"] - 0.3) for each in controller.heard) < 0.4
 
 
 @pytest.mark.slow

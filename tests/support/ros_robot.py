@@ -1,7 +1,8 @@
 """A robot behind ros2_control's topics: stock MuJoCo, and nothing of sim2real's.
 
 What the controllers do follows ros2_controllers' forward_controllers_base.cpp,
-joint_trajectory_controller.cpp, trajectory.cpp and joint_state_broadcaster.cpp.
+joint_trajectory_controller.cpp, trajectory.cpp and joint_state_broadcaster.cpp, and the manager
+ros2_control's controller_manager.cpp.
 """
 
 import math
@@ -12,10 +13,12 @@ from contextlib import contextmanager
 import mujoco
 import numpy as np
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Empty
 from trajectory_msgs.msg import JointTrajectory
 
 UPDATE_RATE = 100  # Hz
@@ -58,7 +61,7 @@ ARM = """
 class Forward:
     """Keeps its last command for ever, and takes its numbers in the order of `joints`."""
 
-    kind, topic = Float64MultiArray, "commands"
+    kind, topic, state = Float64MultiArray, "commands", "active"
 
     def __init__(self, name, joints, interface="position", declares=True):
         self.name, self.joints, self.heard = name, joints, []
@@ -75,7 +78,7 @@ class Forward:
 class Trajectory:
     """Goes to the first point in a straight line, which starts at the measured position."""
 
-    kind, topic = JointTrajectory, "joint_trajectory"
+    kind, topic, state = JointTrajectory, "joint_trajectory", "active"
 
     def __init__(self, name, joints):
         self.name, self.joints, self.heard = name, joints, []
@@ -104,10 +107,11 @@ class RosRobot:
     """Its attributes may be changed while it runs.
 
     Attributes:
+        controllers: One whose `state` is `inactive` listens, but moves nothing.
         flaw: Turns each JointState into those that are published in its place.
     """
 
-    def __init__(self, xml, controllers, pose, prefix, flaw):
+    def __init__(self, xml, controllers, pose, prefix, flaw, has_manager):
         self.model = mujoco.MjModel.from_xml_string(xml)
         self.data = mujoco.MjData(self.model)
         self.names = [prefix + self.model.joint(each).name for each in range(self.model.njnt)]
@@ -126,6 +130,11 @@ class RosRobot:
                 node.declare_parameter(name, value)
             listening = node.create_subscription(each.kind, f"~/{each.topic}", each.hear, 10)
             self.subscriptions[each.name] = node, listening
+        if has_manager:
+            manager = self._node("controller_manager")
+            manager.create_service(Empty, "~/list_controllers", lambda _, answer: answer)  # by name
+            self._diagnostics = manager.create_publisher(DiagnosticArray, "/diagnostics", 1)
+            manager.create_timer(1.0, self._report)
 
     @property
     def pose(self):
@@ -146,7 +155,7 @@ class RosRobot:
             while self.data.time < time.perf_counter() - began:
                 mujoco.mj_step(self.model, self.data)
             self.poses.append(self.data.qpos.copy())
-            for controller in self.controllers:
+            for controller in (each for each in self.controllers if each.state == "active"):
                 for name, value in controller.update(self.data.time, self.pose).items():
                     self.data.ctrl[self.names.index(name)] = value
             self._broadcast(epoch + self.data.time)
@@ -161,6 +170,11 @@ class RosRobot:
         for each in self.flaw(message):
             self._states.publish(each)
 
+    def _report(self):
+        states = [KeyValue(key=f"{each.name}.state", value=each.state) for each in self.controllers]
+        status = DiagnosticStatus(name="controller_manager: Controllers Activity", values=states)
+        self._diagnostics.publish(DiagnosticArray(status=[status]))
+
     def _node(self, name, **options):
         node = rclpy.create_node(name, context=self.context, enable_rosout=False, **options)
         self.executor.add_node(node)
@@ -168,8 +182,10 @@ class RosRobot:
 
 
 @contextmanager
-def ros_robot(*controllers, xml=ARM, pose=(0.3, 0.2, -0.2), prefix="", flaw=lambda m: [m]):
-    robot = RosRobot(xml, controllers, pose, prefix, flaw)
+def ros_robot(
+    *controllers, xml=ARM, pose=(0.3, 0.2, -0.2), prefix="", flaw=lambda m: [m], has_manager=False
+):
+    robot = RosRobot(xml, controllers, pose, prefix, flaw, has_manager)
     (thread := threading.Thread(target=robot.run)).start()
     try:
         yield robot

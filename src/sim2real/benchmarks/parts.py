@@ -14,8 +14,10 @@ from sim2real.benchmarks import plain
 from sim2real.control.controller import Controller
 from sim2real.control.loading import load_policy
 from sim2real.control.policy import Policy
+from sim2real.control.safety import Guarded, Safety
 from sim2real.core.errors import UserError
 from sim2real.envs import RigVectorEnv
+from sim2real.plant.plant import Plant
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.simulation.loop import Simulation
@@ -82,6 +84,26 @@ def runner(rig: Rig) -> Figures:
     return _reading_to_command(rig, ros=False)
 
 
+def guard(rig: Rig) -> Figures:
+    """Milliseconds of CPU time that limits and clearance take in a tick, under wild commands."""
+    params, rng = rig.params(), np.random.default_rng(0)
+    settings, scenario = rig.settings(params), Scenario(seconds=np.inf, threads=1)
+    plant, safety = Plant(rig, params, settings, 1, scenario), Safety(rig, params, settings)
+    plant.reset()
+    seconds = []
+    for tick in range(CALLS):
+        if tick % round(settings.rate) == 0:
+            asked = {name: rng.uniform(*each.range, 1) for name, each in rig.commands.items()}
+        readings, began = rig.readings(plant.raw, params), time.thread_time()
+        command = safety.filter(readings, asked)
+        seconds.append(time.thread_time() - began)
+        plant.step(command)
+        if safety.disarmed[0]:
+            safety.reset()
+    median, worst = 1000 * np.percentile(seconds, [50, 99])
+    return {"median": median, "p99": worst, "share_of_tick": worst * settings.rate / 1000}
+
+
 def tracker(rig: Rig) -> Figures:
     """Frames a second of a noisy 1080p H.264 clip, which plays at 30. Plain is decoding alone."""
     import cv2
@@ -117,6 +139,7 @@ def parts_for(rig: Rig) -> dict[str, Callable[[Rig], Figures]]:
         inference: has_policy,
         graph: can_be_emulated,
         runner: can_be_emulated,
+        guard: isinstance(hardware, Guarded),
         tracker: rig.name == "car",
     }
     return {part.__name__: part for part, suited in suits.items() if suited}

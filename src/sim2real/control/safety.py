@@ -1,5 +1,6 @@
 """The rule between a requested command and the motors."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
 
@@ -24,6 +25,23 @@ class Reason:
 INVALID = Reason("invalid", "the command is not a finite number")
 
 
+class Guard(ABC):
+    """Has the last word on a batch's commands. It keeps its state in the belief's memory."""
+
+    reasons: list[Reason]
+
+    @abstractmethod
+    def filter(self, belief: Belief, asked: Signals, last: Signals) -> tuple[Signals, list[Array]]:
+        """The commands that it allows after `last`, and where each of its `reasons` holds."""
+
+
+class Guarded(ABC):
+    """One of a rig's `features` that brings a guard with it."""
+
+    @abstractmethod
+    def make_guard(self, rig: Rig, params: Params, settings: Settings, count: int) -> Guard: ...
+
+
 class Safety:
     """The rig's half of the control step, for a batch: its limits, its guard and its stops.
 
@@ -38,7 +56,9 @@ class Safety:
         self._belief = Belief(params, settings.completed(params), count)
         self.on_task = on_task
         own = [Reason(word, stop.why, stop.disarms) for word, stop in rig.stops.items()]
-        self.reasons = (None, INVALID, *own)
+        guarded = rig.feature(Guarded)  # type: ignore[type-abstract]
+        self._guard = guarded.make_guard(rig, params, settings, count) if guarded else None
+        self.reasons = (None, INVALID, *own, *(self._guard.reasons if self._guard else ()))
         self._disarming = [n for n, reason in enumerate(self.reasons) if reason and reason.disarms]
         self.holding = np.zeros(count, int)  # an index into the reasons
         safes = {name: command.safe for name, command in rig.commands.items()}
@@ -46,7 +66,8 @@ class Safety:
         self._safe = {n: np.full(count, 0.0 if n in self._held_at else safes[n]) for n in safes}
         slews = {name: command.slew / settings.rate for name, command in rig.commands.items()}
         self._largest_change = {name: step for name, step in slews.items() if np.isfinite(step)}
-        self._last = {name: np.full(count, np.nan) for name in self._largest_change}
+        remembered = rig.commands if guarded else self._largest_change
+        self._last = {name: np.full(count, np.nan) for name in remembered}
 
     @property
     def disarmed(self) -> Array:
@@ -81,21 +102,28 @@ class Safety:
             name: np.where(valid, np.clip(requested[name], *command.range), self._safe[name])
             for name, command in rig.commands.items()
         }
+        before = {
+            n: np.where(np.isnan(last), self._safe[n], last) for n, last in self._last.items()
+        }
         for name, step in self._largest_change.items():
-            last = np.where(np.isnan(self._last[name]), self._safe[name], self._last[name])
+            last = before[name]
             # A joint that starts beyond a limit may stay there, rather than be made to move.
             low, high = rig.commands[name].range
             asked = np.clip(requested[name], np.minimum(low, last), np.maximum(high, last))
             asked = np.where(valid, asked, self._safe[name])
             belief.requested[name] = np.clip(asked, last - step, last + step)
         allowed = belief.requested | rig.guard(belief) if rig.guard else belief.requested
+        faults: list[Array] = []
+        if self._guard:
+            guarded, faults = self._guard.filter(belief, allowed, before)
+            allowed = allowed | guarded
         belief.ticks += 1
 
         called_for = [
             stop.when(belief) if self.on_task or stop.in_experiments else np.zeros_like(valid)
             for stop in rig.stops.values()
         ]
-        own = np.column_stack([~valid, *called_for])
+        own = np.column_stack([~valid, *called_for, *faults])
         first = np.where(own.any(axis=1), own.argmax(axis=1) + 1, ~_all_finite(allowed))
         self.holding = np.where(self.disarmed, self.holding, first)
         free = self.holding == 0

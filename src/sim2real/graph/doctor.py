@@ -1,10 +1,15 @@
 """Checks, in order, everything between a fresh install and a rig that obeys."""
 
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+
+from rich.console import Console
+from rich.markup import escape
+from rich.prompt import Prompt
 
 from sim2real.bags.recording import read_recording
 from sim2real.core.errors import UserError
@@ -13,9 +18,13 @@ from sim2real.graph.description import Graph
 from sim2real.graph.ros_environment import check_ros, has_ros
 from sim2real.graph.running import run_graph
 from sim2real.graph.setup import Setup
+from sim2real.jointed.driver import JointedDriver
+from sim2real.jointed.nudges import Nudges
 from sim2real.rig.declaration import Rig
 from sim2real.sources import ports, saved
 from sim2real.sources.hardware import WIRING, hardware_of, make_experiment
+
+LISTEN = 0.5  # s for which a jointed robot's speeds are compared with its positions
 
 
 @dataclass
@@ -31,7 +40,7 @@ def examine(rig: Rig, given: dict[str, str], ros: bool, say: Callable[[str], Non
         _check_install(ros, found)
         setup = _check_files(setup, found)
         if setup.real:
-            check_link(setup, found)
+            _check_robot(setup, say, found)
         if WIRING in hardware_of(rig).experiments:
             _check_wiring(setup, ros, say, found)
         if setup.real and hardware_of(rig).needs_port and not found.problems:
@@ -68,11 +77,47 @@ def check_link(setup: Setup, found: Findings) -> Sample:
     try:
         driver.connect()
         reading = driver.read()
+        for _ in range(round(LISTEN * setup.settings.rate) * isinstance(driver, JointedDriver)):
+            reading = driver.read()
     finally:
         driver.close()
     found.notes += [f"the {setup.rig.name} answers", *driver.warnings]
     found.problems += [*driver.problems, *hardware_of(setup.rig).check_reading(reading)]
     return reading
+
+
+def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
+    """Before an experiment moves a real jointed robot, settle what is not yet known of it."""
+    driver = setup.driver()
+    if isinstance(driver, JointedDriver) and driver.directions.unchecked():
+        _nudge(setup, driver, say)
+        if faults := driver.directions.problems() or driver.directions.unchecked():
+            raise UserError("; ".join(faults))
+
+
+def _check_robot(setup: Setup, say: Callable[[str], None], found: Findings) -> None:
+    """A joint that was found reversed is tried again too, as it may have been mended."""
+    check_link(setup, found)
+    if not isinstance(driver := setup.driver(), JointedDriver):
+        return
+    directions = driver.directions
+    if not setup.armed or found.problems != directions.problems():
+        found.notes += directions.unchecked()
+        return
+    found.problems.clear()
+    _nudge(setup, driver, say)
+    found.notes += [each for each in driver.warnings if each not in found.notes]
+    found.problems += [*directions.problems(), *directions.unchecked()]
+    found.notes += [] if found.problems else ["every joint turns as in the model"]
+
+
+def _nudge(setup: Setup, driver: JointedDriver, say: Callable[[str], None]) -> None:
+    def ask(question: str, answers: Sequence[str]) -> str:
+        return Prompt.ask(escape(question), choices=list(answers), console=Console(stderr=True))
+
+    say("Each joint will now move a little, to show which way it turns.")
+    is_attended = sys.stdin and sys.stdin.isatty()
+    Nudges(setup.rig, setup.params, driver).establish(ask if is_attended else None, say)
 
 
 def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: Findings) -> None:

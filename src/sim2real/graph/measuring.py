@@ -1,6 +1,8 @@
 """Runs one experiment to its end, and analyses its bag."""
 
+import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from sim2real.core.errors import UserError, notify
 from sim2real.core.files import set_aside
 from sim2real.core.sheets import Sheet
 from sim2real.fit.completeness import refuse_cut_short
+from sim2real.graph.doctor import require_directions
 from sim2real.graph.running import run_graph
 from sim2real.graph.setup import Setup
 
@@ -28,6 +31,8 @@ def measure(setup: Setup, ros: bool) -> dict[str, Any]:
     bag, experiment = setup.arguments.record, setup.experiment
     assert bag and experiment
     setup.check()
+    if setup.real and setup.armed and experiment.moves:
+        require_directions(setup, partial(print, file=sys.stderr))
     outcome = None
     try:
         if (outcome := run_graph(setup.graph, ros)["outcome"]) != "completed":

@@ -1,4 +1,4 @@
-"""Makes a robot follow a path, whatever drives its joints, and notices when it does not."""
+"""Makes a robot follow a path, whatever drives its joints."""
 
 from collections import deque
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Sample
-from sim2real.jointed.robot import Robot
+from sim2real.jointed.guarded import GuardedRobot
 
 LAG = 0.4  # s by which a joint may be behind its path
 ASTRAY = 0.25  # rad from anywhere that it was to be in that time
@@ -20,11 +20,15 @@ class Follower:
         velocity = the path's + ω/2 · error
         torque = gravity + inertia · (ω² · (error + ω/4 · ∫error) + 2ω · the error's speed)
 
+    The guard knows nothing of that loop's path, so here a motor that strays from it ends the run.
+
     Args:
         shift: What each joint reads, less what the model would call the same place.
     """
 
-    def __init__(self, robot: Robot, shift: Array, rate: float) -> None:
+    def __init__(self, guarded: GuardedRobot, shift: Array, rate: float) -> None:
+        robot = guarded.robot
+        self._motors = [joint for joint in guarded.commanded if joint.drive != "position"]
         self._joints, self._model, self._shift, self._rate = robot.driven, robot.model, shift, rate
         self._data = mujoco.MjData(self._model)
         self._addresses = [self._model.joint(each.name).qposadr[0] for each in self._joints]
@@ -69,7 +73,7 @@ class Follower:
     def _refuse_straying(self, pose: Array) -> None:
         nearest = np.clip(pose, np.min(self._recent, axis=0), np.max(self._recent, axis=0))
         for joint, position, aim in zip(self._joints, pose, nearest, strict=True):
-            if abs(position - aim) > ASTRAY * joint.scale:
+            if joint in self._motors and abs(position - aim) > ASTRAY * joint.scale:
                 raise UserError(
                     f"{joint.name} is at {position:.2f} {joint.unit} and should be at {aim:.2f}, "
                     "so the robot was stopped. Check that nothing is in its way, that its motor is "

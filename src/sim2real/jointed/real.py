@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.fit.run import Run
-from sim2real.jointed.collisions import Collisions
+from sim2real.jointed.driver import JointedDriver
 from sim2real.jointed.following import Follower
+from sim2real.jointed.guarded import GuardedRobot
 from sim2real.jointed.joints import Joint
-from sim2real.jointed.robot import Robot
 from sim2real.jointed.route import Room, Router
 from sim2real.jointed.waveforms import Waveforms
 from sim2real.rig.declaration import Rig
@@ -26,6 +26,9 @@ from sim2real.sources.driver import Driver
 from sim2real.sources.experiment import Experiment, Script
 from sim2real.sources.hardware import Connection, Hardware
 
+if TYPE_CHECKING:
+    from sim2real.jointed.collisions import Collisions
+
 SECONDS, SHORTEST, LONGEST = 60, 5, 600  # of `excite`
 HEAD_START = 1.0  # s by which readings may outrun the clock, as when the first came late
 # In rad. Each is at most `SMALL_JOINT` of a joint's range, or a gripper would have no room left.
@@ -33,6 +36,7 @@ UNFITTED_ZERO = 0.1  # by which a zero may be wrong until a fit has found it
 TRACKING = 0.05  # by which a joint sags or overshoots
 WIGGLE = 0.15
 SMALL_JOINT = 0.1
+STILL = 1e-9  # the wiggle of a joint that is left alone, which others are divided by
 PLAY = 0.1  # rad: a passive joint with less range than this stands for backlash
 
 
@@ -49,7 +53,8 @@ class Excite(Experiment):
         self._real, self._seconds = real_robot_of(rig), _seconds(amounts)
         self._joints = self._real.robot.driven
         for joint in self._real.robot.joints:
-            if not (joint.actuator or joint.leader) and np.ptp(joint.span(1)) > PLAY * joint.scale:
+            is_free = not (joint.actuator or joint.leader or joint.in_loop)
+            if is_free and np.ptp(joint.span(1)) > PLAY * joint.scale:
                 raise UserError(
                     f"{joint.name} has no motor, so no path of it can be checked for collisions; "
                     "record this robot with a controller of your own (policy:=FILE.py record:=BAG)"
@@ -58,8 +63,12 @@ class Excite(Experiment):
     def script(self) -> Script:
         """The robot is held where it is until the whole motion has been planned and checked."""
         rate = self.settings.rate
-        collisions = Collisions(self.rig.model_file, self._joints, self._real.table)
-        follower = Follower(self._real.robot, np.array([*map(self._shift, self._joints)]), rate)
+        if not (collisions := self._real.collisions).has_shapes:
+            raise UserError(
+                f"no moving link in {self.rig.model_file} has a shape, so collisions cannot be "
+                "checked"
+            )
+        follower = Follower(self._real, self._real.shifts(self.params), rate)
         reading = yield {}
         start = follower.pose(reading)
         planner = ThreadPoolExecutor(1)
@@ -74,7 +83,7 @@ class Excite(Experiment):
         for aim in planning.result():
             reading = yield follower.command(aim, reading)
 
-    def plan(self, collisions: Collisions, start: Array) -> Array:
+    def plan(self, collisions: "Collisions", start: Array) -> Array:
         """The path, as tick × joint."""
         rng = np.random.default_rng(self._real.seed)
         room = Room(*np.transpose([*map(self._room_of, self._joints, start)]))
@@ -102,8 +111,7 @@ class Excite(Experiment):
         return {"seconds": run.seconds[-1], "rate": rate, "runs": rows, "predicted": predicted}
 
     def _shift(self, joint: Joint) -> float:
-        own_zero = self._real.robot.model.joint(joint.name).qpos0[0]
-        return float(self.params[f"{joint.name}.zero"] - own_zero)
+        return float(self._real.shifts(self.params)[self._joints.index(joint)])
 
     def _room_of(self, joint: Joint, start: float) -> tuple[float, ...]:
         """One entry of each field of a `Room`."""
@@ -115,6 +123,8 @@ class Excite(Experiment):
         zero = self.params.parameters[f"{joint.name}.zero"]
         doubt = max(abs(end - zero.value) for end in zero.range)
         margin = max(doubt, 0 if zero.identified else modest(UNFITTED_ZERO)) + modest(TRACKING)
+        if joint.name in self._real.uncommanded:
+            return start, start, self._shift(joint), margin, STILL
         spare = max(margin + modest(WIGGLE), (1 - self._real.span) * (high - low) / 2)
         if high - low < 2 * spare or high <= low:
             raise UserError(
@@ -157,18 +167,17 @@ def _no_driver(connection: Connection) -> Driver:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RealRobot(Hardware):
+class RealRobot(GuardedRobot, Hardware):
     """A jointed robot's `Hardware`. Its `driver` is a `RosTopics`, or one of your own.
 
+    It brings the guard, whose fields `GuardedRobot` describes.
+
     Attributes:
-        table: Its height in the model (m); None if there is none within reach.
         speed: The most that `excite` asks of a joint, in rad/s.
         span: The middle share of each joint's range that `excite` picks its poses from.
         seed: Another gives another motion.
     """
 
-    robot: Robot
-    table: float | None = 0.0
     speed: float = 1.5
     span: float = 0.6
     seed: int = 0
@@ -180,10 +189,12 @@ class RealRobot(Hardware):
     amounts: tuple[str, str] | None = ("seconds", f"About how long excite moves; {SECONDS} s")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not (0.05 <= self.speed < math.inf and 0 < self.span <= 1):
             raise UserError("RealRobot needs a speed of 0.05 rad/s or more, and a span from 0 to 1")
-        if not math.isfinite(self.table or 0):
-            raise UserError("RealRobot's table must be a height in m, or None")
+
+    def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
+        return JointedDriver(driver, connection)
 
 
 def real_robot_of(rig: Rig) -> RealRobot:

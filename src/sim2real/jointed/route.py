@@ -1,15 +1,17 @@
 """A tour of poses that stays free of collisions, although the joints' zeros are in doubt."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
-from sim2real.jointed.collisions import Collisions, Pair
+
+if TYPE_CHECKING:
+    from sim2real.jointed.collisions import Collisions
 
 MOST_CORNERS = 256  # which is all of them for up to eight joints
 INSIDE = 24  # errors that are tried within the box, beside its corners
@@ -18,6 +20,7 @@ FIRST_STRIDE = 0.1  # of the margins, out of a pose that touches. Strides then d
 GRAZE = 0.001  # m by which shapes that touch may come closer on the way out
 GRAZE_SHARE = 0.1  # of an overlap, whose depth means less the deeper it is
 IMPOSSIBLE = 0.025  # m of overlap, which the slack of convex hulls does not explain
+FEW = 6  # errors that are tried first
 TRIES = 6000  # poses, for all the stations
 TRIES_OUT = 2000  # for the way out, each of which costs more
 CHOICES = 8  # random poses that each try picks from
@@ -44,7 +47,7 @@ class Room:
 class Router:
     """A pose counts as free if it is so with each joint off by its margin, either way."""
 
-    def __init__(self, collisions: Collisions, room: Room, rng: np.random.Generator) -> None:
+    def __init__(self, collisions: "Collisions", room: Room, rng: np.random.Generator) -> None:
         self._collisions, self._room, self._rng = collisions, room, rng
         count = len(room.margin)
         if 2**count <= MOST_CORNERS:
@@ -53,18 +56,18 @@ class Router:
             self._corners = rng.choice((-1.0, 1.0), (MOST_CORNERS, count))
         inside = rng.uniform(-1, 1, (INSIDE, count))
         self._errors = room.margin * np.vstack([np.zeros(count), self._corners, inside])
-        self._obstacles: Counter[Pair] = Counter()
+        self._obstacles = np.zeros(len(collisions.clearances))  # how often each pair was met
 
     def way_out(self, start: Array) -> Array:
         """A free pose that a straight line from `start` leads to safely; `start`, if it is one."""
-        at_start = [self._intrusions(start + error) for error in self._errors]
-        if not any(at_start):
+        at_start = self._intrusions(start + self._errors)
+        if not at_start.any():
             return start
-        if min(max(each.values(), default=0) for each in at_start) > IMPOSSIBLE:
-            pair = max(at_start[0], key=at_start[0].__getitem__)
+        if at_start.max(axis=1).min() > IMPOSSIBLE:
+            pair = int(at_start[0].argmax())
             raise UserError(
                 f"in the model, the robot's pose puts {self._collisions.describe(pair)} "
-                f"{100 * at_start[0][pair]:.0f} cm into each other, so the model cannot tell what "
+                f"{100 * at_start[0, pair]:.0f} cm into each other, so the model cannot tell what "
                 "is safe. Check each joint's zero and direction, and `table` in rig.py"
             )
         for (pose,) in self._poses(1)[:TRIES_OUT]:
@@ -103,19 +106,20 @@ class Router:
         return choices[np.sqrt(distances).sum(axis=1).argmax()]
 
     def _no_way(self) -> UserError:
-        obstacle = self._collisions.describe(self._obstacles.most_common(1)[0][0])
+        obstacle = self._collisions.describe(int(self._obstacles.argmax()))
         return UserError(
             f"no motion from this pose keeps {obstacle} apart, with a margin for the joints' "
             "zeros. Move the robot to a more open pose, and check `table` in rig.py"
         )
 
-    def _intrusions(self, pose: Array) -> dict[Pair, float]:
-        found = self._collisions.intrusions(pose - self._room.shift)
-        self._obstacles.update(found.keys())
+    def _intrusions(self, poses: Array) -> Array:
+        found = self._collisions.intrusions(poses - self._room.shift)
+        self._obstacles += found.any(axis=0)
         return found
 
     def _is_free(self, pose: Array, offsets: Array) -> bool:
-        return not any(self._intrusions(pose + offset) for offset in offsets)
+        """Most poses that fail do so at one of the first few offsets."""
+        return not any(self._intrusions(pose + some).any() for some in np.split(offsets, [FEW]))
 
     def _fits(self, station: Array) -> bool:
         """Whether the whole box about it is free, so that it does not matter how joints lag."""
@@ -127,20 +131,17 @@ class Router:
         poses = list(self._along(first, second, stride=1))
         return all(self._is_free(pose, self._errors) for pose in self._rng.permutation(poses))
 
-    def _leads_out(self, start: Array, goal: Array, at_start: list[dict[Pair, float]]) -> bool:
+    def _leads_out(self, start: Array, goal: Array, at_start: Array) -> bool:
         """A robot at rest often touches itself or the table, or may do so for all we know.
 
         So, whichever error is the true one, whatever is too close may only move apart.
         """
-        least = [dict(each) for each in at_start]
+        least = at_start
         for pose in self._along(start, goal, FIRST_STRIDE):
-            for error, allowed in zip(self._errors, least, strict=True):
-                found = self._intrusions(pose + error)
-                for pair in found.keys() | allowed.keys():
-                    now, before = found.get(pair, 0), allowed.get(pair, 0)
-                    if now > before * (1 + GRAZE_SHARE) + GRAZE:
-                        return False
-                    allowed[pair] = min(now, before)
+            found = self._intrusions(pose + self._errors)
+            if (found > least * (1 + GRAZE_SHARE) + GRAZE).any():
+                return False
+            least = np.minimum(found, least)
         return True
 
     def _along(self, start: Array, goal: Array, stride: float) -> Iterator[Array]:

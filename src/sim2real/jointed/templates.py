@@ -13,6 +13,14 @@ from sim2real import JointFitting, RealRobot, Rig, Robot, RosTopics, Score, Sens
 
 ROBOT = Robot(Path(__file__).parent)  # add contacts=True for a task that touches things
 JOINTS = ROBOT.driven
+# It guards every command, here and on the real robot: see docs/real-robot.md.
+REAL = RealRobot(
+    robot=ROBOT,
+    table=0.0,  # its height in the model (m), or None. The robot is kept clear of it.
+    # To drive the robot, copy the joints from its controller's YAML, in the same order.
+    # A trajectory controller is trajectory={"/arm_controller/joint_trajectory": [...]}.
+    # driver=RosTopics(forward={"/forward_position_controller/commands": ["JOINT", ...]}),
+)
 
 # Angles are in rad. For a slide, 0.15 m counts as 1 rad.
 SPAN = 0.5  # the middle share of each joint's range that targets are drawn from
@@ -22,12 +30,12 @@ FASTEST = 5.0  # rad/s at which a servo's aim may move, here and on the real rob
 
 
 def reset(world, rows):
-    """Start at rest in one random pose, and ask for another."""
-    for joint in JOINTS:
-        start, target = world.rng.uniform(*joint.span(SPAN), (2, len(rows)))
+    """Start at rest in one random pose, and ask for another. Neither touches anything."""
+    starts, targets = np.hsplit(REAL.clear_poses(world, 2 * len(rows), SPAN), 2)
+    for joint, start, target in zip(JOINTS, starts, targets, strict=True):
         if not world.scenario.experiment:  # which starts from the model's own pose
             world.position(joint.name)[rows] = start
-        world.memory[joint.target][rows] = target
+        world.memory[joint.target][rows] = start if joint.name in REAL.uncommanded else target
 
 
 def target_sensor(joint):
@@ -88,7 +96,7 @@ RIG = Rig(
     reset=reset,
     observe=observe,
     act=act,
-    seconds=2,
+    seconds=$seconds,
     rewards={
         "distance": (-1.0, lambda world: misses(world).mean(axis=0)),
         "near": (1.0, lambda world: np.exp(-misses(world) / CLOSE).mean(axis=0)),
@@ -103,16 +111,7 @@ RIG = Rig(
     baselines={"direct": direct},
     known_to_critic=(),
     recipes={"ppo": {"steps": $steps, "gamma": 0.9, "exploration": 0.2}},
-    features=[
-        JointFitting(robot=ROBOT),
-        RealRobot(
-            robot=ROBOT,
-            table=0.0,  # its height in the model (m), or None. `excite` keeps clear of it.
-            # To drive the robot, copy the joints from its controller's YAML, in the same order.
-            # A trajectory controller is trajectory={"/arm_controller/joint_trajectory": [...]}.
-            # driver=RosTopics(forward={"/forward_position_controller/commands": ["JOINT", ...]}),
-        ),
-    ],
+    features=[JointFitting(robot=ROBOT), REAL],
 )
 ''')
 

@@ -32,7 +32,6 @@ from sim2real.rig.world import Part, World
 F = TypeVar("F")
 OfWorld = Callable[[World], Array]
 OfBelief = Callable[[Belief], Signals]
-PACKAGE = Path(__file__).parents[1]
 CLOCK = Sensor(lambda world: world.time, "s")
 
 

@@ -20,6 +20,8 @@ class Driver(ABC):
     Attributes:
         warnings: For the user. They are taken from here and logged.
         problems: What `connect` found that must be cured before the rig is armed.
+        targets: For a jointed robot, where someone has asked joints to go, by name and in the
+            model's terms. They are taken from here.
         may_be_moving: Set by `close` if its stop was not confirmed and the rig has no watchdog.
             Cleared once it is known to stand still.
     """
@@ -30,6 +32,7 @@ class Driver(ABC):
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.problems: list[str] = []
+        self.targets: Sample = {}
 
     @abstractmethod
     def connect(self) -> None:

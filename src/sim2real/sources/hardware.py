@@ -7,8 +7,10 @@ from typing import Any
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample
+from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.sources.avr.bench import Bench
+from sim2real.sources.converted import ConvertedDriver
 from sim2real.sources.driver import Driver
 from sim2real.sources.experiment import Experiment
 from sim2real.sources.watcher import Watcher
@@ -79,6 +81,10 @@ class Hardware:
     variants: Mapping[str, str] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
 
+    def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
+        conversions = conventions_of(connection.rig).conversions(connection.rig)
+        return ConvertedDriver(driver, conversions) if conversions else driver
+
 
 def hardware_of(rig: Rig) -> Hardware:
     return rig.feature(Hardware) or Hardware()
@@ -101,7 +107,7 @@ def make_driver(connection: Connection) -> Driver:
         )
     if fault := unknown_name(connection.wiring, hardware.wiring, "wiring"):
         raise UserError(fault)
-    return hardware.driver(connection)
+    return hardware.in_model_terms(hardware.driver(connection), connection)
 
 
 def make_experiment(rig: Rig, name: str, params: Params, amounts: str | None = None) -> Experiment:

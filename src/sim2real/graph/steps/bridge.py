@@ -20,6 +20,7 @@ from sim2real.graph.setup import Setup
 from sim2real.graph.steps.source import Source
 from sim2real.graph.steps.step import SUSPENDED, WATCH_PERIOD, Setting
 from sim2real.graph.steps.unconfirmed_stop import warn_of_motion
+from sim2real.rig.conventions import conventions_of
 from sim2real.rig.topics import ARMED
 from sim2real.sources import saved
 from sim2real.sources.driver import LinkError, RigStopped
@@ -64,6 +65,8 @@ class Bridge(Source):
     def start(self, interrupted: Callable[[], bool]) -> None:
         if self.setup.saved:
             self.bus.log("info", saved.notice(self.setup.saved))
+        conversions = conventions_of(self.rig).conversions(self.rig)
+        self.announce("conventions", conversions={n: list(each) for n, each in conversions.items()})
         self._reader.start()
         self.bus.every(WATCH_PERIOD, self._watch)
 

@@ -10,6 +10,7 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from sim2real.core.signals import Sample
+from sim2real.ros.robot.manager import Manager
 from sim2real.ros.robot.wiring import ControllerTopic
 
 FORWARD, TRAJECTORY = "std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory"
@@ -24,7 +25,8 @@ Wait = Callable[[Callable[[], bool], float], bool]
 
 
 class Controller:
-    def __init__(self, node: Node, declared: ControllerTopic) -> None:
+    def __init__(self, node: Node, declared: ControllerTopic, manager: Manager) -> None:
+        self._manager = manager
         self._node, self.topic, self.joints = node, declared.topic, declared.joints
         self._type = TRAJECTORY if declared.is_trajectory else FORWARD
         kind = JointTrajectory if declared.is_trajectory else Float64MultiArray
@@ -53,10 +55,24 @@ class Controller:
     def can_be_asked(self) -> bool:
         return bool(self._parameters.service_is_ready())
 
+    def state(self) -> str | None:
+        return self._manager.state_of(self._name)
+
+    def inactivity(self) -> str | None:
+        if (state := self.state()) in (None, "active"):
+            return None
+        name = self._name.rpartition("/")[2]
+        return (
+            f"{self._name} is {state}, so it ignores commands: run "
+            f"`ros2 control set_controller_state {name} active`"
+        )
+
     def fault(self, wait: Wait) -> str | None:
         """Why commands must not be sent, going by what the controller says of itself."""
         if not self.is_heard():
             return self._why_unheard()
+        if inactivity := self.inactivity():
+            return inactivity
         if not self.can_be_asked():
             return None
         if (values := self._ask("joints", wait)) is None:

@@ -19,6 +19,7 @@ from sensor_msgs.msg import JointState
 from sim2real.core.errors import unknown_name
 from sim2real.core.signals import Sample
 from sim2real.ros.robot.controllers import Controller
+from sim2real.ros.robot.manager import Manager
 from sim2real.ros.robot.states import JointStates
 from sim2real.ros.robot.wiring import Wiring
 from sim2real.sources.driver import Driver, LinkError, RigStopped
@@ -29,7 +30,7 @@ STATES = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 DISCOVERY, LATE_DISCOVERY = 8.0, 2.0  # s for the joint states, and then for the controllers
 RECHECK = 0.5  # s between looks at whether the controllers are there
 REPEAT_HOLD = 1.0  # s, in case a message is lost. Then other programs may move the robot.
-FAR_OUTSIDE = 0.3  # rad past a limit, which a zero that is a little off does not explain
+REPORT_PATIENCE = 3.0  # s for a controller manager's report, which comes once a second
 RATE_SAMPLES, TOO_SLOW = 100, 0.8  # readings, and the share of the rig's rate that they came at
 
 
@@ -52,7 +53,6 @@ class RobotDriver(Driver):
 
     def connect(self) -> None:
         self._states = JointStates(self._wiring, self._rig.stale_after)
-        self._targets: Sample = {}
         self._times: deque[float] = deque(maxlen=RATE_SAMPLES)
         self._due = self._checked = -math.inf
         self._open_node()
@@ -61,6 +61,8 @@ class RobotDriver(Driver):
             lambda: all(each.is_heard() and each.can_be_asked() for each in self._controllers),
             LATE_DISCOVERY,
         )
+        if self._manager.count() == 1:
+            self._wait(lambda: all(each.state() for each in self._controllers), REPORT_PATIENCE)
         self._next_state(DISCOVERY)
         self._check()
 
@@ -69,16 +71,12 @@ class RobotDriver(Driver):
             self._watch_controllers()
         self._next_state(self._rig.disarm_after)
         self._watch_rate()
-        reading = self._reading
-        targets = {j.target: reading[j.position] for j in self._wiring.joints.values()}
-        return reading | targets | self._targets
+        return dict(self._reading)
 
     def prepare(self, reading: Sample) -> bool:
         self._check()
         if self.problems:
             raise RigStopped(f"it cannot be armed: {'; '.join(self.problems)}")
-        # A target from before the arming is forgotten, or the robot would set off by itself.
-        self._targets = {j.target: reading[j.position] for j in self._wiring.joints.values()}
         return True
 
     def send(self, command: Sample, reading: Sample) -> None:
@@ -101,9 +99,9 @@ class RobotDriver(Driver):
     def close(self) -> None:
         with self._opened:
             if self._is_driving:
-                safe = {name: command.safe for name, command in self._rig.commands.items()}
-                hold = {n: self._reading[s] if isinstance(s, str) else s for n, s in safe.items()}
-                self.stop(hold, self._reading)
+                joints = [j for each in self._controllers for j in each.joints.values()]
+                here = {joint.command: self._reading[joint.position] for joint in joints}
+                self.stop(here | dict(self._wiring.safe), self._reading)
             for controller in self._controllers if self._hold else ():
                 controller.flush()
             self._controllers, self._hold = [], None
@@ -130,7 +128,10 @@ class RobotDriver(Driver):
         self._executor.add_node(node)
         node.create_subscription(JointState, self._wiring.states, self._on_states, STATES)
         node.create_subscription(JointState, self._wiring.target, self._on_target, 10)
-        self._controllers = [Controller(node, each) for each in self._wiring.controllers]
+        self._manager = Manager(node)
+        self._controllers = [
+            Controller(node, each, self._manager) for each in self._wiring.controllers
+        ]
 
     def _leave_ros(self) -> None:
         """Python aborts if it exits while a thread is inside ROS, still looking for the robot."""
@@ -171,31 +172,17 @@ class RobotDriver(Driver):
             self._warn_once(
                 f"a target on {self._wiring.target} is ignored: each name needs a finite position"
             )
-        elif self._targets:  # there are none before the first arming
-            for name, position in zip(message.name, message.position, strict=True):
-                low, high = joints[name].range or (-math.inf, math.inf)
-                self._targets[joints[name].target] = min(max(position, low), high)
+        else:
+            names = [joints[name].name for name in message.name]
+            self.targets.update(zip(names, message.position, strict=True))
 
     def _check(self) -> None:
         faults = [controller.fault(self._wait) for controller in self._controllers]
-        self.problems = [*filter(None, faults), *self._far_outside()]
+        self.problems = [*filter(None, faults)]
         for controller in self._controllers:
             for doubt in controller.doubts(self._wait):
                 self._warn_once(doubt)
         self._checked = time.perf_counter()
-
-    def _far_outside(self) -> list[str]:
-        problems = []
-        for name, joint in self._wiring.joints.items():
-            limits = self._rig.commands[joint.command].range if joint.drive == "position" else None
-            low, high = limits or joint.range or (-math.inf, math.inf)
-            position, spare = self._reading[joint.position], FAR_OUTSIDE * joint.scale
-            if not low - spare <= position <= high + spare:
-                problems.append(
-                    f"{name} stands at {position:.3g} {joint.unit}, far outside the model's "
-                    f"{low:.3g} to {high:.3g}: check the driver's unit, zero and direction for it"
-                )
-        return problems
 
     def _watch_controllers(self) -> None:
         self._checked = time.perf_counter()
@@ -204,6 +191,8 @@ class RobotDriver(Driver):
         for controller in self._controllers if self._is_driving else ():
             if not controller.is_heard():
                 raise RigStopped(f"the controller has stopped listening to {controller.topic}")
+            if inactivity := controller.inactivity():
+                raise RigStopped(inactivity)
 
     def _watch_rate(self) -> None:
         self._times.append(time.perf_counter())

@@ -34,7 +34,7 @@ class JointStates:
 
     def __init__(self, wiring: Wiring, stale_after: float) -> None:
         self._wiring, self._stale_after = wiring, stale_after
-        self._needed = [name for name, joint in wiring.joints.items() if not joint.leader]
+        self._needed = [n for n, j in wiring.joints.items() if not (j.leader or j.in_loop)]
         self._newest: dict[str, State] = {}
         self._taken: dict[str, State] = {}  # for the last reading
         self._speeds: dict[str, float] = {}
@@ -67,14 +67,9 @@ class JointStates:
             self._time += self._newest[self._needed[0]].since(earlier)
         reading = {BOARD_TIME: self._time}
         for name, joint in self._wiring.joints.items():
-            if not joint.leader or self._is_fresh(name, now):
+            if name in self._needed or self._is_fresh(name, now):
                 reading[joint.position] = self._newest[name].position
                 reading[joint.velocity] = self._speed(name)
-        for joint in self._wiring.joints.values():
-            if joint.position not in reading:  # drivers often leave out a gripper's second finger
-                law, led = self._wiring.laws[joint.name], reading[f"{joint.leader}.position"]
-                reading[joint.position] = float(law(led))
-                reading[joint.velocity] = law.deriv()(led) * reading[f"{joint.leader}.velocity"]
         self._taken = dict(self._newest)
         return reading
 

@@ -1,17 +1,20 @@
 """Names the topics of a robot's own ROS 2 driver, and checks them against the rig."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.signals import Sample
 from sim2real.graph.ros_environment import check_ros
-from sim2real.jointed.collisions import follower_laws
+from sim2real.jointed.guarded import guarded_robot_of
 from sim2real.jointed.joints import Joint
-from sim2real.jointed.real import real_robot_of
+from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.ros.robot.wiring import ControllerTopic, Wiring
+from sim2real.sources.converted import to_robot
 from sim2real.sources.driver import Driver
 from sim2real.sources.hardware import Connection
 
@@ -47,18 +50,19 @@ class RosTopics:
         return RobotDriver(connection, wiring)
 
     def wiring(self, connection: Connection) -> Wiring:
-        rig, robot = connection.rig, real_robot_of(connection.rig).robot
+        rig, guarded = connection.rig, guarded_robot_of(connection.rig)
+        robot = guarded.robot
         joints = self._by_their_names(robot.joints)
         controllers = [
             ControllerTopic(_resolved(topic, connection), is_trajectory, _driven(names, joints))
             for is_trajectory, topics in ((False, self.forward), (True, self.trajectory))
             for topic, names in _topics_of(topics)
         ]
-        _check_commands(rig, controllers)
+        _check_commands(rig, controllers, guarded.uncommanded)
         _check_sensors(rig, robot.joints)
-        self._check_motors(connection, controllers)
+        safe = self._safe_commands(connection, controllers)
         states, target = (_resolved(t, connection) for t in (self.states, f"/{rig.name}/target"))
-        return Wiring(states, target, joints, follower_laws(robot.model), controllers)
+        return Wiring(states, target, joints, safe, controllers)
 
     def _by_their_names(self, joints: Sequence[Joint]) -> dict[str, Joint]:
         if fault := unknown_name(self.renamed.values(), [each.name for each in joints], "joint"):
@@ -69,7 +73,7 @@ class RosTopics:
             raise UserError("RosTopics: renamed must leave each joint one name of its own")
         return named
 
-    def _check_motors(self, connection: Connection, controllers: list[ControllerTopic]) -> None:
+    def _safe_commands(self, connection: Connection, controllers: list[ControllerTopic]) -> Sample:
         """A servo that hears no more stays where it is. Any other motor keeps going."""
         rig = connection.rig
         motors: dict[str, Joint] = {}
@@ -82,7 +86,7 @@ class RosTopics:
                 )
             motors |= own
         if not motors:
-            return
+            return {}
         safe = self.safe if isinstance(self.safe, Mapping) else dict.fromkeys(motors, self.safe)
         if self.timeout is None or any(safe.get(name) is None for name in motors):
             raise UserError(
@@ -97,13 +101,18 @@ class RosTopics:
                 f"the driver's timeout must be from {shortest:g} s (two ticks) to "
                 f"{rig.disarm_after:g} s (the rig's disarm_after), not {self.timeout:g}"
             )
+        numbers = {
+            n: each.safe for n, each in rig.commands.items() if not isinstance(each.safe, str)
+        }
+        own_safes = to_robot(numbers, conventions_of(rig).conversions(rig))
         for name, joint in motors.items():
-            if safe[name] != (own_safe := rig.commands[joint.command].safe):
+            if not math.isclose(safe[name] or 0, own_safe := own_safes[joint.command]):
                 raise UserError(
                     f"RosTopics says that {safe[name]} stops {name}, but the rig's command "
                     f"{joint.command} has safe={own_safe}, which training uses: make them agree, "
                     "with ROBOT.commands(..., safe={...})"
                 )
+        return {joint.command: own_safes[joint.command] for joint in motors.values()}
 
 
 def _topics_of(given: Mapping[str, Sequence[str]]) -> list[tuple[str, Sequence[str]]]:
@@ -133,13 +142,22 @@ def _driven(names: Sequence[str], joints: Mapping[str, Joint]) -> dict[str, Join
     return {name: joints[name] for name in names}
 
 
-def _check_commands(rig: Rig, controllers: list[ControllerTopic]) -> None:
+def _check_commands(
+    rig: Rig, controllers: list[ControllerTopic], uncommanded: Sequence[str]
+) -> None:
     counts = Counter(joint.command for each in controllers for joint in each.joints.values())
     for name in *rig.commands, *counts:
         if name not in rig.commands:
             raise UserError(f"RosTopics: the rig has no command {name}")
-        if counts[name] != 1:
-            raise UserError(f"RosTopics: {name} must go to one controller, not {counts[name]}")
+        joint = name.removesuffix(".command")
+        if joint in uncommanded and counts[name]:
+            raise UserError(f"RosTopics: {joint} is uncommanded, so leave it out of the topics")
+        if joint not in uncommanded and counts[name] != 1:
+            cure = f". To send it nothing, write RealRobot(..., uncommanded=[{joint!r}])"
+            raise UserError(
+                f"RosTopics: {name} must go to one controller, not {counts[name]}"
+                + cure * (not counts[name])
+            )
 
 
 def _check_sensors(rig: Rig, joints: Sequence[Joint]) -> None:

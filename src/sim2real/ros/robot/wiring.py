@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from numpy.polynomial import Polynomial
-
 from sim2real.jointed.joints import Joint
 
 
@@ -20,5 +18,5 @@ class Wiring:
     states: str
     target: str
     joints: Mapping[str, Joint]
-    laws: Mapping[str, Polynomial]  # a follower's position from its leader's, by the model's names
+    safe: Mapping[str, float]  # the commands that stop the velocity and torque drives
     controllers: Sequence[ControllerTopic]
