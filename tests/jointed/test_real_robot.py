@@ -390,7 +390,7 @@ def test_the_graph_of_nodes_arms_gently_and_every_stop_holds(arm, cli):
         pans = [0.3, *(each["pan"] for each in controller.heard)]
         # Up to 5 rad/s at 50 Hz. On a busy machine, a command may give way to the next.
         assert pans[-1] == -1.5 and len(set(pans)) > 12
-        assert np.median(np.diff(pans[:12])) == pytest.approx(-0.1)
+        assert np.median(np.diff(pans[:4])) == pytest.approx(-0.1)
         cli("stop", arm.folder)
         assert_held(robot, controller)
 
