@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 GRIPPER = re.compile("grip|jaw|finger|claw", re.IGNORECASE)
 ROOM = 0.04  # rad by which a task's pose may be missed, and the guard still not mind
-DRAWS = 200  # for each pose
+DRAWS = 1000  # for each pose
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,13 +108,13 @@ class GuardedRobot(Guarded):
         collisions, driven, params = self.collisions, self.robot.driven, world.params
         low, high = np.transpose([joint.span(span) for joint in driven])
         doubts = {joint.name: doubt_of(joint, params) + ROOM * joint.scale for joint in driven}
-        poses = np.empty((0, len(driven)))
+        poses, blocked = np.empty((len(driven), count)), np.arange(count)
         for _ in range(DRAWS):
-            drawn = world.rng.uniform(low, high, (count + 4, len(driven)))
-            spare = collisions.spare_room(drawn - self.shifts(params), doubts)
-            poses = np.vstack([poses, drawn[(spare > 0).all(axis=1)]])
-            if len(poses) >= count:
-                return poses[:count].T
+            shape = len(driven), len(blocked)
+            poses[:, blocked] = world.rng.uniform(low[:, None], high[:, None], shape)
+            spare = collisions.spare_room(poses[:, blocked].T - self.shifts(params), doubts)
+            if not (blocked := blocked[(spare < 0).any(axis=1)]).size:
+                return poses
         raise UserError(
             f"hardly any of the task's poses keep {collisions.describe(spare.mean(0).argmin())} "
             "apart. In rig.py, give `table` its true height or None, or widen SPAN"
