@@ -84,11 +84,13 @@ def test_looks_that_the_tracker_was_not_tuned_on(cli, tmp_path):
     assert (np.array(found)[:, :2] < [3, 1.5]).all(axis=1).sum() >= 11  # see docs/results.md
 
 
+@pytest.mark.long
 def test_a_dim_floor_whose_colour_smears(cli, tmp_path):
     look = phone.Look((0.7, 0.45, 0.42), 0.07, light=(0.6, 0.6, 0.55), shadow=0.4, seed=44)
     assert np.less(errors_under(cli, look, tmp_path / "a.mp4"), [3, 1.5, 0.1]).all()
 
 
+@pytest.mark.long
 def test_hidden_frames_are_blank_and_the_front_can_be_given(cli, filmed, tmp_path):
     times, frames = filmed[0][:40], [each.copy() for each in filmed[1][:40]]
     for frame in frames[20:24]:

@@ -38,8 +38,16 @@ def says(result, words):
             Look((0.85, 0.85, 0.8), 0.02, tape=0.65, joints=True, wire=True, seed=5),
             id="faint tape, tile joints and a wire",
         ),
-        pytest.param(Look(hand=(1, 1.8), box=0.6 - 0.25j, seed=8), id="a hand and a box"),
-        pytest.param(Look(round_car=True, car=(0.8, 0.1, 0.1), tilt=25, seed=6), id="a round car"),
+        pytest.param(
+            Look(hand=(1, 1.8), box=0.6 - 0.25j, seed=8),
+            id="a hand and a box",
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            Look(round_car=True, car=(0.8, 0.1, 0.1), tilt=25, seed=6),
+            id="a round car",
+            marks=pytest.mark.long,
+        ),
         pytest.param(
             Look((0.62, 0.62, 0.6), car=(0.95, 0.95, 0.95), seed=7),
             id="a white car",
@@ -58,6 +66,7 @@ def test_clutter_and_other_cars(cli, tmp_path, look):
     assert result["tape_width"] == pytest.approx(look.tape_width, rel=0.1)
 
 
+@pytest.mark.long
 def test_a_steep_hazy_view_between_black_bars_is_corrected(cli, tmp_path):
     look = Look(tilt=50, azimuth=10, height=1.1, haze=0.2, seed=4)
     frames = list(phone.pictures(WEAVE, TIMES, look))
@@ -74,6 +83,7 @@ def test_a_slant_that_nothing_shows_is_owned_up_to(cli, tmp_path):
     assert result["slant"] is None and says(result, "cannot correct for the camera's slant")
 
 
+@pytest.mark.long
 def test_a_car_cut_by_the_edge_is_followed_or_blank_with_the_reason(cli, tmp_path):
     result, table = tracked(cli, film(tmp_path, Look(aside=0.4, azimuth=90, seed=9)))
     assert_right(table, 0.7)
@@ -81,6 +91,7 @@ def test_a_car_cut_by_the_edge_is_followed_or_blank_with_the_reason(cli, tmp_pat
     assert says(result, "of 30 frames")
 
 
+@pytest.mark.long
 def test_a_plain_floor_shows_the_front_by_the_drift_across_the_tape(cli, tmp_path):
     result, table = tracked(cli, film(tmp_path, Look(grain=0, tilt=3, seed=10)))
     assert (errors(table, WEAVE) < [3, 1.5]).all() and not says(result, "give --front")
@@ -97,6 +108,7 @@ def test_the_scale_is_from_either_flag_or_else_from_ordinary_tape(cli, tmp_path)
         assert small["offset"] == pytest.approx(table["offset"] * 19 / 30, abs=0.001)
 
 
+@pytest.mark.long
 def test_pointing_picks_out_a_car_that_stands_beside_its_double(cli, tmp_path):
     times, still = TIMES[:6], np.array([[0, 0.5, 0.01, 0.1], [9, 0.5, 0.01, 0.1]])
     frames = list(phone.pictures(still, times, Look(sway=0, tilt=0, azimuth=90, seed=14)))

@@ -77,6 +77,7 @@ def test_a_stated_setting_is_kept_from_a_file_or_a_flag(car, stated):
         assert not stated.keys() & run.choices.keys()
 
 
+@pytest.mark.long
 def test_train_prints_each_choice_with_its_reason(cli, tmp_path):
     sets = [word for each in [*SMALL, "choose_from=1"] for word in ("--set", each)]
     choices = cli("train", "pendulum", "--out", tmp_path, "--steps", 128, *sets)["choices"]
@@ -128,6 +129,7 @@ def test_each_tutor_does_the_task(name, task):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_tutor_pulls_the_actor_towards_its_actions(slider, tmp_path):
     def mean_action(wanted):
         rig = replace(slider, tutor=lambda world, _: {"speed": np.full(world.count, wanted)})
