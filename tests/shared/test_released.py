@@ -42,6 +42,7 @@ def test_the_cars_policies(cli, released, policy, params, course, completed, spe
     assert scores["crashed"] == 0
 
 
+@pytest.mark.long
 def test_the_pendulums_policy(cli, released):
     words = "--policy", released / "pendulum.onnx", "--params", released / "pendulum.yaml"
     scores = cli("eval", "pendulum", *words, "--episodes", EPISODES)
@@ -79,6 +80,7 @@ def test_the_runs_validate_with_the_policies_that_drove_them(cli, released, tmp_
     assert (pendulum["real"], pendulum["predicted"]) == pytest.approx((0.647, 0.653), abs=0.02)
 
 
+@pytest.mark.long
 def test_an_experiment_fits_within_the_same_intervals(cli, released, tmp_path):
     words = "--params", released / "car.yaml", "--out", tmp_path / "p.yaml"
     found = cli("fit", "car", released / "car-wall-bag", *words)["parameters"]

@@ -55,7 +55,7 @@ def bench(
     rig_name: Annotated[str, typer.Option("--rig", help="A name or a folder")] = "car",
     as_json: common.Json = False,
 ) -> None:
-    """Time training, lstm, simulator, inference, graph, runner and tracker against plain ways."""
+    """Time training, lstm, simulator, inference, graph, runner, guard and tracker."""
     from sim2real.benchmarks.parts import parts_for
 
     rig = find_rig(rig_name)
