@@ -86,6 +86,11 @@ def test_a_urdf_that_only_ros_takes_for_xml_keeps_its_speed_limits(new, start):
     assert rig.commands["pan.command"].slew == 0.5
 
 
+def test_a_slow_robot_has_time_to_reach_its_targets(cli, new):
+    scores = cli("eval", new("slow.urdf").folder, "--policy", "direct", "--episodes", 8)
+    assert scores["miss"] < 0.1
+
+
 def test_a_follower_s_speed_limit_holds_its_leader_back(new):
     mimic = {
         'upper="1.5" effort="3" velocity="0.5"/>': 'upper="1.5" velocity="0.5"/>'

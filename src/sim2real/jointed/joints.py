@@ -8,8 +8,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
-from sim2real.jointed import linkage
-from sim2real.jointed.linkage import Loops, actuated_joints
+from sim2real.jointed.linkage import Loops, actuated_joints, couplings
 
 Drive = Literal["position", "velocity", "torque"]
 GRAVITY = 9.81  # m/s²
@@ -166,7 +165,7 @@ class Joint:
 
 def joints_of(model: mujoco.MjModel) -> list[Joint]:
     indices = [index for index in range(model.njnt) if model.jnt_type[index] in (HINGE, SLIDE)]
-    followers, in_loops = linkage.couplings(model), Loops(model).joints
+    followers, in_loops = couplings(model), Loops(model).joints
     actuated, joints = actuated_joints(model).tolist(), {}
     for index, load in zip(indices, _loads(model, indices), strict=True):
         name = model.joint(index).name
@@ -196,12 +195,6 @@ def descendants(model: mujoco.MjModel, body: int) -> list[int]:
         if model.body_parentid[other] in carried:
             carried.append(other)
     return carried
-
-
-def couplings(model: mujoco.MjModel) -> list[int]:
-    """The equalities by which one joint follows another."""
-    between_joints = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value) & (model.eq_obj2id >= 0)
-    return np.flatnonzero(between_joints & model.eq_active0).tolist()
 
 
 def _max_speed(model: mujoco.MjModel, joint: str) -> float:
