@@ -29,7 +29,9 @@ def flat(tmp_path_factory):
     return rig_of(tmp_path_factory.mktemp("flat"), FLAT)
 
 
-@pytest.fixture(scope="module", params=["backlash", "outer_backlash"])
+@pytest.fixture(
+    scope="module", params=["backlash", pytest.param("outer_backlash", marks=pytest.mark.long)]
+)
 def replay(request, flat):
     """A function from shares of the true play to errors, as share × sample."""
     kind, moves = request.param, planted.moves(0, 0.4, 2)
@@ -91,6 +93,7 @@ def test_a_linkage_with_play_comes_to_rest(samples, tmp_path, model, joint):
     assert np.abs(plant.world.batch.qvel).max() < 0.01
 
 
+@pytest.mark.long
 def test_params_from_before_backlash_open_on_a_new_folder_and_give_the_same(cli, samples, tmp_path):
     released = samples / "released" / "second"
     cli("new", tmp_path / "arm", "--model", samples / "reported" / "robots" / "arm.xml")

@@ -24,6 +24,12 @@ GRIPPER = """<mujoco><compiler angle="radian"/><option integrator="implicitfast"
 SHOULDER = '<position name="shoulder" joint="shoulder" kp="8"/>'
 
 
+def first_quick(count, cases):
+    """The rest are further inputs of the same kind, which are left to the long tests."""
+    rest = (case if isinstance(case, tuple) else (case,) for case in cases[count:])
+    return [*cases[:count], *(pytest.param(*case, marks=pytest.mark.long) for case in rest)]
+
+
 @pytest.fixture
 def reported(samples, tmp_path):
     return shutil.copytree(samples / "reported" / "robots", tmp_path / "maker")
@@ -76,10 +82,13 @@ def test_speed_limits_are_kept_through_new_and_export(cli, new, tmp_path):
 
 @pytest.mark.parametrize(
     "start",
-    [
-        '\n <?xml version="1.0"?><robot name="slow"><!-- base ---- arm -->',
-        '<robot name="slow" xmlns="http://www.ros.org"><gazebo><sensor:camera/></gazebo>',
-    ],
+    first_quick(
+        1,
+        [
+            '\n <?xml version="1.0"?><robot name="slow"><!-- base ---- arm -->',
+            '<robot name="slow" xmlns="http://www.ros.org"><gazebo><sensor:camera/></gazebo>',
+        ],
+    ),
 )
 def test_a_urdf_that_only_ros_takes_for_xml_keeps_its_speed_limits(new, start):
     rig = new("slow.urdf", changes={'<robot name="slow">': start})
@@ -101,11 +110,14 @@ def test_a_follower_s_speed_limit_holds_its_leader_back(new):
 
 @pytest.mark.parametrize(
     "limit",
-    [
-        'lower="0" upper="0" effort="0" velocity="0"',
-        'lower="0" upper="-1" effort="-1" velocity="-1"',
-        'lower="-1e16" upper="1e16" effort="inf" velocity="inf"',
-    ],
+    first_quick(
+        1,
+        [
+            'lower="0" upper="0" effort="0" velocity="0"',
+            'lower="0" upper="-1" effort="-1" velocity="-1"',
+            'lower="-1e16" upper="1e16" effort="inf" velocity="inf"',
+        ],
+    ),
 )
 def test_placeholders_are_not_limits(new, limit):
     rig = new("slow.urdf", changes={'lower="-2" upper="2" effort="3" velocity="0.5"': limit})
@@ -114,7 +126,9 @@ def test_placeholders_are_not_limits(new, limit):
     assert rig.reference["pan.force_limit"] > 10
 
 
-@pytest.mark.parametrize("dynamics", ['damping="0.0001"', 'damping="20"', 'friction="2"'])
+@pytest.mark.parametrize(
+    "dynamics", first_quick(1, ['damping="0.0001"', 'damping="20"', 'friction="2"'])
+)
 def test_an_added_servo_settles_on_its_target_whatever_its_joint_s_friction(new, dynamics):
     rig = new("slow.urdf", changes={'velocity="0.5"/>': f"/><dynamics {dynamics}/>"})
     plant = started(rig, count=1, randomise=False)
@@ -141,7 +155,7 @@ def test_the_driven_jaw_leads_whichever_the_equality_names_first(new, reported):
     assert replays.error(rig, reported / "jaws.csv") < 1.2e-4  # its noise is 1e-4
 
 
-@pytest.mark.parametrize("law", ["0.002 0.5 0 0 0", "0 0.8 5 0 0"])
+@pytest.mark.parametrize("law", first_quick(1, ["0.002 0.5 0 0 0", "0 0.8 5 0 0"]))
 def test_a_law_that_is_written_from_the_follower_is_inverted(new, law):
     changes = {
         'joint2="other_jaw"': f'joint2="other_jaw" polycoef="{law}"',
@@ -193,16 +207,19 @@ def test_a_loop_with_no_actuator_gets_one_motor(new):
 
 @pytest.mark.parametrize(
     ("actuator", "drive", "scale"),
-    [
-        ('<position kp="8" gear="-1" ctrlrange="-1.7 1.7"', "position", -1),
-        ('<position kp="0.5" dampratio="1" gear="4" forcerange="-0.1 0.2"', "position", 4),
-        ('<velocity kv="0.1" gear="-3"', "velocity", -3),
-        ('<intvelocity kp="2" gear="2" actrange="-1 3"', "velocity", 2),
-        ('<pid kp="8" kv="0.2"', "position", 1),
-        ('<pid kp="8" kv="0.2" ki="1" slewmax="4"', "position", 1),
-        ('<dcmotor motorconst="0.8" resistance="3" input="pos" controller="8"', "position", 1),
-        ('<dcmotor motorconst="1" resistance="3"', "torque", 1),
-    ],
+    first_quick(
+        1,
+        [
+            ('<position kp="8" gear="-1" ctrlrange="-1.7 1.7"', "position", -1),
+            ('<position kp="0.5" dampratio="1" gear="4" forcerange="-0.1 0.2"', "position", 4),
+            ('<velocity kv="0.1" gear="-3"', "velocity", -3),
+            ('<intvelocity kp="2" gear="2" actrange="-1 3"', "velocity", 2),
+            ('<pid kp="8" kv="0.2"', "position", 1),
+            ('<pid kp="8" kv="0.2" ki="1" slewmax="4"', "position", 1),
+            ('<dcmotor motorconst="0.8" resistance="3" input="pos" controller="8"', "position", 1),
+            ('<dcmotor motorconst="1" resistance="3"', "torque", 1),
+        ],
+    ),
 )
 def test_a_servo_is_commanded_in_its_joint_s_terms(new, tmp_path, actuator, drive, scale):
     rig = new("arm.xml", changes={SHOULDER: f'{actuator} name="shoulder" joint="shoulder"/>'})
@@ -264,13 +281,16 @@ def collada(path):
 
 @pytest.mark.parametrize(
     ("model", "name", "saved"),
-    [
-        ("ascii_mesh.urdf", "a.stl", lambda b: b.with_name("a.stl").read_bytes()),
-        ("empty_mesh.urdf", "b.stl", lambda b: b.read_bytes()),
-        ("ascii_mesh.urdf", "padded.stl", lambda b: b.read_bytes() + b"\0"),
-        ("ascii_mesh.urdf", "solid.STL", lambda b: b"solid" + b.read_bytes()[5:]),
-        ("ascii_mesh.urdf", "lever.dae", collada),
-    ],
+    first_quick(
+        3,
+        [
+            ("ascii_mesh.urdf", "a.stl", lambda b: b.with_name("a.stl").read_bytes()),
+            ("empty_mesh.urdf", "b.stl", lambda b: b.read_bytes()),
+            ("ascii_mesh.urdf", "padded.stl", lambda b: b.read_bytes() + b"\0"),
+            ("ascii_mesh.urdf", "solid.STL", lambda b: b"solid" + b.read_bytes()[5:]),
+            ("ascii_mesh.urdf", "lever.dae", collada),
+        ],
+    ),
 )
 def test_meshes_are_read_as_they_are_saved(new, reported, model, name, saved):
     (reported / name).write_bytes(saved(reported / "b.stl"))
@@ -314,18 +334,21 @@ def test_a_model_in_millimetres_is_refused(cli, reported, tmp_path, model, old, 
 
 @pytest.mark.parametrize(
     ("changes", "mass"),
-    [
-        ({}, 0.048),
-        ({"visual": "collision"}, 0.048),
-        (
-            {
-                "<visual>": '<inertial><mass value="0"/><inertia ixx="0" iyy="0" izz="0" ixy="0" '
-                'ixz="0" iyz="0"/></inertial><visual>'
-            },
-            0.048,
-        ),
-        ({'<visual><geometry><box size="0.12 0.02 0.02"/></geometry></visual>': ""}, 0.01),
-    ],
+    first_quick(
+        1,
+        [
+            ({}, 0.048),
+            ({"visual": "collision"}, 0.048),
+            (
+                {
+                    "<visual>": '<inertial><mass value="0"/><inertia ixx="0" iyy="0" izz="0" ixy="0" '
+                    'ixz="0" iyz="0"/></inertial><visual>'
+                },
+                0.048,
+            ),
+            ({'<visual><geometry><box size="0.12 0.02 0.02"/></geometry></visual>': ""}, 0.01),
+        ],
+    ),
 )
 def test_a_missing_mass_is_guessed_with_a_warning_and_a_wide_range(new, changes, mass):
     entry = new("no_inertial.urdf", changes=changes).reference.parameters["lever.mass"]
@@ -378,18 +401,24 @@ def test_a_robot_that_was_tuned_for_mjx_stands_still(new, data):
 
 @pytest.mark.parametrize(
     "text",
-    [
-        None,
-        '<mujoco><include file="attach.xml"/></mujoco>',
-        "<mujoco><worldbody>" + "<body>" * 50_000 + "</body>" * 50_000 + "</worldbody></mujoco>",
-        '<robot name="a"><link name="r"/><link name="a"/><link name="b"/>'
-        '<joint name="i" type="fixed"><parent link="a"/><child link="b"/></joint>'
-        '<joint name="j" type="fixed"><parent link="b"/><child link="a"/></joint></robot>',
-        '<mujoco><worldbody><replicate count="9999"><replicate count="9999"><geom size="1"/>'
-        "</replicate></replicate></worldbody></mujoco>",
-        '<mujoco><asset><texture name="t" builtin="flat" width="40000" height="40000" type="2d"/>'
-        "</asset></mujoco>",
-    ],
+    first_quick(
+        1,
+        [
+            None,
+            '<mujoco><include file="attach.xml"/></mujoco>',
+            "<mujoco><worldbody>"
+            + "<body>" * 50_000
+            + "</body>" * 50_000
+            + "</worldbody></mujoco>",
+            '<robot name="a"><link name="r"/><link name="a"/><link name="b"/>'
+            '<joint name="i" type="fixed"><parent link="a"/><child link="b"/></joint>'
+            '<joint name="j" type="fixed"><parent link="b"/><child link="a"/></joint></robot>',
+            '<mujoco><worldbody><replicate count="9999"><replicate count="9999"><geom size="1"/>'
+            "</replicate></replicate></worldbody></mujoco>",
+            '<mujoco><asset><texture name="t" builtin="flat" width="40000" height="40000" type="2d"/>'
+            "</asset></mujoco>",
+        ],
+    ),
     ids=["attached", "included", "nested", "circular", "replicated", "texture"],
 )
 def test_a_model_that_runs_away_gets_a_message(cli, reported, tmp_path, monkeypatch, text):
