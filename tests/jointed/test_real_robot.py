@@ -323,6 +323,7 @@ def test_an_order_that_cannot_be_confirmed_is_warned_of_and_a_lost_controller_st
             wait_until(lambda: not driver.read())
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 @pytest.mark.parametrize(
     ("topics", "message"),
@@ -380,6 +381,7 @@ def wait_for_waving(controller):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.realtime
 def test_the_graph_of_nodes_arms_gently_and_every_stop_holds(arm, cli):
     with ros_robot(controller := forward()) as robot, waving(arm) as graph:
@@ -403,6 +405,7 @@ def test_the_graph_of_nodes_arms_gently_and_every_stop_holds(arm, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.realtime
 def test_one_process_holds_at_lost_states_ctrl_z_and_ctrl_c(arm, cli):
     words = "--no-ros", "armed:=true"
@@ -427,6 +430,7 @@ def test_one_process_holds_at_lost_states_ctrl_z_and_ctrl_c(arm, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.realtime
 def test_excite_records_what_the_robot_did(arm, tmp_path):
     words = "excite", "--out", tmp_path / "bag", "seconds:=5", "armed:=true", "--no-ros"
@@ -464,6 +468,7 @@ def test_with_no_manager_an_inactive_controller_is_sent_no_far_command(arm):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.realtime
 def test_ctrl_c_while_it_looks_for_the_robot_is_a_clean_end(arm):
     words = f"{arm.folder}_real", "policy:=direct", "--no-ros"

@@ -22,6 +22,7 @@ from sim2real.jointed.driver import JointedDriver
 from sim2real.jointed.nudges import Nudges
 from sim2real.rig.declaration import Rig
 from sim2real.sources import ports, saved
+from sim2real.sources.driver import Driver
 from sim2real.sources.hardware import WIRING, hardware_of, make_experiment
 
 LISTEN = 0.5  # s for which a jointed robot's speeds are compared with its positions
@@ -73,7 +74,10 @@ def _check_files(setup: Setup, found: Findings) -> Setup:
 
 def check_link(setup: Setup, found: Findings) -> Sample:
     """Returns a raw reading of the rig at rest."""
-    driver = setup.driver()
+    return _greet(setup, setup.driver(), found)
+
+
+def _greet(setup: Setup, driver: Driver, found: Findings) -> Sample:
     try:
         driver.connect()
         reading = driver.read()
@@ -97,8 +101,8 @@ def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
 
 def _check_robot(setup: Setup, say: Callable[[str], None], found: Findings) -> None:
     """A joint that was found reversed is tried again too, as it may have been mended."""
-    check_link(setup, found)
-    if not isinstance(driver := setup.driver(), JointedDriver):
+    _greet(setup, driver := setup.driver(), found)
+    if not isinstance(driver, JointedDriver):
         return
     directions = driver.directions
     if not setup.armed or found.problems != directions.problems():

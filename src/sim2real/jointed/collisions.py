@@ -105,7 +105,7 @@ class Collisions:
         self.reach = float(np.linalg.norm(np.ptp(points, axis=0)) + 2 * links[0].radius)
         fixed = shapes_of(model, data, [g for g in solid if is_fixed[model.geom_bodyid[g]]])
         if table is None or floats:
-            return [*fixed, *links]
+            return [*(each for each in fixed if each.radius != PLANET), *links]  # nor a floor
         if max(each.centre[2] for each in links if each.body == links[0].body) < table + 1e-6:
             notify(
                 f"the robot's first link is not above its table, at {table:g} m, so there is "

@@ -16,7 +16,7 @@ Vector = tuple[float, float, float]
 PRECISION = 2e-5  # m
 MOST_STEPS = 30  # of one search for a distance
 PULL = 0.002  # m by which overlapping shapes are pulled clear, so that they have a distance
-compiled = numba.njit(cache=True, error_model="numpy")
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Geometry(NamedTuple):

@@ -77,7 +77,9 @@ class Nudges:
             pose = self._rest - self._shifts + nudge * (np.arange(len(self._joints)) == index)
             return collisions.intrusions(pose[None]).sum(), abs(pose[index] - (low + high) / 2)
 
-        for nudge in sorted((size, -size), key=drawback):
+        # A soft servo that lies on something must take up its sag before it moves.
+        first, second = sorted((size, -size), key=drawback)
+        for nudge in first, second, 2 * first, 2 * second:
             aims, places = self._nudge(index, nudge)
             if np.ptp(places) > MOVED * size:
                 # Friction and lag cancel between the last halves of the ways out and back.
