@@ -341,8 +341,8 @@ def test_a_model_in_millimetres_is_refused(cli, reported, tmp_path, model, old, 
             ({"visual": "collision"}, 0.048),
             (
                 {
-                    "<visual>": '<inertial><mass value="0"/><inertia ixx="0" iyy="0" izz="0" ixy="0" '
-                    'ixz="0" iyz="0"/></inertial><visual>'
+                    "<visual>": '<inertial><mass value="0"/><inertia ixx="0" iyy="0" izz="0" '
+                    'ixy="0" ixz="0" iyz="0"/></inertial><visual>'
                 },
                 0.048,
             ),
@@ -415,8 +415,8 @@ def test_a_robot_that_was_tuned_for_mjx_stands_still(new, data):
             '<joint name="j" type="fixed"><parent link="b"/><child link="a"/></joint></robot>',
             '<mujoco><worldbody><replicate count="9999"><replicate count="9999"><geom size="1"/>'
             "</replicate></replicate></worldbody></mujoco>",
-            '<mujoco><asset><texture name="t" builtin="flat" width="40000" height="40000" type="2d"/>'
-            "</asset></mujoco>",
+            '<mujoco><asset><texture name="t" builtin="flat" width="40000" height="40000" '
+            'type="2d"/></asset></mujoco>',
         ],
     ),
     ids=["attached", "included", "nested", "circular", "replicated", "texture"],
