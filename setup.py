@@ -101,6 +101,7 @@ setup(
         "glfw>=2.7",
         "gymnasium>=1.1",
         "jinja2>=3.1",
+        "markupsafe>=2.1",
         "matplotlib>=3.9",
         "mcap>=1.2.1",
         "ml-dtypes>=0.5,!=0.7.0",  # for onnx. 0.7.0 takes over half a second to import
