@@ -135,6 +135,7 @@ def test_the_drv8835_firmware_passes_on_its_own_shield(car, measure):
     assert measure("wiring", car.params(), variant="drv8835") == {"faults": {}, "predicted": {}}
 
 
+@pytest.mark.long
 def test_the_drv8835_firmware_on_the_newer_shield_is_named(car, measure):
     with pytest.raises(UserError, match="--variant tb6612"):
         measure("wiring", car.params(), variant="drv8835-on-tb6612")

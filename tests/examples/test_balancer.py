@@ -51,6 +51,7 @@ def test_it_is_short_and_uses_only_the_public_api(example):
     assert ours <= set(sim2real.__all__)
 
 
+@pytest.mark.long
 def test_the_shipped_policy_stays_up_and_follows_the_asked_speed(balancer):
     params = balancer.params(None, ["mass=0.64:0.96", "delay=0:0.02"])
     policy, scenario = load_policy(balancer, None, params), Scenario(seed=1, seconds=10, threads=1)

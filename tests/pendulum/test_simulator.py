@@ -255,6 +255,7 @@ def test_upstreams_sysid_file_is_accepted_as_params(cli, pendulum, data):
     assert cli("eval", "pendulum", "--params", path, "--episodes", 4)["balanced"] > 0.7
 
 
+@pytest.mark.long
 def test_the_shipped_policy_keeps_its_scores(cli):
     scores = cli("eval", "pendulum")
     assert scores["balanced"] >= 0.88 and scores["catch_time"] < 2 and not scores["crashed"]

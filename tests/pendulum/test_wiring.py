@@ -59,6 +59,7 @@ def test_a_reversed_sign_is_found(check, faults, delay):
     assert list(found["faults"]) == faults and not found["problems"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(6))
 def test_a_slow_and_busy_host_gets_the_same_cure(check, seed):
     rng = np.random.default_rng(seed)

@@ -102,6 +102,7 @@ def test_a_later_checkpoint_is_taken_unless_it_is_clearly_worse():
     assert choice.takes(returns + 3) and choice.stale == 0
 
 
+@pytest.mark.long
 def test_a_run_that_gets_worse_keeps_its_best_checkpoint(steered, tmp_path):
     wild = [*SMALL, "steps=4096", "learning_rate=0.1", "layers=32"]
     with pytest.warns(Notice):
@@ -112,6 +113,7 @@ def test_a_run_that_gets_worse_keeps_its_best_checkpoint(steered, tmp_path):
     assert not evaluate(steered, spoilt, steered.params(), 20, Scenario()).verdict()[0]
 
 
+@pytest.mark.long
 def test_a_run_that_stops_improving_ends_unless_its_steps_were_given(slider, tmp_path, monkeypatch):
     monkeypatch.setattr(keeper, "FEWEST_STEPS_BETWEEN_SCORES", 1)
     rig = replace(slider, recipes={"ppo": {"steps": 5120, "learning_rate": 1e-9}})

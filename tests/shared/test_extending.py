@@ -59,6 +59,7 @@ def test_its_policy_drives_the_graph(cli, derived_run):
     assert cli("run", "car_sim", f"rig:={DERIVED}", *words)["outcome"] == "duration"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("algo", ["lstm", "sac"])
 def test_the_other_algorithms_take_the_network_too(slider, algo, tmp_path):
     rig = replace(slider, network=find_rig(DERIVED).network)

@@ -80,6 +80,7 @@ def test_nothing_moves_without_a_yes(setup, answers, words):
     assert (result["outcome"], result["measured"], Cart.moves) == ("paused", [], 0)
 
 
+@pytest.mark.long
 def test_a_bad_result_is_offered_again_and_only_the_good_one_is_fitted(
     cli, setup, onwards, monkeypatch, tmp_path
 ):
