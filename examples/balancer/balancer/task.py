@@ -55,6 +55,6 @@ REWARDS = {
     "action_change": (-0.2, action_change),
 }
 SCORES = {
-    "stayed_up": Score(lambda world: ~world.failed, good=(0.95, 1)),
-    "speed_error": Score(settled_speed_error, during="rms", good=(0, 0.05)),
+    "stayed_up": Score(lambda world: ~world.failed, good=(0.95, 1), phrase="it stayed up in"),
+    "speed_error": Score(settled_speed_error, during="rms", good=(0, 0.05), unit="m/s"),
 }
