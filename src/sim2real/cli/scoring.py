@@ -85,8 +85,8 @@ def evaluate(
     titles = ["the shipped policy" if name == "shipped" else name for name in names]
     verdicts = [result.verdict() for result in results]
     sheets = [
-        _score_sheet(f"{title}: {episodes} randomised episodes, with 95% intervals", *judged)
-        for title, *judged in zip(titles, results, verdicts, strict=True)
+        _score_sheet(f"{title}: {episodes} randomised episodes, with 95% intervals", *both)
+        for title, both in zip(titles, zip(results, verdicts, strict=True), strict=True)
     ]
     sheets += [
         _score_sheet(f"{title} minus {titles[0]}, in the same episodes", difference)

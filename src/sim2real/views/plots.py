@@ -114,7 +114,7 @@ def _of_episode(
 
 
 def _true(rig: Rig, truth: Signals) -> Iterator[Signal]:
-    units = {}
+    units: dict[str, str] = {}
     for joint in read_spec(rig.model_file).joints if truth else ():
         unit = "rad" if joint.type == mujoco.mjtJoint.mjJNT_HINGE else "m"
         units |= dict.fromkeys([joint.name, *(f"{joint.name}.{axis}" for axis in "xyz")], unit)
