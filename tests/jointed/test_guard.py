@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from sim2real import Plant, RealRobot, Scenario, UserError, find_rig
+from sim2real.control.safety import Safety
 from sim2real.core.errors import Notice
 from sim2real.jointed.new import make_rig
 from sim2real.students.step import Runner, trace_step
@@ -26,7 +27,8 @@ from support.stock import (
 )
 from support.students import untrained
 
-IN_THE_TABLE, IN_ITS_BASE = (0.3, 1.5, 0.5), (0, 0.75, 1.5)
+IN_THE_TABLE = 0.3, 1.5, 0.5
+KINDS = "position", "command"
 SOFT = ARM.replace('kp="8"', 'kp="4"')
 BOUNCY = ARM.replace('kp="8"', 'kp="12"').replace('damping="0.3"', 'damping="0.15"')
 # Its forearm can fold into its turret.
@@ -208,6 +210,24 @@ def test_a_parked_so101_unfolds_and_then_touches_nothing(so101):
     assert not Loop(rig, robot).ask(np.zeros(6), 2) and np.abs(robot.data.qpos).max() < 0.08
     robot.touches.clear()
     assert not flail(rig, robot, 15) and not any(robot.touches)
+
+
+@pytest.mark.long
+def test_a_real_so101_is_stopped_only_where_it_was_sent_into_its_table(so101, data):
+    """In `workspace_sweep` the elbow stalls 0.2 rad short, and the shoulder is pushed back up."""
+    rig, logs = changed(so101[0], keeps_clear=False), sorted((data / "so101").glob("*/*.csv"))
+    runs = [np.genfromtxt(log, delimiter=",", names=True, deletechars="") for log in logs]
+    params = rig.params()
+    safety = Safety(rig, params, rig.settings(params), len(runs))
+    for tick in range(max(map(len, runs))):
+        rows = np.array([run[min(tick, len(run) - 1)] for run in runs])
+        safety.filter(*({n: rows[n] for n in rows.dtype.names if kind in n} for kind in KINDS))
+    stopped = {log.stem: safety.reason(n).why for n, log in enumerate(logs) if safety.reason(n)}
+    assert len(runs) == 10 and list(stopped) == ["workspace_sweep"]
+    assert stopped["workspace_sweep"].startswith("elbow_flex does not follow")
+    real, row = rig.feature(RealRobot), runs[-1][1120]
+    asked = np.array([[row[joint.command] for joint in real.robot.driven]])
+    assert real.collisions.intrusions(asked)[0, real.collisions.is_table].max() > 0.02
 
 
 def test_gaps_are_mujocos_for_every_kind_of_shape(tmp_path):

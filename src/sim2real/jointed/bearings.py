@@ -19,7 +19,7 @@ def gravity_on(robot: Robot, poses: Array) -> Array:
     return np.array([(data.qfrc_passive - data.qfrc_bias)[dofs] for data in posed])
 
 
-def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[str, tuple[str, str]]:
+def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[str, tuple[str, ...]]:
     """A question, and its answers if the joint's position rose and if it fell.
 
     Only the joints before this one need be right in `pose`.

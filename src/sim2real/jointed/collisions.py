@@ -205,7 +205,8 @@ class Collisions:
 
 def _solid_model(path: Path) -> tuple[mujoco.MjModel, list[int]]:
     """With its solid geoms. A body that has none, as the SO-101's base, gets those for the eye."""
-    spec, solid = read_spec(path), []
+    spec = read_spec(path)
+    solid: list[mujoco.MjsGeom] = []
     for body in spec.bodies:
         solid += [each for each in body.geoms if each.contype or each.conaffinity] or body.geoms
     for geom in spec.geoms:

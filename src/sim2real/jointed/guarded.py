@@ -66,7 +66,8 @@ class GuardedRobot(Guarded):
     def gripper_names(self) -> list[str]:
         if self.grippers is not None:
             return list(self.grippers)
-        model, found = self.robot.model, []
+        model = self.robot.model
+        found: list[str] = []
         bodies = {joint.name: model.joint(joint.name).bodyid[0] for joint in self.robot.driven}
         for name, body in reversed(bodies.items()):
             carried = {other for other in bodies if bodies[other] in descendants(model, body)[1:]}

@@ -57,6 +57,6 @@ class SpeedCheck:
             return None
         return (
             f"{joint.name} reports a speed of {reported:.3g} {joint.unit}/s where its positions "
-            f"show {round(true, 3) + 0:.2g}, so its speeds are now taken from its positions. Its driver may "
-            "leave the sign bit unread, use another unit, or not measure speed"
+            f"show {round(true, 3) + 0:.2g}, so its speeds are now taken from its positions. Its "
+            "driver may leave the sign bit unread, use another unit, or not measure speed"
         )

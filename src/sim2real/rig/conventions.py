@@ -51,7 +51,7 @@ class Conventions:
 
     def conversions(self, rig: Rig) -> dict[str, Conversion]:
         """For each reading and command that differs from the model's, by the model's name."""
-        sources = {}
+        sources: dict[str, str] = {}
         for first, second in self.swapped:
             ones, others = _covered(rig, first), _covered(rig, second)
             if len(ones) != len(others):
@@ -81,7 +81,8 @@ def conventions_of(rig: Rig) -> Conventions:
 
 def _covered(rig: Rig, name: str, of_kinds: Sequence[str] = ()) -> list[str]:
     """The signals that a name stands for. `of_kinds` keeps a joint's that have those units."""
-    units = {n: each.unit for n, each in (*rig.sensors.items(), *rig.commands.items())}
+    units = {n: sensor.unit for n, sensor in rig.sensors.items()}
+    units |= {n: command.unit for n, command in rig.commands.items()}
     if name in units:
         return [name]
     joints = [each.removesuffix(".position") for each in units if each.endswith(".position")]
