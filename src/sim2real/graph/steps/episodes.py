@@ -77,7 +77,7 @@ class Episodes:
         return {name: values[0].item() for name, values in self.plant.scores().items()}
 
     def described(self, outcome: str) -> str:
-        """As in `completed (speed 0.23 m/s, weave 0.02 rad)`."""
+        """As in `completed (speed 0.23 m/s)`."""
         rig = self.plant.rig
         figures = [
             f"{name.replace('_', ' ')} {shown(value)} {rig.scores[name].unit}".rstrip()
