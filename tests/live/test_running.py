@@ -50,7 +50,7 @@ def test_the_page_and_the_terminal_both_give_the_outcome(way, tmp_path):
     """The page's server takes a while to end, in which the safety stop no longer answers."""
     (tmp_path / "short.yaml").write_text("points: [[0, 0], [0.2, 0]]")
     words = "port:=sim", f"course:={tmp_path}/short.yaml", f"record:={tmp_path}/bag", "viewer:=web"
-    with on_terminal("run", "car_real", *words, *way) as run:
+    with on_terminal("run", "car_real", "armed:=false", *words, *way) as run:
         run.wait_for("DISARMED")
         with client_of(re.search(r"the live page is at (\S+)", run.shown)[1]) as client:
             client.arm()
