@@ -134,7 +134,7 @@ def test_a_models_speed_limits_are_kept_whatever_the_rig_allows(samples, tmp_pat
 def test_a_joint_that_does_not_follow_stops_the_robot(tmp_path, xml):
     robot = stock_arm((0.3, 0, -1.5), xml)
     robot.model.dof_damping[0] = 1e4
-    reason = Loop(rig_of(tmp_path, xml), robot).ask((-1.8, 0, -1.5 * (xml == ARM)), 0.8)
+    reason = Loop(rig_of(tmp_path, xml), robot).ask((-3, 0, -1.5 * (xml == ARM)), 0.8)
     assert reason.disarms and reason.why.startswith("pan does not follow")
     pans = np.array(robot.commands)[:, 0]
     assert pans[-1] == pytest.approx(0.3 * (xml == ARM), abs=0.01)

@@ -25,6 +25,7 @@ STUCK = 0.2  # by which a joint that stands still may miss its command
 PROGRESS = 0.02  # that shows that a joint is on its way
 TRACKING = 0.01  # by which a servo overshoots, or its gears give
 SLOWEST = 0.3  # rad/s, asked of a velocity drive, at which it must be seen to move
+STRAIN = 0.9  # of its limit, at which a torque drive must. Less may only be holding a payload.
 RETREAT = 0.5  # rad/s at which a motor may be turned away from what it is too near
 # In s.
 PATIENCE = 0.5  # for a joint to move, beside the delay
@@ -168,7 +169,7 @@ class JointGuard(Guard):
         miss = (command - pose) / (STUCK * self._scales + self._sag)
         urge = np.where(self._is_servo, miss, step / (SLOWEST * self._scales * self._tick))
         most = np.maximum(-self._weakest, self._strongest)
-        is_strained = (abs(command) > most / 2) & (command * step > 0) & bool(self._torques)
+        is_strained = (abs(command) > STRAIN * most) & (command * step > 0) & bool(self._torques)
         is_urged = (abs(urge) > 1) & (is_strained | ~self._is_torque)
 
         mark = np.where(belief.ticks[:, None] > 0, memory.recent("guard.mark", count), pose)
