@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any
 
 from sim2real.bags.messages import blank
@@ -24,7 +24,8 @@ class Exchange:
     def __init__(self) -> None:
         self.timers = sched.scheduler(time.perf_counter)
         self.listeners: dict[str, list[Callable[..., None]]] = defaultdict(list)
-        self._queue: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        # Not a SimpleQueue: in Python 3.11 its `get` can miss a short time-out, and wait for ever.
+        self._queue: Queue[Callable[[], object]] = Queue()
         self._kept: list[Event] = []  # for steps that are made later
 
     def post(self, work: Callable[[], object]) -> None:

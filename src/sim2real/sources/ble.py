@@ -45,7 +45,7 @@ def scan() -> list[str]:
 
 class BleTransport(Transport):
     def __init__(self, name_or_address: str) -> None:
-        self._received: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._received: queue.Queue[bytes] = queue.Queue()
         self._pending: list[tuple[bytes, bool, int]] = []  # data, whether a stop, route
         self._route, self._trying = 0, False
         self._fault: str | None = None
