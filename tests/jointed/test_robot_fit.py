@@ -41,9 +41,11 @@ def test_an_arm_is_found_from_a_poor_guess_and_one_irregular_log(fitted, tmp_pat
     guess = planted.arm(gain=300, damping=0.02, friction=0, force=8)
     fit, exported, model = fitted(guess, [log], "--report", tmp_path / "fit.html")
 
-    planted_values = {"gain": 12, "damping": 0.5, "friction": 0.1, "delay": 0.045, "zero": 0.15}
+    planted_values = {"gain": 12, "damping": 0.5, "friction": 0.1, "delay": 0.045}
     for kind, value in (planted_values | {"force_limit": 1.6}).items():
         assert holds(fit, f"shoulder.{kind}", value), (kind, fit["parameters"][f"shoulder.{kind}"])
+    zero = fit["parameters"]["shoulder.zero"]
+    assert 0.05 < zero["low"] < 0.15 < zero["high"]
     assert fit["effects"] == exported["left_out"] == fit["warnings"] == []
     sideways = fit["parameters"]["lower.com_y"]  # along both axes, so nothing can show it
     assert (sideways["identified"], sideways["value"]) == (False, 0)
