@@ -147,7 +147,12 @@ def test_eval_inherits_the_runs_settings_and_ranges(cli, slider, tmp_path):
     policy = load_policy(slider, tmp_path / "policy.onnx", slider.params())
     assert (policy.settings.rate, policy.settings.glimpse) == (20, True)
     words = "eval", slider.address, "--policy", tmp_path / "policy.onnx", "--episodes", 4
-    assert cli(*words) == cli(*words, "--set", "gain=0.5") != cli(*words, "--set", "gain=1")
+    # The advice repeats the flags that were given.
+    usual, same, other = (
+        cli(*words, *flags) | {"advice": None}
+        for flags in ([], ["--set", "gain=0.5"], ["--set", "gain=1"])
+    )
+    assert usual == same != other
 
 
 def test_a_run_in_a_folders_rig_resumes_only_when_the_user_names_it(cli, slider, tmp_path):
