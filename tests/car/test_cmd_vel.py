@@ -10,7 +10,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from support.observer import observing
 from support.processes import background, wait_until
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 TOPIC = "/green/car/cmd_vel"
 
 

@@ -11,8 +11,6 @@ from sim2real.rigs.car.protocol import MM_PER_S, Parser, crc8, drive_frame
 from sim2real.sources.avr import toolchain
 from support.cars import CarThroughFirmware
 
-pytestmark = pytest.mark.slow
-
 
 def booted(car, shield=None):
     bench = CarBench(

@@ -14,7 +14,6 @@ from sim2real.sources.avr.board import EncoderFault
 from support.cars import CarThroughFirmware
 from support.radios import Relay
 
-pytestmark = pytest.mark.slow
 STOP = {"left": 0, "right": 0}
 
 

@@ -15,7 +15,7 @@ from support import radios
 from support.processes import background, emulator, wait_until
 from support.ptys import FakeCar
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 
 
 def driver_on(car, port):

@@ -17,7 +17,7 @@ from support.observer import observing
 from support.processes import background, wait_until
 from support.ptys import FakeCar
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 WAYS = {"nodes": (), "one process": ("--no-ros",)}
 STARTING = 120  # s
 

@@ -13,8 +13,6 @@ from support import phone
 from support.lockstep import InSimulator, record
 from support.tracking import WEAVE, errors, tracked
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def filmed():

@@ -9,7 +9,6 @@ from support import phone
 from support.phone import Look
 from support.tracking import WEAVE, errors, tracked
 
-pytestmark = pytest.mark.slow
 TIMES = np.arange(0, 2.5, 1 / 12)
 WRONG = 0.012, np.radians(6)  # no frame's offset or heading may be further out
 

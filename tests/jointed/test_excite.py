@@ -190,7 +190,6 @@ def test_it_runs_in_simulation_with_no_driver(arm, cli, tmp_path):
     assert result["runs"][1]["highest"] == positions.max() > positions.min() + 0.2
 
 
-@pytest.mark.slow
 @pytest.mark.study
 def test_fit_recovers_planted_parameters_from_its_bag(arm, cli, tmp_path):
     """Only ratios to the gain show in positions, as masses are in doubt too."""

@@ -380,7 +380,6 @@ def wait_for_waving(controller):
     wait_until(lambda: len(controller.heard) > heard + 40, 30)
 
 
-@pytest.mark.slow
 @pytest.mark.long
 @pytest.mark.realtime
 def test_the_graph_of_nodes_arms_gently_and_every_stop_holds(arm, cli):
@@ -404,7 +403,6 @@ def test_the_graph_of_nodes_arms_gently_and_every_stop_holds(arm, cli):
         assert_held(robot, controller)
 
 
-@pytest.mark.slow
 @pytest.mark.long
 @pytest.mark.realtime
 def test_one_process_holds_at_lost_states_ctrl_z_and_ctrl_c(arm, cli):
@@ -429,7 +427,6 @@ def test_one_process_holds_at_lost_states_ctrl_z_and_ctrl_c(arm, cli):
         assert graph.result()["outcome"] == "interrupted"
 
 
-@pytest.mark.slow
 @pytest.mark.long
 @pytest.mark.realtime
 def test_excite_records_what_the_robot_did(arm, tmp_path):
@@ -467,7 +464,6 @@ def test_with_no_manager_an_inactive_controller_is_sent_no_far_command(arm):
     assert 0.2 < max(abs(each["pan"] - 0.3) for each in controller.heard) < 0.4
 
 
-@pytest.mark.slow
 @pytest.mark.long
 @pytest.mark.realtime
 def test_ctrl_c_while_it_looks_for_the_robot_is_a_clean_end(arm):

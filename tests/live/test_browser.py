@@ -16,7 +16,7 @@ from PIL import Image
 from support.pages import client_of, run_with_page
 from support.processes import emulator
 
-pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.realtime]
+pytestmark = [pytest.mark.long, pytest.mark.realtime]
 PATIENCE = 90_000  # ms, for drawing without a graphics card
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 FLAGS = [

@@ -13,7 +13,7 @@ from support.pages import client_of, run_with_page
 from support.processes import emulator, wait_until
 from support.terminals import on_terminal
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 ROOT = Path(__file__).parents[2]
 BALANCER = ROOT / "examples" / "balancer" / "balancer"
 WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")

@@ -14,8 +14,6 @@ from support.radios import Relay
 from support.stands import BUTTON, FLOOR, NO_FLOOR, TAPE, Car
 from support.students import bench_with_student, shipped_step
 
-pytestmark = pytest.mark.slow
-
 
 def own_stop(word):
     reasons = shipped_step("car").reasons

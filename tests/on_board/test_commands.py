@@ -16,7 +16,6 @@ from sim2real.students.finding import ready_student
 from support.processes import background, emulator
 from support.students import shipped_build, untrained
 
-pytestmark = pytest.mark.slow
 SMALL = ["worlds=32", "rollout=8", "batch=128", "threads=1"]
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from sim2real.cli import main; main()"
 

@@ -18,7 +18,6 @@ from sim2real.students.step import Runner, trace_step
 from sim2real.students.tracing import Traced
 from support.students import run_c, shipped_step, untrained
 
-pytestmark = pytest.mark.slow
 BALANCER = Path(__file__).parents[2] / "examples" / "balancer" / "balancer"
 ARM = """<mujoco><worldbody><body><joint name="elbow*/" axis="0 1 0" range="-90 90" damping="0.1"/>
 <geom size="0.02" pos="0.1 0 0"/></body></worldbody>

@@ -16,8 +16,6 @@ from support.pendulums import Cable, accelerating, arm, connected, hold
 from support.stands import DISABLE, LED, Pendulum
 from support.students import bench_with_student, shipped_step, untrained
 
-pytestmark = pytest.mark.slow
-
 
 def own_stop(word):
     words = [reason and reason.word for reason in shipped_step("pendulum").reasons]

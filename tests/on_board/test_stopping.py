@@ -18,7 +18,7 @@ from support.processes import background, wait_until
 from support.ptys import EmulatedBoard
 from support.stands import Car, Pendulum
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 STANDS = {"car": Car, "pendulum": Pendulum}
 STOPS = {"car": rb'\{D[0-9A-F]*\}|\{"N":100\}', "pendulum": rb"\x05+"}
 LOUD = "MAY STILL BE MOVING"

@@ -10,7 +10,6 @@ from sim2real.rigs.car.protocol import Parser, drive_frame
 from support.pendulums import Cable, connected, emulated
 from support.stands import DISABLE, LED
 
-pytestmark = pytest.mark.slow
 FOLDER = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders")
 OLD = FOLDER / "atmega/ATmegaBOOT_168_atmega328.hex", 0x7800  # it never turns the watchdog off
 NONE = ()  # the sketch starts at once, as it does with Optiboot after the watchdog's reset

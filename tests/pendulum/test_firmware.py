@@ -21,7 +21,6 @@ from support.pendulums import (
     positioning,
 )
 
-pytestmark = pytest.mark.slow
 DISABLE = 5  # pin
 MAGNET_FOUND, MAGNET_WEAK, MAGNET_STRONG = 0x20, 0x10, 0x08  # the AS5600's STATUS
 

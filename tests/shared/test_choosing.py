@@ -114,7 +114,6 @@ def test_a_mirror_swaps_both_ways():
     assert images == [("right", 1), ("left", 1), ("yaw", -1), ("speed", 1), None]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "task"), [("car", "square"), ("pendulum", None)])
 def test_each_tutor_does_the_task(name, task):
     rig = find_rig(name)
@@ -128,7 +127,6 @@ def test_each_tutor_does_the_task(name, task):
     assert simulation.plant.scores()[rig.main_score].mean() > 0.65
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_a_tutor_pulls_the_actor_towards_its_actions(slider, tmp_path):
     def mean_action(wanted):

@@ -5,7 +5,6 @@ import pytest
 from sim2real.fit.comparison import compare
 from support.faults import knocked, losing_steps, recordings
 
-pytestmark = pytest.mark.slow
 FRICTIONS = {"friction_scale", "viscous_friction", "coulomb_friction"}
 FAULTS = {
     "a slow side": ("car", {"speed_difference": 0.5}, {"speed_difference"}),

@@ -15,7 +15,6 @@ from sim2real.control.loading import load_policy
 from sim2real.simulation.loop import Simulation
 from support.processes import background, wait_until
 
-pytestmark = pytest.mark.slow
 WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")
 
 

@@ -104,7 +104,6 @@ def test_a_full_disk_is_named_and_the_old_file_is_kept(cli, tmp_path):
     assert (tmp_path / "page.html").read_bytes() == old and not list(tmp_path.glob(".*"))
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize("room", [3000, pytest.param(30_000, marks=pytest.mark.long)])
 def test_a_disk_that_fills_during_training_is_named(cli, slider, room):

@@ -30,7 +30,6 @@ from sim2real.views.take import Take
 from support.lockstep import InSimulator, record
 from support.processes import background, wait_until
 
-pytestmark = pytest.mark.slow
 SMALL = "--size", "160x120", "--fps", 5, "--seconds", 2
 
 

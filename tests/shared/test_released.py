@@ -15,7 +15,6 @@ from sim2real.rig.scenario import Scenario
 from sim2real.simulation.evaluation import run_episodes
 from sim2real.students.student import read_student
 
-pytestmark = pytest.mark.slow
 EPISODES = 60
 ALLOWED = 3 * math.sqrt(1 / EPISODES + 1 / 200)  # standard deviations of one episode
 

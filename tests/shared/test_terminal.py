@@ -13,7 +13,7 @@ from support.processes import wait_until
 from support.ptys import FakeCar
 from support.terminals import CTRL_C, CTRL_Q, CTRL_S, CTRL_Z, DOWN, LEFT, UP, on_terminal
 
-pytestmark = [pytest.mark.slow, pytest.mark.realtime]
+pytestmark = pytest.mark.realtime
 WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")
 CHATTY = """\
 class Controller:
