@@ -11,13 +11,15 @@ from sim2real.core.files import Strict, read_yaml, validated
 from sim2real.core.params import Params
 from sim2real.core.shipped import CONFIG
 from sim2real.core.signals import Array, Sample, Signals, gather
-from sim2real.fit.channel import Channel
+from sim2real.fit.channel import Channel, open_loop_channels
+from sim2real.fit.estimation import solve
 from sim2real.fit.fit import Estimate, Fit, pooled
 from sim2real.fit.fitting import Fitting, read_for_fit
+from sim2real.fit.held_out import split
+from sim2real.fit.prior import Unknown
+from sim2real.fit.problem import Problem
 from sim2real.fit.replay import Replay, hold_from_rest
 from sim2real.fit.run import Run
-from sim2real.fit.sampling import sample_posterior
-from sim2real.fit.shooting import Unknown
 from sim2real.fit.stage import Stage
 from sim2real.jointed.fitting import JointFitting
 from sim2real.jointed.real import RealRobot

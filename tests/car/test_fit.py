@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from sim2real import CONFIG
 from sim2real.core.errors import UserError
-from sim2real.rig.declaration import CONFIG
 from sim2real.rigs.car.drivetrain import fit_drivetrain
 from sim2real.rigs.car.measurements import read_measurements
 from sim2real.rigs.car.physics import predict, steady_motion
@@ -35,24 +35,39 @@ def test_unequal_moving_sides_turn_only_slightly(car):
     assert -0.15 < predict(car, car.params(), (45, 30))["yaw_rate"] < 0
 
 
-@pytest.mark.slow
 def test_the_fit_produces_the_shipped_params(cli, car, tmp_path):
     result = cli("fit", "car", TABLE, "--out", tmp_path / "p.yaml", "--report", tmp_path / "r.html")
     assert not result["warnings"] and not result["parameters"]["mass"]["identified"]
     for name, entry in car.params(tmp_path / "p.yaml").parameters.items():
         assert entry.value == pytest.approx(car.params()[name], rel=0.04), name
+    assert result["good"] and result["held_out"]["after"] <= result["held_out"]["before"]
     assert "were identified" in (tmp_path / "r.html").read_text("utf-8")
 
 
-@pytest.mark.slow
-@pytest.mark.study
+def test_the_table_is_fitted_from_poor_guesses_and_checked_on_rows_that_were_left_out(
+    cli, car, tmp_path
+):
+    car.params().fixing(no_load_speed=45, stiction=10, spin_ratio=0.8).save(tmp_path / "guess.yaml")
+    result = cli(
+        "fit", "car", TABLE, "--params", tmp_path / "guess.yaml", "--out", tmp_path / "p.yaml"
+    )
+    params, held_out = car.params(tmp_path / "p.yaml"), result["held_out"]
+    for name in "no_load_speed", "stiction", "spin_ratio":
+        assert params[name] == pytest.approx(car.params()[name], rel=0.04), name
+    assert result["good"] and held_out["after"] < held_out["before"] / 20
+    spin = predict(car, params, (-60, 60))["yaw_rate"]
+    assert held_out["signals"]["yaw rate"]["after"] == pytest.approx(abs(spin - 0.91), abs=1e-4)
+    for left, right, speed, yaw_rate in ROWS:
+        found = predict(car, params, (left, right))
+        assert not abs(found["speed"] - speed) > 0.002  # a blank cell is NaN
+        assert not abs(found["yaw_rate"] - yaw_rate) > 0.035
+
+
 def test_the_circle_is_predicted_with_its_row_withheld(car):
     params = fitted(car, ROWS[ROWS[:, 1] != 0]).applied_to(car.params())
     assert 0.52 / 1.5 < -predict(car, params, (45, 0))["yaw_rate"] < 0.52 * 1.5
 
 
-@pytest.mark.slow
-@pytest.mark.study
 def test_a_faster_and_more_agile_car_is_recovered_and_an_implausible_one_flagged(car):
     truth = car.params().fixing(no_load_speed=70, spin_ratio=0.6)
     planted = np.column_stack(
@@ -65,8 +80,6 @@ def test_a_faster_and_more_agile_car_is_recovered_and_an_implausible_one_flagged
     assert "no_load_speed" in flag and "implausible" in flag
 
 
-@pytest.mark.slow
-@pytest.mark.study
 def test_two_like_spins_of_a_car_that_barely_slips_leave_the_truth_in_the_interval(car):
     truth, pwm = car.params().fixing(spin_ratio=0.75), np.array([[-60, 60], [-80, 80.0]])
     spins = np.column_stack([pwm, *steady_motion(car, truth.nominal(2), *pwm.T)])
@@ -74,11 +87,10 @@ def test_two_like_spins_of_a_car_that_barely_slips_leave_the_truth_in_the_interv
     assert found.low < 0.75 < found.high <= 1
 
 
-@pytest.mark.slow
-@pytest.mark.study
 def test_yaw_rates_in_degrees_are_not_fitted_in_silence(car):
     flags = fitted(car, ROWS * [1, 1, 1, 180 / np.pi]).flags(car.params())
     assert sum("fitted yaw rate" in flag for flag in flags) >= 3
+    assert any("it is in degrees" in flag for flag in flags)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """`fit` and `export` on robots that stock MuJoCo simulated, judged by stock MuJoCo."""
 
+import shutil
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pytest
@@ -7,7 +10,9 @@ import pytest
 from sim2real import Replay, find_rig, read_for_fit
 from sim2real.benchmarks.robots import dfki, stock
 from sim2real.fit.fitting import fitting_of
-from support import planted
+from support import loose, planted
+from support.planted import with_columns
+from support.unknown_robots import about, from_model
 
 
 @pytest.fixture
@@ -22,6 +27,7 @@ def fitted(cli, tmp_path):
         exported = cli("export", rig, "--params", params, "--out", out)
         return fit, exported, mujoco.MjModel.from_xml_path(str(out))
 
+    run.folder = tmp_path
     return run
 
 
@@ -34,6 +40,7 @@ def error_on(model, path, rows=None):
     return stock.rms(stock.errors(model, stock.read_log(path), rows))
 
 
+@pytest.mark.long
 def test_an_arm_is_found_from_a_poor_guess_and_one_irregular_log(fitted, tmp_path):
     truth = planted.arm(force=1.6, delay=0.045, zero=0.15)
     log = planted.write_log(tmp_path / "a.csv", truth, planted.moves(0, 0.9, 2), 16, irregular=True)
@@ -49,13 +56,13 @@ def test_an_arm_is_found_from_a_poor_guess_and_one_irregular_log(fitted, tmp_pat
     assert fit["effects"] == exported["left_out"] == fit["warnings"] == []
     sideways = fit["parameters"]["lower.com_y"]  # along both axes, so nothing can show it
     assert (sideways["identified"], sideways["value"]) == (False, 0)
-    assert fit["held_out"]["whole_runs"]
+    assert fit["good"] and fit["mistake"] is None
     assert fit["held_out"]["after"] < 0.004 < 0.02 < fit["held_out"]["before"]
     assert error_on(model, fresh) < 0.001
     assert model.actuator_delay[0] == pytest.approx(0.045, abs=0.003)
 
 
-@pytest.mark.study
+@pytest.mark.long
 def test_effects_are_kept_only_where_they_are_and_export_says_their_cost(fitted, tmp_path):
     def dead_shoulder(model, data, command):
         return command - [np.clip(command[0] - data.qpos[0], -0.03, 0.03), 0]
@@ -78,6 +85,7 @@ def test_effects_are_kept_only_where_they_are_and_export_says_their_cost(fitted,
     assert error / 3 < exported["cost"] < 3 * error
 
 
+@pytest.mark.long
 def test_an_unstable_robot_with_a_slide_and_a_passive_joint(fitted, tmp_path):
     truth, guess = planted.cart_pole(), planted.cart_pole(1.5, 0.25, damping=0, friction=0)
     logs = [
@@ -85,7 +93,7 @@ def test_an_unstable_robot_with_a_slide_and_a_passive_joint(fitted, tmp_path):
         for seed in range(2)
     ]
     fit, _, model = fitted(guess, logs)
-    assert not fit["held_out"]["whole_runs"]
+    assert fit["good"]
     assert fit["held_out"]["after"] < fit["held_out"]["before"] / 10
     assert holds(fit, "rail.friction", 0.3) and holds(fit, "rail.damping", 2.0)
     fresh = planted.write_log(tmp_path / "fresh.csv", truth, planted.moves(5, 3, 1), 0.5, 0.01)
@@ -163,10 +171,104 @@ def test_the_scorer_gives_the_published_error_of_the_stock_arm(data):
 
 
 @pytest.mark.study
-def test_the_real_double_pendulum_is_predicted_better_than_by_its_makers(fitted, data):
-    folder = data / "double-pendulum"
-    others = [folder / f"run{number}.csv" for number in (2, 3, 4, 5)]
-    _, _, model = fitted((folder / "model.xml").read_text(), others)
-    log = stock.read_log(folder / "run1.csv")
-    published = min(stock.rms(dfki.errors(each, log, 125)) for each in dfki.PUBLISHED.values())
-    assert error_on(model, folder / "run1.csv", 125) < published
+def test_the_real_double_pendulum_is_predicted_better_than_by_its_makers(cli, data, tmp_path):
+    """Each run is predicted from the other four, and held against the best of their four sets."""
+    runs, rig, wins = sorted((data / "double-pendulum").glob("run*.csv")), tmp_path / "bot", []
+    cli("new", rig, "--model", data / "double-pendulum" / "model.xml")
+    for run in runs:
+        params, out = tmp_path / f"{run.stem}.yaml", tmp_path / f"{run.stem}.xml"
+        assert cli("fit", rig, *(each for each in runs if each != run), "--out", params)["good"]
+        cli("export", rig, "--params", params, "--out", out)
+        ours = error_on(mujoco.MjModel.from_xml_path(str(out)), run, 125)
+        theirs = stock.rms(dfki.errors(dfki.PUBLISHED["2.0"], stock.read_log(run), 125))
+        print(run.name, np.degrees([ours, theirs]))
+        wins.append(ours < theirs)
+    assert len(wins) == 5 and sum(wins) >= 4
+
+
+@pytest.mark.study
+def test_the_real_arm_is_fitted_without_the_moments_at_which_it_met_its_table(fitted, data):
+    folder = data / "so101"
+    shutil.copytree(folder / "assets", fitted.folder / "assets")
+    fit, _, model = fitted(
+        (folder / "so101_new_calib.xml").read_text(), sorted(folder.glob("fit/*.csv"))
+    )
+    assert fit["good"] and fit["mistake"]["cause"] == "touch"
+    assert fit["mistake"]["declaration"].count("workspace_sweep") >= 5
+    errors = [
+        stock.rms(stock.errors(model, stock.read_log(path))[:, :5])
+        for path in sorted(folder.glob("check/*.csv"))
+    ]
+    print(np.degrees(errors), np.degrees(np.mean(errors)))
+    assert np.degrees(np.mean(errors)) < 0.42
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(2, marks=pytest.mark.long),
+        *(pytest.param(seed, marks=pytest.mark.study) for seed in (0, 1, 3, 4, 5)),
+    ],
+)
+def test_a_servo_with_play_and_load_friction_is_found_from_two_short_logs(cli, tmp_path, seed):
+    rng, on_output = np.random.default_rng(seed), seed % 2 == 1
+    play, binding = rng.uniform(0.015, 0.05), rng.uniform(0.1, 0.4)
+    truth = planted.servo(**about(rng, gain=10, damping=0.5, friction=0.06, armature=0.02))
+    *logs, fresh = (
+        loose.write_log(
+            tmp_path / f"{k}.csv",
+            truth,
+            {"shaft": play},
+            planted.moves(10 * seed + k, 1, 1),
+            4,
+            on_output,
+            load_friction=binding,
+            noise=4e-4,
+        )
+        for k in range(3)
+    )
+    rig = from_model(tmp_path, planted.servo(gain=40, damping=0.1, friction=0, armature=0.005))
+
+    def fitted_with(**choices):
+        fitting = replace(fitting_of(rig), **choices)
+        fit = fitting.fit(rig, logs, rig.params(), lambda **_: None)
+        channels = fitting.channels(read_for_fit(fresh, rig), fit.applied_to(rig.params()))
+        return fit, channels["shaft.position"].rms
+
+    (fit, error), (_, rough) = fitted_with(), fitted_with(effects=())
+    print(seed, error, rough, fit.findings)
+    found = fit.estimates["shaft.backlash" if on_output else "shaft.outer_backlash"]
+    assert fit.good and play / 2 < found.value < 1.5 * play
+    assert error < 0.75 * rough
+
+
+@pytest.mark.long
+def test_what_one_joints_log_shows_of_its_motor_serves_its_twin(cli, tmp_path):
+    def twins(**own):
+        return (
+            planted.arm(**own)
+            .replace('damping="0.3" armature="0.01"', f'damping="{own["damping"]}" armature="0.02"')
+            .replace('"0.04"', '"0.1"')
+            .replace('kp="8"', f'kp="{own["gain"]}"')
+        )
+
+    swing, truth = planted.moves(0, 0.7, 2), twins(gain=12, damping=0.5)
+    whole = planted.write_log(tmp_path / "whole.csv", truth, lambda time: swing(time) * [1, 0], 8)
+    log = with_columns(
+        whole, tmp_path / "a.csv", lambda log: {n: v for n, v in log.items() if "elbow" not in n}
+    )
+    rig = from_model(tmp_path, twins(gain=60, damping=0.05))
+    fit = cli("fit", rig.folder, log, "--out", tmp_path / "p.yaml")
+    assert fit["good"] and list(fit["held_out"]["signals"]) == ["shoulder.position"]
+    assert "elbow was not logged, so it takes what like motors showed" in fit["warnings"]
+    assert fit["parameters"]["elbow.gain"]["value"] == pytest.approx(12, rel=0.25)
+
+
+def test_what_is_held_out_leaves_every_joint_something_to_fit(fitted, tmp_path):
+    """The elbow moves in only one of three logs, which is otherwise the middling one."""
+    logs = []
+    for seed, sizes in enumerate([(0.3, 0), (0.3, 0.4), (0.9, 0)]):
+        swing = planted.moves(seed, np.array(sizes), 2)
+        logs.append(planted.write_log(tmp_path / f"{seed}.csv", planted.arm(), swing, 3))
+    fit, _, _ = fitted(planted.arm().replace('kp="8"', 'kp="300"'), logs)
+    assert fit["good"] and fit["parameters"]["elbow.gain"]["value"] == pytest.approx(8, rel=0.25)

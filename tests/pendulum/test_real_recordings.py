@@ -1,12 +1,13 @@
 """The simulator, held to runs of a real rig."""
 
+import numpy as np
 import pytest
 
 from sim2real.control.adoption import adopt
 from sim2real.fit.fitting import fitting_of
 from sim2real.logs.importing import import_log
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +94,11 @@ def test_the_lqr_balances_under_the_fitted_ranges(cli, runs, fitted):
     words = "--policy", "lqr", "--params", runs / f"{fitted}.yaml", "--episodes", 20
     scores = cli("eval", "pendulum", *words)
     assert scores["balanced"] >= 0.8 and not scores["crashed"]
+
+
+@pytest.mark.study
+def test_a_motor_that_turns_against_its_commands_is_named(cli, data, tmp_path):
+    run = dict(np.load(data / "pendulum" / "partial.npz"))
+    np.savez(tmp_path / "run.npz", **run | {"accel_cmd_rad_s2": -run["accel_cmd_rad_s2"]})
+    fit = cli("fit", "pendulum", tmp_path / "run.npz", "--out", tmp_path / "p.yaml")
+    assert not fit["good"] and "acceleration counts the other way" in fit["verdict"]

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from sim2real import Problem, Unknown, solve
 from sim2real.control.loading import load_policy
 from sim2real.core.signals import gather
 from sim2real.fit.fitting import fitting_of
 from sim2real.fit.run import Run
-from sim2real.fit.shooting import Unknown, Windows, fit_windows
 from sim2real.rig.scenario import Scenario
 from sim2real.simulation.loop import Simulation
 from support.lockstep import InSimulator, record
@@ -17,16 +17,15 @@ TIMES = np.linspace(0, 1, 10)
 
 def slope_fit(measured, runs):
     """A line's slope, with an offset for each window and an unknown that nothing depends on."""
-    windows = Windows(
-        measured,
-        runs,
-        measured[:, :1],
-        np.ones(1),
-        1e-3,
-        lambda v, starts: starts + v["slope"][:, None, None] * TIMES,
+    problem = Problem(
+        unknowns={"slope": Unknown(0, -9, 9, 1), "idle": Unknown(3, 0, 9, 1)},
+        measured=measured[:, None],
+        predict=lambda v, starts: (starts + v["slope"][:, None, None] * TIMES)[:, :, None],
+        noise=np.array([1e-3]),
+        states=1,
+        runs=runs,
     )
-    unknowns = {"slope": Unknown(0, -9, 9, 1), "idle": Unknown(3, 0, 9, 1)}
-    return fit_windows(windows, unknowns, "a test", lambda: None)
+    return solve(problem, "a test")
 
 
 def test_intervals_hold_under_errors_that_last_many_windows():
@@ -72,7 +71,6 @@ def planted_runs(pendulum, count, seconds, seed=0):
         yield Run(pendulum, "planted", raw["board_time"], raw, sent, rate=50), truth
 
 
-@pytest.mark.slow
 @pytest.mark.study
 def test_intervals_cover_planted_pendulums_about_as_often_as_they_claim(pendulum):
     swing = "com", "arm_length", "viscous_friction", "encoder_lag"
@@ -87,7 +85,6 @@ def test_intervals_cover_planted_pendulums_about_as_often_as_they_claim(pendulum
     assert np.mean(list(covered.values())) >= 0.87 and min(map(np.mean, covered.values())) >= 0.75
 
 
-@pytest.mark.slow
 def test_compare_names_the_cars_fault_its_conditions_and_the_next_experiment(cli, car, tmp_path):
     truth = car.params().fixing(spin_ratio=0.6, delay=0.4, battery=7.3, ir_offset=0.3)
     bag = record(
@@ -119,7 +116,6 @@ PLANTED = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", PLANTED)
 @pytest.mark.study
 def test_after_measuring_validate_predicts_a_failure_that_nominal_params_miss(

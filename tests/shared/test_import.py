@@ -180,7 +180,9 @@ def test_it_says_what_it_took_for_what(imported):
         ("board_restarts", ["--part", "2"]),
     ],
 )
-def test_a_doubtful_log_is_refused_with_the_flag_that_settles_it(cli, samples, tmp_path, name, cure):
+def test_a_doubtful_log_is_refused_with_the_flag_that_settles_it(
+    cli, samples, tmp_path, name, cure
+):
     words = "import", "pendulum", samples / "reported" / f"{name}.csv", "--out", tmp_path / "bag"
     assert " ".join(cure[-2:]) in cli.refusal(*words).replace("'", "")
     cli(*words, *cure)

@@ -124,3 +124,28 @@ def test_a_mistake_gets_one_message_and_overwrites_nothing(cli, tmp_path):
     assert "duration" in cli.refusal("run", "car_sim", "duration:=soon")
     assert "no port" in cli.refusal("run", "car_real")
     assert "l_track" in cli.refusal("eval", "car", "--course", "moon")
+
+
+def test_parameters_that_were_fitted_together_are_drawn_together(car, tmp_path):
+    """Every fitted robot has the same product. Only `spin_ratio` has room to spare in its range."""
+    speeds = np.linspace(20, 30, 11)
+    fitted = car.params().replacing(
+        {
+            "no_load_speed": {"range": (20, 30), "draws": tuple(speeds)},
+            "stiction": {"range": (20, 30), "draws": tuple(600 / speeds)},
+            "spin_ratio": {"range": (0.2, 0.5), "draws": (0.3,) * 11},
+        }
+    )
+    fitted.save(tmp_path / "p.yaml")
+
+    def drawn(*overrides):
+        each = car.params(tmp_path / "p.yaml", overrides).draw(np.random.default_rng(0), 500)
+        return each["no_load_speed"] * each["stiction"], each
+
+    products, each = drawn()
+    assert products == pytest.approx(600) and np.ptp(each["stiction"]) == pytest.approx(10)
+    assert (each["spin_ratio"].min(), each["spin_ratio"].max()) == pytest.approx(
+        (0.2, 0.5), abs=0.01
+    )
+    products, each = drawn("stiction=10:40")
+    assert np.ptp(products) > 500 and each["stiction"].min() < 11

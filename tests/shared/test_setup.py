@@ -162,3 +162,17 @@ def test_a_folder_of_something_else_is_left_alone(cli, setup, tmp_path):
     assert "setup of a cart, not a car" in cli.refusal("setup", "car", "--out", out)
     (out / "setup.yaml").write_text("format: 1\nrig: cart\nstage: done\n")
     assert setup() is None and "setup.yaml: stage" in cli.errors
+
+
+@pytest.mark.long
+def test_a_fit_that_is_not_good_does_not_become_the_default(
+    cli, setup, onwards, monkeypatch, tmp_path
+):
+    good = setup("y", "n", words=("port:=rail", onwards), status=0)
+    kept = Path(good["params"]).read_bytes()
+    shutil.rmtree(tmp_path / "mine" / "bags" / "shove")
+    monkeypatch.setattr(Cart, "gain", -0.7)
+    assert setup("y", words=("port:=rail", onwards))["outcome"] == "paused"
+    assert "not good" in cli.errors and "counts the other way" in cli.errors
+    assert Path(saved.defaults(CART, {})["params"]).read_bytes() == kept
+    assert (tmp_path / "mine" / "params.yaml.rejected1").is_file()

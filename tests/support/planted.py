@@ -21,6 +21,16 @@ ARM = """<mujoco>
     <position name="elbow" joint="elbow" kp="8" forcerange="-3 3"/>
   </actuator>
 </mujoco>"""
+SERVO = """<mujoco>
+  <compiler angle="radian"/> <option timestep="0.005" integrator="implicitfast"/>
+  <default><geom contype="0" conaffinity="0"/></default>
+  <worldbody><body name="lever" pos="0 0 0.3">
+    <joint name="shaft" axis="0 1 0" range="-2 2" damping="{damping}" armature="{armature}"
+           frictionloss="{friction}"/>
+    <geom type="sphere" pos="0 0 -0.15" size="0.02" mass="{mass}"/>
+  </body></worldbody>
+  <actuator><position name="shaft" joint="shaft" kp="{gain}" {delay}/></actuator>
+</mujoco>"""
 CART_POLE = """<mujoco>
   <option timestep="0.005"/>
   <default><geom contype="0" conaffinity="0"/></default>
@@ -43,6 +53,12 @@ def arm(gain=12, damping=0.5, friction=0.1, zero=0, force=3, delay=0):
     )
 
 
+def servo(gain=10, damping=0.4, friction=0.08, armature=0.02, mass=0.3, delay=0):
+    late = f'delay="{delay}" nsample="40" interp="linear"' if delay else ""
+    joint = {"damping": damping, "friction": friction, "armature": armature}
+    return SERVO.format(gain=gain, mass=mass, delay=late, **joint)
+
+
 def cart_pole(mass=0.6, length=0.4, damping=2.0, friction=0.3):
     return CART_POLE.format(mass=mass, length=length, damping=damping, friction=friction)
 
@@ -55,13 +71,19 @@ def moves(seed, size, count):
     return lambda time: size * (np.sin(rates * time).mean(axis=0) + 0.4 * levels[int(time / 0.7)])
 
 
-def write_log(path, xml, commands, seconds, period=0.02, irregular=False, shape=None, seed=0):
-    """`shape(model, data, command)` may stand between a command and the actuators."""
+def write_log(
+    path, xml, commands, seconds, period=0.02, irregular=False, shape=None, seed=0, noise=2e-4
+):
+    """`shape(model, data, command)` may stand between a command and the actuators.
+
+    The true speeds, which the log lacks, are saved beside it as NAME.npy.
+    """
     model, rng = mujoco.MjModel.from_xml_string(xml), np.random.default_rng(seed)
-    data, rows = mujoco.MjData(model), []
+    data, rows, speeds = mujoco.MjData(model), [], []
     while data.time < seconds:
         command = commands(data.time)
-        rows.append([data.time, *(data.qpos + rng.normal(0, 2e-4, model.nq)), *command])
+        rows.append([data.time, *(data.qpos + rng.normal(0, noise, model.nq)), *command])
+        speeds.append(data.qvel.copy())
         tick = period * (rng.uniform(0.5, 2) if irregular else 1)
         for _ in range(round(tick / model.opt.timestep)):
             data.ctrl[:] = shape(model, data, command) if shape else command
@@ -69,4 +91,21 @@ def write_log(path, xml, commands, seconds, period=0.02, irregular=False, shape=
     names = [f"{model.joint(index).name}.position" for index in range(model.njnt)]
     names += [f"{model.actuator(index).name}.command" for index in range(model.nu)]
     np.savetxt(path, rows, "%.6f", ",", header=",".join(["time", *names]), comments="")
+    np.save(path.with_suffix(".npy"), speeds)
+    return path
+
+
+def columns_of(path):
+    table = np.genfromtxt(path, delimiter=",", names=True, deletechars="")
+    return {name: table[name] for name in table.dtype.names}
+
+
+def with_columns(source, path, change):
+    """A copy of a log. `change` takes its columns by name, and gives the new ones. NaN is blank."""
+    columns = change(columns_of(source))
+    rows = (
+        ",".join("" if np.isnan(v) else f"{v:.6f}" for v in row)
+        for row in zip(*columns.values(), strict=True)
+    )
+    path.write_text("\n".join([",".join(columns), *rows, ""]))
     return path

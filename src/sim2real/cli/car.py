@@ -1,4 +1,4 @@
-"""predict, tune and track: the commands that only the car has."""
+"""tune and track: the commands that only the car has."""
 
 import math
 from pathlib import Path
@@ -19,19 +19,14 @@ if TYPE_CHECKING:
 Car = Annotated[str, typer.Argument(metavar="RIG", help="car")]
 
 
-@app.command()
-def predict(
-    rig_name: Car,
-    pwm: Annotated[tuple[float, float], typer.Option(metavar="LEFT RIGHT")],
-    params: common.ParamsFile = None,
-    overrides: common.Overrides = None,
-    as_json: common.Json = False,
-) -> None:
-    """The car's steady speed (m/s) and yaw rate (rad/s, left positive) for a command."""
+def steady_motion(
+    rig_name: str, pwm: tuple[float, float], params: Path | None, overrides: list[str]
+) -> dict[str, float]:
+    """For `predict --pwm`."""
     from sim2real.rigs.car import physics
 
-    car = _car(rig_name, "predict")
-    show(physics.predict(car, car.params(params, overrides or []), pwm), as_json)
+    car = _car(rig_name, "predict --pwm")
+    return physics.predict(car, car.params(params, overrides), pwm)
 
 
 @app.command()

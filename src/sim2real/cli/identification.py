@@ -1,5 +1,6 @@
-"""fit, compare and validate."""
+"""fit, predict, compare and validate."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +9,17 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, progress, show, warn
 from sim2real.cli.importing import with_log_flags
+from sim2real.core.errors import UserError
+from sim2real.core.files import write_atomically
 from sim2real.core.outputs import reserve
-from sim2real.core.sheets import Sheet, parameter_sheet, shown, with_interval
+from sim2real.core.sheets import Sheet, parameter_sheet, with_interval
 from sim2real.logs.options import LogOptions
 from sim2real.rig.registry import find_rig
 
 RigFolder = Annotated[
     str | None, typer.Option("--rig", metavar="FOLDER", help="The rig, if it is not installed")
 ]
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
 @app.command()
@@ -26,11 +30,15 @@ def fit(
     out: Annotated[Path, typer.Option(help="The params file to write")],
     logs: LogOptions,
     params: Annotated[Path | None, typer.Option(help="The prior; default: the rig's own")] = None,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[LOG@]FROM:TO", help="Seconds to leave out, as when it was touched"),
+    ] = None,
     report: common.ReportFile = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Fit the simulator to measurements. What they cannot determine keeps its prior."""
+    """Fit the simulator to measurements, and check it on a part of them that is left out."""
     from sim2real.bags.recording import is_simulated
     from sim2real.fit.fitting import fitting_of
     from sim2real.views.page import write_page
@@ -39,7 +47,7 @@ def fit(
     rig = find_rig(rig_name)
     prior = rig.params(params)
     with progress("fitting") as update:
-        found = fitting_of(rig).fit(rig, inputs, prior, update, logs)
+        found = fitting_of(rig).fit(rig, inputs, prior, update, replace(logs, skip=skip or ()))
     flags = found.flags(prior)
     warn(flags)
     made_from = list(dict.fromkeys([*prior.made_from, *(path.name for path in inputs)]))
@@ -49,31 +57,78 @@ def fit(
     fitted = found.applied_to(prior).model_copy(update=origin)
     fitted.save(out)
     parameters = fitted.described(identified=found.identified)
-    verdict = f"{len(found.identified)} of {len(found.estimates)} fitted parameters were identified"
-    verdict += f", with {len(flags)} warning(s)." if flags else "."
-    findings = dict(found.findings)
-    if held_out := findings.pop("held_out", None):
-        before, after = (
-            f"{shown(held_out[key])} {held_out['unit']}" for key in ("before", "after")
-        )
-        verdict += f" On data that was not fitted, the RMS error went from {before} to {after}."
-        findings["held out"] = {key: held_out[key] for key in ("seconds", "runs")}
-    verdict += _not_real(simulated)
-    remarks = common.lines(findings)
+    verdict, held_out = found.verdict + _not_real(simulated), found.held_out
+    count = f"{len(found.identified)} of {len(found.estimates)} parameters were identified."
+    remarks = [*common.lines({key: each for key, each in found.findings.items() if each}), count]
+    sheets = [held_out.sheet()] if held_out else []
     if report:
-        title, good = f"sim2real fit {rig.name}", bool(found.identified) and not flags
-        good = good and not (held_out and held_out["after"] > held_out["before"])
-        sheets = [parameter_sheet(parameters)]
-        write_page(report, title, verdict, good, [*flags, *remarks], [*found.figures, *sheets])
+        figures = [*found.figures, *(held_out.figures() if held_out else ())]
+        parts = [*sheets, *figures, parameter_sheet(parameters)]
+        notes = [flag for flag in (*flags, *remarks) if flag not in verdict]
+        write_page(report, f"sim2real fit {rig.name}", verdict, found.good, notes, parts)
     estimated = parameter_sheet({name: parameters[name] for name in found.estimates})
-    result = {"parameters": parameters, **found.findings, "simulated": simulated, "warnings": flags}
-    show(result, as_json, estimated, *remarks, f"{verdict} Wrote {out}")
+    result = {
+        "good": found.good,
+        "verdict": verdict,
+        "held_out": held_out and held_out.described(),
+        "mistake": found.mistake and asdict(found.mistake),
+        "parameters": parameters,
+        **found.findings,
+        "simulated": simulated,
+        "warnings": flags,
+    }
+    show(result, as_json, estimated, *sheets, *remarks, f"{verdict} Wrote {out}")
+
+
+@app.command()
+@with_log_flags
+def predict(
+    rig_name: common.RigName,
+    logs: LogOptions,
+    tables: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[LOG]...", help="Tables whose measured cells end early"),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder for the filled tables")] = None,
+    pwm: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LEFT RIGHT", help="In place of logs: the car's steady motion"),
+    ] = None,
+    params: common.ParamsFile = None,
+    overrides: common.Overrides = None,
+    force: common.Force = False,
+    as_json: common.Json = False,
+) -> None:
+    """Fill in a log's blank readings, from its last measured row and its commands."""
+    from sim2real.cli.car import steady_motion
+    from sim2real.fit import prediction
+    from sim2real.logs.unfinished import read_unfinished
+
+    if pwm and not (tables or out):
+        return show(steady_motion(rig_name, pwm, params, overrides or []), as_json)
+    if pwm or not (tables and out):
+        raise UserError("give logs and --out FOLDER, or for the car only --pwm LEFT RIGHT")
+    is_text = [path.suffix.lower() not in WORKBOOKS for path in tables]
+    paths = [
+        out / (t.name if text else f"{t.stem}.csv") for t, text in zip(tables, is_text, strict=True)
+    ]
+    reserve(*paths, force=force)
+    rig, texts = find_rig(rig_name), []
+    loaded = rig.params(params, overrides or [])
+    with progress("predicting", len(tables)) as update:
+        for table in (read_unfinished(path, rig, logs) for path in tables):
+            warn(table.recording.warnings)
+            texts.append(table.filled(prediction.predict(table.recording, table.measured, loaded)))
+            update(len(texts))
+    for path, text in zip(paths, texts, strict=True):
+        write_atomically(path, text)
+    show({"written": list(map(str, paths))}, as_json, f"Wrote {len(paths)} table(s) in {out}")
 
 
 @app.command()
 @with_log_flags
 def compare(
-    bag: Annotated[Path, typer.Argument(help="A bag or a log")],
+    inputs: Annotated[list[Path], typer.Argument(help="Bags or logs")],
     logs: LogOptions,
     params: common.ParamsFile = None,
     policy: Annotated[str | None, typer.Option(help="Take training ranges from this")] = None,
@@ -82,28 +137,37 @@ def compare(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Say what is wrong in a run or an experiment, with the evidence and what to do next."""
+    """Say what is wrong in runs or experiments, with the evidence and what to do next."""
     from sim2real.control.loading import load_policy
     from sim2real.fit import comparison
     from sim2real.logs.importing import read_bag_or_log
     from sim2real.sources import saved
     from sim2real.students.finding import params_of_run
-    from sim2real.views.report import write_report
+    from sim2real.views.report import write_report, write_summary
 
     reserve(report, force=force)
-    recording = read_bag_or_log(bag, find_rig(folder) if folder else None, logs)
-    warn(recording.warnings)
-    params = params or saved.params_for(recording)
-    loaded = params_of_run(recording, recording.rig.params(params))
-    trained_on = load_policy(recording.rig, policy, loaded).trained_on if policy else None
-    with progress("comparing"):
-        found = comparison.compare(recording, loaded, trained_on, params)
-    if recording.simulated:
-        found.notes.insert(0, _not_real([str(bag)]).strip())
+    compared = {}
+    for path in dict.fromkeys(inputs):
+        recording = read_bag_or_log(path, find_rig(folder) if folder else None, logs)
+        warn(recording.warnings)
+        file = params or saved.params_for(recording)
+        loaded = params_of_run(recording, recording.rig.params(file))
+        trained_on = load_policy(recording.rig, policy, loaded).trained_on if policy else None
+        with progress(f"comparing {path.name}"):
+            compared[str(path)] = found = comparison.compare(recording, loaded, trained_on, file)
+        if recording.simulated:
+            found.notes.insert(0, _not_real([str(path)]).strip())
+        found.extras |= {"simulated": recording.simulated, "warnings": recording.warnings}
+    if len(compared) > 1:
+        together = comparison.Summary(compared)
+        if report:
+            write_summary(report, together)
+        return show(
+            together.as_json(), as_json, *together.lines(), together.sheet(), together.verdict
+        )
     if report:
         write_report(report, recording, loaded, found)
-    result = {**found.as_json(), "simulated": recording.simulated, "warnings": recording.warnings}
-    show(result, as_json, *found.lines(), *found.sheets())
+    show(found.as_json(), as_json, *found.lines(), *found.sheets())
 
 
 @app.command()

@@ -39,7 +39,11 @@ JOBS = {
         "fit": Listing(
             "identification", "Fit the simulator to measurements", "car wall turn --out car.yaml"
         ),
-        "predict": Listing("car", "The car's speed and yaw rate for a command", "car --pwm 45 0"),
+        "predict": Listing(
+            "identification",
+            "Fill in what a log's commands would make the rig do",
+            "./arm log.csv --params arm.yaml --out predicted",
+        ),
         "export": Listing(
             "robot", "Write the fitted model as plain MJCF", "./arm --params arm.yaml --out arm.xml"
         ),

@@ -22,7 +22,7 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.outputs import making_folders, note_input, was_taken
 
 MEGABYTE = 2**20
-MOST_ITEMS = 40_000  # keys, values and brackets of a YAML file, which is slow to read
+MOST_ITEMS = 80_000  # keys, values and brackets of a YAML file, which is slow to read
 MOST_LEVELS = 32  # of lists and mappings inside each other, in YAML or JSON
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LOCK, STAGING = ".lock", ".staging-"

@@ -28,6 +28,7 @@ WIDENING = 4  # times its range: what is plausible of a parameter that does not 
 # robot's joints and they are these, it takes more.
 UNLIKE, UNLIKE_WITH_SAME_JOINTS = 0.3, 0.6
 OF_THE_RIG = ("if_absent", "mjcf", "possible")  # fields that no other file can change
+UNFITTED = {"interval": None, "draws": None, "plain": None}
 
 
 class Parameter(Strict):
@@ -41,6 +42,10 @@ class Parameter(Strict):
     margin: float | None = Field(None, ge=0)
     interval: tuple[float, float] | None = None  # 95%, from the fit named in `source`
     identified: bool = False
+    # Its value in each of some robots that all explain the fit's logs. Parameters that trade
+    # against each other are drawn as one of those robots has them.
+    draws: tuple[float, ...] | None = None
+    plain: float | None = None  # for `export`: its fitted value without the effects that MJCF lacks
 
     # The rest are read only from a rig's own params, and are never saved.
     mjcf: str | None = Field(None, exclude=True)  # what it sets in the model
@@ -62,6 +67,12 @@ class Parameter(Strict):
         """The fit's interval, unless the value has since been edited to lie outside it."""
         holds = self.interval and self.interval[0] <= self.value <= self.interval[1]
         return self.interval if holds else None
+
+    @property
+    def joint_draws(self) -> tuple[float, ...]:
+        """The fit's draws, unless the range has since been edited to leave any out."""
+        holds = self.draws and self.range[0] <= min(self.draws) <= max(self.draws) <= self.range[1]
+        return self.draws if self.draws and holds else ()
 
     @model_validator(mode="after")
     def _value_is_in_range(self) -> Self:
@@ -109,8 +120,17 @@ class Params(Strict):
         shares[~is_new] = rng.random(shares[~is_new].shape)
         if is_new.any():
             shares[is_new] = rng.spawn(1)[0].random(shares[is_new].shape)
-        draws = low + (high - low) * shares
-        return dict(zip(self.parameters, draws, strict=True))
+        drawn = dict(zip(self.parameters, low + (high - low) * shares, strict=True))
+        together = {n: np.array(p.joint_draws) for n, p in self.parameters.items() if p.joint_draws}
+        robots = rng.random(count) if together else np.zeros(count)
+        for name, values in together.items():
+            # Each takes one fitted robot's value, and strays as far as its range has room to spare.
+            least, most = self.parameters[name].range
+            spare = np.interp(
+                drawn[name], (least, most), (least - values.min(), most - values.max())
+            )
+            drawn[name] = values[(robots * len(values)).astype(int)] + spare
+        return drawn
 
     def plausible(self, name: str) -> tuple[float, float]:
         limits = self.parameters[name].plausible
@@ -126,7 +146,12 @@ class Params(Strict):
         return self.model_copy(update={"parameters": parameters})
 
     def measured(
-        self, name: str, value: float, interval: tuple[float, float], source: str
+        self,
+        name: str,
+        value: float,
+        interval: tuple[float, float],
+        source: str,
+        draws: Collection[float] = (),
     ) -> dict[str, Any]:
         """For `replacing`. The range is the interval, and what the rig may do on another day."""
         entry, (least, most) = self.parameters[name], self.plausible(name)
@@ -139,13 +164,14 @@ class Params(Strict):
             "range": (_short(low), _short(high)),
             "interval": tuple(map(_short, interval)),
             "identified": True,
+            "draws": tuple(map(_short, draws)) or None,
             "source": source,
         }
 
     def fixing(self, **values: float) -> "Params":
         """A copy in which these parameters are known exactly."""
         return self.replacing(
-            {name: {"value": v, "range": (v, v), "interval": None} for name, v in values.items()}
+            {name: {"value": v, "range": (v, v), **UNFITTED} for name, v in values.items()}
         )
 
     def believed(self) -> "Params":
@@ -171,7 +197,7 @@ class Params(Strict):
                 raise UserError(f"{name} needs a number or low:high, not {text!r}") from None
             value = params[name] if low <= params[name] <= high else (low + high) / 2
             change = {"value": value, "range": (low, high), "source": "set by hand"}
-            params = params.replacing({name: {**change, "interval": None, "identified": False}})
+            params = params.replacing({name: {**change, **UNFITTED, "identified": False}})
             _doubt_implausible(params.parameters[name], (low, high), name)
         return params
 

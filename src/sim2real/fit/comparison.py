@@ -1,5 +1,6 @@
 """Says what is wrong about a recording, with the evidence and what to do next."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet
-from sim2real.core.signals import Array
 from sim2real.fit.channel import Channel
 from sim2real.fit.diagnosis import Diagnosis, one_delay
 from sim2real.fit.finding import Finding, Wording
@@ -44,8 +44,20 @@ class Comparison:
 
     @property
     def good(self) -> bool | None:
-        """Whether nothing was found. None if that is only as there was no motion to compare."""
-        return not self.findings if self.channels or self.findings else None
+        """Whether nothing was found or is beyond its tolerance. None if nothing was compared."""
+        if not (self.channels or self.findings):
+            return None
+        return not self.findings and self.worst[0] <= 1
+
+    @property
+    def worst(self) -> tuple[float, str, str]:
+        """The largest error in tolerances, with its regime and its channel."""
+        excesses = [
+            (rms / self.channels[name].tolerance, regime, name)
+            for regime, errors in self.regimes.items()
+            for name, rms in errors.items()
+        ]
+        return max(excesses, default=(0.0, "", ""))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -53,7 +65,7 @@ class Comparison:
             "good": self.good,
             "findings": [each.as_json() for each in self.findings],
             "notes": self.notes,
-            "rms": {name: _rms(channel) for name, channel in self.channels.items()},
+            "rms": {name: channel.rms for name, channel in self.channels.items()},
             "regimes": self.regimes,
             "conditions": {name: asdict(each) for name, each in self.conditions.items()},
             **self.extras,
@@ -71,7 +83,7 @@ class Comparison:
 
     def sheets(self) -> list[Sheet]:
         errors = [
-            [name, each.unit, each.tolerance, _rms(each)]
+            [name, each.unit, each.tolerance, each.rms]
             + [errors.get(name) for errors in self.regimes.values()]
             for name, each in self.channels.items()
         ]
@@ -93,6 +105,53 @@ class Comparison:
         return [*self.evidence, *traces]
 
 
+@dataclass(frozen=True)
+class Summary:
+    """The comparisons of several recordings, by their names."""
+
+    comparisons: Mapping[str, Comparison]
+
+    @property
+    def good(self) -> bool | None:
+        known = [each.good for each in self.comparisons.values() if each.good is not None]
+        return all(known) if known else None
+
+    @property
+    def verdict(self) -> str:
+        followed = sum(bool(each.good) for each in self.comparisons.values())
+        return f"The simulator follows {followed} of {len(self.comparisons)} runs with no fault."
+
+    def as_json(self) -> dict[str, Any]:
+        runs = [{"run": name, **each.as_json()} for name, each in self.comparisons.items()]
+        pooled = {
+            channel: float(
+                np.sqrt(np.mean([r["rms"][channel] ** 2 for r in runs if channel in r["rms"]]))
+            )
+            for channel in self._channels
+        }
+        return {"verdict": self.verdict, "good": self.good, "rms": pooled, "runs": runs}
+
+    def lines(self) -> list[str]:
+        return [
+            "\n".join([f"{name}:", *each.lines(), ""]) for name, each in self.comparisons.items()
+        ]
+
+    def sheet(self) -> Sheet:
+        rows = [
+            [
+                name,
+                each.good,
+                *(c.rms if (c := each.channels.get(n)) else None for n in self._channels),
+            ]
+            for name, each in self.comparisons.items()
+        ]
+        return Sheet("Open-loop RMS error", ["run", "good", *self._channels], rows)
+
+    @property
+    def _channels(self) -> list[str]:
+        return list(dict.fromkeys(n for each in self.comparisons.values() for n in each.channels))
+
+
 def compare(
     recording: Recording,
     params: Params,
@@ -111,7 +170,7 @@ def compare(
         diagnosis.measure()
         channels = fitting.channels(recording, params)
         found.channels = {name: each for name, each in channels.items() if len(each.seconds)}
-        diagnosis.search({name: each.tolerance for name, each in found.channels.items()})
+        diagnosis.search(found.channels)
         found.extras, found.notes = fitting.remarks(recording)
     except UserError as error:
         found.notes = [f"Nothing could be replayed: {error}."]
@@ -126,25 +185,20 @@ def compare(
 
 
 def _conclude(found: Comparison, fitting: Fitting, diagnosis: Diagnosis, wording: Wording) -> None:
-    excesses = [
-        (rms / found.channels[name].tolerance, regime, name)
-        for regime, errors in found.regimes.items()
-        for name, rms in errors.items()
-    ]
-    excess, regime, channel = max(excesses, default=(0.0, "", ""))
+    excess, regime, channel = found.worst
     closer = fitting.regimes[regime] if excess > 1 else None
     found.next_experiment = next((f.experiment for f in found.findings if f.experiment), closer)
     if found.findings:
         first, *more = found.findings
         found.verdict = first.statement + f" There are {len(more) + 1} findings." * bool(more)
     elif excess > 1:
-        found.verdict = (
-            "No fault was found. At the params' own values, the simulator is furthest off in "
-            f"{channel} when {regime}: {excess:.1f}× its tolerance."
-        )
         command = wording.command(f"measure {closer}" if closer else "fit")
-        found.notes.insert(0, f"To bring it closer, run `{command}`{', then fit' * bool(closer)}.")
-        found.notes[:0] = _within_ranges(diagnosis, wording)
+        found.verdict = (
+            f"The simulator does not follow this run closely enough: its error in {channel} when "
+            f"{regime} is {excess:.1f} times the tolerance. No fault of the rig was found. "
+            f"{'Measure it, and then fit it' if closer else 'Fit it'}: `{command}`"
+        )
+        found.notes[:0] = _unlike_the_params(diagnosis, wording)
     elif found.channels:
         found.verdict = "No fault was found. The simulator follows this run within its tolerances."
     elif found.conditions:
@@ -153,21 +207,21 @@ def _conclude(found: Comparison, fitting: Fitting, diagnosis: Diagnosis, wording
         found.verdict = "This recording shows nothing that can be compared with the simulator."
 
 
-def _within_ranges(diagnosis: Diagnosis, wording: Wording) -> list[str]:
+def _unlike_the_params(diagnosis: Diagnosis, wording: Wording) -> list[str]:
     params = diagnosis.params
     unlike = [
         f"{name} is {wording.amount(name, each.value)}, not {wording.amount(name, params[name])}"
         for name, each in diagnosis.estimates.items()
         if diagnosis.outside(name, (params[name], params[name]))
     ]
-    return [f"Within the params' ranges, {'; '.join(unlike)}."] if unlike else []
+    return [f"In this run, {'; '.join(unlike)}."] if unlike else []
 
 
 def _errors_by_regime(fitting: Fitting, channels: dict[str, Channel]) -> dict[str, Errors]:
     found = {}
     for index, regime in enumerate(fitting.regimes):
         found[regime] = {
-            name: _rms(channel, within)
+            name: channel.rms_in(within)
             for name, channel in channels.items()
             if (within := channel.regimes == index).mean() >= LEAST_SHARE
         }
@@ -218,8 +272,3 @@ def _stops(recording: Recording) -> list[str]:
     stops = [each.details for each in recording.events if each.word == "disarmed"]
     whys = dict.fromkeys(each.get("why") for each in stops if each.get("by_rule", True))
     return [f"The rig was stopped: {why}." for why in whys if why]
-
-
-def _rms(channel: Channel, within: Array | None = None) -> float:
-    errors = channel.measured - channel.predicted
-    return float(np.sqrt(np.mean(np.square(errors if within is None else errors[within]))))

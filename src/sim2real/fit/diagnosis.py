@@ -10,6 +10,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
+from sim2real.fit.channel import Channel
 from sim2real.fit.finding import Finding, Wording
 from sim2real.fit.fit import Estimate
 from sim2real.fit.fitting import fitting_of
@@ -25,6 +26,7 @@ SURVEYED = 300.0  # s of windows that are looked through for sudden errors
 FEWEST_WINDOWS = 4
 # In tolerances. A window's start is fitted here, which about halves its error.
 TOO_LARGE, SUDDEN, NOTICEABLE = 0.5, 0.35, 0.15
+GROSS = 3.0  # an error that a fit of a rig that was once fitted is not likely to cure
 MOST_WINDOWS = 0.85  # the share that must be followed, for the cause to be known
 MOSTLY_NOISE = 0.8  # of an error
 STANDS_OUT = 3.0  # times the error of a calm window
@@ -47,6 +49,7 @@ class Diagnosis:
         self._given, self.params = params, with_one_delay(recording, params)
         self._fitting = fitting_of(recording.rig)
         self._ranges = {name: entry.range for name, entry in self.params.parameters.items()}
+        self._channels: Mapping[str, Channel] = {}
         self.findings: list[Finding] = []
         self.estimates: dict[str, Estimate] = {}
         self.figures: list[Figure] = []
@@ -65,9 +68,10 @@ class Diagnosis:
                 evidence = f"{self._against_range(name, seen.value)} It was {seen.source}."
                 self.findings.append(self._wording.finding([name], statement, evidence))
 
-    def search(self, tolerances: Mapping[str, float]) -> None:
+    def search(self, channels: Mapping[str, Channel]) -> None:
         """What the simulator's errors show."""
-        found = []
+        found, self._channels = [], channels
+        tolerances = {name: each.tolerance for name, each in channels.items()}
         for run, stage in self._fitting.probes(self._recording, self.params, tolerances):
             probe = Probe(run, stage, self.params)
             try:
@@ -89,7 +93,8 @@ class Diagnosis:
     def _examine(self, probe: Probe) -> list[Finding]:
         run, stage = probe.run, probe.stage
         trials = 1 + len(stage.unknowns) + len(stage.starts)
-        if len(spans := stage.spans(run, WORK / trials)) < FEWEST_WINDOWS:
+        spans = [span for _, span in stage.windows([run], WORK / trials)]
+        if len(spans) < FEWEST_WINDOWS:
             return []
         unknowns, ranges = stage.sought(self.params), {}
         for name, unknown in unknowns.items():
@@ -98,9 +103,11 @@ class Diagnosis:
                 unknowns[name] = replace(unknown, guess=seen.value)
                 low, high = min(low, seen.low), max(high, seen.high)
             ranges[name] = low, high
-        found = explain(probe.windows([(run, span) for span in spans]), unknowns, ranges)
+        found = explain(
+            replace(probe.problem([(run, span) for span in spans]), unknowns=unknowns), ranges
+        )
         values = {name: each.value for name, each in found.estimates.items()}
-        everywhere = stage.spans(run, SURVEYED)
+        everywhere = [span for _, span in stage.windows([run], SURVEYED)]
         errors = probe.errors(everywhere, values)
 
         slips = self._slips(probe, everywhere, errors, values) if stage.led else []
@@ -108,7 +115,7 @@ class Diagnosis:
         if frozen := self._frozen(probe, found):
             return frozen
         if not is_explained:  # then a parameter that helps may only be standing in for the cause
-            return [*slips, self._poorly_followed(probe, found, errors)]
+            return [*slips, *self._poorly_followed(probe, found, errors)]
         if len(found.culprits) > 1 and _rms(found.before) < NOTICEABLE:
             found = replace(found, culprits=[])  # likelier than faults that hide each other
         self._keep(probe, found)
@@ -178,19 +185,32 @@ class Diagnosis:
         )
         return [replace(finding, cause="no_motion")]
 
-    def _poorly_followed(self, probe: Probe, found: Explanation, errors: Array) -> Finding:
+    def _poorly_followed(self, probe: Probe, found: Explanation, errors: Array) -> list[Finding]:
         sensor = probe.run.rig.sensors.get(probe.signals)
         if sensor and isinstance(sensor.noise, str) and found.noise > MOSTLY_NOISE * _rms(errors):
             evidence = f"It scatters by {probe.in_units(found.noise)} from one reading to the next."
             statement = f"The reading of {probe.signals} is noisy."
-            return self._wording.finding([sensor.noise], statement, evidence)
-        return self._wording.unexplained(
-            f"The simulator does not follow {probe.signals}, and the cause is unexplained.",
+            return [self._wording.finding([sensor.noise], statement, evidence)]
+        compared = {n: self._channels[n] for n in probe.stage.predicts if n in self._channels}
+        if compared and not (
+            compared := {n: c for n, c in compared.items() if c.rms > c.tolerance}
+        ):
+            return []
+        signals = ", ".join(compared) or probe.signals
+        evidence = (
             f"The error is still {probe.in_units(_rms(errors))} with the best values of "
-            f"{len(found.estimates)} parameters, even if a few may leave their ranges.",
-            "Check the wiring and directions, that nothing is loose or touched the rig, and that "
-            "the params are this rig's.",
+            f"{len(found.estimates)} parameters, even if a few may leave their ranges."
         )
+        if not self._given.made_from or _rms(errors) < GROSS:
+            statement = f"The simulator does not yet follow {signals}."
+            advice = "Fit it. If the cause is no parameter, the fit names it where it can."
+            return [self._wording.with_step("fit", "not_fitted", statement, evidence, advice)]
+        statement = f"The simulator does not follow {signals}, and the cause is unexplained."
+        advice = (
+            "Check the wiring and directions, that nothing is loose or touched the rig, and that "
+            "the params are this rig's."
+        )
+        return [self._wording.unexplained(statement, evidence, advice)]
 
     def _sudden(self, probe: Probe, spans: list[Span], errors: Array) -> list[Finding]:
         sudden = np.flatnonzero(errors > max(SUDDEN, 2 * STANDS_OUT * np.median(errors)))

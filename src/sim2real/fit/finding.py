@@ -40,6 +40,31 @@ class Finding:
         return words | {"evidence": self.evidence, "advice": self.advice, "next": self.command}
 
 
+@dataclass(frozen=True)
+class Mistake:
+    """A usual cause that explains why a model does not fit its logs.
+
+    Attributes:
+        cause: `reversed`, `swapped`, `unit`, `zero`, `timing` or `touch`.
+        declaration: What tells sim2real of it: code for the rig's features, or flags.
+        is_harmless: Whether the fit can be trusted before that is done.
+    """
+
+    cause: str
+    statement: str
+    declaration: str
+    is_harmless: bool = False
+
+    @property
+    def advice(self) -> str:
+        if self.declaration.startswith("--"):
+            return f"To confirm that, fit again with {self.declaration}"
+        return (
+            f"To declare that for its logs and the real robot, put {self.declaration} among the "
+            "`features` in rig.py, import Conventions from sim2real there, and fit again."
+        )
+
+
 class Cause(Strict):
     """An entry of a rig's causes.yaml: what it means if a parameter is outside its range."""
 

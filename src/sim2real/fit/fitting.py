@@ -1,6 +1,6 @@
 """How a rig's simulator is held to recordings. The defaults serve any rig with a model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,11 +11,19 @@ from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, sample_at, select
+from sim2real.fit import signals
 from sim2real.fit.channel import Channel, grown_noise, open_loop_channels
 from sim2real.fit.completeness import refuse_cut_short
+from sim2real.fit.declaring import described
+from sim2real.fit.finding import Mistake
 from sim2real.fit.fit import Estimate, Fit, pooled
-from sim2real.fit.replay import open_loop
-from sim2real.fit.run import Run
+from sim2real.fit.held_out import split
+from sim2real.fit.hints import Hints
+from sim2real.fit.prior import Unknown
+from sim2real.fit.problem import Advance
+from sim2real.fit.procedure import Procedure
+from sim2real.fit.replay import Replay, open_loop
+from sim2real.fit.run import Run, Span, with_skips
 from sim2real.fit.stage import Stage
 from sim2real.logs.importing import read_bag_or_log, read_runs
 from sim2real.logs.options import LogOptions
@@ -23,13 +31,14 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import RealRun, Scenario
 from sim2real.rig.topics import BOARD_TIME
 
-Advance = Callable[..., None]  # shows that work goes on, perhaps with a `remark`
 MOST_POSES = 1024  # that are worked out at a time
 MOST_SUSPECTS = 16  # beyond so many parameters, `compare` suspects only those that are fitted
 LONGEST_TRIAL = 120.0  # s of a run that `validate` simulates
-# Where a rig states no tolerance: so much of a signal's standard deviation, and of its noise,
+# Where a rig states no tolerance: so much of a signal's motion in a window, and of its noise,
 # which even a perfect model meets both at a window's start and along it.
-OF_SPREAD, OF_NOISE, OF_GROWN_NOISE = 0.1, 3, 1.5
+OF_MOTION, OF_NOISE, OF_GROWN_NOISE = 0.15, 3, 1.5
+ASSUMED_START = 0.1  # in its own unit: the error of a reading that is not predicted
+IDENTIFIED = 0.5  # of a parameter's range: the widest interval of one that is identified
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +47,7 @@ class Fitting:
 
     Attributes:
         tolerances: The raw readings to predict, each with the RMS error of a model that is good
-            enough to train on. By default, every sensor that names something in the model.
+            enough to train on. By default, every sensor that measures the robot.
         free: The parameters to fit. By default, all that have a range.
         window: Seconds of open loop. An unstable rig falls, whatever the model.
         warm_up: Seconds of earlier commands to play before a window; more than the longest delay.
@@ -56,7 +65,7 @@ class Fitting:
     agrees_within: float = 0.2
 
     def run(self, recording: Recording, params: Params) -> Run:
-        return Run.of(recording)
+        return signals.with_speeds(signals.without_repeats(Run.of(recording)))
 
     def fit(
         self,
@@ -66,6 +75,7 @@ class Fitting:
         advance: Advance,
         logs: LogOptions | None = None,
     ) -> Fit:
+        """Fit most of each run, and check the result on the rest."""
         recordings = [each for path in inputs for each in read_runs(path, rig, logs)]
         for recording in recordings:
             refuse_cut_short(recording)
@@ -73,42 +83,97 @@ class Fitting:
         if len({run.name for run in runs}) < len(runs):
             pairs = zip(runs, recordings, strict=True)
             runs = [replace(run, name=str(recording.path)) for run, recording in pairs]
-        fit = self.fit_runs(runs, prior, advance)
+        runs = with_skips(runs, logs.skip if logs else ())
+        fitted, unseen = split(runs, self.predicted(runs, prior))
+        fit = self.fit_runs(fitted, prior, advance)
         fit.warnings += [warning for recording in recordings for warning in recording.warnings]
-        channels = self.channels(recordings[0], fit.applied_to(prior))
-        fit.figures += [figure for name, each in channels.items() for figure in each.figures(name)]
+        for index, rows in enumerate(fit.touched):
+            unseen[index] = replace(unseen[index], hidden=unseen[index].hidden | rows)
+        tolerances = self.tolerances_for(runs, fit.applied_to(prior))
+        fit.check(prior, lambda params: self.replayed(unseen, params, tolerances), unseen)
+        if fit.faults and not fit.touched:  # so it has stages of its own, which try no mistakes
+            fit.mistake = self._mistake(runs, prior, list(fit.estimates), advance)
         return fit
 
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
-        """One `Stage`. A parameter is identified if its interval is under half its prior range."""
+        """No window may hold a run's `hidden` readings, which a `Stage` sees to."""
         if undriven := [run.name for run in runs if run.commands is None]:
             raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
-        widths = {name: np.ptp(entry.range) for name, entry in prior.parameters.items()}
-        free = self.free or [name for name, width in widths.items() if width > 0]
-        if not free:
-            raise UserError("no parameter has a range, so there is nothing to fit")
-        noises = {name: _noise(runs, name) for name in self._tolerances(runs[0])}
-        stage = Stage(
-            predicts=_without_repeats(runs[0].rig, noises),
-            starts={name: 3 * noise for name, noise in noises.items()},
-            unknowns={n: (widths[n] or np.ptp(prior.plausible(n))) / 4 for n in free},
+        runs = self.with_starts(runs, prior)
+        stage, tolerances = self.stage(runs, prior), self.tolerances_for(runs, prior)
+        fit = Procedure(stage, prior, tolerances, Hints(), advance).fit(runs)
+        fit.estimates |= self.timing(runs)
+        return fit
+
+    def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
+        """What `fit_runs` fits to what."""
+        noises = {name: signals.roughness(runs, name) for name in self.predicted(runs, prior)}
+        unknowns = {}
+        for name in self.free or prior.varying:
+            unknown = Unknown.near(prior, name, IDENTIFIED)
+            is_known = unknown.is_optional  # but named in `free`, so anything plausible will do
+            unknowns[name] = Unknown.of(prior, name, unknown.resolution) if is_known else unknown
+        errors = dict.fromkeys(signals.of_the_robot(runs, prior), ASSUMED_START) | noises
+        return Stage(
+            predicts=_counted_once(runs[0].rig, noises),
+            starts={name: 3 * error for name, error in errors.items()},
+            unknowns=unknowns,
             window=self.window,
             warm_up=self.warm_up,
         )
-        return Fit(stage.fit(runs, prior, advance) | self.timing(runs))
+
+    def predicted(self, runs: Sequence[Run], params: Params) -> list[str]:
+        """The signals that are fitted and checked: those that any of these runs has."""
+        names = self.tolerances or signals.of_the_robot(runs, params)
+        if not (logged := [name for name in names if any(run.has(name) for run in runs)]):
+            raise UserError(f"{runs[0].name} holds none of {', '.join(names)}")
+        return logged
+
+    def tolerances_for(self, runs: Sequence[Run], params: Params) -> dict[str, float]:
+        """Of each predicted signal: the RMS error of a model that is good enough to train on."""
+        names = self.predicted(runs, params)
+        if self.tolerances:
+            return {name: self.tolerances[name] for name in names}
+        noises = {name: signals.roughness(runs, name) for name in names}
+        driven = [run for run in runs if run.commands is not None]
+        grown = grown_noise(driven, params, noises, self.window, self.warm_up)
+        return {
+            name: OF_MOTION * signals.motion(runs, name, self.window)
+            + OF_NOISE * noise
+            + OF_GROWN_NOISE * grown[name]
+            for name, noise in noises.items()
+        }
 
     def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
         """What was measured, beside what the recording's commands give open loop."""
-        run = self.run(recording, params)
-        if run.commands is None and not self.led:
+        runs = [self.run(recording, params)]
+        if runs[0].commands is None and not self.led:
             raise UserError(f"{recording.path} holds no commands, so there is nothing to replay")
-        led = self.led if run.commands is None else ()
-        tolerances, regimes = self._tolerances(run), self.regime(run)
-        if self.tolerances is None and not led:
-            noises = {name: _noise([run], name) for name in tolerances}
-            grown = grown_noise(run, params, noises, self.window, self.warm_up)
-            tolerances = {name: tolerances[name] + OF_GROWN_NOISE * grown[name] for name in grown}
-        return open_loop_channels(run, params, tolerances, regimes, self.window, self.warm_up, led)
+        return self.replayed(runs, params, self.tolerances_for(runs, params))
+
+    def replayed(
+        self, runs: Sequence[Run], params: Params, tolerances: Mapping[str, float]
+    ) -> dict[str, Channel]:
+        """The same for several runs. Those with no commands count only if none has any."""
+        driven = [run for run in runs if run.commands is not None]
+        runs, led = (self.with_starts(driven, params), ()) if driven else (runs, self.led)
+        window = self.replayed_window()
+        return open_loop_channels(runs, params, tolerances, window, self.warm_up, led, self.regime)
+
+    def readings_in(self, run: Run, span: Span, params: Params) -> Signals:
+        """For `predict`: what the robot's sensors would read, open loop over a span."""
+        replay = Replay(params, [(run, span)], warm_up=self.warm_up)
+        sensors = {name: run.rig.sensors[name] for name in signals.of_the_robot([run], params)}
+        return {name: each[0, 0] for name, each in replay.simulate(sensors, strict=False).items()}
+
+    def replayed_window(self) -> float:
+        return self.window
+
+    def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
+        """`runs` with a stand-in for each reading that a replay starts from, and that they lack."""
+        if all(run.has(name) or name in run.assumed for run in runs for name in run.rig.sensors):
+            return runs
+        return signals.with_estimates(runs, self.stage(runs, params), params)
 
     def timing(self, runs: Sequence[Run]) -> dict[str, Estimate]:
         """Missed and late ticks, under the names that the rig's `Timing` gives them."""
@@ -146,13 +211,8 @@ class Fitting:
         read = {name: each for name, each in tolerances.items() if name in run.rig.sensors}
         if run.commands is None or not read:
             return []
-        stage = Stage(
-            predicts=_without_repeats(run.rig, read),
-            starts={name: 3 * _noise([run], name) for name in read},
-            unknowns=self.suspects(params),
-            window=self.window,
-            warm_up=self.warm_up,
-        )
+        predicts, unknowns = _counted_once(run.rig, read), self.suspects(params)
+        stage = replace(self.stage([run], params), predicts=predicts, unknowns=unknowns)
         return [(run, stage)]
 
     def suspects(self, params: Params) -> dict[str, float]:
@@ -215,15 +275,19 @@ class Fitting:
         figures = {who: recording.rig.figures([trace], task)[0] for who, trace in shown.items()}
         return [replace(each, title=f"{each.title}: {who}") for who, each in figures.items()]
 
-    def _tolerances(self, run: Run) -> Mapping[str, float]:
-        if self.tolerances is not None:
-            return self.tolerances
-        modelled = [name for name, s in run.rig.sensors.items() if isinstance(s.source, str)]
-        logged = [name for name in modelled if np.isfinite(run[name]).all()]
-        return {
-            name: OF_SPREAD * float(np.std(run[name])) + OF_NOISE * _noise([run], name)
-            for name in logged
-        }
+    def _mistake(
+        self, runs: Sequence[Run], prior: Params, fitted: Sequence[str], advance: Advance
+    ) -> Mistake | None:
+        if not all(run.commands for run in runs):
+            return None
+        stage = replace(self, free=[name for name in fitted if name in prior.varying]).stage(
+            runs, prior
+        )
+        tolerances = self.tolerances_for(runs, prior)
+        found, _ = Procedure(stage, prior, tolerances, Hints(), lambda **_: advance()).mistakes(
+            runs
+        )
+        return described(found, runs[0].rig) if found else None
 
 
 def fitting_of(rig: Rig) -> Fitting:
@@ -237,14 +301,8 @@ def read_for_fit(path: Path, rig: Rig, logs: LogOptions | None = None) -> Record
     return recording
 
 
-def _without_repeats(rig: Rig, errors: Mapping[str, float]) -> dict[str, float]:
+def _counted_once(rig: Rig, errors: Mapping[str, float]) -> dict[str, float]:
     """A speed that is the difference of two positions would count their errors twice."""
     sensors = {name: rig.sensors[name] for name in errors}
     read_plainly = {sensor.source for sensor in sensors.values() if not sensor.over}
     return {n: errors[n] for n, s in sensors.items() if not (s.over and s.source in read_plainly)}
-
-
-def _noise(runs: Sequence[Run], name: str) -> float:
-    """A signal's noise, from its third differences, whose variance is 20 times that of noise."""
-    rough = np.concatenate([np.diff(run[name], 3) for run in runs])
-    return max(float(np.std(rough)) / np.sqrt(20), 1e-3 * float(np.std(runs[0][name])), 1e-9)

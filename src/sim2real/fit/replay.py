@@ -1,13 +1,17 @@
 """Open-loop replay: windows of recorded runs, simulated from their logged commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
+import mujoco
 import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.fit.run import BREAK, Run, Span
-from sim2real.plant.physics import Physics
+from sim2real.fit.commands import LoggedCommands
+from sim2real.fit.run import Run, Span
+from sim2real.plant.physics import Physics, model_for
 from sim2real.plant.sensing import true_value
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
@@ -15,9 +19,6 @@ from sim2real.rig.terms import Sensor
 from sim2real.rig.world import World, evaluate
 
 OPEN_LOOP = Scenario(randomise=False, experiment="replay")
-BETWEEN_RUNS = 10.0  # s of the safe command, where runs are laid end to end
-# A value that is no parameter. At 1, commands wait for the next reading, however late that comes.
-PACED = "paced"
 
 
 class Replay:
@@ -30,6 +31,7 @@ class Replay:
         warm_up: Seconds of earlier commands that are played first, since they may still be on
             their way at a window's start. The joints are then set to the start's state.
         parts_only: Leaves MuJoCo out, for signals that the rig's parts work out by themselves.
+        timestep: Seconds, in place of the model's own.
     """
 
     def __init__(
@@ -39,16 +41,18 @@ class Replay:
         led: Sequence[str] = (),
         warm_up: float = 0.1,
         parts_only: bool = False,
+        timestep: float | None = None,
     ) -> None:
         self.windows, self._params, self._parts_only = windows, params, parts_only
-        self._rig = windows[0][0].rig
+        self._rig, self._timestep = windows[0][0].rig, timestep
         self.runs = list({id(run): run for run, _ in windows}.values())
         places = {id(run): index for index, run in enumerate(self.runs)}
         self.owners = np.array([places[id(run)] for run, _ in windows])  # each window's run
         seconds = self._padded([run.seconds[slice(*span)] for run, span in windows])
         self.began, self.times = seconds[:, 0], seconds - seconds[:, :1]
-        self._step = self._rig.spec(OPEN_LOOP).option.timestep
+        self._step = open_loop_model(self._rig, timestep).opt.timestep
         self._counts = np.ceil(np.nanmax(self.times, axis=1) / self._step).astype(int) + 1
+        self.size = len(windows) * int(self._counts.max())  # steps in one trial
         self._warm_up_steps = round(warm_up / self._step)
         self._paths = {name: self._smooth_paths(name) for name in led}
 
@@ -56,15 +60,28 @@ class Replay:
         """A signal as window × sample, padded with NaN."""
         return self._padded([run[name][slice(*span)] for run, span in self.windows])
 
-    def start(self, name: str) -> Array:
-        """A signal's true value at each window's start, which a sensor that lags shows later."""
-        late = 0.0
-        if sensor := self._rig.sensors.get(name):
-            late = evaluate(sensor.lag, self._params.nominal(1))[0] + sensor.over / 2
-        values = np.empty(len(self.windows))
+    @cached_property
+    def starts(self) -> Signals:
+        return {name: self.start(name) for name in self.runs[0].signals}
+
+    def start(self, name: str, lag: Array | None = None) -> Array:
+        """A signal's true value at each window's start, which a sensor that lags shows later.
+
+        If the run has neither that signal nor a stand-in, it is 0.
+
+        Args:
+            lag: Seconds, as trial × window, in place of the sensor's own under the params.
+        """
+        times = self.began
+        if (sensor := self._rig.sensors.get(name)) and (sensor.lag or sensor.over):
+            lag = evaluate(sensor.lag, self._params.nominal(1)) if lag is None else lag
+            is_read = np.array([run.has(name) for run in self.runs])[self.owners]
+            times = times + (lag + sensor.over / 2) * is_read
+        values = np.zeros(times.shape)
         for index, run in enumerate(self.runs):
-            own = self.owners == index
-            values[own] = np.interp(self.began[own] + late, run.seconds, run[name])
+            own, known = self.owners == index, np.isfinite(signal := run.state(name))
+            if known.any():
+                values[..., own] = np.interp(times[..., own], run.seconds[known], signal[known])
         return values
 
     def simulate(
@@ -90,16 +107,30 @@ class Replay:
             return np.broadcast_to(array, (trials, len(self.windows))).ravel()
 
         drawn = self._params.nominal(1) | self._known() | values
-        physics = open_loop(self._rig, {name: for_each_world(v) for name, v in drawn.items()})
+        drawn = {name: for_each_world(each) for name, each in drawn.items()}
+        physics = open_loop(self._rig, drawn, self._timestep)
         world, rows = physics.world, np.arange(physics.world.count)
-        commands = None if self._paths else LoggedCommands(self, world, trials, jitter)
         step = np.full(world.count, self._step)
-        advance = physics.actuate if self._parts_only else physics.step
-        state = {name: self.start(name) for name in self.runs[0].signals} | starts
+        sources = {sensor.source for sensor in sensors.values()}
+        # A sensor that is a function may read what a part works out once a tick.
+        ticking = world.parts.values() if any(map(callable, sources)) else ()
+        is_wholly_read = not ticking and _is_wholly_read(self._rig, world.model)
+        steps_a_tick = max(round(1 / (self._rig.rate * self._step)), 1)
+
+        def advance(command: Signals, seconds: Array, index: int) -> None:
+            is_pinned = self._parts_only or (index <= 0 and is_wholly_read)
+            (physics.actuate if is_pinned else physics.step)(command, seconds)
+            for part in ticking if index % steps_a_tick == 0 else ():
+                part.update(steps_a_tick * seconds)
+
+        state = self.starts | starts
         state = {name: for_each_world(each) for name, each in state.items()}
         for name, sensor in self._rig.sensors.items():
             if sensor.bias and name in state:
                 state[name] = state[name] - world.value(sensor.bias)
+            if sensor.lag and name in state:
+                lags = world.value(sensor.lag).reshape(trials, -1)
+                state[name] = state[name] + (self.start(name, lags) - self.starts[name]).ravel()
         paths = {name: np.tile(path, (trials, 1)) for name, path in self._paths.items()}
         for name, path in paths.items():  # at the path's own speed, or the first step is a jolt
             state[name], state[f"{name}_speed"] = path[:, 0], (path[:, 1] - path[:, 0]) / self._step
@@ -108,26 +139,35 @@ class Replay:
             self._rig.place(world, rows, state)
             physics.placed(rows)
 
+        counts, warm_up = for_each_world(self._counts), 0 if paths else self._warm_up_steps
+        sent: Iterator[Signals]
+        if paths:
+            sent = (
+                {name: path[:, i + 1] for name, path in paths.items()} for i in range(counts.max())
+            )
+        else:
+            owners, began = for_each_world(self.owners), for_each_world(self.began)
+            logged = LoggedCommands(self.runs, owners, began, world, jitter)
+            sent = logged.steps(-warm_up, warm_up + counts.max(), self._step)
         place()
-        if commands:
-            for index in range(-self._warm_up_steps, 0):
-                advance(commands.during(index * self._step, self._step), step)
+        if warm_up:
+            for index in range(1 - warm_up, 1):
+                advance(next(sent), step, index)
             place()
 
-        counts = for_each_world(self._counts)
-        sources = {sensor.source for sensor in sensors.values()}
         traces = {source: np.empty((world.count, counts.max() + 1)) for source in sources}
         for index in range(counts.max() + 1):
             if index:
-                led = {name: path[:, index] for name, path in paths.items()}
-                sent = commands.during((index - 1) * self._step, self._step) if commands else led
-                advance(sent, step * (index <= counts))
+                advance(next(sent), step * (index <= counts), index)
             for source, trace in traces.items():
                 trace[:, index] = true_value(world, source)
         if strict:
             physics.check()
         for trace in traces.values():
             trace[physics.diverged] = np.nan
+        for name, sensor in sensors.items():
+            if callable(sensor.source) and sensor.unit == "rad" and name in state:
+                traces[sensor.source] = _unwrapped(traces[sensor.source], state[name])
 
         times = np.tile(np.nan_to_num(self.times), (trials, 1))
         read = {name: self._read(world, s, traces[s.source], times) for name, s in sensors.items()}
@@ -164,66 +204,30 @@ class Replay:
         return padded
 
 
-class LoggedCommands:
-    """What reaches each world's actuators: its run's commands, after that world's delay.
-
-    A step's mean command is a difference of the commands' integral over time. So it changes
-    smoothly with the delay, and a fit can find delays that are a fraction of a step.
-    """
-
-    def __init__(self, replay: Replay, world: World, trials: int, jitter: float) -> None:
-        runs, self._rig = replay.runs, replay.runs[0].rig
-        offsets = np.cumsum([0, *(run.seconds[-1] + 2 * BETWEEN_RUNS for run in runs[:-1])])
-        times, self._sent = [], {name: np.empty(0) for name in self._rig.commands}
-        for run, offset in zip(runs, offsets, strict=True):
-            assert run.commands is not None
-            times.append(offset + np.r_[-BETWEEN_RUNS, run.seconds, run.seconds[-1] + 1])
-            for name, command in self._rig.commands.items():
-                logged = run.commands[name]
-                before = logged[0] if isinstance(command.safe, str) else command.safe
-                self._sent[name] = np.r_[self._sent[name], before, logged, logged[-1]]
-        self._times = np.concatenate(times)
-        noise = jitter * np.random.default_rng(1).standard_normal(len(self._times))
-        self._times = np.maximum.accumulate(self._times + noise)
-        self._integrals = self._integrated(self._times)
-        self._paced: tuple[Array, Array, Signals] | None = None
-        if (paced := world.values.get(PACED)) is not None:
-            longer = [np.diff(run.seconds) - run.ticks.mean() for run in runs]
-            late = np.concatenate(
-                [np.r_[0, np.where(each < BREAK, each, 0), 0, 0] for each in longer]
-            )
-            paced_times = np.maximum.accumulate(self._times + late)
-            self._paced = paced, paced_times, self._integrated(paced_times)
-        tick = np.tile(np.array([run.ticks.mean() for run in runs])[replay.owners], trials)
-        start = np.tile(replay.began + offsets[replay.owners], trials)
-        start = start - self._rig.timing.usual_delay(world.values, tick)
-        self._starts = {n: start - world.value(c.delay) for n, c in self._rig.commands.items()}
-
-    def during(self, since_start: float, seconds: float) -> Signals:
-        commands = {}
-        for name, command in self._rig.commands.items():
-            begin = self._starts[name] + since_start
-            if command.blend:
-                ends = [begin, begin + seconds]
-                integrals = np.interp(ends, self._times, self._integrals[name])
-                if self._paced:
-                    share, times, paced = self._paced
-                    integrals += share * (np.interp(ends, times, paced[name]) - integrals)
-                commands[name] = (integrals[1] - integrals[0]) / seconds
-            else:
-                commands[name] = self._sent[name][np.searchsorted(self._times, begin + seconds) - 1]
-        return commands
-
-    def _integrated(self, times: Array) -> Signals:
-        return {
-            n: np.r_[0, np.cumsum(sent[:-1] * np.diff(times))] for n, sent in self._sent.items()
-        }
+def _unwrapped(angles: Array, starts: Array) -> Array:
+    """Logs are unwrapped, but a function may give an angle within one turn."""
+    return np.unwrap(np.column_stack([starts, angles]))[:, 1:]
 
 
-def open_loop(rig: Rig, values: Signals) -> Physics:
+@lru_cache(maxsize=8)
+def open_loop_model(rig: Rig, timestep: float | None = None) -> mujoco.MjModel:
+    """A fit makes hundreds of batches, and compiling would take most of a small one's time."""
+    return model_for(rig, replace(OPEN_LOOP, timestep=timestep))
+
+
+def _is_wholly_read(rig: Rig, model: mujoco.MjModel) -> bool:
+    """Whether readings set all of MuJoCo's state, so that only the parts need warming up."""
+    sources = {sensor.source for sensor in rig.sensors.values()}
+    state = {f"{joint}.{kind}" for joint in rig.coordinates for kind in ("position", "velocity")}
+    return state <= sources and not (rig.pose_from or model.na or model.nsensor or model.neq)
+
+
+def open_loop(rig: Rig, values: Signals, timestep: float | None = None) -> Physics:
     """A world for each entry of `values`, at rest in the model's initial state."""
     count, params = len(next(iter(values.values()))), rig.reference
-    physics = Physics(rig, params, rig.settings(params), count, OPEN_LOOP)
+    physics = Physics(
+        rig, params, rig.settings(params), count, OPEN_LOOP, open_loop_model(rig, timestep)
+    )
     physics.reset(np.arange(count), values)
     physics.placed(np.arange(count))
     return physics

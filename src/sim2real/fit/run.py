@@ -1,14 +1,14 @@
 """A recording as plain signals over time, and what can be read straight off it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 import scipy
 
 from sim2real.bags.recording import Recording
-from sim2real.core.errors import UserError
+from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.signals import Array, Signals, select
 from sim2real.rig.declaration import Rig
 from sim2real.rig.topics import ARMED, BOARD_TIME
@@ -30,6 +30,9 @@ class Run:
         commands: Each was sent after the reading of its row. None if they were not logged.
         rate: The rate that was intended (Hz), if the recording says.
         known: Parameters that this run shows outright, such as its battery's voltage.
+        assumed: Stand-ins for readings that were not logged, from which a replay can start.
+        skipped: True at the readings that the user asked to have left out.
+        hidden: True at the readings that no window may hold: those, and any that are held out.
     """
 
     rig: Rig
@@ -39,6 +42,9 @@ class Run:
     commands: Signals | None
     rate: float | None = None
     known: Mapping[str, float] = field(default_factory=dict)
+    assumed: Signals = field(default_factory=dict)
+    skipped: Array | bool = False
+    hidden: Array | bool = False
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
@@ -62,6 +68,26 @@ class Run:
     def __getitem__(self, name: str) -> Array:
         return self.signals[name]
 
+    def has(self, name: str) -> bool:
+        """Whether this signal was measured at all."""
+        return name in self.signals and bool(np.isfinite(self.signals[name]).any())
+
+    def state(self, name: str) -> Array:
+        """A signal, or its stand-in if it has one."""
+        return self.assumed.get(name, self.signals[name])
+
+    @property
+    def shown_seconds(self) -> Array:
+        """Each reading's time by a clock that stands still while they are hidden."""
+        return np.cumsum(np.diff(self.seconds, prepend=0) * np.logical_not(self.hidden))
+
+    def logged(self, names: Iterable[str]) -> Array:
+        """The readings that have all of these signals that the run has at all, if it has any."""
+        signals = [self.state(name) for name in names if self.has(name)]
+        if not signals:
+            return np.zeros(len(self.seconds), bool)
+        return np.asarray(np.isfinite(signals).all(axis=0))
+
     @property
     def ticks(self) -> Array:
         """Seconds between readings, without the breaks."""
@@ -81,7 +107,9 @@ class Run:
         whole_windows = np.floor(np.cumsum(gaps / length) + phase + 1e-9)
         breaks = np.cumsum(gaps > self.ticks.max())
         spans: list[tuple[int, int]] = []
-        for start, end in spells_of(np.broadcast_to(usable, gaps.shape)):
+        for start, end in spells_of(
+            np.broadcast_to(usable & np.logical_not(self.hidden), gaps.shape)
+        ):
             changes = np.flatnonzero(np.diff((whole_windows + breaks)[start:end])) + start + 1
             spans += pairwise([start, *changes.tolist(), end])
         return [(start, end) for start, end in spans if end - start >= FEWEST_IN_WINDOW]
@@ -100,6 +128,27 @@ class Run:
         # Each tick is the difference of two latenesses, and a missed one adds a period to it.
         variance = max(self.ticks.var() - missed * (1 - missed) * period**2, 0)
         return float(missed), float(np.sqrt(variance / 2))
+
+
+Window = tuple[Run, Span]
+
+
+def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
+    """Each is `FROM:TO` in seconds from a run's start, with `NAME@` before it for only that run."""
+    rows = [np.zeros(len(run.seconds), bool) for run in runs]
+    for skip in skips:
+        name, _, times = skip.rpartition("@")
+        try:
+            start, end = map(float, times.split(":"))
+        except ValueError:
+            raise UserError(
+                f"--skip needs FROM:TO or LOG@FROM:TO, in seconds, not {skip!r}"
+            ) from None
+        if fault := unknown_name([name] if name else [], [run.name for run in runs], "log"):
+            raise UserError(f"--skip: {fault}")
+        for run, skipped in zip(runs, rows, strict=True):
+            skipped |= (name in ("", run.name)) & (start <= run.seconds) & (run.seconds <= end)
+    return [replace(run, skipped=each, hidden=each) for run, each in zip(runs, rows, strict=True)]
 
 
 def spells_of(flags: Array) -> list[Span]:

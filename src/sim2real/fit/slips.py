@@ -13,7 +13,7 @@ import numpy as np
 from sim2real.core.signals import Array
 from sim2real.fit.probe import Probe
 from sim2real.fit.run import Run, Span
-from sim2real.fit.suspects import noise_variance
+from sim2real.fit.starts import Leftovers, noise_variance
 
 NUDGE = 0.02  # of the counted joint, in its unit, for finite differences
 LONGEST_SLIP = 0.12  # s, unless the joint simply stands still
@@ -49,8 +49,8 @@ def find_slip(probe: Probe, span: Span, values: dict[str, float]) -> Slip | None
     edges = np.interp(np.arange(start + 0.5, end - 0.9, 0.5), range(len(run.seconds)), run.seconds)
     content = {each.name: getattr(run, each.name) for each in fields(Run)}
     nudged = [Nudged(**content, during=each) for each in pairwise(edges)]
-    here = probe.linearised([(each, (start, end)) for each in (run, *nudged)], values)
-    errors = here.unexplained(here.errors)[..., 0]
+    here = Leftovers(probe.problem([(each, (start, end)) for each in (run, *nudged)]), values)
+    errors = here.errors
     error, responses = errors[0], (errors[0] - errors[1:]) / NUDGE  # to a shift in each half tick
     seconds, moves = edges[:-1], np.diff(np.interp(edges, run.seconds, run[counted]))
 

@@ -1,44 +1,40 @@
 """Which parameter, let out of its range, best explains what the simulator gets wrong.
 
-A sound rig may lie anywhere within its ranges, so all parameters are fitted there at once. Each in
-turn is then let out, with the others fitted afresh, and the one that helps most is kept if it
-helps enough. Near any point the error is quadratic in the parameters, so one batch of simulations
-answers for every such trial. The choice is made again at each Gauss-Newton step.
-
-Errors are in units of their signal's tolerance, and parameters in units of their resolution.
+A sound rig may lie anywhere within its ranges, so the solver first fits all parameters there. Each
+in turn is then let out, with the others fitted afresh, and the one that helps most is kept if it
+helps enough. Near any point χ² is quadratic, so one set of slopes ranks all those trials.
 """
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from sim2real.core.signals import Array
-from sim2real.fit.descent import bounded_step
 from sim2real.fit.fit import Estimate
-from sim2real.fit.intervals import Evidence, interval
-from sim2real.fit.shooting import LARGEST_STEP, OUTLIER, Linearised, Unknown, Windows, linearise
+from sim2real.fit.jacobian import bounded_step
+from sim2real.fit.posterior import Posterior
+from sim2real.fit.problem import Problem
+from sim2real.fit.solver import Solver
+from sim2real.fit.starts import noise_variance
 
 Ranges = Mapping[str, tuple[float, float]]
-MOST_STEPS = 10
-SETTLED = 0.03  # of the error: a step that promises less is not taken
 MOST_CULPRITS = 3
+ROUNDS = 6  # of the solver, for each trial
 LEAST_ERROR = 0.05  # of a tolerance, within which no model is held to be wrong
-SIGNIFICANT = 25.0  # χ² that a culprit must explain, beside that of the window it helps most
+SIGNIFICANT = 16.0  # χ² that a culprit must explain, beside that of the window it helps most
 PROMISING = 0.25  # of the error that is not noise: what a suspect must explain to be followed up
 CONVINCING = 0.6  # and what the culprits must explain together, to be named
 AS_GOOD = 0.1  # of what a culprit explains: a rival that falls short by less cannot be ruled out
 WORTH_A_LOOK = 3.0  # times the noise's variance: an error at which far values are tried too
 FAR = (0.08, 0.25, 0.6)  # of the way from a range's end to the search's bound
-EACH_CULPRIT = 0.1  # in the logarithm of the variance: what one more must gain
 FIRM = 4.0  # resolutions: the widest interval of a parameter that the run is said to show
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """What one search found.
+    """What one search found. Errors are in tolerances.
 
     Attributes:
         estimates: Every parameter, as it is with the culprits let out.
@@ -54,225 +50,144 @@ class Explanation:
     noise: float
 
 
-def explain(windows: Windows, unknowns: Mapping[str, Unknown], ranges: Ranges) -> Explanation:
-    """Each range is first widened by its parameter's resolution."""
-    limits = Limits.of(unknowns, ranges)
-    windows = replace(windows, least_error=LEAST_ERROR)
-    start = np.clip(limits.guess, *limits.outer)
-    trials = _descend(windows, limits, start)
-    if trials.is_beyond_noise:  # a limit or a threshold gives no hint of itself from afar
-        again = _descend(windows, limits, trials.best_far_point(windows))
-        trials = min(trials, again, key=Trials.misfit)
-    if not trials.free:
-        return trials.explanation(trials)
-    # Simulated afresh, since slopes mislead from afar: a stuck joint has none for its friction.
-    confined = replace(limits, outer=limits.inner)
-    return trials.explanation(_descend(windows, confined, trials.within_ranges))
-
-
-def _descend(windows: Windows, limits: "Limits", point: Array) -> "Trials":
-    starts = windows.starts.copy()
-    for count in range(MOST_STEPS):
-        inwards = np.where(point + 1 > limits.outer[1], -1, 1)
-        here = linearise(windows, limits.named(point), limits.units, inwards, starts)
-        trials = Trials(here, np.isfinite(windows.measured), limits, point)
-        if count and trials.is_settled:
+def explain(problem: Problem, ranges: Ranges) -> Explanation:
+    """The problem's `noise` is its tolerances. Each range is widened by its resolution."""
+    search = Search(problem, ranges)
+    confined = best = search.fitted(search.start, [])
+    culprits: list[str] = []
+    while len(culprits) < min(MOST_CULPRITS, len(ranges)):
+        trials = [
+            (search.fitted(s, [*culprits, name]), name) for s, name in search.leads(best, culprits)
+        ]
+        gains = [search.gains(best, solver).sum() for solver, _ in trials]
+        if max(gains, default=0) < max(
+            SIGNIFICANT / 2, PROMISING * search.beyond_noise(best, best)
+        ):
             break
-        step = trials.step(trials.free)
-        room = LARGEST_STEP * np.ptp(limits.outer, axis=0)
-        # Shorter steps later on, so that a threshold such as stiction cannot keep it hopping.
-        step = step / max(np.abs(step / room).max(), 1) * (1 if count < MOST_STEPS / 2 else 0.6)
-        point, starts = point + step, starts + here.start_steps(step) * windows.start_errors
-    return trials
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Of each parameter, in resolutions. Pairs are the lowest and the highest values."""
-
-    names: list[str]
-    units: Array
-    guess: Array
-    inner: Array  # of a sound rig
-    outer: Array  # of the search
-
-    @classmethod
-    def of(cls, unknowns: Mapping[str, Unknown], ranges: Ranges) -> "Limits":
-        units = np.array([each.resolution for each in unknowns.values()])
-        guess = np.array([each.guess for each in unknowns.values()]) / units
-        allowed = np.array([ranges[name] for name in unknowns]).T / units
-        sought = np.array([(each.low, each.high) for each in unknowns.values()]).T / units
-        outer = np.array([np.minimum(sought[0], allowed[0]), np.maximum(sought[1], allowed[1])])
-        outer[1] += 1e-6
-        inner = np.clip(allowed + np.array([[-1], [1]]), *outer)
-        return cls(list(unknowns), units, guess, inner, outer)
-
-    def named(self, point: Array) -> dict[str, Any]:
-        """A point, or trial × parameter points, in the parameters' own units."""
-        return dict(zip(self.names, (point * self.units).T, strict=True))
-
-
-class Trials:
-    """The errors near one point, under any choice of parameters that are `free` of their range."""
-
-    def __init__(self, here: Linearised, known: Array, limits: Limits, point: Array) -> None:
-        self._here, self._known, self._limits, self._point = here, known, limits, point
-        self._errors = here.unexplained(here.errors)[..., 0]  # window × sample
-        self._slopes = here.unexplained(here.by_unknown)  # window × sample × parameter
-        self._samples = np.maximum(known.sum(axis=1) - here.by_start.shape[2], 1)
-        variances = self._variances(np.zeros(len(point)))
-        self._usual = max(float(np.median(variances)), LEAST_ERROR**2)
-        self._noise = max(noise_variance(np.where(known, self._errors, np.nan)), LEAST_ERROR**2)
-        weights = 1 / np.maximum(self._usual, variances / OUTLIER**2)[:, None]
-        self._evidence = Evidence(
-            curvatures=weights[..., None] * (self._slopes.mT @ self._slopes),
-            gradients=weights * np.einsum("wsp,ws->wp", self._slopes, self._errors),
+        best, name = trials[np.argmax(gains)]
+        culprits.append(name)
+    culprits = [name for name in culprits if search.is_outside(best, name)]
+    if culprits:
+        # The best fit within the ranges may lie near here, and have been missed from afar.
+        again = search.fitted(best, [])
+        confined = again if search.gains(confined, again).sum() > 0 else confined
+        by_window = search.gains(confined, best)
+        needed = CONVINCING * search.beyond_noise(confined, best) - by_window.max()
+        if by_window.sum() - by_window.max() <= max(SIGNIFICANT, needed):
+            best, culprits = confined, []
+    estimates = {
+        name: replace(
+            each, identified=each.high - each.low < FIRM * problem.unknowns[name].resolution
         )
-        self._steps: dict[frozenset[int], Array] = {}
-        self.free = self._choose()
+        for name, each in Posterior(search.unconfined(best), ranges).estimates("").items()
+    }
+    rivals = [search.rivals(best, culprits, name) for name in culprits]
+    return Explanation(
+        estimates, rivals, search.errors(confined), search.errors(best), search.noise(best)
+    )
 
-    @property
-    def is_beyond_noise(self) -> bool:
-        return bool(self._variances(self.step(self.free)).mean() > WORTH_A_LOOK * self._noise)
 
-    @property
-    def is_settled(self) -> bool:
-        best = self.cost(self.free)
-        return bool(abs(self.costs(0 * self._point).sum() - best) < SETTLED * best + 1)
+class Search:
+    """Solvers of one problem, in which only some parameters are `free` of their ranges."""
 
-    @property
-    def within_ranges(self) -> Array:
-        return self._point + self.step([])
-
-    def misfit(self) -> float:
-        """By which searches that ended at different points can be compared."""
-        variances = self._variances(np.zeros(len(self._point)))
-        return float(np.log(variances + self._noise).mean()) + EACH_CULPRIT * len(self.free)
-
-    def best_far_point(self, windows: Windows) -> Array:
-        """Each parameter in turn is tried far outside its range, with the others in theirs."""
-        limits, points = self._limits, []
-        for index, (side, share) in product(range(len(self._point)), product((0, 1), FAR)):
-            edge, bound = limits.inner[side, index], limits.outer[side, index]
-            if abs(bound - edge) > 1:
-                points.append(np.clip(limits.guess, *limits.inner))
-                points[-1][index] = edge + share * (bound - edge)
-        if not points:
-            return self._point
-        starts = np.broadcast_to(windows.starts, (len(points), *windows.starts.shape))
-        errors = windows.measured - windows.predict(limits.named(np.array(points)), starts)
-        left = self._here.unexplained(np.moveaxis(np.where(self._known, errors, 0), 0, -1))
-        variances = np.square(left).sum(axis=1) / self._samples[:, None]
-        return points[np.log(variances + self._noise).mean(axis=0).argmin()]
-
-    def _choose(self) -> list[int]:
-        """Add the most helpful parameter while it helps enough, and review the earlier ones."""
-        free: list[int] = []
-        while len(free) < min(MOST_CULPRITS, len(self._point)):
-            more = self._with_best(free)
-            for earlier in free:
-                more = self._with_best([index for index in more if index != earlier])
-            gain = self.cost(free) - self.cost(more)
-            if gain < max(SIGNIFICANT, PROMISING * self._beyond_noise(self.cost(free))):
-                break
-            free = more
-        return free
-
-    def _convinces(self, confined: "Trials") -> bool:
-        before = self._costs_of(confined._variances(confined.step([])))
-        gains = before - self.costs(self.step(self.free))
-        needed = max(SIGNIFICANT, CONVINCING * self._beyond_noise(before.sum()) - gains.max())
-        return bool(gains.sum() - gains.max() > needed)
-
-    def explanation(self, confined: "Trials") -> Explanation:
-        """Beside the best fit that is `confined` to the ranges."""
-        if self.free and not self._convinces(confined):
-            return confined._explained([], confined)
-        return self._explained(self.free, confined)
-
-    def _explained(self, free: list[int], confined: "Trials") -> Explanation:
-        names, units, step = self._limits.names, self._limits.units, self.step(free)
-        # A last step that promises little is not simulated, and may cross a threshold.
-        values = (self._point + step * (not self.is_settled)) * units
-        runs = np.zeros(len(self._errors), int)
-        below, above = interval(self._evidence.after(step), runs, np.diag(self._pull(free)))
-        estimates = {
-            name: Estimate(
-                float(values[i]),
-                float(values[i] - below[i] * units[i]),
-                float(values[i] + above[i] * units[i]),
-                source="",
-                identified=bool(below[i] + above[i] < FIRM),
+    def __init__(self, problem: Problem, ranges: Ranges) -> None:
+        self._tolerances, self._known = problem.noise[:, None], np.isfinite(problem.measured)
+        unknowns = {
+            name: replace(
+                each, low=min(each.low, ranges[name][0]), high=max(each.high, ranges[name][1])
             )
-            for i, name in enumerate(names)
+            for name, each in problem.unknowns.items()
         }
-        from_inside = Trials(confined._here, self._known, self._limits, confined._point)
-        culprits = [
-            {names[i]: float(value * units[i]) for i, value in self._rivals(free, each).items()}
-            for each in sorted(
-                free, key=lambda each: from_inside.cost([each])
-            )  # the weightiest first
+        self.start = Solver(replace(problem, unknowns=unknowns, noise=LEAST_ERROR * problem.noise))
+        self._prior = prior = self.start.prior
+        ends = [
+            {name: ranges[name][end] + sign * each.resolution for name, each in unknowns.items()}
+            for end, sign in enumerate((-1, 1))
         ]
-        before, after = np.sqrt([confined._variances(confined.step([])), self._variances(step)])
-        return Explanation(estimates, culprits, before, after, self._noise**0.5)
+        self._inner = np.array([prior.moved(self.start.point, each) for each in ends])
 
-    def step(self, free: Collection[int]) -> Array:
-        """To the best fit in which all the other parameters keep within their ranges."""
-        if (key := frozenset(free)) not in self._steps:
-            limits, pull = self._limits, self._pull(free)
-            is_free = np.isin(np.arange(len(pull)), list(free))
-            lowest, highest = np.where(is_free, limits.outer, limits.inner) - self._point
-            self._steps[key] = bounded_step(
-                self._evidence.curvatures.sum(axis=0) + np.diag(pull),
-                self._evidence.gradients.sum(axis=0) + pull * (limits.guess - self._point),
-                lowest,
-                highest,
-            )
-        return self._steps[key]
+    def fitted(self, start: Solver, free: Collection[str]) -> Solver:
+        solver = start.copy()
+        solver.bounds = self._bounds(free)
+        solver.move_to(start.point)
+        solver.descend(rounds=ROUNDS)
+        return solver
 
-    def cost(self, free: Collection[int]) -> float:
-        return float(self.costs(self.step(free)).sum())
+    def unconfined(self, solver: Solver) -> Solver:
+        solver = solver.copy()
+        solver.bounds = self._prior.bounds
+        return solver
 
-    def costs(self, step: Array) -> Array:
-        return self._costs_of(self._variances(step))
+    def leads(self, solver: Solver, free: list[str]) -> list[tuple[Solver, str]]:
+        """The parameter that the slopes point to, and the one that does best far from its range.
 
-    def _costs_of(self, variances: Array) -> Array:
-        """Each window's χ². That of an outlier grows only as a logarithm, so few cannot decide."""
-        ratios = np.maximum(variances, LEAST_ERROR**2) / self._usual
-        most = OUTLIER**2
-        outlying = most * np.log(np.maximum(ratios / most, 1))
-        return self._samples * (np.minimum(ratios, most) + outlying)
+        A limit or a threshold gives no hint of itself from afar.
+        """
+        others = [name for name in self._prior.names if name not in free]
+        costs = [self._linear(solver, [*free, name])[0] for name in others]
+        gain = self._linear(solver, free)[0] - min(costs)
+        is_promising = gain > max(SIGNIFICANT, PROMISING * self.beyond_noise(solver, solver)) / 2
+        leads = [(solver, others[np.argmin(costs)])] if is_promising else []
+        if np.mean(np.square(self.errors(solver))) < WORTH_A_LOOK * self.noise(solver) ** 2:
+            return leads
+        points, names = [], []
+        for name, side, share in product(others, (0, 1), FAR):
+            index = self._prior.names.index(name)
+            edge, bound = self._inner[side, index], self._prior.bounds[side, index]
+            if abs(bound - edge) > self._prior.resolutions[index]:
+                points.append(
+                    np.where(self._prior.among(free), solver.point, np.clip(0, *self._inner))
+                )
+                points[-1][index] = edge + share * (bound - edge)
+                names.append(name)
+        if points:
+            far, best = self.unconfined(solver), np.argmin(solver.prospects(np.array(points)))
+            far.move_to(points[best])
+            leads.append((far, names[best]))
+        return leads
 
-    def _variances(self, step: Array) -> Array:
-        return np.square(self._errors - self._slopes @ step).sum(axis=1) / self._samples
-
-    def _beyond_noise(self, cost: float) -> float:
-        return max(cost - self._samples.sum() * self._noise / self._usual, 0)
-
-    def _with_best(self, free: list[int]) -> list[int]:
-        others = [index for index in range(len(self._point)) if index not in free]
-        return min(([*free, other] for other in others), key=self.cost)
-
-    def _rivals(self, free: list[int], culprit: int) -> dict[int, float]:
+    def rivals(self, solver: Solver, free: list[str], culprit: str) -> dict[str, float]:
         """The culprit and those that would do in its place, each with the value it would need."""
-        rest = [index for index in free if index != culprit]
-        costs = {i: self.cost([*rest, i]) for i in range(len(self._point)) if i not in rest}
-        gain = self.cost(rest) - costs[culprit]
-        margin = min(max(SIGNIFICANT / 2, AS_GOOD * gain), gain / 2)
-        close = [
-            i for i in sorted(costs, key=costs.__getitem__) if costs[i] <= costs[culprit] + margin
-        ]
-        return {i: self._point[i] + self.step([*rest, i])[i] for i in close}
+        rest = [name for name in free if name != culprit]
+        trials = {n: self._linear(solver, [*rest, n]) for n in self._prior.names if n not in rest}
+        gain = self._linear(solver, rest)[0] - trials[culprit][0]
+        worst = trials[culprit][0] + min(max(SIGNIFICANT / 2, AS_GOOD * gain), gain / 2)
+        close = [n for n in sorted(trials, key=lambda n: trials[n][0]) if trials[n][0] <= worst]
+        values = {name: float(self._prior.values(trials[name][1])[name]) for name in close}
+        return {culprit: 0.0} | values | {culprit: solver.values[culprit]}
 
-    def _pull(self, free: Collection[int]) -> Array:
-        """Towards the guess: so weak that it only holds what the data say nothing of."""
-        is_free = np.isin(np.arange(len(self._point)), list(free))
-        widths = np.ptp(np.where(is_free, self._limits.outer, self._limits.inner), axis=0)
-        return 1 / np.maximum(widths, 1) ** 2
+    def is_outside(self, solver: Solver, name: str) -> bool:
+        index = self._prior.names.index(name)
+        return not self._inner[0, index] <= solver.point[index] <= self._inner[1, index]
 
+    def gains(self, worse: Solver, better: Solver) -> Array:
+        """By how much each window's χ² falls, at the scale of the closer fit's errors."""
+        loss = min(worse.loss, better.loss, key=lambda each: np.log(each.variances).sum())
+        return (loss.costs(worse.residuals) - loss.costs(better.residuals)).sum(axis=1)
 
-def noise_variance(errors: Array) -> float:
-    """Of the white part of window × sample errors, whose third differences have 20 times it."""
-    rough = np.diff(errors, 3)
-    rough = np.abs(rough[np.isfinite(rough)])
-    return float((1.48 * np.median(rough)) ** 2 / 20) if len(rough) else 0.0
+    def beyond_noise(self, solver: Solver, scale: Solver) -> float:
+        """The part of one solver's χ² that is not white noise, at the scale of another's errors."""
+        noise = self._known * self.noise(scale) * self._tolerances
+        return max(float((scale.loss.costs(solver.residuals) - scale.loss.costs(noise)).sum()), 0)
+
+    def errors(self, solver: Solver) -> Array:
+        freedom = np.maximum(self._known.sum(axis=(1, 2)) - solver.problem.states, 1)
+        return np.sqrt(np.square(solver.residuals / self._tolerances).sum(axis=(1, 2)) / freedom)
+
+    def noise(self, solver: Solver) -> float:
+        errors = np.where(self._known, solver.residuals / self._tolerances, np.nan)
+        return max(noise_variance(errors) ** 0.5, LEAST_ERROR)
+
+    def _bounds(self, free: Collection[str]) -> Array:
+        return np.where(self._prior.among(free), self._prior.bounds, self._inner)
+
+    def _linear(self, solver: Solver, free: Collection[str]) -> tuple[float, Array]:
+        """The best χ² and point with these parameters let out, if the problem were linear."""
+        jacobian, precision = solver.jacobian(), self._prior.precision(solver.point)
+        gradient = jacobian.gradients(solver.residuals, solver.starts).sum(axis=0)
+        room = self._bounds(free) - solver.point
+        step = bounded_step(
+            jacobian.curvature + precision, gradient - precision @ solver.point, *room
+        )
+        left = jacobian.after(solver.residuals, solver.starts, step)
+        return float(solver.loss.costs(left).sum()), solver.point + step

@@ -12,7 +12,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.files import staged
 from sim2real.core.params import Params
 from sim2real.core.signals import batch_of_one
-from sim2real.fit.fitting import Advance
+from sim2real.fit.problem import Advance
 from sim2real.jointed.assets import locate_assets
 from sim2real.jointed.fitting import JointFitting
 from sim2real.jointed.new import write_model
@@ -41,7 +41,7 @@ def export_model(
     if fitting := rig.feature(JointFitting):
         spec = read_spec(rig.model_file)  # with the contacts that its own simulator leaves out
         fitting.robot.make_adjustable(spec)
-        plain = nearest_plain(rig, fitting.robot.joints, params, advance)
+        plain = nearest_plain(rig, fitting, params, advance)
     else:
         spec = rig.spec(Scenario())
         plain = Plain({name: params[name] for name in params.parameters}, left_out=[])

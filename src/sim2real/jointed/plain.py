@@ -1,23 +1,25 @@
 """The plain MJCF model that is nearest to a robot with effects that MJCF has no words for.
 
-The robot is simulated on random moves, and a model without those effects is fitted to that.
+A fit leaves the best such model of its logs in the params. Where none did, the robot is simulated
+on random moves, and a model without those effects is fitted to that.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.fit.fitting import Advance
+from sim2real.fit.problem import Advance
 from sim2real.fit.replay import Replay
 from sim2real.fit.run import Run
-from sim2real.jointed import motion
+from sim2real.fit.solver import Solver
 from sim2real.jointed.actuators import NOT_PLAIN
+from sim2real.jointed.fitting import JointFitting
 from sim2real.jointed.joints import Joint
-from sim2real.jointed.search import Search, windows_for
 from sim2real.rig.declaration import Rig
 
 STAND_INS = ("damping", "armature", "friction", "creep", "gain", "bias", "active_damping", "delay")
@@ -37,7 +39,8 @@ class Plain:
     cost_unfitted: float = 0.0
 
 
-def nearest_plain(rig: Rig, joints: Sequence[Joint], params: Params, advance: Advance) -> Plain:
+def nearest_plain(rig: Rig, fitting: JointFitting, params: Params, advance: Advance) -> Plain:
+    joints = fitting.robot.joints
     absent = {
         name: max(rig.reference.plausible(name)) if kind == "speed_limit" else 0.0
         for joint in joints
@@ -49,18 +52,26 @@ def nearest_plain(rig: Rig, joints: Sequence[Joint], params: Params, advance: Ad
     values = {name: stripped[name] for name in params.parameters}
     if not left_out:
         return Plain(values, left_out)
-    rng, length = np.random.default_rng(0), windows_for(joints)[1]
+    rng, length = np.random.default_rng(0), fitting.windows.fitted
     moves = [_random_move(rig, joints, params, length, rng) for _ in range(2 * MOVES)]
-    moves = [motion.completed(run, joints, params) for run in _simulated(moves, params, {})]
+    moves = _simulated(moves, params, {})
     owners = {name.rpartition(".")[0] for name in left_out}
     names = [
         f"{joint.name}.{kind}" for joint in joints if joint.name in owners for kind in STAND_INS
     ]
     refitted = {}
-    if names := [name for name in names if name in stripped.varying]:
-        search = Search(joints, stripped, names, advance)
-        search.adjust(moves[:MOVES], "fitting the nearest plain model")
-        refitted = search.values
+    is_as_fitted = all(e.likely for e in params.parameters.values() if e.plain is not None)
+    is_from_logs = is_as_fitted and all(
+        params.parameters[name].plain is not None for name in left_out
+    )
+    if is_from_logs:
+        refitted = {n: e.plain for n, e in params.parameters.items() if e.plain is not None}
+    elif names := [name for name in names if name in stripped.varying]:
+        stage = replace(fitting, free=names).stage(moves[:MOVES], stripped)
+        problem = stage.quick_problem([(run, (0, ROWS)) for run in moves[:MOVES]], stripped, {})
+        solver = Solver(problem, advance=partial(advance, remark="fitting the nearest plain model"))
+        solver.descend(rounds=5)
+        refitted = solver.values
 
     def cost(changes: dict[str, float]) -> float:
         pairs = zip(moves[MOVES:], _simulated(moves[MOVES:], stripped, changes), strict=True)
@@ -68,7 +79,7 @@ def nearest_plain(rig: Rig, joints: Sequence[Joint], params: Params, advance: Ad
         return float(np.sqrt(np.mean(np.square(gaps))))
 
     with_refit, without = cost(refitted), cost({})
-    if with_refit < without:
+    if with_refit < without or is_from_logs:
         return Plain(values | refitted, left_out, with_refit, without)
     return Plain(values, left_out, without, without)
 

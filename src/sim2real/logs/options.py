@@ -28,6 +28,7 @@ class LogOptions:
     episode: Sequence[int] = ()  # the only ones of a dataset to read
     motors: str | None = None  # how a LeRobot dataset scales them
     max_relative_target: float | None = None  # with which one was recorded
+    skip: Sequence[str] = ()  # stretches that a fit leaves out, as FROM:TO or LOG@FROM:TO
     tell: Callable[[str], object] = lambda line: None  # hears what was taken for what
 
     def for_columns(self, columns: Sequence[Column]) -> Self:

@@ -25,10 +25,16 @@ class Physics:
     """What closed-loop simulation and open-loop replay share."""
 
     def __init__(
-        self, rig: Rig, params: Params, settings: Settings, count: int, scenario: Scenario
+        self,
+        rig: Rig,
+        params: Params,
+        settings: Settings,
+        count: int,
+        scenario: Scenario,
+        model: mujoco.MjModel | None = None,
     ) -> None:
         self._rig = rig
-        model = _model_for(rig, scenario)
+        model = model or model_for(rig, scenario)
         self.timestep: float = model.opt.timestep
         self.world = world = World(model, params, settings, count, scenario, rig.curriculum)
         for kind in rig.parts:
@@ -98,7 +104,7 @@ class Physics:
             )
 
 
-def _model_for(rig: Rig, scenario: Scenario) -> mujoco.MjModel:
+def model_for(rig: Rig, scenario: Scenario) -> mujoco.MjModel:
     spec = rig.spec(scenario)
     spec.option.timestep = scenario.timestep or spec.option.timestep
     spec.compiler.discardvisual = True  # shapes that are only for the eye cost time at each step

@@ -27,7 +27,7 @@ class Log:
 
 
 def read_log(path: Path) -> Log:
-    names = path.read_text().partition("\n")[0].split(",")
+    names = path.read_text("utf-8").partition("\n")[0].split(",")
     columns = dict(zip(names, np.loadtxt(path, delimiter=",", skiprows=1).T, strict=True))
     joints = [name.removesuffix(".position") for name in names if name.endswith(".position")]
     positions, velocities, commands = (

@@ -18,7 +18,7 @@ from mujoco import sysid
 
 from sim2real.benchmarks.robots.stock import Log
 from sim2real.core.params import Params
-from sim2real.fit.axes import Axis
+from sim2real.fit.prior import Prior, Unknown
 
 KINDS = ["damping", "armature", "friction", "creep", "zero", "delay", "gain", "bias"]
 KINDS += ["force_limit", "active_damping", "mass", "com_x", "com_y", "com_z"]
@@ -39,7 +39,7 @@ class Peer:
         self._step = max(np.median(np.diff(logs[0].time)) / 4, 0.002)
         self._step = round(min(self._step, LONGEST_STEP), 3)
         self._axes = {
-            name: Axis.of(prior.parameters[name])
+            name: Prior({name: Unknown.near(prior, name)})
             for name in prior.varying
             if name.rpartition(".")[2] in KINDS
         }
@@ -48,7 +48,7 @@ class Peer:
         """The best model that it has tried when its time is up."""
         unknowns = sysid.ParameterDict()
         for name, axis in self._axes.items():
-            low, high = axis.bounds
+            low, high = axis.bounds[:, 0]
             unknowns.add(sysid.Parameter(name, np.clip(0, low + 0.01, high), low, high))
         few, trials = 8, np.tile(unknowns.as_vector()[:, None], 16)
         began = time.process_time()
@@ -129,7 +129,9 @@ class Peer:
         return residual
 
     def _values(self, trial: Any) -> dict[str, float]:
-        return {name: float(axis.value(trial[name].value[0])) for name, axis in self._axes.items()}
+        return {
+            name: float(axis.values(trial[name].value)[name]) for name, axis in self._axes.items()
+        }
 
     def _spec(self, values: Mapping[str, float]) -> mujoco.MjSpec:
         spec = mujoco.MjSpec.from_file(str(self._file))

@@ -23,17 +23,27 @@ from sim2real import (
     Scenario,
     Signals,
     Stage,
+    open_loop_channels,
     pooled,
     read_for_fit,
+    split,
 )
 from sim2real.rigs.car import comparison, diagnosis
-from sim2real.rigs.car.drivetrain import fit_drivetrain
+from sim2real.rigs.car.drivetrain import fit_drivetrain, row_channels, split_rows
 from sim2real.rigs.car.experiments import EXPERIMENTS
 from sim2real.rigs.car.experiments.link import link_estimates, link_warnings
 from sim2real.rigs.car.gyro import heading_of
 from sim2real.rigs.car.hardware import REFERENCE_VOLTS
 from sim2real.rigs.car.measurements import is_measurements, read_measurements
-from sim2real.rigs.car.replay import POSE, WARM_UP, driven_paths, ir_offset, run_of, tracked_column
+from sim2real.rigs.car.replay import (
+    POSE,
+    WARM_UP,
+    driven_paths,
+    ir_along_a_straight_tape,
+    ir_offset,
+    run_of,
+    tracked_column,
+)
 from sim2real.rigs.car.topics import TRACKED
 from sim2real.rigs.car.weave import find_weave
 from sim2real.rigs.car.witness import by_gyro
@@ -91,21 +101,36 @@ class CarFitting(Fitting):
             for name, estimate in estimates.items():
                 direct[name].append(estimate)
 
-        fit = Fit()
-        if motions:
-            source = ", ".join(path.name for path in motions)
-            fit = fit_drivetrain(rig, np.vstack(list(motions.values())), prior, source, advance)
+        rows, unseen_rows = split_rows(np.vstack([np.empty((0, 5)), *motions.values()]))
+        source = ", ".join(path.name for path in motions)
+        fit = fit_drivetrain(rig, rows, prior, source, advance) if motions else Fit()
         fit.estimates |= {name: _pooled(each) for name, each in direct.items()}
+        filmed, unseen = split(filmed, ["heading"]) if filmed else ([], [])
         for name, estimate in STEERING.fit(filmed, fit.applied_to(prior), advance).items():
             if estimate.identified or name not in fit.estimates:
                 fit.estimates[name] = estimate
         if timed:
             fit.estimates["delay"] = _finest_delay(timed, direct["delay"])
         fit.warnings += warnings
+
+        def predict(params: Params) -> dict[str, Channel]:
+            tolerances = {"heading": comparison.HEADING_TOLERANCE}
+            turning = unseen and open_loop_channels(
+                unseen, params, tolerances, 1.2, WARM_UP, sensors=POSE
+            )
+            return row_channels(rig, unseen_rows, params) | (turning or {})
+
+        fit.check(prior, predict, unseen)
         return fit
 
     def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
         return comparison.channels(recording, params)
+
+    def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
+        return runs
+
+    def readings_in(self, run: Run, span: tuple[int, int], params: Params) -> Signals:
+        return ir_along_a_straight_tape(run, span, params)
 
     def observed(self, recording: Recording, params: Params) -> dict[str, Estimate]:
         return diagnosis.observed(recording, params)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from sim2real import Array, Params, Recording, Replay, Run, Sensor, Signals, UserError, World
-from sim2real.rigs.car.control import ON_TAPE, ir_of
+from sim2real.rigs.car.control import ON_TAPE, SENSOR_NAMES, ir_levels, ir_of
+from sim2real.rigs.car.floor import covered
 from sim2real.rigs.car.gyro import heading_of, own_yaw_rate
 from sim2real.rigs.car.hardware import TICK, VOLTS_PER_COUNT, WATCHDOG
 from sim2real.rigs.car.topics import IR_TOPIC, TRACKED, TRUTH
@@ -62,6 +63,22 @@ def driven_paths(run: Run, params: Params, spans: list[tuple[int, int]]) -> list
         {name: values[0, index, : end - start] for name, values in poses.items()}
         for index, (start, end) in enumerate(spans)
     ]
+
+
+def ir_along_a_straight_tape(run: Run, span: tuple[int, int], params: Params) -> Signals:
+    """The IR counts over a span. A log tells of no course, so the tape lies straight ahead."""
+    (path,) = driven_paths(run, params, [span])
+    start = params["ir_pitch"] * ir_offset(run.signals)[span[0]]  # NaN with no tape in view
+    left = start + path["y"] + params["ir_ahead"] * np.sin(path["heading"])
+    spots = left[:, None] + np.outer(np.cos(path["heading"]), [1, 0, -1]) * params["ir_pitch"]
+    distances = np.nan_to_num(np.abs(spots), nan=1.0)
+    cover = covered(
+        distances, np.array(params["ir_spot_radius"]), np.array(params["tape_width"] / 2)
+    )
+    floor, tape = ir_levels(params)
+    darkness = np.clip(params["ir_gain"] * cover + params["ir_offset"], 0, 1)
+    counts = np.round(floor + darkness * (tape - floor))
+    return {f"ir_{name}": each for name, each in zip(SENSOR_NAMES, counts.T, strict=True)}
 
 
 def tracked_column(recording: Recording, name: str) -> Array:

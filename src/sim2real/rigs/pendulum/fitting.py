@@ -18,15 +18,16 @@ Advance = Callable[[], None]
 MOST_GROWTH = 2.5  # e-foldings of an error within one window, near upright
 LEAST_ERROR, START_ERRORS = 0.001, (0.01, 0.4)  # rad; rad and rad/s
 IN_DELAY = ("staleness", "tick_delay", "lag")  # readings cannot tell these from `delay`
+FRICTIONS = ("viscous_friction", "coulomb_friction")
 # The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
-RESTS_ON = {"encoder_lag": "arm_length", "viscous_friction": "com", "coulomb_friction": "com"}
+RESTS_ON = {"encoder_lag": "arm_length", **dict.fromkeys(("com", "arm_length", *FRICTIONS), "com")}
 CAP_BAND = 0.8  # rad/s: the noise in the speed of an arm that runs at its cap
 FIRM_PUSH, MOST_LATE_TICKS = 30.0, 6  # rad/s², and ticks
 USUAL_STEPS = (800, 1600, 3200, 6400)
 NEAR = np.radians(30)  # of hanging or of upright
 TOLERANCES = {"arm": 0.05, "pendulum": 0.08, "arm_speed": 0.7, "pendulum_speed": 1.2}
 # What `compare` suspects: bounds, and how far outside its range a parameter must be to be a fault.
-OF_ARM = {
+OF_ARM: dict[str, tuple[float, float, float]] = {
     "delay": (0, 0.18, 0.003),
     "lag": (0, 0.1, 0.003),
     "arm_gain": (0.1, 3, 0.05),
@@ -35,7 +36,7 @@ OF_ARM = {
     "motor_lag": (0, 0.2, 0.006),
     "paced": (0, 1, 1),  # whether commands wait for the next reading, which is never a fault
 }
-OF_SWING = {
+OF_SWING: dict[str, tuple[float, float, float]] = {
     "angle_bias": (-1, 1, 0.008),
     "friction_scale": (0, 80, 0.5),
     "viscous_friction": (0, 1e-3, 3e-6),
@@ -58,12 +59,14 @@ class PendulumFitting(Fitting):
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
         fit = Fit(fit_swing(runs, prior, advance))
         if (length := fit.estimates["arm_length"]).value <= 0:
-            fit.estimates["arm_length"] = replace(length, identified=False, at_bound=False)
+            fit.estimates["arm_length"] = replace(
+                length, identified=False, together=False, at_bound=False
+            )
             if length.identified:
-                fit.warnings.append(
+                fit.faults.append(
                     "the pendulum swings against the arm: one angle's sign is reversed"
                 )
-        if {"viscous_friction", "coulomb_friction"} & set(fit.identified):  # no longer any build's
+        if any(fit.estimates[name].is_written for name in FRICTIONS):  # no longer any build's
             fit.estimates["friction_scale"] = Estimate(1.0, 1.0, 1.0, "counted in the frictions")
         if driven := [run for run in runs if run.commands is not None]:
             fit.estimates |= fit_arm(driven, prior, advance) | self.timing(driven)
@@ -95,7 +98,9 @@ class PendulumFitting(Fitting):
     def probes(
         self, recording: Recording, params: Params, tolerances: Mapping[str, float]
     ) -> list[tuple[Run, Stage]]:
-        def stage(joint: str, suspects: Mapping[str, Sequence[float]], **more: Any) -> Stage:
+        def stage(
+            joint: str, suspects: Mapping[str, tuple[float, float, float]], **more: Any
+        ) -> Stage:
             values = {name: entry.value for name, entry in params.parameters.items()}
             unknowns = {n: Unknown(values.get(n, 0), *each) for n, each in suspects.items()}
             starts = dict(zip((joint, f"{joint}_speed"), START_ERRORS, strict=True))
@@ -155,9 +160,8 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
     long = replace(short, unknowns=unknowns, window=windows_up_to(1.0, prior))
     found |= long.fit(runs, prior, advance)
     for name, basis in RESTS_ON.items():
-        found[name] = replace(
-            found[name], identified=found[name].identified and found[basis].identified
-        )
+        if not found[basis].identified:
+            found[name] = replace(found[name], identified=False, together=False)
     x, y = found.pop("tilt_x"), found.pop("tilt_y")
     tilt = Estimate.within(
         math.hypot(x.value, y.value), max(x.high - x.value, y.high - y.value), x.source
