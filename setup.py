@@ -155,7 +155,7 @@ setup(
     entry_points={
         "console_scripts": [
             "sim2real = sim2real.cli:main",
-            "sim2real-node = sim2real.ros.node:main",
+            "sim2real-node = sim2real.deploy.ros.node:main",
         ]
     },
 )

@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from sim2real.ros.launching import launch_description
+from sim2real.deploy.ros.launching import launch_description
 
 
 def generate_launch_description() -> LaunchDescription:

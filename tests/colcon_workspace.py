@@ -44,7 +44,7 @@ def test_a_graph_runs_and_its_bag_is_plotted(tmp_path):
 
 
 def test_launch_files_can_import_the_package_without_its_dependencies():
-    run(sys.executable, "-S", "-c", "import sim2real.ros")
+    run(sys.executable, "-S", "-c", "import sim2real.deploy.ros")
 
 
 @pytest.mark.skipif(not shutil.which("ros2"), reason="there is no ros2 command")

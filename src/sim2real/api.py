@@ -2,8 +2,6 @@
 
 # ruff: noqa: F401
 
-from sim2real.bags.pictures import read_pictures
-from sim2real.bags.recording import Recording, read_recording
 from sim2real.control.policy import Baseline
 from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line
@@ -11,52 +9,55 @@ from sim2real.core.files import Strict, read_yaml, validated
 from sim2real.core.params import Params
 from sim2real.core.shipped import CONFIG
 from sim2real.core.signals import Array, Sample, Signals, gather
-from sim2real.fit.channel import Channel, open_loop_channels
-from sim2real.fit.estimation import solve
-from sim2real.fit.fit import Estimate, Fit, pooled
-from sim2real.fit.fitting import Fitting, read_for_fit
-from sim2real.fit.held_out import split
-from sim2real.fit.prior import Unknown
-from sim2real.fit.problem import Problem
-from sim2real.fit.replay import Replay, hold_from_rest
-from sim2real.fit.run import Run
-from sim2real.fit.stage import Stage
-from sim2real.jointed.fitting import JointFitting
-from sim2real.jointed.real import RealRobot
-from sim2real.jointed.robot import Robot
-from sim2real.logs.options import LogOptions
-from sim2real.logs.typed import columns_in, read_table
-from sim2real.plant.plant import Plant
-from sim2real.plant.servo import PathServo
+from sim2real.data.bags.pictures import read_pictures
+from sim2real.data.bags.recording import Recording, read_recording
+from sim2real.data.logs.options import LogOptions
+from sim2real.data.logs.typed import columns_in, read_table
+from sim2real.deploy.avr.bench import Bench
+from sim2real.deploy.avr.board import Board
+from sim2real.deploy.avr.image import Image
+from sim2real.deploy.avr.toolchain import build_firmware
+from sim2real.deploy.drivers.board_clock import BoardClock
+from sim2real.deploy.drivers.driver import Driver, LinkError, RigStopped
+from sim2real.deploy.drivers.experiment import Experiment, Script
+from sim2real.deploy.drivers.hardware import Connection, Hardware, Placement
+from sim2real.deploy.drivers.requests import Requests
+from sim2real.deploy.drivers.stillness import Stillness
+from sim2real.deploy.drivers.ticker import Ticker
+from sim2real.deploy.drivers.transports import Transport, open_transport
+from sim2real.deploy.drivers.watcher import Report, Watcher
+from sim2real.identify.channel import Channel, open_loop_channels
+from sim2real.identify.estimation import solve
+from sim2real.identify.fit import Estimate, Fit, pooled
+from sim2real.identify.fitting import Fitting, read_for_fit
+from sim2real.identify.held_out import split
+from sim2real.identify.prior import Unknown
+from sim2real.identify.problem import Problem
+from sim2real.identify.replay import Replay, hold_from_rest
+from sim2real.identify.run import Run
+from sim2real.identify.stage import Stage
 from sim2real.rig.belief import Belief
+from sim2real.rig.camera import Camera, Extractor, View
 from sim2real.rig.choices import Choices
 from sim2real.rig.columns import Column, Converted, LogFormat
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.curriculum import Curriculum
-from sim2real.rig.declaration import CLOCK, Rig
+from sim2real.rig.declaration import Rig
 from sim2real.rig.mirror import Mirror
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.on_board import OnBoard
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
+from sim2real.rig.specs.robot import CLOCK
 from sim2real.rig.steering import Steering
 from sim2real.rig.terms import Command, Score, Sensor, Stop, Tasks, Timing
 from sim2real.rig.topics import Joints, Named, Topic
 from sim2real.rig.world import Part, World
-from sim2real.ros.robot.topics import RosTopics
-from sim2real.simulation.evaluation import run_episodes
-from sim2real.sources.avr.bench import Bench
-from sim2real.sources.avr.board import Board
-from sim2real.sources.avr.image import Image
-from sim2real.sources.avr.toolchain import build_firmware
-from sim2real.sources.board_clock import BoardClock
-from sim2real.sources.camera import Camera, Extractor, View
-from sim2real.sources.driver import Driver, LinkError, RigStopped
-from sim2real.sources.experiment import Experiment, Script
-from sim2real.sources.hardware import Connection, Hardware, Placement
-from sim2real.sources.requests import Requests
-from sim2real.sources.stillness import Stillness
-from sim2real.sources.ticker import Ticker
-from sim2real.sources.transports import Transport, open_transport
-from sim2real.sources.watcher import Report, Watcher
+from sim2real.robots.jointed.fitting import JointFitting
+from sim2real.robots.jointed.real import RealRobot
+from sim2real.robots.jointed.robot import Robot
+from sim2real.robots.jointed.ros_topics import RosTopics
+from sim2real.sim.evaluation import run_episodes
+from sim2real.sim.plant import Plant
+from sim2real.sim.servo import PathServo

@@ -18,9 +18,9 @@ from sim2real.core.signals import Array, sample_at
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, rig_names
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
-from sim2real.views.rendering import Renderer
-from sim2real.views.scene import Scene
+from sim2real.sim.loop import Simulation
+from sim2real.sim.pictures.rendering import Renderer
+from sim2real.sim.pictures.scene import Scene
 
 OBSERVATION_LIMIT = 1e3
 PICTURE_SIZE = 640, 480

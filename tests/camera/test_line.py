@@ -12,7 +12,7 @@ from sim2real.rigs.car.camera.declaration import extractor, view
 from sim2real.rigs.car.camera.model import CameraModel
 from sim2real.rigs.car.ground import Ground
 from sim2real.rigs.car.sight import SURE
-from sim2real.views.lens import Lens
+from sim2real.sim.pictures.lens import Lens
 
 # Model-labelled, by eye: the direction (°, to the left) of the leg from the bottom of each frame.
 STRAIGHT = {"": 0, 4: 2, 5: 2, 6: -40, 7: 5, 10: 19, 11: -8, 19: 0, 3: 0}

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from sim2real import read_pictures, read_recording
 from sim2real.core.jpeg import decoded, encoded
-from sim2real.graph.steps.simulator import Simulator
+from sim2real.deploy.drivers import mjpeg
+from sim2real.deploy.graph.steps.simulator import Simulator
 from sim2real.rigs.car.camera.declaration import LINE, view
-from sim2real.sources import mjpeg
-from sim2real.views.lens import Lens
+from sim2real.sim.pictures.lens import Lens
 from support.esp32 import Esp32, pieces_of
 
 

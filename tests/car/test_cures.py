@@ -13,8 +13,8 @@ import serial
 from serial.urlhandler import protocol_socket
 
 from sim2real import LinkError, UserError, build_firmware, open_transport
-from sim2real.sources import ports
-from sim2real.sources.avr import toolchain
+from sim2real.deploy.avr import toolchain
+from sim2real.deploy.drivers import ports
 from support.ptys import FakeBootloader, FakeCar
 
 NOBODY = 65534

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from sim2real import Scenario
+from sim2real.deploy.avr import toolchain
 from sim2real.rigs.car.bench import CarBench
 from sim2real.rigs.car.protocol import MM_PER_S, Parser, crc8, drive_frame
-from sim2real.sources.avr import toolchain
 from support.cars import CarThroughFirmware
 
 

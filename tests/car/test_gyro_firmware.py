@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from sim2real import Board, build_firmware
+from sim2real.deploy.avr.board import EncoderFault
 from sim2real.rigs.car.bench import GYROS
 from sim2real.rigs.car.gyro import has_gyro
 from sim2real.rigs.car.protocol import NO_ANGLE, Parser, drive_frame
-from sim2real.sources.avr.board import EncoderFault
 from support.cars import CarThroughFirmware
 from support.radios import Relay
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from sim2real import read_recording
 from sim2real.control.loading import load_policy
+from sim2real.deploy.drivers.hardware import make_experiment
 from sim2real.rigs.car.relay import Pacer
-from sim2real.sources.hardware import make_experiment
 from support.cars import CarThroughFirmware
 from support.lockstep import record
 from support.radios import Relay

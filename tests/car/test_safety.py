@@ -8,7 +8,7 @@ from sim2real import Scenario
 from sim2real.control.loading import load_policy
 from sim2real.control.safety import Safety
 from sim2real.core.signals import batch_of_one
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 
 def filtered(car, readings, pwm=90, on_task=True):

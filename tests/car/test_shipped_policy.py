@@ -6,7 +6,7 @@ import pytest
 
 from sim2real import Baseline, Scenario, run_episodes
 from sim2real.control.loading import load_policy
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 
 @pytest.mark.long

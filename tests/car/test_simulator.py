@@ -10,7 +10,7 @@ from sim2real.rigs.car.course import load_course
 from sim2real.rigs.car.course_generator import MOST_SEGMENTS, generate_course
 from sim2real.rigs.car.floor import covered
 from sim2real.rigs.car.physics import ahead
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 
 def drive(car, command, seconds, course="straight", count=1, randomise=False, **values):

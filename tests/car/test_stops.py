@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from sim2real import read_recording
-from sim2real.graph import remote
+from sim2real.deploy.graph import remote
 from support.observer import observing
 from support.processes import background, wait_until
 from support.ptys import FakeCar

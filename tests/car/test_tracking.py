@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from sim2real.bags.recording import read_recording
 from sim2real.control.loading import load_policy
+from sim2real.data.bags.recording import read_recording
 from sim2real.rigs.car.hardware import NOSE
 from sim2real.rigs.car.topics import TRACKED
 from sim2real.rigs.car.tracking import line, tape
-from sim2real.views.clips import read_frames, write_frames
+from sim2real.ui.clips import read_frames, write_frames
 from support import phone
 from support.lockstep import InSimulator, record
 from support.tracking import WEAVE, errors, tracked

@@ -9,7 +9,7 @@ import pytest
 import sim2real
 from sim2real import Scenario, find_rig, read_recording, run_episodes
 from sim2real.control.loading import load_policy
-from sim2real.views.clips import read_frames
+from sim2real.ui.clips import read_frames
 
 PLANTED = {"mass": 0.9, "height": 0.072, "stall_torque": 0.24, "delay": 0.016}
 

@@ -6,8 +6,8 @@ import pytest
 
 from sim2real import Scenario, find_rig
 from sim2real.core.errors import Notice
-from sim2real.jointed.new import make_rig
-from sim2real.plant.plant import Plant
+from sim2real.robots.jointed.new import make_rig
+from sim2real.sim.plant import Plant
 from support import loose, planted, replays
 
 # It turns about the vertical, so that nothing holds its gears together.

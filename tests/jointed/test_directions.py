@@ -8,9 +8,9 @@ import pytest
 from rich.prompt import Prompt
 
 from sim2real import Connection, Conventions, RigStopped, UserError, find_rig
-from sim2real.graph.doctor import examine
-from sim2real.jointed.new import make_rig
-from sim2real.sources.hardware import make_driver
+from sim2real.deploy.drivers.hardware import make_driver
+from sim2real.deploy.graph.doctor import examine
+from sim2real.robots.jointed.new import make_rig
 from support.ros_robot import ARM
 from support.stock import OPEN, TORQUE, VELOCITY, changed, rig_of, stock_arm, stock_so101
 
@@ -49,7 +49,7 @@ def doctor(monkeypatch):
     """`owner` answers each question. With none, there is no terminal."""
 
     def run(rig, owner=None, armed="true"):
-        monkeypatch.setattr("sim2real.graph.description.find_rig", lambda name: rig)
+        monkeypatch.setattr("sim2real.deploy.graph.description.find_rig", lambda name: rig)
         monkeypatch.setattr(sys, "stdin", type("Keys", (), {"isatty": lambda: bool(owner)}))
         monkeypatch.setattr(Prompt, "ask", lambda question, choices, **_: owner(question, choices))
         return examine(rig, {"armed": armed}, False, lambda text: None)
@@ -152,7 +152,7 @@ def test_an_unsure_owner_a_dead_joint_and_another_model_settle_nothing(arm, doct
 
 def test_measure_with_no_terminal_only_nudges(arm, cli, monkeypatch, tmp_path):
     rig = wired(arm, robot := reverse(stock_arm(LEANING), "lift"))
-    monkeypatch.setattr("sim2real.graph.description.find_rig", lambda name: rig)
+    monkeypatch.setattr("sim2real.deploy.graph.description.find_rig", lambda name: rig)
     words = "measure", arm.folder, "excite", "--out", tmp_path / "bag", "armed:=true", "--no-ros"
     assert "sim2real doctor" in cli.refusal(*words)
     assert np.ptp(robot.poses, axis=0).max() < 0.2 and not any(robot.touches)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from sim2real import RealRobot, UserError, find_rig, read_recording
-from sim2real.jointed import real
-from sim2real.jointed.new import make_rig
-from sim2real.sources.hardware import make_experiment
+from sim2real.deploy.drivers.hardware import make_experiment
+from sim2real.robots.jointed import real
+from sim2real.robots.jointed.new import make_rig
 from support.lockstep import record
 from support.ros_robot import ARM
 from support.stock import (

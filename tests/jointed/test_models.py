@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from sim2real import Scenario, find_rig
-from sim2real.jointed import parsing
-from sim2real.plant.plant import Plant
+from sim2real.robots.jointed import parsing
+from sim2real.sim.plant import Plant
 from support import replays
 
 GRIPPER = """<mujoco><compiler angle="radian"/><option integrator="implicitfast"/>

@@ -16,11 +16,11 @@ import pytest
 from sensor_msgs.msg import JointState
 
 from sim2real import Connection, Conventions, LinkError, RigStopped, RosTopics, UserError, find_rig
-from sim2real.bags.recording import read_recording
-from sim2real.jointed.new import make_rig
-from sim2real.ros.robot import driver as robot_driver
-from sim2real.ros.robot.states import JointStates
-from sim2real.sources.hardware import make_driver
+from sim2real.data.bags.recording import read_recording
+from sim2real.deploy.drivers.hardware import make_driver
+from sim2real.deploy.ros.robot import driver as robot_driver
+from sim2real.deploy.ros.robot.states import JointStates
+from sim2real.robots.jointed.new import make_rig
 from support.processes import background, wait_until
 from support.ros_robot import ARM, Forward, Trajectory, ros_robot
 from support.stock import changed, stock_arm
@@ -444,7 +444,7 @@ def test_excite_records_what_the_robot_did(arm, tmp_path):
 @pytest.mark.realtime
 def test_a_run_and_its_bag_are_in_the_models_terms(arm, cli, tmp_path, monkeypatch):
     rig = changed(arm, Conventions(reversed=["pan"]))
-    monkeypatch.setattr("sim2real.graph.description.find_rig", lambda name: rig)
+    monkeypatch.setattr("sim2real.deploy.graph.description.find_rig", lambda name: rig)
     words = f"policy:={arm.folder}/wave.py", "armed:=true", f"record:={tmp_path}/bag", "--no-ros"
     with ros_robot(forward()) as robot:
         cli("run", f"{arm.folder}_real", *words, "duration:=2.5")

@@ -9,7 +9,7 @@ import pytest
 
 from sim2real import Replay, find_rig, read_for_fit
 from sim2real.benchmarks.robots import dfki, stock
-from sim2real.fit.fitting import fitting_of
+from sim2real.identify.fitting import fitting_of
 from support import loose, planted
 from support.planted import with_columns
 from support.unknown_robots import about, from_model

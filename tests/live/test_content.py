@@ -10,14 +10,14 @@ import pytest
 
 from sim2real import Fitting, Scenario
 from sim2real.core.signals import batch_of_one, sample_at
-from sim2real.plant.plant import Plant
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.registry import find_rig
-from sim2real.views.live.drawing import meshes_of
-from sim2real.views.live.history import KEPT, History
-from sim2real.views.live.posing import Posing
-from sim2real.views.live.prediction import Predictor
-from sim2real.views.live.traces import Traces
+from sim2real.sim.plant import Plant
+from sim2real.ui.live.drawing import meshes_of
+from sim2real.ui.live.history import KEPT, History
+from sim2real.ui.live.posing import Posing
+from sim2real.ui.live.prediction import Predictor
+from sim2real.ui.live.traces import Traces
 
 SECOND = 10**9
 ENDLESS = Scenario(randomise=False, judged=False, seconds=math.inf)

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from sim2real import UserError
-from sim2real.views.live import server as serving
+from sim2real.ui.live import server as serving
 from support.pages import client_of
 
 UPGRADE = {

@@ -100,7 +100,7 @@ def test_a_viewer_that_cannot_be_had_is_explained(cli, words, said):
 
 
 def test_the_missing_extra_is_named(cli, monkeypatch):
-    monkeypatch.setattr("sim2real.graph.setup.find_spec", lambda name: None)
+    monkeypatch.setattr("sim2real.deploy.graph.setup.find_spec", lambda name: None)
     assert "`web` extra" in cli.refusal("run", "car_sim", "viewer:=web")
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from sim2real import Board, Connection, build_firmware
+from sim2real.deploy.drivers.watcher import Standing
 from sim2real.rigs.car import driver, relay, watcher
 from sim2real.rigs.car.protocol import Parser, drive_frame
-from sim2real.sources.watcher import Standing
 from support.cars import BenchTransport
 from support.radios import Relay
 from support.stands import BUTTON, FLOOR, NO_FLOOR, TAPE, Car

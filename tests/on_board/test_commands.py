@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from sim2real.core.errors import Notice
-from sim2real.learn import distilling
+from sim2real.deploy.students import distilling
+from sim2real.deploy.students.finding import ready_student
 from sim2real.learn.run import plan_run
 from sim2real.learn.training import train
-from sim2real.students.finding import ready_student
 from support.processes import background, emulator
 from support.students import shipped_build, untrained
 

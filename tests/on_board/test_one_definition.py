@@ -11,11 +11,11 @@ from sim2real import Plant, Scenario, UserError, find_rig
 from sim2real.control.controller import Controller
 from sim2real.control.safety import Safety
 from sim2real.core.signals import batch_of_one
-from sim2real.students.network import LARGEST_BIAS
-from sim2real.students.program import INPUT, Node, Program
-from sim2real.students.scoring import play
-from sim2real.students.step import Runner, trace_step
-from sim2real.students.tracing import Traced
+from sim2real.deploy.students.network import LARGEST_BIAS
+from sim2real.deploy.students.program import INPUT, Node, Program
+from sim2real.deploy.students.scoring import play
+from sim2real.deploy.students.step import Runner, trace_step
+from sim2real.deploy.students.tracing import Traced
 from support.students import run_c, shipped_step, untrained
 
 BALANCER = Path(__file__).parents[2] / "examples" / "balancer" / "balancer"

@@ -7,11 +7,11 @@ import pytest
 
 from sim2real import Board, Connection, build_firmware
 from sim2real.core.signals import batch_of_one
+from sim2real.deploy.avr.board import EncoderFault
+from sim2real.deploy.drivers.watcher import Standing
+from sim2real.deploy.students import building
+from sim2real.deploy.students.step import Runner, trace_step
 from sim2real.rigs.pendulum import protocol, watcher
-from sim2real.sources.avr.board import EncoderFault
-from sim2real.sources.watcher import Standing
-from sim2real.students import building
-from sim2real.students.step import Runner, trace_step
 from support.pendulums import Cable, accelerating, arm, connected, hold
 from support.stands import DISABLE, LED, Pendulum
 from support.students import bench_with_student, shipped_step, untrained

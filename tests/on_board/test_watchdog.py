@@ -72,7 +72,7 @@ def test_a_reset_by_the_watchdog_traps_the_old_bootloader_and_the_host_says_so(
     board.hang(interrupts=False)
     board.run(0.2)
     Cable(bench, monkeypatch)
-    monkeypatch.setattr("sim2real.sources.requests.HANDSHAKE_TIME", 2)
+    monkeypatch.setattr("sim2real.deploy.drivers.requests.HANDSHAKE_TIME", 2)
     with pytest.raises(LinkError, match=r"LED stays lit.*old bootloader.*power"):
         connected(pendulum)
     assert sum(board.run(0.001) or bool(board.level(LED)) for _ in range(100)) > 90

@@ -3,7 +3,7 @@
 import pytest
 
 from sim2real import read_recording
-from sim2real.sources.hardware import make_experiment
+from sim2real.deploy.drivers.hardware import make_experiment
 from support.lockstep import InSimulator, record
 from support.pendulums import Cable, arm, connected, emulated
 

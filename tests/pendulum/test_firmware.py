@@ -7,8 +7,8 @@ import pytest
 
 from sim2real import RigStopped
 from sim2real.control.loading import load_policy
+from sim2real.deploy.avr.board import CLOCK, EncoderFault
 from sim2real.rigs.pendulum.hardware import HARD_STOP
-from sim2real.sources.avr.board import CLOCK, EncoderFault
 from support.lockstep import record
 from support.pendulums import (
     STOP,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sim2real.control.adoption import adopt
-from sim2real.fit.fitting import fitting_of
-from sim2real.logs.importing import import_log
+from sim2real.data.logs.importing import import_log
+from sim2real.identify.fitting import fitting_of
 
 pytestmark = pytest.mark.long
 

@@ -7,7 +7,7 @@ from sim2real.control.controller import Controller
 from sim2real.core.signals import batch_of_one, gather, sample_at
 from sim2real.rigs.pendulum.hardware import HARD_STOP
 from sim2real.rigs.pendulum.protocol import STATE_NAMES
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 from support.pendulums import accelerating, positioning
 
 QUIET = dict.fromkeys(("angle_noise", "speed_noise", "plain_speed_noise", "step_jitter"), 0)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from sim2real import UserError, read_recording
-from sim2real.bags.recording import Series
 from sim2real.core.signals import select
-from sim2real.sources.hardware import make_experiment
+from sim2real.data.bags.recording import Series
+from sim2real.deploy.drivers.hardware import make_experiment
 from support.lockstep import record
 from support.pendulums import Cable, arm, connected, emulated
 

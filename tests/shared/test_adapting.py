@@ -19,7 +19,7 @@ from sim2real.learn.run import plan_run
 from sim2real.learn.training import train
 from sim2real.learn.vec_env import TrainingEnv
 from sim2real.learn.verdict import judge
-from sim2real.simulation.evaluation import evaluate
+from sim2real.sim.evaluation import evaluate
 
 SMALL = ["worlds=32", "rollout=8", "batch=128", "threads=1"]
 SETS = [word for each in SMALL for word in ("--set", each)]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from sim2real.bags.messages import blank, serialise, typestore
-from sim2real.bags.recording import read_recording
-from sim2real.bags.storage import read_records
 from sim2real.core.errors import UserError
+from sim2real.data.bags.messages import blank, serialise, typestore
+from sim2real.data.bags.recording import read_recording
+from sim2real.data.bags.storage import read_records
 from support.lockstep import InSimulator, record
 
 

@@ -14,7 +14,7 @@ from sim2real.learn.algorithms import build_learner
 from sim2real.learn.run import plan_run
 from sim2real.learn.training import train
 from sim2real.learn.vec_env import TrainingEnv
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 SMALL = ["worlds=16", "rollout=8", "batch=64", "threads=1"]
 FAST_CAR = ["no_load_speed=40:44", "delay=0.32:0.4", "stiction=36:44", "speed_difference=0.2:0.3"]

@@ -8,7 +8,7 @@ from sim2real.control.controller import Controller
 from sim2real.core.signals import batch_of_one, sample_at
 from sim2real.rig.registry import SHIPPED, find_rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 
 @pytest.mark.parametrize("rig", SHIPPED)

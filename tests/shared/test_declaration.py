@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sim2real import Command, Fitting, Scenario, Score, Sensor, UserError
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 MISTAKES = {
     "like my_robot2": lambda rig: {"name": "My Robot"},

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from sim2real import read_recording
-from sim2real.graph import one_process
-from sim2real.graph.description import Graph
-from sim2real.graph.setup import Setup
-from sim2real.graph.steps.hand import Hand
+from sim2real.deploy.graph import one_process
+from sim2real.deploy.graph.description import Graph
+from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.hand import Hand
 from sim2real.rigs.car.referee import Referee
 
 SLIDER = Path(__file__).parents[1] / "support" / "slider"

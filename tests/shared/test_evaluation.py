@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 from sim2real import Plant, Scenario, find_rig
-from sim2real.simulation import evaluation
+from sim2real.sim import evaluation
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sim2real.fit.comparison import compare
+from sim2real.identify.comparison import compare
 from support.faults import knocked, losing_steps, recordings
 
 FRICTIONS = {"friction_scale", "viscous_friction", "coulomb_friction"}

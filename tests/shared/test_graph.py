@@ -12,7 +12,7 @@ from rosbags.highlevel import AnyReader
 
 from sim2real import Scenario, read_recording
 from sim2real.control.loading import load_policy
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 from support.processes import background, wait_until
 
 WAYS = pytest.param((), id="nodes", marks=pytest.mark.long), pytest.param(("--no-ros",), id="alone")
@@ -172,7 +172,7 @@ def test_the_nodes_executable_explains_itself(words, status):
 def test_discovery_stays_on_this_machine_though_ros_was_sourced(words, reach):
     """A stand-in for the node's work reads the environment, so that ROS never starts."""
     code = (
-        "import os, sim2real.ros.host as host, sim2real.ros.node as node;"
+        "import os, sim2real.deploy.ros.host as host, sim2real.deploy.ros.node as node;"
         "host.run_node = lambda *_: {k: v for k, v in os.environ.items() if k.startswith('ROS_')};"
         "node.main()"
     )

@@ -6,10 +6,10 @@ import pytest
 from sim2real import Problem, Unknown, solve
 from sim2real.control.loading import load_policy
 from sim2real.core.signals import gather
-from sim2real.fit.fitting import fitting_of
-from sim2real.fit.run import Run
+from sim2real.identify.fitting import fitting_of
+from sim2real.identify.run import Run
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 from support.lockstep import InSimulator, record
 
 TIMES = np.linspace(0, 1, 10)

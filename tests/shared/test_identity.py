@@ -11,10 +11,10 @@ import pytest
 from sim2real import UserError, find_rig
 from sim2real.control.adoption import adopt
 from sim2real.core.errors import Notice
-from sim2real.graph.description import Graph
-from sim2real.graph.setup import Setup
-from sim2real.jointed.new import make_rig
-from sim2real.sources import saved
+from sim2real.deploy.drivers import saved
+from sim2real.deploy.graph.description import Graph
+from sim2real.deploy.graph.setup import Setup
+from sim2real.robots.jointed.new import make_rig
 
 REFUSED = r"made for a different robot: .*must not drive this one"
 CUBE = '<body name="cube" pos="0.3 0 0"><freejoint/><geom type="box" size=".02 .02 .02"/></body>'

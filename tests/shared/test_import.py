@@ -4,8 +4,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from sim2real.bags.recording import read_recording
 from sim2real.control.loading import load_policy
+from sim2real.data.bags.recording import read_recording
 from sim2real.rigs.car.measurements import is_measurements
 from support.lockstep import InSimulator, record
 

@@ -67,7 +67,7 @@ def check_has_every_file(package):
 def check_runs(python, place, **options):
     """The package that `python` finds is in `place`, and has its rigs and their firmware."""
     code = (
-        "import sim2real; from sim2real.sources.avr.toolchain import has_firmware;"
+        "import sim2real; from sim2real.deploy.avr.toolchain import has_firmware;"
         "print(sim2real.CONFIG, has_firmware('car'))"
     )
     assert run(python, "-c", code, **options).split() == [str(place / "config"), "True"]

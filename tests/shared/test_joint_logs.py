@@ -14,17 +14,17 @@ import scipy.io
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from sim2real.bags.writer import BagWriter
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
-from sim2real.jointed.new import make_rig
-from sim2real.logs.formats.lerobot_clipping import apparent_limit
-from sim2real.logs.importing import import_log, read_bag_or_log, read_runs
-from sim2real.logs.options import LogOptions
-from sim2real.logs.speeds import speed_fault
-from sim2real.logs.unfinished import read_unfinished
+from sim2real.data.bags.writer import BagWriter
+from sim2real.data.logs.formats.lerobot_clipping import apparent_limit
+from sim2real.data.logs.importing import import_log, read_bag_or_log, read_runs
+from sim2real.data.logs.options import LogOptions
+from sim2real.data.logs.speeds import speed_fault
+from sim2real.data.logs.unfinished import read_unfinished
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.registry import find_rig
+from sim2real.robots.jointed.new import make_rig
 
 RANGES = {"shoulder_lift": (-1.5, 2.0), "elbow_flex": (-1.2, 1.2), "gripper": (-0.2, 1.7)}
 JOINTS, BENCH_JOINTS = list(RANGES), ["shoulder", "elbow"]

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import sim2real
-from sim2real.graph.arguments import KINDS
+from sim2real.deploy.graph.arguments import KINDS
 from sim2real.rig.registry import SHIPPED
 
 ROOT = Path(__file__).parents[2]

@@ -2,7 +2,7 @@
 
 import threading
 
-from sim2real.graph.local_bus import Exchange
+from sim2real.deploy.graph.local_bus import Exchange
 
 ROUNDS = 30_000  # it takes an interruption at just the wrong moment
 

@@ -16,11 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.rosbag2 import Writer
 
-from sim2real.bags.messages import blank, serialise, typestore
 from sim2real.core.errors import UserError
 from sim2real.core.units import factor
-from sim2real.logs.options import LogOptions
-from sim2real.logs.reading import read_logs
+from sim2real.data.bags.messages import blank, serialise, typestore
+from sim2real.data.logs.options import LogOptions
+from sim2real.data.logs.reading import read_logs
 from sim2real.rigs.car.logs import LOGS as CAR
 from sim2real.rigs.car.measurements import read_measurements
 from sim2real.rigs.pendulum.logs import LOGS as PENDULUM

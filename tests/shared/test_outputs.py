@@ -174,5 +174,5 @@ def test_output_that_the_code_page_lacks_is_escaped():
 
 
 def test_a_node_answers_its_launcher_in_utf_8():
-    done = under_code_page_1252("sim2real.ros.node", "--nodes", "car_sim", "params:=车")
+    done = under_code_page_1252("sim2real.deploy.ros.node", "--nodes", "car_sim", "params:=车")
     assert "车 does not exist" in done.stdout.decode("utf-8")

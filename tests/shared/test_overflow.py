@@ -7,8 +7,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from sim2real.bags.recording import read_recording
 from sim2real.control.policy_file import Metadata, Network, save_policy
+from sim2real.data.bags.recording import read_recording
 from support.processes import background
 
 ENDINGS = {

@@ -10,8 +10,8 @@ from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 
+from sim2real.deploy.ros.bus import KEPT
 from sim2real.rig.topics import NANOSECONDS, stamp_of
-from sim2real.ros.bus import KEPT
 from support.observer import observing
 from support.processes import background, wait_until
 

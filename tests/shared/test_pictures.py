@@ -13,20 +13,20 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.image import imread
 
 from sim2real import Figure, Line, find_rig
-from sim2real.bags.recording import read_recording
-from sim2real.bags.writer import BagWriter
 from sim2real.control.loading import load_policy
 from sim2real.core.events import Event
 from sim2real.core.sheets import Sheet
 from sim2real.core.signals import batch_of_one
-from sim2real.fit.finding import Finding
+from sim2real.data.bags.recording import read_recording
+from sim2real.data.bags.writer import BagWriter
+from sim2real.identify.finding import Finding
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
-from sim2real.views.clips import read_frames
-from sim2real.views.page import write_page
-from sim2real.views.plots import figures_of
-from sim2real.views.scene import Scene
-from sim2real.views.take import Take
+from sim2real.sim.loop import Simulation
+from sim2real.sim.pictures.scene import Scene
+from sim2real.ui.clips import read_frames
+from sim2real.ui.page import write_page
+from sim2real.ui.plots import figures_of
+from sim2real.ui.take import Take
 from support.lockstep import InSimulator, record
 from support.processes import background, wait_until
 

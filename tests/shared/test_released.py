@@ -11,9 +11,9 @@ import pytest
 from sim2real import find_rig, read_recording
 from sim2real.control.loading import load_policy
 from sim2real.core.files import read_yaml, yaml_text
+from sim2real.deploy.students.student import read_student
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.evaluation import run_episodes
-from sim2real.students.student import read_student
+from sim2real.sim.evaluation import run_episodes
 
 EPISODES = 60
 ALLOWED = 3 * math.sqrt(1 / EPISODES + 1 / 200)  # standard deviations of one episode

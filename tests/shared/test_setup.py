@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from sim2real import find_rig, read_recording
-from sim2real.bags.origin import own_params
 from sim2real.core.files import claimed
-from sim2real.sources import ports, saved
+from sim2real.data.bags.origin import own_params
+from sim2real.deploy.drivers import ports, saved
 from support.owner import Answers
 
 CART = find_rig(Path(__file__).parents[1] / "support" / "cart")

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from sim2real.cli.guided import connecting
-from sim2real.graph import measuring
-from sim2real.graph.setup import Setup
+from sim2real.deploy.avr import toolchain
+from sim2real.deploy.drivers import ports
+from sim2real.deploy.drivers.hardware import hardware_of, placements_of
+from sim2real.deploy.graph import measuring
+from sim2real.deploy.graph.setup import Setup
 from sim2real.rigs.car.physics import predict
-from sim2real.sources import ports
-from sim2real.sources.avr import toolchain
-from sim2real.sources.hardware import hardware_of, placements_of
 from support.cars import CarThroughFirmware
 from support.lockstep import record
 from support.miswired import swap_plugs

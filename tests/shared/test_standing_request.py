@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from sim2real import Command, find_rig
-from sim2real.graph import description
-from sim2real.graph.local_bus import Exchange, LocalBus
-from sim2real.graph.setup import Setup
-from sim2real.graph.steps.safety_stop import SafetyStop
+from sim2real.deploy.graph import description
+from sim2real.deploy.graph.local_bus import Exchange, LocalBus
+from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.safety_stop import SafetyStop
 
 
 def test_a_sagging_servo_is_held_where_it_was_armed(monkeypatch):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from sim2real.ros.robot_state import transforms
-from sim2real.views.links import links_of
-from sim2real.views.urdf import urdf_text
+from sim2real.deploy.ros.links import links_of
+from sim2real.deploy.ros.robot_state import transforms
+from sim2real.deploy.ros.urdf import urdf_text
 
 AWKWARD = """
 <mujoco>

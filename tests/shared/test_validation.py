@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from sim2real import read_recording
-from sim2real.bags.writer import BagWriter
 from sim2real.control.controller import Controller
 from sim2real.control.loading import load_policy
 from sim2real.core.events import Event
 from sim2real.core.signals import batch_of_one, sample_at
+from sim2real.data.bags.writer import BagWriter
 from support.lockstep import InSimulator, record
 from support.processes import emulator
 

@@ -10,7 +10,7 @@ import pytest
 
 from sim2real import Score
 from sim2real.cli.common import call
-from sim2real.simulation.evaluation import Evaluation, summarise
+from sim2real.sim.evaluation import Evaluation, summarise
 
 
 def said(rig, **by_task):

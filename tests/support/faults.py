@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real.bags.recording import Recording, Series
 from sim2real.control.loading import load_policy
 from sim2real.core.events import Event
 from sim2real.core.signals import gather
+from sim2real.data.bags.recording import Recording, Series
 from sim2real.rig.scenario import Scenario
 from sim2real.rigs.pendulum.stepper import Stepper
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 POLE = 4 * 2 * np.pi / 200  # rad by which a stepper of 200 full steps slips
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from sim2real.bags.writer import BagWriter
 from sim2real.control.controller import Controller
 from sim2real.control.safety import Safety
 from sim2real.core.events import Event
 from sim2real.core.signals import batch_of_one, sample_at
-from sim2real.plant.plant import Plant
+from sim2real.data.bags.writer import BagWriter
+from sim2real.deploy.drivers.hardware import make_experiment
 from sim2real.rig.scenario import Scenario
-from sim2real.sources.hardware import make_experiment
+from sim2real.sim.plant import Plant
 
 START = 10**9  # ns
 

@@ -9,7 +9,7 @@ from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import Trigger
 
 from sim2real.core.events import Event
-from sim2real.ros.bus import DATA, KEPT, message_class
+from sim2real.deploy.ros.bus import DATA, KEPT, message_class
 from support.processes import wait_until
 
 

@@ -16,7 +16,7 @@ def run_with_page(*words):
         run.wait_for("the live page is at")
         run.url = re.search(r"the live page is at (\S+)", run.log())[1]
         family = psutil.Process(run.process.pid).children(recursive=True)
-        [run.server] = [each for each in family if "sim2real.graph.page_server" in each.cmdline()]
+        [run.server] = [each for each in family if "sim2real.ui.live.process" in each.cmdline()]
         yield run
 
 

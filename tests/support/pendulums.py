@@ -7,10 +7,10 @@ import numpy as np
 
 from sim2real import Connection, Scenario
 from sim2real.core.signals import gather
+from sim2real.deploy.drivers import board_clock, requests, ticker
+from sim2real.deploy.drivers.hardware import hardware_of, make_driver
+from sim2real.deploy.drivers.transports import POLL, Transport
 from sim2real.rigs.pendulum import driver as driver_module
-from sim2real.sources import board_clock, requests, ticker
-from sim2real.sources.hardware import hardware_of, make_driver
-from sim2real.sources.transports import POLL, Transport
 from support.ptys import FakeBoard
 
 STOP = {"acceleration": 0.0, "target": 0.0, "mode": 0}

@@ -13,8 +13,8 @@ from sim2real import find_rig
 from sim2real.rigs.car.course import load_course
 from sim2real.rigs.car.hardware import NOSE
 from sim2real.rigs.car.scene import BLACK
-from sim2real.views.rendering import Renderer
-from sim2real.views.scene import Scene
+from sim2real.sim.pictures.rendering import Renderer
+from sim2real.sim.pictures.scene import Scene
 from support.lockstep import InSimulator
 
 SIZE = 640, 360

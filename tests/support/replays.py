@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from sim2real import Replay, read_for_fit
-from sim2real.fit.fitting import fitting_of
+from sim2real.identify.fitting import fitting_of
 
 
 def stock_log(path, file, joints, controls=np.asarray, size=0.5, middle=0, skip=40):

@@ -7,15 +7,15 @@ import numpy as np
 
 from sim2real import Board, Scenario, find_rig
 from sim2real.control.controller import Controller
+from sim2real.deploy.avr.image import read_image
+from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.students.building import build
+from sim2real.deploy.students.c_code import student_files
+from sim2real.deploy.students.finding import ready_student
+from sim2real.deploy.students.network import Input, Layer, Network
+from sim2real.deploy.students.step import trace_step
+from sim2real.deploy.students.student import Content, Student
 from sim2real.rig.on_board import params_on_board, rig_on_board
-from sim2real.sources.avr.image import read_image
-from sim2real.sources.hardware import hardware_of
-from sim2real.students.building import build
-from sim2real.students.c_code import student_files
-from sim2real.students.finding import ready_student
-from sim2real.students.network import Input, Layer, Network
-from sim2real.students.step import trace_step
-from sim2real.students.student import Content, Student
 
 # Answers each tick's readings with its commands, what it keeps, and its stop.
 HARNESS = """

@@ -16,12 +16,12 @@ from sim2real.control.loading import load_policy
 from sim2real.control.policy import Policy
 from sim2real.control.safety import Guarded, Safety
 from sim2real.core.errors import UserError
+from sim2real.deploy.drivers.hardware import Hardware
 from sim2real.envs import RigVectorEnv
-from sim2real.plant.plant import Plant
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
-from sim2real.sources.hardware import Hardware
+from sim2real.sim.loop import Simulation
+from sim2real.sim.plant import Plant
 
 WORLDS = (64, 256, 1024, 4096)
 STEPS = 40  # of each batch
@@ -109,8 +109,8 @@ def tracker(rig: Rig) -> Figures:
     import cv2
 
     from sim2real.rigs.car.tracking.following import SIDE, follow
-    from sim2real.views.clips import read_frames, write_frames
-    from sim2real.views.take import Take
+    from sim2real.ui.clips import read_frames, write_frames
+    from sim2real.ui.take import Take
 
     take = Take.of_policy(rig, _shipped(rig), rig.params(), Scenario(task=rig.tasks.default))
     take.scene.camera.elevation = -90
@@ -178,8 +178,8 @@ def _rate(step: Callable[[np.ndarray], object], shape: tuple[int, int]) -> float
 
 
 def _reading_to_command(rig: Rig, ros: bool) -> Figures:
-    from sim2real.graph.description import Graph
-    from sim2real.graph.running import run_graph
+    from sim2real.deploy.graph.description import Graph
+    from sim2real.deploy.graph.running import run_graph
 
     with _emulated_board(rig) as port:
         given = {"port": port, "wiring": "none", "armed": "true", "duration": str(GRAPH_SECONDS)}

@@ -76,7 +76,7 @@ def track(
     from sim2real.rigs.car.tracking.following import SIDE, Hints, follow
     from sim2real.rigs.car.tracking.overlay import overlaid
     from sim2real.rigs.car.weave import find_weave
-    from sim2real.views.clips import check_suffix, read_frames, write_frames
+    from sim2real.ui.clips import check_suffix, read_frames, write_frames
 
     hints = Hints(car_length, tape_width, point, at)
     out_bag = (out_bag or out.with_name(f"{out.stem}_bag")) if bag else None
@@ -146,9 +146,9 @@ def _add_to_bag(
 
 def _copy_bag(recording: "Recording", path: Path, stamps: "Array", tracked: "Signals") -> set[str]:
     """Returns the topics that could not be copied."""
-    from sim2real.bags.messages import typestore
-    from sim2real.bags.storage import read_records
-    from sim2real.bags.writer import BagWriter
+    from sim2real.data.bags.messages import typestore
+    from sim2real.data.bags.storage import read_records
+    from sim2real.data.bags.writer import BagWriter
     from sim2real.rigs.car.topics import TRACKED
 
     topics, name, left_out = recording.rig.topics, recording.path.name, set()

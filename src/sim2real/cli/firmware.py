@@ -22,14 +22,14 @@ from sim2real.core.identity import refusing_other_robots
 from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, shown
+from sim2real.deploy.avr import toolchain
+from sim2real.deploy.drivers import ports, saved
+from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig
-from sim2real.sources import ports, saved
-from sim2real.sources.avr import toolchain
-from sim2real.sources.hardware import hardware_of
 
 if TYPE_CHECKING:
-    from sim2real.students.student import Student
+    from sim2real.deploy.students.student import Student
 
 ADVICE = "try a better teacher, another --seed, or longer training: --set steps=N --set minutes=N"
 
@@ -65,10 +65,10 @@ def firmware(
         sizes = dict(zip(("flash_bytes", "ram_bytes"), toolchain.sizes_of(elf), strict=True))
         return show(_delivered(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes, as_json)
 
-    from sim2real.students import building, c_code
-    from sim2real.students.finding import ready_student
-    from sim2real.students.step import trace_step
-    from sim2real.students.student import SUFFIX, path_beside
+    from sim2real.deploy.students import building, c_code
+    from sim2real.deploy.students.finding import ready_student
+    from sim2real.deploy.students.step import trace_step
+    from sim2real.deploy.students.student import SUFFIX, path_beside
 
     compiles = bool(out or flash or not source)
     if compiles and not toolchain.has_firmware(rig.name):
@@ -159,8 +159,8 @@ def _distilled(
     check: Callable[["Student"], None],
 ) -> "Student":
     """It is kept in the cache, so that a failed flash does not cost its training."""
-    from sim2real.learn.distilling import Distillation
-    from sim2real.students.student import SUFFIX, read_student
+    from sim2real.deploy.students.distilling import Distillation
+    from sim2real.deploy.students.student import SUFFIX, read_student
 
     command = shlex.join(["sim2real", *sys.argv[1:]])
     distillation = Distillation(rig, policy, params, overrides, seed, command)

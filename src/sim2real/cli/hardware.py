@@ -11,7 +11,7 @@ from sim2real.cli.common import app, messages, show
 from sim2real.core.errors import UserError
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.core.outputs import refuse_existing
-from sim2real.graph.arguments import split_words
+from sim2real.deploy.graph.arguments import split_words
 from sim2real.rig.on_board import params_on_board
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
@@ -27,7 +27,7 @@ def doctor(
     as_json: common.Json = False,
 ) -> None:
     """Check the install, the link and, with armed:=true, the wiring. Saves a port that works."""
-    from sim2real.graph.doctor import examine
+    from sim2real.deploy.graph.doctor import examine
 
     found = examine(find_rig(rig_name), split_words(words or []), not no_ros, messages.print)
     problems, notes = found.problems, found.notes
@@ -39,12 +39,12 @@ def doctor(
 @app.command()
 def ports(as_json: common.Json = False) -> None:
     """List USB serial devices, and scan for Bluetooth ones."""
-    from sim2real.sources.driver import LinkError
-    from sim2real.sources.ports import serial_candidates
+    from sim2real.deploy.drivers.driver import LinkError
+    from sim2real.deploy.drivers.ports import serial_candidates
 
     found = serial_candidates()
     try:
-        from sim2real.sources.ble import scan
+        from sim2real.deploy.drivers.ble import scan
 
         found += scan()
     except (LinkError, ModuleNotFoundError) as error:
@@ -69,9 +69,9 @@ def emulate(
     as_json: common.Json = False,
 ) -> None:
     """Run the compiled firmware against the simulator, on a serial port, until Ctrl-C."""
-    from sim2real.sources.avr.emulator import serve
-    from sim2real.sources.avr.image import read_image
-    from sim2real.sources.hardware import hardware_of, make_experiment
+    from sim2real.deploy.avr.emulator import serve
+    from sim2real.deploy.avr.image import read_image
+    from sim2real.deploy.drivers.hardware import hardware_of, make_experiment
 
     refuse_existing(link)
     rig = find_rig(rig_name)

@@ -13,7 +13,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.files import write_atomically
 from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet, parameter_sheet, with_interval
-from sim2real.logs.options import LogOptions
+from sim2real.data.logs.options import LogOptions
 from sim2real.rig.registry import find_rig
 
 RigFolder = Annotated[
@@ -39,9 +39,9 @@ def fit(
     as_json: common.Json = False,
 ) -> None:
     """Fit the simulator to measurements, and check it on a part of them that is left out."""
-    from sim2real.bags.recording import is_simulated
-    from sim2real.fit.fitting import fitting_of
-    from sim2real.views.page import write_page
+    from sim2real.data.bags.recording import is_simulated
+    from sim2real.identify.fitting import fitting_of
+    from sim2real.ui.page import write_page
 
     reserve(out, report, force=force)
     rig = find_rig(rig_name)
@@ -101,8 +101,8 @@ def predict(
 ) -> None:
     """Fill in a log's blank readings, from its last measured row and its commands."""
     from sim2real.cli.car import steady_motion
-    from sim2real.fit import prediction
-    from sim2real.logs.unfinished import read_unfinished
+    from sim2real.data.logs.unfinished import read_unfinished
+    from sim2real.identify import prediction
 
     if pwm and not (tables or out):
         return show(steady_motion(rig_name, pwm, params, overrides or []), as_json)
@@ -139,11 +139,11 @@ def compare(
 ) -> None:
     """Say what is wrong in runs or experiments, with the evidence and what to do next."""
     from sim2real.control.loading import load_policy
-    from sim2real.fit import comparison
-    from sim2real.logs.importing import read_bag_or_log
-    from sim2real.sources import saved
-    from sim2real.students.finding import params_of_run
-    from sim2real.views.report import write_report, write_summary
+    from sim2real.data.logs.importing import read_bag_or_log
+    from sim2real.deploy.drivers import saved
+    from sim2real.deploy.students.finding import params_of_run
+    from sim2real.identify import comparison
+    from sim2real.ui.report import write_report, write_summary
 
     reserve(report, force=force)
     compared = {}
@@ -186,9 +186,9 @@ def validate(
     as_json: common.Json = False,
 ) -> None:
     """Does the simulator predict what real runs did? Exits with 1 if it does not."""
-    from sim2real.fit.validation import Validator, read_cases
-    from sim2real.simulation.evaluation import part_of
-    from sim2real.views.page import write_page
+    from sim2real.identify.validation import Validator, read_cases
+    from sim2real.sim.evaluation import part_of
+    from sim2real.ui.page import write_page
 
     reserve(report, force=force)
     rig = find_rig(folder) if folder else None

@@ -13,7 +13,7 @@ from sim2real.cli import common
 from sim2real.cli.common import app, show, warn
 from sim2real.core.errors import UserError
 from sim2real.core.outputs import reserve
-from sim2real.logs.options import LogOptions
+from sim2real.data.logs.options import LogOptions
 from sim2real.rig.registry import find_rig
 
 
@@ -100,7 +100,7 @@ def import_log(
     as_json: common.Json = False,
 ) -> None:
     """Turn another program's log into a bag, and say what was taken for what."""
-    from sim2real.logs import importing
+    from sim2real.data.logs import importing
 
     reserve(out)
     imported = importing.import_log(find_rig(rig_name), file, out, logs)

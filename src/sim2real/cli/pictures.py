@@ -37,8 +37,8 @@ def plot(
     as_json: common.Json = False,
 ) -> None:
     """Draw a run or an experiment: what the rig did, what it read and what it was sent."""
-    from sim2real.bags.recording import read_recording
-    from sim2real.views.plots import figures_of, save_figures
+    from sim2real.data.bags.recording import read_recording
+    from sim2real.ui.plots import figures_of, save_figures
 
     reserve(out, force=force)
     recording = read_recording(bag, find_rig(folder) if folder else None)
@@ -69,12 +69,12 @@ def render(
     as_json: common.Json = False,
 ) -> None:
     """Film a bag, or one randomised episode of a policy."""
-    from sim2real.bags.origin import own_params
-    from sim2real.bags.recording import read_recording
     from sim2real.cli.scoring import pilots_and_params
-    from sim2real.views.blender import export
-    from sim2real.views.clips import write_frames
-    from sim2real.views.take import Take
+    from sim2real.data.bags.origin import own_params
+    from sim2real.data.bags.recording import read_recording
+    from sim2real.ui.blender import export
+    from sim2real.ui.clips import write_frames
+    from sim2real.ui.take import Take
 
     reserve(out, force=force and not blender)
     if not (sides := re.fullmatch(r"([1-9]\d{0,2}[02468])x([1-9]\d{0,2}[02468])", size)):
@@ -113,8 +113,8 @@ def watch(
 ) -> None:
     """Drive the newest checkpoint beside the learning curves, until Ctrl-C."""
     from sim2real.learn.run import load_run
-    from sim2real.views import watching
-    from sim2real.views.clips import write_frames
+    from sim2real.ui import watching
+    from sim2real.ui.clips import write_frames
 
     reserve(out, force=force)
     run = load_run(run_folder, find_rig(folder) if folder else None)
@@ -145,7 +145,7 @@ def watch(
 
 def _names_a_rig(source: str) -> bool:
     """A bag stays a bag even with a rig.py in it, so that opening one never runs code."""
-    from sim2real.bags.storage import holds_a_bag
+    from sim2real.data.bags.storage import holds_a_bag
 
     return source in rig_names() or (is_rig(source) and not holds_a_bag(Path(source)))
 

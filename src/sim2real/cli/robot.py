@@ -15,7 +15,7 @@ from sim2real.core.sheets import Sheet
 from sim2real.rig.registry import find_rig
 
 if TYPE_CHECKING:
-    from sim2real.jointed.joints import Joint
+    from sim2real.robots.jointed.joints import Joint
 
 
 class DriveChoice(StrEnum):
@@ -41,7 +41,7 @@ def new(
     as_json: common.Json = False,
 ) -> None:
     """Make a rig from your robot's model: its simulator, first guesses and a task to edit."""
-    from sim2real.jointed.new import make_rig
+    from sim2real.robots.jointed.new import make_rig
 
     with catch_warnings(record=True) as notices:
         made = make_rig(folder, model, drive.value if drive else None, passive or (), rate)
@@ -91,7 +91,7 @@ def export(
     as_json: common.Json = False,
 ) -> None:
     """Write the fitted model as plain MJCF, for any program that runs MuJoCo."""
-    from sim2real.jointed.export import export_model
+    from sim2real.robots.jointed.export import export_model
 
     reserve(out, force=force)
     rig = find_rig(rig_name)

@@ -25,9 +25,9 @@ def run(
     as_json: common.Json = False,
 ) -> None:
     """Run the nodes of GRAPH.launch.py, with its arguments, without `ros2 launch`."""
-    from sim2real.graph.arguments import KINDS, meanings_for, split_words
-    from sim2real.graph.description import Graph
-    from sim2real.graph.running import run_graph
+    from sim2real.deploy.graph.arguments import KINDS, meanings_for, split_words
+    from sim2real.deploy.graph.description import Graph
+    from sim2real.deploy.graph.running import run_graph
 
     if show_args and graph in KINDS and not words:
         show(meanings_for(graph), as_json)
@@ -49,10 +49,10 @@ def measure(
     as_json: common.Json = False,
 ) -> None:
     """Run, record and analyse one experiment. It takes the arguments of RIG_real."""
-    from sim2real.graph import measuring
-    from sim2real.graph.arguments import split_words
-    from sim2real.graph.description import Graph
-    from sim2real.graph.setup import Setup
+    from sim2real.deploy.graph import measuring
+    from sim2real.deploy.graph.arguments import split_words
+    from sim2real.deploy.graph.description import Graph
+    from sim2real.deploy.graph.setup import Setup
     from sim2real.rig.registry import find_rig
 
     rig = find_rig(rig_name)
@@ -103,9 +103,9 @@ def drive(
 
     It takes over from the policy, and moves the rig only while a key is held. Leaving disarms it.
     """
-    from sim2real.graph import remote
-    from sim2real.graph.arguments import checked_namespace
-    from sim2real.graph.terminal import driving
+    from sim2real.deploy.graph import remote
+    from sim2real.deploy.graph.arguments import checked_namespace
+    from sim2real.deploy.graph.terminal import driving
     from sim2real.rig.registry import name_of
 
     name, namespace = name_of(rig_name), checked_namespace(namespace)
@@ -121,8 +121,8 @@ def drive(
 
 
 def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> str:
-    from sim2real.graph import remote, ros_environment
-    from sim2real.graph.arguments import checked_namespace
+    from sim2real.deploy.graph import remote, ros_environment
+    from sim2real.deploy.graph.arguments import checked_namespace
     from sim2real.rig.registry import name_of
 
     name, namespace = name_of(rig_name), checked_namespace(namespace)
@@ -135,7 +135,7 @@ def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> str:
         ros_environment.check_ros()
         if not network:
             ros_environment.stay_on_this_machine()
-        from sim2real.ros.calling import call
+        from sim2real.deploy.ros.calling import call
 
         answer = call(f"{namespace}/{name}/{word}", discovery_time=2 if answer else 5) or answer
     if answer is None:

@@ -23,8 +23,8 @@ from sim2real.rig.terms import Score
 
 if TYPE_CHECKING:
     from sim2real.control.policy import Pilot
-    from sim2real.simulation.evaluation import Evaluation
-    from sim2real.simulation.verdict import Verdict
+    from sim2real.sim.evaluation import Evaluation
+    from sim2real.sim.verdict import Verdict
 
 
 @app.command("eval")
@@ -55,7 +55,7 @@ def evaluate(
     """Score a policy under full randomisation: of --params, or else of what it was trained on."""
     from sim2real.learn.advice import Trial
     from sim2real.learn.comparison import compare
-    from sim2real.simulation.evaluation import MOST_WORLDS
+    from sim2real.sim.evaluation import MOST_WORLDS
 
     reserve(report, plot, force=force)
     if plot:
@@ -103,8 +103,8 @@ def evaluate(
         f"{t}: {v.text}" if differences else v.text for t, v in zip(titles, verdicts, strict=True)
     ]
     if report:
-        from sim2real.views.page import write_page
-        from sim2real.views.plots import sample_figures
+        from sim2real.ui.page import write_page
+        from sim2real.ui.plots import sample_figures
 
         figures = sample_figures(rig, pilots[0], loaded, on_worst, tasks)
         parts = [*sheets, *figures, parameter_sheet(loaded.described())]
@@ -153,10 +153,10 @@ def _in_the_emulator(
     scenario: Scenario,
     tasks: Sequence[str],
 ) -> "Evaluation":
-    from sim2real.simulation.evaluation import on_each_task
-    from sim2real.sources.avr.image import read_image
-    from sim2real.students.finding import student_with_id
-    from sim2real.students.lockstep import run_episodes
+    from sim2real.deploy.avr.image import read_image
+    from sim2real.deploy.students.finding import student_with_id
+    from sim2real.deploy.students.lockstep import run_episodes
+    from sim2real.sim.evaluation import on_each_task
 
     image, loaded = read_image(path, rig.name), rig.params(params, overrides)
     if loaded.settings != rig.params(params).settings:
@@ -201,7 +201,7 @@ def _along(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    from sim2real.simulation import evaluation
+    from sim2real.sim import evaluation
 
     def score(fixed: Params, advance: evaluation.Progress) -> "Evaluation":
         return evaluation.evaluate(rig, pilot, fixed, episodes, scenario, tasks, advance)
@@ -225,7 +225,7 @@ def _side_by_side(
 
 def _score_sheet(title: str, result: "Evaluation", verdict: "Verdict | None" = None) -> Sheet:
     """A row for each task, or for each score if the rig has no tasks."""
-    from sim2real.simulation.verdict import aim
+    from sim2real.sim.verdict import aim
 
     cells = {
         task: {name: with_interval(each.as_json(name), name) for name, each in scores.items()}

@@ -18,13 +18,13 @@ from sim2real.control.policy_file import (
 )
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.control import ControlSpec
 
 NO_CLIP = 1e9
 DRAWS = ("Random", "Multinomial", "Bernoulli")  # how the operators that draw numbers start
 
 
-def adopt(rig: Rig, path: Path, given: Mapping[str, Any], out: Path) -> None:
+def adopt(rig: ControlSpec, path: Path, given: Mapping[str, Any], out: Path) -> None:
     """The network must take the rig's own observation, unscaled, and give actions within ±1."""
     params = rig.params()
     settings = rig.settings(params, given)

@@ -14,7 +14,7 @@ from enum import Enum
 
 from sim2real.control.safety import INVALID, Reason, Safety
 from sim2real.core.signals import Sample, batch_of_one, sample_at
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.robot import RobotSpec
 
 State = Enum("State", ["DISARMED", "PREPARING", "ARMED"])
 STALE_SENSORS = Reason("stale_sensors", "the sensors are stale: readings have stopped coming")
@@ -46,7 +46,7 @@ class Arming:
 
     def __init__(
         self,
-        rig: Rig,
+        rig: RobotSpec,
         patience: Patience,
         rule: Safety | None = None,
         on_change: Callable[[Reason | None], None] = lambda reason: None,

@@ -8,8 +8,8 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
 from sim2real.rig.belief import Belief
-from sim2real.rig.declaration import Rig
 from sim2real.rig.settings import Settings
+from sim2real.rig.specs.control import ControlSpec
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ class Layout:
 class Controller:
     """The policy's half of the control step, for a batch. `Safety` is the other half."""
 
-    def __init__(self, rig: Rig, params: Params, settings: Settings, count: int = 1) -> None:
+    def __init__(
+        self, rig: ControlSpec, params: Params, settings: Settings, count: int = 1
+    ) -> None:
         self._rig = rig
         self.belief = self._new_belief(params, settings, count)
         blank = self._new_belief(params, settings, 1)

@@ -7,23 +7,23 @@ from sim2real.control.scripted import Scripted
 from sim2real.core.errors import UserError
 from sim2real.core.files import check_input
 from sim2real.core.params import Params
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.control import ControlSpec
 
 SHIPPED = "shipped"
 
 
-def named_policies(rig: Rig) -> dict[str, Path]:
+def named_policies(rig: ControlSpec) -> dict[str, Path]:
     """The networks that come with a rig, beside its usual one."""
     return {path.stem: path for path in rig.folder.glob("policies/*.onnx")}
 
 
-def policy_path(rig: Rig, choice: str | Path | None) -> Path:
+def policy_path(rig: ControlSpec, choice: str | Path | None) -> Path:
     if not choice or choice == SHIPPED:
         return rig.folder / "policy.onnx"
     return named_policies(rig).get(choice, Path(choice)) if isinstance(choice, str) else choice
 
 
-def load_policy(rig: Rig, choice: str | Path | None, params: Params) -> Pilot:
+def load_policy(rig: ControlSpec, choice: str | Path | None, params: Params) -> Pilot:
     """One of the rig's own by name, a file, or by default the policy in the rig's folder."""
     if isinstance(choice, str) and choice in rig.baselines:
         return Baseline(rig, choice, params)

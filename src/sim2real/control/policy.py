@@ -7,8 +7,8 @@ import numpy as np
 from sim2real.control.controller import Controller
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.rig.declaration import Rig
 from sim2real.rig.settings import Settings
+from sim2real.rig.specs.control import ControlSpec
 
 
 class Pilot(ABC):
@@ -36,7 +36,7 @@ class Policy(Pilot):
 class Baseline(Policy):
     """One of a rig's `baselines`, which takes the observation by name and gives named actions."""
 
-    def __init__(self, rig: Rig, name: str, params: Params) -> None:
+    def __init__(self, rig: ControlSpec, name: str, params: Params) -> None:
         self.settings = rig.settings(params)
         self._law, self._params, self._actions = rig.baselines[name], params, rig.action_names
         self._layout = Controller(rig, params, self.settings).layout

@@ -17,7 +17,7 @@ from sim2real.core.files import Strict, check_format, parse_json, validated, wri
 from sim2real.core.identity import JointIdentity, difference, notify_other_robot
 from sim2real.core.params import Params, checked
 from sim2real.core.signals import Array
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.control import ControlSpec
 
 FORMAT = 1
 KEY = "sim2real"
@@ -83,7 +83,7 @@ class Network:
 class PolicyFile(Policy):
     """A policy file, refused unless it is whole and suits `rig`."""
 
-    def __init__(self, path: Path, rig: Rig, params: Params) -> None:
+    def __init__(self, path: Path, rig: ControlSpec, params: Params) -> None:
         model = read_model(path)
         self.metadata = metadata = _read_metadata(model, path)
         if metadata.rig != rig.name:
@@ -136,7 +136,7 @@ def save_policy(path: Path, model: onnx.ModelProto, metadata: Metadata) -> None:
     write_atomically(path, model.SerializeToString())
 
 
-def _difference(metadata: Metadata, layout: Layout, rig: Rig) -> str:
+def _difference(metadata: Metadata, layout: Layout, rig: ControlSpec) -> str:
     wanted = [name for names in metadata.observation.values() for name in names]
     given = [*layout.frame, *layout.memory]
     cure = "; if it was trained on a rig in a folder, name that folder"

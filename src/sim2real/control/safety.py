@@ -9,8 +9,8 @@ import numpy as np
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
-from sim2real.rig.declaration import Rig
 from sim2real.rig.settings import Settings
+from sim2real.rig.specs.control import ControlSpec
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Guarded(ABC):
     """One of a rig's `features` that brings a guard with it."""
 
     @abstractmethod
-    def make_guard(self, rig: Rig, params: Params, settings: Settings, count: int) -> Guard: ...
+    def make_guard(
+        self, rig: ControlSpec, params: Params, settings: Settings, count: int
+    ) -> Guard: ...
 
 
 class Safety:
@@ -50,7 +52,12 @@ class Safety:
     """
 
     def __init__(
-        self, rig: Rig, params: Params, settings: Settings, count: int = 1, on_task: bool = True
+        self,
+        rig: ControlSpec,
+        params: Params,
+        settings: Settings,
+        count: int = 1,
+        on_task: bool = True,
     ) -> None:
         self._rig = rig
         self._belief = Belief(params, settings.completed(params), count)

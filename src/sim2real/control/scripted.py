@@ -16,7 +16,7 @@ from sim2real.control.policy import Pilot
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Sample, Signals, gather
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.robot import RobotSpec
 
 T = TypeVar("T")
 PATIENCE = 5.0  # s for one call. A real rig's motors are stopped long before.
@@ -26,7 +26,7 @@ LOADING_PATIENCE = 120.0  # s, as the file may import large libraries
 class Scripted(Pilot):
     """A file's `Controller` class, with a new instance for each world and each run."""
 
-    def __init__(self, path: Path, rig: Rig, params: Params) -> None:
+    def __init__(self, path: Path, rig: RobotSpec, params: Params) -> None:
         self.settings = rig.settings(params)
         self._path, self._rig, self._calls = path, rig, 0
         if not path.is_file():

@@ -6,10 +6,10 @@ import numpy as np
 
 from sim2real.control.policy import Pilot
 from sim2real.core.params import Params
-from sim2real.plant.plant import STOPPED
-from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
+from sim2real.rig.specs.task import TaskSpec
+from sim2real.sim.loop import Simulation
+from sim2real.sim.plant import STOPPED
 
 USUAL_EPISODES = 100
 CLEAR = 3.5  # standard errors of a correlation, which chance gives once in about 2,500 tries
@@ -24,7 +24,7 @@ class Trial:
     """Plays one batch of episodes, and keeps how each ended and what its rig was like."""
 
     def __init__(
-        self, rig: Rig, pilot: Pilot, params: Params, episodes: int, scenario: Scenario
+        self, rig: TaskSpec, pilot: Pilot, params: Params, episodes: int, scenario: Scenario
     ) -> None:
         self._simulation = Simulation(rig, params, pilot.settings, episodes, scenario)
         for _ in self._simulation.play(pilot):

@@ -8,13 +8,13 @@ from typing import Any
 from sim2real.core.files import validated
 from sim2real.core.params import Params
 from sim2real.rig.choices import Choices
-from sim2real.rig.declaration import Rig
 from sim2real.rig.delays import loop_delay
+from sim2real.rig.specs.training import TrainingSpec
 
 MOST_FRAMES = 16  # more cost time, and teach little
 
 
-def choose_settings(rig: Rig, params: Params, of_recipe: Mapping[str, Any]) -> Choices:
+def choose_settings(rig: TrainingSpec, params: Params, of_recipe: Mapping[str, Any]) -> Choices:
     """`params.settings` and `of_recipe` are stated, and so are kept."""
     # Each is checked alone here. Whether they go together shows once all are chosen.
     content = {"rate": rig.rate, "frames": rig.frames, **rig.usual, **params.settings}

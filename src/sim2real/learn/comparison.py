@@ -9,14 +9,14 @@ import scipy
 from sim2real.control.policy import Pilot
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.evaluation import Evaluation, Progress, part_of, run_episodes, summarise
-from sim2real.simulation.statistics import Statistic
+from sim2real.rig.specs.task import TaskSpec
+from sim2real.sim.evaluation import Evaluation, Progress, part_of, run_episodes, summarise
+from sim2real.sim.statistics import Statistic
 
 
 def compare(
-    rig: Rig,
+    rig: TaskSpec,
     pilots: Sequence[Pilot],
     params: Params,
     episodes: int,
@@ -44,7 +44,7 @@ def compare(
     return [Evaluation(rig, s) for s in scores], [Evaluation(rig, d) for d in differences]
 
 
-def _differences(rig: Rig, first: Signals, other: Signals) -> dict[str, Statistic]:
+def _differences(rig: TaskSpec, first: Signals, other: Signals) -> dict[str, Statistic]:
     """Of the scores that are means, over the episodes in which both have a value."""
     found = {}
     for name, score in rig.scores.items():

@@ -10,7 +10,7 @@ from sim2real.control.policy import Policy
 from sim2real.core.signals import Array
 from sim2real.learn.run import Run
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 EPISODES = 128
 SEED = 2**31  # beyond any that a user can give

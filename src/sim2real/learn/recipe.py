@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import Strict
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.training import TrainingSpec
 
 MOST_STEPS_HELD = 2**22  # between two updates; each takes up to a few kilobytes
 Width = Annotated[int, Field(ge=1, le=4096)]
@@ -81,7 +81,9 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
 }
 
 
-def find_recipe(rig: Rig, name: str | None, algo: str | None) -> tuple[str, dict[str, Any]]:
+def find_recipe(
+    rig: TrainingSpec, name: str | None, algo: str | None
+) -> tuple[str, dict[str, Any]]:
     """The algorithm, and its changes by name: generic ones, the rig's, and those named.
 
     A rig's recipe is called after its algorithm, or else names it in the entry `algo`.

@@ -13,8 +13,8 @@ from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, rig_names
+from sim2real.rig.specs.task import TaskSpec
 
 Layer = tuple[Array, Array]  # weights as output × input, and biases
 
@@ -29,7 +29,7 @@ class Start:
     """
 
     name: str
-    rig: Rig
+    rig: TaskSpec
     policy: Policy
     layers: list[Layer]
     memory: int | None  # the units of its LSTM
@@ -57,7 +57,7 @@ class Start:
         return {name: value for name, value in taken.items() if value is not None}
 
 
-def find_start(rig: Rig, choice: str, params: Params) -> Start:
+def find_start(rig: TaskSpec, choice: str, params: Params) -> Start:
     try:
         policy = load_policy(rig, choice, params)
     except UserError:

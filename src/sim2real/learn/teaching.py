@@ -15,7 +15,7 @@ from sim2real.core.errors import notify
 from sim2real.core.signals import Array
 from sim2real.learn.start import Start
 from sim2real.learn.vec_env import TrainingEnv
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 TICKS = 200  # of the teacher's, in a lesson
 LESSONS = 3

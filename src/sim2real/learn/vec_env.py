@@ -10,7 +10,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals
 from sim2real.learn.run import Run
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
+from sim2real.sim.loop import Simulation
 
 
 class TrainingEnv(VecEnv):

@@ -6,7 +6,7 @@ from sim2real.control.policy import Policy
 from sim2real.learn.advice import USUAL_EPISODES, Trial, longer
 from sim2real.learn.run import Run
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.evaluation import Evaluation, summarise
+from sim2real.sim.evaluation import Evaluation, summarise
 
 
 def judge(run: Run, policy: Policy, steps: int, levelled_off: bool) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.rig.declaration import Rig
+from sim2real.rig.specs.robot import RobotSpec
 
 
 class Conversion(NamedTuple):
@@ -49,7 +49,7 @@ class Conventions:
         if not all(map(math.isfinite, numbers)) or 0 in self.scales.values():
             raise UserError("Conventions needs finite numbers, and scales that are not 0")
 
-    def conversions(self, rig: Rig) -> dict[str, Conversion]:
+    def conversions(self, rig: RobotSpec) -> dict[str, Conversion]:
         """For each reading and command that differs from the model's, by the model's name."""
         sources: dict[str, str] = {}
         for first, second in self.swapped:
@@ -75,11 +75,11 @@ class Conventions:
         }
 
 
-def conventions_of(rig: Rig) -> Conventions:
+def conventions_of(rig: RobotSpec) -> Conventions:
     return rig.feature(Conventions) or Conventions()
 
 
-def _covered(rig: Rig, name: str, of_kinds: Sequence[str] = ()) -> list[str]:
+def _covered(rig: RobotSpec, name: str, of_kinds: Sequence[str] = ()) -> list[str]:
     """The signals that a name stands for. `of_kinds` keeps a joint's that have those units."""
     units = {n: sensor.unit for n, sensor in rig.sensors.items()}
     units |= {n: command.unit for n, command in rig.commands.items()}

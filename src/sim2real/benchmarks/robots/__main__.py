@@ -15,10 +15,10 @@ import numpy as np
 
 from sim2real.benchmarks.robots import dfki, stock
 from sim2real.benchmarks.robots.sysid import Peer
-from sim2real.fit.fitting import fitting_of
-from sim2real.jointed.export import export_model
-from sim2real.jointed.new import make_rig
+from sim2real.identify.fitting import fitting_of
 from sim2real.rig.registry import find_rig
+from sim2real.robots.jointed.export import export_model
+from sim2real.robots.jointed.new import make_rig
 
 ARM_JOINTS = 5  # the gripper is logged on a scale of its own
 PENDULUM_ROWS = 125

@@ -18,7 +18,7 @@ from mujoco import sysid
 
 from sim2real.benchmarks.robots.stock import Log
 from sim2real.core.params import Params
-from sim2real.fit.prior import Prior, Unknown
+from sim2real.identify.prior import Prior, Unknown
 
 KINDS = ["damping", "armature", "friction", "creep", "zero", "delay", "gain", "bias"]
 KINDS += ["force_limit", "active_damping", "mass", "com_x", "com_y", "com_z"]

@@ -40,7 +40,7 @@ def setup(
     from sim2real.cli.guided import connecting, learning, measuring, trying
     from sim2real.cli.guided.conversation import Paused
     from sim2real.cli.guided.session import Stage, open_session
-    from sim2real.graph.arguments import split_words
+    from sim2real.deploy.graph.arguments import split_words
     from sim2real.rig.registry import find_rig
 
     rig, given = find_rig(rig_name), split_words(words or [])

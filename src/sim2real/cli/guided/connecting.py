@@ -7,13 +7,13 @@ from sim2real.cli.guided.conversation import Paused, again, choose, confirm, hea
 from sim2real.cli.guided.session import SIMULATED, Session, simulated_reading
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
-from sim2real.graph.description import NO_POLICY
-from sim2real.graph.doctor import Findings, check_link
-from sim2real.graph.setup import Setup
-from sim2real.sources import ports
-from sim2real.sources.cures import no_ports_advice
-from sim2real.sources.driver import LinkError
-from sim2real.sources.hardware import hardware_of
+from sim2real.deploy.drivers import ports
+from sim2real.deploy.drivers.cures import no_ports_advice
+from sim2real.deploy.drivers.driver import LinkError
+from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.graph.description import NO_POLICY
+from sim2real.deploy.graph.doctor import Findings, check_link
+from sim2real.deploy.graph.setup import Setup
 
 BLUETOOTH = "ble://"  # as a choice, it stands for a scan
 
@@ -120,7 +120,7 @@ def _choose_usb() -> str | None:
 def _choose_bluetooth() -> str | None:
     say("Scanning …")
     try:
-        from sim2real.sources.ble import scan
+        from sim2real.deploy.drivers.ble import scan
 
         found = dict(each.split(" ", 1) for each in scan())
     except (LinkError, ModuleNotFoundError) as error:

@@ -3,8 +3,8 @@
 from sim2real.cli.guided.conversation import Paused, heading, say
 from sim2real.cli.guided.session import OF_TRAINING, Session, Stage
 from sim2real.core.files import is_unused, set_aside
+from sim2real.deploy.drivers.hardware import WIRING
 from sim2real.learn.run import FILE as RUN_FILE
-from sim2real.sources.hardware import WIRING
 
 
 def fit(session: Session) -> None:

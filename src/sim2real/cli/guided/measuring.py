@@ -5,7 +5,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sim2real.bags.recording import read_recording
 from sim2real.cli.common import progress as progress_bar
 from sim2real.cli.common import show
 from sim2real.cli.guided.connecting import offer_flash
@@ -14,13 +13,14 @@ from sim2real.cli.guided.session import Session, Stage
 from sim2real.core.errors import UserError
 from sim2real.core.files import set_aside
 from sim2real.core.signals import Sample
-from sim2real.fit.fitting import fitting_of
-from sim2real.graph.measuring import Unfinished, measure, sheets_of
-from sim2real.graph.setup import Setup
-from sim2real.sources import mjpeg
-from sim2real.sources.camera import Camera
-from sim2real.sources.experiment import Experiment
-from sim2real.sources.hardware import WIRING, Placement, hardware_of, placements_of
+from sim2real.data.bags.recording import read_recording
+from sim2real.deploy.drivers import mjpeg
+from sim2real.deploy.drivers.experiment import Experiment
+from sim2real.deploy.drivers.hardware import WIRING, Placement, hardware_of, placements_of
+from sim2real.deploy.graph.measuring import Unfinished, measure, sheets_of
+from sim2real.deploy.graph.setup import Setup
+from sim2real.identify.fitting import fitting_of
+from sim2real.rig.camera import Camera
 
 
 def measure_all(session: Session, reading: Sample) -> None:

@@ -26,14 +26,14 @@ from sim2real.core.files import (
 )
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample, sample_at
-from sim2real.graph.description import NO_POLICY, Graph
-from sim2real.graph.setup import Setup
+from sim2real.deploy.drivers import mjpeg, ports, saved
+from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.graph.description import NO_POLICY, Graph
+from sim2real.deploy.graph.setup import Setup
 from sim2real.learn.run import plan_run
-from sim2real.plant.plant import Plant
+from sim2real.rig.camera import Camera
 from sim2real.rig.declaration import Rig
-from sim2real.sources import mjpeg, ports, saved
-from sim2real.sources.camera import Camera
-from sim2real.sources.hardware import hardware_of
+from sim2real.sim.plant import Plant
 
 FORMAT = 1
 PROGRESS, PRIOR = "setup.yaml", "prior.yaml"

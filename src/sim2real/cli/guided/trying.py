@@ -3,15 +3,15 @@
 import math
 from pathlib import Path
 
-from sim2real.bags.recording import read_recording
 from sim2real.cli.common import show
 from sim2real.cli.guided.conversation import NO, YES, again, ask, heading, is_attended, say
 from sim2real.cli.guided.session import Session
 from sim2real.core.errors import UserError
 from sim2real.core.files import write_atomically, yaml_text
-from sim2real.fit.fitting import fitting_of
-from sim2real.graph.running import run_graph
-from sim2real.sources.hardware import hardware_of
+from sim2real.data.bags.recording import read_recording
+from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.graph.running import run_graph
+from sim2real.identify.fitting import fitting_of
 
 LONGEST_RUN = 30.0  # s, unless the user gives a duration
 

@@ -10,11 +10,11 @@ import numpy as np
 from sim2real.core.figures import Figure, Line
 from sim2real.core.sheets import Sheet, with_interval
 from sim2real.learn.sweeps.plan import Job
-from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.loop import Simulation
-from sim2real.simulation.statistics import mean, proportion
+from sim2real.rig.specs.task import TaskSpec
+from sim2real.sim.loop import Simulation
+from sim2real.sim.statistics import mean, proportion
 
 Row = dict[str, Any]
 
@@ -46,7 +46,7 @@ def rank(jobs: list[Job], out: Path) -> tuple[list[Row], list[Sheet], Figure]:
     return ranking, sheets, Figure("Each seed", "rank", score, lines)
 
 
-def _read_run(rig: Rig, job: Job, out: Path) -> Row:
+def _read_run(rig: TaskSpec, job: Job, out: Path) -> Row:
     result = json.loads((out / "runs" / job.key / "result.json").read_bytes())
     figures = _over_tasks(rig, result["scores"])
     as_trained = _over_tasks(rig, result.get("own_scores", result["scores"]))
@@ -57,7 +57,7 @@ def _read_run(rig: Rig, job: Job, out: Path) -> Row:
     return {**about, **figures, "steps": result["steps"]}
 
 
-def _by_task(rig: Rig, ranking: list[Row]) -> Sheet:
+def _by_task(rig: TaskSpec, ranking: list[Row]) -> Sheet:
     rows = []
     for row in ranking:
         for task in row["runs"][0]["tasks"]:
@@ -69,7 +69,7 @@ def _by_task(rig: Rig, ranking: list[Row]) -> Sheet:
     )
 
 
-def _over_tasks(rig: Rig, scores: Row) -> dict[str, float]:
+def _over_tasks(rig: TaskSpec, scores: Row) -> dict[str, float]:
     """Each score's mean over the tasks that have it, from what `eval --json` would print."""
     parts = scores.get(f"{rig.tasks.word}s", {None: scores}).values()
     found = {name: [part[name] for part in parts if name in part] for name in rig.scores}
@@ -85,7 +85,7 @@ def _over_seeds(runs: list[Row], shares: set[str]) -> Row:
     return means
 
 
-def _shares(rig: Rig) -> set[str]:
+def _shares(rig: TaskSpec) -> set[str]:
     """The scores that lie within 0 to 1, because they count a yes or no."""
     params = rig.params()
     simulation = Simulation(rig, params, rig.settings(params), 1, Scenario())

@@ -16,7 +16,7 @@ from sim2real.learn.run import Run
 from sim2real.learn.sweeps.plan import Job
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
-from sim2real.simulation.evaluation import evaluate
+from sim2real.sim.evaluation import evaluate
 
 KEPT = ("policy.onnx", "run.yaml", "curves.csv")
 RETRIES = 5  # of a run whose worker is lost

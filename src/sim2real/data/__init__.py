@@ -1,0 +1,1 @@
+"""Recorded runs: bags, and the logs that other programs write."""

@@ -1,0 +1,147 @@
+"""Repairs a log's clock where there is one right way to, and refuses it where there is not."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.signals import Array
+from sim2real.core.units import factor
+from sim2real.data.logs.scales import ASSUMED, FLAG, USUAL_UNITS, Scale, flag
+from sim2real.data.logs.table import FEWEST_ROWS
+
+SHORTEST_TICK, USUAL_TICK, LONGEST_TICK = 1e-5, 0.01, 1.0  # s
+SLOW_TICK = 0.24  # s; rows so far apart may be those of a fast log in ms
+LONGEST_LOG = 1e8  # s, which a bag's stamps can still hold
+JUMBLE = 5  # ticks by which rows may arrive out of order
+PAUSE = 25  # ticks
+SHUFFLED = 0.2  # of steps that go back, beyond which rows were sorted by something else
+COUNTER_BITS = (16, 24, 31, 32)
+COUNTER_UNITS = (1e-6, 1e-3)  # s
+DIALS = (3600.0, 43200.0, 86400.0)  # s, of clocks that show minutes, 12 hours and 24
+
+
+@dataclass(frozen=True)
+class Timeline:
+    rows: Array  # those that are kept, in order of time
+    seconds: Array  # of each, from the first; some may be equal
+    warnings: list[str]
+
+
+def repair_clock(
+    origin: str, place: str, lines: Array, values: Array, scale: Scale, part: int | None
+) -> Timeline:
+    """`lines` say where each value stands in the file, in which a row is called a `place`."""
+    rows, warnings = np.flatnonzero(np.isfinite(values)), []
+    if len(rows) < FEWEST_ROWS:
+        return Timeline(rows, values[rows] * scale.factor, [])
+    seconds = (values[rows] - values[rows[0]]) * scale.factor
+    if abs(values[rows[0]] * scale.factor) > LONGEST_LOG:  # a date, which floats hold to 0.2 µs
+        seconds = np.round(seconds, 6)
+
+    strays = _strays(seconds)
+    if strays.any():
+        warnings.append(
+            f"{origin}: left out {strays.sum()} row(s) whose time is far from their neighbours', "
+            f"the first at {place} {lines[rows[strays]][0]}"
+        )
+        rows, seconds = rows[~strays], seconds[~strays]
+    seconds = _unwrapped(seconds, scale)
+    steps = np.diff(seconds)
+    if (steps < 0).sum() > (1 - SHUFFLED) * np.count_nonzero(steps):  # the newest row first
+        rows, seconds, steps = rows[::-1], seconds[::-1], -steps[::-1]
+
+    shuffled = (steps < 0).mean() > SHUFFLED
+    restarts = np.flatnonzero((steps < -JUMBLE * _tick(seconds)) & ~shuffled) + 1
+    kept = _choose_part(origin, place, lines[rows], [0, *restarts, len(rows)], part, warnings)
+    rows, seconds = rows[kept], seconds[kept]
+    if (back := np.flatnonzero(np.diff(seconds) < 0)).size:
+        warnings.append(
+            f"{origin}: sorted {len(back)} row(s) that were out of order, the first at "
+            f"{place} {lines[rows[back[0] + 1]]}"
+        )
+    order = np.argsort(seconds, kind="stable")
+    return Timeline(rows[order], seconds[order] - seconds[order[0]], warnings)
+
+
+def check_pace(origin: str, place: str, lines: Array, seconds: Array, scale: Scale) -> list[str]:
+    """Refuse times, in order and all different, that no robot's log has. Warn of pauses."""
+    steps, tick = np.diff(seconds), _tick(seconds)
+    if scale.source != FLAG and not SHORTEST_TICK < tick < LONGEST_TICK:
+        ticks = {
+            unit: tick / scale.factor * (factor(unit, "s") or 1)
+            for unit in ("s", *USUAL_UNITS["s"])
+        }
+        likely = min(ticks, key=lambda unit: abs(np.log(ticks[unit] / USUAL_TICK)))
+        raise UserError(
+            f"{origin} has rows {tick:g} s apart; if its time is in {likely}, say "
+            f"{flag('unit', 'time', likely)}, or if it only counts rows, give --rate HZ"
+        )
+    longest = int(steps.argmax())
+    jump = f"{steps[longest]:.4g} s at {place} {lines[longest + 1]}"
+    if not seconds[-1] < LONGEST_LOG:
+        raise UserError(f"{origin}: its time jumps by {jump}")
+    pauses = (steps > max(PAUSE * tick, LONGEST_TICK)).sum()
+    warnings = [f"{origin} has {pauses} pause(s), the longest of {jump}"] if pauses else []
+    if scale.source == ASSUMED and tick > SLOW_TICK:
+        warnings.append(
+            f"{origin} has rows {tick:g} s apart; if its time is in ms, say --unit time=ms"
+        )
+    return warnings
+
+
+def _tick(seconds: Array) -> float:
+    steps = np.diff(seconds)
+    forward = steps[steps > 0]
+    # A log with its newest row first has few steps forward, or none.
+    usual = forward if len(forward) > SHUFFLED * np.count_nonzero(steps) else -steps[steps < 0]
+    return float(np.median(usual)) if len(usual) else 0.0
+
+
+def _strays(seconds: Array) -> Array:
+    """Single times that lie far from two neighbours which agree, as when a digit is lost."""
+    near = PAUSE * _tick(seconds)
+    far = np.abs(np.diff(seconds)) > near
+    strays = np.zeros(len(seconds), bool)
+    strays[1:-1] = far[:-1] & far[1:] & (np.abs(seconds[2:] - seconds[:-2]) <= near)
+    return strays if strays.mean() < SHUFFLED / 4 else np.zeros_like(strays)
+
+
+def _unwrapped(seconds: Array, scale: Scale) -> Array:
+    """A counter has wrapped if adding its period turns a step back into an ordinary one."""
+    steps, tick = np.diff(seconds), _tick(seconds)
+    units = {*COUNTER_UNITS, abs(scale.factor)}
+    periods = sorted({*DIALS, *(2**bits * unit for bits in COUNTER_BITS for unit in units)})
+    for period in periods:
+        ordinary = max(PAUSE * tick, min(period / 400, 10))
+        wraps = (steps < 0) & (steps + period > 0) & (steps + period < ordinary)
+        if wraps.any() and np.ptp(seconds) <= period:
+            return seconds + period * np.cumsum([0, *wraps])
+    return seconds
+
+
+def _choose_part(
+    origin: str, place: str, lines: Array, edges: list[int], part: int | None, warnings: list[str]
+) -> slice:
+    """Opening a port restarts many boards, so a few stale rows do not count as a part."""
+    spans = [slice(a, b) for a, b in pairwise(edges)]
+    parts = [span for span in spans if span.stop - span.start >= FEWEST_ROWS] or spans
+    if part is not None and not 1 <= part <= len(parts):
+        raise UserError(f"--part must be from 1 to {len(parts)} for {origin}")
+    if part is None and len(parts) > 1:
+        listed = (
+            f"--part {number} for {place}s {lines[span][0]} to {lines[span][-1]}"
+            for number, span in enumerate(parts[:6], start=1)
+        )
+        raise UserError(
+            f"{origin} {place} {lines[parts[1].start]}: the clock starts again, as when a board "
+            f"restarts, so it holds {len(parts)} runs; choose one with {', '.join(listed)}"
+        )
+    chosen = parts[(part or 1) - 1]
+    if part is None and len(spans) > 1:
+        warnings.append(
+            f"{origin}: the clock starts again, so only {place}s {lines[chosen][0]} to "
+            f"{lines[chosen][-1]} are kept; the rest are too few for a run"
+        )
+    return chosen

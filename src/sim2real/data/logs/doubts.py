@@ -1,0 +1,237 @@
+"""Questions a column whose values do not suit the unit that it was taken to be in."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sim2real.core.signals import Array, Signals
+from sim2real.core.units import factor
+from sim2real.data.logs.scales import ASSUMED, FILE, FLAG, RIG, USUAL_UNITS, Scale, Stated, flag
+from sim2real.rig.columns import Column
+
+LISTED = 2  # doubts that get a sentence each
+SERVO_COUNTS = 4096  # a turn, of the usual bus servos
+GLITCHES = 0.005  # of the rows, which may be implausible without casting doubt on a unit
+LABELLED_ALLOWANCE = 3  # a unit that the file names is believed this much further
+SPEED_MISMATCH = 4  # filtering alone does not part a speed from its position by this factor
+TOO_WIDE = 1.5  # times its travel in the model, which no joint moves
+TOO_FAR = 0.25  # of its travel, by which a joint is not beyond a stop if its zero is right
+OVERREACH = 20  # times a joint's own motion, which its target does not make
+AGREEMENT = 0.8  # the correlation at which a speed is surely that of a position
+
+
+@dataclass(frozen=True)
+class Measured:
+    column: Column
+    heading: str
+    scale: Scale
+    values: Array  # in the column's unit, from the rig's zero
+    position: int = -1  # in the table
+    zero: str = ""  # as it was given, if it was
+    stated: Stated = Stated()
+
+
+def unit_doubts(
+    seconds: Array, measured: Mapping[str, Measured], unwrapped: Signals, faulty: Collection[str]
+) -> list[str]:
+    """One sentence for each doubtful column, with the flag that settles it.
+
+    Args:
+        faulty: The speeds that are not those of their positions, whose size tells nothing.
+    """
+    doubts: dict[str, str] = {}
+    for name, each in measured.items():
+        if each.scale.source != FLAG and name not in faulty:
+            position = measured.get(each.column.target_of or "")
+            doubt = _size_doubt(seconds, each) or _travel_doubt(each, unwrapped[name])
+            if doubt or (position and (doubt := _target_doubt(each, position, doubts))):
+                doubts[name] = doubt
+    for speed in measured.values():
+        position = measured.get(speed.column.rate_of or "")
+        if position and position.column.name not in doubts:  # it tells more than a size does
+            doubts |= _speed_doubt(seconds, position, speed)
+    if len(doubts) <= LISTED:
+        return list(doubts.values())
+    first, *others = doubts
+    offered = re.search(r"if it is in ([^\s,]+)", doubts[first])
+    example = flag("unit", "*", offered[1] if offered else "UNIT")
+    return [
+        doubts[first],
+        f"{', '.join(others)} are as doubtful; a * in a flag covers many, as in {example}",
+    ]
+
+
+def unit_warnings(
+    lines: Array, place: str, measured: Mapping[str, Measured], unwrapped: Signals
+) -> list[str]:
+    """What is odd, but not enough to refuse a log for."""
+    warnings = []
+    for each in measured.values():
+        column = each.column
+        most = column.full_scale or column.most
+        if (over := np.flatnonzero(np.abs(each.values) > most * (1 + 1e-9))).size:
+            warnings.append(
+                f"{each.heading} is beyond {most:g} {column.unit} in {len(over)} row(s), the first "
+                f"at {place} {lines[over[0]]}"
+            )
+        elif column.travel and not column.is_command:
+            (low, high), values = column.travel, unwrapped[column.name]
+            beyond = np.abs(values - np.clip(values, low, high))
+            if beyond.max() > TOO_FAR * (high - low):
+                warnings.append(
+                    f"{each.heading} reaches {values[beyond.argmax()]:.3g} {column.unit} at "
+                    f"{place} {lines[beyond.argmax()]}, but its joint goes from {low:.3g} to "
+                    f"{high:.3g} in the model; check its unit, its zero and the model's range"
+                )
+        others = (other for other in measured.values() if other.column.unit == column.unit)
+        alike = [other for other in others if other.scale.factor != 1 and other.scale.source != RIG]
+        if each.scale.source == ASSUMED and alike and not column.full_scale and each.values.any():
+            warnings.append(
+                f"{each.heading} names no unit and is taken as {column.unit}, though "
+                f"{alike[0].heading} is in {alike[0].scale.unit}; if it is too, say "
+                f"{flag('unit', column.name, alike[0].scale.unit)}"
+            )
+    return warnings
+
+
+def _size_doubt(seconds: Array, measured: Measured) -> str | None:
+    measured = replace(measured, values=np.nan_to_num(measured.values))  # before a first command
+    column, values = measured.column, measured.values
+    if column.full_scale:
+        return _count_doubt(measured, column.full_scale)
+    allowance = LABELLED_ALLOWANCE if measured.scale.source == FILE else 1
+
+    def fault(values: Array) -> str | None:
+        if (size := _peak(values)) > allowance * column.most:
+            return f"reaches {size:.4g} {column.unit}"
+        if (speed := _peak(_speeds(seconds, values, column))) > allowance * column.fastest:
+            return f"changes by {speed:.4g} {column.unit} a second"
+        return None
+
+    if not (found := fault(values)):
+        return None
+    written = (values - measured.scale.offset) / measured.scale.factor
+    if column.travel and _are_counts(written):
+        unit, zero = f"rev/{SERVO_COUNTS}", flag("zero", column.name, str(SERVO_COUNTS // 2))
+        return _sentence(measured, f"{found}, as a servo's counts do (add {zero})", unit)
+    likely = (u for u in _units(column) if not fault(written * (factor(u, column.unit) or 1)))
+    return _sentence(measured, f"{found}, which is too much", next(likely, None))
+
+
+def _are_counts(values: Array) -> bool:
+    low, high = np.quantile(values, [0.05, 0.95])  # a failed read may be anything
+    return bool(np.allclose(values, values.round()) and low >= 0 and 360 < high < SERVO_COUNTS)
+
+
+def _travel_doubt(measured: Measured, unwrapped: Array) -> str | None:
+    """A small motion in another unit is not too large in itself, but it is for its joint."""
+    column = measured.column
+    if column.is_command or measured.scale.source != ASSUMED:
+        return None
+    steps = np.abs(np.diff(measured.values))
+    if column.turns and 300 < steps.max() <= np.ptp(measured.values) <= 360:
+        return _sentence(measured, f"jumps by {steps.max():.0f}, as degrees do at a wrap", "deg")
+    moved = float(np.ptp(np.quantile(unwrapped, [GLITCHES, 1 - GLITCHES])))
+    if not column.travel or moved <= TOO_WIDE * (travel := column.travel[1] - column.travel[0]):
+        return None
+    likely = (unit for unit in _units(column) if moved * (factor(unit, column.unit) or 1) <= travel)
+    found = f"moves over {moved:.3g} {column.unit}, where the model's joint has {travel:.3g}"
+    return _sentence(measured, found, next(likely, None))
+
+
+def _target_doubt(target: Measured, position: Measured, doubted: Collection[str]) -> str | None:
+    """A target that names no unit is most likely in that of its position."""
+    reach, moved = np.nanmax(target.values) - np.nanmin(target.values), np.ptp(position.values)
+    if target.scale.source != ASSUMED or not moved:
+        return None
+    if position.column.name in doubted and reach > moved / 2:
+        return f"{target.heading} is as large, and so needs the same flag"
+    if abs(position.scale.factor) < 1 / OVERREACH and reach > OVERREACH * moved:
+        found = f"moves {reach / moved:.0f} times as far as {position.heading}"
+        return _sentence(target, found, position.scale.unit)
+    return None
+
+
+def _count_doubt(measured: Measured, full_scale: float) -> str | None:
+    name, size = measured.column.name, _peak(measured.values)
+    if size > full_scale:
+        assumed = 2 ** int(np.ceil(np.log2(size + 1))) - 1
+        found, unit = f"reaches {size:.4g}", f"{full_scale:g}/{assumed}"
+    elif 0 < np.abs(measured.values).max() <= 1:
+        assumed, found, unit = 1, "stays within 1", f"{full_scale:g}"
+    else:
+        return None
+    return (
+        f"{measured.heading} {found}, but {name} is in {measured.column.unit}, up to "
+        f"{full_scale:g}; if its full scale is {assumed}, say {flag('unit', name, unit)}, or if "
+        f"it is right, {flag('unit', name, measured.column.unit)}"
+    )
+
+
+def _speed_doubt(seconds: Array, position: Measured, speed: Measured) -> dict[str, str]:
+    """Compare each step of the position with the step that the logged speed would make."""
+    ticks = np.diff(seconds)
+    moved = _steps(position.values, position.column)
+    stated = (speed.values[1:] + speed.values[:-1]) / 2 * ticks
+    usual = ticks < 3 * np.median(ticks)
+    moved, stated = moved[usual], stated[usual]
+    sizes = np.linalg.norm(moved), np.linalg.norm(stated)
+    if not all(sizes) or abs(moved @ stated) < AGREEMENT * sizes[0] * sizes[1]:
+        return {}
+    ratio = float(np.copysign(sizes[1] / sizes[0], moved @ stated))
+    # A large speed of the wrong sign has a sign bit that was not read, and no unit mends that.
+    if 1 / SPEED_MISMATCH < ratio < SPEED_MISMATCH or ratio < -SPEED_MISMATCH:
+        return {}
+    # Numbers grow in the usual other units, so of two that name none, the larger is suspected.
+    blamed, other, excess = speed, position, ratio
+    unnamed = position.scale.source == ASSUMED and ratio > 0
+    if unnamed and (speed.scale.source != ASSUMED or ratio < 1 / 30):
+        blamed, other, excess = position, speed, 1 / ratio
+    if blamed.scale.source == FLAG:
+        return {}
+    wanted = blamed.scale.factor / excess
+    factors = {unit: factor(unit, blamed.column.unit) or 1 for unit in _units(blamed.column)}
+    likely = min(factors, key=lambda unit: abs(np.log(factors[unit] / abs(wanted))))
+    found = f"disagrees with {other.heading} by a factor of {excess:.3g}"
+    is_near = abs(np.log(factors[likely] / abs(wanted))) < np.log(2)
+    cure = "-" * (wanted < 0) + likely if is_near else None
+    return {blamed.column.name: _sentence(blamed, found, cure)}
+
+
+def _sentence(measured: Measured, found: str, likely: str | None) -> str:
+    name, unit = measured.column.name, measured.scale.unit
+    cure = (
+        f"if it is in {likely}, say {flag('unit', name, likely)}"
+        if likely
+        else f"give the size of one, as in {flag('unit', name, f'0.01{measured.column.unit}')}"
+    )
+    return (
+        f"{measured.heading}, taken as {unit}, {found}; {cure}, or if it is right, "
+        f"{flag('unit', name, unit)}"
+    )
+
+
+def _units(column: Column) -> tuple[str, ...]:
+    return column.unit, *USUAL_UNITS.get(column.unit, ())
+
+
+def _peak(values: Array) -> float:
+    """The largest size, but for a few glitches."""
+    spared = min(max(2, int(GLITCHES * len(values))), len(values) - 1)
+    return float(np.sort(np.abs(values))[-1 - spared])
+
+
+def _steps(values: Array, column: Column) -> Array:
+    """From row to row. A wrap, or a new zero whole turns away, is no motion."""
+    steps = np.diff(values)
+    if not column.turns:
+        return steps
+    wrapped = np.diff(np.unwrap(values))
+    return np.where((np.abs(steps) < 2.2 * np.pi) | (np.abs(wrapped) < 1), wrapped, steps)
+
+
+def _speeds(seconds: Array, values: Array, column: Column) -> Array:
+    ticks = np.diff(seconds)  # a host's stamps come in bursts, so short ticks are not believed
+    return _steps(values, column) / np.maximum(ticks, np.quantile(ticks, 0.75))

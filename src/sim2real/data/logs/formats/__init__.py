@@ -1,0 +1,101 @@
+"""Opens each kind of file as tables. The kind is told by content, as people name files freely."""
+
+import re
+import zipfile
+from functools import partial
+from pathlib import Path
+
+from sim2real.core.errors import UserError, notify
+from sim2real.core.files import MEGABYTE, check_input, check_size
+from sim2real.data.bags.storage import is_bag
+from sim2real.data.logs.formats.arrays import open_matlab, open_npz, open_parquet
+from sim2real.data.logs.formats.bag import open_bag
+from sim2real.data.logs.formats.lerobot import dataset_root, open_dataset
+from sim2real.data.logs.formats.lines import is_text, read_lines
+from sim2real.data.logs.formats.text import open_text
+from sim2real.data.logs.formats.workbook import open_workbook
+from sim2real.data.logs.matching import Matcher
+from sim2real.data.logs.options import LogOptions
+from sim2real.data.logs.table import Table
+
+MOST_MEGABYTES = 2048
+ZIP_MAGIC, XLS_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+MATLAB_MAGIC = re.compile(rb"MATLAB \d\.\d MAT-file")
+KINDS = (
+    "a table as text or in a workbook, an npz, MATLAB or Parquet file, a bag or a LeRobot dataset"
+)
+
+
+def find_tables(path: Path, matcher: Matcher, options: LogOptions) -> list[Table]:
+    """One for each episode of a dataset, or else the one table of a bag or a file."""
+    check_input(path)
+    if root := dataset_root(path):
+        check_input(root)
+        return open_dataset(path, root, matcher, options, MOST_MEGABYTES)
+    if options.motors or options.episode or options.max_relative_target:
+        notify(f"{path} is no LeRobot dataset, so the flags for one do not apply to it")
+    if is_bag(path):
+        return [open_bag(path, options.topic)]
+    if options.topic:
+        notify(f"{path} is no bag, so --topic does not apply to it")
+    return [find_table(path, matcher, options.sheet)]
+
+
+def find_table(
+    path: Path,
+    matcher: Matcher,
+    sheet: str | None = None,
+    typed: bool = False,
+    megabytes: int = MOST_MEGABYTES,
+) -> Table:
+    """The table in `path` that best suits `matcher`. A `typed` one may have no damaged rows."""
+    tables = _open(path, matcher, typed, megabytes)
+    sheets = [table.sheet for table in tables if table.sheet]
+    if sheet is not None:
+        if sheet not in sheets:
+            held = f"valid: {', '.join(sheets)}" if sheets else "it is not a workbook"
+            raise UserError(f"{path} has no table on a sheet {sheet!r}; {held}")
+        return tables[sheets.index(sheet)]
+    if not tables:
+        raise UserError(f"{path} has no header row, and no rows of numbers; it must be {KINDS}")
+    suitable = [
+        table.sheet for table in tables if table.sheet and matcher.is_header(table.headings)
+    ]
+    if len(suitable) > 1:
+        cure = "keep one in the workbook" if typed else "choose with --sheet NAME"
+        raise UserError(f"{path} has such a table on each of {', '.join(suitable)}; {cure}")
+    return max(tables, key=lambda table: matcher.merit(table.headings))
+
+
+def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Table]:
+    check_size(path, megabytes)
+    with path.open("rb") as file:
+        start = file.read(20)
+    magic = start[:4]
+    if MATLAB_MAGIC.match(start):
+        return [open_matlab(path, megabytes)]
+    if magic == ZIP_MAGIC:
+        if all(name.endswith(".npy") for name in _members(path, 50 * megabytes)):
+            return [open_npz(path)]
+        return open_workbook(path, matcher, typed)
+    if magic == XLS_MAGIC:
+        return open_workbook(path, matcher, typed)
+    if magic == PARQUET_MAGIC:
+        return [open_parquet(path, megabytes)]
+    if not is_text(path):
+        raise UserError(
+            f"{path} is a binary or compressed file of another kind; it must be {KINDS}"
+        )
+    return open_text(str(path), partial(read_lines, path), matcher, typed)
+
+
+def _members(path: Path, megabytes: int) -> list[str]:
+    megabytes = min(megabytes, MOST_MEGABYTES)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise UserError(f"{path} is a workbook or npz file that is cut short or damaged") from None
+    if sum(member.file_size for member in members) > megabytes * MEGABYTE:
+        raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
+    return [member.filename for member in members]

@@ -1,0 +1,140 @@
+"""Gives the rig's joints to the entries of lists that do not name them, as `data[0]` does not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy
+
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.signals import Array
+from sim2real.data.logs.headings import JOINT_FIELD, field_named, field_of, is_of_commands
+from sim2real.data.logs.matching import Matcher
+from sim2real.data.logs.table import Table, carried_on
+from sim2real.rig.columns import Column
+
+ENTRY = re.compile(r"(.+?)(?:\[(\d+)\]|[./](\d+))")
+COMMAND = "command"
+BETTER = 0.5  # of the distance between targets and positions, at which another order is believed
+
+
+@dataclass
+class Placed:
+    headings: dict[str, str] = field(default_factory=dict)  # by the name of a column
+    warnings: list[str] = field(default_factory=list)
+
+
+def place_lists(table: Table, matcher: Matcher, order: Sequence[str]) -> Placed:
+    """`order` is the user's word. Without it, the rig's own order is taken, and is told of."""
+    parts = (name.rpartition(".") for name in matcher.columns)
+    joints = list(dict.fromkeys(joint for joint, _, kind in parts if kind == "position"))
+    if not joints and order:
+        raise UserError("--joints is for rigs whose logs are joint logs; use --column NAME=HEADING")
+    if fault := unknown_name([each for each in order if each != "none"], joints, "joint"):
+        raise UserError(f"--joints: {fault}")
+    placed = Placed(_renamed(table, matcher, order))
+    lists = _lists(table.headings)
+    for kind in "position", "velocity", COMMAND:
+        found = matcher.quantities(table.headings) | placed.headings.keys()
+        names = (f"{joint}.{kind}" for joint in order or joints)
+        free = [n for n in names if n.startswith("none.") or n in matcher.columns.keys() - found]
+        columns = [matcher.columns[name] for name in free if name in matcher.columns]
+        suitable = [entries for name, entries in lists.items() if _suits(name, kind, columns)]
+        if order and kind == COMMAND and columns and not suitable:  # whatever it is called
+            unnamed = (entries for name, entries in lists.items() if not field_named(name))
+            suitable = [entries for entries in unnamed if len(entries) == len(order)]
+        if suitable:
+            entries = [each for group in sorted(suitable, key=len, reverse=True) for each in group]
+            _place(table, matcher, entries, free, bool(order), placed)
+    return placed
+
+
+def _renamed(table: Table, matcher: Matcher, order: Sequence[str]) -> dict[str, str]:
+    """If a log has its own names for the joints, `order` gives the rig's name for each."""
+    fields = [match for heading in table.headings if (match := JOINT_FIELD.fullmatch(heading))]
+    theirs = list(dict.fromkeys(match["joint"] for match in fields))
+    wanted = {f"{joint}.position" for joint in order if joint != "none"}
+    needed = {name for name in wanted if matcher.columns[name].needed}
+    if not theirs or needed <= matcher.quantities(table.headings):
+        return {}
+    if len(order) != len(theirs):
+        raise UserError(
+            f"--joints needs one of the rig's joints, or none, for each of {', '.join(theirs)}"
+        )
+    ours, renamed = dict(zip(theirs, order, strict=True)), {}
+    for match in fields:
+        start, end = match.span("joint")
+        if found := matcher.match(match[0][:start] + ours[match["joint"]] + match[0][end:]):
+            renamed[found.quantity] = match[0]
+    return renamed
+
+
+def _lists(headings: Sequence[str]) -> dict[str, list[str]]:
+    """The headings of each list's entries, in order, by the list's name."""
+    lists = defaultdict(list)
+    for heading in headings:
+        if match := ENTRY.fullmatch(heading):
+            lists[match[1]].append((int(match[2] or match[3]), heading))
+    return {name: [heading for _, heading in sorted(each)] for name, each in lists.items()}
+
+
+def _suits(name: str, kind: str, columns: Sequence[Column]) -> bool:
+    if not columns or is_of_commands(name) != (kind == COMMAND):
+        return False
+    named = field_named(name)
+    return named in {field_of(column.unit) for column in columns} or (kind == COMMAND and not named)
+
+
+def _place(
+    table: Table,
+    matcher: Matcher,
+    entries: Sequence[str],
+    names: Sequence[str],
+    is_given: bool,
+    placed: Placed,
+) -> None:
+    pairs, reason = dict(zip(names, entries, strict=False)), "in the rig's own order"
+    is_whole = len(entries) == len(names)
+    if not is_given and len(entries) <= len(names):
+        distances = _distances(table, matcher, entries, names, placed.headings)
+        if distances is not None:
+            rows, best = scipy.optimize.linear_sum_assignment(distances)
+            if not is_whole or distances[rows, best].sum() < BETTER * np.trace(distances):
+                pairs = {names[at]: entry for at, entry in zip(best, entries, strict=True)}
+                reason, is_whole = "by the joints that follow them", True
+    if not is_whole:
+        raise UserError(
+            f"{table.origin} has {len(entries)} unnamed values, {entries[0]} to {entries[-1]}, for "
+            f"{', '.join(names)}; name their joints in order with --joints A,B,… (none for one "
+            "that is not the rig's), or in a bag leave topics out with --topic"
+        )
+    placed.headings |= {name: entry for name, entry in pairs.items() if name in matcher.columns}
+    if not is_given and len(names) > 1:
+        joints = ",".join(name.rpartition(".")[0] for name in pairs)
+        placed.warnings.append(
+            f"{table.origin}: {entries[0]} to {entries[-1]} name no joints, so they are taken "
+            f"{reason}, as if by --joints {joints}"
+        )
+
+
+def _distances(
+    table: Table,
+    matcher: Matcher,
+    entries: Sequence[str],
+    names: Sequence[str],
+    placed: Mapping[str, str],
+) -> Array | None:
+    """How far each joint stays from each entry, entry × joint, if the entries are targets."""
+    matched = {match.quantity: each for each in table.headings if (match := matcher.match(each))}
+    positions = [{**matched, **placed}.get(matcher.columns[n].target_of or "") for n in names]
+    wanted = [table.headings.index(each) for each in (*entries, *positions) if each]
+    if len(wanted) < len(entries) + len(names):
+        return None
+    values = np.array([carried_on(column) for column in table.read(wanted).columns])
+    values = values[:, np.isfinite(values).all(axis=0)]
+    if not values.size:
+        return None
+    targets, measured = values[: len(entries)], values[len(entries) :]
+    return np.array([np.abs(measured - target).mean(axis=1) for target in targets])

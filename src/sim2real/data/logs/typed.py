@@ -1,0 +1,45 @@
+"""Short tables that people type, which have no clock, and in which no row may be damaged."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sim2real.core.errors import UserError
+from sim2real.core.signals import Array, Signals
+from sim2real.data.bags.storage import is_bag
+from sim2real.data.logs.formats import find_table
+from sim2real.data.logs.matching import Matcher, listed
+from sim2real.data.logs.reading import scale_of
+from sim2real.rig.columns import Column
+
+MOST_MEGABYTES = 1
+
+
+def columns_in(path: Path, columns: Sequence[Column]) -> set[str] | None:
+    """The names of those `columns` that a file's table has; None for a bag or a dataset."""
+    if is_bag(path) or not path.exists():
+        return None
+    matcher = Matcher(columns, {})
+    return matcher.quantities(find_table(path, matcher).headings)
+
+
+def read_table(path: Path, columns: Sequence[Column]) -> tuple[Array, Signals]:
+    """The line of each row, and the `columns` that it has in their units, with NaN for blanks."""
+    matcher = Matcher(columns, {})
+    table = find_table(path, matcher, typed=True, megabytes=MOST_MEGABYTES)
+    if not matcher.is_header(table.headings):
+        raise UserError(f"no header row with {', '.join(matcher.columns)}; {listed(table)}")
+    try:
+        chosen = matcher.choose(table).columns
+        numbers = table.read([found.position for found in chosen.values()])
+        read = zip(chosen.items(), numbers.columns, numbers.units, strict=True)
+        return numbers.lines, {
+            name: values * scale_of(table, found, matcher.columns[name], unit, None).factor
+            for (name, found), values, unit in read
+        }
+    except UserError as error:
+        cause, *cure = str(error).split("; ")
+        if "--" not in "".join(cure):
+            raise
+        # Such a table has no flags: it is short, and its owner can change it.
+        wanted = ", ".join(f"{column.name} ({column.unit})" for column in columns)
+        raise UserError(f"{cause}; the table needs one each of {wanted}") from None

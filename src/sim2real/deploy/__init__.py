@@ -1,0 +1,1 @@
+"""Running a policy: the graph, ROS, drivers, and students on microcontrollers."""

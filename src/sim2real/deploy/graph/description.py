@@ -1,0 +1,109 @@
+"""Each graph, described once for its launch file and for `sim2real run`."""
+
+from collections.abc import Mapping
+
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.graph.arguments import DRIVEN, KINDS, meanings_for
+from sim2real.rig.camera import SIMULATED, Camera
+from sim2real.rig.declaration import Rig
+from sim2real.rig.mobile import Mobile
+from sim2real.rig.registry import find_rig, is_rig, rig_names
+
+NO_POLICY, ON_BOARD = "none", "board"
+
+
+class Graph:
+    """A graph with its arguments, still as text. An empty argument is one that was not given.
+
+    Args:
+        name: RIG_KIND, where RIG is a name or a folder; or KIND alone, with `rig` among `given`.
+    """
+
+    def __init__(self, name: str, given: Mapping[str, str]) -> None:
+        self.name = name
+        self.given = {key: value for key, value in given.items() if value != ""}
+        named, _, self.kind = name.rpartition("_")
+        if self.kind not in KINDS or (named and not is_rig(named) and "rig" not in self.given):
+            names = [f"{rig}_{kind}" for rig in rig_names() for kind in KINDS]
+            raise UserError(
+                f"unknown graph {name!r}; valid: {', '.join(names)}; "
+                f"or one of {', '.join(KINDS)} with rig:=FOLDER"
+            )
+        if not named and "rig" not in self.given:
+            raise UserError(f"{name} needs rig:=NAME or rig:=FOLDER")
+        self.rig: Rig = find_rig(self.given.get("rig", named))
+        if named and "rig" in self.given and self.rig.name != named:
+            raise UserError(f"rig:={self.given['rig']} is a {self.rig.name}, not a {named}")
+        if fault := unknown_name(self.given, self.meanings, "argument"):
+            raise UserError(f"{name}: {fault}")
+        if self.is_watching and self.source != "watcher":
+            raise UserError(
+                f"policy:={ON_BOARD} watches a real board, or one that `emulate --firmware` serves"
+            )
+
+    @classmethod
+    def real(cls, rig: Rig, given: Mapping[str, str]) -> "Graph":
+        return cls(f"{rig.address or rig.name}_real", given)
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        meanings, tasks = meanings_for(self.kind), self.rig.tasks
+        if not self.rig.feature(Camera):
+            meanings = {k: v for k, v in meanings.items() if k not in ("camera", "pictures")}
+        if self.kind in DRIVEN and tasks.names:
+            meanings[tasks.word] = f"A {tasks.word}'s name or file, in simulation"
+        if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
+            meanings |= [amounts]
+        return meanings
+
+    @property
+    def source(self) -> str:
+        """The step that readings come from: all that differs between graphs."""
+        if self.kind == "real" and self.given.get("port") != "sim":
+            return "watcher" if self.is_watching else "bridge"
+        return "player" if self.kind == "replay" else "mujoco_sim"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is the user's own node that asks for commands."""
+        return self.given.get("policy") == NO_POLICY and "experiment" not in self.given
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether it is a student on the rig's own board that drives."""
+        return self.given.get("policy") == ON_BOARD and "experiment" not in self.given
+
+    @property
+    def needs_pictures(self) -> bool:
+        experiment = hardware_of(self.rig).experiments.get(self.given.get("experiment", ""))
+        return bool(experiment and experiment.needs_pictures)
+
+    @property
+    def camera(self) -> str | None:
+        """Where its pictures come from, if it has any."""
+        is_rendered = self.needs_pictures and self.source == "mujoco_sim"
+        return self.given.get("camera", SIMULATED if is_rendered else None)
+
+    @property
+    def roles(self) -> list[str]:
+        """Its steps, in the order in which a reading passes them. Under ROS each is a node."""
+        if self.kind == "train":
+            return ["trainer"]
+        if self.is_watching:
+            pilots = []
+        elif self.is_open:
+            pilots = [*["cmd_vel"] * bool(self.rig.feature(Mobile)), "safety_stop"]
+        else:
+            pilots = [
+                "experiment" if "experiment" in self.given else "policy_runner",
+                "safety_stop",
+            ]
+        recorder = ["recorder"] if "record" in self.given else []
+        page = ["web"] if self.given.get("viewer") == "web" else []
+        camera = ["camera"] if self.camera else []
+        return [self.source, *camera, *self.rig.topics.sensors, *pilots, *recorder, *page]
+
+    @property
+    def words(self) -> list[str]:
+        return [f"{key}:={value}" for key, value in self.given.items()]

@@ -1,0 +1,151 @@
+"""Checks, in order, everything between a fresh install and a rig that obeys."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from rich.console import Console
+from rich.markup import escape
+from rich.prompt import Prompt
+
+from sim2real.core.errors import UserError
+from sim2real.core.signals import Sample
+from sim2real.data.bags.recording import read_recording
+from sim2real.deploy.drivers import ports, saved
+from sim2real.deploy.drivers.driver import Driver
+from sim2real.deploy.drivers.hardware import WIRING, hardware_of, make_experiment
+from sim2real.deploy.graph.description import Graph
+from sim2real.deploy.graph.ros_environment import check_ros, has_ros
+from sim2real.deploy.graph.running import run_graph
+from sim2real.deploy.graph.setup import Setup
+from sim2real.rig.declaration import Rig
+from sim2real.robots.jointed.driver import JointedDriver
+from sim2real.robots.jointed.nudges import Nudges
+
+LISTEN = 0.5  # s for which a jointed robot's speeds are compared with its positions
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)  # each with its cure
+    notes: list[str] = field(default_factory=list)  # on what is well, or was not checked
+
+
+def examine(rig: Rig, given: dict[str, str], ros: bool, say: Callable[[str], None]) -> Findings:
+    found = Findings()
+    setup = Setup(Graph.real(rig, given))
+    try:
+        _check_install(ros, found)
+        setup = _check_files(setup, found)
+        if setup.real:
+            _check_robot(setup, say, found)
+        if WIRING in hardware_of(rig).experiments:
+            _check_wiring(setup, ros, say, found)
+        if setup.real and hardware_of(rig).needs_port and not found.problems:
+            connection = setup.connection
+            ports.save(rig.name, connection.port, list(connection.wiring))
+            found.notes.append(f"saved the port and wiring in {ports.saved_path(rig.name)}")
+    except UserError as error:
+        found.problems.append(str(error))
+    return found
+
+
+def _check_install(ros: bool, found: Findings) -> None:
+    if not find_spec("stable_baselines3"):
+        found.notes.append("training is not installed; it needs sim2real's `train` extra")
+    if not has_ros():
+        found.notes.append("rclpy is not installed, so graphs run in one process, with no topics")
+    elif ros:
+        check_ros()
+
+
+def _check_files(setup: Setup, found: Findings) -> Setup:
+    found.notes += [saved.notice(setup.saved)] if setup.saved else []
+    if not setup.arguments.policy and not (setup.rig.folder / "policy.onnx").exists():
+        found.notes.append("the params load; there is no policy yet")
+        return Setup(Graph(setup.graph.name, {**setup.graph.given, "policy": "none"}))
+    _ = setup.settings
+    found.notes.append("the params and the policy load")
+    return setup
+
+
+def check_link(setup: Setup, found: Findings) -> Sample:
+    """Returns a raw reading of the rig at rest."""
+    return _greet(setup, setup.driver(), found)
+
+
+def _greet(setup: Setup, driver: Driver, found: Findings) -> Sample:
+    try:
+        driver.connect()
+        reading = driver.read()
+        for _ in range(round(LISTEN * setup.settings.rate) * isinstance(driver, JointedDriver)):
+            reading = driver.read()
+    finally:
+        driver.close()
+    found.notes += [f"the {setup.rig.name} answers", *driver.warnings]
+    found.problems += [*driver.problems, *hardware_of(setup.rig).check_reading(reading)]
+    return reading
+
+
+def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
+    """Before an experiment moves a real jointed robot, settle what is not yet known of it."""
+    driver = setup.driver()
+    if isinstance(driver, JointedDriver) and driver.directions.unchecked():
+        _nudge(setup, driver, say)
+        if faults := driver.directions.problems() or driver.directions.unchecked():
+            raise UserError("; ".join(faults))
+
+
+def _check_robot(setup: Setup, say: Callable[[str], None], found: Findings) -> None:
+    """A joint that was found reversed is tried again too, as it may have been mended."""
+    _greet(setup, driver := setup.driver(), found)
+    if not isinstance(driver, JointedDriver):
+        return
+    directions = driver.directions
+    if not setup.armed or found.problems != directions.problems():
+        found.notes += directions.unchecked()
+        return
+    found.problems.clear()
+    _nudge(setup, driver, say)
+    found.notes += [each for each in driver.warnings if each not in found.notes]
+    found.problems += [*directions.problems(), *directions.unchecked()]
+    found.notes += [] if found.problems else ["every joint turns as in the model"]
+
+
+def _nudge(setup: Setup, driver: JointedDriver, say: Callable[[str], None]) -> None:
+    def ask(question: str, answers: Sequence[str]) -> str:
+        return Prompt.ask(escape(question), choices=list(answers), console=Console(stderr=True))
+
+    say("Each joint will now move a little, to show which way it turns.")
+    is_attended = sys.stdin and sys.stdin.isatty()
+    Nudges(setup.rig, setup.params, driver).establish(ask if is_attended else None, say)
+
+
+def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: Findings) -> None:
+    experiment = make_experiment(setup.rig, WIRING, setup.params)
+    if found.problems or not setup.armed:
+        found.notes.append(
+            f"wiring was not checked; to check it, add armed:=true. {experiment.placement}"
+        )
+        return
+    say(experiment.placement)
+    with tempfile.TemporaryDirectory() as folder:
+        bag = Path(folder) / WIRING
+        given = {**setup.graph.given, "experiment": WIRING, "record": str(bag)}
+        try:
+            if (
+                outcome := run_graph(Graph(setup.graph.name, given), ros)["outcome"]
+            ) != "completed":
+                raise UserError(f"it did not finish ({outcome})")
+            result = experiment.analyse(read_recording(bag, setup.rig))
+        except UserError as error:
+            cause = str(error).replace(str(bag), "the recording").rstrip(".")
+            raise UserError(f"the wiring check shows nothing, so repeat it: {cause}") from None
+    wiring = list(setup.connection.wiring)
+    cure = ",".join(experiment.cure(wiring, list(result["faults"]))) or "none"
+    found.problems += [f"{fault}: use wiring:={cure}" for fault in result["faults"].values()]
+    found.problems += result.get("problems", [])
+    found.notes += [] if found.problems else ["the wiring is right"]

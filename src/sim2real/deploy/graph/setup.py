@@ -1,0 +1,190 @@
+"""A graph's arguments, checked and loaded. Every node builds the same one."""
+
+import json
+import math
+import os
+import sys
+import uuid
+from contextlib import nullcontext
+from functools import cached_property, lru_cache
+from importlib.util import find_spec
+
+from pydantic import TypeAdapter, ValidationError
+
+from sim2real.control.loading import SHIPPED, load_policy
+from sim2real.control.policy import Pilot
+from sim2real.core.errors import UserError, notify
+from sim2real.core.identity import refusing_other_robots
+from sim2real.core.outputs import refuse_existing
+from sim2real.core.signals import Sample, batch_of_one, sample_at
+from sim2real.deploy.drivers import mjpeg, ports, saved
+from sim2real.deploy.drivers.driver import Driver
+from sim2real.deploy.drivers.experiment import Experiment
+from sim2real.deploy.drivers.hardware import Connection, hardware_of, make_driver, make_experiment
+from sim2real.deploy.drivers.watcher import Watcher
+from sim2real.deploy.graph.arguments import Arguments, checked_namespace
+from sim2real.deploy.graph.description import Graph
+from sim2real.deploy.graph.ros_environment import stay_on_this_machine
+from sim2real.rig.camera import SIMULATED, Camera
+from sim2real.rig.scenario import Scenario
+from sim2real.rig.settings import Settings
+
+SETTLED = "_settings"  # among a node's arguments
+
+
+class Setup:
+    """`settled` is the settings as JSON, if a launcher has already read them from the policy."""
+
+    def __init__(self, graph: Graph, settled: str | None = None) -> None:
+        self.graph, self.rig, self._settled = graph, graph.rig, settled
+        self.real = graph.source in ("bridge", "watcher")
+        self.saved = saved.defaults(self.rig, graph.given) if self.real else {}
+        self.arguments = arguments = _parsed(graph, self.saved)
+        self._loading = refusing_other_robots if self.real else nullcontext
+        with self._loading():
+            self.params = self.rig.params(arguments.params)
+        self.armed = not self.real if arguments.armed is None else arguments.armed
+        self._sensor_names = tuple(self.rig.all_sensors)
+        self._calibrated = lru_cache(maxsize=1)(self._calibrate)
+        self.camera, self.camera_url = self.rig.feature(Camera), graph.camera
+        self.namespace = checked_namespace(arguments.namespace)
+
+    @cached_property
+    def policy(self) -> Pilot:
+        with self._loading():
+            return load_policy(self.rig, self.arguments.policy, self.params)
+
+    @cached_property
+    def experiment(self) -> Experiment | None:
+        name, amounts = self.arguments.experiment, next(iter(self.amounts.values()), None)
+        return make_experiment(self.rig, name, self.params, amounts) if name else None
+
+    @property
+    def amounts(self) -> dict[str, str | None]:
+        """What was given for the experiment, under the rig's own word for it."""
+        named = hardware_of(self.rig).amounts
+        return {named[0]: self.graph.given.get(named[0])} if named else {}
+
+    @property
+    def on_task(self) -> bool:
+        """Whether a policy drives, so that the task's stops and endings apply."""
+        return not (self.arguments.experiment or self.graph.is_open or self.graph.is_watching)
+
+    @cached_property
+    def settings(self) -> Settings:
+        if self._settled:
+            return self.rig.settings(self.params, json.loads(self._settled))
+        if self.experiment:
+            return self.experiment.settings
+        return self.policy.settings if self.on_task else self.rig.settings(self.params)
+
+    @property
+    def scenario(self) -> Scenario:
+        arguments, tasks = self.arguments, self.rig.tasks
+        return Scenario(
+            seed=arguments.seed,
+            randomise=arguments.randomise,
+            task=self.graph.given.get(tasks.word, tasks.default),
+            experiment=arguments.experiment,
+            judged=not self.graph.is_open,
+            seconds=math.inf if arguments.duration or not self.on_task else None,
+            threads=1,
+        )
+
+    @property
+    def connection(self) -> Connection:
+        port = self.arguments.port or ""
+        wiring: list[str] = []
+        if hardware_of(self.rig).driver and hardware_of(self.rig).needs_port:
+            port, wiring = ports.resolve(self.rig.name, self.arguments.port, self.arguments.wiring)
+        return Connection(self.rig, self.settings, port, wiring, self.namespace)
+
+    def driver(self) -> Driver:
+        self.confine_discovery()  # a driver may use ROS, even where the graph does not
+        return make_driver(self.connection)
+
+    def watcher(self) -> Watcher:
+        if not (make := hardware_of(self.rig).watcher):
+            raise UserError(f"the {self.rig.name} has no firmware that a student runs in")
+        return make(self.connection)
+
+    def calibrate(self, raw: Sample) -> Sample:
+        """Steps that share a process ask this of the same reading, so the last answer is kept."""
+        return dict(self._calibrated(*(raw[name] for name in self._sensor_names)))
+
+    def _calibrate(self, *values: float) -> Sample:
+        raw = batch_of_one(dict(zip(self._sensor_names, values, strict=True)))
+        return sample_at(self.rig.readings(raw, self.params))
+
+    def node_arguments(self) -> dict[str, list[str]]:
+        """The command-line arguments of each node, for one new run."""
+        graph, run = self.graph, uuid.uuid4().hex[:8]
+        settled = [] if graph.kind == "train" else [f"{SETTLED}:={json.dumps(dict(self.settings))}"]
+        return {role: [graph.name, role, run, *graph.words, *settled] for role in graph.roles}
+
+    def confine_discovery(self) -> None:
+        """Call it before ROS is started in this process."""
+        if not self.arguments.network:
+            stay_on_this_machine()
+
+    def check(self) -> None:
+        """Meet, before any step starts, the errors that each would meet."""
+        refuse_existing(self.arguments.record)
+        refuse_existing(self.arguments.out)
+        if self.graph.kind != "train":
+            _ = self.settings
+            self._check_camera()
+        if self.real:
+            (self.watcher if self.graph.is_watching else self.driver)()
+        has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+        if self.arguments.viewer is True and sys.platform == "linux" and not has_screen:
+            raise UserError("viewer:=true needs a screen, but DISPLAY is empty or not set")
+        if self.arguments.viewer == "web" and not find_spec("viser"):
+            raise UserError("viewer:=web needs viser; install sim2real with its `web` extra")
+
+    def _check_camera(self) -> None:
+        camera, url, rig = self.camera, self.camera_url, self.rig.address or self.rig.name
+        if not camera:
+            return
+        if not url:
+            if self.graph.needs_pictures or self.arguments.pictures:
+                raise UserError("this needs the camera: add camera:=http://HOST:81/stream")
+            if self.real and camera.is_observed(self.settings):
+                notify("this policy looks through the camera, but there is no camera:=URL")
+            return
+        if not find_spec("cv2"):
+            raise UserError("camera:= needs OpenCV; install sim2real with its `video` extra")
+        if url != SIMULATED:
+            mjpeg.checked_url(url)
+        elif self.graph.source != "mujoco_sim":
+            raise UserError(f"camera:={SIMULATED} films a simulated rig; give the stream's URL")
+        if self.real and not (
+            self.graph.needs_pictures or self.params.parameters[camera.delay].identified
+        ):
+            notify(
+                "the camera has not been measured, so its metres are a guess: run "
+                f"`sim2real measure {rig} camera camera:={url} --out BAG`, and fit that bag"
+            )
+
+
+def _parsed(graph: Graph, defaults: dict[str, str]) -> Arguments:
+    given = defaults | graph.given
+    if given.get("params") == SHIPPED:
+        del given["params"]
+    try:
+        arguments = TypeAdapter(Arguments).validate_python(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        why = "it should be web, true or false" if fault["loc"][0] == "viewer" else fault["msg"]
+        raise UserError(f"{fault['loc'][0]}:={fault['input']}: {why}") from None
+    if graph.kind == "replay" and arguments.viewer is True:
+        raise UserError("MuJoCo's viewer shows only a simulated rig; for a replay use viewer:=web")
+    for name in "duration", "pace", "seed":
+        if not 0 <= (getattr(arguments, name) or 0) < math.inf:
+            raise UserError(f"{name} must be a finite number, not below 0")
+    for kind, name in ("replay", "bag"), ("train", "out"):
+        if graph.kind == kind and name not in graph.given:
+            raise UserError(f"{graph.name} needs {name}:=PATH")
+    if graph.is_open and not arguments.pace:
+        raise UserError("with policy:=none the simulator runs by the clock, so pace cannot be 0")
+    return arguments

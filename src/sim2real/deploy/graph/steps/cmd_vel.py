@@ -1,0 +1,53 @@
+"""Turns the velocity commands of the user's node into the rig's own, by the fitted model."""
+
+import math
+
+from sim2real.core.signals import Sample, batch_of_one, sample_at
+from sim2real.deploy.graph.bus import Bus
+from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.step import Setting, Step
+from sim2real.rig.mobile import Mobile
+from sim2real.rig.topics import NANOSECONDS
+
+TIME_OUT = 0.5  # s without a message
+
+
+class VelocityFollower(Step):
+    """After the time-out it asks for rest once and falls silent, so that nothing is disarmed."""
+
+    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
+        super().__init__(setup, role, bus)
+        mobile = self.rig.feature(Mobile)
+        assert mobile
+        self._mobile = mobile
+        self._motion: Sample | None = None
+        self._stamp = self._asked_at = 0  # ns: of the newest reading, and when the motion came
+        self._command_for({"speed": 0.1, "yaw_rate": 0.0}, self.blank_reading().calibrated)
+        self._publish = bus.publisher(self.topics.requested)
+        bus.subscribe(self.topics.cmd_vel, self._on_motion)
+        bus.subscribe(self.topics.raw, self._answer)
+
+    def settings(self) -> dict[str, Setting]:
+        time_out = Setting(TIME_OUT, "Seconds without a velocity command after which the rig stops")
+        return super().settings() | {"time_out": time_out}
+
+    def _on_motion(self, _: int, motion: Sample) -> None:
+        self._motion, self._asked_at = motion, self._stamp
+
+    def _answer(self, stamp: int, raw: Sample) -> None:
+        self._stamp = stamp
+        if self._motion is None:
+            return
+        readings = self.calibrate(raw)
+        if (stamp - self._asked_at) / NANOSECONDS < TIME_OUT:
+            self._publish(stamp, self._command_for(self._motion, readings))
+        else:
+            self._motion = None
+            self._publish(stamp, sample_at(self.rig.safe_command(batch_of_one(readings))))
+
+    def _command_for(self, motion: Sample, readings: Sample) -> Sample:
+        if not all(map(math.isfinite, motion.values())):
+            return dict.fromkeys(self.rig.commands, math.nan)  # for the `invalid` stop
+        setup = self.setup
+        asked = self._mobile.command_for(motion, readings, setup.params, setup.settings)
+        return self.rig.with_defaults(asked)

@@ -1,0 +1,90 @@
+"""Answers each reading with the command that the policy, or the user's controller, asks for."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sim2real.control.controller import Controller
+from sim2real.control.policy import Policy
+from sim2real.core.signals import Sample, batch_of_one, sample_at
+from sim2real.deploy.graph.bus import Bus
+from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.step import Reading, Setting, Step
+from sim2real.deploy.graph.summary import WOULD_ASK
+from sim2real.rig.mobile import Mobile
+from sim2real.rig.topics import NANOSECONDS
+
+
+class PolicyRunner(Step):
+    """A policy also runs while disarmed, to show what it would do. A user's code does not.
+
+    Each arming starts a policy afresh, except on a wheeled rig. That stays where it was stopped,
+    so its policy keeps what it remembered while armed, such as where the line went.
+    """
+
+    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
+        super().__init__(setup, role, bus)
+        self._pilot = setup.policy
+        self._controller = Controller(self.rig, setup.params, setup.settings)
+        self._preview = Controller(self.rig, setup.params, setup.settings)  # while disarmed
+        self._runs_disarmed = isinstance(self._pilot, Policy)
+        self._resumes = self._runs_disarmed and bool(self.rig.feature(Mobile))
+        self._is_armed = False
+        self._clock = 0.0  # s, the rig's own at the last reading
+        self._armed_until = -math.inf  # ns
+        self._shown: Sample = {}
+        if self._runs_disarmed:
+            self._ask(self.blank_reading())
+            self._begin_run()
+        self._publish = bus.publisher(self.topics.requested)
+        self.on_readings(self._answer)
+        trained_on = (self._pilot.trained_on or setup.params).parameters
+        ranges = {name: entry.range for name, entry in trained_on.items()}
+        self.announce("policy", settings=setup.settings.model_dump(), ranges=ranges)
+
+    def health(self) -> tuple[str, dict[str, Any]]:
+        if self.setup.real and self._shown and not self._is_armed:
+            shown = ", ".join(f"{name} {value:g}" for name, value in self._shown.items())
+            self.bus.log("info", f"{WOULD_ASK} {shown}")
+        return "", self._shown
+
+    def settings(self) -> dict[str, Setting]:
+        policy = Setting(self.setup.arguments.policy or "shipped", "The policy or controller")
+        return super().settings() | {"policy": policy} | self.rig_settings()
+
+    def _answer(self, reading: Reading) -> None:
+        was_armed, self._is_armed = self._is_armed, reading.is_armed
+        if self._resumes:
+            self._keep_memory(reading)
+        # A user's code, which may be slow to start, is got ready at the disarming before.
+        if self._is_armed != was_armed and self._is_armed == self._runs_disarmed:
+            self._begin_run()
+        if self._is_armed or self._runs_disarmed:
+            self._shown = requested = self._ask(reading)
+        else:
+            requested = sample_at(self.rig.safe_command(batch_of_one(reading.calibrated)))
+        self._publish(reading.stamp, requested)
+
+    def _keep_memory(self, reading: Reading) -> None:
+        before, self._clock = self._clock, reading.calibrated["time"]
+        if self._is_armed:
+            self._armed_until = reading.stamp
+        elif self._clock < before:  # a new episode, or the board has restarted
+            self._controller.reset()
+            self._armed_until = -math.inf
+        elif reading.stamp - self._armed_until < self.rig.stale_after * NANOSECONDS:
+            # Commands that were on their way still move the rig, perhaps past a corner.
+            self._controller.observe(batch_of_one(reading.calibrated))
+            self._controller.command(np.zeros((1, len(self.rig.action_names))))
+
+    def _begin_run(self) -> None:
+        self._preview.reset()
+        self._pilot.reset()
+        if not self._resumes:
+            self._controller.reset()
+
+    def _ask(self, reading: Reading) -> Sample:
+        controller = self._controller if self._is_armed else self._preview
+        observation = controller.observe(batch_of_one(reading.calibrated))
+        return sample_at(self._pilot.request(controller, observation))

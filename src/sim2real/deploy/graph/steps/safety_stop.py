@@ -1,0 +1,221 @@
+"""The only step that commands the motors. It holds the arming state, and says why it stops."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any
+
+from sim2real.control.arming import Arming, Patience, State
+from sim2real.control.safety import INVALID, Reason, Safety
+from sim2real.core.errors import UserError
+from sim2real.core.events import Event
+from sim2real.core.signals import Sample, batch_of_one
+from sim2real.deploy.graph.bus import Bus
+from sim2real.deploy.graph.monitor import Monitor
+from sim2real.deploy.graph.remote import HUNG_UP, Request, serving
+from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.episodes import repeats_episodes
+from sim2real.deploy.graph.steps.hand import Hand
+from sim2real.deploy.graph.steps.standing_request import StandingRequest
+from sim2real.deploy.graph.steps.step import SUSPENDED, WATCH_PERIOD, Reading, Setting, Step
+from sim2real.deploy.graph.steps.stop_tally import NOT_ARMED, NOT_READY, StopTally
+from sim2real.rig.topics import NANOSECONDS
+
+SERVICE = Reason("stopped", "the stop service was called")
+LET_GO = Reason("let_go", "`sim2real drive` has ended or gone quiet")
+SIMULATED = Patience(10.0, 10.0)  # a simulated rig waits for the graph, so only a hang is stale
+ARM_WITHIN = 1.0  # s, after which whoever asked for it no longer expects the rig to move
+
+
+class SafetyStop(Step):
+    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
+        super().__init__(setup, role, bus)
+        rig = self.rig
+        self._rule = rule = Safety(rig, setup.params, setup.settings, on_task=setup.on_task)
+        rehearsal = batch_of_one(self.blank_reading().calibrated)
+        rule.filter(rehearsal, rig.safe_command(rehearsal))
+        patience = Patience(rig.stale_after, rig.disarm_after) if setup.real else SIMULATED
+        self._arming = Arming(rig, patience, rule, self._on_change)
+        self._tally = StopTally(asked_for=(SERVICE, LET_GO, SUSPENDED))
+        self._standing = StandingRequest(rig) if setup.graph.is_open else None
+        self._hand = Hand(setup)
+        self._arms_for_next_episode = False
+        self._listening = ExitStack()
+        self._newest: Reading | None = None
+        self._early: tuple[int, Sample] | None = None  # a request that overtook its reading
+
+        self._publish = bus.publisher(self.topics.command)
+        self._monitor = Monitor(setup, role, bus)
+        self.on_readings(self._on_reading)
+        bus.subscribe(self.topics.requested, self._on_request)
+        bus.serve("arm", self._arm)
+        bus.serve("stop", self._stop)
+        bus.every(WATCH_PERIOD, self._watch)
+        if setup.armed:
+            self._arm()
+
+    def start(self, interrupted: Callable[[], bool]) -> None:
+        where = self.rig.name, self.setup.namespace, bool(self.bus.run)
+        self._listening.enter_context(serving(*where, self.bus.post, self._on_remote))
+
+    def on_event(self, event: Event) -> None:
+        if event.word == "link_lost":
+            self._arming.stop(Reason(event.details["stop"], event.details["why"]))
+        elif event.word == "episode" and self._arms_for_next_episode:
+            self._arm()
+        elif event.word == "requested" and event.details["service"] == "stop":
+            self._stop()
+        elif event.word == "requested" and time.perf_counter() - event.details["at"] < ARM_WITHIN:
+            self._arm()
+
+    def suspend(self) -> None:
+        self._arms_for_next_episode = False
+        self._arming.stop(SUSPENDED)
+
+    def close(self) -> None:
+        self._send_halt()
+        self._listening.close()
+        if self.setup.real:
+            self._count_up_to(self.bus.now())
+        self.report |= self._tally.report()
+        if self.setup.experiment and not self.setup.experiment.moves:
+            self.report.pop("summary", None)
+
+    def health(self) -> tuple[str, dict[str, Any]]:
+        reason = self._arming.reason
+        return reason.why if reason else "", {"armed": self._arming.state is not State.DISARMED}
+
+    def settings(self) -> dict[str, Setting]:
+        silence = "Seconds without a reading or a command before the rig is"
+        limits = {
+            "stale_after": Setting(self.rig.stale_after, f"{silence} stopped"),
+            "disarm_after": Setting(self.rig.disarm_after, f"{silence} disarmed"),
+        }
+        return super().settings() | limits | self.rig_settings()
+
+    def _watch(self) -> None:
+        self._arming.watch(time.perf_counter())
+        if self._hand.has_gone(time.perf_counter()):
+            self._hand_back()
+
+    def _on_reading(self, reading: Reading) -> None:
+        self._count_up_to(reading.stamp)
+        was_armed, self._newest = self._newest and self._newest.is_armed, reading
+        now = time.perf_counter()
+        if self.setup.graph.kind == "replay" and reading.is_armed and not was_armed:
+            self._arm()  # where the recorded run was
+        was_running = self._arming.state is State.ARMED
+        if reading.is_armed:
+            self._arming.ready(now)
+        else:
+            self._arming.unready()
+        self._arming.hear(reading.stamp, reading.calibrated, now)
+        if self._standing:
+            if not was_running:
+                self._standing.rest_at(self._arming.halt)
+            self._answer(reading.stamp, self._standing.command, self._standing.lapse(reading.stamp))
+        elif self._early and self._early[0] == reading.stamp:
+            early, self._early = self._early, None
+            self._answer(*early)
+
+    def _on_request(self, stamp: int, requested: Sample) -> None:
+        newest = self._newest.stamp if self._newest else -1
+        if self._standing:
+            self._standing.take(requested, newest)
+        elif stamp > newest:
+            self._early = stamp, requested
+        else:
+            self._answer(stamp, requested)
+
+    def _answer(self, stamp: int, requested: Sample, veto: Reason | None = None) -> None:
+        if self._hand.holder and self._newest:
+            if self._arming.state is not State.ARMED or self._arming.reason:
+                self._hand.rest()
+            readings, safe = self._newest.calibrated, self._arming.halt
+            requested, veto = self._hand.command(readings, safe, time.perf_counter()), None
+        allowed = self._arming.answer(stamp, requested, time.perf_counter(), veto)
+        self._publish(stamp, allowed or self._arming.halt)
+
+    def _on_change(self, reason: Reason | None) -> None:
+        if not reason:
+            self.announce("resumed")
+            self.bus.log("info", "resumed")
+            return
+        self._send_halt()
+        self._tally.note(reason)
+        word = "disarmed" if reason.disarms else "stopped"
+        by_rule = reason.disarms and reason in self._rule.reasons
+        halt = self._arming.halt
+        self.announce(word, reason=reason.word, why=reason.why, by_rule=by_rule, command=halt)
+        # A policy that gives no number would only fail again.
+        is_task_failure = by_rule and reason != INVALID and not self._hand.holder
+        self._arms_for_next_episode = is_task_failure and repeats_episodes(self.setup)
+        if self._arms_for_next_episode:
+            return
+        command = f"sim2real arm {self.rig.address or self.rig.name}"
+        command += f" --namespace {self.setup.namespace}" if self.setup.namespace else ""
+        self.bus.log("warning", f"{word}: {reason.why} (to arm: `{command}`)")
+
+    def _count_up_to(self, stamp: int) -> None:
+        if self._newest:
+            waits = {State.DISARMED: NOT_ARMED, State.PREPARING: NOT_READY}
+            stop = self._arming.reason or waits.get(self._arming.state)
+            seconds = max(stamp - self._newest.stamp, 0) / NANOSECONDS
+            self._tally.add(seconds, stop, is_armed=self._arming.state is State.ARMED)
+
+    def _send_halt(self) -> None:
+        """A simulated rig waits for each reading's own command."""
+        if self._newest and self.setup.real:
+            self._publish(self._newest.stamp, self._arming.halt)
+
+    def _on_remote(self, request: Request) -> Any:
+        is_fresh = time.perf_counter() - request.at < ARM_WITHIN
+        if request.word == "summary":
+            return asdict(self._monitor.summary())
+        if request.word == "stop":
+            return self._stop()
+        if request.word == "arm":
+            if not is_fresh:
+                raise UserError("the graph heard this too late to arm the rig; try again")
+            return self._arm()
+        if request.word == "axes":
+            return {"axes": self._hand.axes, "is_mobile": self._hand.is_mobile}
+        if request.word == "steer":
+            self._steer(request)
+        elif request.word == HUNG_UP and request.caller is self._hand.holder:
+            self._hand_back()
+        return None
+
+    def _steer(self, request: Request) -> None:
+        if self.setup.graph.kind == "replay" or self.setup.arguments.experiment:
+            raise UserError("a replay or an experiment is running, which keys cannot steer")
+        if not self._hand.axes:
+            raise UserError(f"the {self.rig.name} needs a `Steering`, or limits on its commands")
+        if self._hand.holder not in (None, request.caller):
+            raise UserError(f"another `sim2real drive` is steering the {self.rig.name}")
+        if not self._hand.holder:
+            self._rule.on_task = False
+            self.announce("taken_over")
+            self.bus.log("info", "`sim2real drive` has taken over")
+        self._hand.take(request.caller, request.pushes, request.at)
+
+    def _hand_back(self) -> None:
+        """Disarmed, as nobody expects the policy to carry on from wherever the rig now is."""
+        self._arming.stop(LET_GO)
+        self._hand.holder, self._rule.on_task = None, self.setup.on_task
+        self.announce("handed_back")
+
+    def _arm(self) -> str:
+        self._arms_for_next_episode = False
+        held = self._arming.reason if self._arming.state is State.ARMED else None
+        if self._arming.arm():
+            if self._standing:
+                self._standing.rest_at(self._arming.halt)
+            self.announce("armed")
+        return f"armed, and the {held.word} stop is released" if held else "armed"
+
+    def _stop(self) -> str:
+        self._arms_for_next_episode = False
+        self._arming.stop(SERVICE)
+        return "disarmed"

@@ -1,0 +1,115 @@
+"""What every step shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sim2real.control.safety import Reason
+from sim2real.core.events import Event, Health
+from sim2real.core.signals import Sample
+from sim2real.deploy.graph.bus import Bus
+from sim2real.deploy.graph.setup import Setup
+from sim2real.rig.topics import ARMED
+
+HEALTH_PERIOD = 1.0  # s
+WATCH_PERIOD = 0.02  # s between looks at whether something has gone quiet
+LAST_TO_LISTEN = ("recorder", "web")  # roles that must hear how the run ended
+SUSPENDED = Reason("suspended", "the run was suspended, as by Ctrl-Z")
+
+
+@dataclass(frozen=True)
+class Reading:
+    stamp: int  # ns
+    raw: Sample
+    calibrated: Sample
+
+    @property
+    def is_armed(self) -> bool:
+        """Whether the source would obey a command that answers it."""
+        return self.raw[ARMED] > 0
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Something that a step goes by, which ROS shows as a parameter."""
+
+    value: bool | int | float | str
+    meaning: str
+    change: Callable[[Any], None] | None = None  # None makes it read-only
+
+
+class Step:
+    """It is made, then started, then called back by its bus, and at last closed.
+
+    Attributes:
+        report: What the run's result is to say, once the step has closed.
+        finished: Set to end the whole graph.
+    """
+
+    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
+        self.setup, self.role, self.bus = setup, role, bus
+        self.rig, self.topics = setup.rig, setup.rig.topics
+        self.report: dict[str, Any] = {}
+        self.finished = False
+        bus.on_event(self.on_event)
+        bus.every(HEALTH_PERIOD, self.report_health)
+
+    def start(self, interrupted: Callable[[], bool]) -> None:
+        """Every step is up and connected. One that works for long here must heed `interrupted`."""
+
+    def on_event(self, event: Event) -> None:
+        """A step of this run, perhaps this one, has announced something."""
+
+    def suspend(self) -> None:
+        """The user has suspended the run, and can no longer end it with Ctrl-C."""
+
+    def close(self) -> None:
+        """The graph is ending, for whatever reason."""
+
+    def health(self) -> tuple[str, dict[str, Any]]:
+        """What is wrong, if anything, and figures to go with it."""
+        return "", {}
+
+    def settings(self) -> dict[str, Setting]:
+        params = str(self.setup.arguments.params or "")
+        return {"params": Setting(params, "The params file; empty for the rig's own")}
+
+    def report_health(self) -> None:
+        name = self.rig.name
+        self.bus.report_health(Health(f"{name}_{self.role}", name, *self.health()))
+
+    def announce(self, word: str, **details: Any) -> None:
+        self.bus.announce(Event(self.role, word, details, self.bus.run))
+
+    def finish(self, outcome: str) -> None:
+        self.announce("finished", outcome=outcome)
+        self.report["outcome"], self.finished = outcome, True
+
+    def calibrate(self, raw: Sample) -> Sample:
+        return self.setup.calibrate(raw)
+
+    def on_readings(self, listener: Callable[[Reading], None]) -> None:
+        """Call back when a raw reading has come, and what each sensor made of it."""
+
+        def join(stamp: int, samples: list[Sample]) -> None:
+            raw, *sensed = samples
+            calibrated = self.calibrate(raw)
+            for sample in sensed:
+                calibrated |= sample
+            listener(Reading(stamp, raw, calibrated))
+
+        self.bus.subscribe_together(list(self.topics.readings.values()), join)
+
+    def blank_reading(self) -> Reading:
+        """For a rehearsal: code is slow the first time that it runs, and must not be once armed."""
+        raw = dict.fromkeys(self.topics.raw.signals, 0.0)
+        return Reading(0, raw, self.calibrate(raw))
+
+    def rig_settings(self) -> dict[str, Setting]:
+        """The settings that the policy was trained with."""
+        settings = self.setup.settings
+        return {
+            name: Setting(value, type(settings).model_fields[name].description or name)
+            for name, value in settings
+            if isinstance(value, bool | int | float | str)
+        }

@@ -1,0 +1,138 @@
+"""The terminal that a graph was started from: its live line, and the keys that arm and stop."""
+
+import math
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+
+from sim2real.core.errors import UserError
+from sim2real.deploy.graph.remote import NoAnswer, Remote
+from sim2real.deploy.graph.summary import WOULD_ASK
+from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard, reading_keys
+from sim2real.deploy.graph.terminal.line import Line
+from sim2real.deploy.graph.terminal.screen import Screen, taking_output
+
+PERIOD = 0.2  # s between lines
+ERASING_TIME = 0.05  # s at most
+TYPING_TIME = 1.0  # s after any other key in which an `a` is taken for part of a word
+KEYS = "Keys: a arms, Space stops, Ctrl-C ends the run."
+
+
+class Console:
+    """It works on a thread of its own, and asks the graph as `sim2real arm` does.
+
+    Args:
+        end_run: The last resort, for a stop that the graph does not answer.
+    """
+
+    def __init__(
+        self, remote: Remote, screen: Screen, keyboard: Keyboard | None, end_run: Callable[[], None]
+    ) -> None:
+        self._remote, self._screen, self._keyboard = remote, screen, keyboard
+        self._end_run, self._line = end_run, Line()
+        self._has_answered = False
+        self._typed_at = -math.inf
+        self._drawing = threading.Lock()
+        self._ending = threading.Event()
+
+    @contextmanager
+    def attending(self) -> Iterator[None]:
+        self._screen.repeats = WOULD_ASK
+        self._screen.write(f"{KEYS}\n" if self._keyboard else "")
+        (thread := threading.Thread(target=self._keep_attending, daemon=True)).start()
+        try:
+            yield
+        finally:
+            self.end()
+            thread.join()
+            self._remote.close()
+
+    def end(self) -> None:
+        with self._drawing:
+            self._ending.set()
+            self._screen.show("")
+
+    @contextmanager
+    def stepping_aside(self) -> Iterator[None]:
+        """Leave the terminal to the shell, as for Ctrl-Z."""
+        with self._drawing, self._keyboard.released() if self._keyboard else nullcontext():
+            self._screen.show("")
+            self._screen.settle(ERASING_TIME)
+            yield
+
+    def _keep_attending(self) -> None:
+        patience = 0.0
+        while not self._ending.is_set():
+            if self._keyboard:
+                self._heed(self._keyboard.read(patience))
+            else:
+                self._ending.wait(patience)
+            line, patience = self._text(), PERIOD
+            with self._drawing:
+                is_in_front = not self._keyboard or self._keyboard.is_in_front
+                self._screen.show(line if is_in_front and not self._ending.is_set() else "")
+
+    def _heed(self, keys: list[str]) -> None:
+        if set(keys) - {"a", "s", "enter", *STOP_KEYS}:
+            self._typed_at = time.perf_counter()
+        if set(keys) & {"s", *STOP_KEYS}:
+            self._stop()
+        elif "a" in keys and time.perf_counter() - self._typed_at > TYPING_TIME:
+            with suppress(UserError):
+                self._remote.ask("arm")
+
+    def _stop(self) -> None:
+        try:
+            self._remote.ask("stop")
+        except NoAnswer:
+            if self._ending.is_set():
+                return
+            self._screen.write("The graph does not answer the stop, so the run is being ended.\n")
+            self._end_run()
+        except UserError:  # the rig has not confirmed it; the graph says so, and keeps trying
+            pass
+
+    def _text(self) -> str:
+        try:
+            summary = self._remote.summary()
+        except NoAnswer:
+            return "NO ANSWER from the graph" if self._has_answered else "starting"
+        self._has_answered = True
+        hint = "a arms" if summary.state == "disarmed" and not summary.alarm else "Space stops"
+        return self._line.text(summary, self._screen.width, hint if self._keyboard else "")
+
+
+class Terminal:
+    """What a runner has of the terminal, whether or not that is a real one."""
+
+    def __init__(self, screen: Screen, console: Console | None) -> None:
+        self.screen, self._console = screen, console
+
+    def end_line(self) -> None:
+        """Call it before the steps close, or their silence would be shown as a fault."""
+        if self._console:
+            self._console.end()
+
+    def suspend_process(self) -> None:
+        """Do what Ctrl-Z does, and return once the job is continued."""
+        if sys.platform != "win32":
+            with self._console.stepping_aside() if self._console else nullcontext():
+                os.kill(os.getpid(), signal.SIGSTOP)
+
+
+@contextmanager
+def using_terminal(remote: Remote | None) -> Iterator[Terminal]:
+    """Output no longer waits for the terminal. A real one gets the line of `remote`'s graph."""
+    is_live = sys.stderr.isatty()
+    with ExitStack() as closing:
+        screen, console = closing.enter_context(taking_output()), None
+        if remote and is_live:
+            has_keys = sys.stdin and sys.stdin.isatty()
+            keyboard = closing.enter_context(reading_keys(sys.stdin.fileno())) if has_keys else None
+            console = Console(remote, screen, keyboard, lambda: signal.raise_signal(signal.SIGINT))
+            closing.enter_context(console.attending())
+        yield Terminal(screen, console)

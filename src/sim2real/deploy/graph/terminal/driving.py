@@ -1,0 +1,125 @@
+"""`sim2real drive`: turns the keys that are held into pushes, for the graph's safety stop."""
+
+import math
+import os
+import signal
+import sys
+import time
+
+from sim2real.core.errors import UserError
+from sim2real.core.interrupts import catching, catching_interrupts
+from sim2real.deploy.graph.remote import NoAnswer, Remote
+from sim2real.deploy.graph.summary import Summary
+from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard, reading_keys
+from sim2real.deploy.graph.terminal.line import Line
+from sim2real.deploy.graph.terminal.screen import Screen, taking_output
+
+PERIOD = 0.05  # s between messages to the graph
+# A terminal never says that a key was let go. It repeats one that is held, after a longer pause.
+FIRST_HOLD, REPEAT_HOLD = 0.5, 0.25  # s
+DIRECTIONS = {"up": (1, 0), "down": (-1, 0), "left": (0, 1), "right": (0, -1)}  # ahead, to the left
+DIRECTIONS |= zip("wsad", list(DIRECTIONS.values()), strict=True)
+FULL_LEVEL, FIRST_LEVEL = 10, 6  # tenths
+LEVEL_CHANGES = {"+": 1, "=": 1, "-": -1, "_": -1}
+
+
+class Helm:
+    """The pushes, from −1 to 1, that the keys ask for.
+
+    Args:
+        is_mobile: Whether the axes are ahead and to the left. Otherwise Tab chooses one of them.
+    """
+
+    def __init__(self, axes: list[str], is_mobile: bool) -> None:
+        self._axes, self._is_mobile = axes, is_mobile
+        self._chosen, self._level = 0, FIRST_LEVEL
+        self._held, self._until = "", -math.inf
+
+    @property
+    def instructions(self) -> str:
+        steering = "steer" if self._is_mobile else "move the rig"
+        choosing = "" if self._is_mobile or len(self._axes) < 2 else "Tab chooses what moves, "
+        return (
+            f"Hold the arrows or W A S D to {steering}.\n"
+            f"Enter arms, Space stops, {choosing}+ and - set the pace, q leaves."
+        )
+
+    @property
+    def setting(self) -> str:
+        pace = f"{self._level / FULL_LEVEL:.0%}"
+        return pace if self._is_mobile else f"{self._axes[self._chosen]} {pace}"
+
+    def press(self, key: str, now: float) -> None:
+        """Any other key ends a terminal's repeats, so it lets go of the one that was held."""
+        is_repeat = key == self._held and now < self._until
+        self._held, self._until = key, now + (REPEAT_HOLD if is_repeat else FIRST_HOLD)
+        self._level = min(max(self._level + LEVEL_CHANGES.get(key, 0), 1), FULL_LEVEL)
+        self._chosen = (self._chosen + (key == "tab")) % len(self._axes)
+
+    def let_go(self) -> None:
+        self._held = ""
+
+    def pushes(self, now: float) -> dict[str, float]:
+        if self._held not in DIRECTIONS or now >= self._until:
+            return {}
+        ahead, to_left = (each * self._level / FULL_LEVEL for each in DIRECTIONS[self._held])
+        if self._is_mobile:
+            return dict(zip(self._axes, (ahead, to_left), strict=True))
+        return {self._axes[self._chosen]: ahead + to_left}
+
+
+def drive(remote: Remote) -> None:
+    """Until q or Ctrl-C. However this ends, the graph sees the connection close and disarms."""
+    is_live = sys.stderr.isatty()
+    with (
+        catching_interrupts() as interrupted,
+        catching("SIGTSTP") as suspensions,
+        taking_output() as screen,
+        reading_keys(sys.stdin.fileno()) as keyboard,
+        remote,
+    ):
+        helm, line, why = Helm(**remote.ask("axes")), Line(), ""
+        keyboard.read(0)
+        remote.ask("steer")
+        print(helm.instructions)
+        while not interrupted() and "q" not in (keys := keyboard.read(PERIOD)):
+            if suspensions:
+                suspensions.clear()
+                helm.let_go()
+                _suspend(remote, keyboard, screen)
+            elif not keyboard.is_in_front:  # with no keys, it has no business steering
+                remote.close()
+            else:
+                summary = _steer(remote, helm, keys)
+                if summary.why not in ("", why):
+                    cure = " (Enter arms)" if summary.state == "disarmed" else ""
+                    print(f"{summary.state}: {summary.why}{cure}")
+                why = summary.why
+                if is_live:
+                    text = line.text(summary, screen.width - len(helm.setting) - 1)
+                    screen.show(f"{helm.setting} {text}"[: screen.width])
+
+
+def _steer(remote: Remote, helm: Helm, keys: list[str]) -> Summary:
+    for key in keys:
+        helm.press(key, time.perf_counter())
+    try:
+        if is_stop := bool(set(keys) & set(STOP_KEYS)):
+            helm.let_go()
+            remote.ask("stop")
+        # First, so that what is armed is never the policy.
+        remote.ask("steer", helm.pushes(time.perf_counter()))
+        if "enter" in keys and not is_stop:
+            remote.ask("arm")
+        return remote.summary()
+    except NoAnswer:
+        raise UserError("the graph has ended, or does not answer; the keys steer no more") from None
+
+
+def _suspend(remote: Remote, keyboard: Keyboard, screen: Screen) -> None:
+    remote.close()
+    screen.show("")
+    screen.settle(PERIOD)
+    if sys.platform != "win32":
+        with keyboard.released():
+            os.kill(os.getpid(), signal.SIGSTOP)

@@ -1,0 +1,126 @@
+"""One of ros2_control's forward or trajectory controllers, as its client sees it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.srv import GetParameters
+from rclpy.duration import Duration
+from rclpy.node import Node
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from sim2real.core.signals import Sample
+from sim2real.deploy.ros.robot.manager import Manager
+from sim2real.deploy.ros.robot.wiring import ControllerTopic
+
+FORWARD, TRAJECTORY = "std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory"
+KEYWORDS = {FORWARD: "forward", TRAJECTORY: "trajectory"}  # of RosTopics
+INTERFACES = {"position": "position", "velocity": "velocity", "effort": "torque"}  # to drives
+ONLOOKERS = ("_ros2cli", "rosbag2", "rqt", "plotjuggler", "foxglove")  # how their nodes are named
+ASKINGS, PATIENCE = 5, 1.0  # s for each. ROS may lose the first answer to a new client.
+DELIVERY = 0.5  # s for the last command to be acknowledged
+
+# Takes in messages until the condition holds or the seconds are up, and says whether it holds.
+Wait = Callable[[Callable[[], bool], float], bool]
+
+
+class Controller:
+    def __init__(self, node: Node, declared: ControllerTopic, manager: Manager) -> None:
+        self._manager = manager
+        self._node, self.topic, self.joints = node, declared.topic, declared.joints
+        self._type = TRAJECTORY if declared.is_trajectory else FORWARD
+        kind = JointTrajectory if declared.is_trajectory else Float64MultiArray
+        # Reliable, which suits any subscriber. Only the newest command is worth sending again.
+        self._publisher = node.create_publisher(kind, self.topic, 1)
+        self._name = self.topic.rpartition("/")[0]  # a controller's topic is under its own node
+        self._parameters: Any = node.create_client(GetParameters, f"{self._name}/get_parameters")
+
+    def publish(self, command: Sample) -> None:
+        values = [float(command[joint.command]) for joint in self.joints.values()]
+        if self._type == FORWARD:
+            self._publisher.publish(Float64MultiArray(data=values))
+        else:
+            # With no stamp and no time, the point is due at once. Given time, the controller would
+            # set out afresh from the measured position at each message, and so follow a sag.
+            point = JointTrajectoryPoint(positions=values)
+            self._publisher.publish(JointTrajectory(joint_names=list(self.joints), points=[point]))
+
+    def flush(self) -> None:
+        self._publisher.wait_for_all_acked(Duration(seconds=DELIVERY))
+
+    def is_heard(self) -> bool:
+        matched = self._publisher.get_subscription_count()
+        return bool(matched) and self._type in self._types_heard(self.topic)
+
+    def can_be_asked(self) -> bool:
+        return bool(self._parameters.service_is_ready())
+
+    def state(self) -> str | None:
+        return self._manager.state_of(self._name)
+
+    def inactivity(self) -> str | None:
+        if (state := self.state()) in (None, "active"):
+            return None
+        name = self._name.rpartition("/")[2]
+        return (
+            f"{self._name} is {state}, so it ignores commands: run "
+            f"`ros2 control set_controller_state {name} active`"
+        )
+
+    def fault(self, wait: Wait) -> str | None:
+        """Why commands must not be sent, going by what the controller says of itself."""
+        if not self.is_heard():
+            return self._why_unheard()
+        if inactivity := self.inactivity():
+            return inactivity
+        if not self.can_be_asked():
+            return None
+        if (values := self._ask("joints", wait)) is None:
+            return f"{self._name} does not answer when it is asked for its joints"
+        theirs, ours = [n for each in values for n in each.string_array_value], list(self.joints)
+        agree = theirs == ours if self._type == FORWARD else set(theirs) == set(ours)
+        if theirs and not agree:
+            return f"{self._name} has the joints {theirs}, but RosTopics gives it {ours}"
+        for value in self._ask("interface_name", wait) or () if self._type == FORWARD else ():
+            drive = INTERFACES.get(value.string_value)
+            for name, joint in self.joints.items():
+                if drive and drive != joint.drive:
+                    return (
+                        f"{self._name} takes each joint's {value.string_value}, but the model "
+                        f"drives {name} by {joint.drive}"
+                    )
+        return None
+
+    def doubts(self, wait: Wait) -> list[str]:
+        doubts = []
+        if self._node.count_publishers(self.topic) > 1:
+            doubts.append(f"another node publishes on {self.topic}, and a stop does not stop it")
+        if self._type == FORWARD and len(self.joints) > 1 and self.is_heard():
+            values = self._ask("joints", wait) if self.can_be_asked() else None
+            if not any(each.string_array_value for each in values or ()):
+                order = ", ".join(self.joints)
+                doubts.append(f"{self.topic} cannot confirm its order, so be sure of it: {order}")
+        return doubts
+
+    def _ask(self, parameter: str, wait: Wait) -> list[Any] | None:
+        """One at a time, since a node that lacks one parameter answers for none."""
+        for _ in range(ASKINGS):
+            answer = self._parameters.call_async(GetParameters.Request(names=[parameter]))
+            if wait(answer.done, PATIENCE):
+                return list(answer.result().values)
+        return None
+
+    def _types_heard(self, topic: str) -> set[str]:
+        listeners = self._node.get_subscriptions_info_by_topic(topic)
+        return {each.topic_type for each in listeners if not each.node_name.startswith(ONLOOKERS)}
+
+    def _why_unheard(self) -> str:
+        heard = [
+            f"{topic} ({KEYWORDS[kind]})"
+            for topic, _ in self._node.get_topic_names_and_types()
+            for kind in self._types_heard(topic) & KEYWORDS.keys()
+        ]
+        return (
+            f"no {KEYWORDS[self._type]} controller listens to {self.topic}; those that listen: "
+            f"{', '.join(heard) or 'none'}. See `ros2 control list_controllers`"
+        )

@@ -1,0 +1,44 @@
+"""Finds the student behind a name, a binary or a recorded run."""
+
+from pathlib import Path
+
+from sim2real.control.loading import SHIPPED
+from sim2real.core.errors import UserError
+from sim2real.core.params import Params
+from sim2real.data.bags.recording import Recording
+from sim2real.deploy.students.student import Student, path_beside, read_student, shipped_path
+from sim2real.rig.declaration import Rig
+from sim2real.rig.on_board import params_on_board
+
+
+def ready_student(rig: Rig, choice: str) -> Student | None:
+    """None if `choice` is a policy, of which a student has yet to be made."""
+    if choice == SHIPPED:
+        return read_student(shipped_path(rig), rig) if shipped_path(rig).exists() else None
+    path = path_beside(Path(choice)) if Path(choice).suffix == ".hex" else Path(choice)
+    return read_student(path, rig) if path.suffix == ".json" else None
+
+
+def student_with_id(rig: Rig, wanted: str, image: Path) -> Student | None:
+    """The one beside the binary, or else the shipped one."""
+    found = (read_student(p, rig) for p in (path_beside(image), shipped_path(rig)) if p.exists())
+    return next((student for student in found if student.id == wanted), None)
+
+
+def id_in(recording: Recording) -> str | None:
+    """That of the student which drove, if the run was on board."""
+    return recording.details("policy").get("on_board")
+
+
+def params_of_run(recording: Recording, params: Params) -> Params:
+    return params_on_board(recording.rig, params) if id_in(recording) else params
+
+
+def driver_of(recording: Recording, choice: str) -> Student:
+    student = ready_student(recording.rig, choice)
+    if not student or student.id != id_in(recording):
+        raise UserError(
+            f"{choice} did not drive {recording.path}: the student {id_in(recording)} did, on "
+            "board. Give the case that student's .hex or .student.json file as its `policy`"
+        )
+    return student

@@ -1,0 +1,85 @@
+"""The student file: a network with all that it was trained with, as JSON."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from sim2real.control.controller import Controller
+from sim2real.control.policy import Policy
+from sim2real.core.errors import UserError
+from sim2real.core.files import (
+    Strict,
+    check_format,
+    parse_json,
+    read_bytes,
+    validated,
+    write_atomically,
+)
+from sim2real.core.params import Params, checked
+from sim2real.core.signals import Array
+from sim2real.deploy.students.network import Network
+from sim2real.rig.declaration import Rig
+from sim2real.rig.on_board import params_on_board, rig_on_board
+
+FORMAT = 1
+SUFFIX = ".student.json"
+
+
+class Content(Strict):
+    format: int = FORMAT
+    rig: str
+    made_from: str
+    settings: dict[str, Any]
+    observation: dict[str, list[str]]
+    params: dict[str, Any]  # that it was trained on, with the board's timing
+    scores: dict[str, dict[str, Any]] = {}  # the student's and the teacher's, as `eval` gives them
+    network: Network
+
+
+class Student(Policy):
+    """It also runs as any policy does, on `rig`, which is the rig as it is on board."""
+
+    trained_on: Params
+
+    def __init__(self, content: Content, rig: Rig, origin: object) -> None:
+        if content.rig != rig.name:
+            raise UserError(f"{origin} is a student for the {content.rig}, not the {rig.name}")
+        self.content, self.network, self.rig = content, content.network, rig_on_board(rig)
+        self.trained_on = checked(content.params, rig.reference, f"{origin} (its params)")
+        self.settings = self.rig.settings(self.trained_on, content.settings)
+        layout = Controller(self.rig, self.trained_on, self.settings).layout
+        fits = content.observation == layout.described() and max(self.network.places) < layout.size
+        if not fits or len(self.network.scales) != len(rig.action_names):
+            raise UserError(f"{origin} was made for other observations or actions than this rig's")
+
+    @property
+    def id(self) -> str:
+        """Eight hex digits, by which a board says which student it has."""
+        return hashlib.sha256(self.network.model_dump_json().encode()).hexdigest()[:8].upper()
+
+    def for_params(self, params: Params) -> "Student":
+        """The same network, with another rig's calibration and limits."""
+        on_board = params_on_board(self.rig, params).model_dump(mode="json", exclude_none=True)
+        return Student(
+            self.content.model_copy(update={"params": on_board}), self.rig, "the student"
+        )
+
+    def act(self, observation: Array) -> Array:
+        return self.network(observation[:, self.network.places])
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.content.model_dump_json() + "\n")
+
+
+def read_student(path: Path, rig: Rig) -> Student:
+    content = parse_json(read_bytes(path, megabytes=16), path)
+    check_format(content, FORMAT, "student", path)
+    return Student(validated(Content, content, path), rig, path)
+
+
+def shipped_path(rig: Rig) -> Path:
+    return rig.folder / f"policy{SUFFIX}"
+
+
+def path_beside(image: Path) -> Path:
+    return image.with_suffix(SUFFIX)

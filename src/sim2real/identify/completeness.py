@@ -1,0 +1,30 @@
+"""Whether an experiment ran to its end. Part of one can give a confident, wrong answer."""
+
+from sim2real.core.errors import UserError
+from sim2real.data.bags.recording import Recording
+from sim2real.deploy.students.finding import id_in
+
+
+def refuse_cut_short(recording: Recording) -> None:
+    """A bag that is of no experiment passes, since any length of a run is a run."""
+    if id_in(recording):
+        raise UserError(
+            f"{recording.path} was driven on board, so a fit would take the link to have no delay. "
+            "Leave it out; `compare` and `validate` take it"
+        )
+    if not (name := recording.details("experiment").get("name")):
+        return
+    why = "it ends before the experiment did"
+    for event in recording.events:
+        if event.word == "disarmed":
+            why = f"the rig was disarmed ({event.details.get('why') or event.details['reason']})"
+            break
+        if (event.node, event.word) == ("experiment", "finished"):
+            if event.details["outcome"] == "completed":
+                return
+            break
+    rig = recording.rig
+    raise UserError(
+        f"{recording.path} was cut short: {why}. "
+        f"Leave it out, or repeat `sim2real measure {rig.address or rig.name} {name}`"
+    )

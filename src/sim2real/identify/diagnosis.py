@@ -1,0 +1,289 @@
+"""What is wrong with a rig, from what a real bag holds. docs/reports.md explains the method."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.figures import Figure, Line
+from sim2real.core.params import Params
+from sim2real.core.signals import Array
+from sim2real.data.bags.recording import Recording
+from sim2real.identify.channel import Channel
+from sim2real.identify.finding import Finding, Wording
+from sim2real.identify.fit import Estimate
+from sim2real.identify.fitting import fitting_of
+from sim2real.identify.probe import Probe
+from sim2real.identify.run import Span
+from sim2real.identify.slips import find_slip
+from sim2real.identify.suspects import Explanation, Ranges, explain
+from sim2real.rig.declaration import Rig
+
+SLACK = 0.02  # of all that is plausible: how far outside its range a measurement may lie
+WORK = 300.0  # s of windows that each step of a search simulates, over all its trials
+SURVEYED = 300.0  # s of windows that are looked through for sudden errors
+FEWEST_WINDOWS = 4
+# In tolerances. A window's start is fitted here, which about halves its error.
+TOO_LARGE, SUDDEN, NOTICEABLE = 0.5, 0.35, 0.15
+GROSS = 3.0  # an error that a fit of a rig that was once fitted is not likely to cure
+MOST_WINDOWS = 0.85  # the share that must be followed, for the cause to be known
+MOSTLY_NOISE = 0.8  # of an error
+STANDS_OUT = 3.0  # times the error of a calm window
+MOST_EXAMINED = 8  # windows with a sudden error
+SLIPPED_SHARE = 1 / 3  # of them, that slips must explain
+FEWEST_SLIPS = 2  # since chance can give one
+FROZEN = 0.02  # of its tolerance, within which a reading has not changed
+OF_THE_SIMULATOR = ("simulating", "params")  # events that tell what a simulated rig really was
+
+
+class Diagnosis:
+    """Attributes:
+    findings: What was measured directly comes first, and what nothing explains last.
+    estimates: The parameters that the recording shows.
+    params: Those given, with the kinds of delay that no recording can tell apart made one.
+    """
+
+    def __init__(self, recording: Recording, params: Params, wording: Wording) -> None:
+        self._recording, self._wording = as_if_real(recording), wording
+        self._given, self.params = params, with_one_delay(recording, params)
+        self._fitting = fitting_of(recording.rig)
+        self._ranges = {name: entry.range for name, entry in self.params.parameters.items()}
+        self._channels: Mapping[str, Channel] = {}
+        self.findings: list[Finding] = []
+        self.estimates: dict[str, Estimate] = {}
+        self.figures: list[Figure] = []
+        self.notes: list[str] = []
+
+    def measure(self) -> None:
+        """What the readings show with no simulation."""
+        self.estimates = self._fitting.observed(self._recording, self.params)
+        beyond = {name: self.outside(name, self._ranges[name]) for name in self.estimates}
+        for name in sorted(
+            beyond, key=lambda n: -abs(beyond[n]) / np.ptp(self.params.plausible(n))
+        ):
+            if beyond[name]:
+                seen = self.estimates[name]
+                statement = self._wording.statement(name, seen.value, beyond[name] < 0)
+                evidence = f"{self._against_range(name, seen.value)} It was {seen.source}."
+                self.findings.append(self._wording.finding([name], statement, evidence))
+
+    def search(self, channels: Mapping[str, Channel]) -> None:
+        """What the simulator's errors show."""
+        found, self._channels = [], channels
+        tolerances = {name: each.tolerance for name, each in channels.items()}
+        for run, stage in self._fitting.probes(self._recording, self.params, tolerances):
+            probe = Probe(run, stage, self.params)
+            try:
+                found += self._examine(probe)
+            except UserError as error:  # such as a trial that diverges
+                self.notes.append(f"No cause was sought in {probe.signals}: {error}.")
+        # One probe may settle what another could not.
+        for each in sorted(found, key=lambda f: (f.cause == "unexplained", bool(f.rivals))):
+            named = {other.cause for other in self.findings} - {"unexplained"}
+            if not named & {each.cause, *each.rivals}:
+                self.findings.append(each)
+
+    def outside(self, name: str, limits: tuple[float, float]) -> float:
+        """How far a parameter lies outside these limits; 0 if by no more than the run can tell."""
+        seen, slack = self.estimates[name], SLACK * np.ptp(self.params.plausible(name))
+        is_clear = seen.low > limits[1] + slack or seen.high < limits[0] - slack
+        return float(seen.value - np.clip(seen.value, *limits)) if is_clear else 0.0
+
+    def _examine(self, probe: Probe) -> list[Finding]:
+        run, stage = probe.run, probe.stage
+        trials = 1 + len(stage.unknowns) + len(stage.starts)
+        spans = [span for _, span in stage.windows([run], WORK / trials)]
+        if len(spans) < FEWEST_WINDOWS:
+            return []
+        unknowns, ranges = stage.sought(self.params), {}
+        for name, unknown in unknowns.items():
+            low, high = self._ranges.get(name, (unknown.guess, unknown.guess))
+            if seen := self.estimates.get(name):  # whatever is wrong with it is already said
+                unknowns[name] = replace(unknown, guess=seen.value)
+                low, high = min(low, seen.low), max(high, seen.high)
+            ranges[name] = low, high
+        found = explain(
+            replace(probe.problem([(run, span) for span in spans]), unknowns=unknowns), ranges
+        )
+        values = {name: each.value for name, each in found.estimates.items()}
+        everywhere = [span for _, span in stage.windows([run], SURVEYED)]
+        errors = probe.errors(everywhere, values)
+
+        slips = self._slips(probe, everywhere, errors, values) if stage.led else []
+        is_explained = np.quantile(errors, 0.5 if slips else MOST_WINDOWS) < TOO_LARGE
+        if frozen := self._frozen(probe, found):
+            return frozen
+        if not is_explained:  # then a parameter that helps may only be standing in for the cause
+            return [*slips, *self._poorly_followed(probe, found, errors)]
+        if len(found.culprits) > 1 and _rms(found.before) < NOTICEABLE:
+            found = replace(found, culprits=[])  # likelier than faults that hide each other
+        self._keep(probe, found)
+        if found.culprits:
+            self.figures.append(_figure(probe, spans, found))
+        causes = [self._culprit(probe, found, each) for each in found.culprits]
+        causes = list({each.statement: each for each in reversed(causes)}.values())[::-1]
+        return [*slips, *causes, *([] if slips else self._sudden(probe, everywhere, errors))]
+
+    def _keep(self, probe: Probe, found: Explanation) -> None:
+        sure = {name for each in found.culprits if len(each) == 1 for name in each}
+        for name, each in found.estimates.items():
+            if name in self._ranges and (each.identified or name in sure):
+                doubt = probe.stage.sought(self.params)[name].resolution
+                low, high = min(each.low, each.value - doubt), max(each.high, each.value + doubt)
+                fitted = Estimate(each.value, low, high, f"fitted to {probe.signals}")
+                self.estimates.setdefault(name, fitted)
+
+    def _culprit(self, probe: Probe, found: Explanation, values: dict[str, float]) -> Finding:
+        statements = list(
+            dict.fromkeys(
+                self._wording.statement(name, value, value < self._ranges.get(name, (0, 0))[0])
+                for name, value in values.items()
+            )
+        )
+        (best, value), *rivals = values.items()
+        before, after = (probe.in_units(_rms(each)) for each in (found.before, found.after))
+        evidence = (
+            f"{self._against_range(best, value)} The error in {probe.signals} is {before} at best "
+            f"within the ranges, and {after} once the findings are allowed for."
+        )
+        if rivals:
+            others = [f"{name} at {self._wording.amount(name, v)}" for name, v in rivals]
+            evidence += f" This recording fits as well with {', or '.join(others)}."
+        statement = " Or else: ".join(statements)
+        return self._wording.finding(list(values), statement, evidence)
+
+    def _slips(
+        self, probe: Probe, spans: list[Span], errors: Array, values: dict[str, float]
+    ) -> list[Finding]:
+        sudden = errors > max(STANDS_OUT * np.quantile(errors, 0.25), NOTICEABLE)
+        worst = np.argsort(-errors)[: min(sudden.sum(), MOST_EXAMINED)]
+        slips = [slip for i in sorted(worst) if (slip := find_slip(probe, spans[i], values))]
+        if len(slips) < max(FEWEST_SLIPS, SLIPPED_SHARE * len(worst)):
+            return []
+        joint = probe.stage.led[0]
+        size = f"{np.median([s.size for s in slips]):.2g} {probe.run.rig.sensors[joint].unit}"
+        evidence = (
+            f"The error in {probe.signals} leaps in {sudden.sum()} of {len(spans)} windows. In "
+            f"{len(slips)} of the {len(worst)} worst, at {_times([s.seconds for s in slips])}, it "
+            f"is just as if the {joint} had slipped from its count, by about {size}; a knock or a "
+            "jump in the reading fits less well."
+        )
+        return [self._wording.finding(["lost_steps"], f"The {joint} loses steps.", evidence)]
+
+    def _frozen(self, probe: Probe, found: Explanation) -> list[Finding]:
+        """A dead sensor would otherwise pass for friction, or for a motor with no strength."""
+        predicts, run = probe.stage.predicts, probe.run
+        spreads = {name: np.nanstd(run[name]) / tolerance for name, tolerance in predicts.items()}
+        frozen = [name for name, spread in spreads.items() if spread < FROZEN]
+        if not frozen or _rms(found.before) < NOTICEABLE:
+            return []
+        finding = self._wording.unexplained(
+            f"The reading of {', '.join(frozen)} does not change, though the rig was driven.",
+            f"That leaves an error of {probe.in_units(_rms(found.before))} in {probe.signals}.",
+            "If nothing moved, check the motors' power and plugs. If it did, check the sensor.",
+        )
+        return [replace(finding, cause="no_motion")]
+
+    def _poorly_followed(self, probe: Probe, found: Explanation, errors: Array) -> list[Finding]:
+        sensor = probe.run.rig.sensors.get(probe.signals)
+        if sensor and isinstance(sensor.noise, str) and found.noise > MOSTLY_NOISE * _rms(errors):
+            evidence = f"It scatters by {probe.in_units(found.noise)} from one reading to the next."
+            statement = f"The reading of {probe.signals} is noisy."
+            return [self._wording.finding([sensor.noise], statement, evidence)]
+        compared = {n: self._channels[n] for n in probe.stage.predicts if n in self._channels}
+        if compared and not (
+            compared := {n: c for n, c in compared.items() if c.rms > c.tolerance}
+        ):
+            return []
+        signals = ", ".join(compared) or probe.signals
+        evidence = (
+            f"The error is still {probe.in_units(_rms(errors))} with the best values of "
+            f"{len(found.estimates)} parameters, even if a few may leave their ranges."
+        )
+        if not self._given.made_from or _rms(errors) < GROSS:
+            statement = f"The simulator does not yet follow {signals}."
+            advice = "Fit it. If the cause is no parameter, the fit names it where it can."
+            return [self._wording.with_step("fit", "not_fitted", statement, evidence, advice)]
+        statement = f"The simulator does not follow {signals}, and the cause is unexplained."
+        advice = (
+            "Check the wiring and directions, that nothing is loose or touched the rig, and that "
+            "the params are this rig's."
+        )
+        return [self._wording.unexplained(statement, evidence, advice)]
+
+    def _sudden(self, probe: Probe, spans: list[Span], errors: Array) -> list[Finding]:
+        sudden = np.flatnonzero(errors > max(SUDDEN, 2 * STANDS_OUT * np.median(errors)))
+        if len(sudden) < 2:
+            return []
+        times = _times([probe.run.seconds[spans[index][0]] for index in sudden])
+        finding = self._wording.unexplained(
+            f"At moments {probe.signals} strays from the simulator, and the cause is unexplained.",
+            f"The error leaps to as much as {probe.in_units(errors.max())} at {times}. It is "
+            f"usually {probe.in_units(float(np.median(errors)))}.",
+            "Check whether something touched the rig then, or a part or a cable is loose.",
+        )
+        return [finding]
+
+    def _against_range(self, name: str, value: float) -> str:
+        said = f"{name} is {self._wording.amount(name, value)}"
+        if name not in self._ranges:
+            return f"{said}."
+        allowed = f"the params allow {self._wording.amount(name, *self._ranges[name])}"
+        is_a_sum = self._ranges[name] != self._given.parameters[name].range
+        return f"{said}{' in all' * is_a_sum}, where {allowed}."
+
+
+def as_if_real(recording: Recording) -> Recording:
+    """Without what only a simulator can tell."""
+    truth = recording.rig.topics.truth.name
+    return replace(
+        recording,
+        series={name: each for name, each in recording.series.items() if name != truth},
+        events=[event for event in recording.events if event.word not in OF_THE_SIMULATOR],
+    )
+
+
+def with_one_delay(recording: Recording, params: Params) -> Params:
+    ranges = {name: entry.range for name, entry in params.parameters.items()}
+    values = one_delay(recording, params, {name: (params[name],) * 2 for name in ranges})
+    return params.replacing(
+        {
+            name: {"value": values[name][0], "range": limits}
+            for name, limits in one_delay(recording, params, ranges).items()
+            if limits != ranges[name]
+        }
+    )
+
+
+def one_delay(recording: Recording, params: Params, ranges: Ranges) -> Ranges:
+    """Ranges in which `delay` is the whole time from a reading to its command's effect."""
+    rig: Rig = recording.rig
+    delay, staleness, ticks = rig.timing.delay, rig.timing.staleness, rig.timing.delay_ticks
+    if not isinstance(delay, str):
+        return ranges
+    rate = recording.details("policy").get("settings", {}).get("rate") or rig.settings(params).rate
+    whole, counted = np.array(ranges[delay]), {}
+    if isinstance(ticks, str):
+        whole, counted[ticks] = np.maximum(whole, np.round(ranges[ticks]) / rate), (0.0, 0.0)
+    if isinstance(staleness, str):
+        whole, counted[staleness] = whole + ranges[staleness], (0.0, 0.0)
+    return {**ranges, **counted, delay: (float(whole[0]), float(whole[1]))}
+
+
+def _figure(probe: Probe, spans: list[Span], found: Explanation) -> Figure:
+    seconds = np.array([probe.run.seconds[start] for start, _ in spans])
+    names = " and ".join(next(iter(each)) for each in found.culprits)
+    lines = [
+        Line("at best within the ranges", seconds, found.before, "C3o"),
+        Line(f"with {names} let out", seconds, found.after, "C2."),
+    ]
+    return Figure(f"The error of each window, in {probe.signals}", "s", "tolerances", lines)
+
+
+def _rms(errors: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def _times(seconds: list[float]) -> str:
+    return ", ".join(f"{each:.1f}" for each in seconds[:MOST_EXAMINED]) + " s"

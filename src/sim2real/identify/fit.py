@@ -1,0 +1,201 @@
+"""What a fit finds, how it checks itself, and how that becomes a params file."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sim2real.core.figures import Figure
+from sim2real.core.params import Params
+from sim2real.core.signals import Array
+from sim2real.identify.channel import Channel
+from sim2real.identify.finding import Mistake
+from sim2real.identify.held_out import HeldOut
+from sim2real.identify.run import Run
+
+CHECKS = "Check the units, that the inputs are all of this robot, and that its model lacks no part."
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval.
+
+    Attributes:
+        identified: Whether the data determine it.
+        together: Whether it is written though it is not identified, as it trades against others.
+        draws: Its value in each of some robots that all explain the data. Only what was fitted by
+            simulation has them.
+        plain: Its best value without the effects that MJCF cannot hold, if the fit kept any.
+    """
+
+    value: float
+    low: float
+    high: float
+    source: str
+    identified: bool = True
+    at_bound: bool = False
+    together: bool = False
+    draws: tuple[float, ...] = ()
+    plain: float | None = None
+
+    @classmethod
+    def within(cls, value: float, doubt: float, source: str) -> "Estimate":
+        """A quantity that cannot be negative, known to within `doubt` either way."""
+        return cls(value, max(value - doubt, 0), value + doubt, source)
+
+    @property
+    def is_written(self) -> bool:
+        return self.identified or self.together
+
+    def narrowed(self, low: float, high: float) -> "Estimate":
+        """With an interval that reaches no further than these, or than its value."""
+        low, high = max(self.low, min(low, self.value)), min(self.high, max(high, self.value))
+        draws = tuple(min(max(draw, low), high) for draw in self.draws)
+        return replace(self, low=low, high=high, draws=draws)
+
+
+@dataclass
+class Fit:
+    """What a fit found, and how far it can be trusted.
+
+    Attributes:
+        findings: Figures that are not parameters.
+        faults: Why the fit is not to be trusted, a sentence each.
+        mistake: What is wrong with the logs or the rig's declaration, if that explains the error.
+        touched: For each run, the readings at which something touched the robot.
+        is_undone: Whether the first guesses are kept, as the fitted values predicted no better.
+    """
+
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    findings: dict[str, Any] = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    mistake: Mistake | None = None
+    touched: list[Array] = field(default_factory=list)
+    held_out: HeldOut | None = None
+    is_undone: bool = False
+
+    @property
+    def identified(self) -> list[str]:
+        return [name for name, estimate in self.estimates.items() if estimate.identified]
+
+    @property
+    def good(self) -> bool:
+        """Whether its params can be trained on."""
+        return not self.faults and (not self.mistake or self.mistake.is_harmless)
+
+    @property
+    def verdict(self) -> str:
+        sentences = ["The fit is good." if self.good else "The fit is not good."]
+        if self.mistake and not self.mistake.is_harmless:
+            sentences += [self.mistake.statement, self.mistake.advice]
+        elif self.faults:
+            sentences.append(f"The first sign of that: {self.faults[0]}. {CHECKS}")
+        if held_out := self.held_out:
+            before, after = (
+                f"{each:.3g} {held_out.unit}" for each in (held_out.before, held_out.after)
+            )
+            change = f"is {after}" if before == after else f"went from {before} to {after}"
+            sentences.append(f"On data that was not fitted, the RMS error {change}.")
+        else:
+            sentences.append("The inputs hold no motion to spare, so it was not checked on any.")
+        if self.is_undone:
+            sentences.append(
+                "The fitted values did no better than the first guesses, which are kept."
+            )
+        return " ".join(sentences)
+
+    def applied_to(self, prior: Params) -> Params:
+        """`prior` with what was found. The rest keep their values and ranges."""
+        changes = {
+            name: prior.measured(name, each.value, (each.low, each.high), each.source, each.draws)
+            | {"identified": each.identified, "plain": each.plain and float(f"{each.plain:.4g}")}
+            for name, each in self.estimates.items()
+            if each.is_written
+        }
+        return prior.replacing(changes)
+
+    def check(
+        self,
+        prior: Params,
+        predict: Callable[[Params], Mapping[str, Channel]],
+        runs: Sequence[Run] = (),
+    ) -> None:
+        """Score the very params that will be written, and undo whatever makes them worse.
+
+        Args:
+            predict: Gives the data that was not fitted, beside what some params predict of it.
+            runs: Those whose shown readings that data is.
+        """
+        if not (before := predict(prior)):
+            return
+
+        def score() -> HeldOut:
+            return HeldOut(before, predict(self.applied_to(prior)), runs)
+
+        self.held_out = score()
+        self.faults += self._implausible(prior)
+        if self.held_out.is_worse:
+            is_near_tie = not self.held_out.misses()
+            found, self.estimates = self.estimates, {}
+            for kept in _harmless_parts(found, prior, is_near_tie):
+                self.estimates |= kept
+                if score().is_worse:
+                    self.estimates = {n: e for n, e in self.estimates.items() if n not in kept}
+            self.held_out, self.is_undone = score(), True
+        self.faults += self.held_out.misses()
+
+    def flags(self, prior: Params) -> list[str]:
+        """Warnings, with one for each value that is at a bound or outside physics."""
+        at_bounds = [
+            f"{_shown(prior, name, each)} is at a bound of the search, so the model may be wrong"
+            for name, each in self.estimates.items()
+            if each.at_bound and _is_plausible(prior, name, each)
+        ]
+        mistakes = [f"{self.mistake.statement} {self.mistake.advice}"] if self.mistake else []
+        flags = [*mistakes, *self._implausible(prior), *self.faults, *at_bounds, *self.warnings]
+        return list(dict.fromkeys(flags))
+
+    def _implausible(self, prior: Params) -> list[str]:
+        return [
+            f"{_shown(prior, name, each)} is physically implausible "
+            "({:g} to {:g} is usual): ".format(*prior.plausible(name))
+            + "check the inputs' units and the rig's geometry"
+            for name, each in self.estimates.items()
+            if not _is_plausible(prior, name, each)
+        ]
+
+
+def pooled(estimates: list[Estimate]) -> Estimate:
+    """One estimate from those of several runs, with an interval that holds them all."""
+    return Estimate(
+        value=sum(each.value for each in estimates) / len(estimates),
+        low=min(each.low for each in estimates),
+        high=max(each.high for each in estimates),
+        source="measured in " + ", ".join(each.source for each in estimates),
+    )
+
+
+def _harmless_parts(
+    estimates: Mapping[str, Estimate], prior: Params, is_near_tie: bool
+) -> list[dict[str, Estimate]]:
+    """What may still be worth writing of a fit that predicted worse than its first guesses.
+
+    Each direct measurement stands by itself. If the fit was sound, then so are its intervals.
+    """
+    parts = [{name: each} for name, each in estimates.items() if not each.draws]
+    confirmed = {
+        name: Estimate(prior[name], each.low, each.high, each.source, each.identified)
+        for name, each in estimates.items()
+        if each.draws and each.low <= prior[name] <= each.high and is_near_tie
+    }
+    return [confirmed, *parts]
+
+
+def _is_plausible(prior: Params, name: str, estimate: Estimate) -> bool:
+    low, high = prior.plausible(name)
+    return not estimate.identified or low <= estimate.value <= high
+
+
+def _shown(prior: Params, name: str, estimate: Estimate) -> str:
+    return f"{name} = {estimate.value:.3g} {prior.parameters[name].unit}"

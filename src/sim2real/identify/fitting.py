@@ -1,0 +1,309 @@
+"""How a rig's simulator is held to recordings. The defaults serve any rig with a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.figures import Figure
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals, sample_at, select
+from sim2real.data.bags.recording import Recording
+from sim2real.data.logs.importing import read_bag_or_log, read_runs
+from sim2real.data.logs.options import LogOptions
+from sim2real.identify import signals
+from sim2real.identify.channel import Channel, grown_noise, open_loop_channels
+from sim2real.identify.completeness import refuse_cut_short
+from sim2real.identify.declaring import described
+from sim2real.identify.finding import Mistake
+from sim2real.identify.fit import Estimate, Fit, pooled
+from sim2real.identify.held_out import split
+from sim2real.identify.hints import Hints
+from sim2real.identify.prior import Unknown
+from sim2real.identify.problem import Advance
+from sim2real.identify.procedure import Procedure
+from sim2real.identify.replay import Replay, open_loop
+from sim2real.identify.run import Run, Span, with_skips
+from sim2real.identify.stage import Stage
+from sim2real.rig.declaration import Rig
+from sim2real.rig.scenario import RealRun, Scenario
+from sim2real.rig.specs.robot import RobotSpec
+from sim2real.rig.topics import BOARD_TIME
+
+MOST_POSES = 1024  # that are worked out at a time
+MOST_SUSPECTS = 16  # beyond so many parameters, `compare` suspects only those that are fitted
+LONGEST_TRIAL = 120.0  # s of a run that `validate` simulates
+# Where a rig states no tolerance: so much of a signal's motion in a window, and of its noise,
+# which even a perfect model meets both at a window's start and along it.
+OF_MOTION, OF_NOISE, OF_GROWN_NOISE = 0.15, 3, 1.5
+ASSUMED_START = 0.1  # in its own unit: the error of a reading that is not predicted
+IDENTIFIED = 0.5  # of a parameter's range: the widest interval of one that is identified
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    """A feature of a rig, for `fit`, `compare` and `validate`. Subclass it to change a step.
+
+    Attributes:
+        tolerances: The raw readings to predict, each with the RMS error of a model that is good
+            enough to train on. By default, every sensor that measures the robot.
+        free: The parameters to fit. By default, all that have a range.
+        window: Seconds of open loop. An unstable rig falls, whatever the model.
+        warm_up: Seconds of earlier commands to play before a window; more than the longest delay.
+        led: Readings to follow as logged, in a run whose commands were not.
+        regimes: The kinds of motion that `regime` tells apart, each with its experiment.
+        agrees_within: The difference in the main score at which simulator and rig disagree.
+    """
+
+    tolerances: Mapping[str, float] | None = None
+    free: Sequence[str] | None = None
+    window: float = 0.2
+    warm_up: float = 0.1
+    led: Sequence[str] = ()
+    regimes: Mapping[str, str | None] = field(default_factory=lambda: {"moving": None})
+    agrees_within: float = 0.2
+
+    def run(self, recording: Recording, params: Params) -> Run:
+        return signals.with_speeds(signals.without_repeats(Run.of(recording)))
+
+    def fit(
+        self,
+        rig: Rig,
+        inputs: Sequence[Path],
+        prior: Params,
+        advance: Advance,
+        logs: LogOptions | None = None,
+    ) -> Fit:
+        """Fit most of each run, and check the result on the rest."""
+        recordings = [each for path in inputs for each in read_runs(path, rig, logs)]
+        for recording in recordings:
+            refuse_cut_short(recording)
+        runs = [self.run(recording, prior) for recording in recordings]
+        if len({run.name for run in runs}) < len(runs):
+            pairs = zip(runs, recordings, strict=True)
+            runs = [replace(run, name=str(recording.path)) for run, recording in pairs]
+        runs = with_skips(runs, logs.skip if logs else ())
+        fitted, unseen = split(runs, self.predicted(runs, prior))
+        fit = self.fit_runs(fitted, prior, advance)
+        fit.warnings += [warning for recording in recordings for warning in recording.warnings]
+        for index, rows in enumerate(fit.touched):
+            unseen[index] = replace(unseen[index], hidden=unseen[index].hidden | rows)
+        tolerances = self.tolerances_for(runs, fit.applied_to(prior))
+        fit.check(prior, lambda params: self.replayed(unseen, params, tolerances), unseen)
+        if fit.faults and not fit.touched:  # so it has stages of its own, which try no mistakes
+            fit.mistake = self._mistake(runs, prior, list(fit.estimates), advance)
+        return fit
+
+    def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
+        """No window may hold a run's `hidden` readings, which a `Stage` sees to."""
+        if undriven := [run.name for run in runs if run.commands is None]:
+            raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
+        runs = self.with_starts(runs, prior)
+        stage, tolerances = self.stage(runs, prior), self.tolerances_for(runs, prior)
+        fit = Procedure(stage, prior, tolerances, Hints(), advance).fit(runs)
+        fit.estimates |= self.timing(runs)
+        return fit
+
+    def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
+        """What `fit_runs` fits to what."""
+        noises = {name: signals.roughness(runs, name) for name in self.predicted(runs, prior)}
+        unknowns = {}
+        for name in self.free or prior.varying:
+            unknown = Unknown.near(prior, name, IDENTIFIED)
+            is_known = unknown.is_optional  # but named in `free`, so anything plausible will do
+            unknowns[name] = Unknown.of(prior, name, unknown.resolution) if is_known else unknown
+        errors = dict.fromkeys(signals.of_the_robot(runs, prior), ASSUMED_START) | noises
+        return Stage(
+            predicts=_counted_once(runs[0].rig, noises),
+            starts={name: 3 * error for name, error in errors.items()},
+            unknowns=unknowns,
+            window=self.window,
+            warm_up=self.warm_up,
+        )
+
+    def predicted(self, runs: Sequence[Run], params: Params) -> list[str]:
+        """The signals that are fitted and checked: those that any of these runs has."""
+        names = self.tolerances or signals.of_the_robot(runs, params)
+        if not (logged := [name for name in names if any(run.has(name) for run in runs)]):
+            raise UserError(f"{runs[0].name} holds none of {', '.join(names)}")
+        return logged
+
+    def tolerances_for(self, runs: Sequence[Run], params: Params) -> dict[str, float]:
+        """Of each predicted signal: the RMS error of a model that is good enough to train on."""
+        names = self.predicted(runs, params)
+        if self.tolerances:
+            return {name: self.tolerances[name] for name in names}
+        noises = {name: signals.roughness(runs, name) for name in names}
+        driven = [run for run in runs if run.commands is not None]
+        grown = grown_noise(driven, params, noises, self.window, self.warm_up)
+        return {
+            name: OF_MOTION * signals.motion(runs, name, self.window)
+            + OF_NOISE * noise
+            + OF_GROWN_NOISE * grown[name]
+            for name, noise in noises.items()
+        }
+
+    def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
+        """What was measured, beside what the recording's commands give open loop."""
+        runs = [self.run(recording, params)]
+        if runs[0].commands is None and not self.led:
+            raise UserError(f"{recording.path} holds no commands, so there is nothing to replay")
+        return self.replayed(runs, params, self.tolerances_for(runs, params))
+
+    def replayed(
+        self, runs: Sequence[Run], params: Params, tolerances: Mapping[str, float]
+    ) -> dict[str, Channel]:
+        """The same for several runs. Those with no commands count only if none has any."""
+        driven = [run for run in runs if run.commands is not None]
+        runs, led = (self.with_starts(driven, params), ()) if driven else (runs, self.led)
+        window = self.replayed_window()
+        return open_loop_channels(runs, params, tolerances, window, self.warm_up, led, self.regime)
+
+    def readings_in(self, run: Run, span: Span, params: Params) -> Signals:
+        """For `predict`: what the robot's sensors would read, open loop over a span."""
+        replay = Replay(params, [(run, span)], warm_up=self.warm_up)
+        sensors = {name: run.rig.sensors[name] for name in signals.of_the_robot([run], params)}
+        return {name: each[0, 0] for name, each in replay.simulate(sensors, strict=False).items()}
+
+    def replayed_window(self) -> float:
+        return self.window
+
+    def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
+        """`runs` with a stand-in for each reading that a replay starts from, and that they lack."""
+        if all(run.has(name) or name in run.assumed for run in runs for name in run.rig.sensors):
+            return runs
+        return signals.with_estimates(runs, self.stage(runs, params), params)
+
+    def timing(self, runs: Sequence[Run]) -> dict[str, Estimate]:
+        """Missed and late ticks, under the names that the rig's `Timing` gives them."""
+        timing, found = runs[0].rig.timing, {}
+        missed, late = [], []
+        for run in runs:
+            share, lateness = run.tick_timing()
+            count = len(run.seconds)
+            missed.append(Estimate.within(share, 0.005 + 2 * np.sqrt(share / count), run.name))
+            late.append(Estimate.within(lateness, 2 * lateness / np.sqrt(count), run.name))
+        for name, estimates in (timing.missed_ticks, missed), (timing.tick_lateness, late):
+            if isinstance(name, str):
+                found[name] = pooled(estimates)
+        return found
+
+    def regime(self, run: Run) -> Array:
+        """An index into `regimes` for each reading."""
+        return np.zeros(len(run.seconds), int)
+
+    def observed(self, recording: Recording, params: Params) -> dict[str, Estimate]:
+        """The parameters that a run shows directly. Each `source` completes "It was …"."""
+        found = self.timing([self.run(recording, params)])
+        source = "measured from the readings' times"
+        return {name: replace(each, source=source) for name, each in found.items()}
+
+    def probes(
+        self, recording: Recording, params: Params, tolerances: Mapping[str, float]
+    ) -> list[tuple[Run, Stage]]:
+        """The fits in which `compare` looks for a cause, given the `tolerances` of its channels.
+
+        A stage `predicts` each signal to its tolerance. An unknown is at fault only if it lies
+        outside its range by more than its resolution. One that is no parameter has only its guess.
+        """
+        run = self.run(recording, params)
+        read = {name: each for name, each in tolerances.items() if name in run.rig.sensors}
+        if run.commands is None or not read:
+            return []
+        predicts, unknowns = _counted_once(run.rig, read), self.suspects(params)
+        stage = replace(self.stage([run], params), predicts=predicts, unknowns=unknowns)
+        return [(run, stage)]
+
+    def suspects(self, params: Params) -> dict[str, float]:
+        """The parameters that may be at fault, each with its resolution."""
+        is_few = len(params.parameters) <= MOST_SUSPECTS
+        return {
+            name: max(np.ptp(entry.range) / 8, 0.05 * abs(entry.value))
+            or np.ptp(params.plausible(name)) / 50
+            for name, entry in params.parameters.items()
+            if np.ptp(params.plausible(name)) and (is_few or name in (self.free or params.varying))
+        }
+
+    def remarks(self, recording: Recording) -> tuple[dict[str, object], list[str]]:
+        """What else `compare` should say of a run: keys for its JSON, and sentences."""
+        return {}, []
+
+    def as_recorded(
+        self, recording: Recording, params: Params, task: str | None
+    ) -> tuple[Params, Scenario, float | None]:
+        """`params` with the run's own conditions, a scenario like it, and its score if it shows."""
+        run = self.run(recording, params)
+        like = RealRun(sample_at(run.signals), run.ticks)
+        seconds = min(run.seconds[-1], LONGEST_TRIAL)
+        task = task or recording.details("simulating").get(run.rig.tasks.word)
+        scenario = Scenario(task=task, seconds=seconds, like=like)
+        return params.fixing(**run.known), scenario, self.real_score(run)
+
+    def real_score(self, run: Run) -> float | None:
+        """The main score of a real run, or None if only the user can tell it."""
+        return None
+
+    def witnessed(self, recording: Recording, params: Params) -> dict[str, Channel]:
+        """What else `validate` holds the simulator to, where the score rests on the user's word."""
+        return {}
+
+    def motion(self, recording: Recording, params: Params, start: Signals) -> Signals:
+        """`time` and the true state, as well as a real rig's readings tell them."""
+        run = self.run(recording, params)
+        physics = open_loop(run.rig, params.nominal(min(len(run.seconds), MOST_POSES)))
+        world, states = physics.world, []
+        for first in range(0, len(run.seconds), world.count):
+            readings = select(run.signals, slice(first, first + world.count))
+            rows = np.arange(len(readings[BOARD_TIME]))
+            run.rig.place(world, rows, readings)
+            physics.placed(rows)
+            states.append(select(run.rig.true_state(world), rows))
+        joined = {name: np.concatenate([each[name] for each in states]) for name in start}
+        return {"time": run.seconds, **joined}
+
+    def outcome_figures(
+        self, recording: Recording, params: Params, traces: Sequence[Signals], task: str | None
+    ) -> list[Figure]:
+        """The real run beside a simulated one."""
+        start = select({name: v for name, v in traces[0].items() if name != "time"}, slice(1))
+        real = self.motion(recording, params, start)
+        shown = {
+            "the real run": select(real, real["time"] <= LONGEST_TRIAL),
+            "simulated": traces[0],
+        }
+        figures = {who: recording.rig.figures([trace], task)[0] for who, trace in shown.items()}
+        return [replace(each, title=f"{each.title}: {who}") for who, each in figures.items()]
+
+    def _mistake(
+        self, runs: Sequence[Run], prior: Params, fitted: Sequence[str], advance: Advance
+    ) -> Mistake | None:
+        if not all(run.commands for run in runs):
+            return None
+        stage = replace(self, free=[name for name in fitted if name in prior.varying]).stage(
+            runs, prior
+        )
+        tolerances = self.tolerances_for(runs, prior)
+        found, _ = Procedure(stage, prior, tolerances, Hints(), lambda **_: advance()).mistakes(
+            runs
+        )
+        return described(found, runs[0].rig) if found else None
+
+
+def fitting_of(rig: Rig) -> Fitting:
+    return rig.feature(Fitting) or Fitting()
+
+
+def read_for_fit(path: Path, rig: Rig, logs: LogOptions | None = None) -> Recording:
+    """A bag or a log, unless it is of an experiment that was cut short."""
+    recording = read_bag_or_log(path, rig, logs)
+    refuse_cut_short(recording)
+    return recording
+
+
+def _counted_once(rig: RobotSpec, errors: Mapping[str, float]) -> dict[str, float]:
+    """A speed that is the difference of two positions would count their errors twice."""
+    sensors = {name: rig.sensors[name] for name in errors}
+    read_plainly = {sensor.source for sensor in sensors.values() if not sensor.over}
+    return {n: errors[n] for n, s in sensors.items() if not (s.over and s.source in read_plainly)}

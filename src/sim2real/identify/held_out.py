@@ -1,0 +1,132 @@
+"""The part of the data that a fit does not see, and its error there before and after."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sim2real.core.figures import Figure
+from sim2real.core.sheets import Sheet
+from sim2real.core.signals import Array
+from sim2real.identify.channel import Channel
+from sim2real.identify.run import FEWEST_IN_WINDOW, Run
+
+ONE_IN = 5  # stretches of a run is held out
+SHORTEST_STRETCH = 4.0  # s, unless the run is so short that it has only one
+MOST_STRETCHES = 4  # of a run
+MOST_LOST = 0.5  # of all that a signal moves in the logs: what may be held out of it
+RELATIVE = "of the motion"
+POOR = 0.35  # of a signal's motion: an error that means something is not modelled
+WORSE = 1.5  # times a signal's error before the fit
+
+
+def split(runs: Sequence[Run], signals: Collection[str]) -> tuple[list[Run], list[Run]]:
+    """Each run with a fifth of it hidden, to be fitted, and with all but that fifth hidden.
+
+    Every run is cut, as runs differ in what they show. Of the ways to take one stretch in five,
+    that is chosen which holds out about a fifth of each signal's motion.
+    """
+    motions = [np.array([_motion(run, name) for name in signals]) for run in runs]
+    totals = np.maximum(sum(each.sum(axis=1) for each in motions), 1e-12)
+    fitted, unseen = [], []
+    for run, motion in zip(runs, motions, strict=True):
+        count = np.clip(run.seconds[-1] // (ONE_IN * SHORTEST_STRETCH), 1, MOST_STRETCHES)
+        rows = np.arange(len(run.seconds))
+        ways = (rows * ONE_IN * count // len(rows)) % ONE_IN == np.arange(ONE_IN)[:, None]
+        shares = ways @ motion.T / totals
+        misses = np.abs(shares - motion.sum(axis=1) / totals / ONE_IN).sum(axis=1)
+        held = ways[np.argmin(misses + 100 * (shares > MOST_LOST).any(axis=1))]
+        held = held & (held.sum() >= FEWEST_IN_WINDOW)
+        fitted.append(replace(run, hidden=run.hidden | held))
+        unseen.append(replace(run, hidden=run.hidden | ~held))
+    return fitted, unseen
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each signal of the held-out data, as the first guesses and as the written params predict it.
+
+    If all signals have one unit, the error is their RMS in it. If not, it is the geometric
+    mean of each signal's RMS error over its motion, so that a halving counts the same in each.
+    """
+
+    channels_before: Mapping[str, Channel]
+    channels_after: Mapping[str, Channel]
+    runs: Sequence[Run] = ()
+
+    @property
+    def before(self) -> float:
+        return self._error(self.channels_before)
+
+    @property
+    def after(self) -> float:
+        return self._error(self.channels_after)
+
+    @property
+    def unit(self) -> str:
+        units = {each.unit for each in self.channels_before.values()}
+        return units.pop() if len(units) == 1 else RELATIVE
+
+    @property
+    def is_worse(self) -> bool:
+        return self.after > self.before
+
+    def misses(self) -> list[str]:
+        """A sentence for each signal that is predicted too poorly to train on."""
+        misses = []
+        for name, each in self.channels_after.items():
+            before = self.channels_before[name].rms
+            allowed = min(POOR * each.motion, WORSE * before)
+            if each.rms > max(allowed, each.tolerance):
+                misses.append(
+                    f"{name} is {each.rms:.2g} {each.unit} off on held-out data, where it moves by "
+                    f"{each.motion:.2g} and the first guesses were {before:.2g} off"
+                )
+        return misses
+
+    def described(self) -> dict[str, Any]:
+        signals = {
+            name: {"before": self.channels_before[name].rms, "after": each.rms, "unit": each.unit}
+            for name, each in self.channels_after.items()
+        }
+        seconds = [run.shown_seconds[-1] for run in self.runs]
+        return {
+            "before": self.before,
+            "after": self.after,
+            "unit": self.unit,
+            "signals": signals,
+            "seconds": float(sum(seconds)),
+            "runs": [run.name for run, each in zip(self.runs, seconds, strict=True) if each],
+            "whole_runs": False,  # stretches of each run are held out
+        }
+
+    def sheet(self) -> Sheet:
+        rows = [
+            [name, each.unit, self.channels_before[name].rms, each.rms, each.motion]
+            for name, each in self.channels_after.items()
+        ]
+        header = ["signal", "unit", "first guesses", "as written", "its motion"]
+        return Sheet("RMS error on data that was not fitted", header, rows)
+
+    def figures(self) -> list[Figure]:
+        return [
+            each.figure(f"{name}, held out", before=self.channels_before[name])
+            for name, each in self.channels_after.items()
+        ]
+
+    def _error(self, channels: Mapping[str, Channel]) -> float:
+        errors = np.array([each.rms for each in channels.values()])
+        if self.unit != RELATIVE:
+            return float(np.sqrt(np.mean(np.square(errors))))
+        scales = np.array(
+            [max(each.motion, each.tolerance) for each in self.channels_before.values()]
+        )
+        return float(np.exp(np.mean(np.log(np.maximum(errors / scales, 1e-4)))))
+
+
+def _motion(run: Run, name: str) -> Array:
+    """How much a signal changes about each reading. Squares leave noise little say."""
+    signal, apart = run.state(name), max(round(0.1 / np.median(run.ticks)), 1)
+    changes = np.nan_to_num(signal[apart:] - signal[:-apart])
+    return np.pad(np.square(changes), (0, len(signal) - len(changes))) * np.logical_not(run.hidden)

@@ -1,0 +1,69 @@
+"""What is known of a kind of robot, that helps a fit from a poor first guess."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from sim2real.identify.prior import Unknown
+from sim2real.identify.run import Run
+from sim2real.identify.solver import Solver
+from sim2real.rig.conventions import Conventions
+
+Options = list[dict[str, float]]  # changes to try, each by itself
+MOST_SEARCHED = 24  # unknowns that can be searched all at once
+FAR_VALUES = 7  # that are tried of an unknown, across all that is plausible
+STRAINED = 3.0  # times its likely range: how far an unknown has been bent from its guess
+
+
+class Hints:
+    """These serve a rig of which nothing is known but its parameters' ranges."""
+
+    may_shorten_windows: ClassVar[bool] = False  # since its `Fitting` chose their length
+
+    def first_guess(self, solver: Solver, names: Sequence[str]) -> None:
+        """Move the solver to where its slopes point home."""
+        if len(names) <= MOST_SEARCHED:
+            solver.search(names)
+
+    def far_values(self, solver: Solver, names: Sequence[str]) -> Options:
+        """Values to try, in case the solver has settled in the wrong valley."""
+        across = solver.prior.values(np.linspace(solver.bounds[0], solver.bounds[1], FAR_VALUES))
+        return [
+            {name: float(across[name][index]) for name in together}
+            for together in grouped(solver.problem.unknowns, names)
+            for index in range(FAR_VALUES)
+        ]
+
+    def limits(self, runs: Sequence[Run], values: Mapping[str, float]) -> dict[str, np.ndarray]:
+        """For each limit, such as a motor's force, values at which the simulator would meet it."""
+        return {}
+
+    def thresholds(self, names: Sequence[str]) -> list[str]:
+        """Those that may act suddenly, where slopes give no warning."""
+        return list(names) if len(names) <= MOST_SEARCHED else []
+
+    def is_plain(self, names: Sequence[str]) -> bool:
+        """Whether MJCF alone can express a model that has these parameters."""
+        return True
+
+    def bendable(self, solver: Solver) -> list[str]:
+        """Those that may be standing in for a mistake, if they are far from their guesses."""
+        pairs = zip(solver.prior.names, solver.point, strict=False)
+        return [name for name, coordinate in pairs if abs(coordinate) > STRAINED]
+
+    def suspects(self, runs: Sequence[Run]) -> list[Conventions]:
+        """Mistakes that the logs themselves suggest."""
+        return []
+
+    def surprise(self, runs: Sequence[Run]) -> float:
+        """In χ²: how unlikely it is that this robot moved so, whatever its parameters."""
+        return 0.0
+
+
+def grouped(unknowns: Mapping[str, Unknown], names: Sequence[str]) -> list[list[str]]:
+    """`names`, with those of one group together."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(unknowns[name].group or name, []).append(name)
+    return list(groups.values())

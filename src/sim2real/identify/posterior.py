@@ -1,0 +1,281 @@
+"""How sure a fit is: 95% intervals, and sets of values that all explain the data.
+
+About the best point the posterior is taken to be Gaussian. Its textbook covariance (H + P)⁻¹ is far
+too hopeful, since a model's errors last for many windows. Three things widen it:
+
+- A jackknife. The fit is solved again with one block of neighbouring windows left out at a time.
+- Each run's own answer, where that is firm, lies within the interval.
+- A temperature T, which divides H. What a model lacks does not average out with more data, so T
+  rises until the drawn robots' motions are spread as widely as the residuals.
+"""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from sim2real.core.signals import Array
+from sim2real.identify.fit import Estimate
+from sim2real.identify.prior import Unknown
+from sim2real.identify.solver import FAINT, Solver
+
+BLOCKS = 12  # of neighbouring windows in each run, taken to be independent of each other
+FEWEST_BLOCKS = 4
+FIRM = 0.25  # of a prior's range: how well one run must tell an unknown to have its own say
+DRAWS = 48  # their lowest and highest make an interval of about 95%
+NARROWER = 2.0  # a prior's precision for draws, so that they about fill its range and no more
+TEMPERATURES = 2.0 ** np.arange(20)
+COVERED = 0.97  # the share of residuals that should lie within the draws' spread
+# The draws must still explain the data. Their spread lies between these, times the residuals' RMS,
+# and gives up no more than this share of the χ² that the fit gained on the first guesses.
+NARROWEST, WIDEST, OF_GAIN = 0.5, 1.6, 0.15
+WALL = 4.0  # χ²: two standard deviations
+STRAY = 1.5  # times the χ² that a draw was meant to have
+HALVINGS, CORRECTIONS = 7, 4
+
+
+class Posterior:
+    """About the solver's point, by its last slopes. Arrays have an entry for each coordinate.
+
+    Args:
+        names: The unknowns that are in doubt. The others are held where they are.
+    """
+
+    def __init__(self, solver: Solver, names: Collection[str]) -> None:
+        self._solver, self._prior, self._point = solver, solver.prior, solver.point
+        self._free = solver.prior.among(names)
+        self._jacobian = solver.jacobian()
+        self._gradients = self._jacobian.gradients(solver.residuals, solver.starts)
+        runs = solver.problem.runs
+        self._runs = np.zeros(len(solver.residuals), int) if runs is None else runs
+        self._precision = solver.prior.precision(solver.point)
+        self.temperature, self._narrowing, self.walls = 1.0, 1.0, solver.bounds.copy()
+
+    def estimates(self, source: str, draws: Array | None = None) -> dict[str, Estimate]:
+        """With no `draws`, the intervals and the draws are those of the Gaussian."""
+        prior, point = self._prior, self._point
+        if draws is None:
+            reach = 1.96 * np.sqrt(np.diag(self._covariance()))
+            ends = np.clip([point - reach, point + reach], *self.walls)
+            draws = np.clip(self._gaussian_draws(), *ends)
+        else:
+            ends = np.array([draws.min(axis=0), draws.max(axis=0)])
+        answers = np.vstack([ends, point, *self._firm_answers()])
+        ends = np.clip([answers.min(axis=0), answers.max(axis=0)], *self.walls)
+        is_narrow = np.ptp(ends, axis=0)[: len(prior.names)] < 2 * prior.resolutions
+        values, limits, drawn = prior.values(point), prior.values(ends), prior.values(draws)
+        return {
+            name: Estimate(
+                value=float(values[name]),
+                low=float(limits[name][0]),
+                high=float(limits[name][1]),
+                source=source,
+                identified=bool(is_narrow[index]),
+                at_bound=_is_at_bound(values[name], unknown) and bool(np.ptp(ends[:, index]) < 1),
+                draws=tuple(drawn[name].tolist()),
+            )
+            for index, (name, unknown) in enumerate(prior.unknowns.items())
+            if self._free[index]
+        }
+
+    def faint(self) -> list[str]:
+        """The unknowns that the data say next to nothing of."""
+        is_faint = self._free & (np.diag(self._jacobian.curvature) < FAINT) & (abs(self._point) < 1)
+        is_faint &= (self.walls == self._solver.bounds).all(axis=0)
+        return [name for name, faint in zip(self._prior.names, is_faint, strict=False) if faint]
+
+    def cost_of_holding(self, values: Mapping[str, float]) -> float:
+        """The rise in χ² if some unknowns move by d to these values and the rest adjust: dᵀΣ⁻¹d."""
+        own = self._prior.among(values)
+        moves = (self._prior.moved(self._point, values) - self._point)[own]
+        covariance = self._inverse(self._jacobian.curvature + self._precision)[np.ix_(own, own)]
+        return float(moves @ np.linalg.solve(covariance, moves))
+
+    def allow_for_model_error(self) -> None:
+        """Raise the temperature until the draws' predictions, made linear, cover the residuals."""
+        solver, known = self._solver, np.isfinite(self._solver.problem.measured)
+        self._narrowing = NARROWER
+        beyond_noise = np.abs(solver.residuals) - 2 * solver.problem.noise[:, None]
+        scales = solver.loss.weights(solver.residuals)[..., None]
+        best, guessed = (
+            np.square(scales * each).sum()
+            for each in (
+                solver.residuals,
+                self._jacobian.after(
+                    solver.try_points(0 * self._point[None])[0], solver.starts, 0 * self._point
+                ),
+            )
+        )
+        widest = np.clip(OF_GAIN * (guessed - best), NARROWEST**2 * best, WIDEST**2 * best)
+        for self.temperature in TEMPERATURES:
+            steps = self._gaussian_draws()[: DRAWS // 2] - self._point
+            changes = self._jacobian.after(0 * solver.residuals, 0 * solver.starts, steps)
+            spread = np.sqrt(np.mean(np.square(changes), axis=0))
+            is_covered = np.mean(beyond_noise[known] < 2 * spread[known]) > COVERED
+            if is_covered or 2 * np.square(scales * spread).sum() > widest:
+                return
+
+    def find_walls(self, names: Collection[str]) -> None:
+        """Where χ² leaps though slopes give no hint, as at a threshold. Found by bisection."""
+        solver, wall = self._solver, WALL * self.temperature
+        indices = np.repeat([i for i, name in enumerate(self._prior.names) if name in names], 2)
+        if not len(indices):
+            return
+        sides, curvature = np.arange(len(indices)) % 2, np.diag(self._jacobian.curvature)[indices]
+        reach = np.minimum(np.sqrt(wall / (curvature + 1e-12)), 2) * (2 * sides - 1)
+        outer = np.clip(self._point[indices] + reach, *solver.bounds[:, indices])
+        inner = self._point[indices]
+
+        def leaps(places: Array, among: Array) -> Array:
+            points = np.tile(self._point, (len(among), 1))
+            points[np.arange(len(among)), indices[among]] = places
+            starts = self._jacobian.best_starts(
+                solver.residuals, solver.starts, points - self._point
+            )
+            linear = self._jacobian.after(solver.residuals, solver.starts, points - self._point)
+            actual, expected = (
+                solver.loss.costs(each).sum(axis=(1, 2))
+                for each in (solver.try_points(points, starts), linear)
+            )
+            return actual - expected > 2 * wall
+
+        walled = np.flatnonzero(leaps(outer, np.arange(len(indices))))
+        for _ in range(HALVINGS if len(walled) else 0):
+            middle = (inner[walled] + outer[walled]) / 2
+            is_beyond = leaps(middle, walled)
+            outer[walled[is_beyond]], inner[walled[~is_beyond]] = (
+                middle[is_beyond],
+                middle[~is_beyond],
+            )
+        self.walls[sides[walled], indices[walled]] = inner[walled]
+
+    def centre_between_walls(self) -> dict[str, float]:
+        """Move each unknown that has a wall on both sides to the middle. Returns their values."""
+        is_walled = (self.walls != self._solver.bounds).all(axis=0)
+        self._point = np.where(is_walled, self.walls.mean(axis=0), self._point)
+        values = self._prior.values(self._point).items()
+        return {
+            name: float(v) for (name, v), walled in zip(values, is_walled, strict=False) if walled
+        }
+
+    def checked_draws(self) -> Array:
+        """Draws that the simulator has confirmed, as draw × coordinate.
+
+        A straight line leaves a curved valley. So each draw is moved until its residuals are what
+        the line promised, and is drawn in towards the best point for as long as that fails.
+        """
+        solver, jacobian = self._solver, self._jacobian
+        inverse = self._inverse(self._tempered_precision())
+        steps = self._gaussian_draws() - self._point
+        draws, doubtful = self._point + steps, np.arange(DRAWS)
+        # The best point itself may miss the line's promise, if its starts are not quite settled.
+        settled = jacobian.best_starts(solver.residuals, solver.starts, 0 * self._point)
+        own = solver.try_points(self._point[None], settled[None])
+        own -= jacobian.after(solver.residuals, solver.starts, 0 * self._point)
+        for attempt in range(1, 3 * CORRECTIONS):
+            promised = jacobian.after(solver.residuals, solver.starts, steps[doubtful])
+            starts = jacobian.best_starts(solver.residuals, solver.starts, steps[doubtful])
+            excess = solver.try_points(draws[doubtful], starts) - promised - own
+            left = jacobian.after(excess, 0 * solver.starts, np.zeros(self._prior.size))
+            promise, actual = (
+                solver.loss.costs(each).sum(axis=(1, 2)) for each in (promised, promised + left)
+            )
+            strays = actual > STRAY * promise + WALL * self._free.sum()
+            doubtful, excess = doubtful[strays], excess[strays]
+            if not len(doubtful):
+                break
+            if attempt % CORRECTIONS == 0:
+                steps[doubtful] /= 2
+                draws[doubtful] = self._point + steps[doubtful]
+            else:
+                pulls = jacobian.gradients(excess, 0 * solver.starts).sum(axis=1) / self.temperature
+                draws[doubtful] = np.clip(draws[doubtful] + pulls @ inverse, *self.walls)
+        draws[doubtful] = self._point + steps[doubtful] / 2
+        return draws
+
+    def _gaussian_draws(self) -> Array:
+        """In opposite pairs. One that passes a wall is folded back."""
+        sizes, axes = np.linalg.eigh(covariance := self._covariance())
+        root = axes * np.sqrt(np.maximum(sizes, 0)) @ axes.T
+        normal = np.random.default_rng(0).standard_normal((DRAWS // 2, self._prior.size))
+        steps = np.vstack([normal, -normal]) @ root * self._free
+        # Folding the whole step keeps its trade-offs, where clipping one coordinate would not.
+        for _ in range(3):
+            over = np.clip(self._point + steps, *self.walls) - self._point - steps
+            sizes = np.maximum(np.diag(covariance), 1e-18)
+            for step, each in zip(steps, over, strict=True):
+                if each.any():
+                    worst = np.argmax(np.square(each) / sizes)
+                    step += 1.5 * each[worst] * covariance[worst] / sizes[worst]
+        return np.clip(self._point + steps, *self.walls)
+
+    def _covariance(self) -> Array:
+        """The textbook's, or the jackknife's in whichever directions that is wider."""
+        precision, free = self._tempered_precision(), np.ix_(self._free, self._free)
+        sizes, axes = scipy.linalg.eigh(
+            precision[free] @ self._jackknife[free] @ precision[free], precision[free]
+        )
+        covariance = np.zeros_like(precision)
+        covariance[free] = axes * np.maximum(sizes, 1) @ axes.T
+        return covariance
+
+    def _tempered_precision(self) -> Array:
+        """Between two walls, an unknown is taken to have the spread that just reaches both."""
+        is_walled = (self.walls != self._solver.bounds).all(axis=0)
+        of_walls = np.diag(
+            is_walled * (2 * 1.96 / np.maximum(np.ptp(self.walls, axis=0), 1e-9)) ** 2
+        )
+        of_data = self._jacobian.curvature / self.temperature
+        return of_data + self._narrowing * self._precision + of_walls
+
+    @cached_property
+    def _jackknife(self) -> Array:
+        return self._jackknife_of(np.ones(len(self._runs), bool))
+
+    def _jackknife_of(self, windows: Array) -> Array:
+        """(n − 1) · the covariance of the n solutions that each lack a block, with Student's t."""
+        blocks = np.zeros(len(self._runs), int)
+        for run in np.unique(self._runs):
+            size = np.sum(self._runs == run)
+            blocks[self._runs == run] = run * BLOCKS + np.arange(size) * BLOCKS // size
+        count = len(np.unique(blocks[windows]))
+        if count < FEWEST_BLOCKS or self._solver.problem.runs is None:
+            return np.zeros_like(self._precision)
+        steps = [self._step_by(windows & (blocks != block)) for block in np.unique(blocks[windows])]
+        widening = scipy.stats.t.ppf(0.975, count - 1) / 1.96
+        return widening**2 * (count - 1) * np.atleast_2d(np.cov(steps, rowvar=False, bias=True))
+
+    def _firm_answers(self) -> list[Array]:
+        """The best point by each run alone, in those coordinates that the run tells firmly."""
+        answers, firm = [], np.full(self._prior.size, FIRM)
+        firm[: len(self._prior.names)] = np.minimum(self._prior.resolutions, FIRM)
+        for run in np.unique(self._runs) if np.ptp(self._runs) else ():
+            own = self._runs == run
+            if own.sum() >= FEWEST_BLOCKS:
+                textbook = self._inverse(
+                    self._jacobian.curvatures[own].sum(axis=0) + self._precision
+                )
+                reach = 1.96 * np.sqrt(np.diag(np.maximum(self._jackknife_of(own), textbook)))
+                answers.append(self._point + np.where(reach < firm, self._step_by(own), 0))
+        return answers
+
+    def _step_by(self, windows: Array) -> Array:
+        """The Gauss-Newton step that these windows ask for, less the one that all ask for."""
+        steps = []
+        for among in windows, slice(None):
+            curvature = self._jacobian.curvatures[among].sum(axis=0) + self._precision
+            gradient = self._gradients[among].sum(axis=0) - self._precision @ self._point
+            steps.append(self._inverse(curvature) @ gradient)
+        return steps[0] - steps[1]
+
+    def _inverse(self, precision: Array) -> Array:
+        inverse, free = np.zeros_like(precision), np.ix_(self._free, self._free)
+        inverse[free] = np.linalg.inv(precision[free])
+        return inverse
+
+
+def _is_at_bound(value: Array, unknown: Unknown) -> bool:
+    """0 is no bound of the search but of physics, and a guess may lie on a bound."""
+    bounds = [bound for bound in (unknown.low, unknown.high) if bound not in (0, unknown.guess)]
+    return bool(np.isclose(value, bounds, rtol=1e-4, atol=0).any())

@@ -1,0 +1,242 @@
+"""Open-loop replay: windows of recorded runs, simulated from their logged commands."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import mujoco
+import numpy as np
+
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
+from sim2real.identify.commands import LoggedCommands
+from sim2real.identify.run import Run, Span
+from sim2real.rig.scenario import Scenario
+from sim2real.rig.specs.physics import PhysicsSpec
+from sim2real.rig.terms import Sensor
+from sim2real.rig.world import World, evaluate
+from sim2real.sim.physics import Physics, model_for
+from sim2real.sim.sensing import true_value
+
+OPEN_LOOP = Scenario(randomise=False, experiment="replay")
+
+
+class Replay:
+    """Some windows, ready to be simulated under many trial values at once.
+
+    Args:
+        windows: Each a run and a span of its readings.
+        led: Readings that are not predicted but followed as logged. The rig's parts get them in
+            the command's place.
+        warm_up: Seconds of earlier commands that are played first, since they may still be on
+            their way at a window's start. The joints are then set to the start's state.
+        parts_only: Leaves MuJoCo out, for signals that the rig's parts work out by themselves.
+        timestep: Seconds, in place of the model's own.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        windows: Sequence[tuple[Run, Span]],
+        led: Sequence[str] = (),
+        warm_up: float = 0.1,
+        parts_only: bool = False,
+        timestep: float | None = None,
+    ) -> None:
+        self.windows, self._params, self._parts_only = windows, params, parts_only
+        self._rig, self._timestep = windows[0][0].rig, timestep
+        self.runs = list({id(run): run for run, _ in windows}.values())
+        places = {id(run): index for index, run in enumerate(self.runs)}
+        self.owners = np.array([places[id(run)] for run, _ in windows])  # each window's run
+        seconds = self._padded([run.seconds[slice(*span)] for run, span in windows])
+        self.began, self.times = seconds[:, 0], seconds - seconds[:, :1]
+        self._step = open_loop_model(self._rig, timestep).opt.timestep
+        self._counts = np.ceil(np.nanmax(self.times, axis=1) / self._step).astype(int) + 1
+        self.size = len(windows) * int(self._counts.max())  # steps in one trial
+        self._warm_up_steps = round(warm_up / self._step)
+        self._paths = {name: self._smooth_paths(name) for name in led}
+
+    def measured(self, name: str) -> Array:
+        """A signal as window × sample, padded with NaN."""
+        return self._padded([run[name][slice(*span)] for run, span in self.windows])
+
+    @cached_property
+    def starts(self) -> Signals:
+        return {name: self.start(name) for name in self.runs[0].signals}
+
+    def start(self, name: str, lag: Array | None = None) -> Array:
+        """A signal's true value at each window's start, which a sensor that lags shows later.
+
+        If the run has neither that signal nor a stand-in, it is 0.
+
+        Args:
+            lag: Seconds, as trial × window, in place of the sensor's own under the params.
+        """
+        times = self.began
+        if (sensor := self._rig.sensors.get(name)) and (sensor.lag or sensor.over):
+            lag = evaluate(sensor.lag, self._params.nominal(1)) if lag is None else lag
+            is_read = np.array([run.has(name) for run in self.runs])[self.owners]
+            times = times + (lag + sensor.over / 2) * is_read
+        values = np.zeros(times.shape)
+        for index, run in enumerate(self.runs):
+            own, known = self.owners == index, np.isfinite(signal := run.state(name))
+            if known.any():
+                values[..., own] = np.interp(times[..., own], run.seconds[known], signal[known])
+        return values
+
+    def simulate(
+        self,
+        sensors: Mapping[str, Sensor],
+        values: Signals | None = None,
+        starts: Signals | None = None,
+        jitter: float = 0.0,
+        strict: bool = True,
+    ) -> Signals:
+        """What `sensors` would read without noise, as trial × window × sample.
+
+        Args:
+            values: Parameters in place of the params' own, as trial × window.
+            starts: Readings to start from in place of the logged ones, as trial × window.
+            jitter: The standard deviation (s) of one seeded draw of each command's time.
+            strict: Whether a world that diverges is an error. If not, it reads NaN.
+        """
+        values, starts = values or {}, starts or {}
+        trials = max((len(each) for each in (*values.values(), *starts.values())), default=1)
+
+        def for_each_world(array: Array) -> Array:
+            return np.broadcast_to(array, (trials, len(self.windows))).ravel()
+
+        drawn = self._params.nominal(1) | self._known() | values
+        drawn = {name: for_each_world(each) for name, each in drawn.items()}
+        physics = open_loop(self._rig, drawn, self._timestep)
+        world, rows = physics.world, np.arange(physics.world.count)
+        step = np.full(world.count, self._step)
+        sources = {sensor.source for sensor in sensors.values()}
+        # A sensor that is a function may read what a part works out once a tick.
+        ticking = world.parts.values() if any(map(callable, sources)) else ()
+        is_wholly_read = not ticking and _is_wholly_read(self._rig, world.model)
+        steps_a_tick = max(round(1 / (self._rig.rate * self._step)), 1)
+
+        def advance(command: Signals, seconds: Array, index: int) -> None:
+            is_pinned = self._parts_only or (index <= 0 and is_wholly_read)
+            (physics.actuate if is_pinned else physics.step)(command, seconds)
+            for part in ticking if index % steps_a_tick == 0 else ():
+                part.update(steps_a_tick * seconds)
+
+        state = self.starts | starts
+        state = {name: for_each_world(each) for name, each in state.items()}
+        for name, sensor in self._rig.sensors.items():
+            if sensor.bias and name in state:
+                state[name] = state[name] - world.value(sensor.bias)
+            if sensor.lag and name in state:
+                lags = world.value(sensor.lag).reshape(trials, -1)
+                state[name] = state[name] + (self.start(name, lags) - self.starts[name]).ravel()
+        paths = {name: np.tile(path, (trials, 1)) for name, path in self._paths.items()}
+        for name, path in paths.items():  # at the path's own speed, or the first step is a jolt
+            state[name], state[f"{name}_speed"] = path[:, 0], (path[:, 1] - path[:, 0]) / self._step
+
+        def place() -> None:
+            self._rig.place(world, rows, state)
+            physics.placed(rows)
+
+        counts, warm_up = for_each_world(self._counts), 0 if paths else self._warm_up_steps
+        sent: Iterator[Signals]
+        if paths:
+            sent = (
+                {name: path[:, i + 1] for name, path in paths.items()} for i in range(counts.max())
+            )
+        else:
+            owners, began = for_each_world(self.owners), for_each_world(self.began)
+            logged = LoggedCommands(self.runs, owners, began, world, jitter)
+            sent = logged.steps(-warm_up, warm_up + counts.max(), self._step)
+        place()
+        if warm_up:
+            for index in range(1 - warm_up, 1):
+                advance(next(sent), step, index)
+            place()
+
+        traces = {source: np.empty((world.count, counts.max() + 1)) for source in sources}
+        for index in range(counts.max() + 1):
+            if index:
+                advance(next(sent), step * (index <= counts), index)
+            for source, trace in traces.items():
+                trace[:, index] = true_value(world, source)
+        if strict:
+            physics.check()
+        for trace in traces.values():
+            trace[physics.diverged] = np.nan
+        for name, sensor in sensors.items():
+            if callable(sensor.source) and sensor.unit == "rad" and name in state:
+                traces[sensor.source] = _unwrapped(traces[sensor.source], state[name])
+
+        times = np.tile(np.nan_to_num(self.times), (trials, 1))
+        read = {name: self._read(world, s, traces[s.source], times) for name, s in sensors.items()}
+        return {name: each.reshape(trials, *self.times.shape) for name, each in read.items()}
+
+    def _read(self, world: World, sensor: Sensor, trace: Array, times: Array) -> Array:
+        def at(seconds: Array) -> Array:
+            """By a straight line through the nearest two steps, also just before the first."""
+            place = seconds / self._step
+            index = np.clip(place.astype(int), 0, trace.shape[1] - 2)
+            before, after = (np.take_along_axis(trace, index + k, axis=1) for k in (0, 1))
+            return before + (place - index) * (after - before)
+
+        then = times - world.value(sensor.lag)[:, None]
+        value = (at(then) - at(then - sensor.over)) / sensor.over if sensor.over else at(then)
+        return value + world.value(sensor.bias)[:, None]
+
+    def _known(self) -> Signals:
+        names = {name for run in self.runs for name in run.known}
+        by_run = {n: [run.known.get(n, self._params[n]) for run in self.runs] for n in names}
+        return {name: np.array(values)[self.owners] for name, values in by_run.items()}
+
+    def _smooth_paths(self, name: str) -> Array:
+        steps = np.minimum(np.arange(self._counts.max() + 1), self._counts[:, None])
+        times = self.began[:, None] + self._step * steps
+        pairs = zip(self.windows, times, strict=True)
+        return np.array([run.smooth_path(name, span, at) for (run, span), at in pairs])
+
+    @staticmethod
+    def _padded(rows: list[Array]) -> Array:
+        padded = np.full((len(rows), max(map(len, rows))), np.nan)
+        for target, row in zip(padded, rows, strict=True):
+            target[: len(row)] = row
+        return padded
+
+
+def _unwrapped(angles: Array, starts: Array) -> Array:
+    """Logs are unwrapped, but a function may give an angle within one turn."""
+    return np.unwrap(np.column_stack([starts, angles]))[:, 1:]
+
+
+@lru_cache(maxsize=8)
+def open_loop_model(rig: PhysicsSpec, timestep: float | None = None) -> mujoco.MjModel:
+    """A fit makes hundreds of batches, and compiling would take most of a small one's time."""
+    return model_for(rig, replace(OPEN_LOOP, timestep=timestep))
+
+
+def _is_wholly_read(rig: PhysicsSpec, model: mujoco.MjModel) -> bool:
+    """Whether readings set all of MuJoCo's state, so that only the parts need warming up."""
+    sources = {sensor.source for sensor in rig.sensors.values()}
+    state = {f"{joint}.{kind}" for joint in rig.coordinates for kind in ("position", "velocity")}
+    return state <= sources and not (rig.pose_from or model.na or model.nsensor or model.neq)
+
+
+def open_loop(rig: PhysicsSpec, values: Signals, timestep: float | None = None) -> Physics:
+    """A world for each entry of `values`, at rest in the model's initial state."""
+    count, params = len(next(iter(values.values()))), rig.reference
+    physics = Physics(
+        rig, params, rig.settings(params), count, OPEN_LOOP, open_loop_model(rig, timestep)
+    )
+    physics.reset(np.arange(count), values)
+    physics.placed(np.arange(count))
+    return physics
+
+
+def hold_from_rest(rig: PhysicsSpec, values: Signals, command: Signals, seconds: float) -> World:
+    """The worlds with these parameters, after each has held its own command."""
+    physics = open_loop(rig, values)
+    for _ in range(round(seconds / physics.timestep)):
+        physics.step(command, np.full(physics.world.count, physics.timestep))
+    physics.check()
+    return physics.world

@@ -1,0 +1,157 @@
+"""A recording as plain signals over time, and what can be read straight off it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+import scipy
+
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.signals import Array, Signals, select
+from sim2real.data.bags.recording import Recording
+from sim2real.rig.specs.recording import RecordingSpec
+from sim2real.rig.topics import ARMED, BOARD_TIME
+
+Span = tuple[int, int]  # a window's first reading, and the one after its last
+BREAK = 0.25  # s between readings that no window may span
+FEWEST_READINGS = 20  # of a run
+FEWEST_IN_WINDOW = 4
+BANDWIDTH = 150.0  # rad/s, above which the wiggles of a logged path are taken for noise
+
+
+@dataclass(frozen=True)
+class Run:
+    """One unbroken run of a rig.
+
+    Attributes:
+        seconds: By the rig's own clock, from 0.
+        signals: The raw readings, and whatever else was measured at their times.
+        commands: Each was sent after the reading of its row. None if they were not logged.
+        rate: The rate that was intended (Hz), if the recording says.
+        known: Parameters that this run shows outright, such as its battery's voltage.
+        assumed: Stand-ins for readings that were not logged, from which a replay can start.
+        skipped: True at the readings that the user asked to have left out.
+        hidden: True at the readings that no window may hold: those, and any that are held out.
+    """
+
+    rig: RecordingSpec
+    name: str
+    seconds: Array
+    signals: Signals
+    commands: Signals | None
+    rate: float | None = None
+    known: Mapping[str, float] = field(default_factory=dict)
+    assumed: Signals = field(default_factory=dict)
+    skipped: Array | bool = False
+    hidden: Array | bool = False
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Run":
+        """The longest armed spell, since arming may take new zeros."""
+        rig, raw = recording.rig, recording[recording.rig.topics.raw]
+        measured = [values for values in raw.signals.values() if np.isfinite(values).any()]
+        spells = spells_of((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
+        start, end = max(spells, key=lambda spell: spell[1] - spell[0], default=(0, 0))
+        if end - start < FEWEST_READINGS:
+            raise UserError(
+                f"{recording.path} has fewer than {FEWEST_READINGS} readings of an armed {rig.name}"
+            )
+        seconds, first = np.unique(raw[BOARD_TIME][start:end], return_index=True)
+        rows, topic = start + first, rig.topics.command
+        commands = recording[topic].held_at(raw.stamps[rows]) if topic in recording else None
+        told = recording.details("policy").get("settings") or recording.details("imported")
+        rate = told.get("rate") or recording.details("experiment").get("rate")
+        signals = select(raw.signals, rows)
+        return cls(rig, recording.path.name, seconds - seconds[0], signals, commands, rate)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.signals[name]
+
+    def has(self, name: str) -> bool:
+        """Whether this signal was measured at all."""
+        return name in self.signals and bool(np.isfinite(self.signals[name]).any())
+
+    def state(self, name: str) -> Array:
+        """A signal, or its stand-in if it has one."""
+        return self.assumed.get(name, self.signals[name])
+
+    @property
+    def shown_seconds(self) -> Array:
+        """Each reading's time by a clock that stands still while they are hidden."""
+        return np.cumsum(np.diff(self.seconds, prepend=0) * np.logical_not(self.hidden))
+
+    def logged(self, names: Iterable[str]) -> Array:
+        """The readings that have all of these signals that the run has at all, if it has any."""
+        signals = [self.state(name) for name in names if self.has(name)]
+        if not signals:
+            return np.zeros(len(self.seconds), bool)
+        return np.asarray(np.isfinite(signals).all(axis=0))
+
+    @property
+    def ticks(self) -> Array:
+        """Seconds between readings, without the breaks."""
+        ticks = np.diff(self.seconds)
+        return ticks[ticks < max(BREAK, 2 * np.median(ticks))]
+
+    def spans(
+        self, length: float | Array, usable: Array | bool = True, phase: float = 0
+    ) -> list[Span]:
+        """Back-to-back windows of `usable` readings, each `length` seconds long.
+
+        The length may be given for each reading, where errors grow faster at some times. `phase`
+        moves every cut earlier by that share of a window.
+        """
+        gaps = np.diff(self.seconds, prepend=0)
+        length = np.maximum(length, (FEWEST_IN_WINDOW + 1) * np.median(gaps))
+        whole_windows = np.floor(np.cumsum(gaps / length) + phase + 1e-9)
+        breaks = np.cumsum(gaps > self.ticks.max())
+        spans: list[tuple[int, int]] = []
+        for start, end in spells_of(
+            np.broadcast_to(usable & np.logical_not(self.hidden), gaps.shape)
+        ):
+            changes = np.flatnonzero(np.diff((whole_windows + breaks)[start:end])) + start + 1
+            spans += pairwise([start, *changes.tolist(), end])
+        return [(start, end) for start, end in spans if end - start >= FEWEST_IN_WINDOW]
+
+    def smooth_path(self, name: str, span: Span, seconds: Array) -> Array:
+        """A signal between its readings, at times within one window."""
+        near = slice(max(span[0] - 4, 0), span[1] + 4)
+        smoothing = 1 / np.diff(self.seconds[near]).mean() / BANDWIDTH**4
+        spline = scipy.interpolate.make_smoothing_spline
+        return spline(self.seconds[near], self[name][near], lam=smoothing)(seconds)
+
+    def tick_timing(self) -> tuple[float, float]:
+        """The share of ticks that were missed, and the standard deviation (s) of their lateness."""
+        period = 1 / self.rate if self.rate else self.ticks.mean()
+        missed = round(max(self.ticks.mean() / period - 1, 0), 2)
+        # Each tick is the difference of two latenesses, and a missed one adds a period to it.
+        variance = max(self.ticks.var() - missed * (1 - missed) * period**2, 0)
+        return float(missed), float(np.sqrt(variance / 2))
+
+
+Window = tuple[Run, Span]
+
+
+def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
+    """Each is `FROM:TO` in seconds from a run's start, with `NAME@` before it for only that run."""
+    rows = [np.zeros(len(run.seconds), bool) for run in runs]
+    for skip in skips:
+        name, _, times = skip.rpartition("@")
+        try:
+            start, end = map(float, times.split(":"))
+        except ValueError:
+            raise UserError(
+                f"--skip needs FROM:TO or LOG@FROM:TO, in seconds, not {skip!r}"
+            ) from None
+        if fault := unknown_name([name] if name else [], [run.name for run in runs], "log"):
+            raise UserError(f"--skip: {fault}")
+        for run, skipped in zip(runs, rows, strict=True):
+            skipped |= (name in ("", run.name)) & (start <= run.seconds) & (run.seconds <= end)
+    return [replace(run, skipped=each, hidden=each) for run, each in zip(runs, rows, strict=True)]
+
+
+def spells_of(flags: Array) -> list[Span]:
+    """Each unbroken stretch in which `flags` is true."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))

@@ -1,0 +1,193 @@
+"""Which parameter, let out of its range, best explains what the simulator gets wrong.
+
+A sound rig may lie anywhere within its ranges, so the solver first fits all parameters there. Each
+in turn is then let out, with the others fitted afresh, and the one that helps most is kept if it
+helps enough. Near any point χ² is quadratic, so one set of slopes ranks all those trials.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from sim2real.core.signals import Array
+from sim2real.identify.fit import Estimate
+from sim2real.identify.jacobian import bounded_step
+from sim2real.identify.posterior import Posterior
+from sim2real.identify.problem import Problem
+from sim2real.identify.solver import Solver
+from sim2real.identify.starts import noise_variance
+
+Ranges = Mapping[str, tuple[float, float]]
+MOST_CULPRITS = 3
+ROUNDS = 6  # of the solver, for each trial
+LEAST_ERROR = 0.05  # of a tolerance, within which no model is held to be wrong
+SIGNIFICANT = 16.0  # χ² that a culprit must explain, beside that of the window it helps most
+PROMISING = 0.25  # of the error that is not noise: what a suspect must explain to be followed up
+CONVINCING = 0.6  # and what the culprits must explain together, to be named
+AS_GOOD = 0.1  # of what a culprit explains: a rival that falls short by less cannot be ruled out
+WORTH_A_LOOK = 3.0  # times the noise's variance: an error at which far values are tried too
+FAR = (0.08, 0.25, 0.6)  # of the way from a range's end to the search's bound
+FIRM = 4.0  # resolutions: the widest interval of a parameter that the run is said to show
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What one search found. Errors are in tolerances.
+
+    Attributes:
+        estimates: Every parameter, as it is with the culprits let out.
+        culprits: For each fault, the values that would each explain it, the best first.
+        before, after: Each window's RMS error at best within the ranges, and with the culprits.
+        noise: The RMS of the part of the error that is new in each reading.
+    """
+
+    estimates: dict[str, Estimate]
+    culprits: list[dict[str, float]]
+    before: Array
+    after: Array
+    noise: float
+
+
+def explain(problem: Problem, ranges: Ranges) -> Explanation:
+    """The problem's `noise` is its tolerances. Each range is widened by its resolution."""
+    search = Search(problem, ranges)
+    confined = best = search.fitted(search.start, [])
+    culprits: list[str] = []
+    while len(culprits) < min(MOST_CULPRITS, len(ranges)):
+        trials = [
+            (search.fitted(s, [*culprits, name]), name) for s, name in search.leads(best, culprits)
+        ]
+        gains = [search.gains(best, solver).sum() for solver, _ in trials]
+        if max(gains, default=0) < max(
+            SIGNIFICANT / 2, PROMISING * search.beyond_noise(best, best)
+        ):
+            break
+        best, name = trials[np.argmax(gains)]
+        culprits.append(name)
+    culprits = [name for name in culprits if search.is_outside(best, name)]
+    if culprits:
+        # The best fit within the ranges may lie near here, and have been missed from afar.
+        again = search.fitted(best, [])
+        confined = again if search.gains(confined, again).sum() > 0 else confined
+        by_window = search.gains(confined, best)
+        needed = CONVINCING * search.beyond_noise(confined, best) - by_window.max()
+        if by_window.sum() - by_window.max() <= max(SIGNIFICANT, needed):
+            best, culprits = confined, []
+    estimates = {
+        name: replace(
+            each, identified=each.high - each.low < FIRM * problem.unknowns[name].resolution
+        )
+        for name, each in Posterior(search.unconfined(best), ranges).estimates("").items()
+    }
+    rivals = [search.rivals(best, culprits, name) for name in culprits]
+    return Explanation(
+        estimates, rivals, search.errors(confined), search.errors(best), search.noise(best)
+    )
+
+
+class Search:
+    """Solvers of one problem, in which only some parameters are `free` of their ranges."""
+
+    def __init__(self, problem: Problem, ranges: Ranges) -> None:
+        self._tolerances, self._known = problem.noise[:, None], np.isfinite(problem.measured)
+        unknowns = {
+            name: replace(
+                each, low=min(each.low, ranges[name][0]), high=max(each.high, ranges[name][1])
+            )
+            for name, each in problem.unknowns.items()
+        }
+        self.start = Solver(replace(problem, unknowns=unknowns, noise=LEAST_ERROR * problem.noise))
+        self._prior = prior = self.start.prior
+        ends = [
+            {name: ranges[name][end] + sign * each.resolution for name, each in unknowns.items()}
+            for end, sign in enumerate((-1, 1))
+        ]
+        self._inner = np.array([prior.moved(self.start.point, each) for each in ends])
+
+    def fitted(self, start: Solver, free: Collection[str]) -> Solver:
+        solver = start.copy()
+        solver.bounds = self._bounds(free)
+        solver.move_to(start.point)
+        solver.descend(rounds=ROUNDS)
+        return solver
+
+    def unconfined(self, solver: Solver) -> Solver:
+        solver = solver.copy()
+        solver.bounds = self._prior.bounds
+        return solver
+
+    def leads(self, solver: Solver, free: list[str]) -> list[tuple[Solver, str]]:
+        """The parameter that the slopes point to, and the one that does best far from its range.
+
+        A limit or a threshold gives no hint of itself from afar.
+        """
+        others = [name for name in self._prior.names if name not in free]
+        costs = [self._linear(solver, [*free, name])[0] for name in others]
+        gain = self._linear(solver, free)[0] - min(costs)
+        is_promising = gain > max(SIGNIFICANT, PROMISING * self.beyond_noise(solver, solver)) / 2
+        leads = [(solver, others[np.argmin(costs)])] if is_promising else []
+        if np.mean(np.square(self.errors(solver))) < WORTH_A_LOOK * self.noise(solver) ** 2:
+            return leads
+        points, names = [], []
+        for name, side, share in product(others, (0, 1), FAR):
+            index = self._prior.names.index(name)
+            edge, bound = self._inner[side, index], self._prior.bounds[side, index]
+            if abs(bound - edge) > self._prior.resolutions[index]:
+                points.append(
+                    np.where(self._prior.among(free), solver.point, np.clip(0, *self._inner))
+                )
+                points[-1][index] = edge + share * (bound - edge)
+                names.append(name)
+        if points:
+            far, best = self.unconfined(solver), np.argmin(solver.prospects(np.array(points)))
+            far.move_to(points[best])
+            leads.append((far, names[best]))
+        return leads
+
+    def rivals(self, solver: Solver, free: list[str], culprit: str) -> dict[str, float]:
+        """The culprit and those that would do in its place, each with the value it would need."""
+        rest = [name for name in free if name != culprit]
+        trials = {n: self._linear(solver, [*rest, n]) for n in self._prior.names if n not in rest}
+        gain = self._linear(solver, rest)[0] - trials[culprit][0]
+        worst = trials[culprit][0] + min(max(SIGNIFICANT / 2, AS_GOOD * gain), gain / 2)
+        close = [n for n in sorted(trials, key=lambda n: trials[n][0]) if trials[n][0] <= worst]
+        values = {name: float(self._prior.values(trials[name][1])[name]) for name in close}
+        return {culprit: 0.0} | values | {culprit: solver.values[culprit]}
+
+    def is_outside(self, solver: Solver, name: str) -> bool:
+        index = self._prior.names.index(name)
+        return not self._inner[0, index] <= solver.point[index] <= self._inner[1, index]
+
+    def gains(self, worse: Solver, better: Solver) -> Array:
+        """By how much each window's χ² falls, at the scale of the closer fit's errors."""
+        loss = min(worse.loss, better.loss, key=lambda each: np.log(each.variances).sum())
+        return (loss.costs(worse.residuals) - loss.costs(better.residuals)).sum(axis=1)
+
+    def beyond_noise(self, solver: Solver, scale: Solver) -> float:
+        """The part of one solver's χ² that is not white noise, at the scale of another's errors."""
+        noise = self._known * self.noise(scale) * self._tolerances
+        return max(float((scale.loss.costs(solver.residuals) - scale.loss.costs(noise)).sum()), 0)
+
+    def errors(self, solver: Solver) -> Array:
+        freedom = np.maximum(self._known.sum(axis=(1, 2)) - solver.problem.states, 1)
+        return np.sqrt(np.square(solver.residuals / self._tolerances).sum(axis=(1, 2)) / freedom)
+
+    def noise(self, solver: Solver) -> float:
+        errors = np.where(self._known, solver.residuals / self._tolerances, np.nan)
+        return max(noise_variance(errors) ** 0.5, LEAST_ERROR)
+
+    def _bounds(self, free: Collection[str]) -> Array:
+        return np.where(self._prior.among(free), self._prior.bounds, self._inner)
+
+    def _linear(self, solver: Solver, free: Collection[str]) -> tuple[float, Array]:
+        """The best χ² and point with these parameters let out, if the problem were linear."""
+        jacobian, precision = solver.jacobian(), self._prior.precision(solver.point)
+        gradient = jacobian.gradients(solver.residuals, solver.starts).sum(axis=0)
+        room = self._bounds(free) - solver.point
+        step = bounded_step(
+            jacobian.curvature + precision, gradient - precision @ solver.point, *room
+        )
+        left = jacobian.after(solver.residuals, solver.starts, step)
+        return float(solver.loss.costs(left).sum()), solver.point + step

@@ -1,1 +1,0 @@
-"""The simulated rig, from a command to the next raw reading, for any declaration."""

@@ -1,0 +1,139 @@
+"""What a robot senses, what it is sent, and what it has been measured to be."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.files import read_yaml, validated
+from sim2real.core.params import Params, checked, reference
+from sim2real.core.signals import Sample, Signals
+from sim2real.rig import checks
+from sim2real.rig.identity import identity_of
+from sim2real.rig.mjcf import coordinates, read_spec
+from sim2real.rig.settings import Settings
+from sim2real.rig.terms import Command, Sensor
+from sim2real.rig.topics import BOARD_TIME
+
+F = TypeVar("F")
+CLOCK = Sensor(lambda world: world.time, "s")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RobotSpec:
+    """The part of a rig that every layer may use."""
+
+    name: str
+    folder: Path  # holds params.yaml, model.xml, and perhaps a trained policy.onnx
+    rate: float  # Hz
+    sensors: Mapping[str, Sensor]
+    commands: Mapping[str, Command]
+    model: Path | None = None  # if it is not the folder's model.xml
+    calibrate: Callable[[Signals, Params], Signals] | None = None  # raw readings to readings
+    frames: int = 1  # stacked in one observation
+    options: type[Settings] = Settings  # a subclass, for a rig with more settings
+    usual: Mapping[str, Any] = field(default_factory=dict)  # settings, where params state none
+    foreign_params: Callable[[Any, Params, Path], Params | None] | None = None  # another's format
+    features: Sequence[object] = ()  # a `Hardware`, a `Fitting`, a `LogFormat`
+    address: str = ""  # set when it is found: what another process finds it by
+
+    def __post_init__(self) -> None:
+        checks.check_name(self.name)
+        checks.check_folder(self.folder)
+        for name, command in self.commands.items():
+            checks.check_range(name, *command.range, must_be_finite=False)
+            held = [command.safe] if isinstance(command.safe, str) and not self.calibrate else []
+            if fault := unknown_name(held, self.sensors, "reading"):
+                raise UserError(f"the command {name} is safe at an {fault}")
+        for kind in (each for each in self.features if isinstance(each, type)):
+            raise UserError(f"a rig's features are objects: write {kind.__name__}(...)")
+
+    def feature(self, kind: type[F]) -> F | None:
+        return next((each for each in self.features if isinstance(each, kind)), None)
+
+    @cached_property
+    def reference(self) -> Params:
+        """The params that come with the rig."""
+        own = reference(self.folder / "params.yaml")
+        if own.rig != self.name:
+            raise UserError(f"{self.folder}: params.yaml is for a {own.rig}, not a {self.name}")
+        return own.model_copy(update={"robot": identity_of(self.model_file)})
+
+    def adjustable_names(self) -> list[str]:
+        """What `--set` can change."""
+        return [*self.reference.parameters, *self.options.model_fields]
+
+    def params(self, path: Path | None = None, overrides: Sequence[str] = ()) -> Params:
+        """Those in a file, or else the rig's own, with `name=value` or `name=low:high` applied."""
+        names = [override.partition("=")[0] for override in overrides]
+        if fault := unknown_name(names, self.adjustable_names()):
+            raise UserError(fault)
+        params = own = self.reference
+        if path:
+            content = read_yaml(path)
+            foreign = self.foreign_params(content, own, path) if self.foreign_params else None
+            params = foreign or checked(content, own, path)
+        params = params.overriding(overrides)
+        self.settings(params)
+        return params
+
+    def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> Any:
+        """The settings that `params` state, or those `saved` in a policy, checked."""
+        stated = {**self.usual, **params.settings} if saved is None else saved
+        content = {"rate": self.rate, "frames": self.frames, **stated}
+        return validated(self.options, content, "settings").completed(params)
+
+    @property
+    def all_sensors(self) -> dict[str, Sensor]:
+        """Every raw reading. Each rig has a clock."""
+        return {**self.sensors, BOARD_TIME: self.sensors.get(BOARD_TIME, CLOCK)}
+
+    def readings(self, raw: Signals, params: Params) -> Signals:
+        """What a controller is told, which is calibrated."""
+        if self.calibrate:
+            return {"time": raw[BOARD_TIME], **self.calibrate(raw, params)}
+        sensed = {name: raw[name] for name in self.sensors if name != BOARD_TIME}
+        return {"time": raw[BOARD_TIME], **sensed}
+
+    def safe_command(self, readings: Signals) -> Signals:
+        """What stops rigs that now give these readings."""
+        return {
+            name: readings[command.safe].copy()
+            if isinstance(command.safe, str)
+            else np.full(len(readings["time"]), command.safe)
+            for name, command in self.commands.items()
+        }
+
+    def with_defaults(self, asked: Mapping[str, float]) -> Sample:
+        """A whole command. What is left out takes its default, or else NaN, which stops the rig."""
+        usual = {
+            name: math.nan if command.default is None else command.default
+            for name, command in self.commands.items()
+        }
+        return usual | {name: value for name, value in asked.items() if name in usual}
+
+    @property
+    def model_file(self) -> Path:
+        return self.model or self.folder / "model.xml"
+
+    @cached_property
+    def coordinates(self) -> list[str]:
+        """A name for each entry of the model's `qpos`."""
+        return coordinates(read_spec(self.model_file))
+
+    @cached_property
+    def sensed_joints(self) -> dict[str, str]:
+        """For each joint that has one, the reading of its position: by source, or else by name."""
+        by_name = {name: name for name in self.sensors if name in self.coordinates}
+        return by_name | {
+            sensor.source.removesuffix(".position"): name
+            for name, sensor in self.sensors.items()
+            if isinstance(sensor.source, str)
+            and sensor.source.endswith(".position")
+            and not sensor.over
+        }

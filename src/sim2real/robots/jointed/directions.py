@@ -1,0 +1,87 @@
+"""Which way each joint of one real robot was found to turn, kept between runs."""
+
+from collections.abc import Mapping
+
+from platformdirs import user_config_path
+
+from sim2real.core.files import Strict, read_yaml, validated, write_atomically, yaml_text
+from sim2real.core.identity import JointIdentity, difference
+from sim2real.rig.conventions import Conversion, conventions_of
+from sim2real.rig.declaration import Rig
+from sim2real.robots.jointed.guarded import guarded_robot_of
+from sim2real.robots.jointed.joints import Joint
+
+
+class Found(Strict):
+    model: dict[str, JointIdentity] | None
+    # For each joint, the robot's reading that is of it, and whether that counts the model's way.
+    joints: dict[str, tuple[str, bool]]
+
+
+class Saved(Strict):
+    robots: dict[str, Found]  # by folder and namespace
+
+
+class Directions:
+    """What was found is of the robot itself, so it still holds when `Conventions` change.
+
+    The file is read at each question, since `doctor` may have run meanwhile.
+    """
+
+    def __init__(self, rig: Rig, namespace: str) -> None:
+        self._rig, self._guarded = rig, guarded_robot_of(rig)
+        self._path = user_config_path("sim2real") / f"{rig.name}.directions.yaml"
+        self._key = f"{rig.folder.resolve()} {namespace}".rstrip()
+        self._conversions = conventions_of(rig).conversions(rig)
+        self._command = f"sim2real doctor {rig.address or rig.name} armed:=true"
+        self._command += f" namespace:={namespace}" if namespace else ""
+
+    def agreements(self) -> dict[str, bool]:
+        """For each joint that is settled, whether it now turns as in the model."""
+        found, agreements = self._found(), dict.fromkeys(self._guarded.known_directions, True)
+        for joint in self._guarded.commanded:
+            source, scale, _ = self._conversion(joint)
+            if joint.name in found and found[joint.name][0] == source:
+                agreements[joint.name] = found[joint.name][1] == (scale > 0)
+        return agreements
+
+    def save(self, agreements: Mapping[str, bool]) -> None:
+        joints = self._found()
+        for joint in (each for each in self._guarded.commanded if each.name in agreements):
+            source, scale, _ = self._conversion(joint)
+            joints[joint.name] = source, agreements[joint.name] == (scale > 0)
+        robots = self._robots() | {self._key: Found(model=self._rig.reference.robot, joints=joints)}
+        write_atomically(self._path, yaml_text(Saved(robots=robots).model_dump(mode="json")))
+
+    def problems(self) -> list[str]:
+        if not (wrong := {name for name, agrees in self.agreements().items() if not agrees}):
+            return []
+        cure = sorted(wrong ^ set(conventions_of(self._rig).reversed))
+        return [
+            f"{', '.join(sorted(wrong))} turns the other way than in the model: among the features "
+            f"in rig.py, write Conventions(reversed={cure}). If you have mended it in another way, "
+            f"run `{self._command}`"
+        ]
+
+    def unchecked(self) -> list[str]:
+        settled = self.agreements()
+        if not (names := [j.name for j in self._guarded.commanded if j.name not in settled]):
+            return []
+        return [
+            f"it is not yet known which way {', '.join(names)} turns. At a terminal, run "
+            f"`{self._command}`, which moves each joint a little and may ask what you saw. If you "
+            f"are sure of them, write RealRobot(..., known_directions={names}) in rig.py"
+        ]
+
+    def _conversion(self, joint: Joint) -> Conversion:
+        return self._conversions.get(joint.position, Conversion(joint.position))
+
+    def _robots(self) -> dict[str, Found]:
+        if not self._path.exists():
+            return {}
+        return validated(Saved, read_yaml(self._path), self._path).robots
+
+    def _found(self) -> dict[str, tuple[str, bool]]:
+        found = self._robots().get(self._key)
+        is_ours = found and not difference(found.model, self._rig.reference.robot)
+        return dict(found.joints) if found and is_ours else {}

@@ -1,0 +1,130 @@
+"""What a jointed robot's owner declares about its surroundings and its joints, for its guard."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sim2real.control.safety import Guard, Guarded
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.params import Params
+from sim2real.core.signals import Array
+from sim2real.rig.declaration import Rig
+from sim2real.rig.settings import Settings
+from sim2real.rig.specs.control import ControlSpec
+from sim2real.rig.world import World
+from sim2real.robots.jointed.joints import Joint, descendants
+from sim2real.robots.jointed.robot import Robot
+
+if TYPE_CHECKING:
+    from sim2real.robots.jointed.collisions import Collisions
+
+GRIPPER = re.compile("grip|jaw|finger|claw", re.IGNORECASE)
+ROOM = 0.04  # rad by which a task's pose may be missed, and the guard still not mind
+DRAWS = 1000  # for each pose
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardedRobot(Guarded):
+    """The guard's modules are imported on first use, since numba is slow to load.
+
+    Attributes:
+        table: Its height in the model (m); None if there is none, or the task is to touch it.
+        grippers: Joints that may close on things. By default, those at the ends of the robot that
+            are named for a gripper, jaw, finger or claw, or whose links are.
+        uncommanded: Joints that are read, but sent nothing.
+        known_directions: Joints that you know to turn as in the model, so that you are not asked.
+        keeps_clear: False leaves out the clearance, and the braking of torque drives, for a
+            student whose board has no room for the model.
+    """
+
+    robot: Robot
+    table: float | None = 0.0
+    grippers: Sequence[str] | None = None
+    uncommanded: Sequence[str] = ()
+    known_directions: Sequence[str] = ()
+    keeps_clear: bool = True
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.table or 0):
+            raise UserError("RealRobot's table must be a height in m, or None")
+        driven = [joint.name for joint in self.robot.driven]
+        for field in "grippers", "uncommanded", "known_directions":
+            if isinstance(names := getattr(self, field) or (), str):
+                raise UserError(f"write a list, as in RealRobot({field}=[{names!r}])")
+            if fault := unknown_name(names, driven, "driven joint"):
+                raise UserError(f"RealRobot's {field}: {fault}")
+
+    @property
+    def commanded(self) -> list[Joint]:
+        return [joint for joint in self.robot.driven if joint.name not in self.uncommanded]
+
+    @cached_property
+    def gripper_names(self) -> list[str]:
+        if self.grippers is not None:
+            return list(self.grippers)
+        model = self.robot.model
+        found: list[str] = []
+        bodies = {joint.name: model.joint(joint.name).bodyid[0] for joint in self.robot.driven}
+        for name, body in reversed(bodies.items()):
+            carried = {other for other in bodies if bodies[other] in descendants(model, body)[1:]}
+            # A wrist's link is often called the gripper, so only a last link's name counts.
+            words = name if carried else f"{name} {model.body(body).name}"
+            if GRIPPER.search(words) and carried <= set(found) and not re.search("rot|roll", name):
+                found.append(name)
+        return found
+
+    @cached_property
+    def collisions(self) -> "Collisions":
+        from sim2real.robots.jointed.collisions import Collisions
+
+        robot = self.robot
+        return Collisions(robot.folder / "model.xml", robot.driven, self.table, self.gripper_names)
+
+    def make_guard(self, rig: ControlSpec, params: Params, settings: Settings, count: int) -> Guard:
+        from sim2real.robots.jointed.guard import JointGuard
+
+        assert isinstance(rig, Rig)  # the guard also reads the model and the link's delay
+        collisions = self.collisions if self.keeps_clear else None
+        joints, grippers = self.robot.joints, self.gripper_names
+        return JointGuard(
+            rig, params, settings, count, joints, collisions, grippers, self.uncommanded
+        )
+
+    def shifts(self, params: Params) -> Array:
+        """What each driven joint reads, less what the model would call the same place."""
+        names, model = [joint.name for joint in self.robot.driven], self.robot.model
+        return np.array([params[f"{name}.zero"] - model.joint(name).qpos0[0] for name in names])
+
+    def clear_poses(self, world: World, count: int, span: float) -> Array:
+        """Random poses that the guard lets the robot reach, as driven joint × pose.
+
+        Args:
+            span: The middle share of each joint's range that they are drawn from.
+        """
+        from sim2real.robots.jointed.guard import doubt_of
+
+        collisions, driven, params = self.collisions, self.robot.driven, world.params
+        low, high = np.transpose([joint.span(span) for joint in driven])
+        doubts = {joint.name: doubt_of(joint, params) + ROOM * joint.scale for joint in driven}
+        poses, blocked = np.empty((len(driven), count)), np.arange(count)
+        for _ in range(DRAWS):
+            shape = len(driven), len(blocked)
+            poses[:, blocked] = world.rng.uniform(low[:, None], high[:, None], shape)
+            spare = collisions.spare_room(poses[:, blocked].T - self.shifts(params), doubts)
+            if not (blocked := blocked[(spare < 0).any(axis=1)]).size:
+                return poses
+        raise UserError(
+            f"hardly any of the task's poses keep {collisions.describe(spare.mean(0).argmin())} "
+            "apart. In rig.py, give `table` its true height or None, or widen SPAN"
+        )
+
+
+def guarded_robot_of(rig: Rig) -> GuardedRobot:
+    if not (guarded := rig.feature(GuardedRobot)):
+        raise UserError(f"the {rig.name} needs RealRobot(robot=ROBOT, ...) among its features")
+    return guarded

@@ -1,0 +1,137 @@
+"""Makes a rig's folder from a robot's model."""
+
+import json
+import math
+import re
+import tempfile
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.files import staged
+from sim2real.core.params import FORMAT
+from sim2real.rig.mjcf import compiled, read_spec
+from sim2real.rig.registry import rig_names
+from sim2real.robots.jointed import templates
+from sim2real.robots.jointed.assets import gather_assets
+from sim2real.robots.jointed.conversion import read_model, tidy_scene, why_not_fixed
+from sim2real.robots.jointed.drives import add_actuators, simplify_actuators
+from sim2real.robots.jointed.joints import Drive, Joint, joints_of
+from sim2real.robots.jointed.masses import guess_masses
+from sim2real.robots.jointed.priors import Entry, priors
+
+SERVO_STEPS, MOTOR_STEPS = 1_500_000, 4_000_000  # of training: a servo does most of the work
+
+
+@dataclass(frozen=True)
+class NewRig:
+    name: str
+    joints: list[Joint]
+    added: list[str]  # joints that were given an actuator
+    unused: list[str]  # actuators that drive no single joint
+    unfinished: str | None  # why its owner must write the task
+
+
+def make_rig(
+    folder: Path,
+    model_file: Path,
+    drive: Drive | None = None,
+    passive: Collection[str] = (),
+    rate: float = 50,
+) -> NewRig:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UserError(f"{folder} already exists; choose another name or remove it")
+    folder, name = folder.resolve(), _rig_name(folder)
+    with tempfile.TemporaryDirectory() as meshes, staged(folder) as scratch:
+        spec = read_model(model_file, Path(meshes))
+        guessed = guess_masses(spec, model_file)
+        tidy_scene(spec, model_file)
+        simplify_actuators(spec, drive, model_file)
+        added = add_actuators(spec, drive, passive, model_file)
+        scratch.mkdir()
+        model = write_model(spec, scratch / "model.xml", scratch / "assets")
+        joints = joints_of(model)
+        used = {joint.actuator.name for joint in joints if joint.actuator}
+        unused = [each.name for each in spec.actuators if each.name not in used]
+        why = why_not_fixed(model, joints)
+        if why:
+            commands = _other_commands(model, unused)
+            code = templates.UNFINISHED.substitute(
+                name=name, rate=f"{rate:g}", why=re.sub(r'["\\\n]', "", why), commands=commands
+            )
+            code = code if commands else code.replace("import Command, ", "import ")
+        else:
+            all_servos = all(joint.drive == "position" for joint in joints)
+            steps = SERVO_STEPS if all_servos else MOTOR_STEPS
+            code = templates.REACH.substitute(
+                name=name, rate=f"{rate:g}", steps=f"{steps:_}", seconds=_episode_seconds(joints)
+            )
+        (scratch / "rig.py").write_text(code, "utf-8")
+        entries = priors(model, joints, guessed)
+        (scratch / "params.yaml").write_text(_params_text(name, entries), "utf-8")
+        if folder.exists():
+            folder.rmdir()
+    return NewRig(name, joints, added, [] if why else unused, why)
+
+
+def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel:
+    """One file with every inertia written out, and its meshes beside it. Returns it, reread."""
+    compiled(spec, path.name)
+    spec.compiler.saveinertial = True
+    root = ElementTree.fromstring(spec.to_xml())
+    gather_assets(root, assets)
+    for inertial in root.iterfind(".//inertial[@diaginertia]"):
+        # A plate's largest moment is the sum of the others, and MuJoCo refuses it rounded up.
+        moments = np.array(inertial.attrib["diaginertia"].split(), float)
+        possible = np.minimum(moments, (1 - 1e-7) * (moments.sum() - moments))
+        inertial.set("diaginertia", " ".join(f"{each:.9g}" for each in possible))
+    path.write_text(ElementTree.tostring(root, "unicode").replace(" />", "/>") + "\n", "utf-8")
+    return compiled(read_spec(path), path.name)
+
+
+def _episode_seconds(joints: list[Joint]) -> int:
+    """Time for the slowest joint to cross the half of its range that targets lie in, and settle."""
+    crossing = max(np.ptp(joint.span(0.5)) / joint.max_speed for joint in joints if joint.actuator)
+    return max(2, math.ceil(crossing + 1))
+
+
+def _rig_name(folder: Path) -> str:
+    """The folder's name, as far as a topic can hold it."""
+    name = "_".join(re.findall("[a-z0-9]+", folder.resolve().name.lower())) or "robot"
+    return f"my_{name}" if name[0].isdigit() or name in rig_names() else name
+
+
+def _other_commands(model: mujoco.MjModel, actuators: list[str]) -> str:
+    """Source code for actuators such as propellers. `repr` keeps a model's names as text."""
+    lines = []
+    for name in actuators:
+        if model.actuator_ctrlnum[(own := model.actuator(name)).id] == 1:
+            limit = tuple(own.ctrlrange.ravel().tolist()) if own.ctrllimited.any() else 1
+            lines.append(f'        {name + ".command"!r}: Command({name!r}, "1", limit={limit}),\n')
+    return f" | {{\n{''.join(lines)}    }}" if lines else ""
+
+
+def _params_text(name: str, entries: dict[str, Entry]) -> str:
+    """A line for each parameter, which is easier to scan than a YAML writer's layout."""
+
+    def text(content: object) -> str:
+        written = json.dumps(content, ensure_ascii=False)
+        is_word = isinstance(content, str) and re.fullmatch(r"[A-Za-z]\w*[./][\w./]+", content)
+        return str(content) if is_word else written
+
+    lines = [
+        "# First guesses, from the model. Training draws from each `range`. `fit` searches what",
+        "# is `plausible`. Give a parameter that you know a range of no width, and `fit` keeps it.",
+        f"format: {FORMAT}",
+        f"rig: {text(name)}",
+        "parameters:",
+    ]
+    for parameter, entry in entries.items():
+        fields = ", ".join(f"{key}: {text(value)}" for key, value in entry.items())
+        lines.append(f"  {text(parameter)}: {{{fields}}}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,213 @@
+"""What a jointed robot declares about the real thing, and its one experiment."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.params import Params
+from sim2real.core.signals import Array
+from sim2real.data.bags.recording import Recording
+from sim2real.deploy.drivers.driver import Driver
+from sim2real.deploy.drivers.experiment import Experiment, Script
+from sim2real.deploy.drivers.hardware import Connection, Hardware
+from sim2real.identify.run import Run
+from sim2real.rig.declaration import Rig
+from sim2real.rig.topics import BOARD_TIME
+from sim2real.robots.jointed.driver import JointedDriver
+from sim2real.robots.jointed.following import Follower
+from sim2real.robots.jointed.guarded import GuardedRobot
+from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.route import Room, Router
+from sim2real.robots.jointed.waveforms import Waveforms
+
+if TYPE_CHECKING:
+    from sim2real.robots.jointed.collisions import Collisions
+
+SECONDS, SHORTEST, LONGEST = 60, 5, 600  # of `excite`
+HEAD_START = 1.0  # s by which readings may outrun the clock, as when the first came late
+# In rad. Each is at most `SMALL_JOINT` of a joint's range, or a gripper would have no room left.
+UNFITTED_ZERO = 0.1  # by which a zero may be wrong until a fit has found it
+TRACKING = 0.05  # by which a joint sags or overshoots
+WIGGLE = 0.15
+SMALL_JOINT = 0.1
+STILL = 1e-9  # the wiggle of a joint that is left alone, which others are divided by
+PLAY = 0.1  # rad: a passive joint with less range than this stands for backlash
+
+
+class Excite(Experiment):
+    """Tours random poses that are free of collisions, shakes each joint at each, and comes back."""
+
+    placement = (
+        "Fix the robot's base, and clear everything within its reach: only the robot and the "
+        "table are checked for collisions. Keep a hand by its power switch."
+    )
+
+    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
+        super().__init__(rig, params, amounts)
+        self._real, self._seconds = real_robot_of(rig), _seconds(amounts)
+        self._joints = self._real.robot.driven
+        for joint in self._real.robot.joints:
+            is_free = not (joint.actuator or joint.leader or joint.in_loop)
+            if is_free and np.ptp(joint.span(1)) > PLAY * joint.scale:
+                raise UserError(
+                    f"{joint.name} has no motor, so no path of it can be checked for collisions; "
+                    "record this robot with a controller of your own (policy:=FILE.py record:=BAG)"
+                )
+
+    def script(self) -> Script:
+        """The robot is held where it is until the whole motion has been planned and checked."""
+        rate = self.settings.rate
+        if not (collisions := self._real.collisions).has_shapes:
+            raise UserError(
+                f"no moving link in {self.rig.model_file} has a shape, so collisions cannot be "
+                "checked"
+            )
+        follower = Follower(self._real, self._real.shifts(self.params), rate)
+        reading = yield {}
+        start = follower.pose(reading)
+        planner = ThreadPoolExecutor(1)
+        planning = planner.submit(self.plan, collisions, start)
+        planner.shutdown(wait=False)
+        clock_offset = reading[BOARD_TIME] - time.perf_counter()
+        while not planning.done():
+            reading = yield follower.command(start, reading)
+            # A real robot must never wait, but a simulator that runs flat out has to.
+            ahead = reading[BOARD_TIME] - time.perf_counter() - clock_offset - HEAD_START
+            wait([planning], timeout=min(max(ahead, 0), 1 / rate))
+        for aim in planning.result():
+            reading = yield follower.command(aim, reading)
+
+    def plan(self, collisions: "Collisions", start: Array) -> Array:
+        """The path, as tick × joint."""
+        rng = np.random.default_rng(self._real.seed)
+        room = Room(*np.transpose([*map(self._room_of, self._joints, start)]))
+        fastest = np.array([*map(self._fastest, self._joints)])
+        waveforms = Waveforms(self.settings.rate, fastest, room.wiggle, rng)
+        router = Router(collisions, room, rng)
+        way_out = router.way_out(start)
+        count = waveforms.stations_in(self._seconds, room.high - room.low)
+        stations = router.stations(way_out, count)
+        return waveforms.tour(start, way_out, stations)
+
+    def analyse(self, recording: Recording) -> dict[str, Any]:
+        run = Run.of(recording)
+        rows = [
+            {
+                "joint": joint.name,
+                "lowest": float(run[joint.position].min()),
+                "highest": float(run[joint.position].max()),
+                "fastest": float(np.quantile(np.abs(run[joint.velocity]), 0.99)),
+            }
+            for joint in self._joints
+        ]
+        rate = float(1 / run.ticks.mean())
+        predicted = {"rate": self.settings.rate}
+        return {"seconds": run.seconds[-1], "rate": rate, "runs": rows, "predicted": predicted}
+
+    def _shift(self, joint: Joint) -> float:
+        return float(self._real.shifts(self.params)[self._joints.index(joint)])
+
+    def _room_of(self, joint: Joint, start: float) -> tuple[float, ...]:
+        """One entry of each field of a `Room`."""
+        low, high = self._limits(joint, start)
+
+        def modest(angle: float) -> float:
+            return min(angle * joint.scale, SMALL_JOINT * (high - low))
+
+        zero = self.params.parameters[f"{joint.name}.zero"]
+        doubt = max(abs(end - zero.value) for end in zero.range)
+        margin = max(doubt, 0 if zero.identified else modest(UNFITTED_ZERO)) + modest(TRACKING)
+        if joint.name in self._real.uncommanded:
+            return start, start, self._shift(joint), margin, STILL
+        spare = max(margin + modest(WIGGLE), (1 - self._real.span) * (high - low) / 2)
+        if high - low < 2 * spare or high <= low:
+            raise UserError(
+                f"{joint.name} has no room to move between {low:.3g} and {high:.3g}, with its "
+                f"zero in doubt by {doubt:.2g}: check its limits and {joint.name}.zero"
+            )
+        return low + spare, high - spare, self._shift(joint), margin, modest(WIGGLE)
+
+    def _limits(self, joint: Joint, start: float) -> tuple[float, float]:
+        """The tightest of the model's, the params' and the command's."""
+        limits = [(start - math.pi * joint.scale, start + math.pi * joint.scale)]
+        if joint.range:
+            shift = self._shift(joint)
+            limits = [(joint.range[0] + shift, joint.range[1] + shift)]
+            limits.append((self.params[f"{joint.name}.lower"], self.params[f"{joint.name}.upper"]))
+        if joint.drive == "position":
+            limits.append(self.rig.commands[joint.command].range)
+        return max(low for low, _ in limits), min(high for _, high in limits)
+
+    def _fastest(self, joint: Joint) -> float:
+        command, limits = self.rig.commands[joint.command], [self._real.speed * joint.scale]
+        if joint.drive == "position":
+            limits.append(command.slew)
+        if joint.drive == "velocity":
+            limits.append(min(-command.range[0], command.range[1]))
+        if entry := self.params.parameters.get(f"{joint.name}.speed_limit"):
+            limits.append(entry.value)
+        if min(limits) <= 0:
+            raise UserError(
+                f"excite needs {joint.name} to move both ways, but its limits forbid it"
+            )
+        return min(limits)
+
+
+def _no_driver(connection: Connection) -> Driver:
+    raise UserError(
+        f"{connection.rig.folder / 'rig.py'} names no driver: fill in its RosTopics line, as "
+        "docs/real-robot.md shows, or add port:=sim to try this in simulation"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RealRobot(GuardedRobot, Hardware):
+    """A jointed robot's `Hardware`. Its `driver` is a `RosTopics`, or one of your own.
+
+    It brings the guard, whose fields `GuardedRobot` describes.
+
+    Attributes:
+        speed: The most that `excite` asks of a joint, in rad/s.
+        span: The middle share of each joint's range that `excite` picks its poses from.
+        seed: Another gives another motion.
+    """
+
+    speed: float = 1.5
+    span: float = 0.6
+    seed: int = 0
+
+    driver: Callable[[Connection], Driver] | None = _no_driver
+    needs_port: bool = False
+    publishes_transforms: bool = True
+    experiments: Mapping[str, type[Experiment]] = field(default_factory=lambda: {"excite": Excite})
+    amounts: tuple[str, str] | None = ("seconds", f"About how long excite moves; {SECONDS} s")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (0.05 <= self.speed < math.inf and 0 < self.span <= 1):
+            raise UserError("RealRobot needs a speed of 0.05 rad/s or more, and a span from 0 to 1")
+
+    def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
+        return JointedDriver(driver, connection)
+
+
+def real_robot_of(rig: Rig) -> RealRobot:
+    if not (real := rig.feature(RealRobot)):
+        raise UserError(f"the {rig.name} needs RealRobot(robot=ROBOT, ...) among its features")
+    return real
+
+
+def _seconds(given: str | None) -> float:
+    try:
+        seconds = float(given or SECONDS)
+    except ValueError:
+        seconds = math.nan
+    if not SHORTEST <= seconds <= LONGEST:
+        raise UserError(f"seconds must be a number from {SHORTEST} to {LONGEST}, not {given!r}")
+    return seconds

@@ -1,0 +1,182 @@
+"""The parts of a rig's declaration that follow from a jointed robot's model."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.params import reference
+from sim2real.core.signals import Signals
+from sim2real.rig.mjcf import compiled, read_spec
+from sim2real.rig.scenario import Scenario
+from sim2real.rig.terms import Command, Sensor
+from sim2real.rig.world import Part
+from sim2real.robots.jointed.actuators import Actuators, Linkages
+from sim2real.robots.jointed.joints import Joint, joints_of
+from sim2real.robots.jointed.priors import inertia_of, moving_bodies
+
+LONGEST_STEP = 0.005  # s, in training
+
+
+class Robot:
+    """Reads the model.xml of a folder that `sim2real new` made.
+
+    What has since been added to the model, and has no parameters, is scenery: a cube, or a door.
+
+    Args:
+        contacts: Whether to simulate collisions. They cost most of a step's time, and an arm
+            that moves in free space has none. By default, only if something is loose.
+
+    Attributes:
+        joints: Every hinge and slide.
+        driven: Those that have an actuator.
+    """
+
+    def __init__(self, folder: Path, contacts: bool | None = None) -> None:
+        self.folder = folder
+        spec = read_spec(folder / "model.xml")
+        _without_contacts(spec)
+        spec.compiler.discardvisual = True  # so that no mesh is read
+        self.model = compiled(spec, folder / "model.xml")
+        has_loose = mujoco.mjtJoint.mjJNT_FREE.value in self.model.jnt_type
+        self._contacts = has_loose if contacts is None else contacts
+        known, joints = reference(folder / "params.yaml").parameters, joints_of(self.model)
+        for joint in joints:
+            if joint.actuator and f"{joint.name}.delay" not in known:
+                raise UserError(
+                    f"{folder}: params.yaml has nothing on the actuator of {joint.name}. Make a "
+                    f"rig of the model as it now is: sim2real new DIR --model {folder}/model.xml"
+                )
+        self.joints = [joint for joint in joints if f"{joint.name}.zero" in known]
+        self.driven = [joint for joint in self.joints if joint.actuator]
+        self._bodies = [name for name in moving_bodies(self.model) if f"{name}.spread_1" in known]
+
+    @property
+    def sensors(self) -> dict[str, Sensor]:
+        """`JOINT.position` and `JOINT.velocity`."""
+        positions = {
+            joint.position: Sensor(joint.position, joint.unit, noise=f"{joint.name}.noise")
+            for joint in self.joints
+        }
+        return positions | {
+            joint.velocity: Sensor(
+                joint.velocity, f"{joint.unit}/s", noise=f"{joint.name}.speed_noise"
+            )
+            for joint in self.joints
+        }
+
+    def commands(
+        self, fastest: float, safe: Mapping[str, float] | None = None
+    ) -> dict[str, Command]:
+        """`JOINT.command`. A servo's moves at up to `fastest` rad/s, and a stop holds it still.
+
+        Neither a servo nor a velocity drive is asked for more than its joint's `max_speed`.
+
+        Args:
+            safe: What stops each other joint, by its name, if not 0.
+        """
+        safe = safe or {}
+        others = [joint.name for joint in self.driven if joint.drive != "position"]
+        if fault := unknown_name(safe, others, "velocity- or torque-driven joint"):
+            raise UserError(fault)
+        return {
+            joint.command: Command(
+                actuator=joint.actuator.name,
+                unit=joint.command_unit,
+                limit=joint.command_range,
+                safe=joint.position if joint.drive == "position" else safe.get(joint.name, 0.0),
+                delay=f"{joint.name}.delay",
+                slew=min(fastest * joint.scale, joint.max_speed)
+                if joint.drive == "position"
+                else math.inf,
+            )
+            for joint in self.joints
+            if joint.actuator
+        }
+
+    @property
+    def parts(self) -> list[type[Part]]:
+        return [type("Actuators", (Actuators,), {"joints": self.driven}), Linkages]
+
+    def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
+        self.make_adjustable(spec)
+        if not self._contacts:
+            _without_contacts(spec)
+        if scenario.training and not self._contacts:
+            self._lengthen_step(spec)
+
+    def _lengthen_step(self, spec: mujoco.MjSpec) -> None:
+        """Servos need no fine steps: a radian of the stiffest one's swing will do. Scores use the
+        model's own step, so they show any harm."""
+        stiffnesses = [j.actuator.stiffness if j.actuator else 0 for j in self.joints]
+        if stiffnesses and min(stiffnesses) > 0 and all(j.drive == "position" for j in self.joints):
+            swing = min(j.inertia / k for j, k in zip(self.joints, stiffnesses, strict=True)) ** 0.5
+            spec.option.timestep = max(spec.option.timestep, min(swing, LONGEST_STEP))
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+
+    def make_adjustable(self, spec: mujoco.MjSpec) -> None:
+        """Switch on what the parameters set. The model behaves almost as it did."""
+        # Euler's method chatters if an actuator's damping is large beside its joint's inertia.
+        if spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        for name in self._bodies:
+            spec.body(name).simple = False
+        for actuator in filter(None, (joint.actuator for joint in self.joints)):
+            element = spec.actuator(actuator.name)
+            element.delay, element.nsample = 0, 0  # the plant's link delays commands
+            if actuator.is_affine:
+                element.biastype = mujoco.mjtBias.mjBIAS_AFFINE
+                element.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
+                element.forcerange = actuator.force_range or (-1, 1)
+
+    def derive(self, values: Signals) -> Signals:
+        """The model's fields that follow from the parameters, by their paths."""
+        fields: Signals = {}
+        for joint in self.joints:
+            fields |= self._joint_fields(joint, values)
+            fields |= _actuator_fields(joint, values)
+        for body in self._bodies:
+            spreads = np.column_stack([values[f"{body}.spread_{axis}"] for axis in "123"])
+            fields[f"body/{body}/inertia"] = inertia_of(values[f"{body}.mass"], spreads)
+        return fields
+
+    def _joint_fields(self, joint: Joint, values: Signals) -> Signals:
+        own, path = self.model.joint(joint.name), f"joint/{joint.name}"
+        # MuJoCo's dry friction is soft: under a load that it should hold, a joint creeps.
+        creep = values[f"{joint.name}.creep"]
+        firmness = f"dof/{joint.name}/solimp"
+        fields = {f"{firmness}/0": 1 - creep, f"{firmness}/1": 1 - creep / 2}
+        if own.stiffness[0]:  # a spring rests where it did, whatever that place is now called
+            shift = values[f"{joint.name}.zero"] - own.qpos0[0]
+            fields[f"{path}/qpos_spring"] = own.qpos_spring[0] + shift
+        return fields
+
+
+def _actuator_fields(joint: Joint, values: Signals) -> Signals:
+    """force = gain · (command + bias − position) − active_damping · speed, for a servo."""
+    actuator, name = joint.actuator, joint.name
+    if not (actuator and actuator.is_affine):
+        return {}
+    gain = np.sign(actuator.gain) * values[f"{name}.gain"]
+    damping = gain if actuator.is_speed_servo else values.get(f"{name}.active_damping", 0 * gain)
+    forces = np.array(actuator.force_range or (-1, 1))
+    fields = {
+        "gainprm/0": gain,
+        "biasprm/0": actuator.offset + gain * values[f"{name}.bias"],
+        "biasprm/1": -gain * actuator.stiffness / actuator.gain,
+        "biasprm/2": -damping,
+        "forcerange": np.outer(values[f"{name}.force_limit"], forces / np.abs(forces).max()),
+    }
+    if joint.drive == "position" and joint.range and actuator.command_range:
+        limits = np.column_stack([values[f"{name}.lower"], values[f"{name}.upper"]])
+        fields["ctrlrange"] = actuator.command_range + (limits - joint.range)
+    return {f"actuator/{actuator.name}/{field}": each for field, each in fields.items()}
+
+
+def _without_contacts(spec: mujoco.MjSpec) -> None:
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT.value
+    for geom in spec.geoms:
+        geom.contype = geom.conaffinity = 0

@@ -1,0 +1,62 @@
+"""Holds the speeds that a robot reports to its positions, which are seldom wrong."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from sim2real.robots.jointed.joints import Joint
+
+WINDOW = 0.4  # s of readings that are compared
+IMPOSSIBLE = 10.0  # rad/s beyond twice the fastest that the positions show
+LEAST_TRAVEL = 0.04  # rad, one way, for the size and the sign of a speed to show
+RATIOS = (0.4, 2.5)  # of the travel by the speeds to that by the positions, for sound speeds
+PERSISTENCE = 0.2  # s, for which a sound speed that only comes late may be outside those
+
+
+class SpeedCheck:
+    """For one joint. Once its speed has been wrong, the change in its position stands in.
+
+    Attributes:
+        fault: What was wrong, once something has been.
+    """
+
+    def __init__(self, joint: Joint) -> None:
+        self._joint = joint
+        self.fault: str | None = None
+        self._recent: deque[tuple[float, float, float]] = deque()
+        self._agreed_at = 0.0
+
+    def speed(self, time: float, position: float, reported: float) -> float:
+        """The speed to believe. `reported` is NaN if the driver gives none."""
+        recent, scale = self._recent, self._joint.scale
+        # A new link has a new clock, and a joint with no limits may wrap.
+        if recent and not (time > recent[-1][0] and abs(position - recent[-1][1]) < 3 * scale):
+            recent.clear()
+        recent.append((time, position, reported))
+        while len(recent) > 2 and recent[1][0] <= time - WINDOW:
+            recent.popleft()
+        if len(recent) == 1:
+            self._agreed_at = time
+            return reported if abs(reported) < IMPOSSIBLE * scale and not self.fault else 0.0
+        derived = (position - recent[-2][1]) / (time - recent[-2][0])
+        self.fault = self.fault or self._find_fault()
+        return derived if self.fault or not math.isfinite(reported) else reported
+
+    def _find_fault(self) -> str | None:
+        times, positions, speeds = np.transpose(self._recent)
+        moves, ticks, joint = np.diff(positions), np.diff(times), self._joint
+        travel, seconds = moves.sum(), ticks.sum()
+        reported, true = speeds[1:] @ ticks / seconds, travel / seconds
+        is_telling = abs(travel) > max(LEAST_TRAVEL * joint.scale, 0.8 * np.abs(moves).sum())
+        if not (is_telling and (reported / true < RATIOS[0] or reported / true > RATIOS[1])):
+            self._agreed_at = times[-1]
+        if abs(speeds[-1]) > IMPOSSIBLE * joint.scale + 2 * np.abs(moves / ticks).max():
+            reported, true = speeds[-1], moves[-1] / ticks[-1]
+        elif times[-1] < self._agreed_at + PERSISTENCE:
+            return None
+        return (
+            f"{joint.name} reports a speed of {reported:.3g} {joint.unit}/s where its positions "
+            f"show {round(true, 3) + 0:.2g}, so its speeds are now taken from its positions. Its "
+            "driver may leave the sign bit unread, use another unit, or not measure speed"
+        )

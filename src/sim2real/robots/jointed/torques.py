@@ -1,0 +1,81 @@
+"""What torques will do to a robot's speeds, and what torques would give other speeds."""
+
+import mujoco
+import numpy as np
+
+from sim2real.core.params import Params
+from sim2real.core.signals import Array
+from sim2real.rig.declaration import Rig
+from sim2real.rig.scenario import Scenario
+from sim2real.rig.settings import Settings
+from sim2real.robots.jointed.joints import Joint
+from sim2real.sim.physics import Physics
+
+
+class Torques:
+    """By the model and its params, over the next `seconds`. Arrays are world × joint.
+
+    Joints that a servo or a velocity drive holds are taken to keep their speeds.
+
+    Args:
+        motors: Whether each of `joints` is sent a torque.
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        params: Params,
+        settings: Settings,
+        count: int,
+        joints: list[Joint],
+        motors: Array,
+        seconds: float,
+    ) -> None:
+        physics = Physics(rig, params, settings, count, Scenario(randomise=False, threads=1))
+        physics.reset(np.arange(count), params.nominal(count))
+        self._world, self._joints, self._seconds = physics.world, joints, seconds
+        batch, model = physics.world.batch, physics.world.model
+        self._mass, self._bias, self._passive = map(batch.bind, ("M", "qfrc_bias", "qfrc_passive"))
+        self._free = np.flatnonzero(
+            motors | [not (j.actuator or j.leader or j.in_loop) for j in joints]
+        )
+        self._motors = motors[self._free]
+        free = [joints[each] for each in self._free]
+        self._dofs = [model.joint(joint.name).dofadr[0] for joint in free]
+        self._damping = np.diag([params[f"{joint.name}.damping"] for joint in free])
+        self._strengths = np.array([_strength(joint, params) for joint in free])
+        # MuJoCo's matrix is sparse. This says which of its entries, from 1, is at each place.
+        places = np.zeros((model.nv, model.nv))
+        entries = np.arange(1.0, self._mass.shape[1] + 1)
+        mujoco.mju_sym2dense(places, entries, model.M_rownnz, model.M_rowadr, model.M_colind)
+        self._places = places[np.ix_(self._dofs, self._dofs)].astype(int)
+
+    def speeds_after(self, pose: Array, speed: Array, command: Array) -> Array:
+        for index, joint in enumerate(self._joints):
+            self._world.position(joint.name)[:] = np.nan_to_num(pose[:, index])
+            self._world.velocity(joint.name)[:] = np.nan_to_num(speed[:, index])
+        self._world.batch.forward()
+        mass = np.pad(self._mass, ((0, 0), (1, 0)))[:, self._places]
+        self._response = self._seconds * np.linalg.inv(mass + self._seconds * self._damping)
+        force = self._strengths * self._motors * command[:, self._free]
+        force += (self._passive - self._bias)[:, self._dofs]
+        after = speed.copy()
+        after[:, self._free] += np.einsum("wij,wj->wi", self._response, force)
+        return after
+
+    def commands_for(self, change: Array) -> Array:
+        """What to add to the last commands, so that the speeds after them change by this much."""
+        motors, columns = self._motors, self._free[self._motors]
+        torques = np.linalg.solve(self._response[:, motors][:, :, motors], change[:, columns, None])
+        commands = np.zeros_like(change)
+        commands[:, columns] = torques[..., 0] / self._strengths[motors]
+        return commands
+
+
+def _strength(joint: Joint, params: Params) -> float:
+    """The joint's torque for a unit of its command."""
+    if not (actuator := joint.actuator):
+        return 0.0
+    fitted = params.parameters.get(f"{joint.name}.gain")
+    gain = np.sign(actuator.gain) * fitted.value if fitted else actuator.gain
+    return float(gain * actuator.gear)

@@ -1,0 +1,1 @@
+"""The simulator: batches of rigs in closed loop, and their scores."""

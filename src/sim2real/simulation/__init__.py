@@ -1,1 +1,0 @@
-"""Batches of simulated rigs, and the environments built on them."""
