@@ -48,7 +48,7 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class Link:
+class UrdfLink:
     """Its `origin` is in its parent's frame, with its joint at 0. With no joint it is fixed."""
 
     name: str
@@ -58,7 +58,7 @@ class Link:
     shapes: list[tuple[int, Pose]] = field(default_factory=list)  # the model's geoms
 
 
-def links_of(model: mujoco.MjModel) -> list[Link]:
+def links_of(model: mujoco.MjModel) -> list[UrdfLink]:
     """Parents come first. The root is the body that roams the floor, or else the floor itself.
 
     Each named site becomes a link, for a sensor's frame.
@@ -66,7 +66,7 @@ def links_of(model: mujoco.MjModel) -> list[Link]:
     root = travelling_body(model) or 0
     names = [model.body(body).name or f"body{body}" for body in range(model.nbody)]
     names[root] = names[root] if BASE in names else BASE
-    links = [Link(names[root], None)]
+    links = [UrdfLink(names[root], None)]
     placed = {root: (links[0], Pose())}  # each body's link, and the body's pose in it
     for body in range(root + 1, model.nbody):
         if (parent := model.body_parentid[body]) in placed:
@@ -83,13 +83,13 @@ def links_of(model: mujoco.MjModel) -> list[Link]:
     for site in map(model.site, range(model.nsite)):
         if site.name and site.name not in names and site.bodyid[0] in placed:
             link, inside = placed[site.bodyid[0]]
-            links.append(Link(site.name, link.name, inside.then(Pose.of(site.pos, site.quat))))
+            links.append(UrdfLink(site.name, link.name, inside.then(Pose.of(site.pos, site.quat))))
     return links
 
 
 def _chain(
     model: mujoco.MjModel, body: int, name: str, parent: str, pose: Pose
-) -> tuple[list[Link], Pose]:
+) -> tuple[list[UrdfLink], Pose]:
     """A link at the anchor of each of a body's joints, and the body's pose in the last of them."""
     indices = np.flatnonzero((model.jnt_bodyid == body) & np.isin(model.jnt_type, (HINGE, SLIDE)))
     chain = []
@@ -103,6 +103,6 @@ def _chain(
         )
         origin = pose.then(Pose(own.pos.copy())).then(joint.motion(-joint.rest))
         is_last = own.id == indices[-1]
-        chain.append(Link(name if is_last else f"{name}_{own.name}", parent, origin, joint))
+        chain.append(UrdfLink(name if is_last else f"{name}_{own.name}", parent, origin, joint))
         parent, pose = chain[-1].name, Pose(-own.pos)
-    return (chain, pose) if chain else ([Link(name, parent, pose)], Pose())
+    return (chain, pose) if chain else ([UrdfLink(name, parent, pose)], Pose())

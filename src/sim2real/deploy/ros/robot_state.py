@@ -13,7 +13,7 @@ from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.deploy.graph.steps.step import Setting, Step
 from sim2real.deploy.ros.bus import DATA, KEPT, RosBus, message_class
-from sim2real.deploy.ros.links import Link, Pose, links_of
+from sim2real.deploy.ros.links import Pose, UrdfLink, links_of
 from sim2real.deploy.ros.odometry import ODOM, DeadReckoning
 from sim2real.deploy.ros.urdf import urdf_text
 from sim2real.rig.mjcf import compiled, read_spec
@@ -76,7 +76,7 @@ class RobotState:
                 half_turn = reckoning.yaw / 2
                 heading = np.array([np.cos(half_turn), 0, 0, np.sin(half_turn)])
                 moving.append(
-                    Link(base, ODOM, Pose.of(np.array([reckoning.x, reckoning.y, 0]), heading))
+                    UrdfLink(base, ODOM, Pose.of(np.array([reckoning.x, reckoning.y, 0]), heading))
                 )
             self._transforms.publish(
                 self._bundle(transforms=transforms(moving, self._positions(), stamp))
@@ -91,7 +91,7 @@ class RobotState:
         }
 
 
-def transforms(links: list[Link], positions: Sample, stamp: int) -> list[TransformStamped]:
+def transforms(links: list[UrdfLink], positions: Sample, stamp: int) -> list[TransformStamped]:
     """Each link's pose in its parent's frame."""
     messages = []
     for link in links:

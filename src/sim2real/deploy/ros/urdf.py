@@ -8,14 +8,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
-from sim2real.deploy.ros.links import Link, Pose
+from sim2real.deploy.ros.links import Pose, UrdfLink
 
 FIRST_HIDDEN_GROUP = 3  # as in MuJoCo's viewer
 Geom = mujoco.mjtGeom
 Shape = tuple[str, dict[str, str], Pose]  # URDF's element, its attributes, and where it is
 
 
-def urdf_text(name: str, links: list[Link], spec: mujoco.MjSpec, model: mujoco.MjModel) -> str:
+def urdf_text(name: str, links: list[UrdfLink], spec: mujoco.MjSpec, model: mujoco.MjModel) -> str:
     robot = Element("robot", name=name)
     for link in links:
         element = SubElement(robot, "link", name=link.name)
@@ -28,7 +28,7 @@ def urdf_text(name: str, links: list[Link], spec: mujoco.MjSpec, model: mujoco.M
     return tostring(robot, encoding="unicode")
 
 
-def _add_joint(robot: Element, link: Link, parent: str) -> None:
+def _add_joint(robot: Element, link: UrdfLink, parent: str) -> None:
     joint, name, kind = link.joint, f"{link.name}_mount", "fixed"
     if joint:
         turning = "revolute" if joint.range else "continuous"

@@ -93,7 +93,7 @@ class Delay(PendulumExperiment):
         return {**measured, "predicted": predicted}
 
 
-class Wiring(PendulumExperiment):
+class PendulumWiringCheck(PendulumExperiment):
     """Pushes one way until the arm is seen to move, so no timing can confuse its sign."""
 
     placement = f"{PLACEMENT} The arm will turn a few degrees, and back."
@@ -172,7 +172,7 @@ def _size_problem(response: float, counted: int) -> str:
     )
 
 
-EXPERIMENTS = {"swing": Swing, "delay": Delay, "wiring": Wiring}
+EXPERIMENTS = {"swing": Swing, "delay": Delay, "wiring": PendulumWiringCheck}
 FIRST_RUN = f"{PLACEMENT} The arm will swing hard, as far as 125° either way."
 VARIANTS = {
     f"steps{steps}": f"For a stepper driver whose jumpers give {steps // 200} microsteps"

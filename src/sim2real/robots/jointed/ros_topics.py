@@ -12,7 +12,7 @@ from sim2real.deploy.drivers.converted import to_robot
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.deploy.graph.ros_environment import check_ros
-from sim2real.deploy.ros.robot.wiring import ControllerTopic, Wiring
+from sim2real.deploy.ros.robot.wiring import ControllerTopic, JointTopics
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.robots.jointed.guarded import guarded_robot_of
@@ -49,7 +49,7 @@ class RosTopics:
 
         return RobotDriver(connection, wiring)
 
-    def wiring(self, connection: Connection) -> Wiring:
+    def wiring(self, connection: Connection) -> JointTopics:
         rig, guarded = connection.rig, guarded_robot_of(connection.rig)
         robot = guarded.robot
         joints = self._by_their_names(robot.joints)
@@ -62,7 +62,7 @@ class RosTopics:
         _check_sensors(rig, robot.joints)
         safe = self._safe_commands(connection, controllers)
         states, target = (_resolved(t, connection) for t in (self.states, f"/{rig.name}/target"))
-        return Wiring(states, target, joints, safe, controllers)
+        return JointTopics(states, target, joints, safe, controllers)
 
     def _by_their_names(self, joints: Sequence[Joint]) -> dict[str, Joint]:
         if fault := unknown_name(self.renamed.values(), [each.name for each in joints], "joint"):

@@ -18,7 +18,7 @@ TITLES = 30  # lines among which it stands if no numbers follow, as matching wor
 TOO_LONG = "has more cells than the header; with decimal commas, separate the cells by semicolons"
 
 
-class Line(NamedTuple):
+class GridRow(NamedTuple):
     number: int
     cells: Sequence[Cell]
     received: str = ""  # the time that a serial monitor put before it
@@ -36,7 +36,7 @@ class Header:
     def table(
         self,
         origin: str,
-        lines: Callable[[list[str]], Iterator[Line]],
+        lines: Callable[[list[str]], Iterator[GridRow]],
         matcher: Matcher,
         typed: bool,
         sheet: str | None = None,
@@ -55,7 +55,7 @@ class Header:
         grid = None if self.stamped else Grid(lambda: (line[:2] for line in lines([])), separator)
         return Table(origin, headings, read, self.units, sheet, grid=grid)
 
-    def _rows(self, origin: str, lines: Iterator[Line], matcher: Matcher) -> Iterator[Row]:
+    def _rows(self, origin: str, lines: Iterator[GridRow], matcher: Matcher) -> Iterator[Row]:
         width = len(self.headings)
         for number, cells, received in lines:
             if number <= self.last_line:
@@ -77,11 +77,11 @@ class Header:
                 yield Row(number, [*cells[:width], *[""] * (width - len(cells)), received])
 
 
-def find_header(lines: Iterable[Line], matcher: Matcher) -> Header | None:
+def find_header(lines: Iterable[GridRow], matcher: Matcher) -> Header | None:
     """The row that names most quantities. With none, columns are named by their positions."""
     best: Header | None = None
     above: list[str] = []  # the row before, if it was of text
-    first_data: Line | None = None
+    first_data: GridRow | None = None
     lines, ahead = tee(islice(lines, FIRST_LINES))
     has_data = any(_is_data(line.cells) for line in ahead)
     for line in islice(lines, None if has_data else TITLES):
@@ -113,7 +113,7 @@ def find_header(lines: Iterable[Line], matcher: Matcher) -> Header | None:
     return best
 
 
-def _heads(header: Header, data: Line | None) -> bool:
+def _heads(header: Header, data: GridRow | None) -> bool:
     return data is not None and len(_texts(data.cells)) == len(header.headings)
 
 
@@ -142,7 +142,7 @@ def _are_units(texts: Sequence[str], headings: Sequence[str], matcher: Matcher) 
     return 3 * sum(known) >= len(known) and not matcher.is_header(texts)
 
 
-def _with_first_row(header: Header, line: Line) -> Header:
+def _with_first_row(header: Header, line: GridRow) -> Header:
     """`position0` takes the joint's name that the row holds under `name0`."""
     cells = dict(zip(header.headings, _texts(line.cells), strict=False))
 

@@ -9,7 +9,7 @@ from itertools import islice
 from sim2real.core.errors import UserError
 from sim2real.data.logs.cells import Cell
 from sim2real.data.logs.formats.echo import open_echo
-from sim2real.data.logs.formats.grid import FIRST_LINES, Header, Line, find_header
+from sim2real.data.logs.formats.grid import FIRST_LINES, GridRow, Header, find_header
 from sim2real.data.logs.formats.lines import Source, Text
 from sim2real.data.logs.headings import RECEIVED
 from sim2real.data.logs.matching import Matcher
@@ -53,12 +53,12 @@ def open_text(origin: str, source: Source, matcher: Matcher, typed: bool) -> lis
 
 def _lines(
     origin: str, source: Source, separator: str, typed: bool, warnings: list[str]
-) -> Iterator[Line]:
+) -> Iterator[GridRow]:
     for line in source(None if typed else warnings):
         yield _split(origin, line, separator)
 
 
-def _split(origin: str, line: Text, separator: str) -> Line:
+def _split(origin: str, line: Text, separator: str) -> GridRow:
     if separator == " ":
         cells = [cell.strip('"') for cell in SPACED_CELL.findall(line.text.lstrip("#% "))]
     elif '"' not in line.text:
@@ -71,7 +71,7 @@ def _split(origin: str, line: Text, separator: str) -> Line:
             raise UserError(f"{origin} line {line.number} is not readable: {error}") from None
     if line.text.startswith("#") and line.text[1:].lstrip(" -")[:1].isdigit():
         cells = [line.text]  # a row that is commented out
-    return Line(line.number, cells, line.received)
+    return GridRow(line.number, cells, line.received)
 
 
 def _labelled(source: Source, matcher: Matcher, warnings: list[str]) -> Iterator[Record]:

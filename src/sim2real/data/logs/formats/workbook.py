@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real.core.errors import UserError
-from sim2real.data.logs.formats.grid import Line, find_header
+from sim2real.data.logs.formats.grid import GridRow, find_header
 from sim2real.data.logs.formats.lines import Text, bare
 from sim2real.data.logs.formats.text import open_text
 from sim2real.data.logs.matching import Matcher
@@ -43,9 +43,11 @@ def open_workbook(path: Path, matcher: Matcher, typed: bool) -> list[Table]:
     return tables
 
 
-def _lines(sheet: Any, warnings: list[str] | None = None) -> Iterator[Line]:
+def _lines(sheet: Any, warnings: list[str] | None = None) -> Iterator[GridRow]:
     for number, row in enumerate(sheet.iter_rows(), start=1):
-        yield Line(number, [cell if isinstance(cell, int | float) else str(cell) for cell in row])
+        yield GridRow(
+            number, [cell if isinstance(cell, int | float) else str(cell) for cell in row]
+        )
 
 
 def _pasted(sheet: Any, warnings: list[str] | None) -> Iterator[Text]:

@@ -13,7 +13,7 @@ from sim2real.core.errors import UserError
 from sim2real.deploy.graph.remote import NoAnswer, Remote
 from sim2real.deploy.graph.summary import WOULD_ASK
 from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard, reading_keys
-from sim2real.deploy.graph.terminal.line import Line
+from sim2real.deploy.graph.terminal.line import StatusLine
 from sim2real.deploy.graph.terminal.screen import Screen, taking_output
 
 PERIOD = 0.2  # s between lines
@@ -33,7 +33,7 @@ class Console:
         self, remote: Remote, screen: Screen, keyboard: Keyboard | None, end_run: Callable[[], None]
     ) -> None:
         self._remote, self._screen, self._keyboard = remote, screen, keyboard
-        self._end_run, self._line = end_run, Line()
+        self._end_run, self._line = end_run, StatusLine()
         self._has_answered = False
         self._typed_at = -math.inf
         self._drawing = threading.Lock()

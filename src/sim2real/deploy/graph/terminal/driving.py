@@ -11,7 +11,7 @@ from sim2real.core.interrupts import catching, catching_interrupts
 from sim2real.deploy.graph.remote import NoAnswer, Remote
 from sim2real.deploy.graph.summary import Summary
 from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard, reading_keys
-from sim2real.deploy.graph.terminal.line import Line
+from sim2real.deploy.graph.terminal.line import StatusLine
 from sim2real.deploy.graph.terminal.screen import Screen, taking_output
 
 PERIOD = 0.05  # s between messages to the graph
@@ -78,7 +78,7 @@ def drive(remote: Remote) -> None:
         reading_keys(sys.stdin.fileno()) as keyboard,
         remote,
     ):
-        helm, line, why = Helm(**remote.ask("axes")), Line(), ""
+        helm, line, why = Helm(**remote.ask("axes")), StatusLine(), ""
         keyboard.read(0)
         remote.ask("steer")
         print(helm.instructions)

@@ -14,7 +14,7 @@ BAR, MORE = " | ", " .."
 LEAST_READINGS = 18  # columns, for which the commands give up their names
 
 
-class Line:
+class StatusLine:
     """A number keeps the greatest width that it has had, so that the line stands still."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ from sim2real.deploy.drivers.hardware import Connection
 from sim2real.deploy.ros.robot.controllers import Controller
 from sim2real.deploy.ros.robot.manager import Manager
 from sim2real.deploy.ros.robot.states import JointStates
-from sim2real.deploy.ros.robot.wiring import Wiring
+from sim2real.deploy.ros.robot.wiring import JointTopics
 
 # Best effort suits any publisher. It is deep enough for several that each have some joints.
 STATES = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -39,7 +39,7 @@ class RobotDriver(Driver):
 
     arming_notice = "armed: the robot may move"
 
-    def __init__(self, connection: Connection, wiring: Wiring) -> None:
+    def __init__(self, connection: Connection, wiring: JointTopics) -> None:
         super().__init__()
         self._connection, self._rig, self._wiring = connection, connection.rig, wiring
         self._period = 1 / connection.settings.rate

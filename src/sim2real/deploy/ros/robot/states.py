@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from sim2real.core.signals import Sample
-from sim2real.deploy.ros.robot.wiring import Wiring
+from sim2real.deploy.ros.robot.wiring import JointTopics
 from sim2real.rig.topics import BOARD_TIME, NANOSECONDS, stamp_of
 
 CLOCK_JUMP = 1.0  # s by which a stamp may outrun this computer's clock before it is not believed
@@ -32,7 +32,7 @@ class JointStates:
         stale_after: Seconds for which a joint's state is good.
     """
 
-    def __init__(self, wiring: Wiring, stale_after: float) -> None:
+    def __init__(self, wiring: JointTopics, stale_after: float) -> None:
         self._wiring, self._stale_after = wiring, stale_after
         self._needed = [n for n, j in wiring.joints.items() if not (j.leader or j.in_loop)]
         self._newest: dict[str, State] = {}

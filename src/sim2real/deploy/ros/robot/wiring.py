@@ -14,7 +14,7 @@ class ControllerTopic:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class JointTopics:
     states: str
     target: str
     joints: Mapping[str, Joint]

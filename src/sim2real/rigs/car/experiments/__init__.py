@@ -4,10 +4,10 @@ from sim2real.rigs.car.experiments.base import CarExperiment
 from sim2real.rigs.car.experiments.camera import Camera
 from sim2real.rigs.car.experiments.floor import Floor
 from sim2real.rigs.car.experiments.gyro import Gyro
-from sim2real.rigs.car.experiments.link import Link
+from sim2real.rigs.car.experiments.link import LinkCheck
 from sim2real.rigs.car.experiments.turning import Circle, Turn
 from sim2real.rigs.car.experiments.wall import Wall
-from sim2real.rigs.car.experiments.wiring import Wiring
+from sim2real.rigs.car.experiments.wiring import CarWiringCheck
 
 EXPERIMENTS: dict[str, type[CarExperiment]] = {
     "floor": Floor,
@@ -16,6 +16,6 @@ EXPERIMENTS: dict[str, type[CarExperiment]] = {
     "circle": Circle,
     "gyro": Gyro,
     "camera": Camera,
-    "link": Link,
-    "wiring": Wiring,
+    "link": LinkCheck,
+    "wiring": CarWiringCheck,
 }

@@ -16,7 +16,7 @@ DURATION = 10.0  # s
 NEGLIGIBLE = 0.02  # of the commands
 
 
-class Link(CarExperiment):
+class LinkCheck(CarExperiment):
     placement = "Put the car as far from this computer as it will drive. It will not move."
     moves = False
 

@@ -47,7 +47,7 @@ def check_reading(reading: Sample) -> list[str]:
     return problems
 
 
-class Wiring(CarExperiment):
+class CarWiringCheck(CarExperiment):
     placement = (
         "Point the car at a wall about 1 m away, along a straight piece of tape, with the tape "
         "under its LEFT IR sensor and not the right one. It will shuffle, then spin."

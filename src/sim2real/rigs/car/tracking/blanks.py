@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim2real import Array
-from sim2real.rigs.car.tracking.runs import Run
+from sim2real.rigs.car.tracking.runs import TrackSegment
 
 MOST_PLACE_DOUBT, MOST_BIAS = 0.04, 0.12  # lengths
 MOST_ANGLE_DOUBT = np.radians(5)
@@ -24,7 +24,7 @@ ADVICE = {
 }
 
 
-def reasons(run: Run) -> Array:
+def reasons(run: TrackSegment) -> Array:
     """A key of `ADVICE` for each of its frames, or "" if that is measured."""
     faults = {
         "car_unclear": (run.poses.place_doubts > MOST_PLACE_DOUBT) | ~run.in_view,

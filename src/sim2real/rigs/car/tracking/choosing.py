@@ -9,7 +9,7 @@ from sim2real.rigs.car.tracking.chase import chase
 from sim2real.rigs.car.tracking.film import Film
 from sim2real.rigs.car.tracking.geometry import mapped
 from sim2real.rigs.car.tracking.poses import find_poses
-from sim2real.rigs.car.tracking.runs import Run, facing, measure
+from sim2real.rigs.car.tracking.runs import TrackSegment, facing, measure
 from sim2real.rigs.car.tracking.things import Thing
 
 Seed = tuple[int, Thing]  # a frame's index, and something in it
@@ -23,13 +23,13 @@ PATIENCE = 1.5  # times the clip's frames, that may be spent on chasing other th
 
 def find_runs(
     film: Film, pointed: Seed | None, front: complex | None, advance: Callable[..., None]
-) -> list[Run]:
+) -> list[TrackSegment]:
     """In order. With none, the likeliest thing's run shows what is wrong, if there is a thing.
 
     `front` is the way that the car points where it is pointed to, or else when it is first seen.
     """
     free = np.ones(len(film.seconds), bool)
-    cars, others = list[tuple[Thing, Run]](), list[tuple[Thing, Run]]()
+    cars, others = list[tuple[Thing, TrackSegment]](), list[tuple[Thing, TrackSegment]]()
     if pointed:
         if not (run := _followed(film, pointed, free, advance)):
             return []
@@ -61,7 +61,9 @@ def find_runs(
     return runs
 
 
-def _followed(film: Film, seed: Seed, free: Array, advance: Callable[..., None]) -> Run | None:
+def _followed(
+    film: Film, seed: Seed, free: Array, advance: Callable[..., None]
+) -> TrackSegment | None:
     frames = chase(film, *seed, free, advance)
     if np.isfinite(frames["centre"]).sum() < FEWEST_SIGHTS:
         return None
@@ -111,7 +113,7 @@ def _stand_still(film: Film) -> Iterator[bool]:
         )
 
 
-def _covers(film: Film, run: Run, index: int, thing: Thing) -> bool:
+def _covers(film: Film, run: TrackSegment, index: int, thing: Thing) -> bool:
     """Whether the run was of this very thing."""
     there = film.in_picture(index, run.poses.places[run.indices == index])
     return bool((np.abs(there - thing.centre) < 0.5 * thing.radius).any())

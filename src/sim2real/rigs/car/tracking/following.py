@@ -11,7 +11,7 @@ from sim2real.rigs.car.tracking import blanks, tape
 from sim2real.rigs.car.tracking.choosing import Seed, find_runs
 from sim2real.rigs.car.tracking.film import Film, Picture, read_film
 from sim2real.rigs.car.tracking.geometry import similarity
-from sim2real.rigs.car.tracking.runs import Run
+from sim2real.rigs.car.tracking.runs import TrackSegment
 from sim2real.rigs.car.tracking.scale import Scale, check_sizes, find_scale
 from sim2real.rigs.car.tracking.survey import SIGHTING
 from sim2real.rigs.car.tracking.things import thing_at
@@ -111,7 +111,7 @@ def _pointed(film: Film, hints: Hints) -> Seed | None:
     return index, thing
 
 
-def _track(film: Film, runs: list[Run], reasons: Array, hints: Hints) -> Track:
+def _track(film: Film, runs: list[TrackSegment], reasons: Array, hints: Hints) -> Track:
     main = max(runs, key=lambda run: np.sum(reasons[run.indices] == ""))
     width = main.poses.width if main.poses.outlined else None
     scale = find_scale(main.tape_width, width, hints.car_length, hints.tape_width)
@@ -141,7 +141,9 @@ def _track(film: Film, runs: list[Run], reasons: Array, hints: Hints) -> Track:
     )
 
 
-def _doubts(runs: list[Run], main: Run, scale: Scale, slant: float | None) -> Iterable[str]:
+def _doubts(
+    runs: list[TrackSegment], main: TrackSegment, scale: Scale, slant: float | None
+) -> Iterable[str]:
     if scale.assumption:
         yield scale.assumption
     if slant is None:

@@ -20,7 +20,7 @@ STRETCH = 2.5  # s over which the car's speed is taken as steady
 
 
 @dataclass(frozen=True)
-class Run:
+class TrackSegment:
     poses: Poses
     footprint: Footprint
     sightings: Array
@@ -42,7 +42,7 @@ class Run:
 def measure(
     film: Film,
     poses: Poses,
-) -> Run:
+) -> TrackSegment:
     if abs(poses.travel) > LEAST_TRAVEL:
         return _run(film, poses, poses.travel, "floor")
     run = _run(film, poses, 1, None)
@@ -56,7 +56,7 @@ def measure(
     return _run(film, poses, crossing, "picture") if abs(crossing) > LEAST_CROSSING else run
 
 
-def facing(film: Film, poses: Poses, front: complex, index: int) -> Run:
+def facing(film: Film, poses: Poses, front: complex, index: int) -> TrackSegment:
     """For a car that the user says points towards `front` in the picture `index`."""
     at = index - poses.frames["index"][0]
     ends = poses.places[at] + np.array([0, poses.lengths[at] * np.exp(1j * poses.angles[at]) / 2])
@@ -64,7 +64,7 @@ def facing(film: Film, poses: Poses, front: complex, index: int) -> Run:
     return _run(film, poses, ((nose - middle) / front).real, "user")
 
 
-def _run(film: Film, poses: Poses, way: float, front_from: str | None) -> Run:
+def _run(film: Film, poses: Poses, way: float, front_from: str | None) -> TrackSegment:
     poses = poses.reversed() if way < 0 else poses
     survey = Survey(film, poses)
     footprint = find_footprint(film, poses, survey)
@@ -74,7 +74,7 @@ def _run(film: Film, poses: Poses, way: float, front_from: str | None) -> Run:
     in_view = film.shows(poses.frames["index"], poses.places) & film.shows(
         poses.frames["index"], noses
     )
-    return Run(poses, footprint, sightings, width, in_view, front_from)
+    return TrackSegment(poses, footprint, sightings, width, in_view, front_from)
 
 
 def _speed_by_drift(seconds: Array, sightings: Array) -> float:
