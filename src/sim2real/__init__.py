@@ -13,8 +13,8 @@ __all__ = [
     # Declaring a rig. Most need only these.
     "Rig", "Sensor", "Command", "Timing", "Stop", "Score", "World", "Belief", "Part",
     "Array", "Signals", "Sample", "Params", "UserError", "find_rig",
-    # Its settings, tasks, topics and pictures.
-    "Settings", "Curriculum", "Tasks", "Scenario", "PathServo", "CLOCK", "CONFIG",
+    # Its settings, courses, topics and pictures.
+    "Settings", "Curriculum", "Courses", "Scenario", "PathServo", "CLOCK", "CONFIG",
     "Topic", "Named", "Joints", "Figure", "Line", "Strict", "read_yaml", "validated",
     "Mobile", "Steering", "Plant", "Baseline", "run_episodes", "gather", "Choices", "Mirror",
     # Holding it to recordings in a way of its own.

@@ -51,7 +51,7 @@ from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.robot import CLOCK
 from sim2real.rig.steering import Steering
-from sim2real.rig.terms import Command, Score, Sensor, Stop, Tasks, Timing
+from sim2real.rig.terms import Command, Courses, Score, Sensor, Stop, Timing
 from sim2real.rig.topics import Joints, Named, Topic
 from sim2real.rig.world import Part, World
 from sim2real.robots.jointed.fitting import JointFitting

@@ -154,7 +154,7 @@ def _simulation(
     if not isinstance(params, Params):
         params = rig.params(Path(params) if params else None)
     named = {
-        "task" if key == rig.tasks.word else key: value
+        "course" if key in (rig.courses.word, "task") else key: value
         for key, value in scenario.items()
         if value is not None
     }

@@ -54,7 +54,7 @@ def test_bare_floor_glare_and_a_covered_lens_are_no_line(car, data, mounting):
 
 def standing(car, course, **values):
     params = measured(car, **values)
-    plant = Plant(car, params, car.settings(params), 1, Scenario(randomise=False, task=course))
+    plant = Plant(car, params, car.settings(params), 1, Scenario(randomise=False, course=course))
     plant.reset()
     return plant.world, extractor(params)
 

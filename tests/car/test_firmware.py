@@ -14,7 +14,7 @@ from support.cars import CarThroughFirmware
 
 def booted(car, shield=None):
     bench = CarBench(
-        car, car.params().fixing(delay=0), Scenario(randomise=False, task="wall"), shield
+        car, car.params().fixing(delay=0), Scenario(randomise=False, course="wall"), shield
     )
     bench.advance(0.05)
     return bench

@@ -142,7 +142,7 @@ def test_compare_validate_and_the_path_go_by_the_gyro(cli, car, monkeypatch, tmp
     truth = params.fixing(spin_ratio=0.55, speed_difference=0.25, delay=0.1)
     truth.save(tmp_path / "truth.yaml")
     (tmp_path / "bend.yaml").write_text("points: [[0, 0], [0.4, 0], [0.8, -0.3]]")
-    source = CarThroughFirmware(car, truth, monkeypatch, task=str(tmp_path / "bend.yaml"))
+    source = CarThroughFirmware(car, truth, monkeypatch, course=str(tmp_path / "bend.yaml"))
     assert abs(source.bench.board.wires.gyro_bias) > 5  # °/s
     pd = load_policy(car, "pd", params)
     bag = record(car, source, params, tmp_path / "lap", policy=pd, seconds=8)

@@ -37,7 +37,7 @@ def test_the_shipped_policy_drives_the_l_track_within_920_bytes_a_second(
 ):
     params, relay = car.params(), Relay()
     source = CarThroughFirmware(
-        car, params.fixing(delay=0.06), monkeypatch, relay=relay, task="l_track"
+        car, params.fixing(delay=0.06), monkeypatch, relay=relay, course="l_track"
     )
     began, before = source.now, relay.carried
     record(car, source, params, tmp_path / "bag", policy=load_policy(car, None, params), seconds=60)

@@ -27,7 +27,7 @@ def test_it_is_calm_where_pd_at_the_same_speed_weaves(car, yaw_response, delay):
     params = params.fixing(spin_ratio=yaw_response * params["spin_ratio"], delay=delay)
 
     def on_a_straight(policy):
-        scores = run_episodes(car, policy, params, 40, Scenario(task="straight", threads=1))
+        scores = run_episodes(car, policy, params, 40, Scenario(course="straight", threads=1))
         return scores["speed"].mean(), scores["weave"].mean()
 
     speed, weave = on_a_straight(load_policy(car, None, params))
@@ -48,7 +48,7 @@ def test_it_is_calm_where_pd_at_the_same_speed_weaves(car, yaw_response, delay):
 def test_its_memory_survives_a_wait_far_longer_than_any_in_training(car):
     params = car.params()
     policy = load_policy(car, None, params)
-    env = Simulation(car, params, policy.settings, 40, Scenario(task="l_track", threads=1))
+    env = Simulation(car, params, policy.settings, 40, Scenario(course="l_track", threads=1))
     observation = env.reset()
     for _ in range(25 * 120):  # held, as behind an obstacle: it asks, and nothing moves
         env.controller.command(policy.act(observation))

@@ -16,7 +16,7 @@ from sim2real.sim.loop import Simulation
 def drive(car, command, seconds, course="straight", count=1, randomise=False, **values):
     """The plant afterwards, and the left motors' PWM at each tick."""
     params = car.params().fixing(**values)
-    scenario = Scenario(randomise=randomise, task=course)
+    scenario = Scenario(randomise=randomise, course=course)
     plant, pwm = Plant(car, params, car.settings(params), count, scenario), []
     plant.reset()
     for tick in range(round(25 * seconds)):
@@ -111,7 +111,7 @@ def test_generated_courses_turn_both_ways_alike_and_get_harder(car):
 
 
 def test_the_named_courses_are_as_described(car):
-    assert len(car.tasks.names) == 8
+    assert len(car.courses.names) == 8
     assert load_course("l_track").length == pytest.approx(2.7)
     assert load_course("zigzag").length == pytest.approx(3.0)
     assert turns(load_course("zigzag")) == pytest.approx([135, -135, 135, -135], abs=0.01)
@@ -130,6 +130,6 @@ def test_a_users_course_is_driven_or_refused_with_the_cause(cli, tmp_path):
 def test_a_stop_at_a_box_ends_the_task_and_the_end_of_a_line_only_cuts_it_short(car, course, over):
     params = car.params()
     policy = load_policy(car, "pd", params)
-    env = Simulation(car, params, policy.settings, 1, Scenario(randomise=False, task=course))
+    env = Simulation(car, params, policy.settings, 1, Scenario(randomise=False, course=course))
     list(env.play(policy))
     assert env.plant.scores()["completed"][0] and env.plant.terminated[0] == over

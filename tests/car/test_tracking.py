@@ -138,7 +138,7 @@ def test_a_bend_is_fitted_as_an_arc():
 def test_video_and_bag_alone_recover_a_faster_side_and_a_doubled_yaw_response(cli, car, tmp_path):
     params = car.params()
     truth = params.fixing(speed_difference=0.2, spin_ratio=2 * params["spin_ratio"], delay=0.2)
-    source, trace = InSimulator(car, truth, task="straight"), []
+    source, trace = InSimulator(car, truth, course="straight"), []
     send = source.send
     source.send = lambda *both: (
         trace.append(

@@ -151,7 +151,7 @@ def test_a_real_pendulum_is_drawn_as_it_reads_and_stays_put_on_a_bad_reading(pen
 
 
 def test_a_simulated_car_is_drawn_where_it_truly_is_on_its_course(car):
-    history, posing = posing_of(car, Scenario(randomise=False, task="oval"))
+    history, posing = posing_of(car, Scenario(randomise=False, course="oval"))
     history.add("/car/raw", SECOND, raw_of(car))
     history.add("/car/truth", SECOND, {"x": 1.0, "y": -2.0, "yaw": math.pi})
     positions, quaternions = posing.poses()

@@ -91,7 +91,7 @@ def cases(names, quick):
 
 def an_episode(step, count, ticks):
     student = step.student
-    scenario = Scenario(task="boxes" if student.rig.tasks.names else None, threads=1)
+    scenario = Scenario(course="boxes" if student.rig.courses.names else None, threads=1)
     plant = Plant(student.rig, student.trained_on, student.settings, count, scenario)
     return list(islice(play(step, plant), ticks))
 

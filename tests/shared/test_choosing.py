@@ -114,11 +114,11 @@ def test_a_mirror_swaps_both_ways():
     assert images == [("right", 1), ("left", 1), ("yaw", -1), ("speed", 1), None]
 
 
-@pytest.mark.parametrize(("name", "task"), [("car", "square"), ("pendulum", None)])
-def test_each_tutor_does_the_task(name, task):
+@pytest.mark.parametrize(("name", "course"), [("car", "square"), ("pendulum", None)])
+def test_each_tutor_does_the_task(name, course):
     rig = find_rig(name)
     params = plan_run(rig).params
-    scenario = Scenario(task=task, threads=1, seconds=None if task else 8)
+    scenario = Scenario(course=course, threads=1, seconds=None if course else 8)
     simulation = Simulation(rig, params, rig.settings(params), 32, scenario)
     simulation.reset()
     while simulation.world.running.any():

@@ -102,5 +102,5 @@ def test_runs_repeat_exactly_for_a_seed_and_without_randomisation(name):
         return np.array(list(env.plant.truth().values())).tolist()
 
     assert run(seed=1) == run(seed=1) != run(seed=2)
-    fixed = {"randomise": False, "task": find_rig(name).tasks.default}
+    fixed = {"randomise": False, "course": find_rig(name).courses.default}
     assert run(seed=1, **fixed) == run(seed=2, **fixed)

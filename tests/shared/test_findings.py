@@ -23,7 +23,7 @@ COUNTS = [1, pytest.param(6, marks=pytest.mark.study)]
 
 
 def findings_on(rig, count, **planted):
-    runs = recordings(rig, None, 12, count, count, rig.tasks.default and "s_curves", **planted)
+    runs = recordings(rig, None, 12, count, count, rig.courses.default and "s_curves", **planted)
     return [compare(run, rig.params()).findings for run in runs]
 
 

@@ -48,7 +48,7 @@ def test_a_short_run_in_one_process_is_driven_as_in_training_and_replays(cli, ca
     words = "randomise:=true", "seed:=3", "duration:=2", "pace:=0", "--no-ros"
     cli("run", "car_sim", *words, f"record:={tmp_path}/a")
     applied = commands(tmp_path / "a")
-    assert applied == commands_in_training(car, Scenario(seed=3, task="l_track"), 50)
+    assert applied == commands_in_training(car, Scenario(seed=3, course="l_track"), 50)
     cli("run", "car_replay", f"bag:={tmp_path}/a", "pace:=0", f"record:={tmp_path}/b", "--no-ros")
     assert commands(tmp_path / "b") == applied
 
@@ -67,7 +67,7 @@ def test_the_l_track_is_driven_as_in_training_and_both_ways_give_one_bag(cli, ca
     truth = read_recording(tmp_path / "nodes")[car.topics.truth]
     assert [truth["x"][-1], truth["y"][-1]] == pytest.approx([1.5, -1.1], abs=0.05)
     applied = commands(tmp_path / "nodes")
-    assert applied == commands_in_training(car, Scenario(seed=3, task="l_track"), len(applied))
+    assert applied == commands_in_training(car, Scenario(seed=3, course="l_track"), len(applied))
 
     for name, way in ("b", ()), ("c", ("--no-ros",)):
         replay = "car_replay", f"bag:={tmp_path}/nodes", "pace:=0", f"record:={tmp_path / name}"

@@ -133,19 +133,19 @@ def test_after_measuring_validate_predicts_a_failure_that_nominal_params_miss(
             pwm,
         )
     cli("fit", name, *(tmp_path / each for each in experiments), "--out", tmp_path / "p.yaml")
-    source = InSimulator(rig, truth, task=rig.tasks.default)
+    source = InSimulator(rig, truth, course=rig.courses.default)
     record(
         rig,
         source,
         params,
         tmp_path / "run",
         policy=load_policy(rig, None, params),
-        seconds=60 if rig.tasks.names else 20,
+        seconds=60 if rig.courses.names else 20,
     )
     case = "bag: run"
-    if rig.tasks.names:  # a real car's bag tells neither its course nor how it ended
+    if rig.courses.names:  # a real car's bag tells neither its course nor how it ended
         assert source.world.failed[0]
-        case += f", course: {rig.tasks.default}, real: 0"
+        case += f", course: {rig.courses.default}, real: 0"
     (tmp_path / "cases.yaml").write_text(f"- {{{case}}}")
     words = "validate", tmp_path / "cases.yaml", "--episodes", 20
     (case,) = cli(*words, "--params", tmp_path / "p.yaml")["cases"]

@@ -83,7 +83,7 @@ def test_a_jump_of_whole_turns_is_a_new_zero_but_unmarked_degrees_are_refused(cl
 
 def test_a_cars_log_is_imported_and_compared(cli, car, tmp_path):
     params = car.params()
-    source, policy = InSimulator(car, params, task="wall"), load_policy(car, "pd", params)
+    source, policy = InSimulator(car, params, course="wall"), load_policy(car, "pd", params)
     run = read_recording(record(car, source, params, tmp_path / "run", policy=policy, seconds=5))
     raw, sent = run[car.topics.raw], run[car.topics.command]
     names = "board_time", "ir_left", "ir_centre", "ir_right", "range_mm"

@@ -37,7 +37,7 @@ SMALL = "--size", "160x120", "--fps", 5, "--seconds", 2
 def test_a_policy_and_a_real_rigs_bag_are_filmed(cli, request, tmp_path, name, suffix):
     rig = request.getfixturevalue(name)
     params = rig.params()
-    source = InSimulator(rig, params, task=rig.tasks.default)
+    source = InSimulator(rig, params, course=rig.courses.default)
     policy = load_policy(rig, None, params)
     bag = record(rig, source, params, tmp_path / "bag", policy=policy, seconds=3)
     for index, what in enumerate([name, bag]):

@@ -142,7 +142,7 @@ def test_the_second_arms_policy_and_params(cli, second):
 
 def test_the_student_drives_as_its_file_says_and_becomes_c(cli, car, second, tmp_path):
     student = read_student(second / "car.student.json", car)
-    scenario = Scenario(task="l_track")
+    scenario = Scenario(course="l_track")
     episodes = run_episodes(student.rig, student, student.trained_on, EPISODES, scenario)
     assert episodes["completed"].mean() > 0.95
     assert episodes["speed"].mean() == pytest.approx(0.3505, abs=ALLOWED * 0.032)

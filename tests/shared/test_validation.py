@@ -19,7 +19,7 @@ FEW = "--episodes", 4
 def lap(car, tmp_path_factory):
     """A real car's bag, which has no truth in it: 3 s of PD."""
     params, path = car.params(), tmp_path_factory.mktemp("car") / "lap"
-    source = InSimulator(car, params, task="l_track")
+    source = InSimulator(car, params, course="l_track")
     return record(car, source, params, path, policy=load_policy(car, "pd", params), seconds=3)
 
 
@@ -77,7 +77,7 @@ def test_a_run_that_was_armed_twice_is_replayed_from_each_arming(cli, car, tmp_p
     policy, stamp = load_policy(car, None, params), 10**9
     with BagWriter(tmp_path / "bag", topics, "a test", stamp) as bag:
         for arming in range(4):  # each ends off the tape, which the policy would remember
-            source = InSimulator(car, params, task="straight")
+            source = InSimulator(car, params, course="straight")
             controller = Controller(car, params, policy.settings)
             policy.reset()
             bag.write_event(stamp, Event("safety_stop", "armed"))

@@ -13,10 +13,10 @@ from sim2real.cli.common import call
 from sim2real.sim.evaluation import Evaluation, summarise
 
 
-def said(rig, **by_task):
+def said(rig, **by_course):
     scores = {
-        task: summarise(rig, dict.fromkeys(rig.scores, np.array([np.nan])) | episodes)
-        for task, episodes in by_task.items()
+        course: summarise(rig, dict.fromkeys(rig.scores, np.array([np.nan])) | episodes)
+        for course, episodes in by_course.items()
     }
     return Evaluation(rig, scores).verdict()[:2]
 
@@ -55,7 +55,7 @@ def test_a_verdict_gives_the_worst_tasks_figures(car, least, opening):
 )
 def test_a_verdict_on_an_amount(slider, fields, value, text):
     rig = replace(slider, scores={"x": Score(np.abs, **fields)})
-    good, found = said(rig, task={"x": np.array([value], float)})
+    good, found = said(rig, course={"x": np.array([value], float)})
     assert found.startswith(text) and good != text.startswith("Poor")
 
 
@@ -101,4 +101,6 @@ def test_each_tasks_row_is_judged_and_scores_have_units(cli, tmp_path):
     result = cli("eval", "car", "--policy", "pd", *words)
     page = (tmp_path / "a.html").read_text()
     assert re.findall(r'class="marked"><td>(\w+)', page) == ["zigzag"] and "speed (m/s)" in page
-    assert '"lost", in 3 of 3 runs' in result["verdict"] and "--task zigzag" in result["advice"][1]
+    assert (
+        '"lost", in 3 of 3 runs' in result["verdict"] and "--course zigzag" in result["advice"][1]
+    )

@@ -15,14 +15,14 @@ from sim2real.sim.loop import Simulation
 POLE = 4 * 2 * np.pi / 200  # rad by which a stepper of 200 full steps slips
 
 
-def recordings(rig, policy, seconds, count=1, seed=0, task=None, mishap=None, **faults):
+def recordings(rig, policy, seconds, count=1, seed=0, course=None, mishap=None, **faults):
     """Each rig is drawn from the params' ranges, apart from its `faults`.
 
     `mishap(world)` is called once, and returns what to call before each tick.
     """
     params = rig.params()
     pilot = load_policy(rig, policy, params)
-    scenario = Scenario(seed, task=task, seconds=seconds, threads=1)
+    scenario = Scenario(seed, course=course, seconds=seconds, threads=1)
     truth = params.fixing(**faults)
     simulation = Simulation(rig, params, pilot.settings, count, scenario, truth, scored=False)
     world, raws, commands = simulation.world, [], []

@@ -96,7 +96,7 @@ def pictures(trace, times, look, course="straight", car=True, tape=True):
     rng = np.random.default_rng(look.seed)
     rig = find_rig("car")
     params = rig.params().fixing(tape_width=look.tape_width)
-    scene = Scene(rig, InSimulator(rig, params, task=course).world)
+    scene = Scene(rig, InSimulator(rig, params, course=course).world)
     model, data = scene.model, scene.data
     chassis = model.geom_bodyid == model.body("chassis").id
     plate = np.flatnonzero(chassis & (model.geom_rgba == np.float32(BLACK)).all(axis=1))[0]

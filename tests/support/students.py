@@ -83,10 +83,10 @@ def shipped_build(name, variant=None, wiring=()):
     return build(shipped_step(name), variant, list(wiring))
 
 
-def bench_with_student(name, task=None, variant=None, wiring=(), **truth):
+def bench_with_student(name, course=None, variant=None, wiring=(), **truth):
     student = shipped_step(name).student
     image = read_image(shipped_build(name, variant, wiring).hex, name)
-    scenario = Scenario(randomise=False, task=task, threads=1)
+    scenario = Scenario(randomise=False, course=course, threads=1)
     make = hardware_of(student.rig).bench
     return make(student.rig, student.trained_on.fixing(**truth), scenario, variant, image)
 

@@ -112,7 +112,7 @@ def tracker(rig: Rig) -> Figures:
     from sim2real.ui.clips import read_frames, write_frames
     from sim2real.ui.take import Take
 
-    take = Take.of_policy(rig, _shipped(rig), rig.params(), Scenario(task=rig.tasks.default))
+    take = Take.of_policy(rig, _shipped(rig), rig.params(), Scenario(course=rig.courses.default))
     take.scene.camera.elevation = -90
     rng = np.random.default_rng(0)
     noise = rng.integers(0, 8, (1100, 1920, 3), np.uint8)
@@ -194,8 +194,8 @@ def _emulated_board(rig: Rig) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         port = Path(folder) / "tty"
         words = ["emulate", rig.address, "--link", str(port)]
-        if len(rig.tasks.names) > 1:  # the car's first is over too soon
-            words += [f"--{rig.tasks.word}", rig.tasks.names[1]]
+        if len(rig.courses.names) > 1:  # the car's first is over too soon
+            words += [f"--{rig.courses.word}", rig.courses.names[1]]
         command = [sys.executable, "-m", "sim2real", *words]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as board:
             try:

@@ -187,21 +187,21 @@ def _distilled(
     return student
 
 
-def _by_task(student: "Student", who: str) -> dict[str, dict[str, Any]]:
+def _by_course(student: "Student", who: str) -> dict[str, dict[str, Any]]:
     scores = student.content.scores.get(who, {})
-    return scores.get(f"{student.rig.tasks.word}s", {"": scores})
+    return scores.get(f"{student.rig.courses.word}s", {"": scores})
 
 
 def _doubts(student: "Student") -> list[str]:
-    rig, teacher, doubts = student.rig, _by_task(student, "teacher"), []
-    for task, scores in _by_task(student, "student").items():
+    rig, teacher, doubts = student.rig, _by_course(student, "teacher"), []
+    for course, scores in _by_course(student, "student").items():
         for name, score in rig.scores.items():
             if not score.good or (value := scores.get(name)) is None:
                 continue
             low, high = score.good
-            taught = teacher.get(task, {}).get(name)
+            taught = teacher.get(course, {}).get(name)
             if not low <= value <= high:
-                where = f" on {task}" if task else ""
+                where = f" on {course}" if course else ""
                 doubts.append(
                     f"the student is poor: {name} is {value:.3g}{where}, where {low:g} to "
                     f"{high:g} is good and its teacher has {shown(taught)}"
@@ -210,16 +210,19 @@ def _doubts(student: "Student") -> list[str]:
 
 
 def _score_sheet(student: "Student") -> Sheet:
-    rig, ours, theirs = student.rig, _by_task(student, "student"), _by_task(student, "teacher")
+    rig, ours, theirs = student.rig, _by_course(student, "student"), _by_course(student, "teacher")
     title = "In simulation: the student on board, then its teacher over the link"
-    if not rig.tasks.names:
+    if not rig.courses.names:
         rows = [[name, ours[""].get(name), theirs[""].get(name)] for name in rig.scores]
         return Sheet(title, ["figure", "student", "teacher"], rows)
     rows = [
         [
-            task,
-            *(f"{shown(scores.get(n))}, {shown(theirs.get(task, {}).get(n))}" for n in rig.scores),
+            course,
+            *(
+                f"{shown(scores.get(n))}, {shown(theirs.get(course, {}).get(n))}"
+                for n in rig.scores
+            ),
         ]
-        for task, scores in ours.items()
+        for course, scores in ours.items()
     ]
-    return Sheet(title, [rig.tasks.word, *rig.scores], rows)
+    return Sheet(title, [rig.courses.word, *rig.scores], rows)

@@ -58,7 +58,9 @@ def emulate(
     link: Annotated[Path | None, typer.Option(help="A name to give the serial port")] = None,
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
-    task: Annotated[str | None, typer.Option("--task", "--course", help="A name or a file")] = None,
+    course: Annotated[
+        str | None, typer.Option("--course", "--task", help="A name or a file")
+    ] = None,
     experiment: Annotated[str | None, typer.Option(help="Place the rig for this")] = None,
     variant: Variant = None,
     firmware: Annotated[Path | None, typer.Option(help="A .hex file with a student")] = None,
@@ -80,8 +82,8 @@ def emulate(
         raise UserError(f"the {rig.name} declares no firmware to emulate")
     if experiment:
         make_experiment(rig, experiment, loaded)
-    task = task or rig.tasks.default
-    scenario = Scenario(seed, False, task=task, experiment=experiment, threads=1)
+    course = course or rig.courses.default
+    scenario = Scenario(seed, False, course=course, experiment=experiment, threads=1)
     if firmware:
         image = read_image(firmware, rig.name)
         wired = bench(rig, params_on_board(rig, loaded), scenario, variant or image.variant, image)

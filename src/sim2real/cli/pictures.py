@@ -21,7 +21,7 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, is_rig, rig_names
 from sim2real.rig.scenario import Scenario
 
-Task = Annotated[str | None, typer.Option("--task", "--course", help="A name or a file")]
+Course = Annotated[str | None, typer.Option("--course", "--task", help="A name or a file")]
 Seconds = Annotated[
     float | None,
     typer.Option(min=0.1, max=3600, callback=common.finite, help="Show no more than this"),
@@ -58,7 +58,7 @@ def render(
         Path | None,
         typer.Option(help="Default: the bag's, or those that the policy was trained on"),
     ] = None,
-    task: Task = None,
+    course: Course = None,
     seed: common.Seed = 0,
     seconds: Seconds = None,
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT")] = "640x480",
@@ -82,7 +82,9 @@ def render(
     if _names_a_rig(source):
         rig = find_rig(source)
         [pilot], loaded = pilots_and_params(rig, [policy or "shipped"], params, [])
-        scenario = Scenario(seed, task=_checked(task, rig) or rig.tasks.default, seconds=seconds)
+        scenario = Scenario(
+            seed, course=_checked(course, rig) or rig.courses.default, seconds=seconds
+        )
         take = Take.of_policy(rig, pilot, loaded, scenario)
     else:
         recording = read_recording(Path(source), find_rig(folder) if folder else None)
@@ -90,7 +92,7 @@ def render(
         loaded = (None if params else own_params(recording)) or recording.rig.params(params)
         if not params:
             loaded = loaded.fixing(**recording.details("simulating").get("drawn", {}))
-        take = Take.of_recording(recording, loaded, _checked(task, recording.rig))
+        take = Take.of_recording(recording, loaded, _checked(course, recording.rig))
     filming = (int(sides[1]), int(sides[2])), fps, seconds
     with progress("rendering") as update:
         frames = (update(remark=f"at {each[0]:.0f} s") or each for each in take.frames(*filming))
@@ -105,7 +107,7 @@ def watch(
         Path | None, typer.Option(help="Keep this .mp4 or .gif fresh; no window")
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Stop after one episode")] = False,
-    task: Task = None,
+    course: Course = None,
     seconds: Seconds = 10,
     folder: RigFolder = None,
     force: common.Force = False,
@@ -119,7 +121,7 @@ def watch(
     reserve(out, force=force)
     run = load_run(run_folder, find_rig(folder) if folder else None)
     rig, params, shown = run.rig, run.params, list[Path]()
-    task = _checked(task, rig) or rig.tasks.default
+    course = _checked(course, rig) or rig.courses.default
     if sys.platform != "win32":
         os.nice(10)  # training comes first
 
@@ -132,7 +134,9 @@ def watch(
                 continue
             messages.print(f"driving {newest}")
             shown.append(newest)
-            yield watching.episode(rig, params, newest, Scenario(seed, task=task, seconds=seconds))
+            yield watching.episode(
+                rig, params, newest, Scenario(seed, course=course, seconds=seconds)
+            )
 
     with catching_interrupts() as interrupted:
         if out:
@@ -150,7 +154,9 @@ def _names_a_rig(source: str) -> bool:
     return source in rig_names() or (is_rig(source) and not holds_a_bag(Path(source)))
 
 
-def _checked(task: str | None, rig: Rig) -> str | None:
-    if task and not rig.tasks.names:
-        raise UserError(f"the {rig.name} has no tasks to choose from, so it cannot take {task!r}")
-    return task
+def _checked(course: str | None, rig: Rig) -> str | None:
+    if course and not rig.courses.names:
+        raise UserError(
+            f"the {rig.name} has no courses to choose from, so it cannot take {course!r}"
+        )
+    return course

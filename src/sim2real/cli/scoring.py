@@ -38,10 +38,10 @@ def evaluate(
         Path | None, typer.Option(help="A .hex file with a student, to run in the emulator")
     ] = None,
     params: common.ParamsFile = None,
-    task: Annotated[
-        list[str] | None, typer.Option("--task", "--course", help="A name or file; default: all")
+    course: Annotated[
+        list[str] | None, typer.Option("--course", "--task", help="A name or file; default: all")
     ] = None,
-    episodes: Annotated[int, typer.Option(min=1, max=100_000, help="For each task")] = 100,
+    episodes: Annotated[int, typer.Option(min=1, max=100_000, help="For each course")] = 100,
     seed: common.Seed = 0,
     overrides: common.Overrides = None,
     vary: Annotated[
@@ -64,24 +64,26 @@ def evaluate(
     if (plot and not vary) or (vary and (report or len(names) > 1)):
         raise UserError("--vary goes with --plot, and not with --report or several policies")
     rig = find_rig(rig_name)
-    if task and not rig.tasks.names:
-        raise UserError(f"the {rig.name} has no tasks to choose from")
-    tasks, scenario = task or rig.tasks.names, Scenario(seed=seed)
+    if course and not rig.courses.names:
+        raise UserError(f"the {rig.name} has no courses to choose from")
+    courses, scenario = course or rig.courses.names, Scenario(seed=seed)
     if firmware:
         if policies or vary or report:
             raise UserError("--firmware does not go with --policy, --vary or --report")
-        result = _in_the_emulator(rig, firmware, params, overrides or [], episodes, scenario, tasks)
+        result = _in_the_emulator(
+            rig, firmware, params, overrides or [], episodes, scenario, courses
+        )
         title = f"{firmware}, emulated: {episodes} randomised episodes, with 95% intervals"
         verdict = result.verdict()
         content = {**result.as_json(), "episodes": episodes, **_judged(verdict)}
         return show(content, as_json, _score_sheet(title, result, verdict), verdict.text)
     pilots, loaded = pilots_and_params(rig, names, params, overrides or [])
     if vary:
-        on = task or tasks[:1]
+        on = course or courses[:1]
         return _along(vary, rig, pilots[0], loaded, episodes, scenario, on, plot, as_json)
 
     with progress("evaluating", 1) as update:
-        results, differences = compare(rig, pilots, loaded, episodes, scenario, tasks, update)
+        results, differences = compare(rig, pilots, loaded, episodes, scenario, courses, update)
     titles = ["the shipped policy" if name == "shipped" else name for name in names]
     verdicts = [result.verdict() for result in results]
     sheets = [
@@ -93,7 +95,7 @@ def evaluate(
         for title, difference in zip(titles[1:], differences, strict=True)
     ]
     first, advice = verdicts[0], []
-    on_worst = replace(scenario, task=first.worst)
+    on_worst = replace(scenario, course=first.worst)
     if not first.good:
         trial = Trial(rig, pilots[0], loaded, min(episodes, MOST_WORLDS), on_worst)
         verdicts[0] = first._replace(text=" ".join([first.text, *trial.about_failures()]))
@@ -106,7 +108,7 @@ def evaluate(
         from sim2real.ui.page import write_page
         from sim2real.ui.plots import sample_figures
 
-        figures = sample_figures(rig, pilots[0], loaded, on_worst, tasks)
+        figures = sample_figures(rig, pilots[0], loaded, on_worst, courses)
         parts = [*sheets, *figures, parameter_sheet(loaded.described())]
         title, notes = f"sim2real eval {rig.name}", [*advice, *said[1:]]
         write_page(report, title, said[0], first.good, notes, parts)  # type: ignore[arg-type]
@@ -121,7 +123,12 @@ def _judged(verdict: "Verdict") -> dict[str, Any]:
 
 
 def _next_steps(
-    rig: Rig, name: str, pilot: "Pilot", params: Path | None, overrides: list[str], task: str | None
+    rig: Rig,
+    name: str,
+    pilot: "Pilot",
+    params: Path | None,
+    overrides: list[str],
+    course: str | None,
 ) -> list[str]:
     """Commands that train a better policy, and that show this one."""
     from sim2real.learn.advice import longer
@@ -140,7 +147,14 @@ def _next_steps(
     else:
         why = "Train a new policy" + ("" if params else ", adding `--params` if you have a fit")
         words = [*flags, "--out", "retrained"]
-    watch = ["--policy", name, *given, *(["--task", task] if task else []), "--out", "episode.mp4"]
+    watch = [
+        "--policy",
+        name,
+        *given,
+        *(["--course", course] if course else []),
+        "--out",
+        "episode.mp4",
+    ]
     return [f"{why}: {command('train', *words)}", f"Watch an episode: {command('render', *watch)}"]
 
 
@@ -151,7 +165,7 @@ def _in_the_emulator(
     overrides: list[str],
     episodes: int,
     scenario: Scenario,
-    tasks: Sequence[str],
+    courses: Sequence[str],
 ) -> "Evaluation":
     from sim2real.deploy.avr.image import read_image
     from sim2real.deploy.students.finding import student_with_id
@@ -168,7 +182,7 @@ def _in_the_emulator(
     loaded = loaded.model_copy(update={"settings": {}})
     with progress("emulating", 1) as update:
         play = partial(run_episodes, rig, image, loaded, episodes)
-        return on_each_task(rig, play, scenario, tasks, update)
+        return on_each_task(rig, play, scenario, courses, update)
 
 
 def pilots_and_params(
@@ -197,14 +211,14 @@ def _along(
     params: Params,
     episodes: int,
     scenario: Scenario,
-    tasks: Sequence[str],
+    courses: Sequence[str],
     plot: Path | None,
     as_json: bool,
 ) -> None:
     from sim2real.sim import evaluation
 
     def score(fixed: Params, advance: evaluation.Progress) -> "Evaluation":
-        return evaluation.evaluate(rig, pilot, fixed, episodes, scenario, tasks, advance)
+        return evaluation.evaluate(rig, pilot, fixed, episodes, scenario, courses, advance)
 
     with progress("evaluating", 1) as update:
         points, figure = evaluation.vary(rig, params, vary, score, update)
@@ -224,12 +238,12 @@ def _side_by_side(
 
 
 def _score_sheet(title: str, result: "Evaluation", verdict: "Verdict | None" = None) -> Sheet:
-    """A row for each task, or for each score if the rig has no tasks."""
+    """A row for each course, or for each score if the rig has no courses."""
     from sim2real.sim.verdict import aim
 
     cells = {
-        task: {name: with_interval(each.as_json(name), name) for name, each in scores.items()}
-        for task, scores in result.scores.items()
+        course: {name: with_interval(each.as_json(name), name) for name, each in scores.items()}
+        for course, scores in result.scores.items()
     }
     declared, names = result.rig.scores, list(result.means())
     if None in cells:
@@ -238,14 +252,16 @@ def _score_sheet(title: str, result: "Evaluation", verdict: "Verdict | None" = N
         rows = [[name, cells[None][name], units[name]] for name in names]
         subjects: list[tuple[str | None, list[str]]] = [(None, [name]) for name in names]
     else:
-        header = [result.rig.tasks.word, *(with_unit(n, declared[n].unit) for n in names)]
-        rows = [[str(task), *(row.get(n, "–") for n in names)] for task, row in cells.items()]
-        subjects = [(task, list(declared)) for task in cells]
+        header = [result.rig.courses.word, *(with_unit(n, declared[n].unit) for n in names)]
+        rows = [[str(course), *(row.get(n, "–") for n in names)] for course, row in cells.items()]
+        subjects = [(course, list(declared)) for course in cells]
     if not verdict or not any(score.good for score in declared.values()):
         return Sheet(title, header, rows)
     marked = []
-    for index, (task, judged) in enumerate(subjects):
-        if aims := [f"{n} must be {aim(declared[n])}" for n in verdict.faults[task] if n in judged]:
+    for index, (course, judged) in enumerate(subjects):
+        if aims := [
+            f"{n} must be {aim(declared[n])}" for n in verdict.faults[course] if n in judged
+        ]:
             marked.append(index)
             rows[index].append(f"poor: {'; '.join(aims)}")
         else:

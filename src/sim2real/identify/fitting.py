@@ -231,14 +231,14 @@ class Fitting:
         return {}, []
 
     def as_recorded(
-        self, recording: Recording, params: Params, task: str | None
+        self, recording: Recording, params: Params, course: str | None
     ) -> tuple[Params, Scenario, float | None]:
         """`params` with the run's own conditions, a scenario like it, and its score if it shows."""
         run = self.run(recording, params)
         like = RealRun(sample_at(run.signals), run.ticks)
         seconds = min(run.seconds[-1], LONGEST_TRIAL)
-        task = task or recording.details("simulating").get(run.rig.tasks.word)
-        scenario = Scenario(task=task, seconds=seconds, like=like)
+        course = course or recording.details("simulating").get(run.rig.courses.word)
+        scenario = Scenario(course=course, seconds=seconds, like=like)
         return params.fixing(**run.known), scenario, self.real_score(run)
 
     def real_score(self, run: Run) -> float | None:
@@ -264,7 +264,7 @@ class Fitting:
         return {"time": run.seconds, **joined}
 
     def outcome_figures(
-        self, recording: Recording, params: Params, traces: Sequence[Signals], task: str | None
+        self, recording: Recording, params: Params, traces: Sequence[Signals], course: str | None
     ) -> list[Figure]:
         """The real run beside a simulated one."""
         start = select({name: v for name, v in traces[0].items() if name != "time"}, slice(1))
@@ -273,7 +273,7 @@ class Fitting:
             "the real run": select(real, real["time"] <= LONGEST_TRIAL),
             "simulated": traces[0],
         }
-        figures = {who: recording.rig.figures([trace], task)[0] for who, trace in shown.items()}
+        figures = {who: recording.rig.figures([trace], course)[0] for who, trace in shown.items()}
         return [replace(each, title=f"{each.title}: {who}") for who, each in figures.items()]
 
     def _mistake(

@@ -31,7 +31,7 @@ TRACED = 3  # episodes that a report draws
 
 
 class Case(BaseModel):
-    """One real run. If its bag does not name its task, the rig's word for one is a key too."""
+    """One real run. If its bag does not name its course, the rig's word for one is a key too."""
 
     # A bag may be named 1.
     model_config = ConfigDict(coerce_numbers_to_str=True, extra="allow", allow_inf_nan=False)
@@ -40,12 +40,12 @@ class Case(BaseModel):
     policy: str = SHIPPED
     real: float | None = None  # the main score as you saw it; it overrules the bag
 
-    def task(self, rig: Rig) -> str | None:
-        words = [rig.tasks.word] if rig.tasks.names else []
+    def course(self, rig: Rig) -> str | None:
+        words = [rig.courses.word] if rig.courses.names else []
         others = self.model_extra or {}
         if fault := unknown_name(others, [*Case.model_fields, *words], "key"):
             raise UserError(f"the case of {self.bag}, a {rig.name}, has an {fault}")
-        return None if (task := others.get(rig.tasks.word)) is None else str(task)
+        return None if (course := others.get(rig.courses.word)) is None else str(course)
 
 
 class Cases(RootModel[list[Case]]):
@@ -150,7 +150,7 @@ class Validator:
             traces = trace_episodes(
                 Simulation(rig, believed, policy.settings, TRACED, scenario), policy
             )
-            figures = fitting.outcome_figures(recording, params, traces, scenario.task)
+            figures = fitting.outcome_figures(recording, params, traces, scenario.course)
             figures += [each for key, channel in witnessed.items() for each in channel.figures(key)]
             self.figures += [replace(each, title=f"{case.bag}. {each.title}") for each in figures]
         low, high = np.nanquantile(scores.astype(float), [0.025, 0.975]).tolist()
@@ -180,15 +180,17 @@ class Validator:
     ) -> tuple[Params, Scenario, float]:
         """The params and scenario to predict with, and the real score."""
         rig = recording.rig
-        task, word = case.task(rig), rig.tasks.word
-        if task and (self.folder / task).is_file():
-            task = str(self.folder / task)
-        believed, scenario, shown = fitting_of(rig).as_recorded(recording, params.believed(), task)
+        course, word = case.course(rig), rig.courses.word
+        if course and (self.folder / course).is_file():
+            course = str(self.folder / course)
+        believed, scenario, shown = fitting_of(rig).as_recorded(
+            recording, params.believed(), course
+        )
         real, needed = shown if case.real is None else case.real, []
         if real is None:
             needed.append(f"`real:` with its score for `{rig.main_score}` (1 for yes, 0 for no)")
-        if rig.tasks.names and not scenario.task:
-            needed.append(f"`{word}:` with a {word} file or one of {', '.join(rig.tasks.names)}")
+        if rig.courses.names and not scenario.course:
+            needed.append(f"`{word}:` with a {word} file or one of {', '.join(rig.courses.names)}")
         if real is None or needed:
             raise UserError(
                 f"{case.bag} cannot tell all about its run; add to its case {', and '.join(needed)}"

@@ -21,7 +21,7 @@ def compare(
     params: Params,
     episodes: int,
     scenario: Scenario,
-    tasks: Sequence[str],
+    courses: Sequence[str],
     advance: Progress,
 ) -> tuple[list[Evaluation], list[Evaluation]]:
     """Each one's scores, and for all but the first how much higher they are than the first's.
@@ -29,16 +29,16 @@ def compare(
     One seed gives every policy the same rigs and starts, which makes a difference far more
     certain than the two scores' own intervals suggest.
     """
-    chosen: Sequence[str | None] = tasks or [None]
+    chosen: Sequence[str | None] = courses or [None]
     played: list[dict[str | None, Signals]] = [{} for _ in pilots]
     for index, pilot in enumerate(pilots):
-        for place, task in enumerate(chosen):
+        for place, course in enumerate(chosen):
             part = part_of(part_of(advance, index, len(pilots)), place, len(chosen))
-            on_task = replace(scenario, task=task)
-            played[index][task] = run_episodes(rig, pilot, params, episodes, on_task, part)
-    scores = [{task: summarise(rig, own[task]) for task in chosen} for own in played]
+            on_course = replace(scenario, course=course)
+            played[index][course] = run_episodes(rig, pilot, params, episodes, on_course, part)
+    scores = [{course: summarise(rig, own[course]) for course in chosen} for own in played]
     differences = [
-        {task: _differences(rig, played[0][task], own[task]) for task in chosen}
+        {course: _differences(rig, played[0][course], own[course]) for course in chosen}
         for own in played[1:]
     ]
     return [Evaluation(rig, s) for s in scores], [Evaluation(rig, d) for d in differences]

@@ -10,13 +10,13 @@ from sim2real.sim.evaluation import Evaluation, summarise
 
 
 def judge(run: Run, policy: Policy, steps: int, levelled_off: bool) -> dict[str, Any]:
-    """As `eval` scores it, on the rig's first task if it has any."""
-    rig, task = run.rig, run.rig.tasks.default
-    trial = Trial(rig, policy, run.params, USUAL_EPISODES, Scenario(task=task, threads=1))
-    evaluation = Evaluation(rig, {task: summarise(rig, trial.scores)})
+    """As `eval` scores it, on the rig's first course if it has any."""
+    rig, course = run.rig, run.rig.courses.default
+    trial = Trial(rig, policy, run.params, USUAL_EPISODES, Scenario(course=course, threads=1))
+    evaluation = Evaluation(rig, {course: summarise(rig, trial.scores)})
     good, verdict, *_ = evaluation.verdict()
-    if len(rig.tasks.names) > 1:
-        verdict += f" That is on {task}; `sim2real eval` scores every {rig.tasks.word}."
+    if len(rig.courses.names) > 1:
+        verdict += f" That is on {course}; `sim2real eval` scores every {rig.courses.word}."
     advice = [*_about_training(run, steps, levelled_off), *trial.about_the_ranges()]
     return {
         "good": good,

@@ -56,7 +56,7 @@ def pose_from(
             (world.velocity(joint) if is_speed else world.position(joint))[rows] = raw[name]
 
 
-def figures(traces: Sequence[Signals], task: str | None) -> list[Figure]:
+def figures(traces: Sequence[Signals], course: str | None) -> list[Figure]:
     """Each part of the true state that moves, against time."""
     moving = [name for name in traces[0] if any(np.ptp(trace[name]) > 1e-9 for trace in traces)]
     names = [name for name in moving if name != "time"][:MOST_FIGURES]

@@ -18,7 +18,7 @@ class Scenario:
     seed: int = 0
     randomise: bool = True  # draw parameters from their ranges, and add noise and jitter
     training: bool = False  # varied starts, short episodes and the curriculum
-    task: str | None = None  # one of the rig's `Tasks`, or a file; with None, the rig makes one up
+    course: str | None = None  # one of the `Courses`, or a file; with None, one is generated
     experiment: str | None = None  # place the rig as this experiment asks, and score nothing
     judged: bool = True  # whether failing or completing the task ends an episode
     seconds: float | None = None  # the episode's length, in place of the rig's own

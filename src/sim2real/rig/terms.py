@@ -1,4 +1,4 @@
-"""The entries of a rig's declaration: its sensors, commands, timing, stops, scores and tasks."""
+"""The entries of a rig's declaration: its sensors, commands, timing, stops, scores and courses."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -154,16 +154,16 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Tasks:
-    """Named settings of the task that a policy is scored on, and that training never sees.
+class Courses:
+    """Named layouts of a task's scene. A policy is scored on them, and training never sees them.
 
     Attributes:
-        word: What the rig's users call one. It is the launch argument and the key in files.
         names: The default first.
+        word: What the rig's users call one. It is the launch argument and the key in files.
     """
 
-    word: str = "task"
     names: tuple[str, ...] = ()
+    word: str = "course"
 
     @property
     def default(self) -> str | None:

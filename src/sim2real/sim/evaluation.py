@@ -38,13 +38,13 @@ def part_of(advance: Progress, index: float, count: float) -> Progress:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A policy's scores on each task, or under None for a rig that has no tasks."""
+    """A policy's scores on each course, or under None for a rig that has no courses."""
 
     rig: TaskSpec
     scores: Mapping[str | None, Mapping[str, Statistic]]
 
     def means(self) -> dict[str, float]:
-        """Each score's mean over the tasks that have it."""
+        """Each score's mean over the courses that have it."""
         parts = self.scores.values()
         found = {n: [part[n].value for part in parts if n in part] for n in self.rig.scores}
         return {name: float(np.mean(values)) for name, values in found.items() if values}
@@ -53,11 +53,11 @@ class Evaluation:
         return verdict_on(self.rig, self.scores)
 
     def as_json(self) -> dict[str, Any]:
-        by_task = {
-            task: {key: v for name, each in part.items() for key, v in each.as_json(name).items()}
-            for task, part in self.scores.items()
+        by_course = {
+            course: {key: v for name, each in part.items() for key, v in each.as_json(name).items()}
+            for course, part in self.scores.items()
         }
-        return by_task.get(None, {f"{self.rig.tasks.word}s": by_task})
+        return by_course.get(None, {f"{self.rig.courses.word}s": by_course})
 
 
 def run_episodes(
@@ -107,26 +107,26 @@ def evaluate(
     params: Params,
     episodes: int,
     scenario: Scenario,
-    tasks: Sequence[str] = (),
+    courses: Sequence[str] = (),
     advance: Progress = no_progress,
 ) -> Evaluation:
     play = partial(run_episodes, rig, policy, params, episodes)
-    return on_each_task(rig, play, scenario, tasks, advance)
+    return on_each_task(rig, play, scenario, courses, advance)
 
 
 def on_each_task(
     rig: TaskSpec,
     play: Callable[[Scenario, Progress], Signals],
     scenario: Scenario,
-    tasks: Sequence[str] = (),
+    courses: Sequence[str] = (),
     advance: Progress = no_progress,
 ) -> Evaluation:
-    """`play` gives each episode's scores. With no `tasks`, it takes all of the rig's."""
-    chosen: Sequence[str | None] = tasks or rig.tasks.names or [None]
+    """`play` gives each episode's scores. With no `courses`, it takes all of the rig's."""
+    chosen: Sequence[str | None] = courses or rig.courses.names or [None]
     scores = {}
-    for index, task in enumerate(chosen):
-        on_task, part = replace(scenario, task=task), part_of(advance, index, len(chosen))
-        scores[task] = summarise(rig, play(on_task, part))
+    for index, course in enumerate(chosen):
+        on_course, part = replace(scenario, course=course), part_of(advance, index, len(chosen))
+        scores[course] = summarise(rig, play(on_course, part))
     return Evaluation(rig, scores)
 
 

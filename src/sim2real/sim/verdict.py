@@ -15,20 +15,20 @@ Scores = Mapping[str, Statistic]
 class Verdict(NamedTuple):
     good: bool
     text: str
-    worst: str | None  # the task
-    faults: Mapping[str | None, list[str]]  # on each task, the scores that are not good
+    worst: str | None  # the course
+    faults: Mapping[str | None, list[str]]  # on each course, the scores that are not good
 
 
-def verdict_on(rig: TaskSpec, by_task: Mapping[str | None, Scores]) -> Verdict:
-    """The text gives the worst task's figures."""
+def verdict_on(rig: TaskSpec, by_course: Mapping[str | None, Scores]) -> Verdict:
+    """The text gives the worst course's figures."""
     wanted = {name: score for name, score in rig.scores.items() if score.good}
     if not wanted:
         text = "Not judged: none of the rig's scores has a `good` range."
-        return Verdict(True, text, next(iter(by_task)), {task: [] for task in by_task})
-    excesses = {task: _excesses(wanted, scores) for task, scores in by_task.items()}
-    faults = {task: [n for n, x in each.items() if x > 0] for task, each in excesses.items()}
-    worst = max(by_task, key=lambda task: (len(faults[task]), sum(excesses[task].values())))
-    clauses = [_clause(name, wanted[name], by_task[worst].get(name)) for name in excesses[worst]]
+        return Verdict(True, text, next(iter(by_course)), {course: [] for course in by_course})
+    excesses = {course: _excesses(wanted, scores) for course, scores in by_course.items()}
+    faults = {course: [n for n, x in each.items() if x > 0] for course, each in excesses.items()}
+    worst = max(by_course, key=lambda course: (len(faults[course]), sum(excesses[course].values())))
+    clauses = [_clause(name, wanted[name], by_course[worst].get(name)) for name in excesses[worst]]
     # One "it" serves a row of clauses.
     clauses[1:] = [
         clause.removeprefix("it ") if before.startswith("it ") else clause
@@ -37,17 +37,17 @@ def verdict_on(rig: TaskSpec, by_task: Mapping[str | None, Scores]) -> Verdict:
     figures = ", and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]]))
     poor = sum(map(bool, faults.values()))
     word = "Poor" if poor else "Good"
-    if len(by_task) == 1:
+    if len(by_course) == 1:
         text = f"{word}: {figures}."
     else:
-        share = f"{poor} of" if 0 < poor < len(by_task) else "all"
-        tasks = f"{share} {len(by_task)} {rig.tasks.word}s"
-        text = f"{word} on {tasks}. On {worst}, the worst, {figures}."
+        share = f"{poor} of" if 0 < poor < len(by_course) else "all"
+        courses = f"{share} {len(by_course)} {rig.courses.word}s"
+        text = f"{word} on {courses}. On {worst}, the worst, {figures}."
     return Verdict(not poor, text, worst, faults)
 
 
 def _excesses(wanted: Mapping[str, Score], scores: Scores) -> dict[str, float]:
-    """A score may have no value on some task, but a policy that earns none is not good."""
+    """A score may have no value on some course, but a policy that earns none is not good."""
     found = {name: excess(wanted[name], scores[name].value) for name in wanted if name in scores}
     return found or dict.fromkeys(wanted, math.inf)
 

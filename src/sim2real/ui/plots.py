@@ -63,23 +63,25 @@ def figures_of(recording: Recording) -> list[Figure]:
     ]
     own = []
     if truth and _has_own_figures(rig):
-        own, truth = rig.figures([truth], recording.details("simulating").get(rig.tasks.word)), {}
+        own, truth = rig.figures([truth], recording.details("simulating").get(rig.courses.word)), {}
     own = [figure for figure in own if not figure.is_constant]
     return own + _of_episode(rig, truth, raw, trace(topics.command), others)
 
 
 def sample_figures(
-    rig: Rig, policy: Pilot, params: Params, scenario: Scenario, tasks: Sequence[str]
+    rig: Rig, policy: Pilot, params: Params, scenario: Scenario, courses: Sequence[str]
 ) -> list[Figure]:
-    """The rig's own figures of each task, or else the worst of a few episodes of the scenario's."""
+    """The rig's own figures of each course, or else the worst of a few episodes."""
 
-    def simulated(task: str | None) -> Simulation:
-        return Simulation(rig, params, policy.settings, SAMPLES, replace(scenario, task=task))
+    def simulated(course: str | None) -> Simulation:
+        return Simulation(rig, params, policy.settings, SAMPLES, replace(scenario, course=course))
 
     if _has_own_figures(rig):
-        traces = {task: trace_episodes(simulated(task), policy) for task in tasks or (None,)}
-        return [figure for task in traces for figure in rig.figures(traces[task], task)]
-    episodes = record_episodes(simulation := simulated(scenario.task), policy)
+        traces = {
+            course: trace_episodes(simulated(course), policy) for course in courses or (None,)
+        }
+        return [figure for course in traces for figure in rig.figures(traces[course], course)]
+    episodes = record_episodes(simulation := simulated(scenario.course), policy)
     scores = simulation.plant.scores()[rig.main_score].astype(float)
     worst = np.argmax([excess(rig.scores[rig.main_score], each) for each in scores])
     return _of_episode(rig, *episodes[worst])

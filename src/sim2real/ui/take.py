@@ -38,14 +38,16 @@ class Take:
         return cls(Scene(rig, world), np.array(seconds), np.array(qpos))
 
     @classmethod
-    def of_recording(cls, recording: Recording, params: Params, task: str | None) -> Self:
+    def of_recording(cls, recording: Recording, params: Params, course: str | None) -> Self:
         """From a simulator's truth, or else from what a real rig's readings tell."""
-        rig, word = recording.rig, recording.rig.tasks.word
-        task = task or recording.details("simulating").get(word)
-        if rig.tasks.names and not task:
-            task = rig.tasks.default
-            notify(f"{recording.path} does not tell its {word}; drawing {task}. See --task")
-        plant = Plant(rig, params, rig.settings(params), 1, Scenario(randomise=False, task=task))
+        rig, word = recording.rig, recording.rig.courses.word
+        course = course or recording.details("simulating").get(word)
+        if rig.courses.names and not course:
+            course = rig.courses.default
+            notify(f"{recording.path} does not tell its {word}; drawing {course}. See --course")
+        plant = Plant(
+            rig, params, rig.settings(params), 1, Scenario(randomise=False, course=course)
+        )
         plant.reset()
         if rig.topics.truth in recording:
             motion = true_motion(recording)

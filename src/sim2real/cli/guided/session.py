@@ -218,7 +218,7 @@ def _checked(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
     hardware = hardware_of(rig)
     valid = ["port", "wiring", "params", "policy", "duration", "armed", *OF_EVERY_RUN]
     valid += ["camera"] if rig.feature(Camera) else []
-    valid += [rig.tasks.word] if rig.tasks.names else []
+    valid += [rig.courses.word] if rig.courses.names else []
     if hardware.amounts and len(hardware.experiments) == 1:  # several would each read it their way
         valid.append(hardware.amounts[0])
     if fault := unknown_name(given, list(dict.fromkeys([*valid, *OF_TRAINING])), "argument"):
@@ -234,7 +234,7 @@ def _checked(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
     setup = Setup(Graph.real(rig, running | {"port": SIMULATED}))
     if given.get("camera", SIMULATED) != SIMULATED:
         mjpeg.checked_url(given["camera"])
-    if rig.tasks.word in given:
+    if rig.courses.word in given:
         simulated_reading(setup)
     if "policy" in given:
         _ = setup.settings

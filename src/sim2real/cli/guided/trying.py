@@ -45,14 +45,14 @@ def _run(session: Session) -> str | None:
     while session.last_run.exists():
         progress.runs += 1
     session.save()
-    task = {word: given[word] for word in [rig.tasks.word] if word in given}
+    course = {word: given[word] for word in [rig.courses.word] if word in given}
     graph = session.graph(
         params=session.params,
         policy=session.policy,
         record=session.last_run,
         duration=duration,
         armed=True,
-        **task,
+        **course,
     )
     try:
         result = run_graph(graph, session.ros)
@@ -97,11 +97,11 @@ def _moved_as_predicted(session: Session) -> bool:
 def _scored_as_predicted(session: Session) -> bool:
     rig, bag = session.rig, session.last_run
     case: dict[str, object] = {"bag": bag.name, "policy": _from_anywhere(session.policy)}
-    task = session.given.get(rig.tasks.word, rig.tasks.default)
-    if task:
-        case[rig.tasks.word] = _from_anywhere(task)
+    course = session.given.get(rig.courses.word, rig.courses.default)
+    if course:
+        case[rig.courses.word] = _from_anywhere(course)
     recording, params = read_recording(bag, rig), rig.params(session.params)
-    if fitting_of(rig).as_recorded(recording, params, task)[2] is None:
+    if fitting_of(rig).as_recorded(recording, params, course)[2] is None:
         case["real"] = _ask_score(rig.main_score)
     write_atomically(cases := bag.with_suffix(".yaml"), yaml_text([case]))
     result = session.call("validate", cases, "--params", session.params, *_naming_the_rig(session))

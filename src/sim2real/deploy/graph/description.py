@@ -48,11 +48,11 @@ class Graph:
 
     @property
     def meanings(self) -> dict[str, str]:
-        meanings, tasks = meanings_for(self.kind), self.rig.tasks
+        meanings, courses = meanings_for(self.kind), self.rig.courses
         if not self.rig.feature(Camera):
             meanings = {k: v for k, v in meanings.items() if k not in ("camera", "pictures")}
-        if self.kind in DRIVEN and tasks.names:
-            meanings[tasks.word] = f"A {tasks.word}'s name or file, in simulation"
+        if self.kind in DRIVEN and courses.names:
+            meanings[courses.word] = f"A {courses.word}'s name or file, in simulation"
         if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
             meanings |= [amounts]
         return meanings

@@ -80,11 +80,11 @@ class Setup:
 
     @property
     def scenario(self) -> Scenario:
-        arguments, tasks = self.arguments, self.rig.tasks
+        arguments, courses = self.arguments, self.rig.courses
         return Scenario(
             seed=arguments.seed,
             randomise=arguments.randomise,
-            task=self.graph.given.get(tasks.word, tasks.default),
+            course=self.graph.given.get(courses.word, courses.default),
             experiment=arguments.experiment,
             judged=not self.graph.is_open,
             seconds=math.inf if arguments.duration or not self.on_task else None,

@@ -57,7 +57,7 @@ def build(step: Step, variant: str | None, wiring: list[str]) -> Build:
 
     image, scenario = (
         read_image(elf.with_suffix(".hex"), rig.name),
-        Scenario(task=rig.tasks.default, judged=False),
+        Scenario(course=rig.courses.default, judged=False),
     )
     bench = lockstep.started(rig, image, student.trained_on, TRIAL_BOARDS, scenario)
     for _ in islice(lockstep.slices(bench), round(TRIAL_SECONDS / bench.slice)):

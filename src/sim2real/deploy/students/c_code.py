@@ -168,7 +168,7 @@ def _test_vector(step: Step, params: Params) -> str:
         return f"{{{', '.join(_literal(each[0]) for each in values)}}}"
 
     rig, ticks = step.student.rig, []
-    plant = Plant(rig, params, step.student.settings, 1, Scenario(task=rig.tasks.default))
+    plant = Plant(rig, params, step.student.settings, 1, Scenario(course=rig.courses.default))
     for raw, commands, stops in islice(play(step, plant), TEST_TICKS):
         readings = [raw[name] for name in step.readings]
         if not np.isfinite(readings).all():  # which plain C has no way to write

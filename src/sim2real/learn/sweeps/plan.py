@@ -87,11 +87,11 @@ def plan_sweep(name: str, overrides: list[str], given: Rig | None = None) -> lis
 def _read_config(path: Path, given: Rig | None) -> tuple[Rig, Config]:
     content = read_yaml(path)
     if isinstance(content, dict) and isinstance(content.get("rig"), str):
-        own_word = f"{rig_of_file(content['rig'], path, given).tasks.word}s"
+        own_word = f"{rig_of_file(content['rig'], path, given).courses.word}s"
         content = {"tasks" if key == own_word else key: value for key, value in content.items()}
     config = validated(Config, content, path)
     rig = rig_of_file(config.rig, path, given)
-    if fault := unknown_name(config.tasks, rig.tasks.names, rig.tasks.word):
+    if fault := unknown_name(config.tasks, rig.courses.names, rig.courses.word):
         raise UserError(f"{path}: {fault}")
     return rig, config
 

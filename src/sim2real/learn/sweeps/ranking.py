@@ -38,7 +38,7 @@ def rank(jobs: list[Job], out: Path) -> tuple[list[Row], list[Sheet], Figure]:
     rows = [[row["variant"], *(with_interval(row, name) for name in names)] for row in ranking]
     sheets = [Sheet("Means over seeds, with 95% intervals", ["variant", *names], rows)]
     if len(ranking[0]["runs"][0]["tasks"]) > 1:
-        sheets.append(_by_task(rig, ranking))
+        sheets.append(_by_course(rig, ranking))
     lines = []
     for place, row in enumerate(ranking, start=1):
         scores = np.array([run.get(score, np.nan) for run in row["runs"]])
@@ -48,30 +48,30 @@ def rank(jobs: list[Job], out: Path) -> tuple[list[Row], list[Sheet], Figure]:
 
 def _read_run(rig: TaskSpec, job: Job, out: Path) -> Row:
     result = json.loads((out / "runs" / job.key / "result.json").read_bytes())
-    figures = _over_tasks(rig, result["scores"])
-    as_trained = _over_tasks(rig, result.get("own_scores", result["scores"]))
+    figures = _over_courses(rig, result["scores"])
+    as_trained = _over_courses(rig, result.get("own_scores", result["scores"]))
     if rig.main_score in as_trained:
         figures[f"{rig.main_score}_as_trained"] = as_trained[rig.main_score]
-    tasks = result["scores"].get(f"{rig.tasks.word}s", {})
-    about = {"seed": job.plan.seed, "folder": f"runs/{job.key}", "tasks": tasks}
+    courses = result["scores"].get(f"{rig.courses.word}s", {})
+    about = {"seed": job.plan.seed, "folder": f"runs/{job.key}", "tasks": courses}
     return {**about, **figures, "steps": result["steps"]}
 
 
-def _by_task(rig: TaskSpec, ranking: list[Row]) -> Sheet:
+def _by_course(rig: TaskSpec, ranking: list[Row]) -> Sheet:
     rows = []
     for row in ranking:
-        for task in row["runs"][0]["tasks"]:
-            seeds = [run["tasks"][task] for run in row["runs"]]
+        for course in row["runs"][0]["tasks"]:
+            seeds = [run["tasks"][course] for run in row["runs"]]
             found = [[each[name] for each in seeds if name in each] for name in rig.scores]
-            rows.append([row["variant"], task, *(np.mean(v) if v else None for v in found)])
+            rows.append([row["variant"], course, *(np.mean(v) if v else None for v in found)])
     return Sheet(
-        f"Means over seeds, by {rig.tasks.word}", ["variant", rig.tasks.word, *rig.scores], rows
+        f"Means over seeds, by {rig.courses.word}", ["variant", rig.courses.word, *rig.scores], rows
     )
 
 
-def _over_tasks(rig: TaskSpec, scores: Row) -> dict[str, float]:
-    """Each score's mean over the tasks that have it, from what `eval --json` would print."""
-    parts = scores.get(f"{rig.tasks.word}s", {None: scores}).values()
+def _over_courses(rig: TaskSpec, scores: Row) -> dict[str, float]:
+    """Each score's mean over the courses that have it, from what `eval --json` would print."""
+    parts = scores.get(f"{rig.courses.word}s", {None: scores}).values()
     found = {name: [part[name] for part in parts if name in part] for name in rig.scores}
     return {name: float(np.mean(values)) for name, values in found.items() if values}
 

@@ -15,7 +15,7 @@ from sim2real.rig.mjcf import read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.robot import RobotSpec
-from sim2real.rig.terms import Tasks, Timing
+from sim2real.rig.terms import Courses, Timing
 from sim2real.rig.world import Part, World
 
 
@@ -27,7 +27,7 @@ class PhysicsSpec(RobotSpec):
     derive: Callable[[Signals], Signals] | None = None  # model fields from parameters
     parts: Sequence[type[Part]] = ()
     timing: Timing = Timing()
-    tasks: Tasks = Tasks()  # the named scenes that it can be placed in
+    courses: Courses = Courses()  # the named scenes that it can be placed in
     variant: Callable[[Any, Any], Any] | None = None  # this rig as some settings change it
     curriculum: Curriculum = field(default_factory=Curriculum)
     truth: Callable[[World], Signals] | None = None  # by default, every joint

@@ -151,14 +151,14 @@ class CarFitting(Fitting):
         return {"weave": weave}, [sentence.format(**weave), *diagnosis.unchecked(recording)]
 
     def as_recorded(
-        self, recording: Recording, params: Params, task: str | None
+        self, recording: Recording, params: Params, course: str | None
     ) -> tuple[Params, Scenario, float | None]:
         """A real car knows neither its course nor how it did: the line also ends at the finish."""
         known = run_of(recording).known or {"battery": REFERENCE_VOLTS, "battery_sag": 0}
         simulated = recording.details("simulating")
         outcome = recording.details("finished").get("outcome") if simulated else None
         completed = None if outcome in UNDECIDED else float(outcome == "completed")
-        return params.fixing(**known), Scenario(task=task or simulated.get("course")), completed
+        return params.fixing(**known), Scenario(course=course or simulated.get("course")), completed
 
     def witnessed(self, recording: Recording, params: Params) -> dict[str, Channel]:
         turning = None if recording.details("simulating") else by_gyro(run_of(recording), params)
@@ -177,11 +177,11 @@ class CarFitting(Fitting):
         return {"time": run.seconds, "x": x, "y": y, "yaw": heading + correction}
 
     def outcome_figures(
-        self, recording: Recording, params: Params, traces: Sequence[Signals], task: str | None
+        self, recording: Recording, params: Params, traces: Sequence[Signals], course: str | None
     ) -> list[Figure]:
         line = Line("", *_steering_error(recording))
         real = Figure("The real car, left of the tape", "s", "", [line])
-        return [real, *recording.rig.figures(traces, task)]
+        return [real, *recording.rig.figures(traces, course)]
 
 
 FITTING = CarFitting(

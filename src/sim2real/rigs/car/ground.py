@@ -23,7 +23,7 @@ def placement(scenario: Scenario) -> tuple[str | None, float, float]:
     """The course, if it is not to be generated, and the car's start on it."""
     if scenario.experiment:
         return PLACEMENTS.get(scenario.experiment, ON_TAPE)
-    return scenario.task, 0.0, 0.0
+    return scenario.course, 0.0, 0.0
 
 
 def add_boxes(spec: mujoco.MjSpec, scenario: Scenario) -> None:

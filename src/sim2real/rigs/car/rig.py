@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real import CONFIG, Command, Hardware, Rig, Tasks, Timing
+from sim2real import CONFIG, Command, Courses, Hardware, Rig, Timing
 from sim2real.rigs.car import (
     baseline,
     control,
@@ -94,7 +94,7 @@ RIG = Rig(
     completion_is_final=lambda world: np.isfinite(world.part(Ground).blocked_at),
     seconds=math.inf,
     scores=referee.SCORES,
-    tasks=Tasks("course", COURSES),
+    courses=Courses(COURSES),
     curriculum=task.CURRICULUM,
     critic=task.critic,
     known_to_critic=task.KNOWN_TO_CRITIC,

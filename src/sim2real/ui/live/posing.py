@@ -32,12 +32,12 @@ class Posing:
 
     def __init__(self, history: History, settings: Settings, simulated: Scenario | None) -> None:
         self._history, rig = history, history.rig
-        scenario = simulated or Scenario(randomise=False, task=rig.tasks.default)
+        scenario = simulated or Scenario(randomise=False, course=rig.courses.default)
         plant = Plant(rig, history.params, settings, 1, scenario, scored=False)
         plant.reset()
         self._world = plant.world
-        # Nothing tells what surrounds a real rig, and a task's scenery would pass for it.
-        is_bare = not simulated and bool(rig.tasks.names)
+        # Nothing tells what surrounds a real rig, and a course's scenery would pass for it.
+        is_bare = not simulated and bool(rig.courses.names)
         self.scene = Scene(replace(rig, dress=None) if is_bare else rig, plant.world)
         model = self.scene.model
         self.bodies = [b for b in range(model.nbody) if not is_bare or model.body_mocapid[b] < 0]

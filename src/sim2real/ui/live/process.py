@@ -105,8 +105,10 @@ def _simulated(setup: Setup, played: Recording | None) -> Scenario | None:
         return None if setup.real else setup.scenario
     if setup.rig.topics.truth not in played:
         return None
-    tasks = setup.rig.tasks
-    return replace(setup.scenario, task=played.details("simulating").get(tasks.word, tasks.default))
+    courses = setup.rig.courses
+    return replace(
+        setup.scenario, course=played.details("simulating").get(courses.word, courses.default)
+    )
 
 
 def _status(summary: Summary, problem: str = "", outcome: str = "", error: str = "") -> Json:

@@ -43,8 +43,8 @@ class Simulator(SteppedSource):
             self._filming = Filming(setup, bus, self._world)
 
     def start(self, interrupted: Callable[[], bool]) -> None:
-        task = {self.rig.tasks.word: self.setup.scenario.task}
-        self.announce("simulating", **task, drawn=sample_at(self._world.values))
+        course = {self.rig.courses.word: self.setup.scenario.course}
+        self.announce("simulating", **course, drawn=sample_at(self._world.values))
         self._arming.ready(0)
         self._offer_reading()
 
