@@ -4,7 +4,8 @@ from pathlib import Path
 
 import sim2real
 
-PAGE = (Path(__file__).parents[2] / "docs" / "rig-api.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "rig-api.md").read_text("utf-8")
 
 
 def described(text):
@@ -13,11 +14,16 @@ def described(text):
     return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
 
 
+def without(text, *headings):
+    return "\n".join(part for part in text.split("\n## ") if not part.startswith(headings))
+
+
 def test_the_page_has_every_field_of_a_rig_and_no_other():
     section = PAGE.partition("## The fields of `Rig`")[2].partition("\n## ")[0]
     assert described(section) == {field.name for field in dataclasses.fields(sim2real.Rig)}
 
 
-def test_the_page_has_every_public_name_and_no_other():
-    sections = PAGE.partition("## Declaring a rig")[2]
-    assert described(sections) | {"Rig", "find_rig"} == set(sim2real.__all__)
+def test_the_pages_have_every_public_name_and_no_other():
+    for_rigs = without(PAGE, "How a rig is found", "The fields of `Rig`")
+    for_drivers = (DOCS / "driver-api.md").read_text("utf-8")
+    assert described(for_rigs) | described(for_drivers) == set(sim2real.__all__)
