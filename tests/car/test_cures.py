@@ -13,8 +13,7 @@ import serial
 from serial.urlhandler import protocol_socket
 
 from sim2real import LinkError, UserError, build_firmware, open_transport
-from sim2real.deploy.avr import toolchain
-from sim2real.deploy.drivers import ports
+from sim2real.deploy.drivers import flashing, ports
 from support.ptys import FakeBootloader, FakeCar
 
 NOBODY = 65534
@@ -39,7 +38,7 @@ def refusal(request):
             if request.param == "driver":
                 open_transport(port, 9600)
             else:
-                toolchain.flash(image, port)
+                flashing.flash(image, port)
         assert "apt install" not in str(refused.value) and "Errno" not in str(refused.value)
         return str(refused.value)
 
@@ -121,6 +120,6 @@ def test_flash_writes_the_image_through_the_bootloader(cli, tmp_path):
 @pytest.mark.long
 @pytest.mark.realtime
 def test_a_board_that_talks_but_cannot_hear_has_its_switch_on_cam(cli, monkeypatch):
-    monkeypatch.setattr(toolchain, "BOOTLOADER_BAUDS", [115200])  # each takes avrdude 6 s
+    monkeypatch.setattr(flashing, "BOOTLOADER_BAUDS", [115200])  # each takes avrdude 6 s
     with FakeCar(deaf_for=999) as fake:
         assert "Upload/Cam switch" in cli.refusal("firmware", "car", "--flash", fake.port)

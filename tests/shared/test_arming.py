@@ -8,7 +8,7 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from sim2real import Command, Stop, find_rig
-from sim2real.control.arming import Arming, Patience, State
+from sim2real.control.arming import Arming, State, Timeouts
 from sim2real.control.safety import Reason, Safety
 
 STALE, DISARM = 0.3, 1.0
@@ -26,7 +26,7 @@ def rig_with(command):
 def machine(command, has_rule=True):
     rig = rig_with(command)
     rule = Safety(rig, rig.reference, rig.settings(rig.reference)) if has_rule else None
-    return Arming(rig, Patience(STALE, DISARM), rule)
+    return Arming(rig, Timeouts(STALE, DISARM), rule)
 
 
 def reading(heat=0, angle=0.0):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sim2real import read_recording
-from sim2real.control import scripted
+from sim2real.control import controller_file as controller_file
 
 FLAT_OUT = """
 class Controller:
@@ -83,6 +83,6 @@ def test_each_episode_has_its_own_instance_which_may_ask_for_the_params(cli, wri
 )
 def test_its_fault_is_shown_in_its_own_terms(cli, write, monkeypatch, text, shown):
     if "sleep" in text:
-        monkeypatch.setattr(scripted, "PATIENCE", 0.5)
+        monkeypatch.setattr(controller_file, "TIMEOUT", 0.5)
     error = cli.refusal("eval", "car", "--policy", write(text), "--episodes", 1)
-    assert all(part in error for part in shown) and "scripted.py" not in error
+    assert all(part in error for part in shown) and "controller_file.py" not in error

@@ -147,7 +147,6 @@ def parts_for(rig: Rig) -> dict[str, Callable[[Rig], Figures]]:
 
 def _shipped(rig: Rig) -> Policy:
     policy = load_policy(rig, None, rig.params())
-    assert isinstance(policy, Policy)
     return policy
 
 

@@ -23,7 +23,7 @@ from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, shown
 from sim2real.deploy.avr import toolchain
-from sim2real.deploy.drivers import ports, saved
+from sim2real.deploy.drivers import flashing, ports, saved
 from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig
@@ -127,7 +127,7 @@ def _delivered(
     if out:
         write_atomically(out, image.read_bytes())
     if port:
-        toolchain.flash(image, port)
+        flashing.flash(image, port)
         if variant:
             ports.save_variant(rig.name, variant)
     return {"hex": str(out or image), "flashed": bool(port)}

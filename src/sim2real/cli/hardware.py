@@ -71,8 +71,8 @@ def emulate(
     as_json: common.Json = False,
 ) -> None:
     """Run the compiled firmware against the simulator, on a serial port, until Ctrl-C."""
-    from sim2real.deploy.avr.emulator import serve
     from sim2real.deploy.avr.image import read_image
+    from sim2real.deploy.drivers.emulated_port import serve
     from sim2real.deploy.drivers.hardware import hardware_of, make_experiment
 
     refuse_existing(link)

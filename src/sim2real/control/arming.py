@@ -23,7 +23,7 @@ MOST_WAITING = 100  # readings that no command has answered
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     """For how long after a reading its command may stay in force (s)."""
 
     stale_after: float = math.inf  # then the motors are stopped
@@ -33,7 +33,7 @@ class Patience:
 class Arming:
     """A command passes only while armed, and only if it answers a fresh reading.
 
-    The safety stop has one, with the rig's `rule`. The source has another, with none, as a second
+    The safety stop has one, with the rig's `Safety`. The source has another, with none, as a second
     lock in case the safety stop itself fails.
 
     Args:
@@ -47,17 +47,17 @@ class Arming:
     def __init__(
         self,
         rig: RobotSpec,
-        patience: Patience,
-        rule: Safety | None = None,
+        timeouts: Timeouts,
+        safety: Safety | None = None,
         on_change: Callable[[Reason | None], None] = lambda reason: None,
     ) -> None:
-        self._rig, self._patience, self._rule, self._on_change = rig, patience, rule, on_change
+        self._rig, self._timeouts, self._safety, self._on_change = rig, timeouts, safety, on_change
         self.state = State.DISARMED
         self.reason: Reason | None = None
         self.halt: Sample = {}
         self._holds_a_reading = any(isinstance(each.safe, str) for each in rig.commands.values())
         self._waiting: dict[int, tuple[float, Sample]] = {}  # by stamp: when heard, and readings
-        self._heard_at = self._fed_at = -math.inf
+        self._heard_at = self._answered_at = -math.inf
 
     def arm(self) -> bool:
         """Lift whatever stops the rig. Returns false if nothing did."""
@@ -66,22 +66,22 @@ class Arming:
         if self.state is State.DISARMED:
             self.state = State.PREPARING
         self.reason = None
-        if self._rule:
-            self._rule.reset()
+        if self._safety:
+            self._safety.reset()
         return True
 
     def ready(self, now: float) -> None:
         """The source can obey. Only readings from here on count."""
         if self.state is State.PREPARING:
-            self.state, self._fed_at = State.ARMED, now
+            self.state, self._answered_at = State.ARMED, now
             self._waiting.clear()
 
     def unready(self) -> None:
         """The source is preparing again, as it does for each arming."""
         if self.state is State.ARMED:
             self.state = State.PREPARING
-            if self._rule:
-                self._rule.reset()
+            if self._safety:
+                self._safety.reset()
 
     def stop(self, reason: Reason) -> None:
         """Hold or disarm, as `reason` says. Once disarmed, the first reason stands."""
@@ -114,16 +114,18 @@ class Arming:
         if self.state is not State.ARMED or stamp not in self._waiting:
             return None
         heard_at, readings = self._waiting[stamp]
-        if heard_at < self._fed_at or now - heard_at > self._patience.stale_after:
+        if heard_at < self._answered_at or now - heard_at > self._timeouts.stale_after:
             return None
-        self._fed_at = heard_at
+        self._answered_at = heard_at
         command, reason = requested, None if _is_finite(requested) else INVALID
-        if self._rule:
+        if self._safety:
             if self.reason:
-                self._rule.slew_from_rest()
-            command = sample_at(self._rule.filter(batch_of_one(readings), batch_of_one(requested)))
-            reason = self._rule.reason()
-        if reason := max(reason, veto, key=_gravity):
+                self._safety.slew_from_rest()
+            command = sample_at(
+                self._safety.filter(batch_of_one(readings), batch_of_one(requested))
+            )
+            reason = self._safety.reason()
+        if reason := max(reason, veto, key=_severity):
             self.stop(reason)
             return None
         self._change(None)
@@ -131,11 +133,11 @@ class Arming:
 
     def watch(self, now: float) -> None:
         """Stop if the command in force has grown old. Call it often."""
-        age, patience = now - self._fed_at, self._patience
-        if self.state is State.ARMED and age > patience.stale_after:
-            sensors_are_silent = now - self._heard_at > patience.stale_after / 2
+        age, timeouts = now - self._answered_at, self._timeouts
+        if self.state is State.ARMED and age > timeouts.stale_after:
+            sensors_are_silent = now - self._heard_at > timeouts.stale_after / 2
             cause = STALE_SENSORS if sensors_are_silent else STALE_COMMAND
-            self.stop(replace(cause, disarms=age > patience.disarm_after))
+            self.stop(replace(cause, disarms=age > timeouts.disarm_after))
 
     def _change(self, reason: Reason | None) -> None:
         if reason != self.reason:
@@ -143,7 +145,7 @@ class Arming:
             self._on_change(reason)
 
 
-def _gravity(reason: Reason | None) -> int:
+def _severity(reason: Reason | None) -> int:
     return 0 if reason is None else 1 + reason.disarms
 
 

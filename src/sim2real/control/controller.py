@@ -8,6 +8,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
 from sim2real.rig.belief import Belief
+from sim2real.rig.memory import State
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.control import ControlSpec
 
@@ -43,6 +44,10 @@ class Layout:
 class Controller:
     """The policy's half of the control step, for a batch. `Safety` is the other half."""
 
+    belief: State[Belief]
+    _frames: State[Array]  # world × frame × entry, oldest first
+    _is_first_tick: State[Array]
+
     def __init__(
         self, rig: ControlSpec, params: Params, settings: Settings, count: int = 1
     ) -> None:
@@ -50,32 +55,32 @@ class Controller:
         self.belief = self._new_belief(params, settings, count)
         blank = self._new_belief(params, settings, 1)
         blank.readings = rig.readings({name: np.zeros(1) for name in rig.all_sensors}, params)
-        frame, remembered = self._look(blank)
+        frame, remembered = self._frame_and_memory(blank)
         self.layout = Layout(tuple(frame), settings.frames, tuple(remembered))
-        self._stack = np.zeros((count, settings.frames, len(frame)), np.float32)
-        self._fresh = np.ones(count, bool)
+        self._frames = np.zeros((count, settings.frames, len(frame)), np.float32)
+        self._is_first_tick = np.ones(count, bool)
 
     def reset(self, rows: Array | None = None) -> None:
         """Forget the run so far, in `rows` or everywhere."""
         belief = self.belief
-        rows = np.arange(len(self._fresh)) if rows is None else rows
+        rows = np.arange(len(self._is_first_tick)) if rows is None else rows
         belief.memory.clear(rows)
-        belief.ticks[rows], self._fresh[rows] = 0, True
+        belief.ticks[rows], self._is_first_tick[rows] = 0, True
         belief.action, belief.requested = (
-            {name: np.where(self._fresh, 0.0, values) for name, values in signals.items()}
+            {name: np.where(self._is_first_tick, 0.0, values) for name, values in signals.items()}
             for signals in (belief.action, belief.requested)
         )
 
     def observe(self, readings: Signals) -> Array:
         """Take in new readings. The first after a reset fills the whole stack."""
         self.belief.readings = readings
-        frame, remembered = self._look(self.belief)
+        frame, remembered = self._frame_and_memory(self.belief)
         newest = np.column_stack(list(frame.values()))
-        self._stack[:, :-1] = self._stack[:, 1:]
-        self._stack[:, -1] = newest
-        np.copyto(self._stack, newest[:, None], where=self._fresh[:, None, None])
-        self._fresh[:] = False
-        return _joined(self._stack, remembered)
+        self._frames[:, :-1] = self._frames[:, 1:]
+        self._frames[:, -1] = newest
+        np.copyto(self._frames, newest[:, None], where=self._is_first_tick[:, None, None])
+        self._is_first_tick[:] = False
+        return _flattened(self._frames, remembered)
 
     def restart(self, rows: Array, readings: Signals) -> Array:
         """`reset` and `observe` for `rows` alone, while the other worlds' runs go on."""
@@ -83,11 +88,11 @@ class Controller:
         self.belief.readings = readings
         starting = self._new_belief(self.belief.params, self.belief.settings, len(rows))
         starting.readings = select(readings, rows)
-        frame, remembered = self._look(starting)
-        self.belief.memory.adopt(rows, starting.memory)
-        self._stack[rows] = np.column_stack(list(frame.values()))[:, None]
-        self._fresh[rows] = False
-        return _joined(self._stack[rows], remembered)
+        frame, remembered = self._frame_and_memory(starting)
+        self.belief.memory.copy_rows(rows, starting.memory)
+        self._frames[rows] = np.column_stack(list(frame.values()))[:, None]
+        self._is_first_tick[rows] = False
+        return _flattened(self._frames[rows], remembered)
 
     def command(self, action: Array) -> Signals:
         """What a network's raw output asks for: NaN, which `Safety` stops, if it is not finite."""
@@ -95,21 +100,21 @@ class Controller:
         valid = np.logical_and.reduce(np.isfinite(action), axis=1)
         clipped = np.where(valid[:, None], np.clip(action, -1, 1), 0).astype(float)
         belief.action = dict(zip(rig.action_names, clipped.T, strict=True))
-        asked = rig.act(belief) if rig.act else self._spanning_limits()
+        asked = rig.act(belief) if rig.act else self._scaled_to_limits()
         if asked.keys() != rig.commands.keys():
             raise UserError(f"`act` must give {', '.join(rig.commands)}, not {', '.join(asked)}")
         belief.requested = asked
         belief.ticks += 1
         return {name: np.where(valid, asked[name], np.nan) for name in rig.commands}
 
-    def _spanning_limits(self) -> Signals:
+    def _scaled_to_limits(self) -> Signals:
         asked = {}
         for name, command in self._rig.commands.items():
             low, high = command.range
             asked[name] = (low + high) / 2 + (high - low) / 2 * self.belief.action[name]
         return asked
 
-    def _look(self, belief: Belief) -> tuple[Signals, Signals]:
+    def _frame_and_memory(self, belief: Belief) -> tuple[Signals, Signals]:
         """The newest frame, and what the rig remembers, which it can read back by name."""
         remembered = self._rig.remember(belief) if self._rig.remember else {}
         for name, values in remembered.items():
@@ -123,5 +128,5 @@ class Controller:
         return belief
 
 
-def _joined(stack: Array, remembered: Signals) -> Array:
+def _flattened(stack: Array, remembered: Signals) -> Array:
     return np.column_stack([stack.reshape(len(stack), -1), *remembered.values()]).astype(np.float32)

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from sim2real.control.policy import Baseline, Pilot
-from sim2real.control.scripted import Scripted
+from sim2real.control.policy import HandWritten, Policy, hand_written_names
 from sim2real.core.errors import UserError
 from sim2real.core.files import check_input
 from sim2real.core.params import Params
@@ -23,15 +22,13 @@ def policy_path(rig: ControlSpec, choice: str | Path | None) -> Path:
     return named_policies(rig).get(choice, Path(choice)) if isinstance(choice, str) else choice
 
 
-def load_policy(rig: ControlSpec, choice: str | Path | None, params: Params) -> Pilot:
+def load_policy(rig: ControlSpec, choice: str | Path | None, params: Params) -> Policy:
     """One of the rig's own by name, a file, or by default the policy in the rig's folder."""
-    if isinstance(choice, str) and choice in rig.baselines:
-        return Baseline(rig, choice, params)
-    if isinstance(choice, str) and choice in rig.controllers:
-        return Scripted(rig.controllers[choice], rig, params)
+    if isinstance(choice, str) and choice in hand_written_names(rig):
+        return HandWritten(rig, choice, params)
     if choice and Path(choice).suffix == ".py":
         check_input(Path(choice))
-        return Scripted(Path(choice), rig, params)
+        return HandWritten(rig, Path(choice), params)
 
     from sim2real.control.policy_file import PolicyFile  # ONNX takes most of a second to load
 

@@ -9,6 +9,7 @@ import numpy as np
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
+from sim2real.rig.memory import State
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.control import ControlSpec
 
@@ -26,7 +27,7 @@ INVALID = Reason("invalid", "the command is not a finite number")
 
 
 class Guard(ABC):
-    """Has the last word on a batch's commands. It keeps its state in the belief's memory."""
+    """Checks commands last, and may change them. Its state is in the belief's memory."""
 
     reasons: list[Reason]
 
@@ -51,6 +52,11 @@ class Safety:
         on_task: False in an experiment or by hand, which skips the stops that belong to the task.
     """
 
+    holding: State[Array]  # the stop that is in force, as an index into `reasons`
+    _belief: State[Belief]
+    _safe: State[Signals]  # what a stop sends
+    _last: State[Signals]  # what was last sent; NaN if the motors are at rest
+
     def __init__(
         self,
         rig: ControlSpec,
@@ -67,7 +73,7 @@ class Safety:
         self._guard = guarded.make_guard(rig, params, settings, count) if guarded else None
         self.reasons = (None, INVALID, *own, *(self._guard.reasons if self._guard else ()))
         self._disarming = [n for n, reason in enumerate(self.reasons) if reason and reason.disarms]
-        self.holding = np.zeros(count, int)  # an index into the reasons
+        self.holding = np.zeros(count, int)
         safes = {name: command.safe for name, command in rig.commands.items()}
         self._held_at = {name: safe for name, safe in safes.items() if isinstance(safe, str)}
         self._safe = {n: np.full(count, 0.0 if n in self._held_at else safes[n]) for n in safes}

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.core.params import Params
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.task import TaskSpec
@@ -24,10 +24,10 @@ class Trial:
     """Plays one batch of episodes, and keeps how each ended and what its rig was like."""
 
     def __init__(
-        self, rig: TaskSpec, pilot: Pilot, params: Params, episodes: int, scenario: Scenario
+        self, rig: TaskSpec, policy: Policy, params: Params, episodes: int, scenario: Scenario
     ) -> None:
-        self._simulation = Simulation(rig, params, pilot.settings, episodes, scenario)
-        for _ in self._simulation.play(pilot):
+        self._simulation = Simulation(rig, params, policy.settings, episodes, scenario)
+        for _ in self._simulation.play(policy):
             pass
         self.scores = self._simulation.plant.scores()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.scenario import Scenario
@@ -17,7 +17,7 @@ from sim2real.sim.statistics import Statistic
 
 def compare(
     rig: TaskSpec,
-    pilots: Sequence[Pilot],
+    policies: Sequence[Policy],
     params: Params,
     episodes: int,
     scenario: Scenario,
@@ -30,12 +30,12 @@ def compare(
     certain than the two scores' own intervals suggest.
     """
     chosen: Sequence[str | None] = courses or [None]
-    played: list[dict[str | None, Signals]] = [{} for _ in pilots]
-    for index, pilot in enumerate(pilots):
+    played: list[dict[str | None, Signals]] = [{} for _ in policies]
+    for index, policy in enumerate(policies):
         for place, course in enumerate(chosen):
-            part = part_of(part_of(advance, index, len(pilots)), place, len(chosen))
+            part = part_of(part_of(advance, index, len(policies)), place, len(chosen))
             on_course = replace(scenario, course=course)
-            played[index][course] = run_episodes(rig, pilot, params, episodes, on_course, part)
+            played[index][course] = run_episodes(rig, policy, params, episodes, on_course, part)
     scores = [{course: summarise(rig, own[course]) for course in chosen} for own in played]
     differences = [
         {course: _differences(rig, played[0][course], own[course]) for course in chosen}

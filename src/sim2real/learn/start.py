@@ -65,7 +65,7 @@ def find_start(rig: TaskSpec, choice: str, params: Params) -> Start:
             raise
         rig = find_rig(rig.name)
         policy = load_policy(rig, choice, rig.params())
-    if not isinstance(policy, Policy):
+    if not policy.gives_actions:
         raise UserError(f"a teacher must be a network or a baseline; {choice} gives no actions")
     if not isinstance(policy, PolicyFile):
         return Start(choice, rig, policy, [], None)

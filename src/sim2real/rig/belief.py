@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Signals
-from sim2real.rig.memory import Memory
+from sim2real.core.signals import Array, Signals
+from sim2real.rig.memory import Memory, State
 from sim2real.rig.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -27,10 +27,15 @@ class Belief(Generic[S]):
         memory: For the rig's own use.
     """
 
+    action: State[Signals]
+    requested: State[Signals]
+    ticks: State[Array]
+    memory: State[Memory]
+
     def __init__(self, params: Params, settings: S, count: int) -> None:
         self.params, self.settings = params, settings
         self.readings: Signals = {}
-        self.action: Signals = {}
-        self.requested: Signals = {}
+        self.action = {}
+        self.requested = {}
         self.ticks = np.zeros(count, int)
         self.memory = Memory(count)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.control.safety import INVALID
 from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.figures import Figure, Line
@@ -62,7 +62,7 @@ class Evaluation:
 
 def run_episodes(
     rig: TaskSpec,
-    policy: Pilot,
+    policy: Policy,
     params: Params,
     episodes: int,
     scenario: Scenario,
@@ -103,7 +103,7 @@ def summarise(rig: TaskSpec, episodes: Signals) -> dict[str, Statistic]:
 
 def evaluate(
     rig: TaskSpec,
-    policy: Pilot,
+    policy: Policy,
     params: Params,
     episodes: int,
     scenario: Scenario,
@@ -166,7 +166,7 @@ class Episode(NamedTuple):
     sent: Signals
 
 
-def record_episodes(simulation: Simulation, policy: Pilot) -> list[Episode]:
+def record_episodes(simulation: Simulation, policy: Policy) -> list[Episode]:
     """One in each world."""
     world, plant, ticks = simulation.world, simulation.plant, []
     was_running = [np.ones(simulation.count, bool)]
@@ -182,6 +182,6 @@ def record_episodes(simulation: Simulation, policy: Pilot) -> list[Episode]:
     ]
 
 
-def trace_episodes(simulation: Simulation, policy: Pilot) -> list[Signals]:
+def trace_episodes(simulation: Simulation, policy: Policy) -> list[Signals]:
     """The `time` and the true state, over one episode in each world."""
     return [episode.truth for episode in record_episodes(simulation, policy)]

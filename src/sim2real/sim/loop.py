@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sim2real.control.controller import Controller
-from sim2real.control.policy import Pilot, Policy
+from sim2real.control.policy import Policy
 from sim2real.control.safety import Safety
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
@@ -58,16 +58,17 @@ class Simulation:
         self.world.action = self.controller.belief.action
         return self._follow(requested)
 
-    def play(self, pilot: Pilot) -> Iterator[Array]:
+    def play(self, policy: Policy) -> Iterator[Array]:
         """Run one episode in each world, yielding rewards after the reset and after every step."""
-        pilot.reset()
+        policy.attach(self.controller.belief, self.world)
+        policy.reset()
         observation = self.reset()
         yield np.zeros(self.count)
         while (running := self.world.running.copy()).any():
-            if isinstance(pilot, Policy):
-                observation, reward = self.step(pilot.act(observation))
+            if policy.gives_actions:
+                observation, reward = self.step(policy.act(observation))
             else:
-                observation, reward = self._follow(pilot.request(self.controller, observation))
+                observation, reward = self._follow(policy.request(self.controller, observation))
             yield reward * running
 
     def _follow(self, requested: Signals) -> tuple[Array, Array]:

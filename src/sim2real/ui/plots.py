@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line, check_picture_suffix
 from sim2real.core.files import write_atomically
@@ -69,7 +69,7 @@ def figures_of(recording: Recording) -> list[Figure]:
 
 
 def sample_figures(
-    rig: Rig, policy: Pilot, params: Params, scenario: Scenario, courses: Sequence[str]
+    rig: Rig, policy: Policy, params: Params, scenario: Scenario, courses: Sequence[str]
 ) -> list[Figure]:
     """The rig's own figures of each course, or else the worst of a few episodes."""
 

@@ -8,7 +8,7 @@ from typing import Self
 import mujoco
 import numpy as np
 
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.core.errors import notify
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
@@ -29,7 +29,7 @@ class Take:
     qpos: Array  # sample × coordinate
 
     @classmethod
-    def of_policy(cls, rig: Rig, policy: Pilot, params: Params, scenario: Scenario) -> Self:
+    def of_policy(cls, rig: Rig, policy: Policy, params: Params, scenario: Scenario) -> Self:
         simulation = Simulation(rig, params, policy.settings, 1, scenario, scored=False)
         world, seconds, qpos = simulation.world, [], []
         for _ in simulation.play(policy):

@@ -13,18 +13,11 @@ from platformdirs import user_cache_path
 from sim2real.core.errors import UserError
 from sim2real.core.files import read_bytes, staged
 from sim2real.core.shipped import FIRMWARE
-from sim2real.deploy.drivers.cures import serial_cure
 
 PACKAGES = "make gcc gcc-avr arduino-core-avr arduino-mk avrdude libsimavr-dev libelf-dev"
 INSTALL = f"on Debian or Ubuntu: apt install {PACKAGES}"
 CHIP_FLASH, CHIP_RAM = 32768, 2048  # bytes
 END = ":00000001FF"  # the last line of a .hex file
-BOOTLOADER_BAUDS = 115200, 57600  # boards come with one of two bootloaders
-NO_BOOTLOADER = (
-    "the bootloader does not answer. If the board has an Upload/Cam switch, set it to Upload; "
-    "unplug any module on pins 0 and 1, and close other programs that use the port. If its L LED "
-    "stays lit or flickers, cut all its power for a moment"
-)
 
 
 def has_firmware(rig: str) -> bool:
@@ -62,9 +55,7 @@ def read_hex(path: Path) -> bytes:
         given, code = Path(name, "given.hex"), Path(name, "code")
         given.write_text("\n".join(text.split()), "utf-8")
         command = ["avr-objcopy", "-I", "ihex", "-O", "binary", given.name, code.name]
-        if _failure_of(command, given.parent) is not None or not text.rstrip().upper().endswith(
-            END
-        ):
+        if run_tool(command, given.parent) is not None or not text.rstrip().upper().endswith(END):
             raise UserError(f"{path} is not a whole Intel HEX file")
         if code.stat().st_size > CHIP_FLASH:
             raise UserError(f"{path} holds more than the ATmega328P's {CHIP_FLASH:,} bytes")
@@ -73,21 +64,6 @@ def read_hex(path: Path) -> bytes:
 
 def build_emulator() -> Path:
     return _built("emulator", "emulator.so", "cc") / "emulator.so"
-
-
-def flash(image: Path, port: str) -> None:
-    if "://" in port:
-        raise UserError(f"a board is flashed over USB, not {port}: see `sim2real ports`")
-    device = port if os.name == "nt" else str(Path(port).absolute())  # avrdude runs elsewhere
-    command = ["avrdude", "-p", "atmega328p", "-c", "arduino", "-P", device, "-D"]
-    command += ["-U", f"flash:w:{image.name}:i"]
-    for baud in BOOTLOADER_BAUDS:
-        if (failure := _failure_of([*command, "-b", str(baud)], image.parent)) is None:
-            return
-        if "not in sync" not in failure and "not responding" not in failure:
-            cure = serial_cure(failure) or f"avrdude failed:\n{failure}"
-            raise UserError(f"{port}: {cure}")
-    raise UserError(f"{port}: {NO_BOOTLOADER}")
 
 
 def _built(name: str, goal: str, compiler: str, added: Mapping[str, str] | None = None) -> Path:
@@ -106,16 +82,16 @@ def _built(name: str, goal: str, compiler: str, added: Mapping[str, str] | None 
             (scratch / name).mkdir(parents=True)
             for path, content in files.items():
                 (scratch / path).write_bytes(content)
-            if (failure := _failure_of(["make", goal], scratch / name)) is not None:
+            if (failure := run_tool(["make", goal], scratch / name)) is not None:
                 raise UserError(f"make failed (for what it needs, {INSTALL}):\n{failure}")
     return folder / name
 
 
-def _failure_of(command: list[str], folder: Path) -> str | None:
-    """Run a tool, and return its last words if it fails."""
+def run_tool(command: list[str], folder: Path) -> str | None:
+    """Returns the end of its error output if it fails, and otherwise None."""
     if not shutil.which(command[0]):
         raise UserError(f"{command[0]} is missing; {INSTALL}")
-    # An outer make's flags must not reach this one, and cures go by English words.
+    # An outer make's flags must not reach this one, and its errors are matched in English.
     environment = {**os.environ, "MAKEFLAGS": "", "LC_ALL": "C"}
     done = subprocess.run(
         command, cwd=folder, capture_output=True, errors="replace", env=environment

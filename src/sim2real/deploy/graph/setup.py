@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pydantic import TypeAdapter, ValidationError
 
 from sim2real.control.loading import SHIPPED, load_policy
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError, notify
 from sim2real.core.identity import refusing_other_robots
 from sim2real.core.outputs import refuse_existing
@@ -50,7 +50,7 @@ class Setup:
         self.namespace = checked_namespace(arguments.namespace)
 
     @cached_property
-    def policy(self) -> Pilot:
+    def policy(self) -> Policy:
         with self._loading():
             return load_policy(self.rig, self.arguments.policy, self.params)
 

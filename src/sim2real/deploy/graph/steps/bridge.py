@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.control.arming import STALE_COMMAND, STALE_SENSORS, Arming, Patience, State
+from sim2real.control.arming import STALE_COMMAND, STALE_SENSORS, Arming, State, Timeouts
 from sim2real.control.safety import INVALID, Reason
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample
@@ -50,8 +50,8 @@ class Bridge(Source):
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
         super().__init__(setup, role, bus)
         self._driver = setup.driver()
-        patience = Patience(self.rig.stale_after, self.rig.disarm_after + LAST_WORD)
-        self._arming = Arming(self.rig, patience, on_change=self._on_change)
+        timeouts = Timeouts(self.rig.stale_after, self.rig.disarm_after + LAST_WORD)
+        self._arming = Arming(self.rig, timeouts, on_change=self._on_change)
         self._connected = self._noticed = False
         self._heard: deque[Heard] = deque(maxlen=64)
         self._latencies: deque[float] = deque(maxlen=100_000)  # s

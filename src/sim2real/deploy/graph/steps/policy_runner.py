@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from sim2real.control.controller import Controller
-from sim2real.control.policy import Policy
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
@@ -25,10 +24,10 @@ class PolicyRunner(Step):
 
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
         super().__init__(setup, role, bus)
-        self._pilot = setup.policy
+        self._policy = setup.policy
         self._controller = Controller(self.rig, setup.params, setup.settings)
         self._preview = Controller(self.rig, setup.params, setup.settings)  # while disarmed
-        self._runs_disarmed = isinstance(self._pilot, Policy)
+        self._runs_disarmed = self._policy.gives_actions
         self._resumes = self._runs_disarmed and bool(self.rig.feature(Mobile))
         self._is_armed = False
         self._clock = 0.0  # s, the rig's own at the last reading
@@ -39,7 +38,7 @@ class PolicyRunner(Step):
             self._begin_run()
         self._publish = bus.publisher(self.topics.requested)
         self.on_readings(self._answer)
-        trained_on = (self._pilot.trained_on or setup.params).parameters
+        trained_on = (self._policy.trained_on or setup.params).parameters
         ranges = {name: entry.range for name, entry in trained_on.items()}
         self.announce("policy", settings=setup.settings.model_dump(), ranges=ranges)
 
@@ -80,11 +79,11 @@ class PolicyRunner(Step):
 
     def _begin_run(self) -> None:
         self._preview.reset()
-        self._pilot.reset()
+        self._policy.reset()
         if not self._resumes:
             self._controller.reset()
 
     def _ask(self, reading: Reading) -> Sample:
         controller = self._controller if self._is_armed else self._preview
         observation = controller.observe(batch_of_one(reading.calibrated))
-        return sample_at(self._pilot.request(controller, observation))
+        return sample_at(self._policy.request(controller, observation))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
-from sim2real.control.arming import Arming, Patience, State
+from sim2real.control.arming import Arming, State, Timeouts
 from sim2real.control.safety import INVALID, Reason, Safety
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
@@ -24,7 +24,7 @@ from sim2real.rig.topics import NANOSECONDS
 
 SERVICE = Reason("stopped", "the stop service was called")
 LET_GO = Reason("let_go", "`sim2real drive` has ended or gone quiet")
-SIMULATED = Patience(10.0, 10.0)  # a simulated rig waits for the graph, so only a hang is stale
+SIMULATED = Timeouts(10.0, 10.0)  # a simulated rig waits for the graph, so only a hang is stale
 ARM_WITHIN = 1.0  # s, after which whoever asked for it no longer expects the rig to move
 
 
@@ -35,8 +35,8 @@ class SafetyStop(Step):
         self._rule = rule = Safety(rig, setup.params, setup.settings, on_task=setup.on_task)
         rehearsal = batch_of_one(self.blank_reading().calibrated)
         rule.filter(rehearsal, rig.safe_command(rehearsal))
-        patience = Patience(rig.stale_after, rig.disarm_after) if setup.real else SIMULATED
-        self._arming = Arming(rig, patience, rule, self._on_change)
+        timeouts = Timeouts(rig.stale_after, rig.disarm_after) if setup.real else SIMULATED
+        self._arming = Arming(rig, timeouts, rule, self._on_change)
         self._tally = StopTally(asked_for=(SERVICE, LET_GO, SUSPENDED))
         self._standing = StandingRequest(rig) if setup.graph.is_open else None
         self._hand = Hand(setup)

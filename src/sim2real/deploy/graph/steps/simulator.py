@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.control.arming import Arming, Patience, State
+from sim2real.control.arming import Arming, State, Timeouts
 from sim2real.control.safety import Reason
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, sample_at
@@ -29,7 +29,7 @@ class Simulator(SteppedSource):
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
         super().__init__(setup, role, bus)
         self._publish_truth = bus.publisher(self.topics.truth)
-        self._arming = Arming(self.rig, Patience())  # it waits, so no command is ever late
+        self._arming = Arming(self.rig, Timeouts())  # it waits, so no command is ever late
         self._episodes, self._repeats = Episodes(setup), repeats_episodes(setup)
         self._world = self._episodes.world
         self._outcomes: Counter[str] = Counter()

@@ -11,42 +11,41 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sim2real.control.controller import Controller
-from sim2real.control.policy import Pilot
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Sample, Signals, gather
+from sim2real.core.signals import Sample, Signals, gather
 from sim2real.rig.specs.robot import RobotSpec
 
 T = TypeVar("T")
-PATIENCE = 5.0  # s for one call. A real rig's motors are stopped long before.
-LOADING_PATIENCE = 120.0  # s, as the file may import large libraries
+SAVED_SETTINGS = "SIM2REAL_SETTINGS"  # where an exported controller keeps its policy's
+TIMEOUT = 5.0  # s for one call. A real rig's motors are stopped long before.
+LOADING_TIMEOUT = 120.0  # s, as the file may import large libraries
 
 
-class Scripted(Pilot):
+class ControllerFile:
     """A file's `Controller` class, with a new instance for each world and each run."""
 
     def __init__(self, path: Path, rig: RobotSpec, params: Params) -> None:
-        self.settings = rig.settings(params)
         self._path, self._rig, self._calls = path, rig, 0
         if not path.is_file():
             raise UserError(f"{path}: no such file")
         # Appended, so that its neighbours can be imported but hide none of our libraries.
         sys.path.append(str(path.absolute().parent))
-        names = self._guarded(lambda: runpy.run_path(str(path)), LOADING_PATIENCE)
+        names = self._run_watched(lambda: runpy.run_path(str(path)), LOADING_TIMEOUT)
         kind = names.get("Controller")
         if not isinstance(kind, type) or not callable(getattr(kind, "act", None)):
             raise UserError(f"{path} needs a class Controller with a method act(self, readings)")
+        self.settings = rig.settings(params, names.get(SAVED_SETTINGS))
         offered = {"params": params, "rate": self.settings.rate}
         wanted = offered.keys() & inspect.signature(kind).parameters.keys()
         self._new_instance = lambda: kind(**{name: offered[name] for name in wanted})
         self.reset()
 
     def reset(self) -> None:
-        self._instances = [self._guarded(self._new_instance, LOADING_PATIENCE)]
+        self._instances = [self._run_watched(self._new_instance, LOADING_TIMEOUT)]
 
-    def request(self, controller: Controller, observation: Array) -> Signals:
-        readings = controller.belief.readings
+    def commands(self, readings: Signals) -> Signals:
+        """What each world's instance asks for."""
         rows = zip(*(values.tolist() for values in readings.values()), strict=True)
 
         def ask_each() -> list[Any]:
@@ -58,7 +57,7 @@ class Scripted(Pilot):
                 self._calls += 1
             return answers
 
-        return gather([self._checked(answer) for answer in self._guarded(ask_each, PATIENCE)])
+        return gather([self._checked(answer) for answer in self._run_watched(ask_each, TIMEOUT)])
 
     def _checked(self, answer: Any) -> Sample:
         commands = self._rig.commands
@@ -76,7 +75,7 @@ class Scripted(Pilot):
                 raise UserError(f"{wrong}; {name!r} is {value!r}, which is not a finite number")
         return {name: float(value) for name, value in asked.items()}
 
-    def _guarded(self, work: Callable[[], T], patience: float) -> T:
+    def _run_watched(self, work: Callable[[], T], timeout: float) -> T:
         """Run the user's code on a thread of its own, so that a hang can be seen and shown."""
         results: list[T] = []
         failures: list[BaseException] = []
@@ -92,7 +91,7 @@ class Scripted(Pilot):
             worker.start()
             while worker.is_alive() and calls != self._calls:
                 calls = self._calls
-                worker.join(patience)
+                worker.join(timeout)
         if failures:
             where = self._own_lines(traceback.extract_tb(failures[0].__traceback__))
             what = "".join(traceback.format_exception_only(failures[0])).rstrip()
@@ -100,7 +99,7 @@ class Scripted(Pilot):
         if not results:
             stack = traceback.extract_stack(sys._current_frames().get(worker.ident or 0))
             raise UserError(
-                f"{self._path} hangs: it gave no answer in {patience:g} s, and was at\n"
+                f"{self._path} hangs: it gave no answer in {timeout:g} s, and was at\n"
                 + self._own_lines(stack).rstrip()
             )
         return results[0]
