@@ -1,12 +1,14 @@
 """The logged commands of some windows, as they reach each simulated world."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sim2real.core.signals import Array, Signals
 from sim2real.identify.run import BREAK, Run
 from sim2real.rig.world import World
+from sim2real.sim.delay import Timeline
 
 BETWEEN_RUNS = 10.0  # s of the safe command, where runs are laid end to end
 # A value that is no parameter. At 1, commands wait for the next reading, however late that comes.
@@ -16,62 +18,55 @@ AT_ONCE = 64  # steps whose commands are worked out together
 
 
 class LoggedCommands:
-    """What reaches each world's actuators: its run's commands, after that world's delay.
-
-    A step's mean command is a difference of the commands' integral over time. So it changes
-    smoothly with the delay, and a fit can find delays that are a fraction of a step.
-    """
+    """What reaches each world's actuators: its run's commands, after that world's delay."""
 
     def __init__(
         self, runs: Sequence[Run], owners: Array, began: Array, world: World, jitter: float
     ) -> None:
         """For each world, `owners` has the index of its run, and `began` its start in that (s)."""
-        self._rig = runs[0].rig
+        rig, self._world = runs[0].rig, world
         offsets = np.cumsum([0, *(run.seconds[-1] + 2 * BETWEEN_RUNS for run in runs[:-1])])
-        times, self._sent = [], {name: np.empty(0) for name in self._rig.commands}
-        for run, offset in zip(runs, offsets, strict=True):
-            assert run.commands is not None
-            times.append(offset + np.r_[-BETWEEN_RUNS, run.seconds, run.seconds[-1] + 1])
-            for name, command in self._rig.commands.items():
-                logged = np.nan_to_num(run.commands[name])  # a motor that was not logged rested
-                before = logged[0] if isinstance(command.safe, str) else command.safe
-                self._sent[name] = np.r_[self._sent[name], before, logged, logged[-1]]
-        self._times = np.concatenate(times)
-        noise = jitter * np.random.default_rng(1).standard_normal(len(self._times))
-        self._times = np.maximum.accumulate(self._times + noise)
-        self._integrals = self._integrated(self._times)
-        self._paced: tuple[Array, Array, Signals] | None = None
-        if (paced := world.values.get(PACED)) is not None:
+        times = np.concatenate(
+            [
+                offset + np.r_[-BETWEEN_RUNS, run.seconds, run.seconds[-1] + 1]
+                for run, offset in zip(runs, offsets, strict=True)
+            ]
+        )
+        times += jitter * np.random.default_rng(1).standard_normal(len(times))
+        times = np.maximum.accumulate(times)
+        sent = np.hstack([_padded_commands(run) for run in runs])
+        self._timeline = Timeline(rig.commands, times[None], sent[:, None], sent[:, :1].copy())
+        self._paced: Timeline | None = None
+        if PACED in world.values:
             longer = [np.diff(run.seconds) - run.ticks.mean() for run in runs]
             late = np.concatenate(
                 [np.r_[0, np.where(each < BREAK, each, 0), 0, 0] for each in longer]
             )
-            paced_times = np.maximum.accumulate(self._times + late)
-            self._paced = paced, paced_times, self._integrated(paced_times)
-        tick, start = np.array([run.ticks.mean() for run in runs])[owners], began + offsets[owners]
-        start = start - self._rig.timing.usual_delay(world.values, tick) + world.values.get(LATE, 0)
-        self._starts = {n: start - world.value(c.delay) for n, c in self._rig.commands.items()}
+            self._paced = replace(self._timeline, times=np.maximum.accumulate(times + late)[None])
+        tick = np.array([run.ticks.mean() for run in runs])[owners]
+        delay = rig.timing.usual_delay(world.values, tick) - world.values.get(LATE, 0)
+        self._start = began + offsets[owners] - delay
 
     def steps(self, first: int, count: int, seconds: float) -> Iterator[Signals]:
         """The commands in each of some steps of so many seconds. A window starts with step 0."""
-        for start in range(first, first + count, AT_ONCE):
-            edges = seconds * np.arange(start, min(start + AT_ONCE, first + count) + 1)
-            block = {name: self._between(name, edges).T.copy() for name in self._rig.commands}
-            for index in range(len(edges) - 1):
-                yield {name: each[index] for name, each in block.items()}
+        world, names = self._world, self._timeline.commands
+        step, end = np.full(world.count, seconds), first + count
+        for index in range(first, end, AT_ONCE):
+            steps = world, self._start + index * seconds, step, min(AT_ONCE, end - index)
+            block = self._timeline.in_steps(*steps)
+            if self._paced:
+                share = np.outer([each.blend for each in names.values()], world.values[PACED])
+                block += share * (self._paced.in_steps(*steps) - block)
+            for commands in block:
+                yield dict(zip(names, commands, strict=True))
 
-    def _between(self, name: str, edges: Array) -> Array:
-        """As world × step."""
-        times = self._starts[name][:, None] + edges
-        if not self._rig.commands[name].blend:
-            return self._sent[name][np.searchsorted(self._times, times[:, 1:]) - 1]
-        integrals = np.interp(times, self._times, self._integrals[name])
-        if self._paced:
-            share, paced_times, paced = self._paced
-            integrals += share[:, None] * (np.interp(times, paced_times, paced[name]) - integrals)
-        return np.diff(integrals) / np.diff(edges)
 
-    def _integrated(self, times: Array) -> Signals:
-        return {
-            n: np.r_[0, np.cumsum(sent[:-1] * np.diff(times))] for n, sent in self._sent.items()
-        }
+def _padded_commands(run: Run) -> Array:
+    """As command × row, with one more row for before the run and one for after it."""
+    assert run.commands is not None
+    rows = []
+    for name, command in run.rig.commands.items():
+        logged = np.nan_to_num(run.commands[name])  # a motor that was not logged rested
+        before = logged[0] if isinstance(command.safe, str) else command.safe
+        rows.append(np.r_[before, logged, logged[-1]])
+    return np.array(rows, float)

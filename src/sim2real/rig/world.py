@@ -143,6 +143,11 @@ class Part:
     def actuate(self, command: Signals, seconds: Array) -> None:
         """A physics step of `seconds` follows, which is 0 in the worlds that do not step."""
 
+    @property
+    def acts(self) -> bool:
+        """Whether `actuate` has work to do. If no part's has, MuJoCo runs a whole tick at once."""
+        return type(self).actuate is not Part.actuate
+
     def update(self, seconds: Array) -> None:
         """A tick of `seconds` is over, and the sensors are about to be read."""
 

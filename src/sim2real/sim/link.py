@@ -8,9 +8,9 @@ import numpy as np
 from sim2real.core.signals import Array, Signals, batch_of_one
 from sim2real.rig.terms import Command, Timing
 from sim2real.rig.world import Quantity, World, evaluate
+from sim2real.sim.delay import INSTANT, Timeline
 
 LONG_AGO = -1e6  # s
-INSTANT = 1e-9  # s, so that rounding cannot decide whether a command has arrived
 
 
 class Link:
@@ -24,11 +24,15 @@ class Link:
         self._period = 1 / world.settings.rate
         shape = world.count, self._depth()
         self._due, self._answers = np.zeros(shape), np.zeros(shape)  # s; the latter its reading's
-        self._sent = {name: np.zeros(shape) for name in commands}
-        self._safe = {name: np.zeros(world.count) for name in commands}
+        self._sent, self._safe = (
+            np.zeros((len(commands), *shape)),
+            np.zeros((len(commands), shape[0])),
+        )
+        self._timeline = Timeline(commands, self._due, self._sent, self._safe, timing.watchdog)
         self._busy, self._stalled = np.zeros((2, world.count))  # s left
         self._is_lossy = bool(timing.drops or timing.busy or timing.stall_rate)
         world.command = {name: np.zeros(world.count) for name in commands}
+        self.during(np.ones(world.count), 1)  # compiles now, and not in a running rig's first tick
 
     def reset(self, rows: Array) -> None:
         self._due[rows], self._answers[rows] = LONG_AGO, np.nan
@@ -42,35 +46,25 @@ class Link:
 
     def rest_at(self, rows: Array, safe: Signals) -> None:
         """What the actuators of `rows` do before the first command, and after a time-out."""
-        for name, values in safe.items():
-            self._safe[name][rows] = self._world.command[name][rows] = values
-            self._sent[name][rows] = values[:, None]
+        for index, name in enumerate(self._commands):
+            self._safe[index, rows] = self._world.command[name][rows] = safe[name]
+        self._sent[:, rows] = self._safe[:, rows, None]
 
     def send(self, command: Signals, tick: Array, noisy: Array) -> None:
         """Offer a command that answers the newest reading. The next one is `tick` s away."""
         due = np.maximum(self._world.time + self._delay(tick, noisy), self._due[:, -1])
         delivered = self._gets_through(tick) if self._is_lossy else True
-        newest = [(self._due, due), (self._answers, self._world.time)]
-        for queue, value in *newest, *((self._sent[name], command[name]) for name in self._sent):
-            queue[:, :-1] = queue[:, 1:]
+        sent = np.array([command[name] for name in self._commands])
+        for queue, value in (self._due, due), (self._answers, self._world.time), (self._sent, sent):
             # A command that is lost leaves the one before it standing twice.
-            queue[:, -1] = np.where(delivered, value, queue[:, -1])
+            newest = np.where(delivered, value, queue[..., -1])
+            queue.ravel()[:-1] = queue.ravel()[1:]  # one move shifts every row
+            queue[..., -1] = newest
 
-    def during(self, step: Array, steps: int) -> Signals:
-        """What the actuators get in each of the next physics steps, as world × step."""
-        ends = self._world.time[:, None] + step[:, None] * np.arange(1, steps + 1)
-        shares = self._shares(ends, step)
-        commands = {}
-        for name, command in self._commands.items():
-            own = shares
-            if command.delay or not command.blend:
-                # A command that is not blended is the one in force at the step's end.
-                length = step if command.blend else np.full_like(step, INSTANT)
-                own = self._shares(ends - self._world.value(command.delay)[:, None], length)
-                own = own if command.blend else own.round()
-            commands[name] = np.einsum("wsq,wq->ws", own, self._sent[name])
-            commands[name] += (1 - own.sum(axis=2)) * self._safe[name][:, None]
-        return commands
+    def during(self, step: Array, steps: int) -> list[Signals]:
+        """What the actuators get in each of the next physics steps."""
+        block = self._timeline.in_steps(self._world, self._world.time, step, steps)
+        return [dict(zip(self._commands, each, strict=True)) for each in block]
 
     def report(self) -> None:
         """Tell the world which command is now in force."""
@@ -79,23 +73,8 @@ class Link:
         newest = np.arange(world.count), np.maximum(arrived.sum(axis=1) - 1, 0)
         world.command_age = world.time - self._answers[newest]
         world.timed_out = world.time - self._due[newest] > self._timing.watchdog + INSTANT
-        world.command = {
-            name: np.where(world.timed_out, self._safe[name], sent[newest])
-            for name, sent in self._sent.items()
-        }
-
-    def _shares(self, ends: Array, length: Array) -> Array:
-        """The share of each step for which each command is in force, as world × step × command.
-
-        A command holds from when it is due until the next one is, or the watchdog stops it.
-        """
-        following = np.column_stack([self._due[:, 1:], np.full(len(ends), np.inf)])
-        over = np.minimum(following, self._due + self._timing.watchdog)
-
-        def share_after(moment: Array) -> Array:
-            return np.clip((ends[:, :, None] - moment[:, None]) / length[:, None, None], 0, 1)
-
-        return share_after(self._due) - share_after(over)
+        in_force = np.where(world.timed_out, self._safe, self._sent[:, *newest])
+        world.command = dict(zip(self._commands, in_force, strict=True))
 
     def _delay(self, tick: Array, noisy: Array) -> Array:
         world, timing = self._world, self._timing

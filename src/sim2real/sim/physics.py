@@ -83,13 +83,41 @@ class Physics:
         for part in self.world.parts.values():
             part.actuate(command, seconds)
 
-    def step(self, command: Signals, seconds: Array) -> None:
-        """One physics step, of its own length in each world. Where that is 0, nothing moves."""
+    def step(self, command: Signals, seconds: Array, refresh: bool = True) -> None:
+        """One physics step, of its own length in each world. Where that is 0, nothing moves.
+
+        Args:
+            refresh: Whether to bring the model's sensors up to date, which costs a third more.
+        """
         world, stepping = self.world, seconds > 0
         self.actuate(command, seconds)
         self._step_lengths[:] = np.where(stepping, seconds, self.timestep)
-        world.batch.step(stepping, stage=self._stage)
+        stage = self._stage if refresh else mujoco.mjtStage.mjSTAGE_NONE.value
+        world.batch.step(None if stepping.all() else stepping, stage=stage)
         world.time += seconds
+
+    @property
+    def has_acting_parts(self) -> bool:
+        """Whether Python must run between one physics step and the next."""
+        return any(part.acts for part in self.world.parts.values())
+
+    def roll_out(self, commands: list[Signals], step: Array, counts: Array) -> None:
+        """Many steps in one call of MuJoCo, each with its command. Only if no part acts."""
+        batch = self.world.batch
+        controls = np.empty((self.world.count, len(commands), batch.ctrl.shape[1]))
+        for index, command in enumerate(commands):
+            self.actuate(command, step * (counts > index))
+            controls[:, index] = batch.ctrl
+        self._step_lengths[:] = step
+        for count in np.unique(counts[counts > 0]).tolist():
+            rows = np.flatnonzero(counts == count)
+            batch.rollout(count, controls[rows, :count], record=(), ids=rows)
+        self.world.time += step * counts
+
+    def refresh(self, stepped: Array) -> None:
+        """Bring the model's sensors up to date, if the rig reads any."""
+        if self._stage:
+            self.world.batch.forward(stepped, stage=self._stage)
 
     @property
     def diverged(self) -> Array:

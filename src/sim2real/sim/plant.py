@@ -92,19 +92,14 @@ class Plant:
         tick = self._clock.next_tick(self._noisy) * self.world.running
         self._link.send(command, tick, self._noisy)
         counts, step = self._divide(tick)
-        commands = self._link.during(step, counts.max())
-        for index in range(counts.max()):
-            self._step(
-                {name: each[:, index] for name, each in commands.items()}, step, counts > index
-            )
+        self._run_steps(self._link.during(step, int(counts.max())), step, counts)
         self._link.report()
         return tick
 
     def advance(self, command: Signals, seconds: float) -> None:
         """Hold a command with no link in the way, as a board's pins do."""
         counts, step = self._divide(np.full(self.world.count, seconds))
-        for index in range(counts.max()):
-            self._step(command, step, counts > index)
+        self._run_steps([command] * counts.max(), step, counts)
 
     def finish_tick(self, seconds: Array, stopped: Array | None = None) -> None:
         """Update the parts, take a reading, end the episodes that are over, and score."""
@@ -158,9 +153,17 @@ class Plant:
             part.update(seconds)
         self.raw = self._sensing.read(self._noisy)
 
-    def _step(self, command: Signals, step: Array, stepping: Array) -> None:
-        self._physics.step(command, step * stepping)
-        self._sensing.record(stepping)
+    def _run_steps(self, commands: list[Signals], step: Array, counts: Array) -> None:
+        """There is a command for each step. Each world takes its own count of them."""
+        physics, sensing = self._physics, self._sensing
+        if not (sensing.looks_back or physics.has_acting_parts):
+            physics.roll_out(commands, step, counts)
+        else:
+            for index, command in enumerate(commands):
+                stepping = counts > index
+                physics.step(command, step * stepping, refresh=sensing.looks_back_at_model_sensors)
+                sensing.record(stepping)
+        physics.refresh(counts > 0)
 
     def _divide(self, seconds: Array) -> tuple[Array, Array]:
         """Each world's time as a whole number of physics steps, and their length (s)."""

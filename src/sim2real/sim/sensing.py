@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from numba import njit
 
 from sim2real.core.signals import Array, Signals, batch_of_one
 from sim2real.rig.checks import one_each
@@ -22,6 +23,10 @@ def true_value(world: World, source: Source) -> Array:
     return world.velocity(joint) if quantity == "velocity" else world.sensor(source)
 
 
+def is_of_a_joint(source: Source) -> bool:
+    return isinstance(source, str) and source.endswith((".position", ".velocity"))
+
+
 class Sensing:
     def __init__(self, world: World, sensors: Mapping[str, Sensor], timestep: float) -> None:
         self._world, self._sensors = world, sensors
@@ -30,7 +35,10 @@ class Sensing:
         longest = max((evaluate(s.lag, worst)[0] + s.over for s in looking_back), default=0.0)
         # A tick is divided into steps that may be down to about half as long as the model's own.
         kept = math.ceil(2 * longest / timestep) + 2
-        self._past = Past(world, [each.source for each in looking_back], kept)
+        sources = [each.source for each in looking_back]
+        self._past = Past(world, sources, kept)
+        self.looks_back = bool(sources)  # so that each physics step must be recorded
+        self.looks_back_at_model_sensors = not all(map(is_of_a_joint, sources))
 
     def reset(self, rows: Array) -> None:
         self._past.reset(rows)
@@ -77,7 +85,7 @@ class Past:
         self._times = np.zeros((world.count, kept))
         self._values = {source: np.zeros((world.count, kept)) for source in sources}
         self._newest = np.zeros(world.count, int)
-        self._worlds = np.arange(world.count)
+        self._firsts = kept * np.arange(world.count)  # where each ring starts, laid end to end
 
     def reset(self, rows: Array) -> None:
         """Before an episode, everything is taken to have stood still."""
@@ -92,16 +100,24 @@ class Past:
         if not self._values:
             return
         self._newest = (self._newest + stepped) % self._kept
-        newest = self._worlds, self._newest
-        self._times[newest] = self._world.time
+        newest = self._firsts + self._newest
+        self._times.ravel()[newest] = self._world.time
         for source, values in self._values.items():
-            values[newest] = true_value(self._world, source)
+            values.ravel()[newest] = true_value(self._world, source)
 
     def at(self, source: Source, time: Array) -> Array:
         """By a straight line between the two steps on either side."""
-        later_steps = np.clip((self._times > time[:, None]).sum(axis=1), 1, self._kept - 1)
-        before = self._worlds, (self._newest - later_steps) % self._kept
-        after = self._worlds, (self._newest - later_steps + 1) % self._kept
-        share = (time - self._times[before]) / (self._times[after] - self._times[before])
-        values = self._values[source]
-        return values[before] + share * (values[after] - values[before])
+        return _interpolate(self._times, self._values[source], self._newest, time)
+
+
+@njit(cache=True)
+def _interpolate(times: Array, values: Array, newest: Array, time: Array) -> Array:
+    result, kept = np.empty(len(time)), times.shape[1]
+    for world in range(len(time)):
+        before = newest[world] - 1  # a negative index goes round the ring
+        while times[world, before] > time[world] and newest[world] - before < kept - 1:
+            before -= 1
+        earlier, later = times[world, before], times[world, before + 1]
+        change = values[world, before + 1] - values[world, before]
+        result[world] = values[world, before] + (time[world] - earlier) / (later - earlier) * change
+    return result

@@ -71,6 +71,10 @@ class Actuators(Part):
                 state = world.model.actuator(actuator.name).actadr[0]
                 world.batch.act[fresh, state] = actuator.gear * world.position(joint.name)[fresh]
 
+    @property
+    def acts(self) -> bool:
+        return bool(self._backlash) or any(self._present.values())
+
     def actuate(self, command: Signals, seconds: Array) -> None:
         for joint in self.joints:
             if joint.actuator and (effects := self._present[joint.name]):
