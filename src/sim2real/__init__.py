@@ -19,7 +19,7 @@ __all__ = [
     "Mobile", "Steering", "Plant", "Baseline", "run_episodes", "gather", "Choices", "Mirror",
     # Holding it to recordings in a way of its own.
     "Fitting", "Stage", "Unknown", "Fit", "Estimate", "pooled",
-    "Problem", "solve", "split", "open_loop_channels",
+    "Problem", "Probe", "solve", "split", "open_loop_channels",
     "Recording", "Run", "Replay", "Channel", "hold_from_rest", "read_for_fit", "read_recording",
     # A jointed robot, from its model.
     "Robot", "JointFitting", "RealRobot", "RosTopics",

@@ -32,6 +32,7 @@ from sim2real.identify.fit import Estimate, Fit, pooled
 from sim2real.identify.fitting import Fitting, read_for_fit
 from sim2real.identify.held_out import split
 from sim2real.identify.prior import Unknown
+from sim2real.identify.probe import Probe
 from sim2real.identify.problem import Problem
 from sim2real.identify.replay import Replay, hold_from_rest
 from sim2real.identify.run import Run

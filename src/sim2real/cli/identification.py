@@ -186,7 +186,7 @@ def validate(
     as_json: common.Json = False,
 ) -> None:
     """Does the simulator predict what real runs did? Exits with 1 if it does not."""
-    from sim2real.identify.validation import Validator, read_cases
+    from sim2real.deploy.validation import Validator, read_cases
     from sim2real.sim.evaluation import part_of
     from sim2real.ui.page import write_page
 

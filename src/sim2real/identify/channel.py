@@ -71,7 +71,6 @@ def open_loop_channels(
     tolerances: Mapping[str, float],
     window: float,
     warm_up: float,
-    led: Sequence[str] = (),
     regime: Callable[[Run], Array] = lambda run: np.zeros(len(run.seconds), int),
     sensors: Mapping[str, Sensor] | None = None,
 ) -> dict[str, Channel]:
@@ -83,14 +82,14 @@ def open_loop_channels(
         sensors: Models of the signals, if they are not the rig's own sensors.
     """
     models = sensors or runs[0].rig.sensors
-    followed = [models[name].source for name in led]
-    models = {name: models[name] for name in tolerances if models[name].source not in followed}
+    models = {name: models[name] for name in tolerances}
     windows = [(run, span) for run in runs for span in run.spans(window, run.logged(models))]
     if not windows:
         return {}
     parts: dict[str, list[Array]] = {name: [] for name in models}
     for first in range(0, len(windows), MOST_WINDOWS):
-        replay = Replay(params, windows[first : first + MOST_WINDOWS], led, warm_up)
+        replay = Replay(params, windows[first : first + MOST_WINDOWS], warm_up)
+        models = {name: each for name, each in models.items() if name not in replay.forced}
         for name, predicted in replay.simulate(models, strict=False).items():
             measured = replay.measured(name)
             columns = np.array([measured, predicted[0], measured - replay.start(name)[:, None]])
@@ -122,7 +121,7 @@ def grown_noise(
     """
     if not (windows := [(run, span) for run in runs for span in run.spans(window)][:MOST_WINDOWS]):
         return dict.fromkeys(noises, 0.0)
-    replay, rng, starts = Replay(params, windows, (), warm_up), np.random.default_rng(0), {}
+    replay, rng, starts = Replay(params, windows, warm_up), np.random.default_rng(0), {}
     for name, noise in noises.items():
         clean = replay.start(name)
         starts[name] = np.array([clean, clean + noise * rng.standard_normal(len(clean))])

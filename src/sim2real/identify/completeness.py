@@ -2,12 +2,11 @@
 
 from sim2real.core.errors import UserError
 from sim2real.data.bags.recording import Recording
-from sim2real.deploy.students.finding import id_in
 
 
 def refuse_cut_short(recording: Recording) -> None:
     """A bag that is of no experiment passes, since any length of a run is a run."""
-    if id_in(recording):
+    if recording.student_id:
         raise UserError(
             f"{recording.path} was driven on board, so a fit would take the link to have no delay. "
             "Leave it out; `compare` and `validate` take it"

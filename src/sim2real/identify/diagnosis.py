@@ -16,7 +16,6 @@ from sim2real.identify.fit import Estimate
 from sim2real.identify.fitting import fitting_of
 from sim2real.identify.probe import Probe
 from sim2real.identify.run import Span
-from sim2real.identify.slips import find_slip
 from sim2real.identify.suspects import Explanation, Ranges, explain
 from sim2real.rig.declaration import Rig
 
@@ -31,8 +30,6 @@ MOST_WINDOWS = 0.85  # the share that must be followed, for the cause to be know
 MOSTLY_NOISE = 0.8  # of an error
 STANDS_OUT = 3.0  # times the error of a calm window
 MOST_EXAMINED = 8  # windows with a sudden error
-SLIPPED_SHARE = 1 / 3  # of them, that slips must explain
-FEWEST_SLIPS = 2  # since chance can give one
 FROZEN = 0.02  # of its tolerance, within which a reading has not changed
 OF_THE_SIMULATOR = ("simulating", "params")  # events that tell what a simulated rig really was
 
@@ -110,12 +107,12 @@ class Diagnosis:
         everywhere = [span for _, span in stage.windows([run], SURVEYED)]
         errors = probe.errors(everywhere, values)
 
-        slips = self._slips(probe, everywhere, errors, values) if stage.led else []
-        is_explained = np.quantile(errors, 0.5 if slips else MOST_WINDOWS) < TOO_LARGE
+        outliers = self._outliers(probe, everywhere, errors, values)
+        is_explained = np.quantile(errors, 0.5 if outliers else MOST_WINDOWS) < TOO_LARGE
         if frozen := self._frozen(probe, found):
             return frozen
         if not is_explained:  # then a parameter that helps may only be standing in for the cause
-            return [*slips, *self._poorly_followed(probe, found, errors)]
+            return [*outliers, *self._poorly_followed(probe, found, errors)]
         if len(found.culprits) > 1 and _rms(found.before) < NOTICEABLE:
             found = replace(found, culprits=[])  # likelier than faults that hide each other
         self._keep(probe, found)
@@ -123,7 +120,7 @@ class Diagnosis:
             self.figures.append(_figure(probe, spans, found))
         causes = [self._culprit(probe, found, each) for each in found.culprits]
         causes = list({each.statement: each for each in reversed(causes)}.values())[::-1]
-        return [*slips, *causes, *([] if slips else self._sudden(probe, everywhere, errors))]
+        return [*outliers, *causes, *([] if outliers else self._sudden(probe, everywhere, errors))]
 
     def _keep(self, probe: Probe, found: Explanation) -> None:
         sure = {name for each in found.culprits if len(each) == 1 for name in each}
@@ -153,23 +150,17 @@ class Diagnosis:
         statement = " Or else: ".join(statements)
         return self._wording.finding(list(values), statement, evidence)
 
-    def _slips(
+    def _outliers(
         self, probe: Probe, spans: list[Span], errors: Array, values: dict[str, float]
     ) -> list[Finding]:
         sudden = errors > max(STANDS_OUT * np.quantile(errors, 0.25), NOTICEABLE)
         worst = np.argsort(-errors)[: min(sudden.sum(), MOST_EXAMINED)]
-        slips = [slip for i in sorted(worst) if (slip := find_slip(probe, spans[i], values))]
-        if len(slips) < max(FEWEST_SLIPS, SLIPPED_SHARE * len(worst)):
+        found = self._fitting.explain_outliers(probe, [spans[i] for i in sorted(worst)], values)
+        if not found:
             return []
-        joint = probe.stage.led[0]
-        size = f"{np.median([s.size for s in slips]):.2g} {probe.run.rig.sensors[joint].unit}"
-        evidence = (
-            f"The error in {probe.signals} leaps in {sudden.sum()} of {len(spans)} windows. In "
-            f"{len(slips)} of the {len(worst)} worst, at {_times([s.seconds for s in slips])}, it "
-            f"is just as if the {joint} had slipped from its count, by about {size}; a knock or a "
-            "jump in the reading fits less well."
-        )
-        return [self._wording.finding(["lost_steps"], f"The {joint} loses steps.", evidence)]
+        cause, statement, evidence = found
+        leaps = f"The error in {probe.signals} leaps in {sudden.sum()} of {len(spans)} windows."
+        return [self._wording.finding([cause], statement, f"{leaps} {evidence}")]
 
     def _frozen(self, probe: Probe, found: Explanation) -> list[Finding]:
         """A dead sensor would otherwise pass for friction, or for a motor with no strength."""

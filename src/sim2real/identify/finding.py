@@ -11,7 +11,7 @@ from typing import Any
 from sim2real.core.errors import UserError
 from sim2real.core.files import Strict, read_yaml, validated
 from sim2real.data.bags.recording import Recording
-from sim2real.deploy.drivers.hardware import Hardware
+from sim2real.rig.real import RealFeature
 
 UNEXPLAINED = "unexplained"
 BARE_UNITS = ("fraction", "ratio", "coefficient", "1", "")
@@ -112,7 +112,7 @@ class Wording:
 
     def unexplained(self, statement: str, evidence: str, advice: str) -> Finding:
         is_new = self._experiment != "wiring"
-        step = "doctor armed:=true" if self._rig.feature(Hardware) and is_new else "fit"
+        step = "doctor armed:=true" if self._rig.feature(RealFeature) and is_new else "fit"
         return self.with_step(step, UNEXPLAINED, statement, evidence, advice)
 
     def with_step(

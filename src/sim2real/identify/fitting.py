@@ -22,6 +22,7 @@ from sim2real.identify.fit import Estimate, Fit, pooled
 from sim2real.identify.held_out import split
 from sim2real.identify.hints import Hints
 from sim2real.identify.prior import Unknown
+from sim2real.identify.probe import Probe
 from sim2real.identify.problem import Advance
 from sim2real.identify.procedure import Procedure
 from sim2real.identify.replay import Replay, open_loop
@@ -52,7 +53,6 @@ class Fitting:
         free: The parameters to fit. By default, all that have a range.
         window: Seconds of open loop. An unstable rig falls, whatever the model.
         warm_up: Seconds of earlier commands to play before a window; more than the longest delay.
-        led: Readings to follow as logged, in a run whose commands were not.
         regimes: The kinds of motion that `regime` tells apart, each with its experiment.
         agrees_within: The difference in the main score at which simulator and rig disagree.
     """
@@ -61,7 +61,6 @@ class Fitting:
     free: Sequence[str] | None = None
     window: float = 0.2
     warm_up: float = 0.1
-    led: Sequence[str] = ()
     regimes: Mapping[str, str | None] = field(default_factory=lambda: {"moving": None})
     agrees_within: float = 0.2
 
@@ -148,7 +147,7 @@ class Fitting:
     def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
         """What was measured, beside what the recording's commands give open loop."""
         runs = [self.run(recording, params)]
-        if runs[0].commands is None and not self.led:
+        if runs[0].commands is None and not runs[0].forcing:
             raise UserError(f"{recording.path} holds no commands, so there is nothing to replay")
         return self.replayed(runs, params, self.tolerances_for(runs, params))
 
@@ -157,9 +156,9 @@ class Fitting:
     ) -> dict[str, Channel]:
         """The same for several runs. Those with no commands count only if none has any."""
         driven = [run for run in runs if run.commands is not None]
-        runs, led = (self.with_starts(driven, params), ()) if driven else (runs, self.led)
+        runs = self.with_starts(driven, params) if driven else runs
         window = self.replayed_window()
-        return open_loop_channels(runs, params, tolerances, window, self.warm_up, led, self.regime)
+        return open_loop_channels(runs, params, tolerances, window, self.warm_up, self.regime)
 
     def readings_in(self, run: Run, span: Span, params: Params) -> Signals:
         """For `predict`: what the robot's sensors would read, open loop over a span."""
@@ -225,6 +224,21 @@ class Fitting:
             for name, entry in params.parameters.items()
             if np.ptp(params.plausible(name)) and (is_few or name in (self.free or params.varying))
         }
+
+    def explain_outliers(
+        self, probe: Probe, spans: Sequence[Span], values: Mapping[str, float]
+    ) -> tuple[str, str, str] | None:
+        """For `compare`: a fault of this rig that shows as sudden errors, and is no parameter.
+
+        Args:
+            probe: The fit in which the errors show.
+            spans: The few windows whose errors stand out most, in order of time.
+            values: The values of the probe's unknowns that fit best.
+
+        Returns:
+            The cause's name in causes.yaml, a statement and the evidence; or None.
+        """
+        return None
 
     def remarks(self, recording: Recording) -> tuple[dict[str, object], list[str]]:
         """What else `compare` should say of a run: keys for its JSON, and sentences."""

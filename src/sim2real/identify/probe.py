@@ -13,8 +13,10 @@ from sim2real.identify.starts import Leftovers
 
 @dataclass(frozen=True)
 class Probe:
+    """A `Stage` on one run. The stage `predicts` each signal to its tolerance."""
+
     run: Run
-    stage: Stage  # its `predicts` are tolerances
+    stage: Stage
     params: Params
 
     @property
@@ -24,9 +26,13 @@ class Probe:
     def problem(self, windows: Sequence[Window]) -> Problem:
         return self.stage.problem(windows, self.params)
 
+    def residuals(self, windows: Sequence[Window], values: Mapping[str, float]) -> Leftovers:
+        """What remains of the error under these values, once each window's start is fitted."""
+        return Leftovers(self.problem(windows), values)
+
     def errors(self, spans: Sequence[Span], values: Mapping[str, float]) -> Array:
         """Each window's RMS error, in tolerances."""
-        return Leftovers(self.problem([(self.run, span) for span in spans]), values).rms
+        return self.residuals([(self.run, span) for span in spans], values).rms
 
     def in_units(self, error: float) -> str:
         """An error in tolerances, as the user would measure it."""

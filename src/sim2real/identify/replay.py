@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, gather
 from sim2real.identify.commands import LoggedCommands
 from sim2real.identify.run import Run, Span
 from sim2real.rig.scenario import Scenario
@@ -26,8 +26,6 @@ class Replay:
 
     Args:
         windows: Each a run and a span of its readings.
-        led: Readings that are not predicted but followed as logged. The rig's parts get them in
-            the command's place.
         warm_up: Seconds of earlier commands that are played first, since they may still be on
             their way at a window's start. The joints are then set to the start's state.
         parts_only: Leaves MuJoCo out, for signals that the rig's parts work out by themselves.
@@ -38,7 +36,6 @@ class Replay:
         self,
         params: Params,
         windows: Sequence[tuple[Run, Span]],
-        led: Sequence[str] = (),
         warm_up: float = 0.1,
         parts_only: bool = False,
         timestep: float | None = None,
@@ -54,7 +51,7 @@ class Replay:
         self._counts = np.ceil(np.nanmax(self.times, axis=1) / self._step).astype(int) + 1
         self.size = len(windows) * int(self._counts.max())  # steps in one trial
         self._warm_up_steps = round(warm_up / self._step)
-        self._paths = {name: self._smooth_paths(name) for name in led}
+        self.forced = self._forced_signals() if self.runs[0].forcing else {}
 
     def measured(self, name: str) -> Array:
         """A signal as window × sample, padded with NaN."""
@@ -131,9 +128,8 @@ class Replay:
             if sensor.lag and name in state:
                 lags = world.value(sensor.lag).reshape(trials, -1)
                 state[name] = state[name] + (self.start(name, lags) - self.starts[name]).ravel()
-        paths = {name: np.tile(path, (trials, 1)) for name, path in self._paths.items()}
-        for name, path in paths.items():  # at the path's own speed, or the first step is a jolt
-            state[name], state[f"{name}_speed"] = path[:, 0], (path[:, 1] - path[:, 0]) / self._step
+        paths = {name: np.tile(path, (trials, 1)) for name, path in self.forced.items()}
+        state |= {name: path[:, 0] for name, path in paths.items()}
 
         def place() -> None:
             self._rig.place(world, rows, state)
@@ -190,11 +186,12 @@ class Replay:
         by_run = {n: [run.known.get(n, self._params[n]) for run in self.runs] for n in names}
         return {name: np.array(values)[self.owners] for name, values in by_run.items()}
 
-    def _smooth_paths(self, name: str) -> Array:
+    def _forced_signals(self) -> Signals:
+        """What the runs' `forcing` imposes, as window × physics step."""
         steps = np.minimum(np.arange(self._counts.max() + 1), self._counts[:, None])
         times = self.began[:, None] + self._step * steps
         pairs = zip(self.windows, times, strict=True)
-        return np.array([run.smooth_path(name, span, at) for (run, span), at in pairs])
+        return gather([run.forcing(run, span, at) for (run, span), at in pairs if run.forcing])
 
     @staticmethod
     def _padded(rows: list[Array]) -> Array:

@@ -1,11 +1,10 @@
 """A recording as plain signals over time, and what can be read straight off it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
-import scipy
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.signals import Array, Signals, select
@@ -17,7 +16,6 @@ Span = tuple[int, int]  # a window's first reading, and the one after its last
 BREAK = 0.25  # s between readings that no window may span
 FEWEST_READINGS = 20  # of a run
 FEWEST_IN_WINDOW = 4
-BANDWIDTH = 150.0  # rad/s, above which the wiggles of a logged path are taken for noise
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,9 @@ class Run:
         assumed: Stand-ins for readings that were not logged, from which a replay can start.
         skipped: True at the readings that the user asked to have left out.
         hidden: True at the readings that no window may hold: those, and any that are held out.
+        forcing: Makes a replay impose some signals, such as a joint's logged path, in place of the
+            commands. It takes the run, a window and the times of the physics steps, and returns
+            those signals at those times. The rig's parts receive them as their command.
     """
 
     rig: RecordingSpec
@@ -45,6 +46,7 @@ class Run:
     assumed: Signals = field(default_factory=dict)
     skipped: Array | bool = False
     hidden: Array | bool = False
+    forcing: Callable[["Run", Span, Array], Signals] | None = None
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
@@ -113,13 +115,6 @@ class Run:
             changes = np.flatnonzero(np.diff((whole_windows + breaks)[start:end])) + start + 1
             spans += pairwise([start, *changes.tolist(), end])
         return [(start, end) for start, end in spans if end - start >= FEWEST_IN_WINDOW]
-
-    def smooth_path(self, name: str, span: Span, seconds: Array) -> Array:
-        """A signal between its readings, at times within one window."""
-        near = slice(max(span[0] - 4, 0), span[1] + 4)
-        smoothing = 1 / np.diff(self.seconds[near]).mean() / BANDWIDTH**4
-        spline = scipy.interpolate.make_smoothing_spline
-        return spline(self.seconds[near], self[name][near], lam=smoothing)(seconds)
 
     def tick_timing(self) -> tuple[float, float]:
         """The share of ticks that were missed, and the standard deviation (s) of their lateness."""

@@ -39,7 +39,6 @@ class Stage:
         window: Seconds of open loop, or a function that gives them at each reading of a run.
         overlaps: How many windows hold each reading. More than one makes the answer depend less on
             where a rhythmic run happens to be cut.
-        led: Signals that are followed as logged, so that their model's errors do not leak in.
         parts_only: Leaves MuJoCo out, for signals that the rig's parts work out by themselves.
         per_run: Parameters that take a value of their own in each run, such as a sensor's zero.
             They are fitted and dropped, as they say nothing of the next run.
@@ -55,7 +54,6 @@ class Stage:
     window: float | Callable[[Run], Array]
     overlaps: int = 1
     warm_up: float = 0.1
-    led: Sequence[str] = ()
     parts_only: bool = False
     per_run: Mapping[str, Unknown] = field(default_factory=dict)
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
@@ -110,7 +108,7 @@ class Stage:
     def replay(
         self, windows: Sequence[Window], params: Params, step: float | None = None
     ) -> Replay:
-        return Replay(params, windows, self.led, self.warm_up, self.parts_only, step)
+        return Replay(params, windows, self.warm_up, self.parts_only, step)
 
     def problem(self, windows: Sequence[Window], params: Params) -> Problem:
         """Whatever is no unknown has its value in `params`."""

@@ -45,6 +45,10 @@ class Leftovers:
         freedom = np.maximum(self.known.sum(axis=1) - self.by_start.shape[2], 1)
         return np.sqrt(np.square(self.errors).sum(axis=1) / freedom)
 
+    def white_noise(self, window: int) -> float:
+        """The variance of the part of one window's errors that is new in each sample."""
+        return noise_variance(self.errors[window, None])
+
     def of(self, changes: Array) -> Array:
         """What a better start leaves of window × signal × sample changes."""
         scaled = np.where(self.known, (changes / self._noise).reshape(self.known.shape), 0)

@@ -29,8 +29,13 @@ class Column:
         target_of: For a command that is a position to go to, the column of that position.
         turns: Whether it is an angle that a log may wrap, and that is unwrapped. Its target
             is moved to the same turn.
-        hangs_from: For an angle that is 0 when it hangs, the joint that carries it. Its zero is
-            checked against the way that it swings, and may be declared `upright`.
+        first_turn: For such an angle, the middle of the turn in which its first row is put, if
+            the log wraps it or its zero is changed.
+        named_zeros: Words that `--zero` accepts, each with what the log then reads where the rig
+            reads 0. The first is assumed, so its value must be 0.
+        detect_zero: Checks the zero of a log for which the user gave none. It takes `time` and the
+            log's columns. It returns None if the zero seems right, and otherwise the zero that the
+            motion shows, as a number or one of `named_zeros`.
         rate_of: The column of which it is the speed. It shares that column's names, and is
             checked against it.
         lag: The seconds by which the rig's own measurement of that speed is late. Where this is
@@ -50,9 +55,15 @@ class Column:
     is_command: bool = False
     target_of: str | None = None
     turns: bool = False
-    hangs_from: str | None = None
+    first_turn: float = 0.0
+    named_zeros: Mapping[str, float] = field(default_factory=dict)
+    detect_zero: Callable[[Signals], str | float | None] | None = None
     rate_of: str | None = None
     lag: float | None = None
+
+    @property
+    def assumed_zero(self) -> str:
+        return next(iter(self.named_zeros), "")
 
     @classmethod
     def command(cls, name: str, unit: str, also: Sequence[str] = (), **more: Any) -> Self:

@@ -66,6 +66,11 @@ class Recording:
     def simulated(self) -> bool:
         return any(event.word in SIMULATED for event in self.events)
 
+    @property
+    def student_id(self) -> str | None:
+        """The id of the student that drove, if the run was driven on the robot's own board."""
+        return self.details("policy").get("on_board")
+
     def details(self, word: str) -> dict[str, Any]:
         """Those of the last event with this word; empty if there was none."""
         return next((event.details for event in self.events[::-1] if event.word == word), {})

@@ -23,7 +23,7 @@ from sim2real.data.logs.scales import ASSUMED, DATASET, FILE, FLAG, RIG, Scale, 
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
 from sim2real.data.logs.table import FEWEST_ROWS, Numbers, Table
 from sim2real.data.logs.turns import unwrapped
-from sim2real.data.logs.zeros import check_hanging, find_zero
+from sim2real.data.logs.zeros import check_zero, parse_zero
 from sim2real.rig.columns import Column, LogFormat
 
 TIMED = 0.9  # of each column's values, beside which a clock must have one
@@ -94,7 +94,8 @@ def _read_table(
     for name, column in declared.items():
         if name in measured and name in columns:
             each = measured[name]
-            zero = each.zero or ("hanging (assumed)" if column.hangs_from else "as logged")
+            assumed = f"{column.assumed_zero} (assumed)" if column.named_zeros else "as logged"
+            zero = each.zero or assumed
             taken[name] = Taken(each.heading, each.scale.unit, each.scale.source, zero)
         elif column.rate_of in columns and (column.lag is not None or name in wrong):
             columns[name] = derived_speed(rows.seconds, columns[column.rate_of], column.lag or 0)
@@ -151,8 +152,7 @@ def _checked_columns(
     odd = unit_warnings(start.lines, table.line, kept, sound)
     warnings += [f"{table.origin}: {each}" for each in odd]
     for each in kept.values():
-        if each.column.hangs_from and not each.zero:
-            check_hanging(table.origin, each, sound)
+        check_zero(table.origin, each, sound)
     return columns, {name for name, fault in faults.items() if fault is Fault.WRONG_SPEED}
 
 
@@ -227,7 +227,7 @@ def _measure(
         source = RIG if size != 1 and scale.source != FLAG else scale.source
         scale = Scale(unit, size * scale.factor, source, size * (scale.offset - origin))
     if zero:
-        scale = replace(scale, offset=scale.offset - find_zero(column, zero, scale))
+        scale = replace(scale, offset=scale.offset - parse_zero(column, zero, scale))
     elif conversion and conversion.zero:
         zero = f"{conversion.zero:g} ({REASONS[RIG]})"
     values = values * scale.factor + scale.offset

@@ -12,7 +12,6 @@ from sim2real.rig.columns import Column
 ROUNDING = 0.02  # rad, by which a wrapped angle may span more than a turn
 NEAR = 1.0  # rad. A step that is this near to whole turns is no motion
 PAST_A_STOP = 0.3  # rad, by which a joint may seem to pass the end of its travel
-PAST_UPRIGHT = 0.35  # rad. A pendulum that starts this near to upright starts at +π
 
 
 def unwrapped(
@@ -55,8 +54,7 @@ def _angles(angles: Array, column: Column, is_rezeroed: bool) -> Array:
         is_better = _is_in_travel(turned, column) and not _is_in_travel(angles, column)
         return turned if is_better and is_wrapped and abs(angles[0]) < 2 * math.tau else angles
     if is_rezeroed or (is_wrapped and jumps.any()):  # the log's own count of turns means nothing
-        middle = PAST_UPRIGHT if column.hangs_from else 0
-        angles -= math.tau * np.round((angles[0] - middle) / math.tau)
+        angles -= math.tau * np.round((angles[0] - column.first_turn) / math.tau)
     return angles
 
 

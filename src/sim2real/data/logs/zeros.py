@@ -1,51 +1,42 @@
-"""Finds a column's zero, and questions a pendulum's."""
+"""Reads the `--zero` flag, and checks a column's zero against its motion."""
 
 import math
-
-import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Signals
 from sim2real.core.units import factor
 from sim2real.data.logs.cells import parse
 from sim2real.data.logs.doubts import Measured
-from sim2real.data.logs.hanging import hanging_angle
 from sim2real.data.logs.scales import Scale, flag
 from sim2real.rig.columns import Column
 
-HANGING_ZEROS = {"hanging": 0.0, "upright": -math.pi}  # what the log reads when it hangs
-WRONG_ZERO = 0.35  # rad
 
-
-def check_hanging(origin: str, measured: Measured, columns: Signals) -> None:
-    name, seconds = measured.column.name, columns["time"]
-    carrier = columns.get(measured.column.hangs_from or "", np.zeros_like(seconds))
-    hangs_at = hanging_angle(seconds, columns[name], carrier)
-    if hangs_at is None or abs(hangs_at) < WRONG_ZERO:
+def check_zero(origin: str, measured: Measured, columns: Signals) -> None:
+    """Refuse a log whose motion shows another zero than the assumed one."""
+    column = measured.column
+    if measured.zero or not column.detect_zero or (zero := column.detect_zero(columns)) is None:
         return
-    if abs(hangs_at) > np.pi - WRONG_ZERO:
-        seems, cure = "were upright", "upright"
-    else:
-        seems = f"were {abs(hangs_at):.2f} rad from hanging"
-        cure = f"{hangs_at * np.sign(measured.scale.factor):.3f}rad"
+    if not isinstance(zero, str):
+        zero = f"{zero * math.copysign(1, measured.scale.factor):.3f}{column.unit}"
+    assumed = column.assumed_zero or "0"
     raise UserError(
-        f"{origin}: {measured.heading} is taken to be 0 when hanging, but it moves as it would "
-        f"if 0 {seems}; if so, say {flag('zero', name, cure)}, or if not, "
-        f"{flag('zero', name, 'hanging')}"
+        f"{origin}: the zero of {measured.heading} is taken to be {assumed}, but it moves as if "
+        f"its zero were {zero}; if so, say {flag('zero', column.name, zero)}, or if not, "
+        f"{flag('zero', column.name, assumed)}"
     )
 
 
-def find_zero(column: Column, given: str, scale: Scale) -> float:
+def parse_zero(column: Column, given: str, scale: Scale) -> float:
     """What the log reads, in the column's unit, where the rig reads 0."""
-    if column.hangs_from and given in HANGING_ZEROS:
-        return HANGING_ZEROS[given]
+    if given in column.named_zeros:
+        return column.named_zeros[given]
     if (number := parse(given)) and math.isfinite(number.value):
         size = factor(number.unit, column.unit) if number.unit else abs(scale.factor)
         if size is not None:
             return number.value * math.copysign(size, scale.factor) + (
                 0 if number.unit else scale.offset
             )
-    words = "hanging, upright, or " if column.hangs_from else ""
+    words = f"{', '.join(column.named_zeros)}, or " if column.named_zeros else ""
     raise UserError(
         f"--zero {column.name} must be {words}what the log reads where the rig reads 0, as a "
         f"number with or without a unit; not {given!r}"

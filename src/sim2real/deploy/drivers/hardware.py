@@ -14,6 +14,7 @@ from sim2real.deploy.drivers.experiment import Experiment
 from sim2real.deploy.drivers.watcher import Watcher
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
+from sim2real.rig.real import RealFeature
 
 WIRING = "wiring"  # the name of the experiment that checks it
 
@@ -45,7 +46,7 @@ class Placement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hardware:
+class Hardware(RealFeature):
     """One of a rig's `features`. With it, the rig has a real graph, `setup` and `measure`.
 
     Attributes:

@@ -25,20 +25,15 @@ def student_with_id(rig: Rig, wanted: str, image: Path) -> Student | None:
     return next((student for student in found if student.id == wanted), None)
 
 
-def id_in(recording: Recording) -> str | None:
-    """That of the student which drove, if the run was on board."""
-    return recording.details("policy").get("on_board")
-
-
 def params_of_run(recording: Recording, params: Params) -> Params:
-    return params_on_board(recording.rig, params) if id_in(recording) else params
+    return params_on_board(recording.rig, params) if recording.student_id else params
 
 
 def driver_of(recording: Recording, choice: str) -> Student:
     student = ready_student(recording.rig, choice)
-    if not student or student.id != id_in(recording):
+    if not student or student.id != recording.student_id:
         raise UserError(
-            f"{choice} did not drive {recording.path}: the student {id_in(recording)} did, on "
+            f"{choice} did not drive {recording.path}: the student {recording.student_id} did, on "
             "board. Give the case that student's .hex or .student.json file as its `policy`"
         )
     return student

@@ -10,8 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from sim2real import Array, Estimate, Fit, Fitting, Params, Recording, Run, Stage, Unknown, pooled
+from sim2real import (
+    Array,
+    Estimate,
+    Fit,
+    Fitting,
+    Params,
+    Probe,
+    Recording,
+    Run,
+    Stage,
+    Unknown,
+    pooled,
+)
+from sim2real.rigs.pendulum.arm_path import Span, arm_path
 from sim2real.rigs.pendulum.hardware import from_upright, small_swing_period
+from sim2real.rigs.pendulum.slips import lost_steps
 from sim2real.rigs.pendulum.task import is_balanced
 
 Advance = Callable[[], None]
@@ -52,9 +66,8 @@ class PendulumFitting(Fitting):
         run = Run.of(recording)
         unreached = max(params["speed_cap"], np.abs(run["arm_speed"]).max() - CAP_BAND / 2)
         steps = steps_per_turn(run) or params["steps_per_turn"]
-        return replace(
-            run, known={"speed_cap": speed_cap(run) or unreached, "steps_per_turn": steps}
-        )
+        known = {"speed_cap": speed_cap(run) or unreached, "steps_per_turn": steps}
+        return replace(run, known=known, forcing=arm_path if run.commands is None else None)
 
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
         fit = Fit(fit_swing(runs, prior, advance))
@@ -109,10 +122,16 @@ class PendulumFitting(Fitting):
         tilts = dict.fromkeys(
             ("tilt_x", "tilt_y"), (-0.3, 0.3, params.highest["base_tilt"] + 0.008)
         )
-        swing = stage("pendulum", OF_SWING | tilts, window=windows_up_to(0.3, params), led=("arm",))
+        swing = stage("pendulum", OF_SWING | tilts, window=windows_up_to(0.3, params))
         arm = stage("arm", OF_ARM, window=0.2, warm_up=0.2, parts_only=True)
         run = self.run(recording, params)
-        return [(run, swing)] if run.commands is None else [(run, arm), (run, swing)]
+        of_swing = replace(run, forcing=arm_path), swing
+        return [of_swing] if run.commands is None else [(run, arm), of_swing]
+
+    def explain_outliers(
+        self, probe: Probe, spans: Sequence[Span], values: Mapping[str, float]
+    ) -> tuple[str, str, str] | None:
+        return lost_steps(probe, spans, values) if probe.run.forcing else None
 
     def real_score(self, run: Run) -> float:
         return float(is_balanced(run["pendulum"], run["pendulum_speed"]).mean())
@@ -120,7 +139,6 @@ class PendulumFitting(Fitting):
 
 FITTING = PendulumFitting(
     tolerances=TOLERANCES,
-    led=("arm",),
     regimes={"hanging": "delay", "swinging": "swing", "upright": "delay"},
 )
 
@@ -136,6 +154,7 @@ def windows_up_to(seconds: float, params: Params) -> Callable[[Run], Array]:
 
 def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
     """Short windows find the lag and the period, and long ones the friction."""
+    runs = [replace(run, forcing=arm_path) for run in runs]
     prior, longest_arm = prior.fixing(friction_scale=1), prior.plausible("arm_length")[1]
     unknowns = {
         "com": Unknown.of(prior, "com", 0.004),
@@ -150,7 +169,6 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
         starts=dict(zip(("pendulum", "pendulum_speed"), START_ERRORS, strict=True)),
         unknowns=unknowns | {"encoder_lag": 0.003},
         window=windows_up_to(0.25, prior),
-        led=("arm",),
         per_run={"angle_bias": Unknown(0, -0.3, 0.3, 0.02)},
     )
     found = short.fit(runs, prior, advance)

@@ -1,13 +1,26 @@
 """What other programs' logs of the pendulum hold."""
 
+import math
+
 from sim2real import Array, Column, Converted, LogFormat, Signals
+from sim2real.rigs.pendulum.hanging import detect_zero
 from sim2real.rigs.pendulum.hardware import ACCELERATING, POSITIONING, SPEED_WINDOW
 
 ARM_NAMES = ("motor", "rotary_arm", "alpha", "base")
 ROD_NAMES = ("phi", "pend", "pole", "rod")
 STATE = (
     Column("arm", "rad", ARM_NAMES, needed=True, most=7, fastest=40, turns=True),
-    Column("pendulum", "rad", ROD_NAMES, needed=True, fastest=50, turns=True, hangs_from="arm"),
+    Column(
+        "pendulum",
+        "rad",
+        ROD_NAMES,
+        needed=True,
+        fastest=50,
+        turns=True,
+        first_turn=0.35,  # so that a pendulum which starts near upright starts at +π, not −π
+        named_zeros={"hanging": 0.0, "upright": -math.pi},
+        detect_zero=detect_zero,
+    ),
     Column("arm_speed", "rad/s", most=40, rate_of="arm", lag=SPEED_WINDOW / 2),
     Column("pendulum_speed", "rad/s", most=80, rate_of="pendulum", lag=SPEED_WINDOW / 2),
 )

@@ -17,10 +17,10 @@ from sim2real.core.params import Params
 from sim2real.data.bags.origin import own_params
 from sim2real.data.bags.recording import Recording, read_recording
 from sim2real.deploy.drivers import saved
-from sim2real.deploy.students.finding import driver_of, id_in, params_of_run
+from sim2real.deploy.provenance import find_driver
+from sim2real.deploy.students.finding import driver_of, params_of_run
 from sim2real.identify.channel import Channel
 from sim2real.identify.fitting import fitting_of
-from sim2real.identify.provenance import find_driver
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.sim.evaluation import Progress, run_episodes, summarise, trace_episodes
@@ -130,7 +130,7 @@ class Validator:
         params = params_of_run(recording, rig.params(self.params or saved.params_for(recording)))
         self.params_by_rig[rig.name] = params
         policy: Pilot
-        if id_in(recording):
+        if recording.student_id:
             choice = case.policy if case.policy == SHIPPED else str(self.folder / case.policy)
             policy = student = driver_of(recording, choice)
             rig = student.rig

@@ -1,65 +1,68 @@
-"""Lost steps: moments at which a joint did not go where its step count says.
+"""Detects lost steps: moments at which the arm did not go where its step count says.
 
-Such a joint has no sensor, and shows only in the others. So in each window with a sudden error,
-three accounts are tried on them: that the joint slipped, that something was knocked, and that a
-sensor's reading jumped.
+The arm has no sensor, so a slip shows only in the pendulum. In each window with a sudden error,
+three explanations are fitted: the arm slipped, the pendulum was knocked, or its reading jumped.
 """
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import combinations, pairwise
 
 import numpy as np
 
-from sim2real.core.signals import Array
-from sim2real.identify.probe import Probe
-from sim2real.identify.run import Run, Span
-from sim2real.identify.starts import Leftovers, noise_variance
+from sim2real import Array, Probe, Run, Signals
+from sim2real.rigs.pendulum.arm_path import Span, arm_path
 
-NUDGE = 0.02  # of the counted joint, in its unit, for finite differences
-LONGEST_SLIP = 0.12  # s, unless the joint simply stands still
+NUDGE = 0.02  # rad of the arm, for finite differences
+SLIPPED_SHARE, FEWEST_SLIPS = 1 / 3, 2  # of the windows, that slips must explain; one may be chance
+LONGEST_SLIP = 0.12  # s, unless the arm simply stands still
 MOST_LOST = 1.2  # of what was counted meanwhile: all of it, with room for error
 MARGIN = 3  # readings that are added at each end of a window, so that its edges are seen too
 MOMENTS = 3  # within a tick, at which a knock is tried
 MOST_LEFT = 0.2  # of a window's squared error beyond noise, once a slip is allowed for
-OF_RIVALS = 0.6  # the most that a slip may leave, of what the other accounts leave
+OF_RIVALS = 0.6  # the most that a slip may leave, of what the other explanations leave
 
 
-@dataclass(frozen=True)
-class Slip:
-    seconds: float
-    size: float  # how far the joint was left from its count
+def lost_steps(
+    probe: Probe, spans: Sequence[Span], values: Mapping[str, float]
+) -> tuple[str, str, str] | None:
+    """The cause, statement and evidence, if slips explain enough of these windows."""
+    slips = [slip for span in spans if (slip := _find_slip(probe, span, values))]
+    if len(slips) < max(FEWEST_SLIPS, SLIPPED_SHARE * len(spans)):
+        return None
+    times, sizes = zip(*slips, strict=True)
+    evidence = (
+        f"In {len(slips)} of the {len(spans)} worst, at {', '.join(f'{t:.1f}' for t in times)} s, "
+        f"it is just as if the arm had slipped from its count, by about {np.median(sizes):.2g} "
+        "rad; a knock or a jump in the reading fits less well."
+    )
+    return "lost_steps", "The arm loses steps.", evidence
 
 
-@dataclass(frozen=True, kw_only=True)
-class Nudged(Run):
-    """A run whose led joint is shifted. That is added after the smoothing, as a slip is abrupt."""
-
-    during: tuple[float, float]  # s
-
-    def smooth_path(self, name: str, span: Span, seconds: Array) -> Array:
-        shift = np.interp(seconds, self.during, (0, NUDGE))
-        return super().smooth_path(name, span, seconds) + shift
+def _nudged_path(during: tuple[float, float], run: Run, span: Span, seconds: Array) -> Signals:
+    """The shift is added after the smoothing, because a slip is abrupt."""
+    return arm_path(run, span, seconds, np.interp(seconds, during, (0, NUDGE)))
 
 
-def find_slip(probe: Probe, span: Span, values: dict[str, float]) -> Slip | None:
-    """The slip of the probe's `led` joint that explains this window, if one does."""
-    run, counted = probe.run, probe.stage.led[0]
+def _find_slip(probe: Probe, span: Span, values: Mapping[str, float]) -> tuple[float, float] | None:
+    """The time (s) and size (rad) of the slip that explains this window, if one does."""
+    run = probe.run
     start, end = max(span[0] - MARGIN, 0), min(span[1] + MARGIN, len(run.seconds))
     # Half ticks, but for the first, in which a shift would pass for the window's start.
     edges = np.interp(np.arange(start + 0.5, end - 0.9, 0.5), range(len(run.seconds)), run.seconds)
-    content = {each.name: getattr(run, each.name) for each in fields(Run)}
-    nudged = [Nudged(**content, during=each) for each in pairwise(edges)]
-    here = Leftovers(probe.problem([(each, (start, end)) for each in (run, *nudged)]), values)
+    nudged = [replace(run, forcing=partial(_nudged_path, each)) for each in pairwise(edges)]
+    here = probe.residuals([(each, (start, end)) for each in (run, *nudged)], values)
     errors = here.errors
     error, responses = errors[0], (errors[0] - errors[1:]) / NUDGE  # to a shift in each half tick
-    seconds, moves = edges[:-1], np.diff(np.interp(edges, run.seconds, run[counted]))
+    seconds, moves = edges[:-1], np.diff(np.interp(edges, run.seconds, run["arm"]))
 
     order = np.arange(len(seconds))
-    spells = list(combinations(range(len(seconds) + 1), 2))
-    brief = [(i, j) for i, j in spells if seconds[j - 1] - seconds[i] < LONGEST_SLIP]
+    intervals = list(combinations(range(len(seconds) + 1), 2))
+    brief = [(i, j) for i, j in intervals if seconds[j - 1] - seconds[i] < LONGEST_SLIP]
     # Sliding evenly for a moment, or losing what was counted meanwhile.
     slides = [(i <= order) & (order < j) for i, j in brief]
-    slips = np.array(slides + [-moves * ((i <= order) & (order < j)) for i, j in spells])
+    slips = np.array(slides + [-moves * ((i <= order) & (order < j)) for i, j in intervals])
     jumps = np.tril(np.ones((len(error), len(error))), -1)
     others = np.column_stack([jumps, _knocks(here.by_start[0])])
     rivals = here.unexplained(np.broadcast_to(others, (len(errors), *others.shape)))[0].T
@@ -69,14 +72,14 @@ def find_slip(probe: Probe, span: Span, values: dict[str, float]) -> Slip | None
     amounts, left = _fitted(error, slips @ responses)
     is_stall = np.arange(len(slips)) >= len(slides)
     left[is_stall & ((amounts < 0) | (amounts > MOST_LOST))] = error @ error
-    noise, best = len(error) * noise_variance(error[None]), int(np.argmin(left))
+    noise, best = len(error) * here.white_noise(0), int(np.argmin(left))
     noise = min(noise, left[best])
     if left[best] - noise > MOST_LEFT * (error @ error - noise):
         return None
     if left[best] > OF_RIVALS * _fitted(error, rivals)[1].min():
         return None
     shift = np.cumsum(amounts[best] * slips[best])
-    return Slip(float(seconds[np.flatnonzero(slips[best])[0]]), float(np.abs(shift).max()))
+    return float(seconds[np.flatnonzero(slips[best])[0]]), float(np.abs(shift).max())
 
 
 def _knocks(free_motions: Array) -> Array:
