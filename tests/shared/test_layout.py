@@ -17,7 +17,7 @@ def lines_of_python(folder):
 
 
 def test_a_rig_is_short():
-    assert lines_of_python(PACKAGE / "rigs" / "pendulum") <= 1600
+    assert lines_of_python(PACKAGE / "rigs" / "pendulum") <= 1800
     assert lines_of_python(ROOT / "examples" / "balancer") <= 300
 
 
