@@ -1,6 +1,11 @@
 """From measurements of a cheap robot to a learned controller that works on it.
 
-These names are the public API, which docs/rig-api.md describes. All else is internal.
+    fitted = sim2real.fit(rig, logs)
+    trained = sim2real.train(rig, params=fitted.params, out="run")
+    sim2real.evaluate(rig, trained.policy).scores
+    controller = sim2real.load_controller(rig, trained.policy)
+
+The names in `__all__` are the public API, and all else is internal. docs/python.md is the guide.
 """
 
 import os
@@ -10,9 +15,15 @@ from typing import TYPE_CHECKING
 # ruff: noqa: F403, F405, RUF022
 # fmt: off
 __all__ = [
-    # Declaring a rig. Most need only these.
+    # From measurements to a controller. Most people need only these and the next group.
+    "fit", "train", "evaluate", "load_controller", "compare", "predict", "validate", "sensitivity",
+    # Declaring a rig.
     "Rig", "Sensor", "Command", "Timing", "Stop", "Score", "World", "Belief", "Part",
     "Array", "Signals", "Sample", "Params", "UserError", "find_rig",
+
+    # What the functions return.
+    "FitResult", "TrainResult", "EvaluateResult", "CompareResult", "PredictResult",
+    "ValidateResult", "SensitivityResult", "PolicyController",
     # Its settings, courses, topics and pictures.
     "Settings", "Curriculum", "Courses", "Scenario", "PathServo", "CLOCK", "CONFIG",
     "Topic", "Named", "Joints", "Figure", "Line", "Strict", "read_yaml", "validated",
@@ -39,6 +50,8 @@ __all__ = [
 # ONNX Runtime reads this when it is imported. Otherwise it starts a thread that reports to its
 # makers over the internet.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# torch reads this when it is imported. Otherwise its idle threads spin on the simulator's cores.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 if TYPE_CHECKING:
     from sim2real.api import *
@@ -49,3 +62,6 @@ else:
         if name not in __all__:
             raise AttributeError(f"sim2real has no {name!r}")
         return getattr(import_module("sim2real.api"), name)
+
+    def __dir__():
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]

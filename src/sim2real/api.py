@@ -62,3 +62,11 @@ from sim2real.robots.jointed.ros_topics import RosTopics
 from sim2real.sim.evaluation import run_episodes
 from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo
+from sim2real.workflow.comparison import CompareResult, compare
+from sim2real.workflow.controlling import PolicyController, load_controller
+from sim2real.workflow.evaluation import EvaluateResult, evaluate
+from sim2real.workflow.fitting import FitResult, fit
+from sim2real.workflow.prediction import PredictResult, predict
+from sim2real.workflow.sensitivity import SensitivityResult, sensitivity
+from sim2real.workflow.training import TrainResult, train
+from sim2real.workflow.validation import ValidateResult, validate

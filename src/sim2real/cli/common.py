@@ -1,28 +1,27 @@
 """Options, progress and output that the commands share."""
 
-import json
 import math
 import sys
-import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
 
 from sim2real.cli.overview import COMMANDS, PURPOSE, example_of
 from sim2real.core.errors import Notice
 from sim2real.core.outputs import one_command
-from sim2real.core.sheets import Sheet, shown
+from sim2real.core.sheets import Sheet, json_text, shown
 from sim2real.rig.registry import rig_names
+from sim2real.ui.console import WIDE, messages, plain_console, print_parts
+from sim2real.ui.console import progress as progress
+
+if TYPE_CHECKING:
+    from sim2real.workflow.result import Result
 
 app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
@@ -30,17 +29,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-# Names from users' files must stay text, so nothing is read as markup.
-results = Console(
-    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160
-)
-messages = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
-LOG_PERIOD = 10.0  # s between lines of progress where there is no terminal
+results = plain_console(width=None if sys.stdout.isatty() else WIDE)
 INTERRUPTED = 130  # the exit status after Ctrl-C
 _last_shown: dict[str, Any] = {}
 
 RigName = Annotated[
     str, typer.Argument(metavar="RIG", help=f"{', '.join(rig_names())}, or a rig's folder")
+]
+RigFolder = Annotated[
+    str | None, typer.Option("--rig", metavar="FOLDER", help="The rig, if it is not installed")
 ]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
 ParamsFile = Annotated[Path | None, typer.Option("--params", help="Default: the rig's own")]
@@ -126,12 +123,6 @@ def printing_notices() -> Iterator[None]:
         yield
 
 
-def json_text(content: Any, indent: int | None = None) -> str:
-    """JSON has no NaN or infinity; a figure that does not exist is null."""
-    plain = json.dumps(content, default=lambda value: value.tolist())
-    return json.dumps(json.loads(plain, parse_constant=lambda _: None), indent=indent)
-
-
 def lines(result: Mapping[str, Any]) -> list[str]:
     return [f"{key}: {shown(value)}" for key, value in result.items()]
 
@@ -142,35 +133,10 @@ def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
     _last_shown.update(result)
     if as_json:
         print(json_text(result))
-        return
-    for part in parts or lines(result):
-        if isinstance(part, str):
-            results.print(part, soft_wrap=True)
-            continue
-        table = Table(*part.header, title=part.title, title_justify="left", box=box.SIMPLE_HEAD)
-        for column in table.columns:
-            column.overflow = "fold"
-        for row in part.rows:
-            table.add_row(*map(shown, row))
-        results.print(table)
+    else:
+        print_parts(results, parts or lines(result))
 
 
-@contextmanager
-def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Yields `update(done, remark)`; with no arguments, it only shows that work goes on."""
-    columns = task, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    began = logged = time.perf_counter()
-    with Progress(
-        *columns, console=messages, transient=True, disable=not messages.is_terminal
-    ) as bar:
-        handle = bar.add_task("", total=total)
-
-        def update(done: float = 0, remark: str = "") -> None:
-            nonlocal logged
-            remark = f"{done / total:.0%} {remark}" if total else remark
-            bar.update(handle, completed=done, description=remark)
-            if not messages.is_terminal and time.perf_counter() - logged > LOG_PERIOD:
-                logged = time.perf_counter()
-                messages.print(f"{task}: {logged - began:.0f} s {remark}")
-
-        yield update
+def show_result(result: "Result", as_json: bool, *more: str) -> None:
+    """Print what one of the workflow's functions returned, and then `more` lines."""
+    show(result.as_json(), as_json, *result.summary(), *more)

@@ -3,16 +3,13 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+import sim2real
 from sim2real.cli import common
-from sim2real.cli.common import app, progress, show
-from sim2real.core.errors import UserError
-from sim2real.core.files import is_unused
-from sim2real.core.interrupts import catching_interrupts
-from sim2real.rig.registry import find_rig
+from sim2real.cli.common import app, messages, show_result
 
 
 @app.command()
@@ -33,45 +30,26 @@ def train(
     as_json: common.Json = False,
 ) -> None:
     """Train a policy. --set also takes the recipe's names, as listed in a run's run.yaml."""
-    from sim2real.learn.run import load_run, plan_run
+    from sim2real.workflow.training import TrainingInterrupted
 
-    rig, flags = find_rig(rig_name), {"steps": steps, "device": device}
-    changes = [*(overrides or []), *(f"{name}={value}" for name, value in flags.items() if value)]
-    command = shlex.join(["sim2real", *sys.argv[1:]])
-    if resume:
-        run = load_run(out, rig)
-        plan = run.plan
-        same = algo in (None, plan.algo) and seed in (0, plan.seed) and start in (None, plan.start)
-        if params or recipe or not same:
-            raise UserError("--resume takes the run's own params, algorithm, recipe and seed")
-        run = run.resumed(changes, command)
-    else:
-        if not is_unused(out):
-            raise UserError(f"{out} already exists; choose another folder or add --resume")
-        run = plan_run(rig, params, algo, seed, changes, command, recipe, start or None)
-        for name, choice in run.choices.items():
-            common.messages.print(f"{name} = {choice['value']}: {choice['reason']}")
-
-    from sim2real.learn import training
-
-    with catching_interrupts() as interrupted, progress("training", 1) as update:
-        result = training.train(run, out, update, interrupted, resume)
-    show(result, as_json, *_account(result))
-    if result["outcome"] == "interrupted":
+    try:
+        result = sim2real.train(
+            rig_name,
+            out=out,
+            params=params,
+            steps=steps,
+            algo=algo,
+            recipe=recipe,
+            start=start,
+            overrides=overrides or (),
+            seed=seed,
+            device=device,
+            resume=resume,
+            command=shlex.join(["sim2real", *sys.argv[1:]]),
+        )
+    except TrainingInterrupted as interruption:
+        show_result(interruption.result, as_json)
         words = ["sim2real", "train", rig_name, "--out", str(out), "--resume"]
-        common.messages.print(f"go on with: {shlex.join(words)}")
-        raise typer.Exit(130)
-
-
-def _account(result: dict[str, Any]) -> list[str]:
-    """The figures, and last of all the verdict."""
-    keys = "outcome", "steps", "seconds", "policy", "scores"
-    lines = common.lines({key: result[key] for key in keys if key in result})
-    if result["stopped_early"]:
-        lines.append("It stopped early, as it had stopped improving.")
-    if result["kept_step"] not in (None, result["steps"]):
-        lines.append(f"The policy is that of step {result['kept_step']:,}, which did best.")
-    if "good" in result:
-        lines.append(result["verdict"])
-        lines += [f"- {advice}" for advice in result["advice"]]
-    return lines
+        messages.print(f"go on with: {shlex.join(words)}")
+        raise typer.Exit(common.INTERRUPTED) from None
+    show_result(result, as_json)

@@ -13,7 +13,6 @@ import typer
 
 from sim2real.cli import common
 from sim2real.cli.common import app, messages, progress, show, warn
-from sim2real.cli.identification import RigFolder
 from sim2real.core.errors import UserError
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.core.outputs import reserve
@@ -32,7 +31,7 @@ Seconds = Annotated[
 def plot(
     bag: Path,
     out: Annotated[Path, typer.Option(help="A .png, .svg or .pdf file")],
-    folder: RigFolder = None,
+    folder: common.RigFolder = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
@@ -64,24 +63,24 @@ def render(
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT")] = "640x480",
     fps: Annotated[float, typer.Option(min=1, max=100, callback=common.finite)] = 25,
     blender: Annotated[bool, typer.Option("--blender", help="Export for Blender")] = False,
-    folder: RigFolder = None,
+    folder: common.RigFolder = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
     """Film a bag, or one randomised episode of a policy."""
-    from sim2real.cli.scoring import pilots_and_params
     from sim2real.data.bags.origin import own_params
     from sim2real.data.bags.recording import read_recording
     from sim2real.ui.blender import export
     from sim2real.ui.clips import write_frames
     from sim2real.ui.take import Take
+    from sim2real.workflow.arguments import policies_and_params
 
     reserve(out, force=force and not blender)
     if not (sides := re.fullmatch(r"([1-9]\d{0,2}[02468])x([1-9]\d{0,2}[02468])", size)):
         raise UserError(f"--size must be two even numbers, as in 640x480, not {size!r}")
     if _names_a_rig(source):
         rig = find_rig(source)
-        [pilot], loaded = pilots_and_params(rig, [policy or "shipped"], params, [])
+        [pilot], loaded = policies_and_params(rig, [policy or "shipped"], params)
         scenario = Scenario(
             seed, course=_checked(course, rig) or rig.courses.default, seconds=seconds
         )
@@ -109,7 +108,7 @@ def watch(
     once: Annotated[bool, typer.Option("--once", help="Stop after one episode")] = False,
     course: Course = None,
     seconds: Seconds = 10,
-    folder: RigFolder = None,
+    folder: common.RigFolder = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:

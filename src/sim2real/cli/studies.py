@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, json_text, messages, progress, show
+from sim2real.cli.common import app, messages, progress, show
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import claimed, is_unused, write_atomically
 from sim2real.core.interrupts import catching_interrupts
-from sim2real.core.sheets import Sheet, shown
+from sim2real.core.sheets import Sheet, json_text, shown
 from sim2real.rig.registry import find_rig
 
 

@@ -213,8 +213,8 @@ class Params(Strict):
             described[name] |= {"unit": entry.unit, "range": entry.range, "source": entry.source}
         return described
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, yaml_text(self.model_dump(mode="json", exclude_none=True)))
+    def save(self, path: str | Path) -> None:
+        write_atomically(Path(path), yaml_text(self.model_dump(mode="json", exclude_none=True)))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Tables as plain data, which a terminal or a page can show."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,12 @@ def shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(shown, value))}]"
     return str(value)
+
+
+def json_text(content: Any, indent: int | None = None) -> str:
+    """JSON has no NaN or infinity, so a figure that does not exist is null."""
+    plain = json.dumps(content, default=lambda value: value.tolist())
+    return json.dumps(json.loads(plain, parse_constant=lambda _: None), indent=indent)
 
 
 def with_unit(name: str, unit: str) -> str:

@@ -1,6 +1,6 @@
 """Runs real runs' policies closed loop in the simulator, and sets predicted against real."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -88,6 +88,7 @@ class Outcome:
     tolerance: float
     measured: dict[str, Measured]
     simulated: bool  # the run itself, which is then no evidence about the real rig
+    figures: Callable[[], list[Figure]] = field(repr=False)  # simulates a few more episodes
 
     @property
     def agrees(self) -> bool:
@@ -114,13 +115,11 @@ class Outcome:
 class Validator:
     folder: Path  # that the cases' paths start from
     rig: Rig | None  # if it is not installed
-    params: Path | None
+    params: Params | str | Path | None
     episodes: int
     seed: int
     tolerance: float | None
-    illustrate: bool
     warnings: list[str] = field(default_factory=list)
-    figures: list[Figure] = field(default_factory=list)
     params_by_rig: dict[str, Params] = field(default_factory=dict)
 
     def check(self, case: Case, advance: Progress) -> Outcome:
@@ -146,17 +145,20 @@ class Validator:
         if (scores.dtype == bool or rig.scores[name].during == "share") and not 0 <= real <= 1:
             raise UserError(f"{case.bag}: `real` is its {name}, from 0 to 1, not {real:g}")
         witnessed = fitting.witnessed(recording, params)
-        if self.illustrate:
-            traces = trace_episodes(
-                Simulation(rig, believed, policy.settings, TRACED, scenario), policy
-            )
-            figures = fitting.outcome_figures(recording, params, traces, scenario.course)
-            figures += [each for key, channel in witnessed.items() for each in channel.figures(key)]
-            self.figures += [replace(each, title=f"{case.bag}. {each.title}") for each in figures]
+
+        def figures() -> list[Figure]:
+            simulation = Simulation(rig, believed, policy.settings, TRACED, scenario)
+            traces = trace_episodes(simulation, policy)
+            drawn = fitting.outcome_figures(recording, params, traces, scenario.course)
+            drawn += [each for key, channel in witnessed.items() for each in channel.figures(key)]
+            return [replace(each, title=f"{case.bag}. {each.title}") for each in drawn]
+
         low, high = np.nanquantile(scores.astype(float), [0.025, 0.975]).tolist()
         tolerance = fitting.agrees_within if self.tolerance is None else self.tolerance
         measured = {key: Measured.of(channel) for key, channel in witnessed.items()}
-        return Outcome(case, real, predicted, (low, high), tolerance, measured, recording.simulated)
+        return Outcome(
+            case, real, predicted, (low, high), tolerance, measured, recording.simulated, figures
+        )
 
     def _policies(self, case: Case, recording: Recording, params: Params) -> Iterator[Pilot]:
         """Those that the case may mean. The shipped one may be that of an earlier release."""

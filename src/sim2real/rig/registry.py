@@ -39,12 +39,14 @@ def is_rig(choice: str) -> bool:
     return choice in _entry_points() or (Path(choice) / "rig.py").is_file()
 
 
-def find_rig(choice: str | Path) -> Rig:
+def find_rig(choice: Rig | str | Path) -> Rig:
     """The rig that the user named. A folder's rig.py is run."""
+    if not isinstance(choice, str | Path):
+        return _noted(_given(choice))
     if isinstance(choice, str) and choice in _entry_points():
         return _noted(_installed(choice))
     if (Path(choice) / "rig.py").is_file():
-        return _noted(_from_folder(Path(choice).resolve()))
+        return _noted(_from_folder(folder := Path(choice).resolve(), _edited_at(folder)))
     if Path(choice).is_dir():
         raise UserError(f"{choice} is not a rig's folder: it has no rig.py")
     raise UserError(f"unknown rig {str(choice)!r}; valid: {', '.join(rig_names())}, or a folder")
@@ -83,10 +85,31 @@ def _installed(name: str) -> Rig:
     return rig
 
 
+def _given(rig: object) -> Rig:
+    from sim2real.rig.declaration import Rig
+
+    if not isinstance(rig, Rig):
+        raise UserError(f"a rig must be a Rig, a name or a folder, not a {type(rig).__name__}")
+    return rig
+
+
+def _edited_at(folder: Path) -> tuple[int, ...]:
+    files = *sorted(folder.glob("*.py")), folder / "params.yaml", folder / "model.xml"
+    return tuple(path.stat().st_mtime_ns for path in files if path.exists())
+
+
 @cache
-def _from_folder(folder: Path) -> Rig:
-    """The folder is imported as a package, so that its files can import each other."""
+def _from_folder(folder: Path, edited_at: tuple[int, ...]) -> Rig:
+    """The folder is imported as a package, so that its files can import each other.
+
+    It is imported again once it has been edited, since a notebook outlives many edits.
+    """
+    from sim2real.core.params import reference
+
     package = f"sim2real_rig_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+        del sys.modules[name]
+        reference.cache_clear()
     spec = ModuleSpec(package, loader=None, is_package=True)
     spec.submodule_search_locations = [str(folder)]
     sys.modules[package] = module_from_spec(spec)

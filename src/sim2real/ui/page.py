@@ -26,19 +26,27 @@ def write_page(
     parts: Sequence[Part],
     findings: Sequence[Finding] = (),
 ) -> None:
-    template = Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
-    page = template.render(
+    page = _template("page.html").render(
         title=title,
         verdict=verdict,
         good=good,
         findings=findings,
         notes=notes,
         parts=parts,
-        shown=shown,
-        prose=_prose,
         picture=lambda figure: base64.b64encode(figure.picture()).decode(),
     )
     write_atomically(path, page)
+
+
+def notebook_html(parts: Sequence[Sheet | str]) -> str:
+    """Tables and sentences for a notebook's cell, in the notebook's own style."""
+    return _template("notebook.html").render(parts=parts)
+
+
+def _template(name: str) -> Template:
+    template = Template(Path(__file__).with_name(name).read_text("utf-8"), autoescape=True)
+    template.globals = {**template.globals, "shown": shown, "prose": _prose}
+    return template
 
 
 def _prose(text: str) -> Markup:

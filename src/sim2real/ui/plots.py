@@ -2,8 +2,9 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -166,22 +167,44 @@ def _of_group(signals: Sequence[Signal]) -> Figure:
 
 
 def save_figures(path: Path, figures: Sequence[Figure]) -> None:
-    """One above the other."""
-    if not figures:
-        raise UserError("there is nothing to draw, as no reading or command ever changes")
+    """Write one picture, with the figures one above the other."""
     if len(figures) == 1:
         figures[0].save(path)
         return
     check_picture_suffix(path)
+    write_atomically(path, _encoded(_stacked(figures, Canvas), path.suffix[1:]))
+
+
+def pyplot_figure(figures: Sequence[Figure]) -> Canvas:
+    """The same picture, for `pyplot.show()` or a notebook."""
+    from matplotlib import pyplot
+
+    class ShownOnce(Canvas):
+        """A notebook shows a cell's value, and then each figure that pyplot still has open."""
+
+        def _repr_mimebundle_(self, **_: object) -> dict[str, bytes]:
+            pyplot.close(self)
+            return {"image/png": _encoded(self, "png")}
+
+    return _stacked(figures, partial(pyplot.figure, FigureClass=ShownOnce))
+
+
+def _stacked(figures: Sequence[Figure], new_canvas: Callable[..., Canvas]) -> Canvas:
+    if not figures:
+        raise UserError("there is nothing to draw, as no reading or command ever changes")
     heights = [MAP_ROWS if figure.to_scale else 1 for figure in figures]
-    canvas = Canvas(figsize=(ROW[0], ROW[1] * sum(heights)), layout="constrained")
-    rows = canvas.subplots(len(figures), height_ratios=heights)
+    canvas = new_canvas(figsize=(ROW[0], max(ROW[1] * sum(heights), 3.3)), layout="constrained")
+    rows = canvas.subplots(len(figures), height_ratios=heights, squeeze=False)[:, 0]
     for figure, axes in zip(figures, rows, strict=True):
         figure.draw(axes)
     over_time = [axes for axes in rows if axes.get_xlabel() == "s"]
     ends = np.array([axes.get_xlim() for axes in over_time])
     for axes in over_time:  # or one whose readings have gaps would not line up
         axes.set_xlim(ends.min(), ends.max())
+    return canvas
+
+
+def _encoded(canvas: Canvas, kind: str) -> bytes:
     content = io.BytesIO()
-    canvas.savefig(content, format=path.suffix[1:], dpi=100)
-    write_atomically(path, content.getvalue())
+    canvas.savefig(content, format=kind, dpi=100)
+    return content.getvalue()

@@ -68,16 +68,27 @@ class RobotSpec:
         """What `--set` can change."""
         return [*self.reference.parameters, *self.options.model_fields]
 
-    def params(self, path: Path | None = None, overrides: Sequence[str] = ()) -> Params:
-        """Those in a file, or else the rig's own, with `name=value` or `name=low:high` applied."""
+    def params(
+        self, path: Params | str | Path | None = None, overrides: Sequence[str] = ()
+    ) -> Params:
+        """Load params, and check that they suit this rig.
+
+        Args:
+            path: A params file, or `Params` that are loaded already. By default, the rig's own.
+            overrides: Changes to apply, each as `name=value` or `name=low:high`.
+        """
         names = [override.partition("=")[0] for override in overrides]
         if fault := unknown_name(names, self.adjustable_names()):
             raise UserError(fault)
         params = own = self.reference
-        if path:
-            content = read_yaml(path)
-            foreign = self.foreign_params(content, own, path) if self.foreign_params else None
-            params = foreign or checked(content, own, path)
+        if isinstance(path, Params):
+            params = checked(path.model_dump(), own, "params")
+        elif path:
+            if not isinstance(path, str | Path):
+                raise UserError(f"params must be Params or a path, not a {type(path).__name__}")
+            content = read_yaml(file := Path(path).expanduser())
+            foreign = self.foreign_params(content, own, file) if self.foreign_params else None
+            params = foreign or checked(content, own, file)
         params = params.overriding(overrides)
         self.settings(params)
         return params

@@ -1,0 +1,139 @@
+"""`sim2real.fit`."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sim2real.core.errors import notify
+from sim2real.core.figures import Figure
+from sim2real.core.outputs import reserve
+from sim2real.core.params import Params
+from sim2real.core.sheets import Sheet, parameter_sheet, shown
+from sim2real.data.bags.recording import is_simulated
+from sim2real.data.logs.options import LogOptions
+from sim2real.identify.fit import Fit
+from sim2real.identify.fitting import fitting_of
+from sim2real.identify.held_out import HeldOut
+from sim2real.rig.registry import find_rig
+from sim2real.ui.console import progress
+from sim2real.workflow import arguments
+from sim2real.workflow.arguments import ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.result import Result, simulated_note
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FitResult(Result):
+    """What `fit` found.
+
+    Attributes:
+        params: The fitted params, with the ranges that training draws from.
+        held_out: The RMS error on data that was not fitted: `.before` and `.after` the fit, in
+            `.unit`. None if there was too little data to hold any out.
+        good: Whether the params can be trained on.
+        verdict: That in words, with the reason.
+        warnings: Whatever was doubtful about the inputs or the fitted values.
+    """
+
+    params: Params
+    held_out: HeldOut | None
+    good: bool
+    verdict: str
+    warnings: list[str]
+    _fit: Fit
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "good": self.good,
+            "verdict": self.verdict,
+            "held_out": self.held_out and self.held_out.described(),
+            "mistake": self._fit.mistake and asdict(self._fit.mistake),
+            "parameters": self._parameters(),
+            **self._fit.findings,
+            "simulated": self.params.simulated or [],
+            "warnings": self.warnings,
+        }
+
+    def summary(self) -> list[Sheet | str]:
+        parameters = self._parameters()
+        estimated = parameter_sheet({name: parameters[name] for name in self._fit.estimates})
+        return [estimated, *self._errors(), *self._notes(), self.verdict]
+
+    def figures(self) -> list[Figure]:
+        return [*self._fit.figures, *(self.held_out.figures() if self.held_out else ())]
+
+    def _parameters(self) -> dict[str, dict[str, Any]]:
+        return self.params.described(identified=self._fit.identified)
+
+    def _errors(self) -> list[Sheet]:
+        return [self.held_out.sheet()] if self.held_out else []
+
+    def _notes(self) -> list[str]:
+        fit = self._fit
+        findings = [f"{name}: {shown(value)}" for name, value in fit.findings.items() if value]
+        count = f"{len(fit.identified)} of {len(fit.estimates)} parameters were identified."
+        return [*findings, count]
+
+    def _write(self, path: Path) -> None:
+        return self.params.save(path) if path.suffix in (".yaml", ".yml") else super()._write(path)
+
+    def _write_report(self, path: Path) -> None:
+        from sim2real.ui.page import Part, write_page
+
+        parts: list[Part] = [*self._errors(), *self.figures(), parameter_sheet(self._parameters())]
+        notes = [note for note in (*self.warnings, *self._notes()) if note not in self.verdict]
+        write_page(path, f"sim2real fit {self.params.rig}", self.verdict, self.good, notes, parts)
+
+
+@public()
+def fit(
+    rig: RigLike,
+    logs: PathLike | Iterable[PathLike],
+    *,
+    params: ParamsLike = None,
+    skip: str | Iterable[str] = (),
+    log_options: LogOptions | None = None,
+    out: PathLike | None = None,
+    report: PathLike | None = None,
+    force: bool = False,
+    quiet: bool = False,
+) -> FitResult:
+    """Fit the simulator to measurements, and check it on a part of them that is held out.
+
+    Args:
+        rig: A `Rig`, the name of one, or its folder.
+        logs: One path or several: bags, logs, or the rig's own tables of measurements.
+        params: The first guesses, as `Params` or a file. By default, the rig's own.
+        skip: Seconds to leave out, as "FROM:TO" or "LOG@FROM:TO", such as when it was touched.
+        log_options: Columns, units and zeros, where a log leaves them unclear.
+        out: A file to write the fitted params to.
+        report: An HTML page to write.
+        force: Whether to replace `out` and `report` if they exist. An input is never replaced.
+        quiet: Whether to hide progress. Warnings are still given.
+
+    Returns:
+        The fitted `.params`, the `.held_out` error, and whether the fit is `.good`.
+    """
+    inputs = arguments.as_paths(logs, "logs")
+    out, report = arguments.optional_path(out, "out"), arguments.optional_path(report, "report")
+    reserve(out, report, force=force)
+    rig = find_rig(rig)
+    prior, options = rig.params(params), arguments.reading_aloud(log_options, quiet)
+    options = replace(options, skip=[*options.skip, *arguments.one_or_many(skip)])
+    with progress("fitting", quiet=quiet) as update:
+        found = fitting_of(rig).fit(rig, inputs, prior, update, options)
+    for warning in (warnings := found.flags(prior)):
+        notify(warning)
+
+    made_from = [*prior.made_from, *(path.name for path in inputs)]
+    simulated = [*(prior.simulated or []), *(path.name for path in inputs if is_simulated(path))]
+    simulated = list(dict.fromkeys(simulated))
+    origin = {"made_from": list(dict.fromkeys(made_from)), "simulated": simulated or None}
+    fitted = found.applied_to(prior).model_copy(update=origin)
+    verdict = found.verdict + simulated_note(simulated)
+    result = FitResult(fitted, found.held_out, found.good, verdict, warnings, found)
+    if out:
+        fitted.save(out)
+    if report:
+        result._write_report(report)
+    return result
