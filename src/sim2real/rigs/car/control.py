@@ -1,6 +1,7 @@
 """The car's calibration, observation and action mapping."""
 
 import math
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,13 @@ from sim2real.rigs.car.hardware import (
     RATE,
     REFERENCE_VOLTS,
     TICK,
+    TRACK,
     VOLTS_PER_COUNT,
     WATCHDOG,
     WHEEL_RADIUS,
+    speed_per_count,
 )
+from sim2real.rigs.car.heading import estimate_heading
 from sim2real.rigs.car.sight import sight
 
 SENSOR_NAMES = ("left", "centre", "right")
@@ -53,6 +57,13 @@ class CarSettings(Settings):
         0.0, ge=-1, le=1, description="The share by which the left side is faster, and so gets less"
     )
     extras: bool = Field(False, description="Also observe traces of the line and of the search")
+    gyro: bool = Field(False, description="Also observe the yaw rate and the angles turned")
+    full_turn_rate: float | None = Field(
+        None,
+        gt=0,
+        description="The yaw rate (rad/s) that is expected of a spin at full drive, until the gyro "
+        "shows better; by default from the middle of the params' range",
+    )
     camera: bool = Field(False, description="Also observe the line that the camera sees")
     full_speed_age: float = Field(
         OLDEST_COMMAND,
@@ -76,6 +87,12 @@ class CarSettings(Settings):
     hairpins: float = Field(
         0.0, ge=0, le=1, description="The share of training courses that have only sharp corners"
     )
+    gyro_failures: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="The share of training episodes in which the gyro is absent or stops answering",
+    )
     camera_failures: float = Field(
         0.0, ge=0, le=1, description="The share of training episodes in which the camera fails"
     )
@@ -98,7 +115,12 @@ class CarSettings(Settings):
         if self.full_drive and dead_zone >= self.full_drive:
             raise UserError(f"full_drive must be above the dead zone of {dead_zone}")
         distance = max(self.stop_distance, stop_distance(params, self.pwm_cap))
-        return self.model_copy(update={"dead_zone": dead_zone, "stop_distance": distance})
+        derived = {"dead_zone": dead_zone, "stop_distance": distance}
+        if self.gyro and not self.full_turn_rate:
+            spin_ratio = (params.lowest["spin_ratio"] + params.highest["spin_ratio"]) / 2
+            speed = self.drive_range[0] * speed_per_count(params)
+            derived["full_turn_rate"] = round(min(spin_ratio, 1) * 2 * speed / TRACK, 3)
+        return self.model_copy(update=derived)
 
 
 def stop_distance(params: Params, pwm_cap: int) -> float:
@@ -129,7 +151,8 @@ def calibrate(raw: Signals, params: Params) -> Signals:
         "range": np.where(raw["range_mm"] == 0, np.inf, raw["range_mm"] / 1000),  # inf for no echo
         "battery": raw["battery"] * VOLTS_PER_COUNT,
         "command_age": raw["command_age"],
-        "lightest_ir": ir_of(raw).min(axis=1),  # counts, which show whether there is a floor
+        "gyro": raw["gyro"],  # rad/s with its bias in it; NaN if there is none
+        "lightest_ir": reduce(np.minimum, (raw[name] for name in IR)),  # counts; high with no floor
         **{name: values for name, values in raw.items() if name.startswith("camera_")},
     }
 
@@ -140,7 +163,7 @@ def ir_of(signals: Signals) -> Array:
 
 
 def sees_line(readings: Signals) -> Array:
-    return ir_of(readings).max(axis=1) > ON_TAPE
+    return reduce(np.maximum, (readings[name] for name in IR)) > ON_TAPE
 
 
 def observe(belief: Belief[CarSettings]) -> Signals:
@@ -159,16 +182,17 @@ def remember(belief: Belief[CarSettings]) -> Signals:
         """A running mean: m ← m + (tick / seconds) · (newest − m)."""
         return before[name] + when * tick / seconds * (newest - before[name])
 
+    on_their_way = np.arange(KEPT_COMMANDS) < np.round(age / tick)[:, None]
+    asked = {name: before.recent(f"{name}_asked", KEPT_COMMANDS) for name in ("advance", "turn")}
+    pending = {name: tick * (each * on_their_way).sum(axis=1) for name, each in asked.items()}
+
     def since_the_line(name: str) -> Array:
         """How far the car will have gone or turned since it last saw the line.
 
         That is once every command so far has taken effect, in seconds at the cap. While it sees
         the line, only the commands that are still on their way count.
         """
-        asked = before.recent(f"{name}_asked", KEPT_COMMANDS)
-        on_their_way = np.arange(KEPT_COMMANDS) < np.round(age / tick)[:, None]
-        pending = tick * (asked * on_their_way).sum(axis=1)
-        total = np.where(seen, pending, before[name] + tick * asked[:, 0])
+        total = np.where(seen, pending[name], before[name] + tick * asked[name][:, 0])
         return np.clip(total, -BLIND_MEMORY, BLIND_MEMORY)
 
     usual_age = averaged("usual_command_age", age, HABIT_TIME)
@@ -192,6 +216,20 @@ def remember(belief: Belief[CarSettings]) -> Signals:
         "usual_command_age": np.where(before["usual_command_age"] > 0, usual_age, age),
         "battery": readings["battery"],
     }
+    if belief.settings.gyro:
+        # Before the first command has arrived, the age is NaN.
+        oldest = np.clip(np.fmin(readings["command_age"] / tick, KEPT_COMMANDS).round(), 1, None)
+        is_in_force = np.arange(1, KEPT_COMMANDS + 1) == oldest[:, None]
+        names = {"steering": "turn", "throttle": "advance"}
+        in_force = {new: (asked[old] * is_in_force).sum(axis=1) for new, old in names.items()}
+        summaries |= estimate_heading(
+            belief, seen, in_force, {new: pending[old] for new, old in names.items()}
+        )
+        turn = summaries["turned_since_line"] + summaries["turn_to_come"]
+        summaries["turn"] = turn / belief.settings.full_turn_rate
+        # A link that loses commands needs more room at a corner than its usual delay suggests.
+        spread = np.abs(age - summaries["usual_command_age"])
+        summaries["command_age_spread"] = averaged("command_age_spread", spread, HABIT_TIME)
     if belief.settings.extras:
         summaries |= extras(belief, seen, summaries["turn"])
     return summaries | sight(belief, age) if belief.settings.camera else summaries

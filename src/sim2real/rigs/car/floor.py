@@ -25,9 +25,20 @@ class Floor:
         """Each world's segments as x0, y0, x1, y1, and how many of them it has."""
         return self._tape, self._sizes[:, 1]
 
-    def distance_to_tape(self, rows: Array, points: Array) -> Array:
-        """From several points in each of `rows` to the middle of the nearest tape (m)."""
-        return _distance_to_tape(self._tape, self._sizes[:, 1], rows, points)
+    def tape_under_spots(
+        self, rows: Array, middle: Array, yaw: Array, pitch: Array, radius: Array, width: Array
+    ) -> Array:
+        """The fraction of the left, centre and right IR spots that lies on tape, in `rows`.
+
+        Args:
+            rows: The worlds to look at. The other arguments have an entry for every world.
+            middle: The centre spot's x and y (m).
+            yaw: The car's heading (rad).
+            pitch: The distance (m) between two spots.
+            radius: A spot's radius (m).
+            width: The tape's width (m).
+        """
+        return _tape_under_spots(*self.tape, rows, middle, yaw, pitch, radius, width)
 
     def locate(self, points: Array, near: Array) -> tuple[Array, Array]:
         """How far along the route, searching about `near`, and how far left of it points are."""
@@ -37,15 +48,12 @@ class Floor:
         """x, y and heading of the route at several distances along it in each world."""
         return _route_at(self._route, self._sizes[:, 0], along)
 
+    def pursuit_point(self, along: Array, centre: Array, radius: Array) -> Array:
+        """Where the route first leaves a circle about `centre`, from a `radius` before `along`.
 
-def covered(distance: Array, radius: Array, half_width: Array) -> Array:
-    """The fraction of a round spot that lies on tape whose middle is `distance` away."""
-
-    def area_below(chord: Array) -> Array:
-        y = np.clip(chord / radius, -1, 1)
-        return np.arccos(-y) + y * np.sqrt(1 - y * y)
-
-    return (area_below(half_width - distance) - area_below(-half_width - distance)) / np.pi
+        If it does not within `SEARCH`, this is the route's point at `along`.
+        """
+        return _pursuit_point(self._route, self._sizes[:, 0], along, centre, radius)
 
 
 @numba.njit(cache=True, inline="always")
@@ -56,16 +64,69 @@ def _project(x: float, y: float, x0: float, y0: float, x1: float, y1: float) -> 
     return fraction, (x - x0 - fraction * dx) ** 2 + (y - y0 - fraction * dy) ** 2
 
 
+@numba.vectorize(cache=True)
+def covered(distance: float, radius: float, half_width: float) -> float:
+    """The fraction of a round spot that lies on tape whose middle is `distance` away."""
+    area = 0.0  # of the unit circle, between the tape's edges
+    for sign in 1, -1:
+        edge = (sign * half_width - distance) / radius
+        if edge >= 1:
+            area += sign * np.pi
+        elif edge > -1:
+            area += sign * (np.arccos(-edge) + edge * np.sqrt(1 - edge * edge))
+    return area / np.pi
+
+
 @numba.njit(cache=True)
-def _distance_to_tape(tape: Array, sizes: Array, rows: Array, points: Array) -> Array:
-    squared = np.full(points.shape[:2], np.inf)
-    for i, row in enumerate(rows):
+def _tape_under_spots(
+    tape: Array,
+    sizes: Array,
+    rows: Array,
+    middle: Array,
+    yaw: Array,
+    pitch: Array,
+    radius: Array,
+    width: Array,
+) -> Array:
+    cover = np.zeros((len(rows), 3))
+    for index, row in enumerate(rows):
+        x, y = middle[row, 0], middle[row, 1]
+        left_x, left_y = -np.sin(yaw[row]) * pitch[row], np.cos(yaw[row]) * pitch[row]
+        reach = pitch[row] + radius[row] + width[row] / 2
         for segment in range(sizes[row]):
             x0, y0, x1, y1 = tape[row, segment]
-            for j in range(points.shape[1]):
-                _, candidate = _project(points[i, j, 0], points[i, j, 1], x0, y0, x1, y1)
-                squared[i, j] = min(squared[i, j], candidate)
-    return np.sqrt(squared)
+            if _project(x, y, x0, y0, x1, y1)[1] > reach**2:
+                continue
+            for spot, side in enumerate((1, 0, -1)):
+                _, squared = _project(x + side * left_x, y + side * left_y, x0, y0, x1, y1)
+                share = covered(np.sqrt(squared), radius[row], width[row] / 2)
+                cover[index, spot] = max(cover[index, spot], share)
+    return cover
+
+
+@numba.njit(cache=True)
+def _pursuit_point(route: Array, sizes: Array, along: Array, centre: Array, radius: Array) -> Array:
+    points = np.empty((len(along), 2))
+    for row in range(len(along)):
+        last = sizes[row] - 2
+        for segment in range(last + 1):
+            x0, y0, start = route[row, segment]
+            x1, y1, end = route[row, segment + 1]
+            if end < along[row] - radius[row] and segment < last:
+                continue
+            if start > along[row] + SEARCH:
+                break
+            dx, dy = (x1 - x0) / (end - start), (y1 - y0) / (end - start)
+            x, y = centre[row, 0] - x0, centre[row, 1] - y0
+            half_chord_squared = radius[row] ** 2 - (x * dy - y * dx) ** 2
+            leaves = x * dx + y * dy + np.sqrt(max(half_chord_squared, 0))
+            is_within = leaves >= 0 and (leaves <= end - start or segment == last)
+            if half_chord_squared > 0 and is_within and start + leaves >= along[row] - radius[row]:
+                points[row] = x0 + leaves * dx, y0 + leaves * dy
+                break
+            if start <= along[row] or segment == 0:
+                points[row] = x0 + (along[row] - start) * dx, y0 + (along[row] - start) * dy
+    return points
 
 
 @numba.njit(cache=True)

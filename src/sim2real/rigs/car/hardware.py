@@ -1,5 +1,7 @@
 """Facts about the car that its simulator, controller and driver share."""
 
+from sim2real import Params
+
 RATE = 25.0  # Hz, of telemetry and so of control
 TICK = 1 / RATE  # s
 BOARD_RATE = 2 * RATE  # Hz, of a student that runs on the board
@@ -22,3 +24,9 @@ AXLE = 0.0401  # m from the centre
 PLATE_HEIGHT = 0.0525  # m, estimated
 TRACK = 0.125  # m between the left and right wheels
 NOSE = 0.1154  # m from the centre to the front, where the ultrasonic sensor sits
+MOTOR_RISE_TIME = 0.06  # s from a change of PWM to the new speed
+
+
+def speed_per_count(params: Params) -> float:
+    """The car's speed (m/s) for each count of PWM, at the reference voltage."""
+    return params["no_load_speed"] * WHEEL_RADIUS / FULL_PWM

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sim2real import Array, Belief, Choices, OnBoard, Params, Signals, Stop
 from sim2real.rigs.car import control, safety, training
-from sim2real.rigs.car.hardware import BOARD_RATE, FULL_PWM
+from sim2real.rigs.car.hardware import BOARD_RATE, FULL_PWM, speed_per_count
 
 FASTEST = 0.42  # m/s. Beyond it, a small network gains little, and the tyres spin.
 FLAT_VOLTS, FLAT_TIME = 6.2, 0.5  # under load, for two lithium cells; and s, so no dip counts
@@ -30,7 +30,7 @@ def is_flat(belief: Belief[BoardSettings]) -> Array:
 
 def choose(choices: Choices) -> None:
     choices.take("rate", BOARD_RATE, "the firmware fixes it")
-    drive = round(FASTEST / training.speed_per_count(choices.params))
+    drive = round(FASTEST / speed_per_count(choices.params))
     if 2 * choices.params["stiction"] < drive <= (choices.values.get("pwm_cap") or FULL_PWM):
         choices.take("full_drive", drive, f"{FASTEST} m/s, which needs no link to wait for")
     choices.take("full_speed_age", control.OLDEST_COMMAND, "there is no link to slow down for")

@@ -4,7 +4,6 @@ import numpy as np
 
 from sim2real import CLOCK, Array, Part, Sensor, World
 from sim2real.rigs.car.control import ir_levels
-from sim2real.rigs.car.floor import covered
 from sim2real.rigs.car.ground import BOX_GROUP, Ground
 from sim2real.rigs.car.hardware import (
     ADC_MAX,
@@ -21,7 +20,7 @@ from sim2real.rigs.car.physics import Drivetrain, ahead
 GRAIN_TIME = 0.5  # s for the floor's pattern under a sensor to change
 SONAR_HEIGHT = 0.07  # m
 BEAM = np.radians(BEAM_DEGREES) * np.array([-0.5, 0, 0.5])  # three rays across it
-GYRO_BIAS = 0.05  # rad/s. Every chip has one, so nothing may rely on its absence.
+FAILS_WITHIN = 12.0  # s, in those training episodes in which the gyro stops answering
 BOXES_ONLY = (np.arange(6) == BOX_GROUP).astype(np.uint8)
 
 
@@ -51,13 +50,12 @@ class Infrared(Part):
         def value(name: str) -> Array:
             return world.values[name][rows, None]
 
-        yaw = world.position("yaw")[rows]
-        to_left = np.column_stack([-np.sin(yaw), np.cos(yaw)]) * value("ir_pitch")
-        centre = ahead(world, world.values["ir_ahead"])[rows]
-        spots = np.stack([centre + to_left, centre, centre - to_left], axis=1)
-        distance = world.part(Ground).floor.distance_to_tape(rows, spots)
-        cover = covered(distance, value("ir_spot_radius"), value("tape_width") / 2)
-
+        cover = world.part(Ground).floor.tape_under_spots(
+            rows,
+            ahead(world, world.values["ir_ahead"]),
+            world.position("yaw"),
+            *(world.values[name] for name in ("ir_pitch", "ir_spot_radius", "tape_width")),
+        )
         kept = np.exp(-seconds[:, None] / GRAIN_TIME)
         wander, noise = world.rng.standard_normal((2, len(rows), 3))
         grain = kept * self._grain[rows] + np.sqrt(1 - kept**2) * value("ir_grain") * wander
@@ -101,18 +99,42 @@ class Sonar(Part):
 
 
 class Gyro(Part):
-    """The mean yaw rate since the last reading, which is what the firmware's angle gives."""
+    """Reads the mean yaw rate (rad/s) over the last tick, as the firmware's angle gives it.
+
+    The reading is NaN once the gyro has stopped answering, or if the car has none.
+    """
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self.rate, self._yaw = np.zeros((2, world.count))
+        self.reading, self._yaw, self._rate, self._lasts = np.zeros((4, world.count))
+        # A stream of its own, so that a seed gives a policy with no gyro the episodes that it had.
+        self._rng = np.random.default_rng([world.scenario.seed, 1])
+
+    def reset(self, rows: Array) -> None:
+        world, count = self.world, len(rows)
+        fails = world.scenario.training & (self._rng.random(count) < world.settings.gyro_failures)
+        early = np.maximum(self._rng.uniform(-FAILS_WITHIN, FAILS_WITHIN, count), 0)  # half at once
+        self._lasts[rows] = np.where(fails, early, world.values["gyro_lasts"][rows])
 
     def place(self, rows: Array) -> None:
-        self.rate[rows], self._yaw[rows] = 0, self.world.position("yaw")[rows]
+        self._rate[rows], self._yaw[rows] = 0, self.world.position("yaw")[rows]
+        self.reading[rows] = self._read(np.zeros(self.world.count))[rows]
 
     def update(self, seconds: Array) -> None:
-        yaw = self.world.position("yaw").copy()
-        self.rate, self._yaw = (yaw - self._yaw) / np.maximum(seconds, 1e-9), yaw
+        world, values = self.world, self.world.values
+        yaw, seconds = world.position("yaw").copy(), np.maximum(seconds, 1e-9)
+        rate = (yaw - self._yaw) / seconds
+        late = rate + np.minimum(values["gyro_delay"] / seconds, 1) * (self._rate - rate)
+        self._rate, self._yaw = rate, yaw
+        is_driven = (world.command["left"] != 0) | (world.command["right"] != 0)
+        shaking = values["gyro_noise"] * self._rng.standard_normal(world.count) * world.randomised
+        self.reading = self._read(
+            values["gyro_gain"] * late + is_driven * (values["gyro_drift"] + shaking)
+        )
+
+    def _read(self, rate: Array) -> Array:
+        world = self.world
+        return np.where(world.time < self._lasts, rate + world.values["gyro_bias"], np.nan)
 
 
 SENSORS = {
@@ -127,5 +149,5 @@ SENSORS = {
     "board_time": CLOCK,
     "command_age": Sensor(lambda world: world.command_age, "s"),
     "watchdog": Sensor(lambda world: world.timed_out, "flag"),
-    "gyro": Sensor(lambda world: world.part(Gyro).rate + GYRO_BIAS, "rad/s"),
+    "gyro": Sensor(lambda world: world.part(Gyro).reading, "rad/s"),
 }

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from sim2real import Choices, Params
+from sim2real import Choices
 from sim2real.rigs.car.control import KICK_GROWTH
-from sim2real.rigs.car.hardware import FULL_PWM, RATE, REFERENCE_VOLTS, TICK, WHEEL_RADIUS
+from sim2real.rigs.car.hardware import FULL_PWM, RATE, REFERENCE_VOLTS, TICK, speed_per_count
 
 OVERRUN = 0.09  # m past a corner, from which the line is easily found again
 REACTION = 0.13  # s that it takes to see a corner and to stop, beyond the link's delay
@@ -23,6 +23,8 @@ PPO: dict[str, Any] = {
     "timestep": TICK,
     "mirror": True,
     "extras": True,
+    "gyro": True,
+    "gyro_failures": 0.2,
     "tutoring": 3,
     "tutor_until": 1,
     "exploration": 0.25,
@@ -74,11 +76,6 @@ CAMERA = {
     "weave_penalty": 0.2,
 }
 RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH, "camera": CAMERA}
-
-
-def speed_per_count(params: Params) -> float:
-    """m/s for each count of PWM."""
-    return params["no_load_speed"] * WHEEL_RADIUS / FULL_PWM
 
 
 def choose(choices: Choices) -> None:

@@ -1,7 +1,7 @@
-"""A driver who knows where the line is, for a young network to copy.
+"""A pure-pursuit controller that knows where the line is, for a new network to imitate.
 
 It steers for the point where the line leaves the circle that the sensors sweep. So it never acts
-on a corner before the sensors reach it, which only a pupil with a camera could learn.
+on a corner before the sensors reach it, which only a policy with a camera could learn to do.
 """
 
 import numpy as np
@@ -9,36 +9,52 @@ import numpy as np
 from sim2real import Array, Belief, Signals, World
 from sim2real.rigs.car.control import KEPT_COMMANDS, NEUTRAL, CarSettings
 from sim2real.rigs.car.ground import Ground
-from sim2real.rigs.car.hardware import FULL_PWM, REFERENCE_VOLTS, TRACK, WHEEL_RADIUS
+from sim2real.rigs.car.hardware import (
+    FULL_PWM,
+    MOTOR_RISE_TIME,
+    REFERENCE_VOLTS,
+    TRACK,
+    WHEEL_RADIUS,
+)
 from sim2real.rigs.car.physics import SIDES, ahead, truth
 from sim2real.rigs.car.referee import Referee
 
-ALONG = np.arange(-0.06, 0.3, 0.02)  # m from the sensors' place on the line, where it looks
-RISE = 0.06  # s that the motors take
 OVERRUN = 0.075  # m past a corner, that it allows itself
 TURN_TIME = 0.12  # s in which it would be rid of its error, plus half of the delay
 EASY, SHARP = 0.12, 0.4  # rad of error, between which it slows to a turn on the spot
 SHARP_IF_FORESEEN, FURTHER = 0.8, 0.05  # rad, and m by which it then looks beyond the sensors
+COMMITTED, BEHIND = 0.5, 2.2  # rad turned the wrong way, and rad to the line, to go on round
 
 
 def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
-    values, settings = world.values, world.settings
+    """The action of each side, within ±1."""
+    values, settings, memory = world.values, world.settings, belief.memory
     (drive, least), tick = settings.drive_range, 1 / settings.rate
     duty = values["battery"] / (REFERENCE_VOLTS * FULL_PWM)
     per_count = values["no_load_speed"] * WHEEL_RADIUS * duty  # m/s
     yaw_per_count = 2 * per_count * np.minimum(values["spin_ratio"], 1) / TRACK  # rad/s
+    imbalance = values["speed_difference"] - settings.side_trim
     # A command waits for a busy link, and for the next one if it is dropped.
     between = np.maximum(values["busy_time"], tick) * (0.5 + values["drop_rate"])
-    delay = values["delay"] + between + RISE
+    delay = values["delay"] + between + MOTOR_RISE_TIME
 
-    asked = belief.memory.recent("turn_asked", KEPT_COMMANDS)
     on_their_way = np.clip(delay[:, None] / tick - np.arange(KEPT_COMMANDS), 0, 1)
-    to_come = (asked * on_their_way).sum(axis=1) * tick * drive * yaw_per_count  # rad
-    # A pupil with a camera knows what comes, and so can act on where it will be by then.
-    foresees = (belief.memory["corner"] != 0) | (belief.memory["clear"] > OVERRUN)
-    lead = foresees * np.maximum(truth(world)["speed"], 0) * delay
+    steering, throttle = (
+        np.einsum("wc,wc->w", memory.recent(f"{name}_asked", KEPT_COMMANDS), on_their_way)
+        for name in ("turn", "advance")
+    )
+    to_come = (steering - imbalance / 2 * throttle) * tick * drive * yaw_per_count  # rad
+    # A policy with a camera knows what comes, and so can act on where it will be by then.
+    foresees, lead = np.zeros(world.count, bool), np.zeros(world.count)
+    if settings.camera:
+        foresees = (memory["corner"] != 0) | (memory["clear"] > OVERRUN)
+        lead = foresees * np.maximum(truth(world)["speed"], 0) * delay
     bearing = bearing_of_line(world, lead, foresees * FURTHER)
-    error = bearing - to_come
+    # A policy cannot know that it guessed a hairpin's side wrongly. Told to turn back, it would
+    # learn to dither between the two sides.
+    turned = memory["turn"] * drive * yaw_per_count * np.sign(bearing)
+    goes_round = (turned < -COMMITTED) & (np.abs(bearing) > BEHIND)
+    error = np.where(goes_round, -bearing, bearing) - to_come
 
     turn = np.clip(error / (TURN_TIME + delay / 2) / yaw_per_count, -drive, drive)
     fastest = np.minimum(OVERRUN / delay / per_count, drive)
@@ -47,8 +63,7 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     forward = np.minimum(np.where(foresees, bold, careful), drive - np.abs(turn))
     actions = {}
     for side, share in SIDES.items():
-        faster = 1 + share * (values["speed_difference"] - settings.side_trim)
-        pwm = (forward - 2 * share * turn) / faster
+        pwm = (forward - 2 * share * turn) / (1 + share * imbalance)
         size = np.clip((np.abs(pwm) - least) / (drive - least), 2 * NEUTRAL, 1)
         actions[side] = np.sign(pwm) * size
     return actions
@@ -56,12 +71,7 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
 
 def bearing_of_line(world: World, lead: Array, further: Array) -> Array:
     """Radians to the left of straight ahead, from `lead` (m) in front of the car's centre."""
-    along = (world.part(Referee).along + lead)[:, None] + ALONG
-    route, centre = world.part(Ground).floor.route_at(along), ahead(world, lead)
-    x, y = route[..., 0] - centre[:, :1], route[..., 1] - centre[:, 1:]
-    squared = x * x + y * y
-    past_nearest = np.arange(len(ALONG)) >= squared[:, : len(ALONG) // 4].argmin(axis=1)[:, None]
-    outside = past_nearest & (squared > (world.values["ir_ahead"] + further)[:, None] ** 2)
-    outside[:, -1] = True
-    first = np.arange(world.count), outside.argmax(axis=1)
-    return (np.arctan2(y[first], x[first]) - world.position("yaw") + np.pi) % (2 * np.pi) - np.pi
+    centre, along = ahead(world, lead), world.part(Referee).furthest + lead
+    radius = world.values["ir_ahead"] + further
+    x, y = (world.part(Ground).floor.pursuit_point(along, centre, radius) - centre).T
+    return (np.arctan2(y, x) - world.position("yaw") + np.pi) % (2 * np.pi) - np.pi
