@@ -10,8 +10,8 @@ from sim2real import Plant, Scenario
 from sim2real.core.jpeg import decoded, encoded
 from sim2real.rigs.car.camera.declaration import extractor, view
 from sim2real.rigs.car.camera.model import CameraModel
-from sim2real.rigs.car.ground import Ground
-from sim2real.rigs.car.sight import SURE
+from sim2real.rigs.car.control.corners import SURE
+from sim2real.rigs.car.sim.ground import Ground
 from sim2real.sim.pictures.lens import Lens
 
 # Model-labelled, by eye: the direction (°, to the left) of the leg from the bottom of each frame.

@@ -5,7 +5,7 @@ import pytest
 
 from sim2real import UserError, read_recording
 from sim2real.deploy.drivers.hardware import make_experiment
-from sim2real.rigs.car.physics import predict
+from sim2real.rigs.car.sim.physics import predict
 from support.cars import CarThroughFirmware
 from support.lockstep import InSimulator, record
 from support.processes import emulator

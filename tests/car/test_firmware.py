@@ -7,8 +7,8 @@ import pytest
 
 from sim2real import Scenario
 from sim2real.deploy.avr import toolchain
-from sim2real.rigs.car.bench import CarBench
-from sim2real.rigs.car.protocol import MM_PER_S, Parser, crc8, drive_frame
+from sim2real.rigs.car.deploy.bench import CarBench
+from sim2real.rigs.car.deploy.protocol import MM_PER_S, Parser, crc8, drive_frame
 from support.cars import CarThroughFirmware
 
 

@@ -3,10 +3,10 @@ import pytest
 
 from sim2real import CONFIG
 from sim2real.core.errors import UserError
-from sim2real.rigs.car.drivetrain import fit_drivetrain
-from sim2real.rigs.car.measurements import read_measurements
-from sim2real.rigs.car.physics import predict, steady_motion
-from sim2real.rigs.car.weave import find_weave
+from sim2real.rigs.car.identify.drivetrain import fit_drivetrain
+from sim2real.rigs.car.identify.measurements import read_measurements
+from sim2real.rigs.car.identify.weave import find_weave
+from sim2real.rigs.car.sim.physics import predict, steady_motion
 
 TABLE = CONFIG / "car" / "measurements.csv"
 TEXT, ROWS = TABLE.read_text(), read_measurements(TABLE)

@@ -9,9 +9,9 @@ from rosbags.highlevel import AnyReader
 from sim2real import UserError, read_recording
 from sim2real.control.loading import load_policy
 from sim2real.deploy.drivers.hardware import make_experiment
-from sim2real.rigs.car.fitting import FITTING
-from sim2real.rigs.car.physics import predict
-from sim2real.rigs.car.replay import run_of
+from sim2real.rigs.car.identify.fitting import FITTING
+from sim2real.rigs.car.identify.replay import run_of
+from sim2real.rigs.car.sim.physics import predict
 from sim2real.rigs.car.topics import IMU_TOPIC
 from support.cars import CarThroughFirmware
 from support.lockstep import InSimulator, record

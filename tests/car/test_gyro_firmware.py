@@ -8,9 +8,9 @@ import pytest
 
 from sim2real import Board, build_firmware
 from sim2real.deploy.avr.board import EncoderFault
-from sim2real.rigs.car.bench import GYROS
-from sim2real.rigs.car.gyro import has_gyro
-from sim2real.rigs.car.protocol import NO_ANGLE, Parser, drive_frame
+from sim2real.rigs.car.deploy.bench import GYROS
+from sim2real.rigs.car.deploy.protocol import NO_ANGLE, Parser, drive_frame
+from sim2real.rigs.car.identify.gyro import has_gyro
 from support.cars import CarThroughFirmware
 from support.radios import Relay
 

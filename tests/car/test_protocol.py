@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim2real.rigs.car.protocol import Parser, Telemetry, crc8, drive_frame
+from sim2real.rigs.car.deploy.protocol import Parser, Telemetry, crc8, drive_frame
 from support.ptys import telemetry
 
 EXAMPLE = b"{T07EA600280FA3521F40C32CC}"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sim2real import read_recording
 from sim2real.control.loading import load_policy
 from sim2real.deploy.drivers.hardware import make_experiment
-from sim2real.rigs.car.relay import Pacer
+from sim2real.rigs.car.deploy.relay import Pacer
 from support.cars import CarThroughFirmware
 from support.lockstep import record
 from support.radios import Relay

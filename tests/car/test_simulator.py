@@ -5,11 +5,11 @@ import pytest
 
 from sim2real import Plant, Scenario, UserError
 from sim2real.control.loading import load_policy
-from sim2real.rigs.car.control import ir_of
-from sim2real.rigs.car.course import load_course
-from sim2real.rigs.car.course_generator import MOST_SEGMENTS, generate_course
-from sim2real.rigs.car.floor import covered
-from sim2real.rigs.car.physics import ahead
+from sim2real.rigs.car.control.calibration import ir_of
+from sim2real.rigs.car.sim.course import load_course
+from sim2real.rigs.car.sim.course_generator import MOST_SEGMENTS, generate_course
+from sim2real.rigs.car.sim.floor import covered
+from sim2real.rigs.car.sim.physics import ahead
 from sim2real.sim.loop import Simulation
 
 

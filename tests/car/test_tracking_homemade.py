@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter1d
 
-from sim2real.rigs.car.course import load_course
+from sim2real.rigs.car.sim.course import load_course
 from support import phone
 from support.phone import Look
 from support.tracking import WEAVE, errors, tracked

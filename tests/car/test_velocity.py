@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sim2real import Mobile, gather
-from sim2real.rigs.car.physics import steady_motion
+from sim2real.rigs.car.sim.physics import steady_motion
 
 CARS = {
     "shipped": {},

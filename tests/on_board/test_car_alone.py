@@ -7,8 +7,9 @@ import pytest
 
 from sim2real import Board, Connection, build_firmware
 from sim2real.deploy.drivers.watcher import Standing
-from sim2real.rigs.car import driver, relay, watcher
-from sim2real.rigs.car.protocol import Parser, drive_frame
+from sim2real.rigs.car import watcher
+from sim2real.rigs.car.deploy import driver, relay
+from sim2real.rigs.car.deploy.protocol import Parser, drive_frame
 from support.cars import BenchTransport
 from support.radios import Relay
 from support.stands import BUTTON, FLOOR, NO_FLOOR, TAPE, Car

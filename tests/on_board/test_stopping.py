@@ -12,7 +12,7 @@ from sim2real import UserError, read_recording
 from sim2real.deploy.graph import remote
 from sim2real.deploy.graph.steps import watcher
 from sim2real.deploy.graph.steps.recorder import Recorder
-from sim2real.rigs.car import driver
+from sim2real.rigs.car.deploy import driver
 from support import radios
 from support.processes import background, wait_until
 from support.ptys import EmulatedBoard

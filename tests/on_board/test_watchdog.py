@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sim2real import Board, LinkError, build_firmware
-from sim2real.rigs.car.protocol import Parser, drive_frame
+from sim2real.rigs.car.deploy.protocol import Parser, drive_frame
 from support.pendulums import Cable, connected, emulated
 from support.stands import DISABLE, LED
 

@@ -14,7 +14,7 @@ from sim2real.deploy.graph import one_process
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.hand import Hand
-from sim2real.rigs.car.referee import Referee
+from sim2real.rigs.car.sim.referee import Referee
 
 SLIDER = Path(__file__).parents[1] / "support" / "slider"
 TO_TARGET = """\

@@ -11,7 +11,7 @@ import pytest
 
 from sim2real import CONFIG
 from sim2real.core.outputs import one_command, reserve
-from sim2real.rigs.car import baseline
+from sim2real.rigs.car.control import baseline
 from support.processes import background, wait_until
 
 TABLE = CONFIG / "car" / "measurements.csv"

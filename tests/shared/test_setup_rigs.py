@@ -16,7 +16,7 @@ from sim2real.deploy.drivers import ports
 from sim2real.deploy.drivers.hardware import hardware_of, placements_of
 from sim2real.deploy.graph import measuring
 from sim2real.deploy.graph.setup import Setup
-from sim2real.rigs.car.physics import predict
+from sim2real.rigs.car.sim.physics import predict
 from support.cars import CarThroughFirmware
 from support.lockstep import record
 from support.miswired import swap_plugs

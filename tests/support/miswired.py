@@ -1,7 +1,7 @@
 """Benches with a plug the wrong way round. Run as a module, it is `sim2real` with those."""
 
 from sim2real.cli import main
-from sim2real.rigs.car.bench import CarBench
+from sim2real.rigs.car.deploy.bench import CarBench
 from sim2real.rigs.pendulum.bench import PendulumBench
 
 

@@ -10,9 +10,9 @@ import mujoco
 import numpy as np
 
 from sim2real import find_rig
-from sim2real.rigs.car.course import load_course
 from sim2real.rigs.car.hardware import NOSE
-from sim2real.rigs.car.scene import BLACK
+from sim2real.rigs.car.sim.course import load_course
+from sim2real.rigs.car.sim.scene import BLACK
 from sim2real.sim.pictures.rendering import Renderer
 from sim2real.sim.pictures.scene import Scene
 from support.lockstep import InSimulator

@@ -8,7 +8,7 @@ import threading
 import time
 import tty
 
-from sim2real.rigs.car.protocol import crc8
+from sim2real.rigs.car.deploy.protocol import crc8
 
 
 class FakeBoard(threading.Thread):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sim2real import Board
-from sim2real.rigs.car.protocol import WATCH_FRAME, FrameFinder
+from sim2real.rigs.car.deploy.protocol import WATCH_FRAME, FrameFinder
 from sim2real.rigs.pendulum import protocol, watcher
 from support.students import shipped_build
 

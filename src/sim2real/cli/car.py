@@ -23,7 +23,7 @@ def steady_motion(
     rig_name: str, pwm: tuple[float, float], params: Path | None, overrides: list[str]
 ) -> dict[str, float]:
     """For `predict --pwm`."""
-    from sim2real.rigs.car import physics
+    from sim2real.rigs.car.sim import physics
 
     car = _car(rig_name, "predict --pwm")
     return physics.predict(car, car.params(params, overrides), pwm)
@@ -39,7 +39,7 @@ def tune(
     as_json: common.Json = False,
 ) -> None:
     """Tune the gains of the car's PD baseline in the simulator."""
-    from sim2real.rigs.car import baseline
+    from sim2real.rigs.car.control import baseline
 
     reserve(out, force=force)
     car = _car(rig_name, "tune")
@@ -72,10 +72,10 @@ def track(
 ) -> None:
     """Measure the car's offset and heading from a clip filmed from above."""
     from sim2real import find_rig, read_recording
+    from sim2real.rigs.car.identify.weave import find_weave
     from sim2real.rigs.car.tracking import blanks
     from sim2real.rigs.car.tracking.following import SIDE, Hints, follow
     from sim2real.rigs.car.tracking.overlay import overlaid
-    from sim2real.rigs.car.weave import find_weave
     from sim2real.ui.clips import check_suffix, read_frames, write_frames
 
     hints = Hints(car_length, tape_width, point, at)
@@ -129,7 +129,7 @@ def _add_to_bag(
     """Line the clip up with its bag, and write a copy of the bag with the clip's ground truth."""
     from sim2real.core.signals import select
     from sim2real.rig.topics import NANOSECONDS
-    from sim2real.rigs.car.replay import ir_offset
+    from sim2real.rigs.car.identify.replay import ir_offset
     from sim2real.rigs.car.topics import IR_TOPIC
     from sim2real.rigs.car.tracking.alignment import align
 

@@ -6,6 +6,7 @@ RATE = 25.0  # Hz, of telemetry and so of control
 TICK = 1 / RATE  # s
 BOARD_RATE = 2 * RATE  # Hz, of a student that runs on the board
 FULL_PWM = 255
+SIDES = {"left": 0.5, "right": -0.5}  # each with its share of `speed_difference`
 WATCHDOG = 0.4  # s after the last drive frame at which the firmware stops the motors
 
 PING_PERIOD = 2 * TICK  # s

@@ -6,33 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from sim2real import CONFIG, Command, Courses, Hardware, Rig, Timing
-from sim2real.rigs.car import (
-    baseline,
-    control,
-    physics,
-    placements,
-    referee,
-    replay,
-    safety,
-    scene,
-    task,
-    topics,
-    training,
-)
-from sim2real.rigs.car.bench import CarBench
+from sim2real.rigs.car import topics
 from sim2real.rigs.car.camera import model
 from sim2real.rigs.car.camera.declaration import CAMERA
-from sim2real.rigs.car.driver import WIRING, CarDriver
+from sim2real.rigs.car.control import action, baseline, calibration, observation, safety
+from sim2real.rigs.car.control.settings import CarSettings
+from sim2real.rigs.car.control.velocity import MOBILE
+from sim2real.rigs.car.deploy import placements
+from sim2real.rigs.car.deploy.bench import CarBench
+from sim2real.rigs.car.deploy.driver import WIRING, CarDriver
+from sim2real.rigs.car.deploy.on_board import ON_BOARD
 from sim2real.rigs.car.experiments import EXPERIMENTS
 from sim2real.rigs.car.experiments.wiring import check_reading
-from sim2real.rigs.car.fitting import FITTING
-from sim2real.rigs.car.ground import Ground, add_boxes
-from sim2real.rigs.car.hardware import FULL_PWM, RATE, TICK, WATCHDOG
-from sim2real.rigs.car.logs import LOGS
-from sim2real.rigs.car.on_board import ON_BOARD
-from sim2real.rigs.car.sensors import SENSORS, Gyro, Infrared, Sonar
-from sim2real.rigs.car.tutor import tutor
-from sim2real.rigs.car.velocity import MOBILE
+from sim2real.rigs.car.hardware import FULL_PWM, RATE, SIDES, TICK, WATCHDOG
+from sim2real.rigs.car.identify import replay
+from sim2real.rigs.car.identify.fitting import FITTING
+from sim2real.rigs.car.identify.logs import LOGS
+from sim2real.rigs.car.learn import recipes, task
+from sim2real.rigs.car.learn.tutor import tutor
+from sim2real.rigs.car.sim import physics, referee, scene
+from sim2real.rigs.car.sim.ground import Ground, add_boxes
+from sim2real.rigs.car.sim.sensors import SENSORS, Gyro, Infrared, Sonar
 from sim2real.rigs.car.watcher import CarWatcher
 
 COURSES = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
@@ -56,9 +50,9 @@ RIG = Rig(
     model=Path(__file__).with_name("model.xml"),
     rate=RATE,
     frames=12,
-    options=control.CarSettings,
+    options=CarSettings,
     sensors=SENSORS | model.SENSORS,
-    commands={side: Command(None, "PWM", limit=FULL_PWM) for side in physics.SIDES},
+    commands={side: Command(None, "PWM", limit=FULL_PWM) for side in SIDES},
     timing=Timing(
         delay="delay",
         delay_step=TICK / 2,
@@ -68,10 +62,10 @@ RIG = Rig(
         stall_time="stall_time",
         watchdog=WATCHDOG,
     ),
-    calibrate=control.calibrate,
-    observe=control.observe,
-    remember=control.remember,
-    act=control.act,
+    calibrate=calibration.calibrate,
+    observe=observation.observe,
+    remember=observation.remember,
+    act=action.act,
     guard=safety.guard,
     stops=safety.STOPS,
     build=add_boxes,
@@ -98,10 +92,10 @@ RIG = Rig(
     curriculum=task.CURRICULUM,
     critic=task.critic,
     known_to_critic=task.KNOWN_TO_CRITIC,
-    choose=training.choose,
+    choose=recipes.choose,
     mirror=task.MIRROR,
     tutor=tutor,
-    recipes=training.RECIPES,
+    recipes=recipes.RECIPES,
     baselines={"pd": baseline.pd},
     sensor_topics={"ir": topics.IR_TOPIC, "ultrasonic": topics.RANGE_TOPIC},
     raw_topics=(topics.IMU_TOPIC,),

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sim2real import Named, Sample, Topic
-from sim2real.rigs.car.control import IR, SENSOR_NAMES
+from sim2real.rigs.car.control.calibration import IR, SENSOR_NAMES
 from sim2real.rigs.car.hardware import BEAM_DEGREES, BLIND_ZONE, MAX_RANGE
 
 

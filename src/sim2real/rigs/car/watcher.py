@@ -6,10 +6,10 @@ from collections import deque
 from contextlib import suppress
 
 from sim2real import Connection, LinkError, Report, Transport, Watcher, open_transport
-from sim2real.rigs.car import driver
+from sim2real.rigs.car.deploy import driver
+from sim2real.rigs.car.deploy.protocol import WATCH_FRAME, FrameFinder, Telemetry, drive_frame
+from sim2real.rigs.car.deploy.relay import Heart
 from sim2real.rigs.car.hardware import RATE
-from sim2real.rigs.car.protocol import WATCH_FRAME, FrameFinder, Telemetry, drive_frame
-from sim2real.rigs.car.relay import Heart
 
 ASKING_PERIOD = 0.4  # s; the board reports for 1 s after each
 STOP_PERIOD = 0.1  # s; more stops than that would choke the serial line and the Wi-Fi relay

@@ -12,7 +12,7 @@ import scipy
 
 from sim2real import Array, Estimate, Params, Recording
 from sim2real.rigs.car.camera.mounting import AHEAD, Mounting
-from sim2real.rigs.car.replay import driven_paths, run_of
+from sim2real.rigs.car.identify.replay import driven_paths, run_of
 
 FOUND = ("camera_height", "camera_pitch", "camera_yaw", "camera_fov", "camera_delay")
 AHEAD_DOUBT, SPEED_DOUBT, LEAST_TAPE_DOUBT = 0.01, 0.15, 0.0003  # m, a share, and m

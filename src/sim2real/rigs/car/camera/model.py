@@ -16,7 +16,7 @@ from sim2real.rigs.car.camera.line import (
     step_length,
 )
 from sim2real.rigs.car.camera.mounting import AHEAD, FURTHEST, Mounting
-from sim2real.rigs.car.ground import Ground
+from sim2real.rigs.car.sim.ground import Ground
 
 KEPT = 18  # ticks for which a frame may be on its way
 NOTHING = np.array([np.nan] * 6 + [0.0])

@@ -18,9 +18,9 @@ from sim2real import (
     UserError,
     gather,
 )
-from sim2real.rigs.car.control import CarSettings
+from sim2real.rigs.car.control.settings import CarSettings
 from sim2real.rigs.car.hardware import TICK, VOLTS_PER_COUNT
-from sim2real.rigs.car.physics import predict
+from sim2real.rigs.car.sim.physics import predict
 
 STOP = (0, 0)
 REST = 1.2  # s: more than the longest delay, the watchdog and braking together

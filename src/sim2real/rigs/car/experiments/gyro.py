@@ -10,9 +10,9 @@ import numpy as np
 from sim2real import Estimate, Recording, Run, Script, UserError
 from sim2real.rigs.car.experiments.base import REST, STOP, CarExperiment, Motion
 from sim2real.rigs.car.experiments.turning import summary
-from sim2real.rigs.car.gyro import bias_of
-from sim2real.rigs.car.replay import run_of
-from sim2real.rigs.car.turns import LEAST_TURN, Hold, holds, reaction
+from sim2real.rigs.car.identify.gyro import bias_of
+from sim2real.rigs.car.identify.replay import run_of
+from sim2real.rigs.car.identify.turns import LEAST_TURN, Hold, holds, reaction
 
 MOVE = 1.2  # s
 STEPS = (2 / 3, 1, 2 / 3, 1)  # shares of the fastest spin, through which it goes to show the delay

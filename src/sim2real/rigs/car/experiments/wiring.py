@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real import Array, Recording, Sample, Script, UserError
 from sim2real.rigs.car import hardware
-from sim2real.rigs.car.control import IR, ON_TAPE, ir_of
+from sim2real.rigs.car.control.calibration import IR, ON_TAPE, ir_of
 from sim2real.rigs.car.experiments.base import REST, STOP, CarExperiment, Spell, spells
 from sim2real.rigs.car.experiments.floor import spin_levels
 from sim2real.rigs.car.experiments.wall import standing_range

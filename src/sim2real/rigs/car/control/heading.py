@@ -1,0 +1,114 @@
+"""Estimates how the car is turning, from its gyro or, without one, from its commands.
+
+Three IR sensors cannot tell the next leg of a hairpin from the leg that the car came along. The
+angle that it has turned can. Angles are in rad, and positive to the left.
+"""
+
+import numpy as np
+
+from sim2real import Array, Belief, Signals
+from sim2real.rigs.car.control.commands import command_in_force
+from sim2real.rigs.car.hardware import MOTOR_RISE_TIME, speed_per_count
+
+LARGEST_BIAS = 0.4  # rad/s, a little above the ±20 °/s of the worse chip's data sheet
+BIAS_SAMPLES, BIAS_STEP = 25, 0.03  # readings averaged; rad/s beyond which one is a knock
+STANDING = 1e-3  # of full drive
+TURNING = 0.04  # rad/s. A car that turns less may be held by a stop, which says nothing of its gain
+MODEL_TIME = 10.0  # s of turning that the fit of the yaw model covers
+GAIN_PRIOR, VEER_PRIOR = 0.01, 0.12  # s at full steering or throttle that each prior is worth
+LEAST_GAIN = 0.2
+LEG_LENGTH = 0.12  # m of line over which its direction is averaged
+BACKWARDS = 0.38  # rad either side of a half turn, within which a line is the old leg
+SMALL_ANGLE = 0.15  # rad
+PAUSE = 0.2  # s without a command to move, after which a hand may have moved the car
+
+
+def faces_backwards(belief: Belief) -> Array:
+    """Whether the gyro shows that a line under the sensors is the one that the car came along."""
+    from_half_turn = np.abs(np.abs(belief.memory["heading_from_leg"]) - np.pi)
+    return (belief.memory["has_gyro"] > 0) & (from_half_turn < BACKWARDS)
+
+
+def estimate_heading(belief: Belief, sees_line: Array, pending: Signals) -> Signals:
+    """The yaw rate, and the angles turned since the line was seen and from the line's direction.
+
+    Args:
+        belief: Its memory holds this function's last results.
+        sees_line: Whether an IR sensor is over tape, other than the leg that the car came along.
+        pending: The `steering` and `throttle` that are still on their way, summed over time (s).
+    """
+    memory, settings = belief.memory, belief.settings
+    tick, usual_rate = 1 / settings.rate, settings.full_turn_rate
+    for name, command in command_in_force(belief).items():
+        lagged = memory[f"motor_{name}"]
+        memory[f"motor_{name}"] = lagged + tick / (tick + MOTOR_RISE_TIME / 2) * (command - lagged)
+    steering, throttle = memory["motor_steering"], memory["motor_throttle"]
+
+    has_gyro, measured = _without_bias(belief, np.abs(steering) + np.abs(throttle) < STANDING)
+    is_turning = has_gyro & (np.abs(measured) > TURNING)
+    gain, veer = _fit_yaw_model(belief, is_turning, steering, throttle, measured / usual_rate)
+    rate = np.where(has_gyro, measured, usual_rate * (gain * steering + veer * throttle))
+    to_come = usual_rate * (gain * pending["steering"] + veer * pending["throttle"])
+
+    heading = memory["heading_from_leg"] + tick * rate
+    # The line's direction follows the car's as it drives along it, but not while it spins.
+    speed = np.maximum(throttle, 0) * (settings.drive_range[0] * speed_per_count(belief.params))
+    follows = sees_line * speed * (tick / LEG_LENGTH)
+    asks_to_move = (belief.requested["left"] != 0) | (belief.requested["right"] != 0)
+    memory["paused_for"] = np.where(asks_to_move, 0, memory["paused_for"] + tick)
+    heading = np.where(memory["paused_for"] > PAUSE, 0, heading * (1 - follows))
+    turned = np.where(sees_line, 0, memory["turned_since_line"] + tick * rate)
+    return {
+        "has_gyro": has_gyro,
+        "turn_rate": rate,
+        "turn_gain": gain,
+        "veer": veer,
+        "turn_to_come": to_come + MOTOR_RISE_TIME / 2 * rate,
+        "turned_since_line": np.clip(turned, -2 * np.pi, 2 * np.pi),
+        "heading_from_leg": np.clip(heading, -2 * np.pi, 2 * np.pi),
+        # Inputs are scaled by their spread, and beside a hairpin's angles a weave would vanish.
+        "small_heading": np.clip(heading, -SMALL_ANGLE, SMALL_ANGLE),
+    }
+
+
+def _without_bias(belief: Belief, is_standing: Array) -> tuple[Array, Array]:
+    """Whether the gyro can be used, and its yaw rate (rad/s) less what it reads at rest.
+
+    Every run starts at rest. A gyro that first answers later is not used until the car stops.
+    """
+    memory, answers = belief.memory, np.isfinite(belief.readings["gyro"])
+    reading = np.where(answers, belief.readings["gyro"], 0)
+    is_sample = answers & is_standing & (np.abs(reading) < LARGEST_BIAS)
+    samples = np.minimum(memory["bias_samples"] + is_sample, BIAS_SAMPLES)
+    error = reading - memory["gyro_bias"]
+    step = np.where(
+        samples > 1, np.clip(error, -BIAS_STEP, BIAS_STEP) / np.maximum(samples, 1), error
+    )
+    memory["bias_samples"], memory["gyro_bias"] = samples, memory["gyro_bias"] + is_sample * step
+    return answers & (samples > 0), reading - memory["gyro_bias"]
+
+
+def _fit_yaw_model(
+    belief: Belief, is_sample: Array, steering: Array, throttle: Array, rate: Array
+) -> tuple[Array, Array]:
+    """Fits rate = gain · steering + veer · throttle to the recent past, by least squares.
+
+    The rate is a fraction of `full_turn_rate`, so the priors are a gain of 1 and no veer. The
+    result stands when the gyro stops answering.
+    """
+    memory, weight = belief.memory, is_sample / belief.settings.rate
+
+    def summed(name: str, product: Array) -> Array:
+        memory[name] = memory[name] + weight * (product - memory[name] * (1 / MODEL_TIME))
+        return memory[name]
+
+    steering_squared = summed("steering_squared", steering * steering) + GAIN_PRIOR
+    throttle_squared = summed("throttle_squared", throttle * throttle) + VEER_PRIOR
+    both = summed("steering_by_throttle", steering * throttle)
+    by_steering = summed("rate_by_steering", rate * steering) + GAIN_PRIOR
+    by_throttle = summed("rate_by_throttle", rate * throttle)
+    inverse = 1 / (steering_squared * throttle_squared - both * both)
+    gain = (by_steering * throttle_squared - by_throttle * both) * inverse
+    return np.maximum(gain, LEAST_GAIN), (
+        by_throttle * steering_squared - by_steering * both
+    ) * inverse

@@ -1,0 +1,1 @@
+"""Fits the simulated car to measurements, and compares it with recorded runs."""

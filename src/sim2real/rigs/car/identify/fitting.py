@@ -1,0 +1,214 @@
+"""Holds the car's simulator to tables and bags."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sim2real import (
+    Array,
+    Channel,
+    Estimate,
+    Figure,
+    Fit,
+    Fitting,
+    Line,
+    LogOptions,
+    Params,
+    Recording,
+    Rig,
+    Run,
+    Scenario,
+    Signals,
+    Stage,
+    open_loop_channels,
+    pooled,
+    read_for_fit,
+    split,
+)
+from sim2real.rigs.car.experiments import EXPERIMENTS
+from sim2real.rigs.car.experiments.link import link_estimates, link_warnings
+from sim2real.rigs.car.hardware import REFERENCE_VOLTS
+from sim2real.rigs.car.identify import comparison, diagnosis
+from sim2real.rigs.car.identify.drivetrain import fit_drivetrain, row_channels, split_rows
+from sim2real.rigs.car.identify.gyro import heading_of
+from sim2real.rigs.car.identify.measurements import is_measurements, read_measurements
+from sim2real.rigs.car.identify.replay import (
+    POSE,
+    WARM_UP,
+    driven_paths,
+    ir_along_a_straight_tape,
+    ir_offset,
+    run_of,
+    tracked_column,
+)
+from sim2real.rigs.car.identify.weave import find_weave
+from sim2real.rigs.car.topics import TRACKED
+
+UNDECIDED = (None, "duration", "interrupted", "stopped")  # endings that say nothing of the car
+# How the car turns, from its heading in ordinary runs, as a video or the gyro saw it.
+STEERING = Stage(
+    predicts={"heading": 0.003},
+    starts={"heading": 0.1},
+    unknowns={"speed_difference": 0.08, "spin_ratio": 0.1, "delay": 0.04},
+    window=1.2,
+    warm_up=WARM_UP,
+    sensors=POSE,
+)
+
+
+class CarFitting(Fitting):
+    def run(self, recording: Recording, params: Params) -> Run:
+        return run_of(recording)
+
+    def fit(
+        self,
+        rig: Rig,
+        inputs: Sequence[Path],
+        prior: Params,
+        advance: Callable[[], None],
+        logs: LogOptions | None = None,
+    ) -> Fit:
+        motions, filmed, warnings = {}, [], []
+        direct: dict[str, list[Estimate]] = defaultdict(list)
+        timed: list[Estimate] = []  # the delays that the gyro saw
+        for path in inputs:
+            if is_measurements(path):
+                motions[path] = np.pad(
+                    read_measurements(path), ((0, 0), (0, 1)), constant_values=np.nan
+                )
+                continue
+            recording = read_for_fit(path, rig, logs)
+            warnings += [*recording.warnings, *link_warnings(recording)]
+            estimates = link_estimates(recording)
+            if (name := recording.details("experiment").get("name")) in EXPERIMENTS:
+                experiment = EXPERIMENTS[name](rig, prior)
+                estimates |= (own := experiment.estimates(recording))
+                timed += [own["delay"]] if "delay" in own else []
+                if measured := experiment.motions(recording):
+                    motions[path] = np.array(measured)
+            elif _shows_steering(run := run_of(recording)):
+                filmed.append(run)
+            else:
+                warnings.append(
+                    f"{path} tells only of the link: it has no heading of a driven car, from a "
+                    f"gyro or `sim2real track`, and is not an experiment, or {rig.topics.status} "
+                    "was not recorded with it"
+                )
+            for name, estimate in estimates.items():
+                direct[name].append(estimate)
+
+        rows, unseen_rows = split_rows(np.vstack([np.empty((0, 5)), *motions.values()]))
+        source = ", ".join(path.name for path in motions)
+        fit = fit_drivetrain(rig, rows, prior, source, advance) if motions else Fit()
+        fit.estimates |= {name: _pooled(each) for name, each in direct.items()}
+        filmed, unseen = split(filmed, ["heading"]) if filmed else ([], [])
+        for name, estimate in STEERING.fit(filmed, fit.applied_to(prior), advance).items():
+            if estimate.identified or name not in fit.estimates:
+                fit.estimates[name] = estimate
+        if timed:
+            fit.estimates["delay"] = _finest_delay(timed, direct["delay"])
+        fit.warnings += warnings
+
+        def predict(params: Params) -> dict[str, Channel]:
+            tolerances = {"heading": comparison.HEADING_TOLERANCE}
+            turning = unseen and open_loop_channels(
+                unseen, params, tolerances, 1.2, WARM_UP, sensors=POSE
+            )
+            return row_channels(rig, unseen_rows, params) | (turning or {})
+
+        fit.check(prior, predict, unseen)
+        return fit
+
+    def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
+        return comparison.channels(recording, params)
+
+    def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
+        return runs
+
+    def readings_in(self, run: Run, span: tuple[int, int], params: Params) -> Signals:
+        return ir_along_a_straight_tape(run, span, params)
+
+    def observed(self, recording: Recording, params: Params) -> dict[str, Estimate]:
+        return diagnosis.observed(recording, params)
+
+    def probes(
+        self, recording: Recording, params: Params, tolerances: Mapping[str, float]
+    ) -> list[tuple[Run, Stage]]:
+        return diagnosis.probes(recording, params)
+
+    def remarks(self, recording: Recording) -> tuple[dict[str, object], list[str]]:
+        if not (weave := find_weave(*_steering_error(recording))):
+            return {"weave": None}, diagnosis.unchecked(recording)
+        sentence = (
+            "It weaves with a period of {period:.2f} s, which implies a loop delay of "
+            "{loop_delay:.2f} s. The gain margin is {gain_margin:.2f}; at 1 the weave never dies "
+            "away."
+        )
+        return {"weave": weave}, [sentence.format(**weave), *diagnosis.unchecked(recording)]
+
+    def as_recorded(
+        self, recording: Recording, params: Params, course: str | None
+    ) -> tuple[Params, Scenario, float | None]:
+        """A real car knows neither its course nor how it did: the line also ends at the finish."""
+        known = run_of(recording).known or {"battery": REFERENCE_VOLTS, "battery_sag": 0}
+        simulated = recording.details("simulating")
+        outcome = recording.details("finished").get("outcome") if simulated else None
+        completed = None if outcome in UNDECIDED else float(outcome == "completed")
+        return params.fixing(**known), Scenario(course=course or simulated.get("course")), completed
+
+    def witnessed(self, recording: Recording, params: Params) -> dict[str, Channel]:
+        if recording.details("simulating"):
+            return {}
+        turning = comparison.gyro_channel(run_of(recording), params)
+        return {"turning": turning} if turning else {}
+
+    def motion(self, recording: Recording, params: Params, start: Signals) -> Signals:
+        """By dead reckoning, which drifts from the real path: far less with a gyro to steer it."""
+        run = run_of(recording)
+        (path,) = driven_paths(run, params, [(0, len(run.seconds))])
+        steps, heading = np.diff(path["x"] + 1j * path["y"], prepend=0), path["heading"]
+        # The turning that the model missed; it is trusted only in the gyro's gaps.
+        missed = np.diff(heading_of(run.seconds, run["yaw_rate"]) - heading, prepend=np.nan)
+        correction = start["yaw"] + np.nancumsum(missed)
+        moved = np.cumsum(steps * np.exp(1j * correction))
+        x, y = start["x"] + moved.real, start["y"] + moved.imag
+        return {"time": run.seconds, "x": x, "y": y, "yaw": heading + correction}
+
+    def outcome_figures(
+        self, recording: Recording, params: Params, traces: Sequence[Signals], course: str | None
+    ) -> list[Figure]:
+        line = Line("", *_steering_error(recording))
+        real = Figure("The real car, left of the tape", "s", "", [line])
+        return [real, *recording.rig.figures(traces, course)]
+
+
+FITTING = CarFitting(
+    regimes={"straight": "wall", "one side stopped": "circle", "spinning": "turn"},
+    agrees_within=0.5,  # one run either finished or did not
+)
+
+
+def _pooled(estimates: list[Estimate]) -> Estimate:
+    """Runs that could not tell a parameter count only if none could."""
+    sure = [each for each in estimates if each.identified]
+    return replace(pooled(sure or estimates), identified=bool(sure))
+
+
+def _shows_steering(run: Run) -> bool:
+    return bool((np.isfinite(run["heading"]) & ((run["left"] != 0) | (run["right"] != 0))).any())
+
+
+def _finest_delay(timed: list[Estimate], every: list[Estimate]) -> Estimate:
+    """Telemetry shows a delay only to the tick, so it counts only where it contradicts the gyro."""
+    gyro = pooled(timed)
+    return pooled([*timed, *(e for e in every if e.low > gyro.high or e.high < gyro.low)])
+
+
+def _steering_error(recording: Recording) -> tuple[Array, Array]:
+    """Seconds, and how far left of the tape the car was while it was driven."""
+    run = run_of(recording)
+    error = tracked_column(recording, "offset") if TRACKED in recording else ir_offset(run.signals)
+    return run.seconds, np.where((run["left"] != 0) | (run["right"] != 0), error, np.nan)

@@ -1,0 +1,1 @@
+"""What the car is trained to do, and how."""

@@ -1,0 +1,1 @@
+"""The simulated car, its course and its referee."""
