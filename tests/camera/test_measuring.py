@@ -2,7 +2,7 @@
 
 import pytest
 
-from sim2real.rigs.car.experiments import camera
+from sim2real.rigs.car.identify.experiments import camera
 
 WITHIN = {"height": 0.012, "pitch": 0.015, "yaw": 0.015, "fov": 0.04, "delay": 0.02, "rate": 0.5}
 

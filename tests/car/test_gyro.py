@@ -92,7 +92,9 @@ def test_its_fit_predicts_commands_that_it_never_gave(
 def test_the_fit_takes_the_gyros_delay_unless_another_bag_contradicts_it(
     car, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("sim2real.rigs.car.experiments.Gyro.motions", lambda *_: [])  # for speed
+    monkeypatch.setattr(
+        "sim2real.rigs.car.identify.experiments.Gyro.motions", lambda *_: []
+    )  # for speed
 
     def bag(name, delay):
         source = InSimulator(car, car.params().fixing(delay=delay), experiment=name)

@@ -16,10 +16,10 @@ from sim2real.rigs.car.deploy import placements
 from sim2real.rigs.car.deploy.bench import CarBench
 from sim2real.rigs.car.deploy.driver import WIRING, CarDriver
 from sim2real.rigs.car.deploy.on_board import ON_BOARD
-from sim2real.rigs.car.experiments import EXPERIMENTS
-from sim2real.rigs.car.experiments.wiring import check_reading
 from sim2real.rigs.car.hardware import FULL_PWM, RATE, SIDES, TICK, WATCHDOG
 from sim2real.rigs.car.identify import replay
+from sim2real.rigs.car.identify.experiments import EXPERIMENTS
+from sim2real.rigs.car.identify.experiments.wiring import check_reading
 from sim2real.rigs.car.identify.fitting import FITTING
 from sim2real.rigs.car.identify.logs import LOGS
 from sim2real.rigs.car.learn import recipes, task

@@ -6,7 +6,6 @@ from collections import deque
 from contextlib import suppress
 
 from sim2real import Connection, Driver, LinkError, Sample, Transport, gather, open_transport
-from sim2real.rigs.car.deploy.link_quality import link_quality
 from sim2real.rigs.car.deploy.protocol import (
     ANGLE_STEP,
     ANGLE_WRAPS,
@@ -19,6 +18,7 @@ from sim2real.rigs.car.deploy.protocol import (
 )
 from sim2real.rigs.car.deploy.relay import Heart, Pacer, is_relayed
 from sim2real.rigs.car.hardware import FULL_PWM, TICK, WATCHDOG
+from sim2real.rigs.car.identify.link_quality import link_quality
 
 BAUD = 9600
 WIRING = ("reverse_left", "reverse_right", "swap_sides", "swap_ir")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sim2real import Array, Channel, Params, Recording, Run, Signals
-from sim2real.rigs.car.experiments.turning import turn_rates
 from sim2real.rigs.car.hardware import TICK
+from sim2real.rigs.car.identify.experiments.turning import turn_rates
 from sim2real.rigs.car.identify.gyro import heading_of
 from sim2real.rigs.car.identify.replay import driven_paths, ir_offset, run_of, tracked_column
 from sim2real.rigs.car.sim.physics import steady_motion

@@ -6,10 +6,10 @@ import numpy as np
 
 from sim2real import Array, Estimate, Params, Recording, Run, Signals, Stage, Unknown, World
 from sim2real.rigs.car.control.calibration import ON_TAPE, SENSOR_NAMES, ir_levels, ir_of
-from sim2real.rigs.car.deploy.link_quality import link_limits
-from sim2real.rigs.car.experiments.turning import turn_rates
 from sim2real.rigs.car.hardware import FULL_PWM, LIFTED_COUNTS, TICK, VOLTS_PER_COUNT
 from sim2real.rigs.car.identify.comparison import HEADING_TOLERANCE, RANGE_TOLERANCE
+from sim2real.rigs.car.identify.experiments.turning import turn_rates
+from sim2real.rigs.car.identify.link_quality import link_limits
 from sim2real.rigs.car.identify.replay import POSE, WARM_UP, pose_from, run_of
 
 STEERED = 15  # readings with unequal sides, in which the IR sensors will have met floor and tape

@@ -28,11 +28,11 @@ from sim2real import (
     read_for_fit,
     split,
 )
-from sim2real.rigs.car.experiments import EXPERIMENTS
-from sim2real.rigs.car.experiments.link import link_estimates, link_warnings
 from sim2real.rigs.car.hardware import REFERENCE_VOLTS
 from sim2real.rigs.car.identify import comparison, diagnosis
 from sim2real.rigs.car.identify.drivetrain import fit_drivetrain, row_channels, split_rows
+from sim2real.rigs.car.identify.experiments import EXPERIMENTS
+from sim2real.rigs.car.identify.experiments.link import link_estimates, link_warnings
 from sim2real.rigs.car.identify.gyro import heading_of
 from sim2real.rigs.car.identify.measurements import is_measurements, read_measurements
 from sim2real.rigs.car.identify.replay import (

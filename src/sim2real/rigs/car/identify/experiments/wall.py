@@ -9,8 +9,15 @@ import numpy as np
 import scipy
 
 from sim2real import Array, Recording, Script, Signals, UserError, hold_from_rest
-from sim2real.rigs.car.experiments.base import REST, STOP, CarExperiment, Motion, Spell, spells
 from sim2real.rigs.car.hardware import TICK
+from sim2real.rigs.car.identify.experiments.base import (
+    REST,
+    STOP,
+    CarExperiment,
+    Motion,
+    Spell,
+    spells,
+)
 from sim2real.rigs.car.sim.physics import SETTLING_TIME, truth
 
 FIRST_PWM, PWM_STEP, STEP_TIME = 16, 2, 0.8  # the staircase that finds the dead zone; s

@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2real import Array, Estimate, Recording, Script, Signals, UserError
 from sim2real.rigs.car.control.calibration import SENSOR_NAMES, ir_levels, ir_of
-from sim2real.rigs.car.experiments.base import ON_STRAIGHT_TAPE, CarExperiment, spells
+from sim2real.rigs.car.identify.experiments.base import ON_STRAIGHT_TAPE, CarExperiment, spells
 
 SPIN_TIME = 9.0  # s, which is more than a turn for most cars
 LEAST_CONTRAST = 80  # counts; pale tape may read as little as 250

@@ -6,12 +6,12 @@ import numpy as np
 import scipy
 
 from sim2real import Array, Estimate, Recording, Script, UserError, read_pictures
-from sim2real.rigs.car.camera.calibration import Calibration, Path, calibrate
 from sim2real.rigs.car.camera.declaration import extractor
 from sim2real.rigs.car.camera.line import SENSORS_AHEAD
 from sim2real.rigs.car.control.corners import SURE
-from sim2real.rigs.car.experiments.base import REST, STOP, CarExperiment
 from sim2real.rigs.car.hardware import TICK
+from sim2real.rigs.car.identify.camera_calibration import Calibration, Path, calibrate
+from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment
 
 SWING, ASKEW = 0.16, 0.06  # rad, that it turns to either side, and at which it drives
 NUDGE, PAUSE, MOVE = 0.2, 0.56, 1.2  # s

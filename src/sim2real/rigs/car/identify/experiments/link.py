@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sim2real import Estimate, Recording, Script, UserError
-from sim2real.rigs.car.deploy.link_quality import link_quality, overtaken_share
-from sim2real.rigs.car.experiments.base import STOP, CarExperiment
 from sim2real.rigs.car.hardware import TICK
+from sim2real.rigs.car.identify.experiments.base import STOP, CarExperiment
+from sim2real.rigs.car.identify.link_quality import link_quality, overtaken_share
 
 PARAMETERS = ("delay", "drop_rate", "busy_time")
 DURATION = 10.0  # s

@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real import Array, Params, Recording, Rig, Script, UserError
 from sim2real.rigs.car.control.calibration import IR, ON_TAPE, ir_of
-from sim2real.rigs.car.experiments.base import (
+from sim2real.rigs.car.identify.experiments.base import (
     ON_STRAIGHT_TAPE,
     REST,
     STOP,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sim2real import Estimate, Recording, Run, Script, UserError
-from sim2real.rigs.car.experiments.base import REST, STOP, CarExperiment, Motion
-from sim2real.rigs.car.experiments.turning import summary
+from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment, Motion
+from sim2real.rigs.car.identify.experiments.turning import summary
 from sim2real.rigs.car.identify.gyro import bias_of
 from sim2real.rigs.car.identify.replay import run_of
 from sim2real.rigs.car.identify.turns import LEAST_TURN, Hold, holds, reaction

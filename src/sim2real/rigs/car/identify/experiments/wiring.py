@@ -8,9 +8,9 @@ import numpy as np
 from sim2real import Array, Recording, Sample, Script, UserError
 from sim2real.rigs.car import hardware
 from sim2real.rigs.car.control.calibration import IR, ON_TAPE, ir_of
-from sim2real.rigs.car.experiments.base import REST, STOP, CarExperiment, Spell, spells
-from sim2real.rigs.car.experiments.floor import spin_levels
-from sim2real.rigs.car.experiments.wall import standing_range
+from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment, Spell, spells
+from sim2real.rigs.car.identify.experiments.floor import spin_levels
+from sim2real.rigs.car.identify.experiments.wall import standing_range
 
 PULSE = 0.48  # s
 STRAIGHT = 0.06  # m between the ranges after a pulse each way, which shows a straight move
