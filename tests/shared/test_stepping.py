@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim2real import Command, Part, Plant, Scenario, Timing, find_rig
+from sim2real import Command, Part, Plant, Scenario, Sensor, Timing, find_rig
 from sim2real.sim.delay import Timeline
 
 
@@ -39,11 +39,23 @@ class Idle(Part):
 @pytest.mark.parametrize("parts", [(), (Idle,)])
 def test_uneven_ticks_move_and_read_as_in_stock_mujoco(samples, parts):
     rig = find_rig(samples / "released" / "second" / "cartpole")
-    rig = replace(rig, parts=parts, timing=Timing(tick_jitter=0.4), failures={})
+    [(name, command)] = rig.commands.items()
+
+    def add_sensors(spec, scenario):
+        kinds, things = mujoco.mjtSensor, mujoco.mjtObj
+        for sensor, kind, thing, of in (
+            ("force", kinds.mjSENS_ACTUATORFRC, things.mjOBJ_ACTUATOR, command.actuator),
+            ("angle", kinds.mjSENS_JOINTPOS, things.mjOBJ_JOINT, rig.coordinates[-1]),
+        ):
+            spec.add_sensor(name=sensor, type=kind, objtype=thing, objname=of)
+
+    sensors = {"force": Sensor("force", "N"), "last_angle": Sensor("angle", "rad")}
+    changes = {"build": add_sensors, "sensors": rig.sensors | sensors, "failures": {}}
+    rig = replace(rig, parts=parts, timing=Timing(tick_jitter=0.4), **changes)
     params = rig.params()
     plant = Plant(rig, params, rig.settings(params), 5, Scenario(seed=3))
     plant.reset()
-    world, [(name, command)] = plant.world, rig.commands.items()
+    world = plant.world
     stock = [(world.batch.get_model(row), world.batch.get_data(row)) for row in range(5)]
     timestep = world.model.opt.timestep
     for asked in np.random.default_rng(0).uniform(*command.range, (10, 5)):
@@ -55,3 +67,5 @@ def test_uneven_ticks_move_and_read_as_in_stock_mujoco(samples, parts):
             mujoco.mj_step(model, data, count)
     assert np.ptp(world.time) > timestep
     assert world.batch.qpos == pytest.approx(np.array([data.qpos for _, data in stock]), abs=1e-7)
+    assert plant.raw["force"] == pytest.approx([data.actuator_force[0] for _, data in stock])
+    assert plant.raw["last_angle"] == pytest.approx([data.qpos[-1] for _, data in stock], abs=1e-7)

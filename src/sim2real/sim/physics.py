@@ -109,15 +109,13 @@ class Physics:
             self.actuate(command, step * (counts > index))
             controls[:, index] = batch.ctrl
         self._step_lengths[:] = step
-        for count in np.unique(counts[counts > 0]).tolist():
+        for count in np.unique(counts[counts > 1]).tolist():
             rows = np.flatnonzero(counts == count)
-            batch.rollout(count, controls[rows, :count], record=(), ids=rows)
+            batch.rollout(count - 1, controls[rows, : count - 1], record=(), ids=rows)
+        # Only a step can refresh the sensors and keep each world's own forces and contacts.
+        batch.ctrl[:] = controls[np.arange(len(counts)), counts - 1]
+        batch.step(counts > 0, stage=self._stage)
         self.world.time += step * counts
-
-    def refresh(self, stepped: Array) -> None:
-        """Bring the model's sensors up to date, if the rig reads any."""
-        if self._stage:
-            self.world.batch.forward(stepped, stage=self._stage)
 
     @property
     def diverged(self) -> Array:

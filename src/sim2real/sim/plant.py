@@ -161,9 +161,9 @@ class Plant:
         else:
             for index, command in enumerate(commands):
                 stepping = counts > index
-                physics.step(command, step * stepping, refresh=sensing.looks_back_at_model_sensors)
+                is_read = sensing.looks_back_at_model_sensors or (counts == index + 1).any()
+                physics.step(command, step * stepping, refresh=bool(is_read))
                 sensing.record(stepping)
-        physics.refresh(counts > 0)
 
     def _divide(self, seconds: Array) -> tuple[Array, Array]:
         """Each world's time as a whole number of physics steps, and their length (s)."""
