@@ -26,4 +26,5 @@ def test_the_page_has_every_field_of_a_rig_and_no_other():
 def test_the_pages_have_every_public_name_and_no_other():
     for_rigs = without(PAGE, "How a rig is found", "The fields of `Rig`")
     for_drivers = (DOCS / "driver-api.md").read_text("utf-8")
-    assert described(for_rigs) | described(for_drivers) == set(sim2real.__all__)
+    for_python = (DOCS / "python.md").read_text("utf-8")
+    assert described("\n".join([for_rigs, for_drivers, for_python])) == set(sim2real.__all__)
