@@ -1,4 +1,4 @@
-"""The `sim2real` command. It imports only what the command in hand needs, so that it is quick."""
+"""The `sim2real` command. To start quickly, it imports only the command that was asked for."""
 
 import io
 import sys

@@ -37,27 +37,34 @@ RigName = Annotated[
     str, typer.Argument(metavar="RIG", help=f"{', '.join(rig_names())}, or a rig's folder")
 ]
 RigFolder = Annotated[
-    str | None, typer.Option("--rig", metavar="FOLDER", help="The rig, if it is not installed")
+    str | None,
+    typer.Option("--rig", metavar="FOLDER", help="The rig's folder, if it is not installed"),
 ]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
-ParamsFile = Annotated[Path | None, typer.Option("--params", help="Default: the rig's own")]
+ParamsFile = Annotated[
+    Path | None, typer.Option("--params", help="A params file; default: the rig's own")
+]
 PolicyChoice = Annotated[
     str | None,
-    typer.Option("--policy", help="A policy or controller file, a name, or shipped (the default)"),
+    typer.Option(
+        "--policy", help="A policy file, a controller's .py file or a name; default: shipped"
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", help="NAME=VALUE or NAME=LOW:HIGH, for a parameter or a setting"),
+    typer.Option("--set", help="Override a parameter or setting: NAME=VALUE or NAME=LOW:HIGH"),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object")]
 Force = Annotated[bool, typer.Option("--force", help="Replace output files that exist")]
-NoRos = Annotated[bool, typer.Option("--no-ros", help="Run the steps in one process, without ROS")]
+NoRos = Annotated[bool, typer.Option("--no-ros", help="Run in one process, without ROS")]
 ReportFile = Annotated[Path | None, typer.Option("--report", help="An HTML page to write")]
 
 
 def finite(value: float | None) -> float | None:
-    """A callback for an option with limits, which NaN slips between."""
+    """An option's callback that refuses NaN, which passes any `min` and `max`."""
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter(f"{value} is not a finite number")
     return value
@@ -75,7 +82,7 @@ def _root(_: Annotated[bool, typer.Option("--version", callback=_print_version)]
 
 
 def register(word: str) -> None:
-    """Define the command `word`; if there is none such, all of them, so that one is suggested."""
+    """Import the command `word`. If it is unknown, import all, so that one can be suggested."""
     if word == "--version":
         return
     for listing in [COMMANDS[word]] if word in COMMANDS else COMMANDS.values():
@@ -86,7 +93,7 @@ def register(word: str) -> None:
 
 
 def call(words: list[str]) -> Mapping[str, Any]:
-    """Run a command from within another. It prints as usual; this returns its JSON's content."""
+    """Run a command from within another. It prints as usual, and this returns its `--json`."""
     register(words[0])
     _last_shown.clear()
     with one_command():
@@ -128,7 +135,7 @@ def lines(result: Mapping[str, Any]) -> list[str]:
 
 
 def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
-    """Print `result` as JSON, or else `parts`, or with no parts `result` as lines."""
+    """Print `result` as JSON, or else print `parts`, which default to `result` as lines."""
     _last_shown.clear()
     _last_shown.update(result)
     if as_json:

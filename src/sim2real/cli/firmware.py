@@ -1,4 +1,4 @@
-"""firmware: the rig's own, or one with a student in it, or the student as C for any board."""
+"""firmware. A student is a small integer network that imitates a policy, to run on the board."""
 
 import hashlib
 import shlex
@@ -42,18 +42,23 @@ def firmware(
     flash: Annotated[str | None, typer.Option(metavar="PORT", help="Flash this board")] = None,
     out: Annotated[Path | None, typer.Option(help="Copy the .hex file here")] = None,
     policy: Annotated[
-        str | None, typer.Option(help="To run on board: a policy, a student file, or shipped")
+        str | None, typer.Option(help="Run this on the board: a policy, a student file or shipped")
     ] = None,
     source: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Write the student as C, for any board")
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write the on-board policy as C, for any board"),
     ] = None,
-    params: Annotated[Path | None, typer.Option(help="Default: those it was trained on")] = None,
-    wiring: Annotated[str | None, typer.Option(help="Default: what doctor saved; or none")] = None,
+    params: Annotated[
+        Path | None, typer.Option(help="A params file; default: the policy's own")
+    ] = None,
+    wiring: Annotated[
+        str | None, typer.Option(help="Corrections, or none; default: what doctor saved")
+    ] = None,
     overrides: common.Overrides = None,
     seed: common.Seed = 0,
     as_json: common.Json = False,
 ) -> None:
-    """Build the rig's firmware, and flash it if asked. With --policy, it needs no laptop."""
+    """Build the rig's firmware, and flash it if asked. With --policy, it runs on its own."""
     reserve(out, source)
     rig = find_rig(rig_name)
     if not variant and (variant := ports.load(rig.name).variant):
@@ -63,7 +68,9 @@ def firmware(
             raise UserError("--source, --params, --wiring and --set go with --policy")
         elf = toolchain.build_firmware(rig.name, variant)
         sizes = dict(zip(("flash_bytes", "ram_bytes"), toolchain.sizes_of(elf), strict=True))
-        return show(_delivered(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes, as_json)
+        return show(
+            _copy_and_flash(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes, as_json
+        )
 
     from sim2real.deploy.students import building, c_code
     from sim2real.deploy.students.finding import ready_student
@@ -77,10 +84,10 @@ def firmware(
             "--source FOLDER writes its student as C for your own"
         )
     reserve(out and path_beside(out))
-    corrections = _corrections(rig, wiring)
+    corrections = _wiring_corrections(rig, wiring)
     student = ready_student(rig, policy)
     if student and overrides:
-        raise UserError("--set changes how a student is trained, and this one is ready")
+        raise UserError("--set changes how a student is trained, and this one is already trained")
     if student and not params and policy == SHIPPED:
         params = _saved_params(rig)
     given = rig.params(params) if params else None
@@ -91,9 +98,11 @@ def firmware(
             building.build(step, variant, corrections)
 
     if student and given:
-        messages.print("the scores below are on the params of its training; `eval` takes yours")
+        messages.print(
+            "the scores below are for the params it was trained on; `eval` can use yours"
+        )
         student = student.for_params(given)
-    student = student or _distilled(rig, policy, given, overrides or [], seed, check)
+    student = student or _train_student(rig, policy, given, overrides or [], seed, check)
     step, result = trace_step(student), {}
     if compiles:
         with progress("compiling, and timing it in the emulator"):
@@ -107,10 +116,10 @@ def firmware(
         result["source"] = str(source)
     if out:
         student.save(path_beside(out))
-    warnings = _doubts(student)
+    warnings = _warnings_about(student)
     common.warn(warnings)
     if compiles:
-        result |= _delivered(rig, variant, result["hex"], out, flash)
+        result |= _copy_and_flash(rig, variant, result["hex"], out, flash)
     result["student"] = student.id
     content = result | {
         "settings": student.settings.model_dump(),
@@ -121,7 +130,7 @@ def firmware(
     return show(content, as_json, _score_sheet(student), *common.lines(result))
 
 
-def _delivered(
+def _copy_and_flash(
     rig: Rig, variant: str | None, image: Path, out: Path | None, port: str | None
 ) -> dict[str, Any]:
     if out:
@@ -133,7 +142,7 @@ def _delivered(
     return {"hex": str(out or image), "flashed": bool(port)}
 
 
-def _corrections(rig: Rig, wiring: str | None) -> list[str]:
+def _wiring_corrections(rig: Rig, wiring: str | None) -> list[str]:
     words = ports.load(rig.name).wiring if wiring is None else ports.split_wiring(wiring)
     if fault := unknown_name(words, hardware_of(rig).wiring, "wiring"):
         raise UserError(fault)
@@ -150,7 +159,7 @@ def _saved_params(rig: Rig) -> Path | None:
     return Path(path)
 
 
-def _distilled(
+def _train_student(
     rig: Rig,
     policy: str,
     params: Params | None,
@@ -158,7 +167,7 @@ def _distilled(
     seed: int,
     check: Callable[["Student"], None],
 ) -> "Student":
-    """It is kept in the cache, so that a failed flash does not cost its training."""
+    """The result is cached, so that a failed flash does not mean training again."""
     from sim2real.deploy.students.distilling import Distillation
     from sim2real.deploy.students.student import SUFFIX, read_student
 
@@ -192,8 +201,8 @@ def _by_course(student: "Student", who: str) -> dict[str, dict[str, Any]]:
     return scores.get(f"{student.rig.courses.word}s", {"": scores})
 
 
-def _doubts(student: "Student") -> list[str]:
-    rig, teacher, doubts = student.rig, _by_course(student, "teacher"), []
+def _warnings_about(student: "Student") -> list[str]:
+    rig, teacher, warnings = student.rig, _by_course(student, "teacher"), []
     for course, scores in _by_course(student, "student").items():
         for name, score in rig.scores.items():
             if not score.good or (value := scores.get(name)) is None:
@@ -202,11 +211,11 @@ def _doubts(student: "Student") -> list[str]:
             taught = teacher.get(course, {}).get(name)
             if not low <= value <= high:
                 where = f" on {course}" if course else ""
-                doubts.append(
+                warnings.append(
                     f"the student is poor: {name} is {value:.3g}{where}, where {low:g} to "
                     f"{high:g} is good and its teacher has {shown(taught)}"
                 )
-    return [*doubts, ADVICE] if doubts else []
+    return [*warnings, ADVICE] if warnings else []
 
 
 def _score_sheet(student: "Student") -> Sheet:

@@ -16,7 +16,7 @@ from sim2real.rig.on_board import params_on_board
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
 
-Variant = Annotated[str | None, typer.Option(help="The board's variant; see docs/firmware.md")]
+Variant = Annotated[str | None, typer.Option(help="Which board it is; see docs/firmware.md")]
 
 
 @app.command()
@@ -26,7 +26,10 @@ def doctor(
     no_ros: common.NoRos = False,
     as_json: common.Json = False,
 ) -> None:
-    """Check the install, the link and, with armed:=true, the wiring. Saves a port that works."""
+    """Check the installation and the link, and save a port that works.
+
+    With armed:=true, it also moves the robot to check its wiring.
+    """
     from sim2real.deploy.graph.doctor import examine
 
     found = examine(find_rig(rig_name), split_words(words or []), not no_ros, messages.print)
@@ -55,17 +58,23 @@ def ports(as_json: common.Json = False) -> None:
 @app.command()
 def emulate(
     rig_name: common.RigName,
-    link: Annotated[Path | None, typer.Option(help="A name to give the serial port")] = None,
+    link: Annotated[
+        Path | None, typer.Option(help="A path to give the emulated serial port")
+    ] = None,
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
     course: Annotated[
         str | None, typer.Option("--course", "--task", help="A name or a file")
     ] = None,
-    experiment: Annotated[str | None, typer.Option(help="Place the rig for this")] = None,
+    experiment: Annotated[
+        str | None, typer.Option(help="Place the robot as this experiment needs")
+    ] = None,
     variant: Variant = None,
-    firmware: Annotated[Path | None, typer.Option(help="A .hex file with a student")] = None,
+    firmware: Annotated[
+        Path | None, typer.Option(help="A .hex file with an on-board policy")
+    ] = None,
     start_after: Annotated[
-        float, typer.Option(min=0, help="Start the student so many s after the port opens")
+        float, typer.Option(min=0, help="Start that policy this many seconds after the port opens")
     ] = math.inf,
     seed: common.Seed = 0,
     as_json: common.Json = False,

@@ -17,19 +17,23 @@ from sim2real.data.logs.options import LogOptions
 @with_log_flags
 def fit(
     rig_name: common.RigName,
-    inputs: Annotated[list[Path], typer.Argument(help="Bags, logs, or the rig's own tables")],
+    inputs: Annotated[list[Path], typer.Argument(help="Bags, logs, or tables of measurements")],
     out: Annotated[Path, typer.Option(help="The params file to write")],
     logs: LogOptions,
-    params: Annotated[Path | None, typer.Option(help="The prior; default: the rig's own")] = None,
+    params: Annotated[
+        Path | None, typer.Option(help="The first guesses; default: the rig's own")
+    ] = None,
     skip: Annotated[
         list[str] | None,
-        typer.Option(metavar="[LOG@]FROM:TO", help="Seconds to leave out, as when it was touched"),
+        typer.Option(
+            metavar="[LOG@]FROM:TO", help="Seconds to leave out, such as when the robot was touched"
+        ),
     ] = None,
     report: common.ReportFile = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Fit the simulator to measurements, and check it on a part of them that is left out."""
+    """Fit the simulator to measurements, and check it on a held-out part of them."""
     result = sim2real.fit(
         rig_name,
         inputs,
@@ -50,19 +54,23 @@ def predict(
     logs: LogOptions,
     tables: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[LOG]...", help="Tables whose measured cells end early"),
+        typer.Argument(
+            metavar="[LOG]...", help="Tables whose readings end before their commands do"
+        ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The folder for the filled tables")] = None,
     pwm: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="LEFT RIGHT", help="In place of logs: the car's steady motion"),
+        typer.Option(
+            metavar="LEFT RIGHT", help="Instead of logs: predict the car's speed and turning"
+        ),
     ] = None,
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Fill in a log's blank readings, from its last measured row and its commands."""
+    """Fill in a log's blank readings by simulating its commands from its last measured row."""
     from sim2real.cli.car import steady_motion
 
     if pwm and not (tables or out):
@@ -87,13 +95,15 @@ def compare(
     inputs: Annotated[list[Path], typer.Argument(help="Bags or logs")],
     logs: LogOptions,
     params: common.ParamsFile = None,
-    policy: Annotated[str | None, typer.Option(help="Take training ranges from this")] = None,
+    policy: Annotated[
+        str | None, typer.Option(help="Check the runs against this policy's training ranges")
+    ] = None,
     folder: common.RigFolder = None,
     report: common.ReportFile = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Say what is wrong in runs or experiments, with the evidence and what to do next."""
+    """Replay recorded runs in the simulator, and say where they differ, why, and what to do."""
     result = sim2real.compare(
         folder, inputs, params=params, policy=policy, log_options=logs, report=report, force=force
     )
@@ -102,20 +112,29 @@ def compare(
 
 @app.command()
 def validate(
-    cases: Annotated[Path, typer.Argument(help="A YAML list of {bag, policy}")],
+    cases: Annotated[
+        Path, typer.Argument(help="A YAML file that lists real runs as {bag, policy}")
+    ],
     params: common.ParamsFile = None,
     tolerance: Annotated[
         float | None,
-        typer.Option(min=0, max=1, callback=common.finite, help="Default: the rig's own"),
+        typer.Option(
+            min=0,
+            max=1,
+            callback=common.finite,
+            help="How far the score may differ; default: the rig's",
+        ),
     ] = None,
-    episodes: Annotated[int, typer.Option(min=2, max=100_000)] = 100,
+    episodes: Annotated[
+        int, typer.Option(min=2, max=100_000, help="To simulate for each run")
+    ] = 100,
     seed: common.Seed = 0,
     folder: common.RigFolder = None,
     report: common.ReportFile = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Does the simulator predict what real runs did? Exits with 1 if it does not."""
+    """Check that the simulator predicts the scores of real runs. Exits with 1 if it does not."""
     result = sim2real.validate(
         folder,
         cases,

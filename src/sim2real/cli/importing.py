@@ -20,35 +20,51 @@ from sim2real.rig.registry import find_rig
 def _log_flags(
     column: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=HEADING", help="A quantity's column, its position, or none"),
+        typer.Option(
+            metavar="NAME=HEADING", help="Which column holds NAME: a heading, a number or none"
+        ),
     ] = None,
     unit: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=UNIT", help="Such as time=ms, arm=rev/1600 or '*=deg'"),
+        typer.Option(
+            metavar="NAME=UNIT", help="A column's unit, such as time=ms, arm=rev/1600 or '*=deg'"
+        ),
     ] = None,
     zero: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=ZERO", help="upright, hanging, or the reading at 0"),
+        typer.Option(
+            metavar="NAME=ZERO", help="Where an angle is 0: upright, hanging or a reading"
+        ),
     ] = None,
-    sheet: Annotated[str | None, typer.Option(help="Which of a workbook's sheets")] = None,
-    part: Annotated[int | None, typer.Option(min=1, help="Which run, if a clock restarts")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook")] = None,
+    part: Annotated[
+        int | None, typer.Option(min=1, help="Which run to read, if the clock restarts")
+    ] = None,
     rate: Annotated[
         float | None,
-        typer.Option(min=1e-3, max=1e6, callback=common.finite, help="Hz, of rows with no clock"),
+        typer.Option(
+            min=1e-3,
+            max=1e6,
+            callback=common.finite,
+            help="Rows a second, if there is no time column",
+        ),
     ] = None,
-    topic: Annotated[list[str] | None, typer.Option(help="Read only these of a bag")] = None,
+    topic: Annotated[list[str] | None, typer.Option(help="Read only these topics of a bag")] = None,
     joints: Annotated[
-        str | None, typer.Option(metavar="A,B,…", help="The order of a list without their names")
+        str | None,
+        typer.Option(metavar="A,B,…", help="The joints' order, if the log does not name them"),
     ] = None,
     episode: Annotated[
-        list[int] | None, typer.Option(min=0, help="Read only these of a LeRobot dataset")
+        list[int] | None, typer.Option(min=0, help="Read only these episodes of a LeRobot dataset")
     ] = None,
     motors: Annotated[
         str | None, typer.Option(help="LeRobot's scale: degrees, range or radians")
     ] = None,
     max_relative_target: Annotated[
         float | None,
-        typer.Option(min=0, callback=common.finite, help="LeRobot's, if it recorded with one"),
+        typer.Option(
+            min=0, callback=common.finite, help="LeRobot's setting, if it was recorded with one"
+        ),
     ] = None,
 ) -> LogOptions:
     return LogOptions(
@@ -74,7 +90,7 @@ def _pairs(option: str, value: str, words: list[str] | None) -> dict[str, str]:
 
 
 def with_log_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags that settle a log, which reach it as its parameter `logs`."""
+    """Add the flags for reading logs to a command, which gets them as its parameter `logs`."""
     flags = inspect.signature(_log_flags).parameters
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "logs"]
 
@@ -99,7 +115,7 @@ def import_log(
     logs: LogOptions,
     as_json: common.Json = False,
 ) -> None:
-    """Turn another program's log into a bag, and say what was taken for what."""
+    """Turn another program's log into a bag, and say how each column was understood."""
     from sim2real.data.logs import importing
 
     reserve(out)
@@ -126,12 +142,14 @@ def import_log(
 @app.command()
 def adopt(
     rig_name: common.RigName,
-    network: Annotated[Path, typer.Argument(metavar="ONNX")],
+    network: Annotated[Path, typer.Argument(metavar="ONNX", help="The network")],
     out: Annotated[Path, typer.Option(help="The policy file to write")],
-    rate: Annotated[float, typer.Option(help="Hz")],
-    frames: Annotated[int, typer.Option(help="Stacked in one observation")],
-    mode: Annotated[str | None, typer.Option(help="accel, velocity or position")] = None,
-    smoothing: Annotated[int | None, typer.Option(help="Actions that are averaged")] = None,
+    rate: Annotated[float, typer.Option(help="The network's control rate, in Hz")],
+    frames: Annotated[int, typer.Option(help="How many readings one observation stacks")],
+    mode: Annotated[
+        str | None, typer.Option(help="The pendulum's action: accel, velocity or position")
+    ] = None,
+    smoothing: Annotated[int | None, typer.Option(help="How many actions are averaged")] = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:

@@ -15,21 +15,26 @@ from sim2real.cli.common import app, messages, show_result
 @app.command()
 def train(
     rig_name: common.RigName,
-    out: Annotated[Path, typer.Option(help="A new folder, which gets policy.onnx")],
+    out: Annotated[Path, typer.Option(help="A new folder, for policy.onnx and the curves")],
     params: common.ParamsFile = None,
     algo: Annotated[str | None, typer.Option(help="ppo, lstm or sac; default: the rig's")] = None,
     recipe: Annotated[str | None, typer.Option(help="One of the rig's named recipes")] = None,
     start: Annotated[
-        str | None, typer.Option("--from", metavar="POLICY", help="A file, or shipped, to adapt")
+        str | None,
+        typer.Option("--from", metavar="POLICY", help="Adapt this policy: a file, or shipped"),
     ] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Take them all, and no fewer")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Train for this many, without stopping early")
+    ] = None,
     seed: common.Seed = 0,
     device: Annotated[str | None, typer.Option(help="cpu or cuda, for the learner")] = None,
     overrides: common.Overrides = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out")] = False,
     as_json: common.Json = False,
 ) -> None:
-    """Train a policy. --set also takes the recipe's names, as listed in a run's run.yaml."""
+    """Train a policy in the simulator.
+
+    --set also changes the recipe, whose entries a run's run.yaml lists."""
     from sim2real.workflow.training import TrainingInterrupted
 
     try:
@@ -50,6 +55,6 @@ def train(
     except TrainingInterrupted as interruption:
         show_result(interruption.result, as_json)
         words = ["sim2real", "train", rig_name, "--out", str(out), "--resume"]
-        messages.print(f"go on with: {shlex.join(words)}")
+        messages.print(f"To continue: {shlex.join(words)}")
         raise typer.Exit(common.INTERRUPTED) from None
     show_result(result, as_json)

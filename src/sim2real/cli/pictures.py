@@ -23,13 +23,13 @@ from sim2real.rig.scenario import Scenario
 Course = Annotated[str | None, typer.Option("--course", "--task", help="A name or a file")]
 Seconds = Annotated[
     float | None,
-    typer.Option(min=0.1, max=3600, callback=common.finite, help="Show no more than this"),
+    typer.Option(min=0.1, max=3600, callback=common.finite, help="The longest time to show"),
 ]
 
 
 @app.command()
 def plot(
-    bag: Path,
+    bag: Annotated[Path, typer.Argument(help="A recorded run or experiment")],
     out: Annotated[Path, typer.Option(help="A .png, .svg or .pdf file")],
     folder: common.RigFolder = None,
     force: common.Force = False,
@@ -49,7 +49,8 @@ def plot(
 @app.command()
 def render(
     source: Annotated[
-        str, typer.Argument(metavar="BAG|RIG", help="With a rig, a policy's episode")
+        str,
+        typer.Argument(metavar="BAG|RIG", help="A bag to replay, or a rig to simulate a policy on"),
     ],
     out: Annotated[Path, typer.Option(help="An .mp4 or .gif file; with --blender, a new folder")],
     policy: common.PolicyChoice = None,
@@ -60,14 +61,16 @@ def render(
     course: Course = None,
     seed: common.Seed = 0,
     seconds: Seconds = None,
-    size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT")] = "640x480",
-    fps: Annotated[float, typer.Option(min=1, max=100, callback=common.finite)] = 25,
+    size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels")] = "640x480",
+    fps: Annotated[
+        float, typer.Option(min=1, max=100, callback=common.finite, help="Frames a second")
+    ] = 25,
     blender: Annotated[bool, typer.Option("--blender", help="Export for Blender")] = False,
     folder: common.RigFolder = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Film a bag, or one randomised episode of a policy."""
+    """Make a video of a bag, or of one randomised episode of a policy."""
     from sim2real.data.bags.origin import own_params
     from sim2real.data.bags.recording import read_recording
     from sim2real.ui.blender import export
@@ -82,7 +85,7 @@ def render(
         rig = find_rig(source)
         [pilot], loaded = policies_and_params(rig, [policy or "shipped"], params)
         scenario = Scenario(
-            seed, course=_checked(course, rig) or rig.courses.default, seconds=seconds
+            seed, course=_course_for(rig, course) or rig.courses.default, seconds=seconds
         )
         take = Take.of_policy(rig, pilot, loaded, scenario)
     else:
@@ -91,7 +94,7 @@ def render(
         loaded = (None if params else own_params(recording)) or recording.rig.params(params)
         if not params:
             loaded = loaded.fixing(**recording.details("simulating").get("drawn", {}))
-        take = Take.of_recording(recording, loaded, _checked(course, recording.rig))
+        take = Take.of_recording(recording, loaded, _course_for(recording.rig, course))
     filming = (int(sides[1]), int(sides[2])), fps, seconds
     with progress("rendering") as update:
         frames = (update(remark=f"at {each[0]:.0f} s") or each for each in take.frames(*filming))
@@ -103,7 +106,7 @@ def render(
 def watch(
     run_folder: Annotated[Path, typer.Argument(metavar="DIR", help="A training run's folder")],
     out: Annotated[
-        Path | None, typer.Option(help="Keep this .mp4 or .gif fresh; no window")
+        Path | None, typer.Option(help="Keep rewriting this .mp4 or .gif, instead of a window")
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Stop after one episode")] = False,
     course: Course = None,
@@ -112,7 +115,7 @@ def watch(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Drive the newest checkpoint beside the learning curves, until Ctrl-C."""
+    """Show the newest checkpoint driving, beside the learning curves, until Ctrl-C."""
     from sim2real.learn.run import load_run
     from sim2real.ui import watching
     from sim2real.ui.clips import write_frames
@@ -120,7 +123,7 @@ def watch(
     reserve(out, force=force)
     run = load_run(run_folder, find_rig(folder) if folder else None)
     rig, params, shown = run.rig, run.params, list[Path]()
-    course = _checked(course, rig) or rig.courses.default
+    course = _course_for(rig, course) or rig.courses.default
     if sys.platform != "win32":
         os.nice(10)  # training comes first
 
@@ -153,9 +156,7 @@ def _names_a_rig(source: str) -> bool:
     return source in rig_names() or (is_rig(source) and not holds_a_bag(Path(source)))
 
 
-def _checked(course: str | None, rig: Rig) -> str | None:
-    if course and not rig.courses.names:
-        raise UserError(
-            f"the {rig.name} has no courses to choose from, so it cannot take {course!r}"
-        )
-    return course
+def _course_for(rig: Rig, course: str | None) -> str | None:
+    from sim2real.workflow.arguments import chosen_courses
+
+    return next(iter(chosen_courses(rig, course)), None)

@@ -16,10 +16,11 @@ def evaluate(
     rig_name: common.RigName,
     policies: Annotated[
         list[str] | None,
-        typer.Option("--policy", help="A file, a baseline or shipped. Give several to compare"),
+        typer.Option("--policy", help="A file, a name or shipped; repeat it to compare several"),
     ] = None,
     firmware: Annotated[
-        Path | None, typer.Option(help="A .hex file with a student, to run in the emulator")
+        Path | None,
+        typer.Option(help="A .hex file with an on-board policy, to run in the emulator"),
     ] = None,
     params: common.ParamsFile = None,
     course: Annotated[
@@ -29,14 +30,20 @@ def evaluate(
     seed: common.Seed = 0,
     overrides: common.Overrides = None,
     vary: Annotated[
-        str | None, typer.Option(metavar="NAME=LOW:HIGH", help="Score along this")
+        str | None,
+        typer.Option(metavar="NAME=LOW:HIGH", help="Score at several values of one parameter"),
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="A picture of --vary to write")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="A picture file for the results of --vary")
+    ] = None,
     report: common.ReportFile = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Score a policy under full randomisation: of --params, or else of what it was trained on."""
+    """Score a policy in the randomised simulator.
+
+    The ranges are those in --params, or else those that the policy was trained on.
+    """
     policy, *others = policies or ["shipped"]
     if (plot and not vary) or (vary and (report or others)):
         raise UserError("--vary goes with --plot, and not with --report or several policies")

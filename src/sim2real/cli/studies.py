@@ -17,14 +17,12 @@ from sim2real.rig.registry import find_rig
 @app.command()
 def sweep(
     config: Annotated[str, typer.Argument(help="A YAML file, or a shipped experiment's name")],
-    out: Annotated[Path, typer.Option(help="A new folder, or that of a sweep to go on with")],
+    out: Annotated[Path, typer.Option(help="A new folder, or an unfinished sweep's")],
     address: Annotated[
         str | None, typer.Option(help="A Ray cluster; default: this machine")
     ] = None,
     overrides: common.Overrides = None,
-    rig_folder: Annotated[
-        str | None, typer.Option("--rig", help="The rig's folder, if it is not installed")
-    ] = None,
+    rig_folder: common.RigFolder = None,
     as_json: common.Json = False,
 ) -> None:
     """Train and score a grid of settings and seeds, and rank them."""
@@ -41,7 +39,7 @@ def sweep(
         with catching_interrupts() as interrupted, progress("sweeping", len(jobs)) as update:
             ran = run_sweep(jobs, out, address, update, interrupted)
             if interrupted():
-                messages.print("interrupted; the same command goes on from here")
+                messages.print("interrupted; run the same command to continue")
                 raise typer.Exit(130)
         ranking, sheets, figure = rank(jobs, out)
         write_atomically(out / "ranking.png", figure.picture())
@@ -55,7 +53,10 @@ def bench(
     rig_name: Annotated[str, typer.Option("--rig", help="A name or a folder")] = "car",
     as_json: common.Json = False,
 ) -> None:
-    """Time training, lstm, simulator, inference, graph, runner, guard and tracker."""
+    """Measure the speed of these parts.
+
+    training, lstm, simulator, inference, graph, runner, guard and tracker.
+    """
     from sim2real.benchmarks.parts import parts_for
 
     rig = find_rig(rig_name)

@@ -1,4 +1,4 @@
-"""Whether a policy's scores are those that its rig wants, in words."""
+"""Says in words whether a policy's scores are within its rig's `good` ranges."""
 
 import math
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(rig: TaskSpec, by_course: Mapping[str | None, Scores]) -> Verdict:
-    """The text gives the worst course's figures."""
+    """Judge every course. The text quotes the figures of the worst one."""
     wanted = {name: score for name, score in rig.scores.items() if score.good}
     if not wanted:
         text = "Not judged: none of the rig's scores has a `good` range."
@@ -29,7 +29,7 @@ def verdict_on(rig: TaskSpec, by_course: Mapping[str | None, Scores]) -> Verdict
     faults = {course: [n for n, x in each.items() if x > 0] for course, each in excesses.items()}
     worst = max(by_course, key=lambda course: (len(faults[course]), sum(excesses[course].values())))
     clauses = [_clause(name, wanted[name], by_course[worst].get(name)) for name in excesses[worst]]
-    # One "it" serves a row of clauses.
+    # "it completed …, and it never crashed" becomes "it completed …, and never crashed".
     clauses[1:] = [
         clause.removeprefix("it ") if before.startswith("it ") else clause
         for before, clause in pairwise(clauses)
@@ -47,13 +47,13 @@ def verdict_on(rig: TaskSpec, by_course: Mapping[str | None, Scores]) -> Verdict
 
 
 def _excesses(wanted: Mapping[str, Score], scores: Scores) -> dict[str, float]:
-    """A score may have no value on some course, but a policy that earns none is not good."""
+    """Each score's `excess`. Those with no value are skipped, unless none has one."""
     found = {name: excess(wanted[name], scores[name].value) for name in wanted if name in scores}
     return found or dict.fromkeys(wanted, math.inf)
 
 
 def excess(score: Score, value: float) -> float:
-    """How far a value is outside the good range. If it is within, the margin, as a negative."""
+    """How far a value lies outside the good range; if it is inside, minus its margin."""
     low, high = score.good or (-math.inf, math.inf)
     if not low <= value <= high:
         return max(low - value, value - high) if math.isfinite(value) else math.inf
@@ -63,7 +63,7 @@ def excess(score: Score, value: float) -> float:
 
 
 def _limits(score: Score) -> tuple[bool, bool]:
-    """Which ends of the good range ask for something. Most scores stop at 0, and shares at 1."""
+    """Whether the range's low and high ends are real limits. 0, or 1 for a fraction, is not."""
     low, high = score.good or (-math.inf, math.inf)
     needs_least = low not in (0, -math.inf) or (low, high) == (0, math.inf)
     return needs_least, high < math.inf and not (low > 0 and high == 1 and not score.unit)

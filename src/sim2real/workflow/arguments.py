@@ -70,11 +70,11 @@ def override_texts(rig: Rig, overrides: Overrides) -> list[str]:
     return texts
 
 
-def reading_aloud(options: LogOptions | None, quiet: bool) -> LogOptions:
+def with_printing(options: LogOptions | None, quiet: bool) -> LogOptions:
     """`options`, set to print how each log's columns were understood."""
     options = options or LogOptions()
-    is_unheard = options.tell is LogOptions.tell
-    return replace(options, tell=messages.print) if is_unheard and not quiet else options
+    is_silent = options.tell is LogOptions.tell
+    return replace(options, tell=messages.print) if is_silent and not quiet else options
 
 
 def policy_name(policy: PathLike) -> str:

@@ -134,7 +134,7 @@ def compare(
     reserve(report, force=force)
     rig, options = (
         find_rig(rig) if rig else None,
-        arguments.reading_aloud(log_options, quiet),
+        arguments.with_printing(log_options, quiet),
     )
     name, runs = policy and arguments.policy_name(policy), {}
     for path in dict.fromkeys(paths):

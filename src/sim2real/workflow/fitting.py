@@ -118,7 +118,7 @@ def fit(
     out, report = arguments.optional_path(out, "out"), arguments.optional_path(report, "report")
     reserve(out, report, force=force)
     rig = find_rig(rig)
-    prior, options = rig.params(params), arguments.reading_aloud(log_options, quiet)
+    prior, options = rig.params(params), arguments.with_printing(log_options, quiet)
     options = replace(options, skip=[*options.skip, *arguments.one_or_many(skip)])
     with progress("fitting", quiet=quiet) as update:
         found = fitting_of(rig).fit(rig, inputs, prior, update, options)

@@ -101,7 +101,7 @@ def predict(
     reserve(*written, force=force)
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UserError(f"two logs are named {repeated[0]}; predict them one at a time")
-    rig, options = find_rig(rig), arguments.reading_aloud(log_options, quiet)
+    rig, options = find_rig(rig), arguments.with_printing(log_options, quiet)
     loaded = rig.params(params, arguments.override_texts(rig, overrides))
     result = PredictResult({}, {}, written, {})
     with progress("predicting", len(paths), quiet) as update:

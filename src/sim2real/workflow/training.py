@@ -78,7 +78,7 @@ class TrainResult(Result):
         terms = [Line(name.removeprefix("reward_"), steps, each) for name, each in curves.items()]
         return [
             Figure("Mean return of an episode", "steps", "", [total]),
-            Figure("Share of episodes without a failure", "steps", "", [success]),
+            Figure("Fraction of episodes without a failure", "steps", "", [success]),
             Figure("What each term of the reward earned", "steps", "", terms),
         ]
 
