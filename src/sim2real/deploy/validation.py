@@ -144,18 +144,18 @@ class Validator:
             raise UserError(f"{case.bag} is too short: no simulated run like it has a {name}")
         if (scores.dtype == bool or rig.scores[name].during == "share") and not 0 <= real <= 1:
             raise UserError(f"{case.bag}: `real` is its {name}, from 0 to 1, not {real:g}")
-        witnessed = fitting.witnessed(recording, params)
+        channels = fitting.validation_channels(recording, params)
 
         def figures() -> list[Figure]:
             simulation = Simulation(rig, believed, policy.settings, TRACED, scenario)
             traces = trace_episodes(simulation, policy)
             drawn = fitting.outcome_figures(recording, params, traces, scenario.course)
-            drawn += [each for key, channel in witnessed.items() for each in channel.figures(key)]
+            drawn += [each for key, channel in channels.items() for each in channel.figures(key)]
             return [replace(each, title=f"{case.bag}. {each.title}") for each in drawn]
 
         low, high = np.nanquantile(scores.astype(float), [0.025, 0.975]).tolist()
         tolerance = fitting.agrees_within if self.tolerance is None else self.tolerance
-        measured = {key: Measured.of(channel) for key, channel in witnessed.items()}
+        measured = {key: Measured.of(channel) for key, channel in channels.items()}
         return Outcome(
             case, real, predicted, (low, high), tolerance, measured, recording.simulated, figures
         )

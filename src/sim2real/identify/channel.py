@@ -12,27 +12,29 @@ from sim2real.identify.replay import Replay
 from sim2real.identify.run import BREAK, Run
 from sim2real.rig.terms import Sensor
 
-SHOWN = 12.0  # s of a trace
+SHOWN = 12.0  # s of a trace that a figure shows
 FEWEST_IN_A_LINE = 8
 MOST_WINDOWS = 2000  # at a time, so that memory does not grow with the run
 
 
 @dataclass(frozen=True)
 class Channel:
+    """A measured signal beside its open-loop prediction, sample by sample."""
+
     unit: str
     tolerance: float  # the RMS error of a model that is good enough to train on
     seconds: Array
     measured: Array
     predicted: Array
     regimes: Array  # an index into the `Fitting`'s regimes, for each sample
-    motion: float = 0.0  # the RMS error of predicting that it stays as each window began
+    motion: float = 0.0  # the RMS error of predicting no change from each window's start
 
     @property
     def rms(self) -> float:
         return self.rms_in(slice(None))
 
     def rms_in(self, samples: Array | slice) -> float:
-        """Of the error. It is infinite if the simulation diverged."""
+        """The RMS error over some samples. It is infinite if the simulation diverged."""
         errors = np.where(np.isnan(self.predicted), np.inf, self.measured - self.predicted)
         return float(np.sqrt(np.mean(np.square(errors[samples]))))
 
@@ -45,7 +47,7 @@ class Channel:
         return Figure(name.replace("_", " "), "s", self.unit, lines)
 
     def figures(self, name: str) -> list[Figure]:
-        """The start of the traces, and the whole of what is left between them."""
+        """The start of both traces, and the residual over the whole run."""
         edges = np.array([self.seconds[0], self.seconds[-1], np.nan] * 2)
         lines = [
             self._line("residual", self.measured - self.predicted, np.inf, "C3-"),
@@ -55,7 +57,7 @@ class Channel:
         return [self.figure(name), Figure(title, "s", self.unit, lines)]
 
     def _line(self, label: str, values: Array, seconds: float, style: str) -> Line:
-        """Broken where nothing was compared. A few samples are drawn as points."""
+        """A line with gaps where nothing was compared, or points if there are few samples."""
         if len(values) < FEWEST_IN_A_LINE:
             return Line(label, self.seconds, values, style[:2] + ("o" if style[2:] == "-" else "x"))
         shown = self.seconds < self.seconds[0] + seconds
@@ -74,11 +76,17 @@ def open_loop_channels(
     regime: Callable[[Run], Array] = lambda run: np.zeros(len(run.seconds), int),
     sensors: Mapping[str, Sensor] | None = None,
 ) -> dict[str, Channel]:
-    """Readings, predicted in windows that each start from their own first reading.
+    """Predict readings in windows that each start from their own first reading.
 
-    The runs are laid end to end, without the rows that they hide.
+    The runs are laid end to end, without their hidden rows.
 
     Args:
+        runs: The runs to replay.
+        params: The simulator's parameters.
+        tolerances: The signals to predict, each with the RMS error that is acceptable.
+        window: Seconds of open-loop simulation in each window.
+        warm_up: Seconds of earlier commands to play before each window.
+        regime: Gives the kind of motion at each reading of a run, as an index.
         sensors: Models of the signals, if they are not the rig's own sensors.
     """
     models = sensors or runs[0].rig.sensors
@@ -112,7 +120,7 @@ def open_loop_channels(
     return channels
 
 
-def grown_noise(
+def propagated_noise(
     runs: Sequence[Run], params: Params, noises: Mapping[str, float], window: float, warm_up: float
 ) -> dict[str, float]:
     """The RMS error that even a perfect model has, as each window starts from a noisy reading.

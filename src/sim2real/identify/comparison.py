@@ -14,24 +14,26 @@ from sim2real.core.sheets import Sheet
 from sim2real.data.bags.recording import Recording
 from sim2real.identify.channel import Channel
 from sim2real.identify.diagnosis import Diagnosis, one_delay
-from sim2real.identify.finding import Finding, Wording
+from sim2real.identify.finding import Finding, FindingWriter
 from sim2real.identify.fitting import Fitting, fitting_of
 
-LEAST_SHARE = 0.005  # of a channel's samples, for a regime to be judged by it
+LEAST_FRACTION = 0.005  # of a channel's samples that a regime needs before it is judged
 Errors = dict[str, float]  # RMS, by channel
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A parameter as a run shows it, beside the range that was trained on."""
+    """A parameter's value in one run, beside the range that the policy was trained on."""
 
     value: float
     range: tuple[float, float]
-    outside: float  # by how much; 0 if by no more than one run can tell
+    outside: float  # how far outside the range; 0 if that is within the run's uncertainty
 
 
 @dataclass
 class Comparison:
+    """What `compare` found in one recording."""
+
     verdict: str = ""
     findings: list[Finding] = field(default_factory=list)
     channels: dict[str, Channel] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class Comparison:
 
     @property
     def good(self) -> bool | None:
-        """Whether nothing was found or is beyond its tolerance. None if nothing was compared."""
+        """True if there is no finding and all errors are tolerable; None if none were compared."""
         if not (self.channels or self.findings):
             return None
         return not self.findings and self.worst[0] <= 1
@@ -158,14 +160,16 @@ def compare(
     trained_on: Params | None = None,
     params_file: Path | None = None,
 ) -> Comparison:
-    """Any recording gets an answer. What it cannot show is in the notes.
+    """Compare a recording with the simulator. What it cannot show is said in the notes.
 
     Args:
-        trained_on: The params of a policy, in place of those of the one that drove.
-        params_file: Where `params` are from, for the commands that are suggested.
+        recording: The run to check.
+        params: The simulator's parameters.
+        trained_on: The params that give the training ranges, in place of those in the recording.
+        params_file: Where `params` were read from, for the suggested commands.
     """
-    fitting, wording = fitting_of(recording.rig), Wording(recording, params_file)
-    diagnosis, found = Diagnosis(recording, params, wording), Comparison()
+    fitting, writer = fitting_of(recording.rig), FindingWriter(recording, params_file)
+    diagnosis, found = Diagnosis(recording, params, writer), Comparison()
     try:
         diagnosis.measure()
         channels = fitting.channels(recording, params)
@@ -176,29 +180,31 @@ def compare(
         found.notes = [f"Nothing could be replayed: {error}."]
     found.regimes = _errors_by_regime(fitting, found.channels)
     found.conditions = _conditions(diagnosis, recording, params, trained_on)
-    found.findings = [*_lost_link(recording, wording), *diagnosis.findings]
-    found.findings += _untrained(found, wording)
+    found.findings = [*_lost_link(recording, writer), *diagnosis.findings]
+    found.findings += _untrained(found, writer)
     found.notes += [*diagnosis.notes, *_stops(recording)]
     found.evidence = diagnosis.figures
-    _conclude(found, fitting, diagnosis, wording)
+    _conclude(found, fitting, diagnosis, writer)
     return found
 
 
-def _conclude(found: Comparison, fitting: Fitting, diagnosis: Diagnosis, wording: Wording) -> None:
+def _conclude(
+    found: Comparison, fitting: Fitting, diagnosis: Diagnosis, writer: FindingWriter
+) -> None:
     excess, regime, channel = found.worst
-    closer = fitting.regimes[regime] if excess > 1 else None
-    found.next_experiment = next((f.experiment for f in found.findings if f.experiment), closer)
+    experiment = fitting.regimes[regime] if excess > 1 else None
+    found.next_experiment = next((f.experiment for f in found.findings if f.experiment), experiment)
     if found.findings:
         first, *more = found.findings
         found.verdict = first.statement + f" There are {len(more) + 1} findings." * bool(more)
     elif excess > 1:
-        command = wording.command(f"measure {closer}" if closer else "fit")
+        command = writer.command(f"measure {experiment}" if experiment else "fit")
         found.verdict = (
             f"The simulator does not follow this run closely enough: its error in {channel} when "
             f"{regime} is {excess:.1f} times the tolerance. No fault of the rig was found. "
-            f"{'Measure it, and then fit it' if closer else 'Fit it'}: `{command}`"
+            f"{'Measure it, and then fit it' if experiment else 'Fit it'}: `{command}`"
         )
-        found.notes[:0] = _unlike_the_params(diagnosis, wording)
+        found.notes[:0] = _differences_from_params(diagnosis, writer)
     elif found.channels:
         found.verdict = "No fault was found. The simulator follows this run within its tolerances."
     elif found.conditions:
@@ -207,14 +213,14 @@ def _conclude(found: Comparison, fitting: Fitting, diagnosis: Diagnosis, wording
         found.verdict = "This recording shows nothing that can be compared with the simulator."
 
 
-def _unlike_the_params(diagnosis: Diagnosis, wording: Wording) -> list[str]:
+def _differences_from_params(diagnosis: Diagnosis, writer: FindingWriter) -> list[str]:
     params = diagnosis.params
-    unlike = [
-        f"{name} is {wording.amount(name, each.value)}, not {wording.amount(name, params[name])}"
+    differences = [
+        f"{name} is {writer.quantity(name, each.value)}, not {writer.quantity(name, params[name])}"
         for name, each in diagnosis.estimates.items()
         if diagnosis.outside(name, (params[name], params[name]))
     ]
-    return [f"In this run, {'; '.join(unlike)}."] if unlike else []
+    return [f"In this run, {'; '.join(differences)}."] if differences else []
 
 
 def _errors_by_regime(fitting: Fitting, channels: dict[str, Channel]) -> dict[str, Errors]:
@@ -223,7 +229,7 @@ def _errors_by_regime(fitting: Fitting, channels: dict[str, Channel]) -> dict[st
         found[regime] = {
             name: channel.rms_in(within)
             for name, channel in channels.items()
-            if (within := channel.regimes == index).mean() >= LEAST_SHARE
+            if (within := channel.regimes == index).mean() >= LEAST_FRACTION
         }
     return {regime: errors for regime, errors in found.items() if errors}
 
@@ -242,16 +248,16 @@ def _conditions(
     }
 
 
-def _untrained(found: Comparison, wording: Wording) -> list[Finding]:
-    """Where the params know of something that the policy does not."""
+def _untrained(found: Comparison, writer: FindingWriter) -> list[Finding]:
+    """Findings for values that the params allow, but that the policy was not trained on."""
     named = {cause for each in found.findings for cause in (each.cause, *each.rivals)}
     return [
-        wording.with_step(
+        writer.with_step(
             "train",
             name,
             f"The policy was not trained for this rig's {name}.",
-            f"{name} is {wording.amount(name, each.value)}, which the params allow, but the "
-            f"policy was trained on {wording.amount(name, *each.range)}.",
+            f"{name} is {writer.quantity(name, each.value)}, which the params allow, but the "
+            f"policy was trained on {writer.quantity(name, *each.range)}.",
             "Train a policy on these params.",
         )
         for name, each in found.conditions.items()
@@ -259,16 +265,16 @@ def _untrained(found: Comparison, wording: Wording) -> list[Finding]:
     ]
 
 
-def _lost_link(recording: Recording, wording: Wording) -> list[Finding]:
+def _lost_link(recording: Recording, writer: FindingWriter) -> list[Finding]:
     if not (losses := [event for event in recording.events if event.word == "link_lost"]):
         return []
     evidence = f"It was lost {len(losses)} time(s). The first: {losses[0].details.get('why')}."
     advice = "Check the cable or the radio's reach, and the rig's power."
-    return [wording.with_step("doctor", "link_lost", "The link went down.", evidence, advice)]
+    return [writer.with_step("doctor", "link_lost", "The link went down.", evidence, advice)]
 
 
 def _stops(recording: Recording) -> list[str]:
-    """A stop is the result of a fault, or of none, so it is no finding."""
+    """A stop is a symptom and not a cause, so it is a note and not a finding."""
     stops = [each.details for each in recording.events if each.word == "disarmed"]
     whys = dict.fromkeys(each.get("why") for each in stops if each.get("by_rule", True))
     return [f"The rig was stopped: {why}." for why in whys if why]

@@ -1,11 +1,11 @@
-"""Whether an experiment ran to its end. Part of one can give a confident, wrong answer."""
+"""Refuses an experiment that did not finish, as part of one can give a confident, wrong fit."""
 
 from sim2real.core.errors import UserError
 from sim2real.data.bags.recording import Recording
 
 
 def refuse_cut_short(recording: Recording) -> None:
-    """A bag that is of no experiment passes, since any length of a run is a run."""
+    """A recording that is not an experiment may have any length."""
     if recording.student_id:
         raise UserError(
             f"{recording.path} was driven on board, so a fit would take the link to have no delay. "

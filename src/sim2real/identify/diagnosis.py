@@ -11,38 +11,40 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.data.bags.recording import Recording
 from sim2real.identify.channel import Channel
-from sim2real.identify.finding import Finding, Wording
+from sim2real.identify.fault_isolation import Explanation, Ranges, explain
+from sim2real.identify.finding import Finding, FindingWriter
 from sim2real.identify.fit import Estimate
 from sim2real.identify.fitting import fitting_of
 from sim2real.identify.probe import Probe
 from sim2real.identify.run import Span
-from sim2real.identify.suspects import Explanation, Ranges, explain
 from sim2real.rig.declaration import Rig
 
-SLACK = 0.02  # of all that is plausible: how far outside its range a measurement may lie
-WORK = 300.0  # s of windows that each step of a search simulates, over all its trials
-SURVEYED = 300.0  # s of windows that are looked through for sudden errors
+SLACK = 0.02  # of the plausible range: how far outside its range an estimate may lie
+SEARCH_SECONDS = 300.0  # of windows that one search step simulates, over all its trials
+SURVEY_SECONDS = 300.0  # of windows that are checked for sudden errors
 FEWEST_WINDOWS = 4
 # In tolerances. A window's start is fitted here, which about halves its error.
 TOO_LARGE, SUDDEN, NOTICEABLE = 0.5, 0.35, 0.15
-GROSS = 3.0  # an error that a fit of a rig that was once fitted is not likely to cure
-MOST_WINDOWS = 0.85  # the share that must be followed, for the cause to be known
-MOSTLY_NOISE = 0.8  # of an error
-STANDS_OUT = 3.0  # times the error of a calm window
+GROSS = 3.0  # tolerances: an error so large that fitting again is unlikely to help
+FOLLOWED_FRACTION = 0.85  # of the windows that must fit well before a cause is named
+MOSTLY_NOISE = 0.8  # the fraction of an error that must be noise, to blame the sensor
+OUTLIER = 3.0  # times the error of a calm window
 MOST_EXAMINED = 8  # windows with a sudden error
 FROZEN = 0.02  # of its tolerance, within which a reading has not changed
-OF_THE_SIMULATOR = ("simulating", "params")  # events that tell what a simulated rig really was
+SIMULATOR_EVENTS = ("simulating", "params")  # events that tell what a simulated rig really was
 
 
 class Diagnosis:
-    """Attributes:
-    findings: What was measured directly comes first, and what nothing explains last.
-    estimates: The parameters that the recording shows.
-    params: Those given, with the kinds of delay that no recording can tell apart made one.
+    """Looks for the causes of the differences between one recording and the simulator.
+
+    Attributes:
+        findings: Direct measurements come first, and unexplained errors last.
+        estimates: The parameters that the recording shows.
+        params: The given params, with the delays that no recording can tell apart added into one.
     """
 
-    def __init__(self, recording: Recording, params: Params, wording: Wording) -> None:
-        self._recording, self._wording = as_if_real(recording), wording
+    def __init__(self, recording: Recording, params: Params, writer: FindingWriter) -> None:
+        self._recording, self._writer = as_if_real(recording), writer
         self._given, self.params = params, with_one_delay(recording, params)
         self._fitting = fitting_of(recording.rig)
         self._ranges = {name: entry.range for name, entry in self.params.parameters.items()}
@@ -53,7 +55,7 @@ class Diagnosis:
         self.notes: list[str] = []
 
     def measure(self) -> None:
-        """What the readings show with no simulation."""
+        """Check the parameters that the readings show directly, with no simulation."""
         self.estimates = self._fitting.observed(self._recording, self.params)
         beyond = {name: self.outside(name, self._ranges[name]) for name in self.estimates}
         for name in sorted(
@@ -61,12 +63,12 @@ class Diagnosis:
         ):
             if beyond[name]:
                 seen = self.estimates[name]
-                statement = self._wording.statement(name, seen.value, beyond[name] < 0)
+                statement = self._writer.statement(name, seen.value, beyond[name] < 0)
                 evidence = f"{self._against_range(name, seen.value)} It was {seen.source}."
-                self.findings.append(self._wording.finding([name], statement, evidence))
+                self.findings.append(self._writer.finding([name], statement, evidence))
 
     def search(self, channels: Mapping[str, Channel]) -> None:
-        """What the simulator's errors show."""
+        """Look for causes in the simulator's prediction errors."""
         found, self._channels = [], channels
         tolerances = {name: each.tolerance for name, each in channels.items()}
         for run, stage in self._fitting.probes(self._recording, self.params, tolerances):
@@ -82,7 +84,7 @@ class Diagnosis:
                 self.findings.append(each)
 
     def outside(self, name: str, limits: tuple[float, float]) -> float:
-        """How far a parameter lies outside these limits; 0 if by no more than the run can tell."""
+        """How far an estimate lies outside these limits; 0 if that is within its uncertainty."""
         seen, slack = self.estimates[name], SLACK * np.ptp(self.params.plausible(name))
         is_clear = seen.low > limits[1] + slack or seen.high < limits[0] - slack
         return float(seen.value - np.clip(seen.value, *limits)) if is_clear else 0.0
@@ -90,10 +92,10 @@ class Diagnosis:
     def _examine(self, probe: Probe) -> list[Finding]:
         run, stage = probe.run, probe.stage
         trials = 1 + len(stage.unknowns) + len(stage.starts)
-        spans = [span for _, span in stage.windows([run], WORK / trials)]
+        spans = [span for _, span in stage.windows([run], SEARCH_SECONDS / trials)]
         if len(spans) < FEWEST_WINDOWS:
             return []
-        unknowns, ranges = stage.sought(self.params), {}
+        unknowns, ranges = stage.all_unknowns(self.params), {}
         for name, unknown in unknowns.items():
             low, high = self._ranges.get(name, (unknown.guess, unknown.guess))
             if seen := self.estimates.get(name):  # whatever is wrong with it is already said
@@ -104,37 +106,40 @@ class Diagnosis:
             replace(probe.problem([(run, span) for span in spans]), unknowns=unknowns), ranges
         )
         values = {name: each.value for name, each in found.estimates.items()}
-        everywhere = [span for _, span in stage.windows([run], SURVEYED)]
+        everywhere = [span for _, span in stage.windows([run], SURVEY_SECONDS)]
         errors = probe.errors(everywhere, values)
 
         outliers = self._outliers(probe, everywhere, errors, values)
-        is_explained = np.quantile(errors, 0.5 if outliers else MOST_WINDOWS) < TOO_LARGE
+        is_explained = np.quantile(errors, 0.5 if outliers else FOLLOWED_FRACTION) < TOO_LARGE
         if frozen := self._frozen(probe, found):
             return frozen
         if not is_explained:  # then a parameter that helps may only be standing in for the cause
             return [*outliers, *self._poorly_followed(probe, found, errors)]
-        if len(found.culprits) > 1 and _rms(found.before) < NOTICEABLE:
-            found = replace(found, culprits=[])  # likelier than faults that hide each other
-        self._keep(probe, found)
-        if found.culprits:
+        if len(found.causes) > 1 and _rms(found.before) < NOTICEABLE:
+            found = replace(found, causes=[])  # likelier than faults that hide each other
+        self._keep_estimates(probe, found)
+        if found.causes:
             self.figures.append(_figure(probe, spans, found))
-        causes = [self._culprit(probe, found, each) for each in found.culprits]
+        causes = [self._cause_finding(probe, found, each) for each in found.causes]
         causes = list({each.statement: each for each in reversed(causes)}.values())[::-1]
         return [*outliers, *causes, *([] if outliers else self._sudden(probe, everywhere, errors))]
 
-    def _keep(self, probe: Probe, found: Explanation) -> None:
-        sure = {name for each in found.culprits if len(each) == 1 for name in each}
+    def _keep_estimates(self, probe: Probe, found: Explanation) -> None:
+        sure = {name for each in found.causes if len(each) == 1 for name in each}
         for name, each in found.estimates.items():
             if name in self._ranges and (each.identified or name in sure):
-                doubt = probe.stage.sought(self.params)[name].resolution
-                low, high = min(each.low, each.value - doubt), max(each.high, each.value + doubt)
+                resolution = probe.stage.all_unknowns(self.params)[name].resolution
+                low, high = (
+                    min(each.low, each.value - resolution),
+                    max(each.high, each.value + resolution),
+                )
                 fitted = Estimate(each.value, low, high, f"fitted to {probe.signals}")
                 self.estimates.setdefault(name, fitted)
 
-    def _culprit(self, probe: Probe, found: Explanation, values: dict[str, float]) -> Finding:
+    def _cause_finding(self, probe: Probe, found: Explanation, values: dict[str, float]) -> Finding:
         statements = list(
             dict.fromkeys(
-                self._wording.statement(name, value, value < self._ranges.get(name, (0, 0))[0])
+                self._writer.statement(name, value, value < self._ranges.get(name, (0, 0))[0])
                 for name, value in values.items()
             )
         )
@@ -145,22 +150,22 @@ class Diagnosis:
             f"within the ranges, and {after} once the findings are allowed for."
         )
         if rivals:
-            others = [f"{name} at {self._wording.amount(name, v)}" for name, v in rivals]
+            others = [f"{name} at {self._writer.quantity(name, v)}" for name, v in rivals]
             evidence += f" This recording fits as well with {', or '.join(others)}."
         statement = " Or else: ".join(statements)
-        return self._wording.finding(list(values), statement, evidence)
+        return self._writer.finding(list(values), statement, evidence)
 
     def _outliers(
         self, probe: Probe, spans: list[Span], errors: Array, values: dict[str, float]
     ) -> list[Finding]:
-        sudden = errors > max(STANDS_OUT * np.quantile(errors, 0.25), NOTICEABLE)
+        sudden = errors > max(OUTLIER * np.quantile(errors, 0.25), NOTICEABLE)
         worst = np.argsort(-errors)[: min(sudden.sum(), MOST_EXAMINED)]
         found = self._fitting.explain_outliers(probe, [spans[i] for i in sorted(worst)], values)
         if not found:
             return []
         cause, statement, evidence = found
         leaps = f"The error in {probe.signals} leaps in {sudden.sum()} of {len(spans)} windows."
-        return [self._wording.finding([cause], statement, f"{leaps} {evidence}")]
+        return [self._writer.finding([cause], statement, f"{leaps} {evidence}")]
 
     def _frozen(self, probe: Probe, found: Explanation) -> list[Finding]:
         """A dead sensor would otherwise pass for friction, or for a motor with no strength."""
@@ -169,7 +174,7 @@ class Diagnosis:
         frozen = [name for name, spread in spreads.items() if spread < FROZEN]
         if not frozen or _rms(found.before) < NOTICEABLE:
             return []
-        finding = self._wording.unexplained(
+        finding = self._writer.unexplained(
             f"The reading of {', '.join(frozen)} does not change, though the rig was driven.",
             f"That leaves an error of {probe.in_units(_rms(found.before))} in {probe.signals}.",
             "If nothing moved, check the motors' power and plugs. If it did, check the sensor.",
@@ -181,7 +186,7 @@ class Diagnosis:
         if sensor and isinstance(sensor.noise, str) and found.noise > MOSTLY_NOISE * _rms(errors):
             evidence = f"It scatters by {probe.in_units(found.noise)} from one reading to the next."
             statement = f"The reading of {probe.signals} is noisy."
-            return [self._wording.finding([sensor.noise], statement, evidence)]
+            return [self._writer.finding([sensor.noise], statement, evidence)]
         compared = {n: self._channels[n] for n in probe.stage.predicts if n in self._channels}
         if compared and not (
             compared := {n: c for n, c in compared.items() if c.rms > c.tolerance}
@@ -195,20 +200,20 @@ class Diagnosis:
         if not self._given.made_from or _rms(errors) < GROSS:
             statement = f"The simulator does not yet follow {signals}."
             advice = "Fit it. If the cause is no parameter, the fit names it where it can."
-            return [self._wording.with_step("fit", "not_fitted", statement, evidence, advice)]
+            return [self._writer.with_step("fit", "not_fitted", statement, evidence, advice)]
         statement = f"The simulator does not follow {signals}, and the cause is unexplained."
         advice = (
             "Check the wiring and directions, that nothing is loose or touched the rig, and that "
             "the params are this rig's."
         )
-        return [self._wording.unexplained(statement, evidence, advice)]
+        return [self._writer.unexplained(statement, evidence, advice)]
 
     def _sudden(self, probe: Probe, spans: list[Span], errors: Array) -> list[Finding]:
-        sudden = np.flatnonzero(errors > max(SUDDEN, 2 * STANDS_OUT * np.median(errors)))
+        sudden = np.flatnonzero(errors > max(SUDDEN, 2 * OUTLIER * np.median(errors)))
         if len(sudden) < 2:
             return []
         times = _times([probe.run.seconds[spans[index][0]] for index in sudden])
-        finding = self._wording.unexplained(
+        finding = self._writer.unexplained(
             f"At moments {probe.signals} strays from the simulator, and the cause is unexplained.",
             f"The error leaps to as much as {probe.in_units(errors.max())} at {times}. It is "
             f"usually {probe.in_units(float(np.median(errors)))}.",
@@ -217,21 +222,21 @@ class Diagnosis:
         return [finding]
 
     def _against_range(self, name: str, value: float) -> str:
-        said = f"{name} is {self._wording.amount(name, value)}"
+        said = f"{name} is {self._writer.quantity(name, value)}"
         if name not in self._ranges:
             return f"{said}."
-        allowed = f"the params allow {self._wording.amount(name, *self._ranges[name])}"
+        allowed = f"the params allow {self._writer.quantity(name, *self._ranges[name])}"
         is_a_sum = self._ranges[name] != self._given.parameters[name].range
         return f"{said}{' in all' * is_a_sum}, where {allowed}."
 
 
 def as_if_real(recording: Recording) -> Recording:
-    """Without what only a simulator can tell."""
+    """The recording without the truth that only a simulator can record."""
     truth = recording.rig.topics.truth.name
     return replace(
         recording,
         series={name: each for name, each in recording.series.items() if name != truth},
-        events=[event for event in recording.events if event.word not in OF_THE_SIMULATOR],
+        events=[event for event in recording.events if event.word not in SIMULATOR_EVENTS],
     )
 
 
@@ -264,10 +269,10 @@ def one_delay(recording: Recording, params: Params, ranges: Ranges) -> Ranges:
 
 def _figure(probe: Probe, spans: list[Span], found: Explanation) -> Figure:
     seconds = np.array([probe.run.seconds[start] for start, _ in spans])
-    names = " and ".join(next(iter(each)) for each in found.culprits)
+    names = " and ".join(next(iter(each)) for each in found.causes)
     lines = [
         Line("at best within the ranges", seconds, found.before, "C3o"),
-        Line(f"with {names} let out", seconds, found.after, "C2."),
+        Line(f"with {names} free", seconds, found.after, "C2."),
     ]
     return Figure(f"The error of each window, in {probe.signals}", "s", "tolerances", lines)
 

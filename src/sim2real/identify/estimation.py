@@ -1,4 +1,4 @@
-"""From a problem with few unknowns to an estimate of each."""
+"""Solves a problem with few unknowns, and gives an estimate of each."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,24 +10,27 @@ from sim2real.identify.posterior import WALL, Posterior
 from sim2real.identify.problem import Advance, Problem
 from sim2real.identify.solver import Solver
 
-FAR = 4  # times the distance at which the slopes say that χ² has risen by `WALL`
+FAR = 4  # times the distance at which the Jacobian predicts a rise in χ² of `WALL`
 
 
 def solve(
     problem: Problem,
     source: str,
     advance: Advance = lambda: None,
-    otherwise: Mapping[str, float] | None = None,
+    defaults: Mapping[str, float] | None = None,
     has_thresholds: bool = False,
 ) -> dict[str, Estimate]:
-    """The best values, with their intervals.
+    """Fit a problem, and return each unknown's best value with its 95% interval.
 
     Args:
-        source: Where the data are from, for the estimates.
-        otherwise: Values that unknowns go back to if they are not identified, and if the data do
-            not mind. The rest are then fitted again, so that all the values belong together.
-        has_thresholds: Whether slopes may mislead, as with stiction. It is then also searched
-            without them, and an unknown that only has to lie between two limits goes midway.
+        problem: The unknowns, the measurements and the function that predicts them.
+        source: Where the data came from, which each estimate records.
+        advance: Called now and then, to show progress.
+        defaults: Values to which unidentified unknowns return, if the data allow it. The other
+            unknowns are then fitted again, so that all the values are consistent.
+        has_thresholds: Whether the predictions have steps, as with stiction. A search without
+            gradients then runs first, and an unknown that is only bounded on both sides is put
+            midway.
     """
     solver, names = Solver(problem, advance=advance), list(problem.unknowns)
     if has_thresholds:
@@ -41,7 +44,7 @@ def solve(
         posterior.find_walls(names)
         held = posterior.centre_between_walls()
     found = posterior.estimates(source)
-    for name, value in (otherwise or {}).items():
+    for name, value in (defaults or {}).items():
         if not found[name].identified and posterior.cost_of_holding(held | {name: value}) < WALL * (
             1 + len(held)
         ):
@@ -62,7 +65,7 @@ def solve(
 
 
 def _flatten_kinks(solver: Solver) -> None:
-    """At the edge of a plateau a slope is steep, and yet a far step back costs nothing."""
+    """Zero the derivatives taken at the edge of a plateau, where a long step back costs nothing."""
     count, curvatures = len(solver.prior.names), np.diag(solver.jacobian().curvature)
     steps = np.diag(FAR * np.sqrt(WALL / np.maximum(curvatures, WALL)))[:count]
     points = solver.point + np.vstack([steps, -steps])
@@ -71,4 +74,4 @@ def _flatten_kinks(solver: Solver) -> None:
     ).sum(axis=(1, 2))
     is_inside = (np.clip(points, *solver.bounds) == points).all(axis=1)
     is_flat = ((rises < WALL) & is_inside).reshape(2, count).any(axis=0)
-    solver.slopes[..., np.flatnonzero(is_flat)] = 0
+    solver.derivatives[..., np.flatnonzero(is_flat)] = 0

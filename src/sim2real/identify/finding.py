@@ -1,4 +1,4 @@
-"""A finding in plain words, and the words that a rig has for its own faults."""
+"""Findings of `compare`, mistakes that `fit` detects, and a rig's own words for its faults."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ from sim2real.data.bags.recording import Recording
 from sim2real.rig.real import RealFeature
 
 UNEXPLAINED = "unexplained"
-BARE_UNITS = ("fraction", "ratio", "coefficient", "1", "")
+UNITLESS = ("fraction", "ratio", "coefficient", "1", "")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Mistake:
 
     Attributes:
         cause: `reversed`, `swapped`, `unit`, `zero`, `timing` or `touch`.
-        declaration: What tells sim2real of it: code for the rig's features, or flags.
+        declaration: The cure: code for the rig's `features`, or command-line flags.
         is_harmless: Whether the fit can be trusted before that is done.
     """
 
@@ -76,8 +76,8 @@ class Cause(Strict):
     unit: str = ""  # of a cause that is no parameter
 
 
-class Wording:
-    """Makes the findings about one recording."""
+class FindingWriter:
+    """Writes the findings about one recording, with the advice in the rig's causes.yaml."""
 
     def __init__(self, recording: Recording, params_file: Path | None) -> None:
         self._rig = rig = recording.rig
@@ -90,11 +90,11 @@ class Wording:
             raise UserError(f"{path} must have an entry for each cause, by its name")
         self._causes = {n: validated(Cause, e, f"{path}: {n}") for n, e in content.items()}
 
-    def amount(self, name: str, *values: float) -> str:
+    def quantity(self, name: str, *values: float) -> str:
         """One value or a range, with its unit."""
         entry = self._rig.reference.parameters.get(name) or self._cause(name)
         numbers = " to ".join(dict.fromkeys(f"{float(f'{v:.3g}') + 0:g}" for v in values))
-        return numbers if entry.unit in BARE_UNITS else f"{numbers} {entry.unit}"
+        return numbers if entry.unit in UNITLESS else f"{numbers} {entry.unit}"
 
     def statement(self, name: str, value: float, is_low: bool) -> str:
         cause = self._cause(name)
@@ -102,7 +102,7 @@ class Wording:
         return own or f"{name} is {'lower' if is_low else 'higher'} than the params allow."
 
     def finding(self, causes: Sequence[str], statement: str, evidence: str) -> Finding:
-        """Of several causes, the experiment of a rival is the one that can tell them apart."""
+        """If several causes fit, the suggested experiment is one that can tell them apart."""
         entries = [self._cause(name) for name in causes]
         first = entries[0].next
         steps = [each.next for each in entries if each.next not in (first, "fit")] + [first]

@@ -21,9 +21,10 @@ class Estimate:
 
     Attributes:
         identified: Whether the data determine it.
-        together: Whether it is written though it is not identified, as it trades against others.
-        draws: Its value in each of some robots that all explain the data. Only what was fitted by
-            simulation has them.
+        at_bound: Whether it lies at a bound of the search.
+        together: Whether it is only determined in combination with others. It is then saved,
+            though it is not identified.
+        draws: Samples from the joint posterior. A direct measurement has none.
         plain: Its best value without the effects that MJCF cannot hold, if the fit kept any.
     """
 
@@ -38,16 +39,16 @@ class Estimate:
     plain: float | None = None
 
     @classmethod
-    def within(cls, value: float, doubt: float, source: str) -> "Estimate":
-        """A quantity that cannot be negative, known to within `doubt` either way."""
-        return cls(value, max(value - doubt, 0), value + doubt, source)
+    def within(cls, value: float, half_width: float, source: str) -> "Estimate":
+        """A quantity that cannot be negative, known to within `half_width` either way."""
+        return cls(value, max(value - half_width, 0), value + half_width, source)
 
     @property
     def is_written(self) -> bool:
         return self.identified or self.together
 
     def narrowed(self, low: float, high: float) -> "Estimate":
-        """With an interval that reaches no further than these, or than its value."""
+        """A copy whose interval is cut to these limits, but still holds its value."""
         low, high = max(self.low, min(low, self.value)), min(self.high, max(high, self.value))
         draws = tuple(min(max(draw, low), high) for draw in self.draws)
         return replace(self, low=low, high=high, draws=draws)
@@ -58,11 +59,12 @@ class Fit:
     """What a fit found, and how far it can be trusted.
 
     Attributes:
-        findings: Figures that are not parameters.
+        estimates: By the name of each parameter.
+        findings: Results that are not parameters, such as a pendulum's period.
         faults: Why the fit is not to be trusted, a sentence each.
         mistake: What is wrong with the logs or the rig's declaration, if that explains the error.
         touched: For each run, the readings at which something touched the robot.
-        is_undone: Whether the first guesses are kept, as the fitted values predicted no better.
+        kept_guesses: Whether the first guesses are kept, as the fitted values predicted no better.
     """
 
     estimates: dict[str, Estimate] = field(default_factory=dict)
@@ -73,7 +75,7 @@ class Fit:
     mistake: Mistake | None = None
     touched: list[Array] = field(default_factory=list)
     held_out: HeldOut | None = None
-    is_undone: bool = False
+    kept_guesses: bool = False
 
     @property
     def identified(self) -> list[str]:
@@ -99,14 +101,14 @@ class Fit:
             sentences.append(f"On data that was not fitted, the RMS error {change}.")
         else:
             sentences.append("The inputs hold no motion to spare, so it was not checked on any.")
-        if self.is_undone:
+        if self.kept_guesses:
             sentences.append(
                 "The fitted values did no better than the first guesses, which are kept."
             )
         return " ".join(sentences)
 
     def applied_to(self, prior: Params) -> Params:
-        """`prior` with what was found. The rest keep their values and ranges."""
+        """A copy of `prior` with the estimates. Other parameters keep their values and ranges."""
         changes = {
             name: prior.measured(name, each.value, (each.low, each.high), each.source, each.draws)
             | {"identified": each.identified, "plain": each.plain and float(f"{each.plain:.4g}")}
@@ -121,11 +123,12 @@ class Fit:
         predict: Callable[[Params], Mapping[str, Channel]],
         runs: Sequence[Run] = (),
     ) -> None:
-        """Score the very params that will be written, and undo whatever makes them worse.
+        """Score the params on held-out data, and drop the estimates that make that score worse.
 
         Args:
-            predict: Gives the data that was not fitted, beside what some params predict of it.
-            runs: Those whose shown readings that data is.
+            prior: The params before the fit.
+            predict: Given some params, returns the held-out measurements beside their predictions.
+            runs: The held-out runs, for the report.
         """
         if not (before := predict(prior)):
             return
@@ -138,15 +141,15 @@ class Fit:
         if self.held_out.is_worse:
             is_near_tie = not self.held_out.misses()
             found, self.estimates = self.estimates, {}
-            for kept in _harmless_parts(found, prior, is_near_tie):
+            for kept in _fallbacks(found, prior, is_near_tie):
                 self.estimates |= kept
                 if score().is_worse:
                     self.estimates = {n: e for n, e in self.estimates.items() if n not in kept}
-            self.held_out, self.is_undone = score(), True
+            self.held_out, self.kept_guesses = score(), True
         self.faults += self.held_out.misses()
 
     def flags(self, prior: Params) -> list[str]:
-        """Warnings, with one for each value that is at a bound or outside physics."""
+        """All warnings, with one for each value that is at a bound or implausible."""
         at_bounds = [
             f"{_shown(prior, name, each)} is at a bound of the search, so the model may be wrong"
             for name, each in self.estimates.items()
@@ -167,7 +170,7 @@ class Fit:
 
 
 def pooled(estimates: list[Estimate]) -> Estimate:
-    """One estimate from those of several runs, with an interval that holds them all."""
+    """The mean of several runs' estimates, with an interval that covers all of theirs."""
     return Estimate(
         value=sum(each.value for each in estimates) / len(estimates),
         low=min(each.low for each in estimates),
@@ -176,20 +179,21 @@ def pooled(estimates: list[Estimate]) -> Estimate:
     )
 
 
-def _harmless_parts(
+def _fallbacks(
     estimates: Mapping[str, Estimate], prior: Params, is_near_tie: bool
 ) -> list[dict[str, Estimate]]:
-    """What may still be worth writing of a fit that predicted worse than its first guesses.
+    """Groups of estimates that may still help, after a fit that was worse than its guesses.
 
-    Each direct measurement stands by itself. If the fit was sound, then so are its intervals.
+    Each direct measurement is tried alone. If the fit was nearly as good, the first guesses are
+    also tried with the fitted intervals.
     """
     parts = [{name: each} for name, each in estimates.items() if not each.draws]
-    confirmed = {
+    guesses = {
         name: Estimate(prior[name], each.low, each.high, each.source, each.identified)
         for name, each in estimates.items()
         if each.draws and each.low <= prior[name] <= each.high and is_near_tie
     }
-    return [confirmed, *parts]
+    return [guesses, *parts]
 
 
 def _is_plausible(prior: Params, name: str, estimate: Estimate) -> bool:

@@ -1,4 +1,4 @@
-"""How a rig's simulator is held to recordings. The defaults serve any rig with a model."""
+"""How a rig's simulator is fitted to recordings and checked. The defaults suit any rig."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,9 +14,9 @@ from sim2real.data.bags.recording import Recording
 from sim2real.data.logs.importing import read_bag_or_log, read_runs
 from sim2real.data.logs.options import LogOptions
 from sim2real.identify import signals
-from sim2real.identify.channel import Channel, grown_noise, open_loop_channels
+from sim2real.identify.channel import Channel, open_loop_channels, propagated_noise
 from sim2real.identify.completeness import refuse_cut_short
-from sim2real.identify.declaring import described
+from sim2real.identify.conventions import described
 from sim2real.identify.finding import Mistake
 from sim2real.identify.fit import Estimate, Fit, pooled
 from sim2real.identify.held_out import split
@@ -36,10 +36,10 @@ from sim2real.rig.topics import BOARD_TIME
 MOST_POSES = 1024  # that are worked out at a time
 MOST_SUSPECTS = 16  # beyond so many parameters, `compare` suspects only those that are fitted
 LONGEST_TRIAL = 120.0  # s of a run that `validate` simulates
-# Where a rig states no tolerance: so much of a signal's motion in a window, and of its noise,
-# which even a perfect model meets both at a window's start and along it.
-OF_MOTION, OF_NOISE, OF_GROWN_NOISE = 0.15, 3, 1.5
-ASSUMED_START = 0.1  # in its own unit: the error of a reading that is not predicted
+# The default tolerance is a weighted sum of a signal's motion in a window, its noise, and the
+# error that grows from a noisy start.
+OF_MOTION, OF_NOISE, OF_PROPAGATED_NOISE = 0.15, 3, 1.5
+START_ERROR = 0.1  # in its own unit: the error of a reading that is not predicted
 IDENTIFIED = 0.5  # of a parameter's range: the widest interval of one that is identified
 
 
@@ -65,6 +65,7 @@ class Fitting:
     agrees_within: float = 0.2
 
     def run(self, recording: Recording, params: Params) -> Run:
+        """The recording as a `Run`, with a stand-in for each speed that was not logged."""
         return signals.with_speeds(signals.without_repeats(Run.of(recording)))
 
     def fit(
@@ -75,7 +76,15 @@ class Fitting:
         advance: Advance,
         logs: LogOptions | None = None,
     ) -> Fit:
-        """Fit most of each run, and check the result on the rest."""
+        """Fit most of each run, and check the result on the rest.
+
+        Args:
+            rig: The rig that made the recordings.
+            inputs: Bags or logs.
+            prior: First guesses and limits.
+            advance: Called now and then, to show progress.
+            logs: How to read the logs.
+        """
         recordings = [each for path in inputs for each in read_runs(path, rig, logs)]
         for recording in recordings:
             refuse_cut_short(recording)
@@ -84,19 +93,19 @@ class Fitting:
             pairs = zip(runs, recordings, strict=True)
             runs = [replace(run, name=str(recording.path)) for run, recording in pairs]
         runs = with_skips(runs, logs.skip if logs else ())
-        fitted, unseen = split(runs, self.predicted(runs, prior))
+        fitted, held_out = split(runs, self.predicted(runs, prior))
         fit = self.fit_runs(fitted, prior, advance)
         fit.warnings += [warning for recording in recordings for warning in recording.warnings]
         for index, rows in enumerate(fit.touched):
-            unseen[index] = replace(unseen[index], hidden=unseen[index].hidden | rows)
+            held_out[index] = replace(held_out[index], hidden=held_out[index].hidden | rows)
         tolerances = self.tolerances_for(runs, fit.applied_to(prior))
-        fit.check(prior, lambda params: self.replayed(unseen, params, tolerances), unseen)
-        if fit.faults and not fit.touched:  # so it has stages of its own, which try no mistakes
+        fit.check(prior, lambda params: self.replayed(held_out, params, tolerances), held_out)
+        if fit.faults and not fit.touched:  # a custom `fit_runs`, which tried no mistakes
             fit.mistake = self._mistake(runs, prior, list(fit.estimates), advance)
         return fit
 
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
-        """No window may hold a run's `hidden` readings, which a `Stage` sees to."""
+        """Fit these runs. Their `hidden` readings must not be used; a `Stage` leaves them out."""
         if undriven := [run.name for run in runs if run.commands is None]:
             raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
         runs = self.with_starts(runs, prior)
@@ -106,16 +115,16 @@ class Fitting:
         return fit
 
     def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
-        """What `fit_runs` fits to what."""
+        """The parameters and signals that `fit_runs` uses."""
         noises = {name: signals.roughness(runs, name) for name in self.predicted(runs, prior)}
         unknowns = {}
         for name in self.free or prior.varying:
             unknown = Unknown.near(prior, name, IDENTIFIED)
             is_known = unknown.is_optional  # but named in `free`, so anything plausible will do
             unknowns[name] = Unknown.of(prior, name, unknown.resolution) if is_known else unknown
-        errors = dict.fromkeys(signals.of_the_robot(runs, prior), ASSUMED_START) | noises
+        errors = dict.fromkeys(signals.robot_sensors(runs, prior), START_ERROR) | noises
         return Stage(
-            predicts=_counted_once(runs[0].rig, noises),
+            predicts=_without_differenced_speeds(runs[0].rig, noises),
             starts={name: 3 * error for name, error in errors.items()},
             unknowns=unknowns,
             window=self.window,
@@ -124,28 +133,28 @@ class Fitting:
 
     def predicted(self, runs: Sequence[Run], params: Params) -> list[str]:
         """The signals that are fitted and checked: those that any of these runs has."""
-        names = self.tolerances or signals.of_the_robot(runs, params)
+        names = self.tolerances or signals.robot_sensors(runs, params)
         if not (logged := [name for name in names if any(run.has(name) for run in runs)]):
             raise UserError(f"{runs[0].name} holds none of {', '.join(names)}")
         return logged
 
     def tolerances_for(self, runs: Sequence[Run], params: Params) -> dict[str, float]:
-        """Of each predicted signal: the RMS error of a model that is good enough to train on."""
+        """For each predicted signal, the RMS error of a model that is good enough to train on."""
         names = self.predicted(runs, params)
         if self.tolerances:
             return {name: self.tolerances[name] for name in names}
         noises = {name: signals.roughness(runs, name) for name in names}
         driven = [run for run in runs if run.commands is not None]
-        grown = grown_noise(driven, params, noises, self.window, self.warm_up)
+        propagated = propagated_noise(driven, params, noises, self.window, self.warm_up)
         return {
             name: OF_MOTION * signals.motion(runs, name, self.window)
             + OF_NOISE * noise
-            + OF_GROWN_NOISE * grown[name]
+            + OF_PROPAGATED_NOISE * propagated[name]
             for name, noise in noises.items()
         }
 
     def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
-        """What was measured, beside what the recording's commands give open loop."""
+        """Each measured signal beside an open-loop replay of the recording's commands."""
         runs = [self.run(recording, params)]
         if runs[0].commands is None and not runs[0].forcing:
             raise UserError(f"{recording.path} holds no commands, so there is nothing to replay")
@@ -154,7 +163,7 @@ class Fitting:
     def replayed(
         self, runs: Sequence[Run], params: Params, tolerances: Mapping[str, float]
     ) -> dict[str, Channel]:
-        """The same for several runs. Those with no commands count only if none has any."""
+        """As `channels`, for several runs. Runs without commands are used only if all lack them."""
         driven = [run for run in runs if run.commands is not None]
         runs = self.with_starts(driven, params) if driven else runs
         window = self.replayed_window()
@@ -163,14 +172,15 @@ class Fitting:
     def readings_in(self, run: Run, span: Span, params: Params) -> Signals:
         """For `predict`: what the robot's sensors would read, open loop over a span."""
         replay = Replay(params, [(run, span)], warm_up=self.warm_up)
-        sensors = {name: run.rig.sensors[name] for name in signals.of_the_robot([run], params)}
+        sensors = {name: run.rig.sensors[name] for name in signals.robot_sensors([run], params)}
         return {name: each[0, 0] for name, each in replay.simulate(sensors, strict=False).items()}
 
     def replayed_window(self) -> float:
+        """Seconds of open loop in the windows that are checked, as opposed to fitted."""
         return self.window
 
     def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
-        """`runs` with a stand-in for each reading that a replay starts from, and that they lack."""
+        """The runs with an estimate of each unlogged reading that a replay must start from."""
         if all(run.has(name) or name in run.assumed for run in runs for name in run.rig.sensors):
             return runs
         return signals.with_estimates(runs, self.stage(runs, params), params)
@@ -204,14 +214,14 @@ class Fitting:
     ) -> list[tuple[Run, Stage]]:
         """The fits in which `compare` looks for a cause, given the `tolerances` of its channels.
 
-        A stage `predicts` each signal to its tolerance. An unknown is at fault only if it lies
-        outside its range by more than its resolution. One that is no parameter has only its guess.
+        An unknown is blamed only if it lies outside its range by more than its resolution. If it is
+        not a parameter, its range is just its guess.
         """
         run = self.run(recording, params)
         read = {name: each for name, each in tolerances.items() if name in run.rig.sensors}
         if run.commands is None or not read:
             return []
-        predicts, unknowns = _counted_once(run.rig, read), self.suspects(params)
+        predicts, unknowns = _without_differenced_speeds(run.rig, read), self.suspects(params)
         stage = replace(self.stage([run], params), predicts=predicts, unknowns=unknowns)
         return [(run, stage)]
 
@@ -247,7 +257,7 @@ class Fitting:
     def as_recorded(
         self, recording: Recording, params: Params, course: str | None
     ) -> tuple[Params, Scenario, float | None]:
-        """`params` with the run's own conditions, a scenario like it, and its score if it shows."""
+        """For `validate`: params and a scenario that match the run, and its score if known."""
         run = self.run(recording, params)
         like = RealRun(sample_at(run.signals), run.ticks)
         seconds = min(run.seconds[-1], LONGEST_TRIAL)
@@ -259,12 +269,12 @@ class Fitting:
         """The main score of a real run, or None if only the user can tell it."""
         return None
 
-    def witnessed(self, recording: Recording, params: Params) -> dict[str, Channel]:
-        """What else `validate` holds the simulator to, where the score rests on the user's word."""
+    def validation_channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
+        """Measured signals that `validate` also checks, beside the score that the user reports."""
         return {}
 
     def motion(self, recording: Recording, params: Params, start: Signals) -> Signals:
-        """`time` and the true state, as well as a real rig's readings tell them."""
+        """`time` and the simulator's state, reconstructed from a real rig's readings."""
         run = self.run(recording, params)
         physics = open_loop(run.rig, params.nominal(min(len(run.seconds), MOST_POSES)))
         world, states = physics.world, []
@@ -305,18 +315,24 @@ class Fitting:
         return described(found, runs[0].rig) if found else None
 
 
-def fitting_of(rig: Rig) -> Fitting:
+def fitting_of(rig: RobotSpec) -> Fitting:
     return rig.feature(Fitting) or Fitting()
 
 
 def read_for_fit(path: Path, rig: Rig, logs: LogOptions | None = None) -> Recording:
-    """A bag or a log, unless it is of an experiment that was cut short."""
+    """Read a bag or a log, and refuse an experiment that did not finish.
+
+    Args:
+        path: The bag or log. Of a dataset, the longest episode is read.
+        rig: The rig that made it.
+        logs: How to read a log.
+    """
     recording = read_bag_or_log(path, rig, logs)
     refuse_cut_short(recording)
     return recording
 
 
-def _counted_once(rig: RobotSpec, errors: Mapping[str, float]) -> dict[str, float]:
+def _without_differenced_speeds(rig: RobotSpec, errors: Mapping[str, float]) -> dict[str, float]:
     """A speed that is the difference of two positions would count their errors twice."""
     sensors = {name: rig.sensors[name] for name in errors}
     read_plainly = {sensor.source for sensor in sensors.values() if not sensor.over}

@@ -15,37 +15,42 @@ from sim2real.identify.run import FEWEST_IN_WINDOW, Run
 ONE_IN = 5  # stretches of a run is held out
 SHORTEST_STRETCH = 4.0  # s, unless the run is so short that it has only one
 MOST_STRETCHES = 4  # of a run
-MOST_LOST = 0.5  # of all that a signal moves in the logs: what may be held out of it
+MOST_HELD_OUT = 0.5  # the largest fraction of a signal's motion that may be held out
 RELATIVE = "of the motion"
 POOR = 0.35  # of a signal's motion: an error that means something is not modelled
 WORSE = 1.5  # times a signal's error before the fit
 
 
 def split(runs: Sequence[Run], signals: Collection[str]) -> tuple[list[Run], list[Run]]:
-    """Each run with a fifth of it hidden, to be fitted, and with all but that fifth hidden.
+    """Hold out a fifth of each run. Returns the runs to fit, and the runs to check on.
 
-    Every run is cut, as runs differ in what they show. Of the ways to take one stretch in five,
-    that is chosen which holds out about a fifth of each signal's motion.
+    The two differ only in their `hidden` readings. Every run is split, because runs show different
+    things. Of the five ways to take every fifth stretch, it takes the one that holds out nearest to
+    a fifth of each signal's motion.
+
+    Args:
+        runs: The data.
+        signals: The names of the signals that will be predicted.
     """
     motions = [np.array([_motion(run, name) for name in signals]) for run in runs]
     totals = np.maximum(sum(each.sum(axis=1) for each in motions), 1e-12)
-    fitted, unseen = [], []
+    fitted, held_out = [], []
     for run, motion in zip(runs, motions, strict=True):
         count = np.clip(run.seconds[-1] // (ONE_IN * SHORTEST_STRETCH), 1, MOST_STRETCHES)
         rows = np.arange(len(run.seconds))
-        ways = (rows * ONE_IN * count // len(rows)) % ONE_IN == np.arange(ONE_IN)[:, None]
-        shares = ways @ motion.T / totals
-        misses = np.abs(shares - motion.sum(axis=1) / totals / ONE_IN).sum(axis=1)
-        held = ways[np.argmin(misses + 100 * (shares > MOST_LOST).any(axis=1))]
+        choices = (rows * ONE_IN * count // len(rows)) % ONE_IN == np.arange(ONE_IN)[:, None]
+        fractions = choices @ motion.T / totals
+        misses = np.abs(fractions - motion.sum(axis=1) / totals / ONE_IN).sum(axis=1)
+        held = choices[np.argmin(misses + 100 * (fractions > MOST_HELD_OUT).any(axis=1))]
         held = held & (held.sum() >= FEWEST_IN_WINDOW)
         fitted.append(replace(run, hidden=run.hidden | held))
-        unseen.append(replace(run, hidden=run.hidden | ~held))
-    return fitted, unseen
+        held_out.append(replace(run, hidden=run.hidden | ~held))
+    return fitted, held_out
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Each signal of the held-out data, as the first guesses and as the written params predict it.
+    """The held-out signals, as predicted by the first guesses and by the fitted params.
 
     If all signals have one unit, the error is their RMS in it. If not, it is the geometric
     mean of each signal's RMS error over its motion, so that a halving counts the same in each.
@@ -106,7 +111,7 @@ class HeldOut:
             [name, each.unit, self.channels_before[name].rms, each.rms, each.motion]
             for name, each in self.channels_after.items()
         ]
-        header = ["signal", "unit", "first guesses", "as written", "its motion"]
+        header = ["signal", "unit", "first guesses", "fitted", "its motion"]
         return Sheet("RMS error on data that was not fitted", header, rows)
 
     def figures(self) -> list[Figure]:
@@ -126,7 +131,7 @@ class HeldOut:
 
 
 def _motion(run: Run, name: str) -> Array:
-    """How much a signal changes about each reading. Squares leave noise little say."""
+    """A signal's squared change around each reading. Squaring makes noise count for little."""
     signal, apart = run.state(name), max(round(0.1 / np.median(run.ticks)), 1)
     changes = np.nan_to_num(signal[apart:] - signal[:-apart])
     return np.pad(np.square(changes), (0, len(signal) - len(changes))) * np.logical_not(run.hidden)

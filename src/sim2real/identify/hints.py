@@ -1,4 +1,4 @@
-"""What is known of a kind of robot, that helps a fit from a poor first guess."""
+"""Heuristics for a kind of robot, which help a fit that starts from a poor first guess."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -13,21 +13,21 @@ from sim2real.rig.conventions import Conventions
 Options = list[dict[str, float]]  # changes to try, each by itself
 MOST_SEARCHED = 24  # unknowns that can be searched all at once
 FAR_VALUES = 7  # that are tried of an unknown, across all that is plausible
-STRAINED = 3.0  # times its likely range: how far an unknown has been bent from its guess
+STRAINED = 3.0  # times its likely range: a suspiciously long way from an unknown's guess
 
 
 class Hints:
-    """These serve a rig of which nothing is known but its parameters' ranges."""
+    """The defaults, for a rig of which only the parameters' ranges are known."""
 
     may_shorten_windows: ClassVar[bool] = False  # since its `Fitting` chose their length
 
     def first_guess(self, solver: Solver, names: Sequence[str]) -> None:
-        """Move the solver to where its slopes point home."""
+        """Move the solver near enough to the answer for gradient steps to find it."""
         if len(names) <= MOST_SEARCHED:
             solver.search(names)
 
     def far_values(self, solver: Solver, names: Sequence[str]) -> Options:
-        """Values to try, in case the solver has settled in the wrong valley."""
+        """Values to try, in case the solver is in a local minimum."""
         across = solver.prior.values(np.linspace(solver.bounds[0], solver.bounds[1], FAR_VALUES))
         return [
             {name: float(across[name][index]) for name in together}
@@ -40,15 +40,15 @@ class Hints:
         return {}
 
     def thresholds(self, names: Sequence[str]) -> list[str]:
-        """Those that may act suddenly, where slopes give no warning."""
+        """The unknowns that may act in steps, which derivatives do not show."""
         return list(names) if len(names) <= MOST_SEARCHED else []
 
     def is_plain(self, names: Sequence[str]) -> bool:
         """Whether MJCF alone can express a model that has these parameters."""
         return True
 
-    def bendable(self, solver: Solver) -> list[str]:
-        """Those that may be standing in for a mistake, if they are far from their guesses."""
+    def well_known(self, solver: Solver) -> list[str]:
+        """The unknowns that suggest a mistake in the logs if they end far from their guesses."""
         pairs = zip(solver.prior.names, solver.point, strict=False)
         return [name for name, coordinate in pairs if abs(coordinate) > STRAINED]
 
@@ -56,8 +56,8 @@ class Hints:
         """Mistakes that the logs themselves suggest."""
         return []
 
-    def surprise(self, runs: Sequence[Run]) -> float:
-        """In χ²: how unlikely it is that this robot moved so, whatever its parameters."""
+    def penalty(self, runs: Sequence[Run]) -> float:
+        """A χ² penalty for motion that this robot is unlikely to make, whatever its parameters."""
         return 0.0
 
 

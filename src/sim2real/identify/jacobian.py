@@ -1,7 +1,7 @@
-"""A problem made linear about one point, with the windows' starts eliminated.
+"""A problem linearised about one point, with the windows' starts eliminated.
 
-For one window, let e be its weighted residuals, s its start, and J and S the slopes of its weighted
-prediction by the coordinates and by the start. A step δ, with a change Δ of the start, leaves
+For one window, let e be its weighted residuals, s its start, and J and S the Jacobians of its
+weighted prediction by the coordinates and by the start. A step δ, with a start change Δ, leaves
 
     ‖e − J·δ − S·Δ‖² + ‖s + Δ‖²
 
@@ -19,14 +19,14 @@ import scipy
 
 from sim2real.core.signals import Array
 
-CROSS_TALK = 0.01  # the share of a nudge's χ² in a signal that counts as none
+CROSS_TALK = 0.01  # the fraction of a perturbation's χ² in a signal that is negligible
 
 
 class Jacobian:
-    """Arrays of residuals may have any leading axes, such as one of trials.
+    """The linearised problem. Residuals may have leading axes, such as one for trials.
 
     Args:
-        by_point, by_start: Slopes, as window × signal × sample × coordinate or state.
+        by_point, by_start: Derivatives, as window × signal × sample × coordinate or state.
         weights: Of each window and signal.
     """
 
@@ -86,27 +86,27 @@ def bounded_step(curvature: Array, gradient: Array, lowest: Array, highest: Arra
     return step
 
 
-def nudged_together(columns: Array, effects: Array) -> list[list[int]]:
-    """Columns whose slopes one simulation can give, as they move different signals.
+def column_groups(columns: Array, sensitivities: Array) -> list[list[int]]:
+    """Groups of columns that one simulation can perturb, as they move different signals.
 
     This is the grouping of Curtis, Powell and Reid. On an arm, a servo's gain hardly moves any
     joint but its own, so all the gains take one simulation.
 
     Args:
-        effects: The χ² that each column's nudge makes in each signal. With NaN, it goes alone.
+        sensitivities: The χ² that perturbing each column causes in each signal. NaN keeps it alone.
     """
 
     def is_clear(batch: list[int]) -> bool:
-        own = effects[batch]
+        own = sensitivities[batch]
         others = ((own.sum(axis=0) - own) * is_moved(own)).sum(axis=1)
         return bool((others < 2 * CROSS_TALK * own.sum(axis=1)).all())
 
     batches: list[list[int]] = []
-    for column in columns[np.argsort(-effects[columns].sum(axis=1), kind="stable")]:
+    for column in columns[np.argsort(-sensitivities[columns].sum(axis=1), kind="stable")]:
         batch = next((each for each in batches if is_clear([*each, column])), None)
         batch.append(column) if batch else batches.append([column])
     return batches
 
 
-def is_moved(effects: Array) -> Array:
-    return effects > CROSS_TALK * effects.sum(axis=-1, keepdims=True)
+def is_moved(sensitivities: Array) -> Array:
+    return sensitivities > CROSS_TALK * sensitivities.sum(axis=-1, keepdims=True)

@@ -15,7 +15,7 @@ import numpy as np
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.commands import LATE
-from sim2real.identify.declaring import OTHER_UNITS, converted, rescaled
+from sim2real.identify.conventions import OTHER_UNITS, converted, rescaled
 from sim2real.identify.hints import STRAINED, Hints
 from sim2real.identify.prior import Unknown
 from sim2real.identify.problem import Loss, changes
@@ -28,22 +28,23 @@ from sim2real.rig.specs.robot import RobotSpec
 OTHER_ZEROS = (math.pi, math.pi / 2, -math.pi / 2)  # rad
 SHIFTS = 0.02 * 2.0 ** np.arange(7)  # s by which commands are tried early and late
 MOST_MISTAKES, MOST_REFITTED = 4, 3
-FEW_SIGNALS = 3  # with no more, a fit is so quick that the best are tried whatever they promise
+FEW_SIGNALS = 3  # with so few, a fit is quick enough to try the best candidates regardless
 POOR = 0.5  # of a signal's motion: an error at which any mistake is worth looking for
-PROMISING = 0.5  # in the logarithm of a variance: what one must gain before it is fitted afresh
-BY_CHANCE = 0.15  # and what a fit may lose by chance, which does not count
-MOST_LEFT = 0.4  # of the variance beyond noise, once a mistake is mended
-CONVINCING, RARER = 10.0, 4.0  # χ²: what any mistake must explain, and a zero more than that
+PROMISING = 0.5  # the predicted fall in log variance that earns a candidate a fit of its own
+BY_CHANCE = 0.15  # the fall in log variance that chance alone may give
+MOST_LEFT = 0.4  # the fraction of the excess variance that may remain after a correction
+# Χ² that a mistake must explain, and the extra for a wrong zero.
+CONVINCING, ZERO_PENALTY = 10.0, 4.0
 BEYOND_NOISE = 1.6  # times the noise's variance
 LATE_ENOUGH = 0.6  # of the error: the most that may be left once the commands are moved
 
 
 @dataclass(frozen=True)
 class Mistakes:
-    """The search for them.
+    """The search for such mistakes.
 
     Attributes:
-        stage: Of short windows.
+        stage: A stage with short windows.
         fit: Fits a stage to runs, from a point or else from the first guesses.
     """
 
@@ -54,7 +55,7 @@ class Mistakes:
     fit: Callable[[Stage, Sequence[Run], Array | None], Solver]
 
     def find(self, runs: Sequence[Run], solver: Solver) -> tuple[list[Conventions], Solver]:
-        """Each in turn, as one may hide another, and the fit of the runs once they are mended.
+        """Find mistakes one at a time, as one may hide another. Also returns the corrected fit.
 
         Args:
             solver: It has fitted the runs as they are.
@@ -73,38 +74,42 @@ class Mistakes:
     def _best(
         self, stage: Stage, runs: Sequence[Run], solver: Solver
     ) -> tuple[Conventions, Solver] | None:
-        """Only a mistake about a whole joint can hide in a fit that follows its logs."""
+        """The likeliest mistake with its fit. If the fit is already good, only joints are tried."""
         rig, problem, variances = runs[0].rig, solver.problem, solver.loss.variances
         motion = problem.usual_variances(changes(problem.measured))
         tolerances = np.array([self.tolerances[name] for name in stage.predicts])
         is_poor = (
             variances > np.minimum(POOR**2 * motion + 9 * problem.noise**2, tolerances**2)
         ).any()
-        bendable = solver.prior.among(self.hints.bendable(solver))
-        is_bent = (np.abs(solver.point) > STRAINED)[bendable].any() or self.hints.surprise(runs)
-        if not (is_poor or is_bent or (variances > BEYOND_NOISE * problem.noise**2).any()):
+        well_known = solver.prior.among(self.hints.well_known(solver))
+        is_strained = (np.abs(solver.point) > STRAINED)[well_known].any() or self.hints.penalty(
+            runs
+        )
+        if not (is_poor or is_strained or (variances > BEYOND_NOISE * problem.noise**2).any()):
             return None
-        candidates = list(_of_joints(rig, stage))
+        candidates = list(_joint_mistakes(rig, stage))
         if is_poor or not candidates:
-            candidates += [*self.hints.suspects(runs), *_of_signals(rig, runs, stage)]
+            candidates += [*self.hints.suspects(runs), *_signal_mistakes(rig, runs, stage)]
         # What was fitted to wrong logs may be nonsense, so then each is tried at the guesses too.
-        points = np.array([solver.point * ~bendable, 0 * solver.point][: 1 + is_poor])
-        promises = self._promises(stage, runs, solver, points, [Conventions(), *candidates])
-        promises = (promises[1:] - promises[0]).max(axis=1)
+        points = np.array([solver.point * ~well_known, 0 * solver.point][: 1 + is_poor])
+        gains = self._predicted_gains(stage, runs, solver, points, [Conventions(), *candidates])
+        gains = (gains[1:] - gains[0]).max(axis=1)
         needed = PROMISING if is_poor or len(stage.predicts) > FEW_SIGNALS else -math.inf
-        tried, surprise = [], self.hints.surprise(runs)
-        for index in np.argsort(-promises, kind="stable")[:MOST_REFITTED]:
+        tried, penalty = [], self.hints.penalty(runs)
+        for index in np.argsort(-gains, kind="stable")[:MOST_REFITTED]:
             each, start = candidates[index], None if is_poor else points[0]
-            if promises[index] > needed:
-                mended = converted(runs, each)
-                other = self.fit(rescaled(stage, each, rig), mended, start)
-                evidence = _evidence(solver, other, _scales(stage, each, rig))
-                evidence += surprise - self.hints.surprise(mended) - RARER * bool(each.zeros)
+            if gains[index] > needed:
+                corrected = converted(runs, each)
+                other = self.fit(rescaled(stage, each, rig), corrected, start)
+                evidence = _log_odds(solver, other, _scales(stage, each, rig))
+                evidence += (
+                    penalty - self.hints.penalty(corrected) - ZERO_PENALTY * bool(each.zeros)
+                )
                 tried.append((evidence, each, other))
         convincing = [each for each in tried if each[0] > CONVINCING]
         return max(convincing, key=lambda each: each[0])[1:] if convincing else None
 
-    def _promises(
+    def _predicted_gains(
         self,
         stage: Stage,
         runs: Sequence[Run],
@@ -112,14 +117,14 @@ class Mistakes:
         points: Array,
         candidates: Sequence[Conventions],
     ) -> Array:
-        """−Σ log σ² as candidate × point, in the log's own units, once a linear step is allowed."""
+        """−Σ log σ² after one linear step, as candidate × point, in the log's own units."""
         places = {id(run): index for index, run in enumerate(runs)}
         spans = [(places[id(run)], span) for run, span in stage.windows(runs)]
-        starts, promises = np.zeros((len(points), *solver.starts.shape)), []
+        starts, gains = np.zeros((len(points), *solver.starts.shape)), []
         for each in candidates:
-            mended = converted(runs, each)
+            corrected = converted(runs, each)
             problem = rescaled(stage, each, runs[0].rig).problem(
-                [(mended[i], span) for i, span in spans], self.prior
+                [(corrected[i], span) for i, span in spans], self.prior
             )
             predicted = np.nan_to_num(problem.predict(solver.prior.values(points), starts), nan=1e3)
             residuals = (
@@ -128,18 +133,18 @@ class Mistakes:
             )
             _, _, left = solver.adjusted(residuals, starts)
             variances = [Loss(solver.problem, one).variances for one in left]
-            promises.append(-np.log(variances).sum(axis=1) - bool(self.hints.surprise(mended)))
-        return np.array(promises)
+            gains.append(-np.log(variances).sum(axis=1) - bool(self.hints.penalty(corrected)))
+        return np.array(gains)
 
     def _lateness(self, stage: Stage, runs: Sequence[Run], solver: Solver) -> float:
-        """Seconds, if moving the commands explains much that no plausible delay can."""
+        """How late (s) the commands were logged, if no plausible delay explains it; else 0."""
         unknowns = {**stage.unknowns, LATE: Unknown(0, -2 * SHIFTS[-1], 2 * SHIFTS[-1], 0.002)}
         problem = replace(stage, unknowns=unknowns).quick_problem(
             stage.windows(runs), self.prior, solver.values
         )
         moved, shifts = Solver(problem), [{LATE: shift} for shift in (*SHIFTS, *-SHIFTS)]
         moved.move_to(moved.prior.moved(moved.point, solver.values))
-        moved.effects[: len(solver.values)] = solver.effects[: len(solver.values)]
+        moved.sensitivities[: len(solver.values)] = solver.sensitivities[: len(solver.values)]
         names = [name for name, each in problem.unknowns.items() if not each.is_optional]
         guesses = {name: problem.unknowns[name].guess for name in names}
         moved.scan([*shifts, *(guesses | shift for shift in shifts)], CONVINCING)
@@ -150,17 +155,19 @@ class Mistakes:
         return late if left < LATE_ENOUGH and is_a_row_or_more else 0.0
 
 
-def _of_joints(rig: RobotSpec, stage: Stage) -> Iterator[Conventions]:
+def _joint_mistakes(rig: RobotSpec, stage: Stage) -> Iterator[Conventions]:
     units = {
         name.removesuffix(".position"): rig.sensors[name].unit
         for name in stage.predicts
         if name.endswith(".position")
     }
     is_driven = {name: f"{name}.command" in rig.commands for name in units}
-    yield from _usual(units, lambda name: [name], lambda a, b: is_driven[a] == is_driven[b])
+    yield from _usual_mistakes(
+        units, lambda name: [name], lambda a, b: is_driven[a] == is_driven[b]
+    )
 
 
-def _of_signals(rig: RobotSpec, runs: Sequence[Run], stage: Stage) -> Iterator[Conventions]:
+def _signal_mistakes(rig: RobotSpec, runs: Sequence[Run], stage: Stage) -> Iterator[Conventions]:
     def with_speed(name: str) -> list[str]:
         speed = name.replace(".position", ".velocity")
         return [name, speed] if speed != name and speed in rig.sensors else [name]
@@ -172,12 +179,14 @@ def _of_signals(rig: RobotSpec, runs: Sequence[Run], stage: Stage) -> Iterator[C
         if any(np.ptp(np.nan_to_num(run.commands[name])) for run in runs if run.commands)
     }
     for units in sent, read:
-        yield from _usual(units, with_speed, lambda a, b: len(with_speed(a)) == len(with_speed(b)))
+        yield from _usual_mistakes(
+            units, with_speed, lambda a, b: len(with_speed(a)) == len(with_speed(b))
+        )
     for name in (name for name, unit in read.items() if unit == "rad"):
         yield from (Conventions(zeros={name: zero}) for zero in OTHER_ZEROS)
 
 
-def _usual(
+def _usual_mistakes(
     units: Mapping[str, str],
     covers: Callable[[str], list[str]],
     are_alike: Callable[[str, str], bool],
@@ -195,12 +204,12 @@ def _usual(
 
 
 def _scales(stage: Stage, conventions: Conventions, rig: RobotSpec) -> Array:
-    """By which errors are brought back to the log's own units, so that they can be compared."""
+    """Factors that return errors to the log's own units, so that they can be compared."""
     conversions = conventions.conversions(rig)
     return np.array([conversions[n].scale if n in conversions else 1 for n in stage.predicts])
 
 
-def _evidence(solver: Solver, other: Solver, scales: Array) -> float:
+def _log_odds(solver: Solver, other: Solver, scales: Array) -> float:
     """Twice the logarithm of how much likelier `other` is: Σ n·log(σ² / σ'²), and the priors'.
 
     Fits of real logs differ by chance, so a smaller error counts only if it leaves little of what
@@ -212,5 +221,5 @@ def _evidence(solver: Solver, other: Solver, scales: Array) -> float:
     if excess[1].sum() > MOST_LEFT * excess[0].sum():
         gain = min(gain + BY_CHANCE * len(before) ** 0.5, 0)
     samples = min(each.loss.samples.sum(axis=0).mean() for each in (solver, other))
-    surprises = [each.prior.surprise(each.point) for each in (solver, other)]
-    return float(samples * gain + surprises[0] - surprises[1])
+    penalties = [each.prior.penalty(each.point) for each in (solver, other)]
+    return float(samples * gain + penalties[0] - penalties[1])

@@ -1,10 +1,10 @@
 """How sure a fit is: 95% intervals, and sets of values that all explain the data.
 
 About the best point the posterior is taken to be Gaussian. Its textbook covariance (H + P)⁻¹ is far
-too hopeful, since a model's errors last for many windows. Three things widen it:
+too narrow, since a model's errors last for many windows. Three things widen it:
 
 - A jackknife. The fit is solved again with one block of neighbouring windows left out at a time.
-- Each run's own answer, where that is firm, lies within the interval.
+- Each run's own optimum, where that is precise, lies within the interval.
 - A temperature T, which divides H. What a model lacks does not average out with more data, so T
   rises until the drawn robots' motions are spread as widely as the residuals.
 """
@@ -18,28 +18,30 @@ import scipy
 from sim2real.core.signals import Array
 from sim2real.identify.fit import Estimate
 from sim2real.identify.prior import Unknown
-from sim2real.identify.solver import FAINT, Solver
+from sim2real.identify.solver import INSENSITIVE, Solver
 
 BLOCKS = 12  # of neighbouring windows in each run, taken to be independent of each other
 FEWEST_BLOCKS = 4
-FIRM = 0.25  # of a prior's range: how well one run must tell an unknown to have its own say
+PRECISE = 0.25  # of the prior range: how well one run must determine an unknown to count alone
 DRAWS = 48  # their lowest and highest make an interval of about 95%
-NARROWER = 2.0  # a prior's precision for draws, so that they about fill its range and no more
+NARROWER = 2.0  # scales the prior's precision for draws, so that they just fill its range
 TEMPERATURES = 2.0 ** np.arange(20)
 COVERED = 0.97  # the share of residuals that should lie within the draws' spread
 # The draws must still explain the data. Their spread lies between these, times the residuals' RMS,
 # and gives up no more than this share of the χ² that the fit gained on the first guesses.
 NARROWEST, WIDEST, OF_GAIN = 0.5, 1.6, 0.15
-WALL = 4.0  # χ²: two standard deviations
-STRAY = 1.5  # times the χ² that a draw was meant to have
+WALL = 4.0  # a rise in χ² of two standard deviations
+STRAY = 1.5  # times its linear prediction: the χ² at which a draw is rejected
 HALVINGS, CORRECTIONS = 7, 4
 
 
 class Posterior:
-    """About the solver's point, by its last slopes. Arrays have an entry for each coordinate.
+    """The Laplace approximation at the solver's point. Arrays have an entry a coordinate.
+
+    A wall is a value beyond which χ² jumps, as at a threshold. It limits intervals and draws.
 
     Args:
-        names: The unknowns that are in doubt. The others are held where they are.
+        names: The unknowns that may vary. The others are held fixed.
     """
 
     def __init__(self, solver: Solver, names: Collection[str]) -> None:
@@ -61,8 +63,8 @@ class Posterior:
             draws = np.clip(self._gaussian_draws(), *ends)
         else:
             ends = np.array([draws.min(axis=0), draws.max(axis=0)])
-        answers = np.vstack([ends, point, *self._firm_answers()])
-        ends = np.clip([answers.min(axis=0), answers.max(axis=0)], *self.walls)
+        optima = np.vstack([ends, point, *self._single_run_optima()])
+        ends = np.clip([optima.min(axis=0), optima.max(axis=0)], *self.walls)
         is_narrow = np.ptp(ends, axis=0)[: len(prior.names)] < 2 * prior.resolutions
         values, limits, drawn = prior.values(point), prior.values(ends), prior.values(draws)
         return {
@@ -79,11 +81,17 @@ class Posterior:
             if self._free[index]
         }
 
-    def faint(self) -> list[str]:
-        """The unknowns that the data say next to nothing of."""
-        is_faint = self._free & (np.diag(self._jacobian.curvature) < FAINT) & (abs(self._point) < 1)
-        is_faint &= (self.walls == self._solver.bounds).all(axis=0)
-        return [name for name, faint in zip(self._prior.names, is_faint, strict=False) if faint]
+    def insensitive(self) -> list[str]:
+        """The unknowns that the data hardly constrain."""
+        is_insensitive = (
+            self._free & (np.diag(self._jacobian.curvature) < INSENSITIVE) & (abs(self._point) < 1)
+        )
+        is_insensitive &= (self.walls == self._solver.bounds).all(axis=0)
+        return [
+            name
+            for name, insensitive in zip(self._prior.names, is_insensitive, strict=False)
+            if insensitive
+        ]
 
     def cost_of_holding(self, values: Mapping[str, float]) -> float:
         """The rise in χ² if some unknowns move by d to these values and the rest adjust: dᵀΣ⁻¹d."""
@@ -93,7 +101,7 @@ class Posterior:
         return float(moves @ np.linalg.solve(covariance, moves))
 
     def allow_for_model_error(self) -> None:
-        """Raise the temperature until the draws' predictions, made linear, cover the residuals."""
+        """Raise the temperature until the draws' linearised predictions cover the residuals."""
         solver, known = self._solver, np.isfinite(self._solver.problem.measured)
         self._narrowing = NARROWER
         beyond_noise = np.abs(solver.residuals) - 2 * solver.problem.noise[:, None]
@@ -117,7 +125,7 @@ class Posterior:
                 return
 
     def find_walls(self, names: Collection[str]) -> None:
-        """Where χ² leaps though slopes give no hint, as at a threshold. Found by bisection."""
+        """Find by bisection where χ² jumps, though the Jacobian does not predict it."""
         solver, wall = self._solver, WALL * self.temperature
         indices = np.repeat([i for i, name in enumerate(self._prior.names) if name in names], 2)
         if not len(indices):
@@ -160,38 +168,38 @@ class Posterior:
         }
 
     def checked_draws(self) -> Array:
-        """Draws that the simulator has confirmed, as draw × coordinate.
+        """Draws that have been confirmed by simulation, as draw × coordinate.
 
-        A straight line leaves a curved valley. So each draw is moved until its residuals are what
-        the line promised, and is drawn in towards the best point for as long as that fails.
+        The problem is not linear, so a Gaussian draw may fit badly. Each is corrected until its
+        residuals match the linear prediction, and is moved towards the optimum if that fails.
         """
         solver, jacobian = self._solver, self._jacobian
         inverse = self._inverse(self._tempered_precision())
         steps = self._gaussian_draws() - self._point
-        draws, doubtful = self._point + steps, np.arange(DRAWS)
-        # The best point itself may miss the line's promise, if its starts are not quite settled.
+        draws, unchecked = self._point + steps, np.arange(DRAWS)
+        # The best point itself may miss the linear prediction, if its starts have not converged.
         settled = jacobian.best_starts(solver.residuals, solver.starts, 0 * self._point)
         own = solver.try_points(self._point[None], settled[None])
         own -= jacobian.after(solver.residuals, solver.starts, 0 * self._point)
         for attempt in range(1, 3 * CORRECTIONS):
-            promised = jacobian.after(solver.residuals, solver.starts, steps[doubtful])
-            starts = jacobian.best_starts(solver.residuals, solver.starts, steps[doubtful])
-            excess = solver.try_points(draws[doubtful], starts) - promised - own
+            linear = jacobian.after(solver.residuals, solver.starts, steps[unchecked])
+            starts = jacobian.best_starts(solver.residuals, solver.starts, steps[unchecked])
+            excess = solver.try_points(draws[unchecked], starts) - linear - own
             left = jacobian.after(excess, 0 * solver.starts, np.zeros(self._prior.size))
-            promise, actual = (
-                solver.loss.costs(each).sum(axis=(1, 2)) for each in (promised, promised + left)
+            expected, actual = (
+                solver.loss.costs(each).sum(axis=(1, 2)) for each in (linear, linear + left)
             )
-            strays = actual > STRAY * promise + WALL * self._free.sum()
-            doubtful, excess = doubtful[strays], excess[strays]
-            if not len(doubtful):
+            strays = actual > STRAY * expected + WALL * self._free.sum()
+            unchecked, excess = unchecked[strays], excess[strays]
+            if not len(unchecked):
                 break
             if attempt % CORRECTIONS == 0:
-                steps[doubtful] /= 2
-                draws[doubtful] = self._point + steps[doubtful]
+                steps[unchecked] /= 2
+                draws[unchecked] = self._point + steps[unchecked]
             else:
                 pulls = jacobian.gradients(excess, 0 * solver.starts).sum(axis=1) / self.temperature
-                draws[doubtful] = np.clip(draws[doubtful] + pulls @ inverse, *self.walls)
-        draws[doubtful] = self._point + steps[doubtful] / 2
+                draws[unchecked] = np.clip(draws[unchecked] + pulls @ inverse, *self.walls)
+        draws[unchecked] = self._point + steps[unchecked] / 2
         return draws
 
     def _gaussian_draws(self) -> Array:
@@ -211,7 +219,7 @@ class Posterior:
         return np.clip(self._point + steps, *self.walls)
 
     def _covariance(self) -> Array:
-        """The textbook's, or the jackknife's in whichever directions that is wider."""
+        """The textbook covariance, or the jackknife's in the directions where that is wider."""
         precision, free = self._tempered_precision(), np.ix_(self._free, self._free)
         sizes, axes = scipy.linalg.eigh(
             precision[free] @ self._jackknife[free] @ precision[free], precision[free]
@@ -246,10 +254,10 @@ class Posterior:
         widening = scipy.stats.t.ppf(0.975, count - 1) / 1.96
         return widening**2 * (count - 1) * np.atleast_2d(np.cov(steps, rowvar=False, bias=True))
 
-    def _firm_answers(self) -> list[Array]:
-        """The best point by each run alone, in those coordinates that the run tells firmly."""
-        answers, firm = [], np.full(self._prior.size, FIRM)
-        firm[: len(self._prior.names)] = np.minimum(self._prior.resolutions, FIRM)
+    def _single_run_optima(self) -> list[Array]:
+        """Each run's own optimum, in the coordinates that the run determines precisely."""
+        optima, firm = [], np.full(self._prior.size, PRECISE)
+        firm[: len(self._prior.names)] = np.minimum(self._prior.resolutions, PRECISE)
         for run in np.unique(self._runs) if np.ptp(self._runs) else ():
             own = self._runs == run
             if own.sum() >= FEWEST_BLOCKS:
@@ -257,11 +265,11 @@ class Posterior:
                     self._jacobian.curvatures[own].sum(axis=0) + self._precision
                 )
                 reach = 1.96 * np.sqrt(np.diag(np.maximum(self._jackknife_of(own), textbook)))
-                answers.append(self._point + np.where(reach < firm, self._step_by(own), 0))
-        return answers
+                optima.append(self._point + np.where(reach < firm, self._step_by(own), 0))
+        return optima
 
     def _step_by(self, windows: Array) -> Array:
-        """The Gauss-Newton step that these windows ask for, less the one that all ask for."""
+        """The Gauss-Newton step for these windows, minus the step for all windows."""
         steps = []
         for among in windows, slice(None):
             curvature = self._jacobian.curvatures[among].sum(axis=0) + self._precision
@@ -276,6 +284,6 @@ class Posterior:
 
 
 def _is_at_bound(value: Array, unknown: Unknown) -> bool:
-    """0 is no bound of the search but of physics, and a guess may lie on a bound."""
+    """A bound at 0 is physical, and a guess may start on a bound, so neither counts."""
     bounds = [bound for bound in (unknown.low, unknown.high) if bound not in (0, unknown.guess)]
     return bool(np.isclose(value, bounds, rtol=1e-4, atol=0).any())

@@ -1,4 +1,4 @@
-"""Carries a log on from its last measured row, by its commands alone."""
+"""Continues a log from its last measured row, using only its commands."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ LONGEST = 3600.0  # s
 
 
 def predict(recording: Recording, measured: int, params: Params) -> Signals:
-    """Raw readings for each row, NaN up to the first that is blank.
+    """The predicted raw readings of each row. They are NaN in the rows that were measured.
 
     Args:
         measured: How many rows hold readings.
@@ -46,7 +46,7 @@ def predict(recording: Recording, measured: int, params: Params) -> Signals:
 
 
 def _measured_part(recording: Recording, measured: int) -> Recording:
-    """Its last rows, with the first repeated before them if they are few."""
+    """The last measured rows. If there are too few, the first is repeated before them."""
     seconds = recording[recording.rig.topics.raw][BOARD_TIME]
     tick = float(np.median(np.diff(seconds)))
     rows = np.arange(measured - max(round(LEAD_IN / tick), FEWEST_ROWS), measured)
@@ -60,7 +60,7 @@ def _measured_part(recording: Recording, measured: int) -> Recording:
 
 
 def _extended(past: Run, ahead: Array, sent: Signals) -> Run:
-    """`past`, and then rows that have only commands. One that is not logged stays as it was."""
+    """`past`, then rows that have only commands. A blank command keeps its last value."""
     assert past.commands is not None
     blank = np.full(len(ahead), np.nan)
     return replace(

@@ -1,4 +1,4 @@
-"""What is believed of the unknowns before any data, and the coordinates that the solver uses.
+"""The unknowns' priors, and the coordinates in which the solver works.
 
 An unknown's value v has the coordinate
 
@@ -25,12 +25,12 @@ WITHIN_GROUP = 0.3  # of the likely range: how much the members of a group usual
 
 @dataclass(frozen=True)
 class Unknown:
-    """One number that a fit seeks.
+    """One number that a fit estimates.
 
     Attributes:
         guess: Where the search starts, and where it stays if the data say nothing.
         low, high: The bounds of the search.
-        resolution: It is identified if its interval reaches less than this either way.
+        resolution: It counts as identified if half its 95% interval is less than this.
         likely: Its prior range. With none, any value within the bounds is about as likely. A range
             of no width makes it an optional effect, which is absent unless the data need it.
         trusted: Whether its prior is Gaussian, so that any other unknown moves far before it does.
@@ -47,12 +47,12 @@ class Unknown:
 
     @classmethod
     def of(cls, prior: Params, name: str, resolution: float, guess: float | None = None) -> Self:
-        """A parameter, sought anywhere within its plausible limits."""
+        """The parameter `name` of `prior`, searched over its whole plausible range."""
         return cls(prior[name] if guess is None else guess, *prior.plausible(name), resolution)
 
     @classmethod
     def near(cls, prior: Params, name: str, share: float = 1.0) -> Self:
-        """A parameter whose range is its prior. Its interval must be under `share` of that."""
+        """A parameter whose range is its prior. It is identified within `share` of that range."""
         likely, plausible = prior.parameters[name].range, prior.plausible(name)
         low, high = min(plausible[0], likely[0]), max(plausible[1], likely[1])
         width = likely[1] - likely[0] or 2 * (high - low) / EFFECT_SPREADS
@@ -130,7 +130,7 @@ class Prior:
 
     @property
     def resolutions(self) -> Array:
-        """Each unknown's, as a distance in its coordinate."""
+        """Each unknown's resolution, as a distance in its coordinate."""
         widths = []
         for unknown in self.unknowns.values():
             is_ranged = unknown.likely and not unknown.is_optional
@@ -140,16 +140,16 @@ class Prior:
             widths.append((high - low) / (EFFECT_SPREADS if unknown.is_optional else 2))
         return np.array([unknown.resolution for unknown in self.unknowns.values()]) / widths
 
-    def surprise(self, points: Array) -> Array:
+    def penalty(self, points: Array) -> Array:
         """−2·log of the density: Σ (ν + 1)·log(1 + r²/ν), or r² for a Gaussian term."""
         squares = np.square(points @ self._terms.T)
         heavy = (TAILS + 1) * np.log1p(squares / TAILS)
         return np.where(self._is_gaussian, squares, heavy).sum(axis=-1)
 
     def precision(self, point: Array) -> Array:
-        """That of the Gaussian prior about 0 which pulls on `point` just as this one does."""
-        pulls = (TAILS + 1) / (TAILS + np.square(self._terms @ point))
-        return self._terms.T @ (np.where(self._is_gaussian, 1, pulls)[:, None] * self._terms)
+        """The precision of the zero-mean Gaussian that has this prior's gradient at `point`."""
+        weights = (TAILS + 1) / (TAILS + np.square(self._terms @ point))
+        return self._terms.T @ (np.where(self._is_gaussian, 1, weights)[:, None] * self._terms)
 
     def _coordinates(self, values: Array) -> Array:
         return (

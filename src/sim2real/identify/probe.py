@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.problem import Problem
+from sim2real.identify.residuals import WindowResiduals
 from sim2real.identify.run import Run, Span, Window
 from sim2real.identify.stage import Stage
-from sim2real.identify.starts import Leftovers
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Probe:
     def problem(self, windows: Sequence[Window]) -> Problem:
         return self.stage.problem(windows, self.params)
 
-    def residuals(self, windows: Sequence[Window], values: Mapping[str, float]) -> Leftovers:
+    def residuals(self, windows: Sequence[Window], values: Mapping[str, float]) -> WindowResiduals:
         """What remains of the error under these values, once each window's start is fitted."""
-        return Leftovers(self.problem(windows), values)
+        return WindowResiduals(self.problem(windows), values)
 
     def errors(self, spans: Sequence[Span], values: Mapping[str, float]) -> Array:
         """Each window's RMS error, in tolerances."""

@@ -10,16 +10,17 @@ from sim2real.identify.prior import Unknown
 
 Advance = Callable[..., None]  # shows that work goes on, perhaps with a `remark`
 Predict = Callable[[Signals, Array], Array]
-STILL = 0.1  # of a signal's usual motion: a window with less is too easy to set its scale
+STILL = 0.1  # of a signal's usual motion: windows that move less do not set its error scale
 OUTLIER = 3.0  # times the median window's error, beyond which a window loses weight
 FEWEST_INDEPENDENT = 6  # errors in a window
 
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """What `solve` takes.
+    """A least-squares problem, which `solve` takes.
 
     Attributes:
+        unknowns: What to estimate, by name.
         measured: Window × signal × sample, with NaN for what was not measured. A row of a table
             is a window of one sample.
         predict: Takes each unknown's value in each trial, and the starts as trial × window × state.
@@ -28,7 +29,7 @@ class Problem:
         states: How many numbers set a window's start. Each is an offset from the start that was
             measured, in units of its likely error.
         runs: Which run each window is from. Windows are in order of time.
-        rough: A quicker `predict` whose slopes are about the same.
+        rough: A faster, less exact `predict` with about the same derivatives.
     """
 
     unknowns: Mapping[str, Unknown]
@@ -40,7 +41,7 @@ class Problem:
     rough: Predict | None = None
 
     def predicted(self, values: Mapping[str, float], rough: bool = False) -> Array:
-        """Under one set of values, from the starts that were measured."""
+        """The prediction for one set of values, from the measured starts."""
         predict = self.rough if rough and self.rough else self.predict
         trial = {name: np.array([value]) for name, value in values.items()}
         return predict(trial, np.zeros((1, len(self.measured), self.states)))[0]
@@ -96,6 +97,6 @@ class Loss:
 
 
 def changes(samples: Array) -> Array:
-    """Each sample of a window less the first that there is."""
+    """Each sample of a window minus the window's first measured sample."""
     first = np.isfinite(samples).argmax(axis=-1, keepdims=True)
     return samples - np.take_along_axis(samples, first, axis=-1)

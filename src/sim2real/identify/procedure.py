@@ -15,24 +15,24 @@ import numpy as np
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.identify.declaring import converted, described, rescaled
+from sim2real.identify.conventions import converted, described, rescaled
 from sim2real.identify.fit import Estimate, Fit
 from sim2real.identify.hints import Hints, grouped
 from sim2real.identify.mistakes import Mistakes
 from sim2real.identify.posterior import Posterior
 from sim2real.identify.problem import Advance, changes
 from sim2real.identify.run import Run
-from sim2real.identify.solver import FAINT, FEW, Solver
+from sim2real.identify.solver import FEW, INSENSITIVE, Solver
 from sim2real.identify.stage import Stage, source_of
 from sim2real.identify.touches import as_mistake, touched
 from sim2real.rig.conventions import Conventions
 
 SHORT_WINDOW = 0.3  # s at the most
-OPENING_SHARE, DRAWING_SHARE = 1 / 9, 1 / 5  # of the most seconds that are fitted
-FOLLOWED = 0.3  # of a signal's motion: the error within which a long window still follows its log
-AMOUNTS = (0.2, 0.6, 1.8)  # coordinates at which a sudden effect is tried
+INITIAL_FRACTION, POSTERIOR_FRACTION = 1 / 9, 1 / 5  # of the most seconds that are fitted
+FOLLOWED = 0.3  # of a signal's motion: the largest error at which long windows are still usable
+TRIAL_SIZES = (0.2, 0.6, 1.8)  # coordinates at which a sudden effect is tried
 SIGNIFICANT = 12.0  # χ² that an effect must explain: three and a half standard deviations
-MATERIAL = 0.1  # and this share of a signal's χ², since real logs are never just noise
+MATERIAL = 0.1  # and this fraction of a signal's χ², as real logs always hold model error
 
 
 class Procedure:
@@ -54,29 +54,29 @@ class Procedure:
         if not stage.unknowns:
             raise UserError("no parameter has a range, so there is nothing to fit")
         self._stage, self._prior, self._hints, self._advance = stage, prior, hints, advance
-        self._tolerances, self._unknowns = tolerances, stage.sought(prior)
+        self._tolerances, self._unknowns = tolerances, stage.all_unknowns(prior)
         self._effects = [name for name, each in self._unknowns.items() if each.is_optional]
         self._usual = [name for name in self._unknowns if name not in self._effects]
         self._passes = 1 if len(self._usual) > FEW else 2  # a small fit has time to spare
         self._plain: dict[str, float] = {}
         window = SHORT_WINDOW if callable(stage.window) else min(SHORT_WINDOW, stage.window / 3)
         self._short = replace(
-            stage, window=window, overlaps=1, seconds=OPENING_SHARE * stage.seconds
+            stage, window=window, overlaps=1, seconds=INITIAL_FRACTION * stage.seconds
         )
 
     def fit(self, runs: Sequence[Run]) -> Fit:
-        found, opening = self.mistakes(runs)
+        found, initial = self.mistakes(runs)
         rig = runs[0].rig
         for each in found:
             runs = converted(runs, each)
             self._stage, self._short = (rescaled(s, each, rig) for s in (self._stage, self._short))
-        touches = touched(self._short, runs, self._prior, opening.values, self._tolerances)
+        touches = touched(self._short, runs, self._prior, initial.values, self._tolerances)
         clear = [
             replace(run, hidden=run.hidden | rows) for run, rows in zip(runs, touches, strict=True)
         ]
         if self._hints.may_shorten_windows:
-            self._stage = self._shortened(clear, opening)
-        solver = self._settle(clear, opening)
+            self._stage = self._shortened(clear, initial)
+        solver = self._refine(clear, initial)
         fit = Fit(self._estimates(clear, solver))
         fit.findings["effects"] = [name for name in self._effects if name in fit.estimates]
         whole = [replace(run, hidden=run.skipped) for run in runs]
@@ -85,13 +85,13 @@ class Procedure:
         return fit
 
     def mistakes(self, runs: Sequence[Run]) -> tuple[list[Conventions], Solver]:
-        """The first two steps. The solver has fitted the runs with those mistakes mended."""
-        opening = self.open(self._short, runs)
+        """Steps 1 and 2. The returned solver has fitted the runs with the mistakes corrected."""
+        initial = self.fit_roughly(self._short, runs)
         self._advance(remark="trying the usual mistakes")
-        search = Mistakes(self._short, self._prior, self._tolerances, self._hints, self.open)
-        return search.find(runs, opening)
+        search = Mistakes(self._short, self._prior, self._tolerances, self._hints, self.fit_roughly)
+        return search.find(runs, initial)
 
-    def open(self, stage: Stage, runs: Sequence[Run], start: Array | None = None) -> Solver:
+    def fit_roughly(self, stage: Stage, runs: Sequence[Run], start: Array | None = None) -> Solver:
         solver = self._solver(stage, runs, "finding the scale")
         if start is not None:
             solver.move_to(start)
@@ -100,53 +100,55 @@ class Procedure:
         self._hints.first_guess(solver, self._usual)
         solver.descend(self._in_use(solver), rounds=3)
         options = self._hints.far_values(solver, self._usual) + self._limits(runs, solver)
-        solver.scan(options, 2 * _worth_having(solver))
-        solver.effects = solver.effects * np.nan  # it may be another robot by now
+        solver.scan(options, 2 * _significant_gain(solver))
+        solver.sensitivities = (
+            solver.sensitivities * np.nan
+        )  # they no longer hold after a long jump
         solver.descend(self._in_use(solver), rounds=6)
         return solver
 
-    def _shortened(self, runs: Sequence[Run], opening: Solver) -> Stage:
-        """Longer windows tell more, but an unstable robot leaves its log whatever the model."""
+    def _shortened(self, runs: Sequence[Run], initial: Solver) -> Stage:
+        """Halve the windows until the simulator stays near the log, as an unstable robot needs."""
         stage = self._stage
         while not callable(stage.window) and stage.window > 2 * SHORT_WINDOW:
             problem = stage.problem(stage.windows(runs, self._short.seconds), self._prior)
-            error = problem.usual_variances(problem.measured - problem.predicted(opening.values))
+            error = problem.usual_variances(problem.measured - problem.predicted(initial.values))
             motion = problem.usual_variances(changes(problem.measured))
             if np.exp(np.mean(np.log(error / motion))) < FOLLOWED**2:
                 break
             stage = replace(stage, window=stage.window / 2)
         return stage
 
-    def _settle(self, runs: Sequence[Run], opening: Solver) -> Solver:
-        solver = self._solver(self._stage, runs, "fitting", opening)
+    def _refine(self, runs: Sequence[Run], initial: Solver) -> Solver:
+        solver = self._solver(self._stage, runs, "fitting", initial)
         solver.descend(self._in_use(solver), rounds=4)
         # Effects come last, or they would stand in for what has yet to settle.
         self._note_if_plain(solver)
         sudden = self._hints.thresholds(self._effects)
         gradual = [name for name in self._effects if name not in sudden]
         for attempt in range(self._passes):
-            options = self._limits(runs, solver) + self._amounts(solver, sudden)
-            if solver.scan(options, _worth_having(solver)):
+            options = self._limits(runs, solver) + self._trial_sizes(solver, sudden)
+            if solver.scan(options, _significant_gain(solver)):
                 solver.descend(self._in_use(solver), rounds=3)
                 self._note_if_plain(solver)
             elif attempt:
                 break
             solver.descend([*self._in_use(solver), *gradual], rounds=3 * self._passes)
         for effect in grouped(self._unknowns, [n for n in sudden if n in self._in_use(solver)]):
-            solver = self._unless_needless(solver, effect)
-        self._drop_the_slight(solver, gradual)
+            solver = self._without_if_needless(solver, effect)
+        self._drop_weak_effects(solver, gradual)
         return solver
 
-    def _unless_needless(self, solver: Solver, effect: list[str]) -> Solver:
-        """Slopes cannot tell what a sudden effect explains, so the fit is tried without it."""
+    def _without_if_needless(self, solver: Solver, effect: list[str]) -> Solver:
+        """Derivatives cannot show what a threshold explains, so the fit is tried without it."""
         without = solver.copy()
         without.move_to(solver.point * ~solver.prior.among(effect))
         without.descend(self._in_use(without), rounds=2 * self._passes)
         cost = solver.costs(without.point, without.starts, without.residuals) - solver.cost
-        return without if cost < _worth_having(solver) else solver
+        return without if cost < _significant_gain(solver) else solver
 
-    def _drop_the_slight(self, solver: Solver, effects: list[str]) -> None:
-        """Those of these effects that explain little, and what the data say nothing of."""
+    def _drop_weak_effects(self, solver: Solver, effects: list[str]) -> None:
+        """Reset the effects that explain little, and the unknowns that the data do not show."""
         posterior = Posterior(solver, self._in_use(solver))
 
         def cost_without(names: list[str]) -> float:
@@ -155,9 +157,9 @@ class Procedure:
         dropped: list[str] = []
         present = grouped(self._unknowns, [n for n in effects if n in self._in_use(solver)])
         for effect in sorted(present, key=cost_without):
-            if cost_without(dropped + effect) - cost_without(dropped) < _worth_having(solver):
+            if cost_without(dropped + effect) - cost_without(dropped) < _significant_gain(solver):
                 dropped += effect
-        idle = dropped + [n for n in posterior.faint() if not self._unknowns[n].group]
+        idle = dropped + [n for n in posterior.insensitive() if not self._unknowns[n].group]
         solver.move_to(solver.point * ~solver.prior.among(idle))
         if dropped:
             rest = [name for name in self._in_use(solver) if name not in idle]
@@ -167,28 +169,31 @@ class Procedure:
         if self._hints.is_plain(self._in_use(solver)):
             self._plain = solver.values
 
-    def _estimates(self, runs: Sequence[Run], settled: Solver) -> dict[str, Estimate]:
-        """What the data say nothing of is left out, and so keeps its first guess and range.
+    def _estimates(self, runs: Sequence[Run], refined: Solver) -> dict[str, Estimate]:
+        """Unknowns that the data do not show are left out, and keep their guesses and ranges.
 
-        Long logs are thinned, as the doubt that remains is about the model and not about noise.
+        Long logs are thinned, as model error and not noise dominates the remaining uncertainty.
         """
-        stage = replace(self._stage, seconds=DRAWING_SHARE * self._stage.seconds)
-        solver = self._solver(stage, runs, "drawing robots that explain the logs", settled)
+        stage = replace(self._stage, seconds=POSTERIOR_FRACTION * self._stage.seconds)
+        solver = self._solver(stage, runs, "estimating the uncertainty", refined)
         names, source = self._in_use(solver), source_of(runs)
         solver.descend([], rounds=6 * bool(solver.problem.states))
-        effects = dict(zip(solver.prior.names, settled.effects.sum(axis=1), strict=False))
-        telling = [name for name in names if not effects[name] < FAINT]
-        solver.linearise(telling, fine=self._hints.is_plain(names))
+        sensitivity = dict(zip(solver.prior.names, refined.sensitivities.sum(axis=1), strict=False))
+        informative = [name for name in names if not sensitivity[name] < INSENSITIVE]
+        solver.linearise(informative, fine=self._hints.is_plain(names))
         posterior = Posterior(solver, names)
         posterior.allow_for_model_error()
         posterior.find_walls(self._hints.thresholds(names))
-        faint = posterior.faint()
+        insensitive = posterior.insensitive()
         found = posterior.estimates(source, posterior.checked_draws())
         plain = {} if self._hints.is_plain(names) else self._plain
         return {
             name: replace(found[name], together=not found[name].identified, plain=plain.get(name))
             for together in grouped(self._unknowns, names)
-            if any(name not in faint or found[name].value != self._prior[name] for name in together)
+            if any(
+                name not in insensitive or found[name].value != self._prior[name]
+                for name in together
+            )
             for name in together
         }
 
@@ -202,7 +207,7 @@ class Procedure:
             problem, after.point if after else None, partial(self._advance, remark=remark)
         )
         if after:
-            solver.effects = after.effects
+            solver.sensitivities = after.sensitivities
         return solver
 
     def _in_use(self, solver: Solver) -> list[str]:
@@ -215,14 +220,14 @@ class Procedure:
             for name in together
         ]
 
-    def _amounts(self, solver: Solver, effects: Sequence[str]) -> list[dict[str, float]]:
-        """Of each effect that is still absent, and that is absent at 0."""
+    def _trial_sizes(self, solver: Solver, effects: Sequence[str]) -> list[dict[str, float]]:
+        """Values to try for each effect that is still absent, and whose guess is 0."""
         absent = [name for name in effects if name not in self._in_use(solver)]
-        amounts = solver.prior.values(np.outer(AMOUNTS, np.ones(solver.prior.size)))
+        sizes = solver.prior.values(np.outer(TRIAL_SIZES, np.ones(solver.prior.size)))
         return [
-            dict.fromkeys(together, float(amount))
+            dict.fromkeys(together, float(size))
             for together in grouped(self._unknowns, absent)
-            for amount in amounts[together[0]]
+            for size in sizes[together[0]]
             if not self._unknowns[together[0]].guess
         ]
 
@@ -236,6 +241,6 @@ class Procedure:
         ]
 
 
-def _worth_having(solver: Solver) -> float:
+def _significant_gain(solver: Solver) -> float:
     per_signal = solver.loss.costs(solver.residuals).sum() / len(solver.problem.noise)
     return max(SIGNIFICANT, MATERIAL * float(per_signal))

@@ -22,10 +22,11 @@ OPEN_LOOP = Scenario(randomise=False, experiment="replay")
 
 
 class Replay:
-    """Some windows, ready to be simulated under many trial values at once.
+    """Windows of recorded runs, which can be simulated under many trial values at once.
 
     Args:
-        windows: Each a run and a span of its readings.
+        params: The values of all parameters that a trial does not set.
+        windows: Each is a run and a span of its readings.
         warm_up: Seconds of earlier commands that are played first, since they may still be on
             their way at a window's start. The joints are then set to the start's state.
         parts_only: Leaves MuJoCo out, for signals that the rig's parts work out by themselves.
@@ -62,7 +63,7 @@ class Replay:
         return {name: self.start(name) for name in self.runs[0].signals}
 
     def start(self, name: str, lag: Array | None = None) -> Array:
-        """A signal's true value at each window's start, which a sensor that lags shows later.
+        """A signal's true value at each window's start, corrected for its sensor's lag.
 
         If the run has neither that signal nor a stand-in, it is 0.
 
@@ -111,11 +112,11 @@ class Replay:
         sources = {sensor.source for sensor in sensors.values()}
         # A sensor that is a function may read what a part works out once a tick.
         ticking = world.parts.values() if any(map(callable, sources)) else ()
-        is_wholly_read = not ticking and _is_wholly_read(self._rig, world.model)
+        is_fully_measured = not ticking and _is_fully_measured(self._rig, world.model)
         steps_a_tick = max(round(1 / (self._rig.rate * self._step)), 1)
 
         def advance(command: Signals, seconds: Array, index: int) -> None:
-            is_pinned = self._parts_only or (index <= 0 and is_wholly_read)
+            is_pinned = self._parts_only or (index <= 0 and is_fully_measured)
             (physics.actuate if is_pinned else physics.step)(command, seconds)
             for part in ticking if index % steps_a_tick == 0 else ():
                 part.update(steps_a_tick * seconds)
@@ -208,11 +209,11 @@ def _unwrapped(angles: Array, starts: Array) -> Array:
 
 @lru_cache(maxsize=8)
 def open_loop_model(rig: PhysicsSpec, timestep: float | None = None) -> mujoco.MjModel:
-    """A fit makes hundreds of batches, and compiling would take most of a small one's time."""
+    """Cached, as a fit makes hundreds of batches and compiling the model is slow."""
     return model_for(rig, replace(OPEN_LOOP, timestep=timestep))
 
 
-def _is_wholly_read(rig: PhysicsSpec, model: mujoco.MjModel) -> bool:
+def _is_fully_measured(rig: PhysicsSpec, model: mujoco.MjModel) -> bool:
     """Whether readings set all of MuJoCo's state, so that only the parts need warming up."""
     sources = {sensor.source for sensor in rig.sensors.values()}
     state = {f"{joint}.{kind}" for joint in rig.coordinates for kind in ("position", "velocity")}
@@ -231,7 +232,14 @@ def open_loop(rig: PhysicsSpec, values: Signals, timestep: float | None = None) 
 
 
 def hold_from_rest(rig: PhysicsSpec, values: Signals, command: Signals, seconds: float) -> World:
-    """The worlds with these parameters, after each has held its own command."""
+    """Simulate worlds that start at rest and each hold one command, and return them.
+
+    Args:
+        rig: The rig to simulate.
+        values: Each parameter's value in each world.
+        command: Each command's value in each world.
+        seconds: How long to hold it.
+    """
     physics = open_loop(rig, values)
     for _ in range(round(seconds / physics.timestep)):
         physics.step(command, np.full(physics.world.count, physics.timestep))

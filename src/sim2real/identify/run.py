@@ -50,11 +50,11 @@ class Run:
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
-        """The longest armed spell, since arming may take new zeros."""
+        """The recording's longest armed stretch. Arming may set new zeros, so only one is used."""
         rig, raw = recording.rig, recording[recording.rig.topics.raw]
         measured = [values for values in raw.signals.values() if np.isfinite(values).any()]
-        spells = spells_of((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
-        start, end = max(spells, key=lambda spell: spell[1] - spell[0], default=(0, 0))
+        stretches = spells_of((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
+        start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0], default=(0, 0))
         if end - start < FEWEST_READINGS:
             raise UserError(
                 f"{recording.path} has fewer than {FEWEST_READINGS} readings of an armed {rig.name}"
@@ -62,8 +62,8 @@ class Run:
         seconds, first = np.unique(raw[BOARD_TIME][start:end], return_index=True)
         rows, topic = start + first, rig.topics.command
         commands = recording[topic].held_at(raw.stamps[rows]) if topic in recording else None
-        told = recording.details("policy").get("settings") or recording.details("imported")
-        rate = told.get("rate") or recording.details("experiment").get("rate")
+        stated = recording.details("policy").get("settings") or recording.details("imported")
+        rate = stated.get("rate") or recording.details("experiment").get("rate")
         signals = select(raw.signals, rows)
         return cls(rig, recording.path.name, seconds - seconds[0], signals, commands, rate)
 
@@ -80,11 +80,11 @@ class Run:
 
     @property
     def shown_seconds(self) -> Array:
-        """Each reading's time by a clock that stands still while they are hidden."""
+        """Each reading's time, by a clock that stops during hidden readings."""
         return np.cumsum(np.diff(self.seconds, prepend=0) * np.logical_not(self.hidden))
 
     def logged(self, names: Iterable[str]) -> Array:
-        """The readings that have all of these signals that the run has at all, if it has any."""
+        """True at the readings that hold all of these signals, ignoring any that the run lacks."""
         signals = [self.state(name) for name in names if self.has(name)]
         if not signals:
             return np.zeros(len(self.seconds), bool)
@@ -129,7 +129,7 @@ Window = tuple[Run, Span]
 
 
 def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
-    """Each is `FROM:TO` in seconds from a run's start, with `NAME@` before it for only that run."""
+    """Hide stretches given as `FROM:TO` in seconds, or as `NAME@FROM:TO` for one run only."""
     rows = [np.zeros(len(run.seconds), bool) for run in runs]
     for skip in skips:
         name, _, times = skip.rpartition("@")

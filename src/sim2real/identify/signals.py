@@ -1,4 +1,4 @@
-"""What runs show of their signals: their noise, which are the robot's, and those left unlogged."""
+"""Statistics of a run's signals, and estimates of the signals that were not logged."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,16 +10,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.replay import Replay
+from sim2real.identify.residuals import WindowResiduals
 from sim2real.identify.run import FEWEST_IN_WINDOW, FEWEST_READINGS, Run
 from sim2real.identify.stage import Stage
-from sim2real.identify.starts import Leftovers
 from sim2real.rig.topics import BOARD_TIME
 
 SMOOTHING = 0.004  # s, over which positions are averaged before a speed is taken from them
 MEDIAN_SIZE = 0.6745  # of Gaussian noise, in standard deviations
 LEAST_NOISE = 2e-5
-REGULAR = 0.5  # the share of a slow sensor's changes that come a period apart
-PROBES, PROBE_SECONDS = 8, 0.3  # windows in which a sensor is tried
+REGULAR = 0.5  # the fraction of a slow sensor's changes that must be one period apart
+# The number and length (s) of the windows in which a sensor is tested.
+PROBES, PROBE_SECONDS = 8, 0.3
 
 
 def noise(runs: Sequence[Run], name: str) -> float:
@@ -46,8 +47,8 @@ def motion(runs: Sequence[Run], name: str, window: float) -> float:
     return float(np.sqrt(np.mean([np.mean(np.square(each - each[0])) for each in spans] or 0)))
 
 
-def of_the_robot(runs: Sequence[Run], params: Params) -> list[str]:
-    """The rig's sensors that measure the robot. Others give the task's goals, or the time.
+def robot_sensors(runs: Sequence[Run], params: Params) -> list[str]:
+    """The sensors that measure the robot, as opposed to the task's goals or the time.
 
     A sensor that is a function is tried in some windows, then in the same worlds with the windows
     in reverse order. It measures the robot if that changes it more than two like worlds differ.
@@ -108,19 +109,21 @@ def with_speeds(run: Run) -> Run:
 
 
 def with_estimates(runs: Sequence[Run], stage: Stage, params: Params) -> list[Run]:
-    """`runs` with stand-ins for the start's other signals, as they best explain what was logged."""
+    """The runs with the unlogged start signals that best explain the logged ones."""
     estimated = []
     for run in runs:
-        unseen = [name for name in stage.starts if not run.has(name) and name not in run.assumed]
+        unlogged = [name for name in stage.starts if not run.has(name) and name not in run.assumed]
         whole = replace(run, hidden=False)
-        if unseen and (windows := stage.windows([whole], seconds=run.seconds[-1] + 1)):
+        if unlogged and (windows := stage.windows([whole], seconds=run.seconds[-1] + 1)):
             replay = stage.replay(windows, params)
-            starts = Leftovers(replace(stage, unknowns={}).problem(windows, params), {}, 4).starts
-            sensors = {name: run.rig.sensors[name] for name in unseen}
+            starts = WindowResiduals(
+                replace(stage, unknowns={}).problem(windows, params), {}, 4
+            ).starts
+            sensors = {name: run.rig.sensors[name] for name in unlogged}
             read = replay.simulate(
                 sensors, starts=stage.start_states(replay, starts[None]), strict=False
             )
-            assumed = {name: np.full(len(run.seconds), np.nan) for name in unseen}
+            assumed = {name: np.full(len(run.seconds), np.nan) for name in unlogged}
             for name, values in assumed.items():
                 for (_, (start, end)), trace in zip(windows, read[name][0], strict=True):
                     values[start:end] = trace[: end - start]
@@ -137,7 +140,7 @@ def speed_of(seconds: Array, position: Array) -> Array:
 
 
 def _roughness(runs: Sequence[Run], name: str) -> Array:
-    """What a parabola cannot explain of each four readings, scaled to be as large as their noise.
+    """The residual of a parabola through each four readings, scaled to match their noise.
 
     It is the third divided difference, so uneven times do not pass for noise.
     """

@@ -1,15 +1,15 @@
-"""The one solver. With z the coordinates and sᵢ the start of window i, it brings down
+"""The solver for every fit. With z the coordinates and sᵢ the start of window i, it minimises
 
-    χ² = Σᵢ loss(measuredᵢ − predictedᵢ(z, sᵢ)) + Σᵢ ‖sᵢ‖² + surprise(z)
+    χ² = Σᵢ loss(measuredᵢ − predictedᵢ(z, sᵢ)) + Σᵢ ‖sᵢ‖² + penalty(z)
 
 Starts are fitted too, as a measured one would carry its noise through its whole window. That is
 known as multiple shooting.
 
-`descend` takes Levenberg-Marquardt steps. Slopes say nothing of a threshold that is not yet met,
-and mislead from a poor first guess, so `scan` and `search` do without them.
+`descend` takes Levenberg-Marquardt steps. Derivatives miss a threshold that is not yet reached,
+and mislead from a poor first guess, so `scan` and `search` do not use them.
 
-Trials run on the problem's rough simulator, if it has one. After each round the exact one says how
-far off that is, so it is the exact residuals that decide where the solver ends.
+Trials run on the problem's rough simulator, if it has one. After each round its error is
+measured against the exact one, so the exact residuals decide where the solver ends.
 """
 
 import copy
@@ -20,28 +20,28 @@ import numpy as np
 import scipy
 
 from sim2real.core.signals import Array
-from sim2real.identify.jacobian import Jacobian, bounded_step, is_moved, nudged_together
+from sim2real.identify.jacobian import Jacobian, bounded_step, column_groups, is_moved
 from sim2real.identify.prior import Prior
 from sim2real.identify.problem import Advance, Loss, Problem
 
-# A finite difference changes χ² by about `NUDGED`. Less would catch the rattle of gears.
-NUDGED, FIRST_NUDGE, NUDGES = 9.0, 0.01, (1e-5, 0.05)
-OF_RESOLUTION = 0.2  # the nudge of an unknown that has no likely range
-FEW = 40  # unknowns, which are always nudged one at a time
+# A finite difference changes χ² by about `PERTURBED_COST`. A smaller one would measure noise.
+PERTURBED_COST, FIRST_PERTURBATION, PERTURBATIONS = 9.0, 0.01, (1e-5, 0.05)
+OF_RESOLUTION = 0.2  # the perturbation of an unknown with no likely range, in resolutions
+FEW = 40  # unknowns; up to this many are perturbed one at a time
 LONGEST_STEP = 2.0  # in any coordinate
 DAMPINGS = np.array([0.1, 10])  # that are tried side by side, times the last best
-CAUTION = 10.0  # the damping of a step that is not simulated
+LINEAR_DAMPING = 10.0  # the damping of a step that is not simulated
 STEPS_PER_ROUND = 3
-OVERSHOT = 3.0  # times a worthwhile gain: a promise that earns a poor round one more
-SETTLED = 0.005  # the share of χ² that a round must gain for another to be worth its time
-FAINT = 0.2  # the χ² that an unknown's likely range must make, for its slope to be taken again
+OVERSHOT = 3.0  # times a useful gain: if this much was predicted, a poor round is retried
+CONVERGED = 0.005  # the solver stops when a round gains less than this fraction of χ²
+INSENSITIVE = 0.2  # an unknown whose likely range changes χ² by less is not differentiated again
 SLIGHT = 0.02  # or, among many unknowns, this share of all χ²
 DIVERGED = 1e4  # times the span of what was measured: the residual of a simulation that blew up
-POPULATION, GENERATIONS, REACH = 48, 6, 3.0  # of `search`, which looks so many ranges away
+POPULATION, GENERATIONS, REACH = 48, 6, 3.0  # of `search`; the reach is in prior ranges
 
 
 class Solver:
-    """The search on one problem. Its methods move `point`, and keep the rest up to date.
+    """Minimises one problem's χ². Its methods move `point`, and keep the rest up to date.
 
     Args:
         point: Where to start, if not at the guesses.
@@ -49,8 +49,8 @@ class Solver:
     Attributes:
         bounds: The lowest and the highest point. They may be narrowed.
         residuals: Measured less predicted, as window × signal × sample, and 0 where not measured.
-        slopes: Of the prediction, by each coordinate and then each state, as last taken.
-        effects: The χ² that a unit of each coordinate makes in each signal; NaN if not yet known.
+        derivatives: The prediction's last derivatives, by each coordinate and then each state.
+        sensitivities: The χ² of a unit step in each coordinate, in each signal; NaN if unknown.
     """
 
     residuals: Array
@@ -68,12 +68,12 @@ class Solver:
         self.bounds = prior.bounds.copy()
         self.point = np.zeros(prior.size)
         self.starts = np.zeros((len(problem.measured), problem.states))
-        self.slopes = np.zeros((*problem.measured.shape, prior.size + problem.states))
+        self.derivatives = np.zeros((*problem.measured.shape, prior.size + problem.states))
         self._known = np.isfinite(problem.measured)
         span = np.ptp(problem.measured[self._known]) + problem.noise.max()
         self._worst = DIVERGED * span
-        self._is_faint, self._damping = np.zeros(prior.size, bool), 1.0
-        self.effects = np.full((prior.size, len(problem.noise)), np.nan)
+        self._is_insensitive, self._damping = np.zeros(prior.size, bool), 1.0
+        self.sensitivities = np.full((prior.size, len(problem.noise)), np.nan)
         self.move_to(self.point if point is None else point)
 
     @property
@@ -87,13 +87,15 @@ class Solver:
     def costs(self, points: Array, starts: Array, residuals: Array) -> Array:
         """χ², with the loss as it now stands."""
         misfit = self.loss.costs(residuals).sum(axis=(-2, -1))
-        return misfit + np.square(starts).sum(axis=(-2, -1)) + self.prior.surprise(points)
+        return misfit + np.square(starts).sum(axis=(-2, -1)) + self.prior.penalty(points)
 
     def copy(self) -> Self:
         return copy.copy(self)  # no array is changed in place
 
     def move_to(self, point: Array) -> None:
-        self._is_faint = self._is_faint & (np.abs(point - self.point) < NUDGES[1])
+        self._is_insensitive = self._is_insensitive & (
+            np.abs(point - self.point) < PERTURBATIONS[1]
+        )
         self.point = np.clip(point, *self.bounds)
         here = self.point[None], self.starts[None]
         self.residuals = self._residuals(*here, rough=False)[0]
@@ -109,54 +111,64 @@ class Solver:
         return self._residuals(points, starts, rough=True) + self._rough_error
 
     def jacobian(self) -> Jacobian:
-        """From the last slopes that were taken."""
-        by_point, by_start = np.split(self.slopes, [self.prior.size], axis=-1)
+        """The problem as it was last linearised."""
+        by_point, by_start = np.split(self.derivatives, [self.prior.size], axis=-1)
         return Jacobian(by_point, by_start, self.loss.weights(self.residuals))
 
     def linearise(self, names: Collection[str], exact: bool = True, fine: bool = False) -> None:
-        """Take the slopes by finite differences, in one batch: the point, then each nudge.
+        """Take derivatives by finite differences, in one batch of simulations.
 
         Args:
-            exact: If not, unknowns that were seen to move different signals are nudged together.
-            fine: Whether to nudge so little that no step crosses a kink, such as a joint's
-                sticking. Only then do unknowns that trade exactly get the same slopes.
+            names: The unknowns to differentiate by.
+            exact: If false, unknowns that move different signals are perturbed together.
+            fine: Whether to perturb so little that no step crosses a kink, such as stiction. Only
+                then do redundant unknowns get equal derivatives.
         """
         prior, size, weights = self.prior, self.prior.size, self.loss.weights(self.residuals)
-        wanted = prior.among(names) & ~self._is_faint
+        wanted = prior.among(names) & ~self._is_insensitive
         wanted[len(prior.names) :] = False  # a group's centre is not simulated
-        nudges = np.r_[self._nudges(fine), np.full(self.problem.states, FIRST_NUDGE)]
-        effects = np.vstack([self.effects, np.full((self.problem.states, len(weights.T)), np.nan)])
-        effects = np.where(exact, np.nan, effects * nudges[:, None] ** 2)
-        batches = nudged_together(
-            np.flatnonzero(np.r_[wanted, np.ones(self.problem.states)]), effects
+        deltas = np.r_[self._perturbations(fine), np.full(self.problem.states, FIRST_PERTURBATION)]
+        sensitivities = np.vstack(
+            [self.sensitivities, np.full((self.problem.states, len(weights.T)), np.nan)]
         )
-        moves = np.zeros((1 + len(batches), len(nudges)))
+        sensitivities = np.where(exact, np.nan, sensitivities * deltas[:, None] ** 2)
+        batches = column_groups(
+            np.flatnonzero(np.r_[wanted, np.ones(self.problem.states)]), sensitivities
+        )
+        moves = np.zeros((1 + len(batches), len(deltas)))
         for move, columns in zip(moves[1:], batches, strict=True):
-            move[columns] = nudges[columns]
+            move[columns] = deltas[columns]
         tried = self._residuals(
             self.point + moves[:, :size], self.starts + moves[:, None, size:], True
         )
         tried = np.where(np.abs(tried) < self._worst, tried, np.nan)
-        self.slopes, self.effects = self.slopes.copy(), self.effects.copy()
+        self.derivatives, self.sensitivities = self.derivatives.copy(), self.sensitivities.copy()
         for change, columns in zip(np.nan_to_num(tried[0] - tried[1:]), batches, strict=True):
             for column in columns:
-                is_own = is_moved(effects[column]) | (len(columns) == 1)
-                self.slopes[..., column] = slopes = change * is_own[:, None] / nudges[column]
+                is_own = is_moved(sensitivities[column]) | (len(columns) == 1)
+                self.derivatives[..., column] = derivatives = (
+                    change * is_own[:, None] / deltas[column]
+                )
                 if column < size:
-                    effect = np.square(weights[..., None] * slopes).sum(axis=(0, 2))
-                    self.effects[column, is_own] = effect[is_own]
+                    sensitivity = np.square(weights[..., None] * derivatives).sum(axis=(0, 2))
+                    self.sensitivities[column, is_own] = sensitivity[is_own]
 
     def descend(self, names: Collection[str] | None = None, rounds: int = 12) -> None:
-        """Move these unknowns, or all. Each round takes new slopes, and a few steps along them."""
+        """Optimise these unknowns, or all. Each round linearises, and takes a few steps."""
         names, self._damping = self.prior.names if names is None else names, 1.0
         free, has_stalled = self.prior.among(names), False
         for _ in range(rounds):
             self.linearise(names, exact=len(names) <= FEW)
             jacobian, first = self.jacobian(), self.cost
             misfit = self.loss.costs(self.residuals).sum()
-            faint, worthwhile = FAINT if len(names) <= FEW else SLIGHT * misfit, SETTLED * misfit
-            self._is_faint = free & (np.diag(jacobian.curvature) < faint) & (abs(self.point) < 1)
-            promised = self._promise(jacobian, free)
+            insensitive, worthwhile = (
+                INSENSITIVE if len(names) <= FEW else SLIGHT * misfit,
+                CONVERGED * misfit,
+            )
+            self._is_insensitive = (
+                free & (np.diag(jacobian.curvature) < insensitive) & (abs(self.point) < 1)
+            )
+            predicted = self._predicted_gain(jacobian, free)
             for _ in range(STEPS_PER_ROUND):
                 if not self._step(jacobian, free):
                     break
@@ -164,18 +176,18 @@ class Solver:
             if self.problem.rough:
                 self.move_to(self.point)
             self.loss = Loss(self.problem, self.residuals)
-            # One poor round may only have overshot, if its slopes promised much more.
-            if gain < worthwhile and (has_stalled or promised < OVERSHOT * worthwhile):
+            # One poor round may only have overshot, if much more was predicted.
+            if gain < worthwhile and (has_stalled or predicted < OVERSHOT * worthwhile):
                 return
             has_stalled = gain < worthwhile
 
     def scan(self, options: Sequence[Mapping[str, float]], gain: float) -> bool:
-        """Try each change by itself, and take those that lower χ² by `gain`. Returns if any did.
+        """Try each option, and take those that lower χ² by `gain`. Returns whether any did.
 
-        Once slopes are known, a change is judged by what χ² would be after the others adjusted.
+        Once a Jacobian is known, an option is judged by the χ² after the other unknowns adjust.
         """
         points = np.array([self.point, *(self.prior.moved(self.point, each) for each in options)])
-        here, *costs = self.prospects(np.clip(points, *self.bounds))
+        here, *costs = self.expected_costs(np.clip(points, *self.bounds))
         # Each further change is made on top of the better ones, since two may explain one thing.
         changed: set[str] = set()
         series = [self.point]
@@ -184,7 +196,7 @@ class Solver:
                 changed.update(options[index])
                 series.append(np.clip(self.prior.moved(series[-1], options[index]), *self.bounds))
         if changed:
-            totals = self.prospects(np.array(series)) + gain * np.arange(len(series))
+            totals = self.expected_costs(np.array(series)) + gain * np.arange(len(series))
             self.move_to(series[np.argmin(totals)])
         return bool(changed)
 
@@ -216,17 +228,20 @@ class Solver:
         point[free] = best.x
         self.move_to(point)
 
-    def _nudges(self, fine: bool) -> Array:
-        prior, effects = self.prior, self.effects.sum(axis=1)
-        nudges = np.clip(
-            np.nan_to_num(np.sqrt(NUDGED / (effects + 1e-12)), nan=FIRST_NUDGE), *NUDGES
+    def _perturbations(self, fine: bool) -> Array:
+        prior, sensitivities = self.prior, self.sensitivities.sum(axis=1)
+        deltas = np.clip(
+            np.nan_to_num(
+                np.sqrt(PERTURBED_COST / (sensitivities + 1e-12)), nan=FIRST_PERTURBATION
+            ),
+            *PERTURBATIONS,
         )
-        nudges = np.where(fine, NUDGES[0], nudges)
+        deltas = np.where(fine, PERTURBATIONS[0], deltas)
         is_flat = np.flatnonzero([not each.likely for each in prior.unknowns.values()])
-        nudges[is_flat] = OF_RESOLUTION * prior.resolutions[is_flat]
-        return np.where(self.point + nudges > prior.bounds[1], -nudges, nudges)
+        deltas[is_flat] = OF_RESOLUTION * prior.resolutions[is_flat]
+        return np.where(self.point + deltas > prior.bounds[1], -deltas, deltas)
 
-    def _promise(self, jacobian: Jacobian, free: Array) -> float:
+    def _predicted_gain(self, jacobian: Jacobian, free: Array) -> float:
         """What an undamped step would gain, if the problem were linear."""
         gradient = jacobian.gradients(self.residuals, self.starts).sum(axis=0)
         step = self._damped_step(jacobian, free, self.point, gradient, 0)
@@ -246,7 +261,7 @@ class Solver:
     def _step(self, jacobian: Jacobian, free: Array) -> bool:
         """One step, with the best of a few dampings λ.
 
-        A valley is seldom straight, so if none gains, each gets a second step from where it landed.
+        If none lowers χ², each takes a second step from where it landed, to follow a curved valley.
         Returns whether the best of them all gained enough for another to be worth trying.
         """
         dampings, present = self._damping * DAMPINGS, self.cost
@@ -270,19 +285,19 @@ class Solver:
             return self._damping < np.diag(jacobian.curvature).max(initial=0) * DAMPINGS[-1]
         self.point, self.starts, self.residuals = best
         self._damping = max(damping, 0.1)
-        return cost < (1 - SETTLED) * present
+        return cost < (1 - CONVERGED) * present
 
-    def prospects(self, points: Array) -> Array:
-        """χ² at each point, less what a cautious step along the known slopes would gain."""
+    def expected_costs(self, points: Array) -> Array:
+        """χ² at each point, minus what one damped step with the current Jacobian would gain."""
         steps, starts, left = self.adjusted(self.try_points(points), self.starts)
-        return self.costs(points, starts, left) + CAUTION * np.square(steps).sum(axis=1)
+        return self.costs(points, starts, left) + LINEAR_DAMPING * np.square(steps).sum(axis=1)
 
     def adjusted(self, residuals: Array, starts: Array) -> tuple[Array, Array, Array]:
-        """For each trial's residuals: that step, and the starts and residuals after it."""
+        """For each trial's residuals: that damped step, and the starts and residuals after it."""
         jacobian = self.jacobian()
         gradients = jacobian.gradients(residuals, starts).sum(axis=1)
         steps = np.linalg.solve(
-            jacobian.curvature + CAUTION * np.eye(self.prior.size), gradients.T
+            jacobian.curvature + LINEAR_DAMPING * np.eye(self.prior.size), gradients.T
         ).T
         return (
             steps,

@@ -13,15 +13,15 @@ from sim2real.identify.fit import Estimate
 from sim2real.identify.prior import Unknown
 from sim2real.identify.problem import Advance, Problem, changes
 from sim2real.identify.replay import Replay, open_loop_model
+from sim2real.identify.residuals import WindowResiduals
 from sim2real.identify.run import Run, Window
-from sim2real.identify.starts import Leftovers
 from sim2real.rig.terms import Sensor
 
-FEWEST_WINDOWS = 12  # that are taken, if the runs have so many
-STILL_SHARE = 0.3  # how likely a still window is to be taken, beside an average one
-MOST_SAMPLES = 150  # of a window that are compared: more say nothing new
+FEWEST_WINDOWS = 12  # that are fitted, if the runs have so many
+STILL_WEIGHT = 0.3  # how likely a still window is to be chosen, relative to an average one
+MOST_SAMPLES = 150  # that are compared in a window; more add no information
 MOST_NUMBERS = 4_000_000  # that one batch of simulations records
-UNSEEN = 1.0  # in its own unit: how wrong the start of a signal that was not logged may be
+UNLOGGED_START_ERROR = 1.0  # in the signal's own unit
 ROUGH_STEPS = (0.01, 0.005)  # s
 ROUGH_ENOUGH = 0.2  # of a window's motion, by which the rough simulator may differ
 TRIAL_JITTER, JITTER_DOUBT = 0.002, 0.0005  # s
@@ -29,7 +29,7 @@ TRIAL_JITTER, JITTER_DOUBT = 0.002, 0.0005  # s
 
 @dataclass(frozen=True)
 class Stage:
-    """What to fit to what. It makes a `Problem` of any runs.
+    """One least-squares fit of some parameters to some signals of recorded runs.
 
     Attributes:
         predicts: The signals that must match, each with the smallest error that it can show.
@@ -43,9 +43,10 @@ class Stage:
         per_run: Parameters that take a value of their own in each run, such as a sensor's zero.
             They are fitted and dropped, as they say nothing of the next run.
         sensors: Models of predicted signals that are not among the rig's own sensors.
-        jitter: The parameter, if any, to which what is left over is put down, as commands that
-            came early or late.
-        seconds: The most of the runs that is fitted.
+        jitter: A parameter for the commands' timing jitter, if it is to be estimated from the
+            residuals.
+        warm_up: Seconds of earlier commands to play before each window.
+        seconds: How much of the runs is fitted, at most.
     """
 
     predicts: Mapping[str, float]
@@ -63,14 +64,20 @@ class Stage:
     def fit(
         self, runs: Sequence[Run], prior: Params, advance: Advance = lambda: None
     ) -> dict[str, Estimate]:
-        """An estimate of each unknown, or none if the runs hold no window."""
+        """Estimate each unknown. The result is empty if the runs are too short for a window.
+
+        Args:
+            runs: The data.
+            prior: First guesses and limits, and the values of all other parameters.
+            advance: Called now and then, to show progress.
+        """
         if not (windows := self.windows(runs)):
             return {}
         problem, source = self.problem(windows, prior), source_of(runs)
-        otherwise = {name: prior[name] for name in self.unknowns if name in prior.parameters}
-        found = solve(problem, source, advance, otherwise)
+        defaults = {name: prior[name] for name in self.unknowns if name in prior.parameters}
+        found = solve(problem, source, advance, defaults)
         estimates = {name: found[name] for name in self.unknowns}
-        for name in (name for name in otherwise if found[name].together):
+        for name in (name for name in defaults if found[name].together):
             estimates[name] = found[name].narrowed(*prior.parameters[name].range)
         if self.jitter:
             values = {name: each.value for name, each in found.items()}
@@ -78,14 +85,14 @@ class Stage:
             estimates[self.jitter] = Estimate.within(jitter, JITTER_DOUBT + 0.25 * jitter, source)
         return estimates
 
-    def sought(self, prior: Params) -> dict[str, Unknown]:
+    def all_unknowns(self, prior: Params) -> dict[str, Unknown]:
         return {
             name: each if isinstance(each, Unknown) else Unknown.of(prior, name, each)
             for name, each in self.unknowns.items()
         }
 
     def windows(self, runs: Sequence[Run], seconds: float | None = None) -> list[Window]:
-        """About so many seconds of them, spread through the runs, and thicker where more moves."""
+        """Choose about `seconds` of windows across the runs, favouring those with more motion."""
         windows = [(run, span) for run in runs for span in self._spans(run)]
         length = sum(run.seconds[end - 1] - run.seconds[start] for run, (start, end) in windows)
         wanted = max(
@@ -99,7 +106,7 @@ class Stage:
         ]
         activity = np.sqrt(np.nan_to_num(spreads))
         activity = (activity / np.maximum(activity.mean(axis=0), 1e-9)).mean(axis=1)
-        chances = STILL_SHARE + activity
+        chances = STILL_WEIGHT + activity
         for _ in range(10):  # none can be more than certain
             chances = np.minimum(chances * wanted / chances.sum(), 1)
         is_taken = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
@@ -111,8 +118,8 @@ class Stage:
         return Replay(params, windows, self.warm_up, self.parts_only, step)
 
     def problem(self, windows: Sequence[Window], params: Params) -> Problem:
-        """Whatever is no unknown has its value in `params`."""
-        replay, unknowns = self.replay(windows, params), self.sought(params)
+        """Parameters that are not unknowns take their values from `params`."""
+        replay, unknowns = self.replay(windows, params), self.all_unknowns(params)
         for name, unknown in self.per_run.items():
             unknowns |= {f"{name}/{index}": unknown for index in range(len(replay.runs))}
         return Problem(
@@ -127,7 +134,7 @@ class Stage:
     def quick_problem(
         self, windows: Sequence[Window], params: Params, values: Mapping[str, float]
     ) -> Problem:
-        """With a rough simulator, of the longest step at which it is still like the exact one."""
+        """The problem with a coarse simulator too, at the longest time step that stays accurate."""
         few = windows[:: max(len(windows) // FEWEST_WINDOWS, 1)]
         problem, sample = self.problem(windows, params), self.problem(few, params)
         known = np.isfinite(sample.measured)
@@ -154,7 +161,7 @@ class Stage:
         states = {}
         for index, (name, error) in enumerate(self.starts.items()):
             is_known = np.array([run.has(name) or name in run.assumed for run in replay.runs])
-            errors = np.where(is_known[replay.owners], error, UNSEEN)
+            errors = np.where(is_known[replay.owners], error, UNLOGGED_START_ERROR)
             states[name] = replay.starts[name] + errors * starts[..., index]
         return states
 
@@ -183,13 +190,13 @@ class Stage:
     def _jitter(
         self, windows: Sequence[Window], prior: Params, values: Mapping[str, float]
     ) -> float:
-        leftovers = Leftovers(self.problem(windows, prior), values, rounds=2)
+        leftovers = WindowResiduals(self.problem(windows, prior), values, rounds=2)
         trial = {name: np.array([value]) for name, value in values.items()}
         calm, jittered = (
             self._predict(self.replay(windows, prior), trial, leftovers.starts[None], jitter)[0]
             for jitter in (0, TRIAL_JITTER)
         )
-        return TRIAL_JITTER * leftovers.share_of(jittered - calm)
+        return TRIAL_JITTER * leftovers.multiple_of(jittered - calm)
 
 
 def source_of(runs: Sequence[Run]) -> str:

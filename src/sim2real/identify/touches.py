@@ -1,4 +1,4 @@
-"""Moments at which something touched the robot: the model fails there, and nowhere else."""
+"""Finds moments at which something touched the robot: the model fails there, and nowhere else."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,12 @@ from sim2real.identify.run import Run, spells_of
 from sim2real.identify.stage import Stage
 
 OF_TOLERANCE, OF_USUAL_ERROR = 2.0, 6.0  # a touched window's error is more than both of these
-ONE_SIDED = 0.75  # and its mean is this much of its RMS, unlike that of a motion that is too quick
-HELD_BACK, PUSHED = 0.6, 0.15  # and the robot moves so much less than the model, or the reverse
+ONE_SIDED = 0.75  # its mean error is at least this fraction of its RMS error
+HELD_BACK, PUSHED = 0.6, 0.15  # it moves under this fraction of the prediction; or the reverse
 MOST_TOUCHED = 0.5  # of the windows; if more fails, it is the model that is wrong
 EXPLAINED = 0.6  # of a signal's squared error, that such windows must hold
-FEW = 0.1  # of the logs: so little can be left out without the owner's word
-SURVEYED = 1200.0  # s of the logs
+FEW = 0.1  # the fraction of the logs that may be left out without asking the user
+SURVEY_SECONDS = 1200.0  # s of the logs
 
 
 def touched(
@@ -30,9 +30,9 @@ def touched(
     values: Mapping[str, float],
     tolerances: Mapping[str, float],
 ) -> list[Array]:
-    """For each run, true at the readings of each such short window and of those beside it."""
+    """For each run, true at the readings of each touched window and of its neighbours."""
     touches = {id(run): np.zeros(len(run.seconds), bool) for run in runs}
-    windows = stage.windows(runs, SURVEYED)
+    windows = stage.windows(runs, SURVEY_SECONDS)
     stage = replace(stage, starts={})
     problem = stage.quick_problem(windows, params, values)
     predicted = problem.predicted(values, rough=True)

@@ -10,7 +10,7 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.data.bags.recording import Recording
 from sim2real.identify import signals
-from sim2real.identify.declaring import described
+from sim2real.identify.conventions import described
 from sim2real.identify.finding import Mistake
 from sim2real.identify.fit import Estimate, Fit
 from sim2real.identify.fitting import Fitting

@@ -29,7 +29,7 @@ WELL_KNOWN = ("zero", "bias", "mass", "com_x", "com_y", "com_z")  # in a maker's
 SUDDEN = ("force_limit", "speed_limit", *backlash.KINDS)
 FORCE_SHARES = np.geomspace(0.1, 0.8, 7)  # of the most that was asked for
 SPEED_SHARES = np.array([0.8, 1.0, 1.25, 1.6])  # of the most that was reached
-FAR_PAST_A_LIMIT, ITS_SURPRISE = 0.2, 15.0  # of a joint's range, and χ²
+FAR_PAST_A_LIMIT, LIMIT_PENALTY = 0.2, 15.0  # of a joint's range, and χ²
 FOLLOWS, UNLIKE = 0.7, 0.25  # a correlation of position with command; a share of its motion
 
 
@@ -89,7 +89,7 @@ class JointHints(Hints):
     def is_plain(self, names: Sequence[str]) -> bool:
         return not any(kind_of(name) in NOT_PLAIN for name in names)
 
-    def bendable(self, solver: Solver) -> list[str]:
+    def well_known(self, solver: Solver) -> list[str]:
         return [name for name in solver.prior.names if kind_of(name) in WELL_KNOWN]
 
     def suspects(self, runs: Sequence[Run]) -> list[Conventions]:
@@ -112,14 +112,14 @@ class JointHints(Hints):
                 found.append(Conventions(zeros={joint.command: -apart}))
         return found
 
-    def surprise(self, runs: Sequence[Run]) -> float:
+    def penalty(self, runs: Sequence[Run]) -> float:
         past = 0
         for joint in (joint for joint in self.joints if joint.range):
             places = np.concatenate([run[joint.position] for run in runs])
             low, high = (self.prior[f"{joint.name}.{end}"] for end in ("lower", "upper"))
             furthest = max(low - np.nanmin(places), np.nanmax(places) - high)
             past += furthest > FAR_PAST_A_LIMIT * (high - low)
-        return ITS_SURPRISE * past
+        return LIMIT_PENALTY * past
 
 
 def _servos_like(

@@ -159,7 +159,7 @@ class CarFitting(Fitting):
         completed = None if outcome in UNDECIDED else float(outcome == "completed")
         return params.fixing(**known), Scenario(course=course or simulated.get("course")), completed
 
-    def witnessed(self, recording: Recording, params: Params) -> dict[str, Channel]:
+    def validation_channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
         if recording.details("simulating"):
             return {}
         turning = comparison.gyro_channel(run_of(recording), params)

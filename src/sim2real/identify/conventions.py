@@ -1,4 +1,4 @@
-"""Runs as they would read under other `Conventions`, and the words that declare those."""
+"""Applies trial `Conventions` to runs, and describes them to the user."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +25,7 @@ OTHER_UNITS = {
 
 
 def converted(runs: Sequence[Run], conventions: Conventions) -> list[Run]:
+    """The runs as they would have been read under these conventions."""
     conversions = conventions.conversions(runs[0].rig)
 
     def convert(signals: Signals) -> Signals:
@@ -49,6 +50,7 @@ def converted(runs: Sequence[Run], conventions: Conventions) -> list[Run]:
 
 
 def rescaled(stage: Stage, conventions: Conventions, rig: RobotSpec) -> Stage:
+    """The stage with its error scales converted as its signals are."""
     conversions = conventions.conversions(rig)
 
     def rescale(errors: Mapping[str, float]) -> dict[str, float]:
@@ -62,7 +64,7 @@ def rescaled(stage: Stage, conventions: Conventions, rig: RobotSpec) -> Stage:
 
 
 def described(found: Sequence[Conventions], rig: RobotSpec) -> Mistake:
-    """The declaration takes the place of any that the rig has, so it holds that one too."""
+    """A `Mistake` whose declaration replaces the rig's own, and so includes that one too."""
     whole = reduce(_composed, found, conventions_of(rig))
     sentences = [sentence for each in found for sentence in _sentences(each, rig)]
     stated = {field.name: getattr(whole, field.name) for field in fields(whole)}
@@ -93,7 +95,7 @@ def _composed(first: Conventions, then: Conventions) -> Conventions:
 
 
 def _sentences(conventions: Conventions, rig: RobotSpec) -> Iterator[tuple[str, str]]:
-    """Each with its cause. A speed goes with its position, and is not named."""
+    """Each cause with its sentence. A speed is not named if its position is."""
 
     def named(names: Sequence[str] | Mapping[str, float]) -> list[str]:
         return [n for n in names if n.replace(".velocity", ".position") not in set(names) - {n}]

@@ -1,8 +1,8 @@
-"""Which parameter, let out of its range, best explains what the simulator gets wrong.
+"""Fault isolation: finds the parameter that explains the simulator's error by leaving its range.
 
-A sound rig may lie anywhere within its ranges, so the solver first fits all parameters there. Each
-in turn is then let out, with the others fitted afresh, and the one that helps most is kept if it
-helps enough. Near any point χ² is quadratic, so one set of slopes ranks all those trials.
+A healthy rig may lie anywhere within its ranges, so all parameters are first fitted within them.
+Each in turn is then freed, with the others fitted again, and the one that helps most is kept if it
+helps enough. Near any point χ² is quadratic, so one Jacobian ranks all those trials.
 """
 
 from collections.abc import Collection, Mapping
@@ -16,20 +16,22 @@ from sim2real.identify.fit import Estimate
 from sim2real.identify.jacobian import bounded_step
 from sim2real.identify.posterior import Posterior
 from sim2real.identify.problem import Problem
+from sim2real.identify.residuals import noise_variance
 from sim2real.identify.solver import Solver
-from sim2real.identify.starts import noise_variance
 
 Ranges = Mapping[str, tuple[float, float]]
-MOST_CULPRITS = 3
+MOST_CAUSES = 3
 ROUNDS = 6  # of the solver, for each trial
-LEAST_ERROR = 0.05  # of a tolerance, within which no model is held to be wrong
-SIGNIFICANT = 16.0  # χ² that a culprit must explain, beside that of the window it helps most
-PROMISING = 0.25  # of the error that is not noise: what a suspect must explain to be followed up
-CONVINCING = 0.6  # and what the culprits must explain together, to be named
-AS_GOOD = 0.1  # of what a culprit explains: a rival that falls short by less cannot be ruled out
-WORTH_A_LOOK = 3.0  # times the noise's variance: an error at which far values are tried too
+LEAST_ERROR = 0.05  # of a tolerance: smaller errors are never blamed on the model
+SIGNIFICANT = 16.0  # χ² that a cause must explain, not counting the window that it helps most
+PROMISING = 0.25  # the fraction of the error beyond noise that a candidate must explain
+CONVINCING = 0.6  # the fraction that all causes together must explain, to be reported
+AS_GOOD = 0.1  # a rival that explains all but this fraction as much cannot be ruled out
+LARGE_ERROR = 3.0  # times the noise's variance: an error at which far values are tried too
 FAR = (0.08, 0.25, 0.6)  # of the way from a range's end to the search's bound
-FIRM = 4.0  # resolutions: the widest interval of a parameter that the run is said to show
+WIDEST_INTERVAL = (
+    4.0  # resolutions: the widest interval of a parameter that the run is said to show
+)
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,14 @@ class Explanation:
     """What one search found. Errors are in tolerances.
 
     Attributes:
-        estimates: Every parameter, as it is with the culprits let out.
-        culprits: For each fault, the values that would each explain it, the best first.
-        before, after: Each window's RMS error at best within the ranges, and with the culprits.
+        estimates: Every parameter, with the causes freed.
+        causes: For each fault, the values that would each explain it, the best first.
+        before, after: Each window's RMS error at best within the ranges, and with causes freed.
         noise: The RMS of the part of the error that is new in each reading.
     """
 
     estimates: dict[str, Estimate]
-    culprits: list[dict[str, float]]
+    causes: list[dict[str, float]]
     before: Array
     after: Array
     noise: float
@@ -52,12 +54,12 @@ class Explanation:
 
 def explain(problem: Problem, ranges: Ranges) -> Explanation:
     """The problem's `noise` is its tolerances. Each range is widened by its resolution."""
-    search = Search(problem, ranges)
+    search = FaultSearch(problem, ranges)
     confined = best = search.fitted(search.start, [])
-    culprits: list[str] = []
-    while len(culprits) < min(MOST_CULPRITS, len(ranges)):
+    causes: list[str] = []
+    while len(causes) < min(MOST_CAUSES, len(ranges)):
         trials = [
-            (search.fitted(s, [*culprits, name]), name) for s, name in search.leads(best, culprits)
+            (search.fitted(s, [*causes, name]), name) for s, name in search.candidates(best, causes)
         ]
         gains = [search.gains(best, solver).sum() for solver, _ in trials]
         if max(gains, default=0) < max(
@@ -65,29 +67,30 @@ def explain(problem: Problem, ranges: Ranges) -> Explanation:
         ):
             break
         best, name = trials[np.argmax(gains)]
-        culprits.append(name)
-    culprits = [name for name in culprits if search.is_outside(best, name)]
-    if culprits:
+        causes.append(name)
+    causes = [name for name in causes if search.is_outside(best, name)]
+    if causes:
         # The best fit within the ranges may lie near here, and have been missed from afar.
         again = search.fitted(best, [])
         confined = again if search.gains(confined, again).sum() > 0 else confined
         by_window = search.gains(confined, best)
         needed = CONVINCING * search.beyond_noise(confined, best) - by_window.max()
         if by_window.sum() - by_window.max() <= max(SIGNIFICANT, needed):
-            best, culprits = confined, []
+            best, causes = confined, []
     estimates = {
         name: replace(
-            each, identified=each.high - each.low < FIRM * problem.unknowns[name].resolution
+            each,
+            identified=each.high - each.low < WIDEST_INTERVAL * problem.unknowns[name].resolution,
         )
         for name, each in Posterior(search.unconfined(best), ranges).estimates("").items()
     }
-    rivals = [search.rivals(best, culprits, name) for name in culprits]
+    rivals = [search.rivals(best, causes, name) for name in causes]
     return Explanation(
         estimates, rivals, search.errors(confined), search.errors(best), search.noise(best)
     )
 
 
-class Search:
+class FaultSearch:
     """Solvers of one problem, in which only some parameters are `free` of their ranges."""
 
     def __init__(self, problem: Problem, ranges: Ranges) -> None:
@@ -118,18 +121,18 @@ class Search:
         solver.bounds = self._prior.bounds
         return solver
 
-    def leads(self, solver: Solver, free: list[str]) -> list[tuple[Solver, str]]:
-        """The parameter that the slopes point to, and the one that does best far from its range.
+    def candidates(self, solver: Solver, free: list[str]) -> list[tuple[Solver, str]]:
+        """The parameter that the Jacobian favours, and the one that does best far from its range.
 
-        A limit or a threshold gives no hint of itself from afar.
+        Derivatives give no sign of a limit or a threshold that is not reached.
         """
         others = [name for name in self._prior.names if name not in free]
         costs = [self._linear(solver, [*free, name])[0] for name in others]
         gain = self._linear(solver, free)[0] - min(costs)
         is_promising = gain > max(SIGNIFICANT, PROMISING * self.beyond_noise(solver, solver)) / 2
-        leads = [(solver, others[np.argmin(costs)])] if is_promising else []
-        if np.mean(np.square(self.errors(solver))) < WORTH_A_LOOK * self.noise(solver) ** 2:
-            return leads
+        candidates = [(solver, others[np.argmin(costs)])] if is_promising else []
+        if np.mean(np.square(self.errors(solver))) < LARGE_ERROR * self.noise(solver) ** 2:
+            return candidates
         points, names = [], []
         for name, side, share in product(others, (0, 1), FAR):
             index = self._prior.names.index(name)
@@ -141,20 +144,20 @@ class Search:
                 points[-1][index] = edge + share * (bound - edge)
                 names.append(name)
         if points:
-            far, best = self.unconfined(solver), np.argmin(solver.prospects(np.array(points)))
+            far, best = self.unconfined(solver), np.argmin(solver.expected_costs(np.array(points)))
             far.move_to(points[best])
-            leads.append((far, names[best]))
-        return leads
+            candidates.append((far, names[best]))
+        return candidates
 
-    def rivals(self, solver: Solver, free: list[str], culprit: str) -> dict[str, float]:
-        """The culprit and those that would do in its place, each with the value it would need."""
-        rest = [name for name in free if name != culprit]
+    def rivals(self, solver: Solver, free: list[str], cause: str) -> dict[str, float]:
+        """The cause and others that would do instead, each with the value that it needs."""
+        rest = [name for name in free if name != cause]
         trials = {n: self._linear(solver, [*rest, n]) for n in self._prior.names if n not in rest}
-        gain = self._linear(solver, rest)[0] - trials[culprit][0]
-        worst = trials[culprit][0] + min(max(SIGNIFICANT / 2, AS_GOOD * gain), gain / 2)
+        gain = self._linear(solver, rest)[0] - trials[cause][0]
+        worst = trials[cause][0] + min(max(SIGNIFICANT / 2, AS_GOOD * gain), gain / 2)
         close = [n for n in sorted(trials, key=lambda n: trials[n][0]) if trials[n][0] <= worst]
         values = {name: float(self._prior.values(trials[name][1])[name]) for name in close}
-        return {culprit: 0.0} | values | {culprit: solver.values[culprit]}
+        return {cause: 0.0} | values | {cause: solver.values[cause]}
 
     def is_outside(self, solver: Solver, name: str) -> bool:
         index = self._prior.names.index(name)
@@ -182,7 +185,7 @@ class Search:
         return np.where(self._prior.among(free), self._prior.bounds, self._inner)
 
     def _linear(self, solver: Solver, free: Collection[str]) -> tuple[float, Array]:
-        """The best χ² and point with these parameters let out, if the problem were linear."""
+        """The best χ² and point with these parameters freed, if the problem were linear."""
         jacobian, precision = solver.jacobian(), self._prior.precision(solver.point)
         gradient = jacobian.gradients(solver.residuals, solver.starts).sum(axis=0)
         room = self._bounds(free) - solver.point

@@ -1,4 +1,4 @@
-"""What is left of each window's residuals once its start has explained all that it can."""
+"""Each window's residuals, after its start has been fitted."""
 
 import math
 from collections.abc import Mapping
@@ -12,15 +12,15 @@ from sim2real.identify.problem import Problem
 from sim2real.identify.solver import Solver
 
 
-class Leftovers:
-    """At fixed values. A window's signals lie end to end, each in units of its `noise`.
+class WindowResiduals:
+    """The residuals at fixed values. A window's signals lie end to end, in units of `noise`.
 
     Args:
-        rounds: Of the solver, on the starts. After those, they are adjusted linearly.
+        rounds: How many solver rounds to spend on the starts, before a last linear correction.
 
     Attributes:
         errors: Window × sample, with 0 for what was not measured.
-        by_start: The prediction's slopes, as window × sample × state.
+        by_start: The prediction's derivatives, as window × sample × state.
     """
 
     def __init__(self, problem: Problem, values: Mapping[str, float], rounds: int = 0) -> None:
@@ -33,15 +33,15 @@ class Leftovers:
             solver.linearise([])
         self._noise, self.starts = problem.noise[:, None], solver.starts
         self.known = np.isfinite(problem.measured).reshape(len(solver.starts), -1)
-        slopes = solver.slopes / self._noise[..., None]
-        self.by_start = slopes.reshape(*self.known.shape, problem.states)
+        derivatives = solver.derivatives / self._noise[..., None]
+        self.by_start = derivatives.reshape(*self.known.shape, problem.states)
         ridge = 0.01 * np.eye(problem.states)  # for a start that changes nothing
         self._to_start = np.linalg.solve(self.by_start.mT @ self.by_start + ridge, self.by_start.mT)
         self.errors = self.of(solver.residuals)
 
     @property
     def rms(self) -> Array:
-        """Of each window."""
+        """Each window's RMS error."""
         freedom = np.maximum(self.known.sum(axis=1) - self.by_start.shape[2], 1)
         return np.sqrt(np.square(self.errors).sum(axis=1) / freedom)
 
@@ -50,7 +50,7 @@ class Leftovers:
         return noise_variance(self.errors[window, None])
 
     def of(self, changes: Array) -> Array:
-        """What a better start leaves of window × signal × sample changes."""
+        """The part of some changes (window × signal × sample) that no change of start explains."""
         scaled = np.where(self.known, (changes / self._noise).reshape(self.known.shape), 0)
         return self.unexplained(scaled[..., None])[..., 0]
 
@@ -58,8 +58,8 @@ class Leftovers:
         """The same for window × sample × any, in the units of `errors`."""
         return shapes - self.by_start @ (self._to_start @ shapes)
 
-    def share_of(self, disturbance: Array) -> float:
-        """How many times a draw of some disturbance, beside white noise, explains the errors.
+    def multiple_of(self, disturbance: Array) -> float:
+        """The multiple of this disturbance that, with white noise, best explains the errors.
 
         The two are told apart by their roughness, in which white noise stands out.
         """
@@ -76,7 +76,7 @@ class Leftovers:
 
 
 def noise_variance(errors: Array) -> float:
-    """Of the white part of window × sample errors, whose third differences have 20 times it."""
+    """The variance of the white noise in errors. Its third differences have 20 times as much."""
     rough = np.diff(errors, 3)
     rough = np.abs(rough[np.isfinite(rough)])
     return float((1.48 * np.median(rough)) ** 2 / 20) if len(rough) else 0.0
