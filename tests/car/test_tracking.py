@@ -128,7 +128,7 @@ def test_a_bend_is_fitted_as_an_arc():
     sections["middle"] = (0.4j + rng.normal(0.4, 0.0005, 300) * outward) / length
     sections["along"] = 1j * outward
     visible = sections[abs(sections["middle"].real) > 0.55]
-    seen = line.sight(visible, np.ones(len(visible), bool))
+    seen = line.find_line_pose(visible, np.ones(len(visible), bool))
     assert seen.offset * length == pytest.approx(0.4 - np.hypot(0.4, 0.103), abs=0.001)
     assert seen.heading == pytest.approx(-np.arctan(0.103 / 0.4), abs=0.01)
     assert np.isnan(seen.corner)

@@ -74,11 +74,11 @@ def track(
     from sim2real import find_rig, read_recording
     from sim2real.rigs.car.identify.weave import find_weave
     from sim2real.rigs.car.tracking import blanks
-    from sim2real.rigs.car.tracking.following import SIDE, Hints, follow
+    from sim2real.rigs.car.tracking.following import SIDE, ClipOptions, follow
     from sim2real.rigs.car.tracking.overlay import overlaid
     from sim2real.ui.clips import check_suffix, read_frames, write_frames
 
-    hints = Hints(car_length, tape_width, point, at)
+    hints = ClipOptions(car_length, tape_width, point, at)
     out_bag = (out_bag or out.with_name(f"{out.stem}_bag")) if bag else None
     reserve(out, overlay, force=force)
     reserve(out_bag)

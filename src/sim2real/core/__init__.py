@@ -1,1 +1,1 @@
-"""What everything stands on: params, named signals, units, files and errors."""
+"""The basics that every layer uses: params, named signals, units, files and errors."""

@@ -1,4 +1,4 @@
-"""What a user must be told: errors that they can cure, and choices that were made for them."""
+"""Errors that a user can fix, and notices of choices that were made for them."""
 
 import warnings
 from collections.abc import Collection, Iterable

@@ -44,7 +44,7 @@ class Strict(BaseModel):
 
 
 def check_input(path: Path) -> None:
-    """For each file or folder of the user's that is about to be read.
+    """Call this before reading any file or folder of the user's.
 
     No output may then replace it, and a Git LFS pointer in its place is refused.
     """
@@ -70,6 +70,7 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
 
 
 def read_yaml(path: Path) -> Any:
+    """The content of a YAML file of up to 1 MB. A bad file raises a `UserError`."""
     content = read_bytes(path, megabytes=1)
     levels = 0
     try:
@@ -117,7 +118,13 @@ def yaml_text(content: Any) -> str:
 
 
 def validated(model: type[T], content: Any, origin: object) -> T:
-    """Check `content` against `model`, naming `origin` and the faulty keys if it fails."""
+    """Check `content` against a pydantic model, and raise a `UserError` that names the bad keys.
+
+    Args:
+        model: The class to make.
+        content: What a file holds.
+        origin: The file's name, for the message.
+    """
     try:
         return model.model_validate(content)
     except ValidationError as error:
@@ -167,7 +174,7 @@ def check_format(content: Any, newest: int, kind: str, origin: object) -> None:
 
 
 def set_aside(path: Path, word: str) -> Path:
-    """Free the name of `path`, and lose nothing: it becomes NAME.WORD1, or a later number."""
+    """Rename `path` to NAME.WORD1, or to the first such name that is free."""
     return path.rename(_free_name(path, word))
 
 
@@ -185,7 +192,7 @@ def is_unused(folder: Path) -> bool:
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Keeps other commands out of `folder`. The system lets go however this process ends."""
+    """Lock `folder` against other commands. The lock is released however this process ends."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / LOCK).acquire(blocking=False)
@@ -209,7 +216,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A scratch path to write to, which takes the place of `path` only on success."""
+    """Yields a scratch path, which replaces `path` only if the block succeeds."""
     with writing(path), making_folders(path):
         try:
             folder = Path(tempfile.mkdtemp(prefix=STAGING, dir=path.parent))

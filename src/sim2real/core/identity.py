@@ -1,4 +1,4 @@
-"""What makes a robot that robot, as params and policies record it, and when two differ."""
+"""A robot's kinematics as params and policies record them, to detect a file for another robot."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -33,7 +33,7 @@ Identity = Mapping[str, JointIdentity]
 
 
 class OtherRobot(Notice):
-    """A simulation may go on with such a file. A real rig must not."""
+    """A file was made for a different robot. A simulation may use it; a real rig must not."""
 
 
 def notify_other_robot(origin: object, why: str) -> None:
@@ -42,7 +42,7 @@ def notify_other_robot(origin: object, why: str) -> None:
 
 @contextmanager
 def refusing_other_robots() -> Iterator[None]:
-    """Params, policies and students that are loaded within this will drive a real rig."""
+    """Within this, loading a file that was made for a different robot is an error."""
     try:
         with warnings.catch_warnings(action="error", category=OtherRobot):
             yield
@@ -54,7 +54,7 @@ def refusing_other_robots() -> Iterator[None]:
 
 
 def difference(then: Identity | None, now: Identity | None) -> str | None:
-    """The first way in which they are not the same robot. Where each stands does not count."""
+    """The first difference between two robots, ignoring where each stands; None if alike."""
     if not (then and now):
         return None
     if then.keys() != now.keys():
@@ -79,7 +79,7 @@ def difference(then: Identity | None, now: Identity | None) -> str | None:
 
 
 def _turn_between(then: Identity, now: Identity) -> Array:
-    """The rotation about the vertical that best lays the one's links on the other's."""
+    """The rotation about the vertical that best aligns the links of `then` with `now`."""
     products = [complex(*then[n].offset[:2]).conjugate() * complex(*now[n].offset[:2]) for n in now]
     angle = np.angle(sum(products))
     cos, sin = np.cos(angle), np.sin(angle)

@@ -1,4 +1,4 @@
-"""Ctrl-C and Ctrl-Z as requests to deal with in good order, not as exceptions at any line."""
+"""Handles Ctrl-C and other signals at safe points, instead of as exceptions on any line."""
 
 import signal
 import sys
@@ -30,7 +30,7 @@ def exiting_cleanly() -> Iterator[None]:
 
 @contextmanager
 def catching(*names: str) -> Iterator[set[str]]:
-    """Yields a set that gains the name of each signal that comes. No system has them all."""
+    """Yields a set that gains the name of each signal received. Unknown names are ignored."""
     caught: set[str] = set()
 
     def note(number: int, _: object) -> None:

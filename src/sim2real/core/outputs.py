@@ -17,7 +17,7 @@ class _Command:
     inputs: set[Path] = field(default_factory=set)  # files and folders
     outputs: list[Path] = field(default_factory=list)
     replaced: list[Path] = field(default_factory=list)  # outputs that exist, given with --force
-    awaited: set[Path] = field(default_factory=set)  # outputs that must not exist until written
+    unwritten: set[Path] = field(default_factory=set)  # outputs that must not exist until written
     locks: ExitStack = field(default_factory=ExitStack)
 
 
@@ -52,23 +52,23 @@ def reserve(*paths: Path | None, force: bool = False) -> None:
             refuse_existing(path, force)  # the lock's last holder may just have written it
             command.replaced.append(path)
         if not force:
-            command.awaited.add(path)
+            command.unwritten.add(path)
     for source in command.inputs:
         _refuse_replacing(source, command)
 
 
 def note_input(path: Path) -> None:
-    """The running command reads this file or folder, so it must replace nothing of it."""
+    """Record that the running command reads this path, so that no output may replace it."""
     if _commands:
         _commands[-1].inputs.add(path)
         _refuse_replacing(path, _commands[-1])
 
 
 def was_taken(path: Path) -> bool:
-    """Asked just before writing an output: whether another program has put a file there."""
-    if not (_commands and path in _commands[-1].awaited):
+    """Whether another program has created this output since it was reserved."""
+    if not (_commands and path in _commands[-1].unwritten):
         return False
-    _commands[-1].awaited.remove(path)
+    _commands[-1].unwritten.remove(path)
     return os.path.lexists(path)
 
 
@@ -96,7 +96,7 @@ def making_folders(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The system lets go however this process ends, so a lock that is left over blocks nobody."""
+    """The lock is released however this process ends, so a stale lock file blocks nobody."""
     lock = FileLock(path.parent / f".writing-{zlib.crc32(os.fsencode(path.name)):08x}")
     with making_folders(path):
         try:

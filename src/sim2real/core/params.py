@@ -22,12 +22,12 @@ from sim2real.core.identity import JointIdentity, difference, notify_other_robot
 from sim2real.core.signals import Array
 
 FORMAT = 1
-ABSURD = 100  # times the plausible limit: refused, where a merely implausible value is warned of
-WIDENING = 4  # times its range: what is plausible of a parameter that does not say
-# The fraction by which a link's mass or centre differs in another robot. Where a file records its
-# robot's joints and they are these, it takes more.
-UNLIKE, UNLIKE_WITH_SAME_JOINTS = 0.3, 0.6
-OF_THE_RIG = ("if_absent", "mjcf", "possible")  # fields that no other file can change
+ABSURD = 100  # times the plausible limit: refused. Less than that only gives a warning
+WIDENING = 4  # times its range: the plausible limits of a parameter that gives none
+# A link's mass or centre that differs by this fraction shows another robot. More is needed if the
+# file records the same joints.
+LINK_TOLERANCE, LINK_TOLERANCE_WITH_SAME_JOINTS = 0.3, 0.6
+RIG_ONLY_FIELDS = ("if_absent", "mjcf", "possible")  # fields that no other file can change
 UNFITTED = {"interval": None, "draws": None, "plain": None}
 
 
@@ -42,8 +42,8 @@ class Parameter(Strict):
     margin: float | None = Field(None, ge=0)
     interval: tuple[float, float] | None = None  # 95%, from the fit named in `source`
     identified: bool = False
-    # Its value in each of some robots that all explain the fit's logs. Parameters that trade
-    # against each other are drawn as one of those robots has them.
+    # Samples from the fit's joint posterior. Training takes the same sample of every parameter,
+    # which keeps their correlations.
     draws: tuple[float, ...] | None = None
     plain: float | None = None  # for `export`: its fitted value without the effects that MJCF lacks
 
@@ -84,6 +84,8 @@ class Parameter(Strict):
 
 
 class Params(Strict):
+    """A params file. `params["delay"]` is a parameter's value."""
+
     format: int = FORMAT
     rig: str
     made_from: list[str] = []
@@ -110,21 +112,23 @@ class Params(Strict):
         return tuple(name for name, p in self.parameters.items() if p.range[0] < p.range[1])
 
     def nominal(self, count: int) -> dict[str, Array]:
+        """Each parameter's value, repeated for `count` worlds."""
         return {name: np.full(count, entry.value) for name, entry in self.parameters.items()}
 
     def draw(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
+        """Random values within the ranges, for `count` worlds."""
         low, high = np.array([entry.range for entry in self.parameters.values()]).T[..., None]
         # Those that were added later have a stream of their own, so a seed means what it did.
         is_new = np.array([entry.if_absent is not None for entry in self.parameters.values()])
-        shares = np.empty((len(low), count))
-        shares[~is_new] = rng.random(shares[~is_new].shape)
+        fractions = np.empty((len(low), count))
+        fractions[~is_new] = rng.random(fractions[~is_new].shape)
         if is_new.any():
-            shares[is_new] = rng.spawn(1)[0].random(shares[is_new].shape)
-        drawn = dict(zip(self.parameters, low + (high - low) * shares, strict=True))
+            fractions[is_new] = rng.spawn(1)[0].random(fractions[is_new].shape)
+        drawn = dict(zip(self.parameters, low + (high - low) * fractions, strict=True))
         together = {n: np.array(p.joint_draws) for n, p in self.parameters.items() if p.joint_draws}
         robots = rng.random(count) if together else np.zeros(count)
         for name, values in together.items():
-            # Each takes one fitted robot's value, and strays as far as its range has room to spare.
+            # A posterior sample, plus noise that fills the rest of the range.
             least, most = self.parameters[name].range
             spare = np.interp(
                 drawn[name], (least, most), (least - values.min(), most - values.max())
@@ -153,18 +157,18 @@ class Params(Strict):
         source: str,
         draws: Collection[float] = (),
     ) -> dict[str, Any]:
-        """For `replacing`. The range is the interval, and what the rig may do on another day."""
+        """An entry for `replacing`. Its range is the interval plus the day-to-day margin."""
         entry, (least, most) = self.parameters[name], self.plausible(name)
         scaled = [value * factor for factor in entry.factors or (1, 1)]
         interval = min(interval[0], value), max(interval[1], value)
         low = max(min(interval[0], *scaled) - (entry.margin or 0), min(least, value))
         high = min(max(interval[1], *scaled) + (entry.margin or 0), max(most, value))
         return {
-            "value": _short(value),
-            "range": (_short(low), _short(high)),
-            "interval": tuple(map(_short, interval)),
+            "value": _rounded(value),
+            "range": (_rounded(low), _rounded(high)),
+            "interval": tuple(map(_rounded, interval)),
             "identified": True,
-            "draws": tuple(map(_short, draws)) or None,
+            "draws": tuple(map(_rounded, draws)) or None,
             "source": source,
         }
 
@@ -175,7 +179,7 @@ class Params(Strict):
         )
 
     def believed(self) -> "Params":
-        """A copy whose ranges hold only what is likely of this rig, with no margin for training."""
+        """A copy whose ranges are the fitted intervals, without the margin for training."""
         ranges = {name: p.likely or (p.value, p.value) for name, p in self.parameters.items()}
         return self.replacing({name: {"range": each} for name, each in ranges.items()})
 
@@ -198,7 +202,7 @@ class Params(Strict):
             value = params[name] if low <= params[name] <= high else (low + high) / 2
             change = {"value": value, "range": (low, high), "source": "set by hand"}
             params = params.replacing({name: {**change, **UNFITTED, "identified": False}})
-            _doubt_implausible(params.parameters[name], (low, high), name)
+            _warn_if_implausible(params.parameters[name], (low, high), name)
         return params
 
     def described(self, identified: Collection[str] | None = None) -> dict[str, dict[str, Any]]:
@@ -230,7 +234,7 @@ def reference(path: Path) -> Params:
 
 
 def checked(content: Any, reference: Params, origin: object) -> Params:
-    """The params that a file, a policy or a bag holds, made whole if they are old."""
+    """Validate the params from a file, policy or bag, and add any entries that are newer."""
     check_format(content, FORMAT, "params", origin)
     params = validated(Params, content, origin)
     if params.rig != reference.rig:
@@ -240,7 +244,7 @@ def checked(content: Any, reference: Params, origin: object) -> Params:
     # One order, whatever the file's, so that a seed always means the same draws.
     whole = {}
     for name, known in reference.parameters.items():
-        entry = params.parameters.get(name) or _stand_in(name, known, origin)
+        entry = params.parameters.get(name) or _default_entry(name, known, origin)
         whole[name] = _checked_entry(entry, known, f"{origin}: {name}")
     if new := [n for n in whole if n not in params.parameters and whole[n].if_absent == "shipped"]:
         notify(f"{origin} is older than the parameter {', '.join(new)}; taking the shipped values")
@@ -252,27 +256,28 @@ def checked(content: Any, reference: Params, origin: object) -> Params:
 
 
 def _other_links(params: Params, reference: Params) -> str | None:
-    """Evidence of another model in masses, centres and limits, which is all that some files hold.
+    """A sign of another model in masses, centres or limits, for files that hold no joints.
 
-    A value alone is none, since a fit moves it. What is plausible came from the model, and stays.
+    A changed value is not enough, since a fit moves it. The plausible limits come from the model
+    and do not move, so they must differ too.
     """
-    fields, unlike = ["body/*", "joint/*/range/*"], UNLIKE
+    fields, tolerance = ["body/*", "joint/*/range/*"], LINK_TOLERANCE
     if params.robot and reference.robot:
-        fields, unlike = ["body/*"], UNLIKE_WITH_SAME_JOINTS
+        fields, tolerance = ["body/*"], LINK_TOLERANCE_WITH_SAME_JOINTS
     for name, here in reference.parameters.items():
         if not any(fnmatchcase(here.mjcf or "", field) for field in fields):
             continue
         there, bounds = params.parameters[name], (params.plausible(name), reference.plausible(name))
         # The range gives a scale to a value near 0.
         scale = max(abs(there.value), abs(here.value), 2 * np.ptp(here.range))
-        is_far = abs(there.value - here.value) > unlike * scale
+        is_far = abs(there.value - here.value) > tolerance * scale
         change = np.abs(np.subtract(*bounds)).max() / np.abs(bounds).max()
-        if is_far and change > (unlike if there.interval else 1e-3):
+        if is_far and change > (tolerance if there.interval else 1e-3):
             return f"{name} is {there.value:g} {here.unit} there, and {here.value:g} here"
     return None
 
 
-def _short(number: float) -> float:
+def _rounded(number: float) -> float:
     return float(f"{number:.4g}")
 
 
@@ -293,8 +298,8 @@ def _widened(limits: tuple[float, float], factor: float) -> tuple[float, float]:
     return min(low * factor, low / factor), max(high * factor, high / factor)
 
 
-def _stand_in(name: str, known: Parameter, origin: object) -> Parameter:
-    """What a file that lacks this entry takes. Lacking an entry that is not new, it is damaged."""
+def _default_entry(name: str, known: Parameter, origin: object) -> Parameter:
+    """The entry for a file that lacks one. Only entries with `if_absent` may be missing."""
     if (value := known.if_absent) is None:
         raise UserError(f"{origin}: parameter {name} is missing")
     if value == "shipped":
@@ -308,10 +313,10 @@ def _stand_in(name: str, known: Parameter, origin: object) -> Parameter:
 def _checked_entry(entry: Parameter, known: Parameter, subject: str) -> Parameter:
     if entry.unit != known.unit:
         raise UserError(f"{subject} must be in {known.unit}, not {entry.unit}")
-    inherited = {field: getattr(known, field) for field in OF_THE_RIG}
+    inherited = {field: getattr(known, field) for field in RIG_ONLY_FIELDS}
     entry = entry.model_copy(update={**inherited, "plausible": entry.plausible or known.plausible})
     _refuse_impossible(entry, subject)
-    _doubt_implausible(entry, [entry.value], subject)
+    _warn_if_implausible(entry, [entry.value], subject)
     if entry.interval and not entry.likely:
         notify(
             f"{subject} of {entry.value:g} lies outside its fitted interval "
@@ -330,7 +335,7 @@ def _refuse_impossible(entry: Parameter, subject: str) -> None:
         )
 
 
-def _doubt_implausible(entry: Parameter, values: Iterable[float], subject: str) -> None:
+def _warn_if_implausible(entry: Parameter, values: Iterable[float], subject: str) -> None:
     assert entry.plausible
     low, high = entry.plausible
     for value in values:

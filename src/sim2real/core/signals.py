@@ -26,5 +26,5 @@ def select(signals: Mapping[str, Array], rows: Array | slice) -> Signals:
 
 
 def gather(samples: Sequence[Mapping[str, Any]]) -> Signals:
-    """Samples as signals, or several sets of signals stacked along a new first axis."""
+    """Stack samples into signals, or several sets of signals along a new first axis."""
     return {name: np.array([sample[name] for sample in samples]) for name in samples[0]}

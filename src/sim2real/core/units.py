@@ -18,8 +18,8 @@ SPELLINGS = {
     **{"rads": "rad", "millis": "ms", "micros": "us", "nanos": "ns", '"': "inch"},
     **{"kmh": "km/hour", "kmph": "km/hour", "hz": "Hz", "khz": "kHz", "nm": "N*m", "mnm": "mN*m"},
 }
-UNCLEAR = {"grad", "mil"}  # a degree in German or a gradian; any of three things
-LOST_SIGNS = "°μ2"  # what a unit holds that is not ASCII, and so is lost if not saved as UTF-8
+AMBIGUOUS = {"grad", "mil"}  # a degree in German or a gradian; any of three things
+LOST_SIGNS = "°μ2"  # non-ASCII signs in units, which are lost from a file that is not Unicode
 LONGEST = 40  # characters
 MOST_TERMS = 4
 TERM = re.compile(
@@ -38,17 +38,17 @@ def factor(spelling: str, unit: str) -> float | None:
     if spelling == unit:
         return 1.0
     size, kind = _in_base_units(unit) or (1.0, None)
-    for reading in _readings(spelling):
-        if (found := _in_base_units(reading)) and found[1] == kind and found[0]:
+    for expression in _interpretations(spelling):
+        if (found := _in_base_units(expression)) and found[1] == kind and found[0]:
             return float(f"{found[0] / size:.15g}")  # so that a millisecond is exactly 0.001
     return None
 
 
 def is_unit(spelling: str) -> bool:
-    return any(_in_base_units(reading) for reading in _readings(spelling))
+    return any(_in_base_units(expression) for expression in _interpretations(spelling))
 
 
-def _readings(spelling: str) -> Iterator[str]:
+def _interpretations(spelling: str) -> Iterator[str]:
     """The expressions for pint that `spelling` might stand for, the likeliest first."""
     text = unicodedata.normalize("NFKC", spelling.replace("˚", "°")).replace("−", "-")
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=Per)(?=S)|(?<=[a-z]{3})(?=S)", " ", text)
@@ -63,15 +63,15 @@ def _readings(spelling: str) -> Iterator[str]:
             restored = restored.replace("\ufffd", each, 1)
         terms = list(TERM.finditer(restored))
         if 0 < len(terms) <= MOST_TERMS and "".join(term[0] for term in terms) == restored:
-            choices = [_term_readings(term, first=term is terms[0]) for term in terms]
+            choices = [_term_meanings(term, first=term is terms[0]) for term in terms]
             yield from (sign + "".join(chosen) for chosen in product(*choices))
 
 
-def _term_readings(term: re.Match[str], first: bool) -> list[str]:
+def _term_meanings(term: re.Match[str], first: bool) -> list[str]:
     if term["number"]:
         return [f"{'/' if term['over'] else '*'}{float(term['number'])}"]
     word, power = term["word"], int(term["power"] or 1)
-    if word in UNCLEAR:
+    if word in AMBIGUOUS:
         return []
     # Volts, newtons and amperes are capitals.
     names = [SPELLINGS.get(word, word), re.sub(r"^([mkμu]?)([vna])$", _capital, word)]

@@ -11,7 +11,7 @@ from sim2real.rig.topics import stamp_of
 
 
 def read_pictures(recording: Recording) -> Iterator[tuple[int, Array]]:
-    """Each whole one in grey, with the stamp (ns) of its arrival."""
+    """Each undamaged picture of a recording, in grey, with the stamp (ns) of its arrival."""
     topic = recording.rig.topics.pictures
     for record in read_records(recording.path, []):
         if record.topic.endswith(topic.name) and record.type == topic.type:

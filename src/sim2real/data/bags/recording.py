@@ -27,7 +27,7 @@ SIMULATED = ("simulating", "simulated")
 
 @dataclass(frozen=True)
 class Series:
-    """One topic's messages."""
+    """One topic's messages, as an array for each signal."""
 
     stamps: Array  # ns, in order
     signals: Signals
@@ -47,6 +47,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Recording:
+    """A bag or a log of one rig. `recording[topic]` is that topic's `Series`."""
+
     path: Path
     rig: Rig
     series: dict[str, Series]
@@ -72,12 +74,17 @@ class Recording:
         return self.details("policy").get("on_board")
 
     def details(self, word: str) -> dict[str, Any]:
-        """Those of the last event with this word; empty if there was none."""
+        """The details of the last event with this word; empty if there was none."""
         return next((event.details for event in self.events[::-1] if event.word == word), {})
 
 
 def read_recording(path: Path, rig: Rig | None = None) -> Recording:
-    """Read the topics of `rig`, or of whichever rig the bag is of."""
+    """Read a bag that sim2real or `ros2 bag record` made.
+
+    Args:
+        path: The bag's folder, or one of its files.
+        rig: The rig that made it. By default, whichever installed rig has its topics.
+    """
     rigs = [rig] if rig else [find_rig(name) for name in rig_names()]
     known = {
         topic.name: topic for each in rigs for topic in (*each.topics.all, *each.topics.added_later)

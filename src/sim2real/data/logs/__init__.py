@@ -1,1 +1,1 @@
-"""One way from the logs that people save to named signals in SI."""
+"""Reads other programs' logs into named signals in SI units."""

@@ -16,7 +16,7 @@ from sim2real.core.signals import Array
 Cell = str | float
 BLANKS = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "null", "none", ".nan"}
 DATE = "date"  # stands for the unit of a date or a time of day, which is read as seconds
-MOST_UNITS = 20  # different ones in a column, beyond which they are only damage
+MOST_UNITS = 20  # different units in one column; any more are taken for damaged cells
 NUMBER = re.compile(
     r"(?P<sign>[-+]?)(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)"
     r"(?P<exponent>[eE][-+]?\d+)? ?(?P<unit>(?<![.,])(?![eE]$)(?:[^\W\d_]|[%°\"\ufffd])\S{0,11})?"
@@ -32,11 +32,11 @@ class Number(NamedTuple):
     value: float
     unit: str = ""
     decimal: str = ""  # the decimal mark, if the cell shows which it is
-    unclear: str = ""  # the mark of a cell such as 1,016, which `value` takes as decimal
+    ambiguous: str = ""  # the mark in a cell such as 1,016, which `value` reads as a decimal
 
 
 def parse(cell: Cell) -> Number | None:
-    """NaN for a blank, and None for text."""
+    """The number in a cell. Its value is NaN for a blank, and the result is None for text."""
     if not isinstance(cell, str):
         return Number(cell)
     cell = cell.strip()
@@ -64,21 +64,21 @@ def is_number(cell: Cell) -> bool:
 def _written_number(match: re.Match[str]) -> Number | None:
     digits = match["digits"].replace(" ", "").replace("'", "")
     marks = [character for character in digits if character in ".,"]
-    decimal, unclear = "".join(marks[-1:]), ""
+    decimal, ambiguous = "".join(marks[-1:]), ""
     if grouped := GROUPED.fullmatch(digits):
         if len(marks) > 1:
             digits, decimal = digits.replace(grouped[1], ""), "," if grouped[1] == "." else "."
         elif not match["exponent"]:
-            decimal, unclear = "", decimal
+            decimal, ambiguous = "", decimal
     try:
         value = float(match["sign"] + digits.replace(",", ".") + (match["exponent"] or ""))
     except ValueError:
         return None
-    return Number(value, match["unit"] or "", decimal, unclear)
+    return Number(value, match["unit"] or "", decimal, ambiguous)
 
 
 def _date(text: str) -> Number | None:
-    """Only an ISO date says which number is the month. Of any other, the time of day is enough."""
+    """Seconds. Only an ISO date shows which part is the month, so others give the time of day."""
     if text[4:5] == "-":
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
@@ -93,11 +93,11 @@ def _date(text: str) -> Number | None:
 
 
 class Cells:
-    """Gathers one column. How `1,016` reads, and the unit of its cells, show only at the end."""
+    """Collects one column, since its unit and the meaning of `1,016` depend on all its cells."""
 
     def __init__(self) -> None:
         self.decimals: set[str] = set()
-        self.unclear: dict[str, array[int]] = defaultdict(lambda: array("q"))  # rows, by mark
+        self.ambiguous: dict[str, array[int]] = defaultdict(lambda: array("q"))  # rows, by mark
         self.unreadable = array("q")  # rows
         self.first_text: dict[str | None, tuple[int, str]] = {}  # by unit; None for no number
         self._with_unit: dict[str, array[int]] = defaultdict(lambda: array("q"))
@@ -112,8 +112,8 @@ class Cells:
             return
         self.values.append(number.value)
         self.decimals.add(number.decimal)
-        if number.unclear:
-            self.unclear[number.unclear].append(row)
+        if number.ambiguous:
+            self.ambiguous[number.ambiguous].append(row)
         if number.unit:
             self.first_text.setdefault(number.unit, (row, str(cell).strip()))
             self._with_unit[number.unit].append(row)
@@ -132,10 +132,10 @@ class Cells:
             return True
         if mark == "." or (mark in in_table and other not in in_table):
             return False
-        # Whole numbers throughout: hundreds beside such cells are on their way to thousands.
+        # The other cells are whole numbers. If they reach the hundreds, the mark is for thousands.
         return (
             True
-            if np.nanmax(np.abs(np.delete(self.values, self.unclear[mark])), initial=0) >= 100
+            if np.nanmax(np.abs(np.delete(self.values, self.ambiguous[mark])), initial=0) >= 100
             else None
         )
 
@@ -143,7 +143,7 @@ class Cells:
         """The values, and the unit that most cells name. Cells that differ become unreadable."""
         values = np.array(self.values)
         for mark in grouping:
-            values[self.unclear[mark]] = np.round(1000 * values[self.unclear[mark]])
+            values[self.ambiguous[mark]] = np.round(1000 * values[self.ambiguous[mark]])
         unit = max(self._with_unit, key=lambda each: len(self._with_unit[each]), default="")
         if unit and 2 * len(self._with_unit[unit]) <= np.count_nonzero(np.nan_to_num(values)):
             unit = ""

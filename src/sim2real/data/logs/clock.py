@@ -1,4 +1,4 @@
-"""Repairs a log's clock where there is one right way to, and refuses it where there is not."""
+"""Repairs a log's timestamps where the repair is unambiguous, and refuses the log otherwise."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,12 +14,12 @@ from sim2real.data.logs.table import FEWEST_ROWS
 SHORTEST_TICK, USUAL_TICK, LONGEST_TICK = 1e-5, 0.01, 1.0  # s
 SLOW_TICK = 0.24  # s; rows so far apart may be those of a fast log in ms
 LONGEST_LOG = 1e8  # s, which a bag's stamps can still hold
-JUMBLE = 5  # ticks by which rows may arrive out of order
+OUT_OF_ORDER = 5  # ticks by which rows may arrive out of order
 PAUSE = 25  # ticks
-SHUFFLED = 0.2  # of steps that go back, beyond which rows were sorted by something else
+SHUFFLED = 0.2  # if this fraction of steps goes back, the rows were sorted by another column
 COUNTER_BITS = (16, 24, 31, 32)
 COUNTER_UNITS = (1e-6, 1e-3)  # s
-DIALS = (3600.0, 43200.0, 86400.0)  # s, of clocks that show minutes, 12 hours and 24
+CLOCK_PERIODS = (3600.0, 43200.0, 86400.0)  # s, of clocks that show minutes, 12 hours and 24
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,16 @@ class Timeline:
 def repair_clock(
     origin: str, place: str, lines: Array, values: Array, scale: Scale, part: int | None
 ) -> Timeline:
-    """`lines` say where each value stands in the file, in which a row is called a `place`."""
+    """Drop outliers, unwrap counters, choose one run, and sort by time.
+
+    Args:
+        origin: The file's name, for messages.
+        place: What messages call a row, such as "line".
+        lines: Each row's number in the file.
+        values: The time column, as it was logged.
+        scale: Its unit.
+        part: Which run to take, from 1, if the clock restarts.
+    """
     rows, warnings = np.flatnonzero(np.isfinite(values)), []
     if len(rows) < FEWEST_ROWS:
         return Timeline(rows, values[rows] * scale.factor, [])
@@ -40,20 +49,20 @@ def repair_clock(
     if abs(values[rows[0]] * scale.factor) > LONGEST_LOG:  # a date, which floats hold to 0.2 µs
         seconds = np.round(seconds, 6)
 
-    strays = _strays(seconds)
-    if strays.any():
+    outliers = _outliers(seconds)
+    if outliers.any():
         warnings.append(
-            f"{origin}: left out {strays.sum()} row(s) whose time is far from their neighbours', "
-            f"the first at {place} {lines[rows[strays]][0]}"
+            f"{origin}: left out {outliers.sum()} row(s) whose time is far from their neighbours', "
+            f"the first at {place} {lines[rows[outliers]][0]}"
         )
-        rows, seconds = rows[~strays], seconds[~strays]
+        rows, seconds = rows[~outliers], seconds[~outliers]
     seconds = _unwrapped(seconds, scale)
     steps = np.diff(seconds)
     if (steps < 0).sum() > (1 - SHUFFLED) * np.count_nonzero(steps):  # the newest row first
         rows, seconds, steps = rows[::-1], seconds[::-1], -steps[::-1]
 
     shuffled = (steps < 0).mean() > SHUFFLED
-    restarts = np.flatnonzero((steps < -JUMBLE * _tick(seconds)) & ~shuffled) + 1
+    restarts = np.flatnonzero((steps < -OUT_OF_ORDER * _tick(seconds)) & ~shuffled) + 1
     kept = _choose_part(origin, place, lines[rows], [0, *restarts, len(rows)], part, warnings)
     rows, seconds = rows[kept], seconds[kept]
     if (back := np.flatnonzero(np.diff(seconds) < 0)).size:
@@ -65,8 +74,10 @@ def repair_clock(
     return Timeline(rows[order], seconds[order] - seconds[order[0]], warnings)
 
 
-def check_pace(origin: str, place: str, lines: Array, seconds: Array, scale: Scale) -> list[str]:
-    """Refuse times, in order and all different, that no robot's log has. Warn of pauses."""
+def check_sample_rate(
+    origin: str, place: str, lines: Array, seconds: Array, scale: Scale
+) -> list[str]:
+    """Refuse a sample rate that no robot has, and warn of pauses. `seconds` increase."""
     steps, tick = np.diff(seconds), _tick(seconds)
     if scale.source != FLAG and not SHORTEST_TICK < tick < LONGEST_TICK:
         ticks = {
@@ -99,20 +110,20 @@ def _tick(seconds: Array) -> float:
     return float(np.median(usual)) if len(usual) else 0.0
 
 
-def _strays(seconds: Array) -> Array:
-    """Single times that lie far from two neighbours which agree, as when a digit is lost."""
+def _outliers(seconds: Array) -> Array:
+    """Single times that are far from two agreeing neighbours, as when a digit is lost."""
     near = PAUSE * _tick(seconds)
     far = np.abs(np.diff(seconds)) > near
-    strays = np.zeros(len(seconds), bool)
-    strays[1:-1] = far[:-1] & far[1:] & (np.abs(seconds[2:] - seconds[:-2]) <= near)
-    return strays if strays.mean() < SHUFFLED / 4 else np.zeros_like(strays)
+    outliers = np.zeros(len(seconds), bool)
+    outliers[1:-1] = far[:-1] & far[1:] & (np.abs(seconds[2:] - seconds[:-2]) <= near)
+    return outliers if outliers.mean() < SHUFFLED / 4 else np.zeros_like(outliers)
 
 
 def _unwrapped(seconds: Array, scale: Scale) -> Array:
     """A counter has wrapped if adding its period turns a step back into an ordinary one."""
     steps, tick = np.diff(seconds), _tick(seconds)
     units = {*COUNTER_UNITS, abs(scale.factor)}
-    periods = sorted({*DIALS, *(2**bits * unit for bits in COUNTER_BITS for unit in units)})
+    periods = sorted({*CLOCK_PERIODS, *(2**bits * unit for bits in COUNTER_BITS for unit in units)})
     for period in periods:
         ordinary = max(PAUSE * tick, min(period / 400, 10))
         wraps = (steps < 0) & (steps + period > 0) & (steps + period < ordinary)

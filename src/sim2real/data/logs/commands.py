@@ -3,12 +3,12 @@
 import numpy as np
 
 from sim2real.core.signals import Array, Signals
-from sim2real.data.logs.table import FEWEST_ROWS, carried_on
+from sim2real.data.logs.table import FEWEST_ROWS, forward_filled
 from sim2real.rig.columns import Column, LogFormat
 
 
 def complete_commands(columns: Signals, log_format: LogFormat, origin: str) -> list[str]:
-    """Each is taken to be one to rest. Changes `columns`, and returns the warnings."""
+    """Fill `columns` in place with commands to rest. Returns the warnings."""
     commands = [column for column in log_format.columns if column.is_command]
     if not any(column.name in columns for column in commands):
         return []
@@ -32,9 +32,9 @@ def complete_commands(columns: Signals, log_format: LogFormat, origin: str) -> l
 
 
 def _at_rest(command: Column, columns: Signals) -> tuple[Array, str]:
-    """Its values, and their description."""
+    """The values of a command to rest, and their description for a warning."""
     if command.target_of in columns:
-        return carried_on(columns[command.target_of]), "the joint's own position"
+        return forward_filled(columns[command.target_of]), "the joint's own position"
     if command.target_of:
         sent = columns[command.name]
         return np.full_like(sent, sent[np.isfinite(sent).argmax()]), "the same as the first"

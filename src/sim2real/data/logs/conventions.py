@@ -10,13 +10,13 @@ from sim2real.core.events import Event
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import factor
 from sim2real.data.bags.recording import Recording, Series
-from sim2real.data.logs.scales import USUAL_UNITS, Stated
+from sim2real.data.logs.scales import USUAL_UNITS, StatedScale
 from sim2real.rig.columns import LogFormat
 from sim2real.rig.conventions import Conversion, conventions_of
 from sim2real.rig.specs.recording import RecordingSpec
 
 Conversions = Mapping[str, Conversion]
-WORD = "conventions"  # of the event that holds those under which a bag was made
+EVENT = "conventions"  # the event that records the conventions under which a bag was made
 LARGEST_COUNT = 0.01  # rad or m; a smaller scale is an encoder's count, and no gear ratio
 
 
@@ -32,7 +32,7 @@ def signal_columns(rig: RecordingSpec, log_format: LogFormat) -> dict[str, str]:
 
 
 def split_conversions(rig: RecordingSpec, log_format: LogFormat) -> tuple[Conversions, Conversions]:
-    """Those of columns, and those of signals that the format first has to work out."""
+    """The conversions of logged columns, and those of signals that the format derives."""
     conversions, signals = conventions_of(rig).conversions(rig), signal_columns(rig, log_format)
     is_command = {column.name: column.is_command for column in log_format.columns}
     columns = {(signal, is_command[column]): column for column, signal in signals.items()}
@@ -45,8 +45,8 @@ def split_conversions(rig: RecordingSpec, log_format: LogFormat) -> tuple[Conver
     return of_columns, {name: each for name, each in conversions.items() if name not in done}
 
 
-def remainder(conversion: Conversion, stated: Stated, unit: str) -> Conversion:
-    """What is left of `conversion` for a signal in `unit`, once what its log states is applied."""
+def remainder(conversion: Conversion, stated: StatedScale, unit: str) -> Conversion:
+    """The part of `conversion` that is still needed after the log's own unit and zero."""
     size, own = abs(conversion.scale), stated.factor or 1
     is_done = stated.is_final or (stated.factor is not None and _is_unit(size, own, unit))
     scale = math.copysign(1 if is_done else size, conversion.scale if own > 0 else 1)
@@ -63,7 +63,7 @@ def _is_unit(size: float, stated: float, unit: str) -> bool:
 
 
 def converted(signals: Signals, now: Conversions, then: Conversions) -> Signals:
-    """Signals that were converted by `then`, as `now` converts them."""
+    """Undo the conversions `then`, and apply the conversions `now`."""
     robots = dict(signals)
     for name, (source, scale, zero) in then.items():
         if name in signals:
@@ -83,16 +83,16 @@ def sent_earlier(seconds: Array, commands: Signals, by: float) -> Signals:
 
 
 def conventions_event(rig: RecordingSpec) -> Event:
-    """For an imported bag."""
+    """The event that records the rig's present conventions in an imported bag."""
     conventions = conventions_of(rig)
     conversions = {name: list(each) for name, each in conventions.conversions(rig).items()}
     details = {"conversions": conversions, "commands_late": conventions.commands_late}
-    return Event("import", WORD, details)
+    return Event("import", EVENT, details)
 
 
 def under_present_conventions(run: Recording) -> Recording:
     """One run of a real robot's bag, as if it had been made under the rig's present conventions."""
-    rig, topics, stored = run.rig, run.rig.topics, run.details(WORD)
+    rig, topics, stored = run.rig, run.rig.topics, run.details(EVENT)
     now = conventions_of(rig).conversions(rig)
     then = {name: Conversion(*each) for name, each in stored.get("conversions", {}).items()}
     units = {name: each.unit for name, each in rig.commands.items()}
@@ -100,7 +100,7 @@ def under_present_conventions(run: Recording) -> Recording:
     for name, stated in run.details("imported").get("stated", {}).items():
         for each in now, then:
             if name in each.keys() & units.keys():
-                each[name] = remainder(each[name], Stated(*stated), units[name])
+                each[name] = remainder(each[name], StatedScale(*stated), units[name])
     late = 0.0
     if any(event.word == "imported" for event in run.events):
         late = conventions_of(rig).commands_late - stored.get("commands_late", 0)

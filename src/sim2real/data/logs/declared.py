@@ -39,7 +39,7 @@ def log_format_of(rig: PhysicsSpec) -> LogFormat:
 
 
 def _logged(rig: PhysicsSpec) -> list[str]:
-    """A joint's other readings, such as its task's target, are not the robot's to log."""
+    """The sensors that a log may hold. A joint's task goal, for example, is not one."""
     joints = {name.removesuffix(POSITION) for name in rig.sensors if name.endswith(POSITION)}
     return [
         name
@@ -50,7 +50,7 @@ def _logged(rig: PhysicsSpec) -> list[str]:
 
 
 def _travels(rig: PhysicsSpec) -> dict[str, tuple[float, float]]:
-    """By the source of a sensor that would read that joint."""
+    """The range of each limited joint, by `JOINT.position`."""
     spec = rig.spec(Scenario())
     spec.compiler.discardvisual = True  # meshes are slow to read
     model = compiled(spec, rig.model_file)
@@ -86,7 +86,7 @@ def _reading(rig: PhysicsSpec, name: str, travels: dict[str, tuple[float, float]
 
 
 def _position_of(rig: PhysicsSpec, name: str) -> str | None:
-    """The reading of which the reading `name` is the speed, if it is one."""
+    """If the reading `name` is a speed, the reading of the matching position."""
     sensor, position = rig.sensors[name], name.removesuffix(VELOCITY) + POSITION
     if not name.endswith(VELOCITY):
         source = sensor.source if isinstance(sensor.source, str) else ""

@@ -10,15 +10,15 @@ from sim2real.core.signals import Array
 from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.columns import Column
 
-SUDDEN = 5  # times the steps around it, which makes a step a jump
+SUDDEN = 5  # a step that is this many times those around it is a jump
 FAST = 0.05  # of the fastest plausible speed, below which no step is a jump
 SHORTEST_TICK = 0.02  # s; in less, noise alone may be fast
-BRIEF = 0.25  # s. A joint can rest for longer at any place that it can reach
+BRIEF = 0.25  # s. A joint that stays longer at a reachable position may really be there
 EDGE = 3  # rows at either end, where there is only one jump to go by
 
 
 def failed_reads(seconds: Array, values: Array, column: Column) -> Array:
-    """Whether each row is of one unchanging value, which the column jumps to and back from."""
+    """True in the rows that hold a constant which the column jumps to and back from."""
     failed = np.zeros(len(values), bool)
     if math.isinf(column.fastest) or len(values) < FEWEST_ROWS:
         return failed

@@ -1,4 +1,4 @@
-"""Makes whole rows, one for each time, of columns that have blanks."""
+"""Makes one complete row for each time, from columns that have blank cells."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,53 +10,53 @@ from sim2real.rig.columns import Column
 
 
 @dataclass(frozen=True)
-class WholeRows:
+class CompleteRows:
     rows: Array  # those that are kept
     columns: dict[str, Array]  # of those rows; a command is blank until its first
     blank: Array  # rows left out for a blank
     repeated: Array  # rows left out for repeating a time with other values
-    apart: list[str]  # columns that were logged on rows of their own
+    separate: list[str]  # columns that were logged on rows of their own
 
 
-def whole_rows(
+def complete_rows(
     seconds: Array, columns: Mapping[str, Array], declared: Mapping[str, Column], end: int
-) -> WholeRows:
-    """The rows are those of the first column that cannot be held. `seconds` are in order.
+) -> CompleteRows:
+    """Keep the rows in which the first column that cannot be held has a value.
 
-    From the row `end`, readings may be blank.
+    `seconds` are in order. From the row `end` on, readings may be blank.
     """
     columns = {name: _finite(values, declared[name]) for name, values in columns.items()}
     leader = next((name for name in columns if not declared[name].holds), None)
-    led = ~np.isnan(columns[leader]) if leader else np.ones(len(seconds), bool)
-    ahead = np.arange(len(seconds)) >= end
-    apart, touched = [], led.copy()
+    has_leader = ~np.isnan(columns[leader]) if leader else np.ones(len(seconds), bool)
+    is_future = np.arange(len(seconds)) >= end
+    separate, has_reading = [], has_leader.copy()
     for name, values in columns.items():
         known, column = ~np.isnan(values), declared[name]
         if column.is_command:
-            columns[name] = _in_force(seconds, values, led | ahead)
+            columns[name] = _in_force(seconds, values, has_leader | is_future)
         elif column.holds:
             columns[name] = _held(seconds, values, column.holds, column.nothing)
-        elif 2 * (known & led).sum() < led.sum() and (
-            4 * known.sum() > led.sum() or not (known & led).any()
+        elif 2 * (known & has_leader).sum() < has_leader.sum() and (
+            4 * known.sum() > has_leader.sum() or not (known & has_leader).any()
         ):
             columns[name] = _nearest(seconds, values)  # another topic, say
-            apart.append(name)
+            separate.append(name)
         else:
-            touched |= known
+            has_reading |= known
     table = np.column_stack(list(columns.values()))
     is_reading = [not declared[name].is_command for name in columns]
-    whole = ~np.isnan(table[:, is_reading]).any(axis=1) & led | ahead
+    whole = ~np.isnan(table[:, is_reading]).any(axis=1) & has_leader | is_future
     rows = np.flatnonzero(whole)
     again = np.diff(seconds[rows], prepend=-np.inf) == 0
     changes = np.nan_to_num(np.diff(table[rows], axis=0))
     differs = np.concatenate([[False], changes.any(axis=1)])
     kept = rows[~again]
-    return WholeRows(
+    return CompleteRows(
         kept,
         {name: values[kept] for name, values in columns.items()},
-        np.flatnonzero(touched & ~whole),
+        np.flatnonzero(has_reading & ~whole),
         rows[again & differs[: len(rows)]],
-        apart,
+        separate,
     )
 
 
@@ -74,9 +74,9 @@ def _finite(values: Array, column: Column) -> Array:
     return np.where(np.isinf(values), nothing, values)
 
 
-def _in_force(seconds: Array, commands: Array, led: Array) -> Array:
-    """A command on a row of its own counts from the nearest row of readings."""
-    known, rows = np.flatnonzero(~np.isnan(commands)), np.flatnonzero(led)
+def _in_force(seconds: Array, commands: Array, has_leader: Array) -> Array:
+    """The command in force at each row. One on a row of its own moves to the nearest reading."""
+    known, rows = np.flatnonzero(~np.isnan(commands)), np.flatnonzero(has_leader)
     halfway = np.append((seconds[rows[1:]] + seconds[rows[:-1]]) / 2, np.inf)[: len(rows)]
     newest = np.searchsorted(seconds[known], halfway, side="right")
     in_force = commands.copy()

@@ -1,4 +1,4 @@
-"""Takes a heading apart into the words of a name and a unit, however it is written."""
+"""Splits a column's heading into the words of a name and a unit, however it is written."""
 
 import re
 import unicodedata
@@ -49,21 +49,23 @@ INDEXED = re.compile(r"(position|velocity|effort)[\[._/]?(\d+)\]?$")
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One way to read a heading."""
+class HeadingParts:
+    """One way to split a heading."""
 
     name: Name
     unit: str
-    certain: bool  # whether `unit` stands where only a unit would, or is just the last words
+    certain: bool  # whether `unit` was in brackets, and not just the heading's last words
     shortened: bool  # whether a path before the name, such as a topic, was left out
 
 
 def name_of(text: str) -> Name:
+    """The sorted words of a name, with synonyms merged and filler words dropped."""
     words = [word.lower() for word in WORD.findall(text)]
     return tuple(sorted(SAME_WORDS.get(word, word) for word in words if word not in FILLERS))
 
 
-def is_of_commands(name: str) -> bool:
+def names_commands(name: str) -> bool:
+    """Whether the name of a topic or a list suggests commands, not readings."""
     words = (word.lower() for word in WORD.findall(name))
     return any({word, word.removesuffix("s")} & COMMAND_WORDS for word in words)
 
@@ -85,7 +87,7 @@ def joint_last(heading: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def readings(heading: str) -> tuple[Reading, ...]:
+def split_heading(heading: str) -> tuple[HeadingParts, ...]:
     """Every way to split `heading` into a path, a name and a unit; the longest names first."""
     text = heading[:LONGEST].replace("º", "°").replace("˚", "°")
     text = unicodedata.normalize("NFKC", text).strip()
@@ -99,9 +101,9 @@ def readings(heading: str) -> tuple[Reading, ...]:
     for start in starts:
         for name, rest in _splits(text[start:]):
             if not bracketed:
-                found.append(Reading(name, rest, False, start > 0))
+                found.append(HeadingParts(name, rest, False, start > 0))
             elif not rest:
-                found.append(Reading(name, bracketed[-1], True, start > 0))
+                found.append(HeadingParts(name, bracketed[-1], True, start > 0))
     return tuple(found)
 
 

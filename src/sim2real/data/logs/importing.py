@@ -24,7 +24,7 @@ from sim2real.data.logs.log import Log
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.reading import read_logs
-from sim2real.data.logs.scales import Stated
+from sim2real.data.logs.scales import StatedScale
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
 from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.conventions import Conventions, conventions_of
@@ -32,7 +32,7 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import SHIPPED, find_rig, rig_names
 from sim2real.rig.topics import ARMED, BOARD_TIME, NANOSECONDS
 
-FIGURE = re.compile(r" -?\d[\d.,]*")
+NUMBER = re.compile(r" -?\d[\d.,]*")
 BATCH = 500  # rows of one topic written at a time, so that topics stay roughly in step
 BETWEEN_EPISODES = 2.0  # s, in the one recording that holds them all
 
@@ -53,13 +53,13 @@ def import_log(rig: Rig, path: Path, out: Path, options: LogOptions | None = Non
 def read_runs(
     path: Path, rig: Rig | None = None, options: LogOptions | None = None
 ) -> list[Recording]:
-    """A rig's own bag, or any log as if it were imported. Each episode is a run."""
+    """Read a rig's own bag, or import any other log. Each episode is one recording."""
     options = options or LogOptions()
     if not path.exists() or _is_own_bag(path):
         runs = _episodes(read_recording(path, rig), options.episode)
         if runs[0].simulated:
             return runs
-        return [_with_sound_speeds(conventions.under_present_conventions(run)) for run in runs]
+        return [_with_checked_speeds(conventions.under_present_conventions(run)) for run in runs]
     rig = rig or _rig_of(path, options)
     logs = read_logs_of(rig, path, options)
     for line in logs[0].short_account():
@@ -70,7 +70,7 @@ def read_runs(
 def read_bag_or_log(
     path: Path, rig: Rig | None = None, options: LogOptions | None = None
 ) -> Recording:
-    """The longest of its runs."""
+    """As `read_runs`, but only the longest episode."""
     runs = read_runs(path, rig, options)
     if len(runs) == 1:
         return runs[0]
@@ -87,8 +87,8 @@ def read_logs_of(
     return read_logs(path, log_format, options, of_columns, is_unfinished)
 
 
-def _with_sound_speeds(run: Recording) -> Recording:
-    """A driver's speeds are no better for having been recorded by sim2real."""
+def _with_checked_speeds(run: Recording) -> Recording:
+    """Check a recorded driver's speeds against its positions, as for any other log."""
     topic, log_format = run.rig.topics.raw, log_format_of(run.rig)
     if topic not in run or not log_format.partial:
         return run
@@ -111,7 +111,7 @@ def _with_sound_speeds(run: Recording) -> Recording:
 
 
 def _is_own_bag(path: Path) -> bool:
-    """One with no joint states counts too, since the reader of a rig's bags says what it lacks."""
+    """A bag with no joint states counts too, as `read_recording` then says what it lacks."""
     if not is_bag(path) or dataset_root(path):
         return False
     topics = joint_state_topics(path, until="/raw")
@@ -122,7 +122,7 @@ def _is_own_bag(path: Path) -> bool:
 
 
 def _rig_of(path: Path, options: LogOptions) -> Rig:
-    """Joints that are only in the right number, with other names, tell of no rig."""
+    """The installed rig whose columns the log has. The mere number of joints is not enough."""
     for rig in map(find_rig, rig_names()):
         log_format = log_format_of(rig)
         if options.column.keys() <= {"time", *(column.name for column in log_format.columns)}:
@@ -134,7 +134,7 @@ def _rig_of(path: Path, options: LogOptions) -> Rig:
 
 
 def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
-    """Episodes follow each other, and an event says where each starts."""
+    """One recording with the episodes in sequence, and an event that lists their starts."""
     topics, start = rig.topics, 0.0
     raws, commands, starts = [], [], {}
     _, of_signals = conventions.split_conversions(rig, log_format_of(rig))
@@ -163,7 +163,7 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
     )
     names = conventions.signal_columns(rig, log_format_of(rig))
     stated = {names[name]: each.stated for name, each in logs[0].logged.items() if name in names}
-    if stated := {name: each for name, each in stated.items() if each != Stated()}:
+    if stated := {name: each for name, each in stated.items() if each != StatedScale()}:
         details["stated"] = stated
     events = [Event("import", "imported", details)]
     if is_simulated(path):
@@ -181,11 +181,11 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
 
 
 def _warnings_of(logs: Sequence[Log]) -> list[str]:
-    """A later episode's are left out if they differ from an earlier one's only in their figures."""
+    """All warnings, except those that repeat an earlier episode's with other numbers."""
     warnings: list[str] = []
     for log in logs:
-        told = {FIGURE.sub("", each) for each in warnings}
-        warnings += [w for w in dict.fromkeys(log.warnings) if FIGURE.sub("", w) not in told]
+        seen = {NUMBER.sub("", each) for each in warnings}
+        warnings += [w for w in dict.fromkeys(log.warnings) if NUMBER.sub("", w) not in seen]
     return warnings
 
 
@@ -202,7 +202,7 @@ def _joined(parts: Sequence[Signals]) -> Signals:
 
 
 def _episodes(recording: Recording, only: Sequence[int] = ()) -> list[Recording]:
-    """The first has the warnings of the whole."""
+    """Split a recording into its episodes. The first keeps all the warnings."""
     starts = recording.details("imported").get("episodes")
     if not starts:
         return [recording]

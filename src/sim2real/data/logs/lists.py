@@ -1,4 +1,4 @@
-"""Gives the rig's joints to the entries of lists that do not name them, as `data[0]` does not."""
+"""Assigns the entries of unnamed lists, such as `data[0]`, to the rig's joints."""
 
 import re
 from collections import defaultdict
@@ -10,34 +10,34 @@ import scipy
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.signals import Array
-from sim2real.data.logs.headings import JOINT_FIELD, field_named, field_of, is_of_commands
+from sim2real.data.logs.headings import JOINT_FIELD, field_named, field_of, names_commands
 from sim2real.data.logs.matching import Matcher
-from sim2real.data.logs.table import Table, carried_on
+from sim2real.data.logs.table import Table, forward_filled
 from sim2real.rig.columns import Column
 
 ENTRY = re.compile(r"(.+?)(?:\[(\d+)\]|[./](\d+))")
 COMMAND = "command"
-BETTER = 0.5  # of the distance between targets and positions, at which another order is believed
+BETTER = 0.5  # another order is taken if it cuts the error between targets and positions to this
 
 
 @dataclass
-class Placed:
+class Assignment:
     headings: dict[str, str] = field(default_factory=dict)  # by the name of a column
     warnings: list[str] = field(default_factory=list)
 
 
-def place_lists(table: Table, matcher: Matcher, order: Sequence[str]) -> Placed:
-    """`order` is the user's word. Without it, the rig's own order is taken, and is told of."""
+def assign_lists(table: Table, matcher: Matcher, order: Sequence[str]) -> Assignment:
+    """`order` is the `--joints` flag. Without it, the order is inferred, with a warning."""
     parts = (name.rpartition(".") for name in matcher.columns)
     joints = list(dict.fromkeys(joint for joint, _, kind in parts if kind == "position"))
     if not joints and order:
         raise UserError("--joints is for rigs whose logs are joint logs; use --column NAME=HEADING")
     if fault := unknown_name([each for each in order if each != "none"], joints, "joint"):
         raise UserError(f"--joints: {fault}")
-    placed = Placed(_renamed(table, matcher, order))
+    assigned = Assignment(_renamed(table, matcher, order))
     lists = _lists(table.headings)
     for kind in "position", "velocity", COMMAND:
-        found = matcher.quantities(table.headings) | placed.headings.keys()
+        found = matcher.quantities(table.headings) | assigned.headings.keys()
         names = (f"{joint}.{kind}" for joint in order or joints)
         free = [n for n in names if n.startswith("none.") or n in matcher.columns.keys() - found]
         columns = [matcher.columns[name] for name in free if name in matcher.columns]
@@ -47,8 +47,8 @@ def place_lists(table: Table, matcher: Matcher, order: Sequence[str]) -> Placed:
             suitable = [entries for entries in unnamed if len(entries) == len(order)]
         if suitable:
             entries = [each for group in sorted(suitable, key=len, reverse=True) for each in group]
-            _place(table, matcher, entries, free, bool(order), placed)
-    return placed
+            _assign(table, matcher, entries, free, bool(order), assigned)
+    return assigned
 
 
 def _renamed(table: Table, matcher: Matcher, order: Sequence[str]) -> dict[str, str]:
@@ -81,24 +81,24 @@ def _lists(headings: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _suits(name: str, kind: str, columns: Sequence[Column]) -> bool:
-    if not columns or is_of_commands(name) != (kind == COMMAND):
+    if not columns or names_commands(name) != (kind == COMMAND):
         return False
     named = field_named(name)
     return named in {field_of(column.unit) for column in columns} or (kind == COMMAND and not named)
 
 
-def _place(
+def _assign(
     table: Table,
     matcher: Matcher,
     entries: Sequence[str],
     names: Sequence[str],
     is_given: bool,
-    placed: Placed,
+    assigned: Assignment,
 ) -> None:
     pairs, reason = dict(zip(names, entries, strict=False)), "in the rig's own order"
     is_whole = len(entries) == len(names)
     if not is_given and len(entries) <= len(names):
-        distances = _distances(table, matcher, entries, names, placed.headings)
+        distances = _distances(table, matcher, entries, names, assigned.headings)
         if distances is not None:
             rows, best = scipy.optimize.linear_sum_assignment(distances)
             if not is_whole or distances[rows, best].sum() < BETTER * np.trace(distances):
@@ -110,10 +110,10 @@ def _place(
             f"{', '.join(names)}; name their joints in order with --joints A,B,… (none for one "
             "that is not the rig's), or in a bag leave topics out with --topic"
         )
-    placed.headings |= {name: entry for name, entry in pairs.items() if name in matcher.columns}
+    assigned.headings |= {name: entry for name, entry in pairs.items() if name in matcher.columns}
     if not is_given and len(names) > 1:
         joints = ",".join(name.rpartition(".")[0] for name in pairs)
-        placed.warnings.append(
+        assigned.warnings.append(
             f"{table.origin}: {entries[0]} to {entries[-1]} name no joints, so they are taken "
             f"{reason}, as if by --joints {joints}"
         )
@@ -124,15 +124,15 @@ def _distances(
     matcher: Matcher,
     entries: Sequence[str],
     names: Sequence[str],
-    placed: Mapping[str, str],
+    assigned: Mapping[str, str],
 ) -> Array | None:
     """How far each joint stays from each entry, entry × joint, if the entries are targets."""
     matched = {match.quantity: each for each in table.headings if (match := matcher.match(each))}
-    positions = [{**matched, **placed}.get(matcher.columns[n].target_of or "") for n in names]
+    positions = [{**matched, **assigned}.get(matcher.columns[n].target_of or "") for n in names]
     wanted = [table.headings.index(each) for each in (*entries, *positions) if each]
     if len(wanted) < len(entries) + len(names):
         return None
-    values = np.array([carried_on(column) for column in table.read(wanted).columns])
+    values = np.array([forward_filled(column) for column in table.read(wanted).columns])
     values = values[:, np.isfinite(values).all(axis=0)]
     if not values.size:
         return None

@@ -1,13 +1,13 @@
-"""A log that has been read, and the account of what was taken for what."""
+"""A log that has been read, with a record of which column was used for each quantity."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sim2real.core.signals import Array
-from sim2real.data.logs.doubts import Measured
 from sim2real.data.logs.scales import DATASET, FILE, FLAG, RIG
 from sim2real.data.logs.table import Grid
+from sim2real.data.logs.unit_checks import LoggedColumn
 
 REASONS = {
     FILE: "as the file says",
@@ -18,8 +18,8 @@ REASONS = {
 
 
 @dataclass(frozen=True)
-class Taken:
-    """What was taken for one quantity."""
+class Origin:
+    """The column, unit and zero that were used for one quantity."""
 
     column: str | None  # its heading; None if it was derived
     unit: str
@@ -38,19 +38,19 @@ class Taken:
 @dataclass(frozen=True)
 class Log:
     columns: dict[str, Array]  # in SI, with `time` in seconds from the first row
-    taken: dict[str, Taken]
+    taken: dict[str, Origin]
     unused: list[str]  # headings
     absent: list[str]  # quantities
     warnings: list[str]
     lines: Array  # of each row, in the file
     measured: int  # the rows that have readings, which in an unfinished log are not all
-    logged: dict[str, Measured]  # each column that was found, before it was unwrapped
+    logged: dict[str, LoggedColumn]  # each column that was found, before it was unwrapped
     notes: Sequence[str] = ()  # how the file was understood
     episode: int | None = None
     grid: Grid | None = None
 
     def account(self) -> list[str]:
-        """Lines that say what was taken for what."""
+        """Lines that say which column, unit and zero each quantity came from."""
         return self._lines([f"{name}: {taken}" for name, taken in self.taken.items()])
 
     def short_account(self) -> list[str]:

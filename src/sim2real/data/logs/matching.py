@@ -14,16 +14,16 @@ from sim2real.data.logs.headings import (
     CLOCK_UNITS,
     JOINT_FIELD,
     RECEIVED,
+    HeadingParts,
     Name,
-    Reading,
     field_named,
     field_of,
     is_count,
-    is_of_commands,
     is_percent,
     joint_last,
     name_of,
-    readings,
+    names_commands,
+    split_heading,
 )
 from sim2real.data.logs.table import Table
 from sim2real.rig.columns import Column, LogFormat
@@ -54,7 +54,7 @@ class Choice:
 
 
 class Matcher:
-    """Knows the names of `columns`, and those that the user has given with `--column`."""
+    """Matches headings to `columns`, by their names and by the user's `--column` flags."""
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class Matcher:
     def match(self, heading: str) -> Match | None:
         """The quantity that `heading` names, if any."""
         if heading not in self._matches:
-            if len(self._matches) > 10_000:  # a log's chatter need not be remembered
+            if len(self._matches) > 10_000:  # stray text lines would fill the cache
                 self._matches.clear()
             self._matches[heading] = self._match(heading)
         return self._matches[heading]
@@ -94,21 +94,21 @@ class Matcher:
     def _match(self, heading: str) -> Match | None:
         if heading in self.columns and heading != TIME.name:
             return Match(heading, (0, False, 0), "")
-        if (sent := JOINT_FIELD.fullmatch(heading)) and is_of_commands(sent["topic"] or ""):
+        if (sent := JOINT_FIELD.fullmatch(heading)) and names_commands(sent["topic"] or ""):
             return self._match_sent(sent["joint"], sent["field"])
         if TIME.name in self.columns:
             if heading == RECEIVED:
                 return Match(TIME.name, (2,), "")
             if (bare := heading.strip("#() ").lower().replace("µ", "μ")) in CLOCK_UNITS:
                 return Match(TIME.name, (0, 0, CLOCK_UNITS.index(bare) + len(CLOCK_NAMES)), bare)
-        for reading in readings(heading):
-            for column, order in self._names.get(reading.name, ()):
-                if match := self._match_as(column, order, reading):
+        for parts in split_heading(heading):
+            for column, order in self._names.get(parts.name, ()):
+                if match := self._match_as(column, order, parts):
                     return match
         return None
 
     def _match_sent(self, joint: str, field: str) -> Match | None:
-        """A topic of commands calls them position, velocity or effort, as readings are called."""
+        """A command topic names its fields position, velocity or effort, just as readings do."""
         position = self.match(f"{joint}.position")
         own = self.match(f"{joint}.command")
         for column in self.columns.values():
@@ -119,18 +119,18 @@ class Matcher:
                 return Match(column.name, (0, True, 0), "")
         return None
 
-    def _match_as(self, column: Column, order: int, reading: Reading) -> Match | None:
-        unit = reading.unit
-        fits = not unit or (not column.full_scale and _is_unit_of(column, reading))
+    def _match_as(self, column: Column, order: int, parts: HeadingParts) -> Match | None:
+        unit = parts.unit
+        fits = not unit or (not column.full_scale and _is_unit_of(column, parts))
         if not fits:
             for speed in self.columns.values():  # arm_rpm
-                if speed.rate_of == column.name and _is_unit_of(speed, reading):
-                    return Match(speed.name, (0, reading.shortened, len(self._names)), unit)
-            if not (reading.certain or is_count(unit) or is_percent(unit)):
+                if speed.rate_of == column.name and _is_unit_of(speed, parts):
+                    return Match(speed.name, (0, parts.shortened, len(self._names)), unit)
+            if not (parts.certain or is_count(unit) or is_percent(unit)):
                 return None
         if column.name == TIME.name:  # a board's clock names its unit more often than a host's
             return Match(column.name, (not fits, not unit, order), unit)
-        return Match(column.name, (not fits, reading.shortened, order), unit)
+        return Match(column.name, (not fits, parts.shortened, order), unit)
 
     def is_clock(self, heading: str) -> bool:
         match = self.match(heading)
@@ -138,13 +138,13 @@ class Matcher:
         return heading == self._given[TIME.name] if TIME.name in self._given else named
 
     def quantities(self, headings: Sequence[str]) -> set[str]:
-        """Those that `headings` seem to hold, by which a header is told from other rows."""
+        """The quantities that `headings` seem to hold. This tells a header from other rows."""
         found = {match.quantity for each in headings if (match := self.match(each))}
         found |= {name for name, heading in self._given.items() if heading in headings}
         return found | set(self._joints[: len(_joints(headings))])
 
     def is_header(self, headings: Sequence[str]) -> bool:
-        """Whether `headings` hold all that is needed, or a clock and a reading if that will do."""
+        """Whether `headings` hold every needed column, or enough for a `partial` format."""
         needed = {name for name, each in self.columns.items() if each.needed} - {TIME.name}
         found = self.quantities(headings)
         return needed <= found or (
@@ -152,16 +152,17 @@ class Matcher:
         )
 
     def has_other_joints(self, headings: Sequence[str]) -> bool:
-        """Whether `headings` are of more joints than the rig takes by order, or of a joint log."""
+        """Whether `headings` name joints that this rig cannot take as its own."""
         others = [at for at in _joints(headings).values() if not self.match(headings[at])]
         is_joint_log = any(heading.endswith(".command") for heading in headings)
         return bool(others) and (len(others) > len(self._joints) or is_joint_log)
 
-    def merit(self, headings: Sequence[str]) -> tuple[bool, int]:
-        """Sorts rows by how much they look like the header."""
+    def header_score(self, headings: Sequence[str]) -> tuple[bool, int]:
+        """A key that sorts rows by how much they look like the header."""
         return self.is_header(headings), len(self.quantities(headings))
 
     def choose(self, table: Table) -> Choice:
+        """Assign the table's columns to quantities, and refuse a table that is ambiguous."""
         chosen = {
             name: self._find_given(table, name, heading)
             for name, heading in self._given.items()
@@ -179,9 +180,9 @@ class Matcher:
         for name, ranked in candidates.items():
             best = [found for rank, found in ranked if rank == min(ranked)[0]]
             if len(best) > 1:
-                rivals = (f"{table.headings[at]} (column {at + 1})" for at, _ in best[:5])
+                tied = (f"{table.headings[at]} (column {at + 1})" for at, _ in best[:5])
                 raise UserError(
-                    f"{table.origin}: {' and '.join(rivals)} could both be {name}; "
+                    f"{table.origin}: {' and '.join(tied)} could both be {name}; "
                     f"choose with --column {name}=HEADING, or in a bag with --topic"
                 )
             chosen[name] = best[0]
@@ -189,26 +190,28 @@ class Matcher:
         clocks = [chosen.pop(TIME.name)] if TIME.name in chosen else clocks
         self._check_needed(table, chosen)
         in_order = {name: chosen[name] for name in self.columns if name in chosen}
-        return Choice(in_order, clocks, warnings + self._near_misses(table, chosen))
+        return Choice(in_order, clocks, warnings + self._unused_column_warnings(table, chosen))
 
     def _check_needed(self, table: Table, chosen: Mapping[str, Found]) -> None:
         taken = {found.position for found in chosen.values()}
         unknown = [
             heading
             for at, heading in enumerate(table.headings)
-            if at not in taken and not self.match(heading) and not self._is_about(heading, chosen)
+            if at not in taken
+            and not self.match(heading)
+            and not self._starts_with_any(heading, chosen)
         ]
         for name, column in self.columns.items():
             if not column.needed or name in chosen or name == TIME.name:
                 continue
             if not (self.partial and self.readings & chosen.keys()):
                 raise no_column(table, name)
-            if name not in self._given and (meant := _meant_for(name, unknown)):
+            if name not in self._given and (meant := _likely_heading(name, unknown)):
                 raise no_column(table, name, meant)
 
-    def _is_about(self, heading: str, quantities: Collection[str]) -> bool:
+    def _starts_with_any(self, heading: str, quantities: Collection[str]) -> bool:
         """Whether `heading` starts with the name of one of them, as `elbow_temperature` does."""
-        named = (self._names.get(reading.name) for reading in readings(heading))
+        named = (self._names.get(parts.name) for parts in split_heading(heading))
         return next((each[0][0].name in quantities for each in named if each), False)
 
     def _find_given(self, table: Table, name: str, heading: str) -> Found:
@@ -225,16 +228,16 @@ class Matcher:
         heading, column = table.headings[positions[0]], self.columns[name]
         if (match := self.match(heading)) and match.quantity == name:
             return Found(positions[0], match.unit)
-        for reading in reversed([each for each in readings(heading) if not each.shortened]):
-            unit = reading.unit
-            if reading.certain and not unit.isdecimal():
+        for parts in reversed([each for each in split_heading(heading) if not each.shortened]):
+            unit = parts.unit
+            if parts.certain and not unit.isdecimal():
                 return Found(positions[0], unit)
-            if is_count(unit) or is_percent(unit) or _is_unit_of(column, reading):
+            if is_count(unit) or is_percent(unit) or _is_unit_of(column, parts):
                 return Found(positions[0], unit)
         return Found(positions[0], "")
 
     def _add_joints(self, table: Table, chosen: dict[str, Found]) -> list[str]:
-        """Find joints that no heading names outright: by a word of the name, or else by order."""
+        """Find the joints that no heading names exactly: by one word, or else by their order."""
         taken = {found.position for found in chosen.values()}
         free = {name: at for name, at in _joints(table.headings).items() if at not in taken}
         missing = [name for name in self._joints if name not in chosen and name not in self._given]
@@ -265,16 +268,16 @@ class Matcher:
             f"order: {', '.join(taken_for)}; if that is wrong, use --column NAME=HEADING"
         ]
 
-    def _near_misses(self, table: Table, chosen: Mapping[str, Found]) -> list[str]:
-        """Warnings of headings that start with the name of a quantity for which none was found."""
+    def _unused_column_warnings(self, table: Table, chosen: Mapping[str, Found]) -> list[str]:
+        """Warn of each heading that starts like a missing quantity, but was not used."""
         taken, warnings = {found.position for found in chosen.values()}, []
         absent = self.columns.keys() - {*chosen, *self._given, TIME.name}
         for position, heading in enumerate(table.headings):
-            for reading in readings(heading) if position not in taken else ():
-                names = [each.name for each, _ in self._names.get(reading.name, ())]
-                if names and names[0] in absent and not reading.shortened:
+            for parts in split_heading(heading) if position not in taken else ():
+                names = [each.name for each, _ in self._names.get(parts.name, ())]
+                if names and names[0] in absent and not parts.shortened:
                     warnings.append(
-                        f"{table.origin}: {heading} is not used, as {reading.unit!r} is no unit "
+                        f"{table.origin}: {heading} is not used, as {parts.unit!r} is no unit "
                         f"of {names[0]}; to use it, give --column '{names[0]}={heading}' and "
                         f"--unit {names[0]}=UNIT"
                     )
@@ -283,22 +286,22 @@ class Matcher:
 
 
 def no_column(table: Table, name: str, meant: str = "") -> UserError:
-    cure = f"name it with --column {name}=HEADING"
+    advice = f"name it with --column {name}=HEADING"
     if name.endswith(".position") and _joints(table.headings):
-        cure += ", or give the rig's name for each of the log's joints with --joints A,B,…"
+        advice += ", or give the rig's name for each of the log's joints with --joints A,B,…"
     if meant:
-        cure += f". It may be {meant}; if it was not logged, say --column {name}={NO_COLUMN}"
-    return UserError(f"no column for {name}; {cure}. {listed(table)}")
+        advice += f". It may be {meant}; if it was not logged, say --column {name}={NO_COLUMN}"
+    return UserError(f"no column for {name}; {advice}. {listed(table)}")
 
 
-def _meant_for(name: str, headings: Sequence[str]) -> str | None:
-    """A heading that is `name` misspelt or with more words, or a joint that the rig lacks."""
+def _likely_heading(name: str, headings: Sequence[str]) -> str | None:
+    """A heading that may be meant as `name`: misspelt, longer, or of an unknown joint."""
     words = name_of(name)
     for heading in headings:
-        for reading in readings(heading):
-            is_close = len(reading.name) == len(words) and all(
-                word in reading.name
-                or (word.isalpha() and get_close_matches(word, reading.name, cutoff=0.75))
+        for parts in split_heading(heading):
+            is_close = len(parts.name) == len(words) and all(
+                word in parts.name
+                or (word.isalpha() and get_close_matches(word, parts.name, cutoff=0.75))
                 for word in words
             )
             if words and is_close:
@@ -311,17 +314,17 @@ def listed(table: Table) -> str:
     return f"{table.origin} has: {', '.join(each[:60] for each in table.headings[:LISTED])}"
 
 
-def _is_unit_of(column: Column, reading: Reading) -> bool:
+def _is_unit_of(column: Column, parts: HeadingParts) -> bool:
     # Among the last words of a heading, a number tells columns apart and is no scale.
-    plain = reading.certain or not re.search(r"(?<![a-zA-Z^*−-])(?<![sc]_)\d", reading.unit)
-    return bool(reading.unit) and plain and factor(reading.unit, column.unit) is not None
+    plain = parts.certain or not re.search(r"(?<![a-zA-Z^*−-])(?<![sc]_)\d", parts.unit)
+    return bool(parts.unit) and plain and factor(parts.unit, column.unit) is not None
 
 
 def _joints(headings: Sequence[str]) -> dict[str, int]:
     """The position of each joint's angle, by what stands before `position` in its heading."""
     joints = {}
     for at, heading in enumerate(headings):
-        if (match := JOINT_POSITION.fullmatch(joint_last(heading))) and not is_of_commands(
+        if (match := JOINT_POSITION.fullmatch(joint_last(heading))) and not names_commands(
             match[1]
         ):
             joints[match[1] + match[2]] = at

@@ -1,4 +1,4 @@
-"""What a user may say about a log, to settle what the file leaves open."""
+"""The user's options for reading a log, which settle what the file leaves open."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from sim2real.core.errors import UserError
-from sim2real.data.logs.scales import suited
+from sim2real.data.logs.scales import unit_for
 from sim2real.rig.columns import Column
 
 
 @dataclass(frozen=True)
 class LogOptions:
-    """Each but `tell` is the command line's flag of that name.
+    """How to read a log. Each field but `tell` is the command-line flag of that name.
 
     The mappings are by a column's name, in which a `*` stands for any text.
     """
@@ -29,32 +29,32 @@ class LogOptions:
     motors: str | None = None  # how a LeRobot dataset scales them
     max_relative_target: float | None = None  # with which one was recorded
     skip: Sequence[str] = ()  # stretches that a fit leaves out, as FROM:TO or LOG@FROM:TO
-    tell: Callable[[str], object] = lambda line: None  # hears what was taken for what
+    tell: Callable[[str], object] = lambda line: None  # receives which column was used for what
 
     def for_columns(self, columns: Sequence[Column]) -> Self:
-        """These options, with each name checked, and each `*` in one spelt out."""
+        """These options, with each name checked and each `*` expanded."""
         by_name = {column.name: column for column in columns}
         headings = {
             name: heading.replace("*", part) if part else heading
-            for name, part, heading in _spelt_out("column", self.column, list(by_name))
+            for name, part, heading in _expanded("column", self.column, list(by_name))
         }
         units = {}
-        for name, part, unit in _spelt_out("unit", self.unit, list(by_name)):
-            if meant := suited(by_name[name], unit) if part else unit:
+        for name, part, unit in _expanded("unit", self.unit, list(by_name)):
+            if meant := unit_for(by_name[name], unit) if part else unit:
                 units[name] = meant
         for name, unit in self.unit.items():
-            if "*" in name and not any(suited(column, unit) for column in columns):
+            if "*" in name and not any(unit_for(column, unit) for column in columns):
                 raise UserError(f"--unit: {unit!r} is no unit of any of {name}")
         can_move = [column.name for column in columns if column.name != "time"]
         zeros = {
             name: zero
-            for name, part, zero in _spelt_out("zero", self.zero, can_move)
+            for name, part, zero in _expanded("zero", self.zero, can_move)
             if not (part and (by_name[name].rate_of or by_name[name].is_command))
         }
         return replace(self, column=headings, unit=units, zero=zeros)
 
 
-def _spelt_out(
+def _expanded(
     option: str, given: Mapping[str, str], names: Sequence[str]
 ) -> Iterator[tuple[str, str, str]]:
     """Each name that is meant, what `*` stands for in it, and the value. Plain names come last."""

@@ -1,4 +1,4 @@
-"""From a file to named columns in SI: find the table, match columns, convert, repair, question."""
+"""From a file to named columns in SI: find the table, match its columns, convert and check."""
 
 import re
 from collections.abc import Mapping
@@ -11,22 +11,31 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals, select
 from sim2real.data.logs.commands import complete_commands
 from sim2real.data.logs.conventions import Conversions, remainder
-from sim2real.data.logs.doubts import Measured, unit_doubts, unit_warnings
 from sim2real.data.logs.formats import find_tables
 from sim2real.data.logs.headings import RECEIVED
-from sim2real.data.logs.lists import place_lists
-from sim2real.data.logs.log import REASONS, Log, Taken
+from sim2real.data.logs.lists import assign_lists
+from sim2real.data.logs.log import REASONS, Log, Origin
 from sim2real.data.logs.matching import TIME, Choice, Found, Matcher, listed, no_column
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.rows import Rows, in_order
-from sim2real.data.logs.scales import ASSUMED, DATASET, FILE, FLAG, RIG, Scale, Stated, find_scale
+from sim2real.data.logs.scales import (
+    ASSUMED,
+    DATASET,
+    FILE,
+    FLAG,
+    RIG,
+    Scale,
+    StatedScale,
+    find_scale,
+)
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
-from sim2real.data.logs.table import FEWEST_ROWS, Numbers, Table
+from sim2real.data.logs.table import FEWEST_ROWS, ParsedColumns, Table
 from sim2real.data.logs.turns import unwrapped
+from sim2real.data.logs.unit_checks import LoggedColumn, unit_errors, unit_warnings
 from sim2real.data.logs.zeros import check_zero, parse_zero
 from sim2real.rig.columns import Column, LogFormat
 
-TIMED = 0.9  # of each column's values, beside which a clock must have one
+TIMED = 0.9  # the fraction of each column's values that a usable clock must have a time for
 WHOLE_SECONDS = re.compile(r"(.*?)secs?", re.IGNORECASE)
 
 
@@ -37,7 +46,7 @@ def read_logs(
     conversions: Conversions | None = None,
     is_unfinished: bool = False,
 ) -> list[Log]:
-    """One for each episode of a dataset, or else just one.
+    """Read a file as one `Log`, or a dataset as one for each episode.
 
     Args:
         conversions: Those that the rig declares, by column.
@@ -49,7 +58,7 @@ def read_logs(
     matcher = Matcher.of(log_format, options.column)
     tables = find_tables(path, matcher, options)
     first = tables[0]  # all have the same headings
-    placed = place_lists(first, matcher, options.joints)
+    placed = assign_lists(first, matcher, options.joints)
     choice = Matcher.of(log_format, {**placed.headings, **options.column}).choose(first)
     choice.warnings.extend(placed.warnings)
     sources = {n: c.source for n, c in conversions.items() if not by_hand & {n, c.source}}
@@ -90,16 +99,18 @@ def _read_table(
         )
     rows = in_order(table, numbers.lines, clock, measured, options, is_unfinished, warnings)
     columns, wrong = _checked_columns(table, rows, log_format, warnings)
-    taken = {TIME.name: Taken(clock.heading, clock.scale.unit, clock.scale.source, "the first row")}
+    taken = {
+        TIME.name: Origin(clock.heading, clock.scale.unit, clock.scale.source, "the first row")
+    }
     for name, column in declared.items():
         if name in measured and name in columns:
             each = measured[name]
             assumed = f"{column.assumed_zero} (assumed)" if column.named_zeros else "as logged"
             zero = each.zero or assumed
-            taken[name] = Taken(each.heading, each.scale.unit, each.scale.source, zero)
+            taken[name] = Origin(each.heading, each.scale.unit, each.scale.source, zero)
         elif column.rate_of in columns and (column.lag is not None or name in wrong):
             columns[name] = derived_speed(rows.seconds, columns[column.rate_of], column.lag or 0)
-            taken[name] = Taken(None, column.unit, "derived", "as logged")
+            taken[name] = Origin(None, column.unit, "derived", "as logged")
     warnings += complete_commands(columns, log_format, table.origin)
     used = {*clock_positions, *(each.position for name, each in measured.items() if name in taken)}
     unused = [heading for at, heading in enumerate(table.headings) if at not in used]
@@ -121,7 +132,7 @@ def _read_table(
 def _checked_columns(
     table: Table, rows: Rows, log_format: LogFormat, warnings: list[str]
 ) -> tuple[Signals, set[str]]:
-    """The sound columns, unwrapped, and the names of the speeds that must be replaced."""
+    """The usable columns, unwrapped, and the names of the speeds that must be derived."""
     declared = {name: each.column for name, each in rows.columns.items()}
     is_measured = np.arange(len(rows.seconds)) < rows.measured
     columns = {
@@ -132,47 +143,51 @@ def _checked_columns(
     columns = {TIME.name: rows.seconds, **unwrapped(columns, declared, rezeroed)}
     if rows.measured < FEWEST_ROWS:
         return columns, set()
-    start, sound = rows.keeping(np.flatnonzero(is_measured)), select(columns, is_measured)
+    start, measured_part = rows.keeping(np.flatnonzero(is_measured)), select(columns, is_measured)
     faults = {
         name: fault
         for name, column in declared.items()
-        if column.rate_of in sound
-        and (fault := speed_fault(start.seconds, sound[column.rate_of], sound[name], column.unit))
+        if column.rate_of in measured_part
+        and (
+            fault := speed_fault(
+                start.seconds, measured_part[column.rate_of], measured_part[name], column.unit
+            )
+        )
     }
-    if doubts := unit_doubts(start.seconds, start.columns, sound, faults.keys()):
-        raise UserError(f"{table.origin}: " + ". Also, ".join(doubts))
+    if errors := unit_errors(start.seconds, start.columns, measured_part, faults.keys()):
+        raise UserError(f"{table.origin}: " + ". Also, ".join(errors))
     for name, fault in faults.items():
         speed, position = start.columns[name], start.columns[declared[name].rate_of or ""]
-        told = fault.value.format(speed=speed.heading, position=position.heading)
+        message = fault.value.format(speed=speed.heading, position=position.heading)
         if fault is Fault.DEAD_POSITION and not log_format.partial:
-            raise UserError(f"{table.origin}: {told.partition(', so')[0]}")
-        warnings.append(f"{table.origin}: {told}")
+            raise UserError(f"{table.origin}: {message.partition(', so')[0]}")
+        warnings.append(f"{table.origin}: {message}")
         del columns[position.column.name if fault is Fault.DEAD_POSITION else name]
     kept = {name: each for name, each in start.columns.items() if name in columns}
-    odd = unit_warnings(start.lines, table.line, kept, sound)
+    odd = unit_warnings(start.lines, table.line, kept, measured_part)
     warnings += [f"{table.origin}: {each}" for each in odd]
     for each in kept.values():
-        check_zero(table.origin, each, sound)
+        check_zero(table.origin, each, measured_part)
     return columns, {name for name, fault in faults.items() if fault is Fault.WRONG_SPEED}
 
 
 def scale_of(table: Table, found: Found, column: Column, in_cells: str, given: str | None) -> Scale:
     written = [found.unit, table.units.get(found.position, ""), in_cells]
     scale = find_scale(table.origin, column, table.headings[found.position], written, given)
-    is_by_custom = table.episode is not None and scale.source == FILE and column is not TIME
-    return replace(scale, source=DATASET) if is_by_custom else scale
+    is_by_convention = table.episode is not None and scale.source == FILE and column is not TIME
+    return replace(scale, source=DATASET) if is_by_convention else scale
 
 
 def _read_with_clock(
     table: Table, choice: Choice, options: LogOptions
-) -> tuple[Numbers, Measured, list[int]]:
-    """The chosen columns, then the likeliest clock that runs, and the positions that it takes."""
+) -> tuple[ParsedColumns, LoggedColumn, list[int]]:
+    """Read the chosen columns and the first usable clock. Also returns the clock's columns."""
     wanted = [found.position for found in choice.columns.values()]
     if options.rate:
         numbers, scale = table.read(wanted), Scale(f"1/{options.rate:g} s", 1 / options.rate, FLAG)
         return (
             numbers,
-            Measured(TIME, "row number", scale, np.arange(len(numbers.lines), dtype=float)),
+            LoggedColumn(TIME, "row number", scale, np.arange(len(numbers.lines), dtype=float)),
             [],
         )
     if not choice.clocks:
@@ -189,7 +204,7 @@ def _read_with_clock(
         in_cells = numbers.units[len(wanted)]
         scale = scale_of(table, found, TIME, in_cells, options.unit.get(TIME.name))
         attempts.append(
-            (numbers, Measured(TIME, table.headings[found.position], scale, values), positions)
+            (numbers, LoggedColumn(TIME, table.headings[found.position], scale, values), positions)
         )
         times = values[np.isfinite(values)]
         known = (~np.isnan(column) for column in numbers.columns[: len(wanted)])
@@ -200,7 +215,7 @@ def _read_with_clock(
 
 
 def _nanoseconds(table: Table, position: int) -> list[int]:
-    """ROS keeps a time as two fields."""
+    """The column of nanoseconds that goes with a ROS time's whole seconds, if any."""
     if not (match := WHOLE_SECONDS.fullmatch(table.headings[position])):
         return []
     names = [match[1].lower() + ending for ending in ("nanosec", "nsec", "nsecs")]
@@ -215,12 +230,12 @@ def _measure(
     in_cells: str,
     options: LogOptions,
     conversions: Conversions,
-) -> Measured:
+) -> LoggedColumn:
     """A column in its own unit, and from the rig's zero."""
     scale = scale_of(table, found, column, in_cells, options.unit.get(column.name))
     zero = options.zero.get(column.name) or options.zero.get(column.target_of or "") or ""
     is_final = scale.source == FLAG or bool(scale.offset)
-    stated = Stated(None if scale.source == ASSUMED else scale.factor, is_final, bool(zero))
+    stated = StatedScale(None if scale.source == ASSUMED else scale.factor, is_final, bool(zero))
     if conversion := conversions.get(column.name):
         _, size, origin = remainder(conversion, stated, column.unit)
         unit = scale.unit if size == 1 else f"{size:g} {scale.unit}"
@@ -232,14 +247,14 @@ def _measure(
         zero = f"{conversion.zero:g} ({REASONS[RIG]})"
     values = values * scale.factor + scale.offset
     heading = table.headings[found.position]
-    return Measured(column, heading, scale, values, found.position, zero, stated)
+    return LoggedColumn(column, heading, scale, values, found.position, zero, stated)
 
 
 def _check_not_empty(
     table: Table,
-    numbers: Numbers,
+    numbers: ParsedColumns,
     choice: Choice,
-    measured: Mapping[str, Measured],
+    measured: Mapping[str, LoggedColumn],
     log_format: LogFormat,
 ) -> None:
     if log_format.partial and any(not each.column.is_command for each in measured.values()):

@@ -8,12 +8,12 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
-from sim2real.data.logs.clock import check_pace, repair_clock
-from sim2real.data.logs.doubts import Measured
+from sim2real.data.logs.clock import check_sample_rate, repair_clock
 from sim2real.data.logs.failed_reads import failed_reads
-from sim2real.data.logs.gaps import end_of_readings, whole_rows
+from sim2real.data.logs.gaps import complete_rows, end_of_readings
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.table import FEWEST_ROWS, Table
+from sim2real.data.logs.unit_checks import LoggedColumn
 
 LISTED = 10  # lines, in a message
 
@@ -22,7 +22,7 @@ LISTED = 10  # lines, in a message
 class Rows:
     seconds: Array  # from the first
     lines: Array  # of each, in the file
-    columns: dict[str, Measured]
+    columns: dict[str, LoggedColumn]
     measured: int  # how many have readings; in an unfinished log, the rest have only commands
 
     def keeping(self, rows: Array) -> Self:
@@ -34,19 +34,19 @@ class Rows:
 def in_order(
     table: Table,
     lines: Array,
-    clock: Measured,
-    measured: Mapping[str, Measured],
+    clock: LoggedColumn,
+    measured: Mapping[str, LoggedColumn],
     options: LogOptions,
     is_unfinished: bool,
     warnings: list[str],
 ) -> Rows:
-    """One whole row for each time. Those that are left out are told of in `warnings`."""
+    """One complete row for each time. Dropped rows are reported in `warnings`."""
     origin, place = table.origin, table.line
     timeline = repair_clock(origin, place, lines, clock.values, clock.scale, options.part)
     columns = {name: each.values[timeline.rows] for name, each in measured.items()}
     declared = {name: each.column for name, each in measured.items()}
     end = end_of_readings(columns, declared) if is_unfinished else len(timeline.rows)
-    whole = whole_rows(timeline.seconds, columns, declared, end)
+    whole = complete_rows(timeline.seconds, columns, declared, end)
     untimed, lines = lines[~np.isfinite(clock.values)], lines[timeline.rows]
     warnings += timeline.warnings
     left_out: Sequence[tuple[str, Array]] = [
@@ -59,7 +59,7 @@ def in_order(
                 f"{origin}: left out {len(where)} row(s) that {cause}, the first at "
                 f"{place} {where.min()}"
             )
-    for name in whole.apart:
+    for name in whole.separate:
         warnings.append(f"{origin}: {name} is on rows of its own, so the nearest in time is taken")
     if len(whole.repeated) > len(whole.rows):
         raise UserError(
@@ -73,7 +73,7 @@ def in_order(
         raise UserError("; ".join([cause, *warnings]))
     seconds, lines = timeline.seconds[whole.rows], lines[whole.rows]
     seconds = seconds - seconds[0]
-    warnings += check_pace(origin, place, lines, seconds, clock.scale)
+    warnings += check_sample_rate(origin, place, lines, seconds, clock.scale)
     measured = {name: replace(each, values=whole.columns[name]) for name, each in measured.items()}
     return _without_failed_reads(table, Rows(seconds, lines, measured, end), warnings)
 

@@ -1,4 +1,4 @@
-"""Settles the unit and the zero of each column, from the user's word or else the file's."""
+"""Decides each column's unit, from the user's flag or else from the file."""
 
 import re
 import shlex
@@ -34,8 +34,8 @@ class Scale:
     offset: float = 0.0  # added after that
 
 
-class Stated(NamedTuple):
-    """What a log and its flags say of a column, which a rig's conventions must not repeat."""
+class StatedScale(NamedTuple):
+    """What a log and its flags say of a column, so that conventions do not apply it again."""
 
     factor: float | None = None  # of its unit, if it has one
     is_final: bool = False  # whether that is a flag's or a span, which no further scale changes
@@ -43,7 +43,7 @@ class Stated(NamedTuple):
 
 
 def flag(option: str, name: str, value: str) -> str:
-    """As it would be typed."""
+    """A flag as it would be typed in a shell."""
     return f"--{option} {shlex.quote(f'{name}={value}'.replace('²', '^2'))}"
 
 
@@ -66,7 +66,7 @@ def find_scale(
     for unit in written:
         if unit.lower() not in BLANKS:
             if (size := _written_factor(column, unit)) is None:
-                raise UserError(f"{origin}: {heading} is in {unit!r}, {_cure(column, unit)}")
+                raise UserError(f"{origin}: {heading} is in {unit!r}, {_advice(column, unit)}")
             scales.append(Scale(unit, size, FILE))
     if len({scale.factor for scale in scales}) > 1:
         raise UserError(
@@ -76,8 +76,8 @@ def find_scale(
     return scales[0] if scales else Scale(column.unit, 1.0, ASSUMED)
 
 
-def suited(column: Column, unit: str) -> str | None:
-    """What a unit that was given for many columns means for this one: deg is deg/s for a speed."""
+def unit_for(column: Column, unit: str) -> str | None:
+    """What a unit given with `*` means for this column: for a speed, deg means deg/s."""
     if SPAN.fullmatch(unit):
         return unit if column.travel else None
     meanings = [unit, f"{unit}/s"] if column.rate_of else [unit]
@@ -114,7 +114,7 @@ def _given_factor(column: Column, unit: str) -> float | None:
     return _written_factor(column, unit)
 
 
-def _cure(column: Column, unit: str) -> str:
+def _advice(column: Column, unit: str) -> str:
     name = column.name
     if column.full_scale is not None:
         return (

@@ -8,10 +8,10 @@ from sim2real.core.signals import Array
 
 WINDOW = 0.2  # s over which the two are compared, in which noise in either averages out
 LAGS = (0.0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, -0.02)  # s by which a filtered speed may be late
-MISMATCH = 0.4  # of a joint's motion, by which a sound speed does not miss it
+MISMATCH = 0.4  # of a joint's motion: a speed that misses it by more is wrong
 SLOW = {"rad/s": 0.1, "m/s": 0.01}  # a speed's bias, or a motion too slow for it to show
-NEW_ZEROS = 2  # steps of a position that are not held against its speed
-FEWEST_LEVELS = 10  # of a speed that follows a real motion
+NEW_ZEROS = 2  # the largest steps of a position, which are ignored as possible re-zeroing
+FEWEST_LEVELS = 10  # distinct values that show a speed to be a real measurement
 
 
 class Fault(Enum):
@@ -51,7 +51,7 @@ def speed_fault(seconds: Array, position: Array, speed: Array, unit: str) -> Fau
 
 
 def derived_speed(seconds: Array, position: Array, lag: float = 0) -> Array:
-    """NaN where the position is."""
+    """The rate of change of `position`, delayed by `lag` (s). It is NaN where that is."""
     known = np.isfinite(position)
     times = seconds[known]
     if len(times) < 2:

@@ -1,4 +1,4 @@
-"""What every kind of file is opened as: headings, and a way to read columns as numbers."""
+"""The form in which every kind of file is opened: headings, and a reader of numeric columns."""
 
 import math
 from array import array
@@ -14,14 +14,14 @@ from sim2real.core.signals import Array
 from sim2real.data.logs.cells import DATE, Cell, Cells, parse
 
 FEWEST_ROWS = 10
-MOST_DAMAGED = 0.1  # of a log's rows, beyond which it is not damaged but misunderstood
+MOST_DAMAGED = 0.1  # of the rows; more damage than this means that the format was misread
 MOST_HEADINGS = 2000
-FIRST_RECORDS = 5000  # in which every name is taken to appear
-FIRST_ROWS = 1000  # in which a decimal comma is taken to show, if the table has them
+FIRST_RECORDS = 5000  # that are searched for the labels
+FIRST_ROWS = 1000  # that are searched for decimal commas
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ParsedColumns:
     """Some columns of a table, with NaN for blanks."""
 
     lines: Array  # of each row, in the file
@@ -42,7 +42,7 @@ class Grid:
 class Table:
     origin: str  # the file, and the sheet if it has several
     headings: Sequence[str]
-    read: Callable[[Sequence[int]], Numbers]  # the columns at these positions
+    read: Callable[[Sequence[int]], ParsedColumns]  # the columns at these positions
     units: Mapping[int, str] = field(default_factory=dict)  # by position, from a row of units
     sheet: str | None = None
     line: str = "line"  # what messages call a row
@@ -55,15 +55,15 @@ class Row(NamedTuple):
     line: int
     cells: Sequence[Cell]  # one for each heading
     fault: str = ""  # why it cannot be a row of the table
-    remark: str = ""  # its text, if it is not meant to be one
+    remark: str = ""  # its text, if it is a message and not a row
 
 
-Record = tuple[int, Mapping[str, Cell]]  # a line, and its cells by name
+LabelledRow = tuple[int, Mapping[str, Cell]]  # a line, and its cells by name
 
 
 @dataclass
-class Tally:
-    """Counts lines that are passed over, so that one message can tell of them all."""
+class SkippedLines:
+    """Counts skipped lines, so that one warning can report them all."""
 
     count: int = 0
     first: str = ""
@@ -75,17 +75,17 @@ class Tally:
 
 def read_rows(
     origin: str, headings: Sequence[str], rows: Iterable[Row], wanted: Sequence[int], typed: bool
-) -> Numbers:
-    """A log may have chatter and a few damaged rows, which are told of. A `typed` table may not."""
+) -> ParsedColumns:
+    """Parse the `wanted` columns. Bad rows give warnings, or errors if the table is `typed`."""
     lines, columns = array("q"), [Cells() for _ in wanted]
-    chatter, damaged = Tally(), Tally()
+    text_lines, damaged = SkippedLines(), SkippedLines()
     has_points = False
     for row in rows:
         if row.fault:
             damaged.add(f"line {row.line} {row.fault}")
             continue
         if row.remark:
-            chatter.add(f"line {row.line}, {row.remark[:40]!r}")
+            text_lines.add(f"line {row.line}, {row.remark[:40]!r}")
             continue
         cells = [row.cells[index] for index in wanted]
         if len(lines) == FIRST_ROWS and not typed:
@@ -101,25 +101,25 @@ def read_rows(
             for column, cell, number in zip(columns, cells, numbers, strict=True):
                 column.add(cell, number)
         elif None in numbers:
-            chatter.add(f"line {row.line}, {str(cells[numbers.index(None)]).strip()[:40]!r}")
+            text_lines.add(f"line {row.line}, {str(cells[numbers.index(None)]).strip()[:40]!r}")
 
     allowed = 0 if typed else max(MOST_DAMAGED * len(lines), 1)
     if damaged.count > allowed:
         raise UserError(f"{origin} {damaged.first}")
-    found = Numbers(np.array(lines), [], [])
+    found = ParsedColumns(np.array(lines), [], [])
     if damaged.count:
         found.warnings.append(f"{origin}: left out {damaged.count} line(s); {damaged.first}")
-    if chatter.count:
+    if text_lines.count:
         found.warnings.append(
-            f"{origin}: passed over {chatter.count} line(s) of text, such as {chatter.first}"
+            f"{origin}: passed over {text_lines.count} line(s) of text, such as {text_lines.first}"
         )
     decimals = {mark for column in columns for mark in column.decimals}
     for index, column in zip(wanted, columns, strict=True):
-        grouping = {mark: column.groups_digits(mark, decimals) for mark in column.unclear}
+        grouping = {mark: column.groups_digits(mark, decimals) for mark in column.ambiguous}
         for mark, groups in grouping.items():
             if groups is None:
                 raise UserError(
-                    f"{origin} line {lines[column.unclear[mark][0]]}: the {mark!r} in "
+                    f"{origin} line {lines[column.ambiguous[mark][0]]}: the {mark!r} in "
                     f"{headings[index]} could mark decimals or thousands; save it with decimal "
                     "points and no marks between thousands"
                 )
@@ -136,21 +136,21 @@ def read_rows(
 
 
 def _plain_numbers(cells: Sequence[Cell]) -> list[float] | None:
-    """The quick way, which serves nearly every row of a long log."""
+    """The fast path, which serves nearly every row of a long log."""
     try:
         return list(map(float, cells))
     except ValueError:
         return None
 
 
-def table_of_records(
-    origin: str, records: Callable[[list[str]], Iterator[Record]], line: str = "line"
+def table_of_labelled_rows(
+    origin: str, records: Callable[[list[str]], Iterator[LabelledRow]], line: str = "line"
 ) -> Table:
-    """A table of rows that name their own cells. `records` adds its warnings to a list."""
+    """A table whose rows label their own cells. `records` adds warnings to a list."""
     names = (name for _, cells in islice(records([]), FIRST_RECORDS) for name in cells)
     headings = list(dict.fromkeys(names))[:MOST_HEADINGS]
 
-    def read(wanted: Sequence[int]) -> Numbers:
+    def read(wanted: Sequence[int]) -> ParsedColumns:
         names, warnings = [headings[index] for index in wanted], list[str]()
         rows = (Row(at, [cells.get(name, "") for name in names]) for at, cells in records(warnings))
         numbers = read_rows(origin, names, rows, range(len(names)), typed=False)
@@ -173,7 +173,7 @@ def table_of_arrays(
     """A single value, such as a rate, stands for every row."""
     headings = list(columns)
 
-    def read(wanted: Sequence[int]) -> Numbers:
+    def read(wanted: Sequence[int]) -> ParsedColumns:
         chosen = [columns[headings[index]] for index in wanted]
         try:
             numbers = list(np.broadcast_arrays(*map(_as_numbers, chosen)))
@@ -183,7 +183,7 @@ def table_of_arrays(
             ) from None
         in_cells = [DATE if values.dtype.kind in "Mm" else "" for values in chosen]
         counted = np.arange(1, len(numbers[0]) + 1) if lines is None else lines
-        return Numbers(counted, numbers, in_cells, list(warnings))
+        return ParsedColumns(counted, numbers, in_cells, list(warnings))
 
     by_position = {at: (units or {}).get(heading, "") for at, heading in enumerate(headings)}
     return Table(origin, headings, read, by_position, line=line, episode=episode, notes=notes)
@@ -199,6 +199,6 @@ def _as_numbers(values: Array) -> Array:
     )
 
 
-def carried_on(values: Array) -> Array:
+def forward_filled(values: Array) -> Array:
     """Each blank takes the value above it."""
     return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]

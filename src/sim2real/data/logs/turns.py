@@ -10,7 +10,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.rig.columns import Column
 
 ROUNDING = 0.02  # rad, by which a wrapped angle may span more than a turn
-NEAR = 1.0  # rad. A step that is this near to whole turns is no motion
+NEAR = 1.0  # rad. A step this near to a whole number of turns is a wrap
 PAST_A_STOP = 0.3  # rad, by which a joint may seem to pass the end of its travel
 
 

@@ -1,4 +1,4 @@
-"""Short tables that people type, which have no clock, and in which no row may be damaged."""
+"""Short tables that people type. They have no clock, and a bad row is an error."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ MOST_MEGABYTES = 1
 
 
 def columns_in(path: Path, columns: Sequence[Column]) -> set[str] | None:
-    """The names of those `columns` that a file's table has; None for a bag or a dataset."""
+    """The names of those `columns` that the table at `path` has; None for a bag or a dataset."""
     if is_bag(path) or not path.exists():
         return None
     matcher = Matcher(columns, {})
@@ -23,7 +23,14 @@ def columns_in(path: Path, columns: Sequence[Column]) -> set[str] | None:
 
 
 def read_table(path: Path, columns: Sequence[Column]) -> tuple[Array, Signals]:
-    """The line of each row, and the `columns` that it has in their units, with NaN for blanks."""
+    """Read a table with no clock, from a text file or a workbook.
+
+    It returns each row's line number, and the columns by name, in their units, with NaN for blanks.
+
+    Args:
+        path: The file.
+        columns: The columns to look for.
+    """
     matcher = Matcher(columns, {})
     table = find_table(path, matcher, typed=True, megabytes=MOST_MEGABYTES)
     if not matcher.is_header(table.headings):

@@ -14,12 +14,12 @@ from sim2real.data.bags.recording import Recording
 from sim2real.data.logs.cells import Cell, parse
 from sim2real.data.logs.conventions import signal_columns
 from sim2real.data.logs.declared import log_format_of
-from sim2real.data.logs.doubts import Measured
 from sim2real.data.logs.importing import read_logs_of, recording_of
 from sim2real.data.logs.log import Log
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.table import Grid
 from sim2real.data.logs.turns import is_within_a_turn
+from sim2real.data.logs.unit_checks import LoggedColumn
 from sim2real.rig.declaration import Rig
 
 
@@ -71,8 +71,8 @@ def read_unfinished(path: Path, rig: Rig, options: LogOptions | None = None) -> 
     return Unfinished(recording_of([log], rig, path), log.measured, log, log.grid)
 
 
-def _as_logged(values: Array, logged: Measured, read: Array | None) -> Array:
-    """`read` is what the reader made of `logged`: the same, but for whole turns."""
+def _as_logged(values: Array, logged: LoggedColumn, read: Array | None) -> Array:
+    """Convert back to the log's own unit, zero and wrapping. `read` is `logged`, unwrapped."""
     if logged.column.turns and read is not None:
         known = np.isfinite(read)
         before = logged.values[known]

@@ -1,4 +1,4 @@
-"""Questions a column whose values do not suit the unit that it was taken to be in."""
+"""Checks that each column's values are plausible in the unit that it was read in."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -6,67 +6,81 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sim2real.core.servos import COUNTS_PER_TURN
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import factor
-from sim2real.data.logs.scales import ASSUMED, FILE, FLAG, RIG, USUAL_UNITS, Scale, Stated, flag
+from sim2real.data.logs.scales import (
+    ASSUMED,
+    FILE,
+    FLAG,
+    RIG,
+    USUAL_UNITS,
+    Scale,
+    StatedScale,
+    flag,
+)
 from sim2real.rig.columns import Column
 
-LISTED = 2  # doubts that get a sentence each
-SERVO_COUNTS = 4096  # a turn, of the usual bus servos
-GLITCHES = 0.005  # of the rows, which may be implausible without casting doubt on a unit
-LABELLED_ALLOWANCE = 3  # a unit that the file names is believed this much further
-SPEED_MISMATCH = 4  # filtering alone does not part a speed from its position by this factor
-TOO_WIDE = 1.5  # times its travel in the model, which no joint moves
-TOO_FAR = 0.25  # of its travel, by which a joint is not beyond a stop if its zero is right
-OVERREACH = 20  # times a joint's own motion, which its target does not make
+LISTED = 2  # errors that get a sentence each
+GLITCHES = 0.005  # the fraction of rows that may be implausible without blaming the unit
+LABELLED_ALLOWANCE = 3  # the limits are this many times wider if the file names the unit
+SPEED_MISMATCH = 4  # filtering alone cannot make a speed and its position differ by this factor
+TOO_WIDE = 1.5  # times a joint's range in the model: an implausibly large motion
+TOO_FAR = 0.25  # of a joint's range: being further past a stop suggests a wrong zero
+OVERREACH = 20  # times a joint's own motion: an implausibly large motion of its target
 AGREEMENT = 0.8  # the correlation at which a speed is surely that of a position
 
 
 @dataclass(frozen=True)
-class Measured:
+class LoggedColumn:
+    """One column of a log, converted to the rig's unit and zero."""
+
     column: Column
     heading: str
     scale: Scale
     values: Array  # in the column's unit, from the rig's zero
     position: int = -1  # in the table
     zero: str = ""  # as it was given, if it was
-    stated: Stated = Stated()
+    stated: StatedScale = StatedScale()
 
 
-def unit_doubts(
-    seconds: Array, measured: Mapping[str, Measured], unwrapped: Signals, faulty: Collection[str]
+def unit_errors(
+    seconds: Array,
+    measured: Mapping[str, LoggedColumn],
+    unwrapped: Signals,
+    faulty: Collection[str],
 ) -> list[str]:
-    """One sentence for each doubtful column, with the flag that settles it.
+    """A sentence for each column whose unit seems wrong, with the flag that corrects it.
 
     Args:
-        faulty: The speeds that are not those of their positions, whose size tells nothing.
+        faulty: Speeds that are already known to be wrong, and are not checked.
     """
-    doubts: dict[str, str] = {}
+    errors: dict[str, str] = {}
     for name, each in measured.items():
         if each.scale.source != FLAG and name not in faulty:
             position = measured.get(each.column.target_of or "")
-            doubt = _size_doubt(seconds, each) or _travel_doubt(each, unwrapped[name])
-            if doubt or (position and (doubt := _target_doubt(each, position, doubts))):
-                doubts[name] = doubt
+            error = _size_error(seconds, each) or _travel_error(each, unwrapped[name])
+            if error or (position and (error := _target_error(each, position, errors))):
+                errors[name] = error
     for speed in measured.values():
         position = measured.get(speed.column.rate_of or "")
-        if position and position.column.name not in doubts:  # it tells more than a size does
-            doubts |= _speed_doubt(seconds, position, speed)
-    if len(doubts) <= LISTED:
-        return list(doubts.values())
-    first, *others = doubts
-    offered = re.search(r"if it is in ([^\s,]+)", doubts[first])
+        if position and position.column.name not in errors:  # this check is surer than that of size
+            errors |= _speed_error(seconds, position, speed)
+    if len(errors) <= LISTED:
+        return list(errors.values())
+    first, *others = errors
+    offered = re.search(r"if it is in ([^\s,]+)", errors[first])
     example = flag("unit", "*", offered[1] if offered else "UNIT")
     return [
-        doubts[first],
+        errors[first],
         f"{', '.join(others)} are as doubtful; a * in a flag covers many, as in {example}",
     ]
 
 
 def unit_warnings(
-    lines: Array, place: str, measured: Mapping[str, Measured], unwrapped: Signals
+    lines: Array, place: str, measured: Mapping[str, LoggedColumn], unwrapped: Signals
 ) -> list[str]:
-    """What is odd, but not enough to refuse a log for."""
+    """Oddities that are not serious enough to refuse the log."""
     warnings = []
     for each in measured.values():
         column = each.column
@@ -96,11 +110,11 @@ def unit_warnings(
     return warnings
 
 
-def _size_doubt(seconds: Array, measured: Measured) -> str | None:
+def _size_error(seconds: Array, measured: LoggedColumn) -> str | None:
     measured = replace(measured, values=np.nan_to_num(measured.values))  # before a first command
     column, values = measured.column, measured.values
     if column.full_scale:
-        return _count_doubt(measured, column.full_scale)
+        return _count_error(measured, column.full_scale)
     allowance = LABELLED_ALLOWANCE if measured.scale.source == FILE else 1
 
     def fault(values: Array) -> str | None:
@@ -114,47 +128,49 @@ def _size_doubt(seconds: Array, measured: Measured) -> str | None:
         return None
     written = (values - measured.scale.offset) / measured.scale.factor
     if column.travel and _are_counts(written):
-        unit, zero = f"rev/{SERVO_COUNTS}", flag("zero", column.name, str(SERVO_COUNTS // 2))
-        return _sentence(measured, f"{found}, as a servo's counts do (add {zero})", unit)
+        unit, zero = f"rev/{COUNTS_PER_TURN}", flag("zero", column.name, str(COUNTS_PER_TURN // 2))
+        return _message(measured, f"{found}, as a servo's counts do (add {zero})", unit)
     likely = (u for u in _units(column) if not fault(written * (factor(u, column.unit) or 1)))
-    return _sentence(measured, f"{found}, which is too much", next(likely, None))
+    return _message(measured, f"{found}, which is too much", next(likely, None))
 
 
 def _are_counts(values: Array) -> bool:
     low, high = np.quantile(values, [0.05, 0.95])  # a failed read may be anything
-    return bool(np.allclose(values, values.round()) and low >= 0 and 360 < high < SERVO_COUNTS)
+    return bool(np.allclose(values, values.round()) and low >= 0 and 360 < high < COUNTS_PER_TURN)
 
 
-def _travel_doubt(measured: Measured, unwrapped: Array) -> str | None:
-    """A small motion in another unit is not too large in itself, but it is for its joint."""
+def _travel_error(measured: LoggedColumn, unwrapped: Array) -> str | None:
+    """Catches a motion that is plausible in itself, but too large for its joint."""
     column = measured.column
     if column.is_command or measured.scale.source != ASSUMED:
         return None
     steps = np.abs(np.diff(measured.values))
     if column.turns and 300 < steps.max() <= np.ptp(measured.values) <= 360:
-        return _sentence(measured, f"jumps by {steps.max():.0f}, as degrees do at a wrap", "deg")
+        return _message(measured, f"jumps by {steps.max():.0f}, as degrees do at a wrap", "deg")
     moved = float(np.ptp(np.quantile(unwrapped, [GLITCHES, 1 - GLITCHES])))
     if not column.travel or moved <= TOO_WIDE * (travel := column.travel[1] - column.travel[0]):
         return None
     likely = (unit for unit in _units(column) if moved * (factor(unit, column.unit) or 1) <= travel)
     found = f"moves over {moved:.3g} {column.unit}, where the model's joint has {travel:.3g}"
-    return _sentence(measured, found, next(likely, None))
+    return _message(measured, found, next(likely, None))
 
 
-def _target_doubt(target: Measured, position: Measured, doubted: Collection[str]) -> str | None:
+def _target_error(
+    target: LoggedColumn, position: LoggedColumn, suspect: Collection[str]
+) -> str | None:
     """A target that names no unit is most likely in that of its position."""
     reach, moved = np.nanmax(target.values) - np.nanmin(target.values), np.ptp(position.values)
     if target.scale.source != ASSUMED or not moved:
         return None
-    if position.column.name in doubted and reach > moved / 2:
+    if position.column.name in suspect and reach > moved / 2:
         return f"{target.heading} is as large, and so needs the same flag"
     if abs(position.scale.factor) < 1 / OVERREACH and reach > OVERREACH * moved:
         found = f"moves {reach / moved:.0f} times as far as {position.heading}"
-        return _sentence(target, found, position.scale.unit)
+        return _message(target, found, position.scale.unit)
     return None
 
 
-def _count_doubt(measured: Measured, full_scale: float) -> str | None:
+def _count_error(measured: LoggedColumn, full_scale: float) -> str | None:
     name, size = measured.column.name, _peak(measured.values)
     if size > full_scale:
         assumed = 2 ** int(np.ceil(np.log2(size + 1))) - 1
@@ -170,7 +186,7 @@ def _count_doubt(measured: Measured, full_scale: float) -> str | None:
     )
 
 
-def _speed_doubt(seconds: Array, position: Measured, speed: Measured) -> dict[str, str]:
+def _speed_error(seconds: Array, position: LoggedColumn, speed: LoggedColumn) -> dict[str, str]:
     """Compare each step of the position with the step that the logged speed would make."""
     ticks = np.diff(seconds)
     moved = _steps(position.values, position.column)
@@ -196,19 +212,19 @@ def _speed_doubt(seconds: Array, position: Measured, speed: Measured) -> dict[st
     likely = min(factors, key=lambda unit: abs(np.log(factors[unit] / abs(wanted))))
     found = f"disagrees with {other.heading} by a factor of {excess:.3g}"
     is_near = abs(np.log(factors[likely] / abs(wanted))) < np.log(2)
-    cure = "-" * (wanted < 0) + likely if is_near else None
-    return {blamed.column.name: _sentence(blamed, found, cure)}
+    advice = "-" * (wanted < 0) + likely if is_near else None
+    return {blamed.column.name: _message(blamed, found, advice)}
 
 
-def _sentence(measured: Measured, found: str, likely: str | None) -> str:
+def _message(measured: LoggedColumn, found: str, likely: str | None) -> str:
     name, unit = measured.column.name, measured.scale.unit
-    cure = (
+    advice = (
         f"if it is in {likely}, say {flag('unit', name, likely)}"
         if likely
         else f"give the size of one, as in {flag('unit', name, f'0.01{measured.column.unit}')}"
     )
     return (
-        f"{measured.heading}, taken as {unit}, {found}; {cure}, or if it is right, "
+        f"{measured.heading}, taken as {unit}, {found}; {advice}, or if it is right, "
         f"{flag('unit', name, unit)}"
     )
 
@@ -218,13 +234,13 @@ def _units(column: Column) -> tuple[str, ...]:
 
 
 def _peak(values: Array) -> float:
-    """The largest size, but for a few glitches."""
+    """The largest magnitude, ignoring a few glitches."""
     spared = min(max(2, int(GLITCHES * len(values))), len(values) - 1)
     return float(np.sort(np.abs(values))[-1 - spared])
 
 
 def _steps(values: Array, column: Column) -> Array:
-    """From row to row. A wrap, or a new zero whole turns away, is no motion."""
+    """The change from row to row, without wraps or other jumps of whole turns."""
     steps = np.diff(values)
     if not column.turns:
         return steps

@@ -6,12 +6,12 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Signals
 from sim2real.core.units import factor
 from sim2real.data.logs.cells import parse
-from sim2real.data.logs.doubts import Measured
 from sim2real.data.logs.scales import Scale, flag
+from sim2real.data.logs.unit_checks import LoggedColumn
 from sim2real.rig.columns import Column
 
 
-def check_zero(origin: str, measured: Measured, columns: Signals) -> None:
+def check_zero(origin: str, measured: LoggedColumn, columns: Signals) -> None:
     """Refuse a log whose motion shows another zero than the assumed one."""
     column = measured.column
     if measured.zero or not column.detect_zero or (zero := column.detect_zero(columns)) is None:

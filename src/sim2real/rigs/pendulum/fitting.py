@@ -31,17 +31,20 @@ from sim2real.rigs.pendulum.task import is_balanced
 Advance = Callable[[], None]
 MOST_GROWTH = 2.5  # e-foldings of an error within one window, near upright
 LEAST_ERROR, START_ERRORS = 0.001, (0.01, 0.4)  # rad; rad and rad/s
-IN_DELAY = ("staleness", "tick_delay", "lag")  # readings cannot tell these from `delay`
+MERGED_INTO_DELAY = ("staleness", "tick_delay", "lag")  # readings cannot tell these from `delay`
 FRICTIONS = ("viscous_friction", "coulomb_friction")
 # The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
-RESTS_ON = {"encoder_lag": "arm_length", **dict.fromkeys(("com", "arm_length", *FRICTIONS), "com")}
+DEPENDS_ON = {
+    "encoder_lag": "arm_length",
+    **dict.fromkeys(("com", "arm_length", *FRICTIONS), "com"),
+}
 CAP_BAND = 0.8  # rad/s: the noise in the speed of an arm that runs at its cap
 FIRM_PUSH, MOST_LATE_TICKS = 30.0, 6  # rad/s², and ticks
 USUAL_STEPS = (800, 1600, 3200, 6400)
 NEAR = np.radians(30)  # of hanging or of upright
 TOLERANCES = {"arm": 0.05, "pendulum": 0.08, "arm_speed": 0.7, "pendulum_speed": 1.2}
 # What `compare` suspects: bounds, and how far outside its range a parameter must be to be a fault.
-OF_ARM: dict[str, tuple[float, float, float]] = {
+ARM_SUSPECTS: dict[str, tuple[float, float, float]] = {
     "delay": (0, 0.18, 0.003),
     "lag": (0, 0.1, 0.003),
     "arm_gain": (0.1, 3, 0.05),
@@ -50,7 +53,7 @@ OF_ARM: dict[str, tuple[float, float, float]] = {
     "motor_lag": (0, 0.2, 0.006),
     "paced": (0, 1, 1),  # whether commands wait for the next reading, which is never a fault
 }
-OF_SWING: dict[str, tuple[float, float, float]] = {
+SWING_SUSPECTS: dict[str, tuple[float, float, float]] = {
     "angle_bias": (-1, 1, 0.008),
     "friction_scale": (0, 80, 0.5),
     "viscous_friction": (0, 1e-3, 3e-6),
@@ -79,16 +82,18 @@ class PendulumFitting(Fitting):
                 fit.faults.append(
                     "the pendulum swings against the arm: one angle's sign is reversed"
                 )
-        if any(fit.estimates[name].is_written for name in FRICTIONS):  # no longer any build's
+        if any(
+            fit.estimates[name].is_written for name in FRICTIONS
+        ):  # they now describe this build
             fit.estimates["friction_scale"] = Estimate(1.0, 1.0, 1.0, "counted in the frictions")
         if driven := [run for run in runs if run.commands is not None]:
             fit.estimates |= fit_arm(driven, prior, advance) | self.timing(driven)
-            for name, read, doubt in (
+            for name, read, half_width in (
                 ("speed_cap", speed_cap, 0.1),
                 ("steps_per_turn", steps_per_turn, 0),
             ):
                 if shown := [
-                    Estimate.within(v, doubt, run.name) for run in driven if (v := read(run))
+                    Estimate.within(v, half_width, run.name) for run in driven if (v := read(run))
                 ]:
                     fit.estimates[name] = pooled(shown)
         fit.findings["period"] = small_swing_period(fit.applied_to(prior))
@@ -122,8 +127,8 @@ class PendulumFitting(Fitting):
         tilts = dict.fromkeys(
             ("tilt_x", "tilt_y"), (-0.3, 0.3, params.highest["base_tilt"] + 0.008)
         )
-        swing = stage("pendulum", OF_SWING | tilts, window=windows_up_to(0.3, params))
-        arm = stage("arm", OF_ARM, window=0.2, warm_up=0.2, parts_only=True)
+        swing = stage("pendulum", SWING_SUSPECTS | tilts, window=windows_up_to(0.3, params))
+        arm = stage("arm", ARM_SUSPECTS, window=0.2, warm_up=0.2, parts_only=True)
         run = self.run(recording, params)
         of_swing = replace(run, forcing=arm_path), swing
         return [of_swing] if run.commands is None else [(run, arm), of_swing]
@@ -177,7 +182,7 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
     unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
     long = replace(short, unknowns=unknowns, window=windows_up_to(1.0, prior))
     found |= long.fit(runs, prior, advance)
-    for name, basis in RESTS_ON.items():
+    for name, basis in DEPENDS_ON.items():
         if not found[basis].identified:
             found[name] = replace(found[name], identified=False, together=False)
     x, y = found.pop("tilt_x"), found.pop("tilt_y")
@@ -204,10 +209,10 @@ def fit_arm(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str, E
     )
     # A cap that the arm never met must not hold back a trial with a higher gain.
     runs = [replace(run, known={"speed_cap": speed_cap(run) or math.inf}) for run in runs]
-    found = stage.fit(runs, prior.fixing(**dict.fromkeys(IN_DELAY, 0.0)), advance)
+    found = stage.fit(runs, prior.fixing(**dict.fromkeys(MERGED_INTO_DELAY, 0.0)), advance)
     if not found["delay"].identified:
         return {name: estimate for name, estimate in found.items() if name != "delay_jitter"}
-    return found | dict.fromkeys(IN_DELAY, Estimate(0.0, 0.0, 0.0, "counted in delay"))
+    return found | dict.fromkeys(MERGED_INTO_DELAY, Estimate(0.0, 0.0, 0.0, "counted in delay"))
 
 
 def speed_cap(run: Run) -> float | None:

@@ -1,4 +1,4 @@
-"""Opens each kind of file as tables. The kind is told by content, as people name files freely."""
+"""Opens each kind of file as tables. The kind is told from the content, not from the name."""
 
 import re
 import zipfile
@@ -64,7 +64,7 @@ def find_table(
     if len(suitable) > 1:
         cure = "keep one in the workbook" if typed else "choose with --sheet NAME"
         raise UserError(f"{path} has such a table on each of {', '.join(suitable)}; {cure}")
-    return max(tables, key=lambda table: matcher.merit(table.headings))
+    return max(tables, key=lambda table: matcher.header_score(table.headings))
 
 
 def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Table]:

@@ -18,12 +18,12 @@ WIDEST = 100  # columns of a matrix, beyond which it is a picture or a scan
 
 
 def open_npz(path: Path) -> Table:
-    with failing_as_arrays(path), np.load(path, allow_pickle=False) as file:
-        return _table(path, {name: _unless_objects(file, name) for name in file.files})
+    with array_errors(path), np.load(path, allow_pickle=False) as file:
+        return _table(path, {name: _without_unpickling(file, name) for name in file.files})
 
 
 def open_matlab(path: Path, megabytes: int) -> Table:
-    with failing_as_arrays(path), path.open("rb") as file:
+    with array_errors(path), path.open("rb") as file:
         if scipy.io.matlab.matfile_version(file)[0] > 1:
             raise UserError(f"{path} is in MATLAB's format 7.3; save it again with -v7")
         if (
@@ -67,7 +67,7 @@ def read_parquet(path: Path, names: Sequence[str] | None, megabytes: int) -> Sig
         return pyarrow.types.is_primitive(kind.value_type if is_list(kind) else kind)
 
     check_input(path)
-    with failing_as_arrays(path), pyarrow.parquet.ParquetFile(path) as file:
+    with array_errors(path), pyarrow.parquet.ParquetFile(path) as file:
         held = [field.name for field in file.schema_arrow if is_numeric(field.type)]
         if absent := [name for name in names or () if name not in held]:
             raise UserError(f"{path} has no column of numbers named {absent[0]}")
@@ -88,8 +88,8 @@ def read_parquet(path: Path, names: Sequence[str] | None, megabytes: int) -> Sig
         return arrays
 
 
-def _unless_objects(file: Any, name: str) -> Array:
-    """Objects would need unpickling. An array of them is harmless until it is asked for."""
+def _without_unpickling(file: Any, name: str) -> Array:
+    """An array of objects is never loaded, and is an error only if it is used."""
     try:
         return file[name]
     except ValueError:
@@ -109,7 +109,7 @@ def _table(path: Path, arrays: Mapping[str, Array]) -> Table:
 
 
 @contextmanager
-def failing_as_arrays(path: Path) -> Iterator[None]:
+def array_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (UserError, MemoryError):

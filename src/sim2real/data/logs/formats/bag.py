@@ -21,8 +21,8 @@ from sim2real.core.signals import Array
 from sim2real.data.bags.messages import deserialise
 from sim2real.data.bags.storage import Record, read_records
 from sim2real.data.logs.formats.trajectories import Trajectory, seconds_of, targets
-from sim2real.data.logs.headings import FIELDS, RECEIVED, STAMP, is_of_commands
-from sim2real.data.logs.table import MOST_HEADINGS, Table, carried_on, table_of_arrays
+from sim2real.data.logs.headings import FIELDS, RECEIVED, STAMP, names_commands
+from sim2real.data.logs.table import MOST_HEADINGS, Table, forward_filled, table_of_arrays
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
@@ -34,7 +34,7 @@ LONGEST_LIST = 100  # beyond which it is a map or a scan, and no robot's joints
 
 
 class Messages:
-    """Those of one topic, as numbers under headings."""
+    """The messages of one topic, as numbers under headings."""
 
     def __init__(self, topic: str, kind: str) -> None:
         self.topic, self.kind = topic, kind
@@ -81,7 +81,7 @@ class Messages:
 
 
 def joint_state_topics(path: Path, until: str) -> set[str]:
-    """Those that a bag has. The search ends at a topic whose name ends with `until`."""
+    """A bag's JointState topics. The search stops at one whose name ends with `until`."""
     topics = set()
     for record in read_records(path, []):
         if record.type == JOINT_STATE:
@@ -94,7 +94,7 @@ def joint_state_topics(path: Path, until: str) -> set[str]:
 def open_bag(path: Path, only: Sequence[str]) -> Table:
     warnings: list[str] = []
     topics, counts = _read(path, only, warnings)
-    leader = _leader(path, topics, counts)
+    leader = _joint_states(path, topics, counts)
     received, stamps = np.array(leader.received), np.array(leader.stamps)
     if len(received) < 2:
         raise UserError("; ".join([f"{path} has only one message on {leader.topic}", *warnings]))
@@ -140,9 +140,9 @@ def _read(
     return topics, counts
 
 
-def _leader(path: Path, topics: Mapping[str, Messages], counts: Counter[str]) -> Messages:
+def _joint_states(path: Path, topics: Mapping[str, Messages], counts: Counter[str]) -> Messages:
     """The topic of the robot's joint states."""
-    states = [m for m in topics.values() if m.kind == JOINT_STATE and not is_of_commands(m.topic)]
+    states = [m for m in topics.values() if m.kind == JOINT_STATE and not names_commands(m.topic)]
     if not states:
         held = ", ".join(f"{topic} ({count})" for topic, count in sorted(counts.items()))
         raise UserError(f"{path} has no JointState topic to read; it has {held or 'no messages'}")
@@ -161,9 +161,9 @@ def _targets(
     sent, states, unknown = list(messages.trajectories.values()), {}, np.full(len(clock), np.nan)
     for joint in {joint for each in sent for joint in each.joints}:
         state = [columns.get(f"{leader}/{joint}/{field}", unknown) for field in FIELDS[:2]]
-        states[joint] = np.column_stack([carried_on(values) for values in state])
+        states[joint] = np.column_stack([forward_filled(values) for values in state])
     found = targets(sent, rows[list(messages.trajectories)], clock, states) if sent else {}
-    path = messages.topic if is_of_commands(messages.topic) else f"{messages.topic}/trajectory"
+    path = messages.topic if names_commands(messages.topic) else f"{messages.topic}/trajectory"
     return {f"{path}/{joint}/position": values for joint, values in found.items()}
 
 

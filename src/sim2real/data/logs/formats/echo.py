@@ -10,7 +10,7 @@ from functools import partial
 from sim2real.data.logs.cells import Cell, is_number
 from sim2real.data.logs.formats.lines import Source, Text
 from sim2real.data.logs.headings import FIELDS, STAMP
-from sim2real.data.logs.table import Record, Table, Tally, table_of_records
+from sim2real.data.logs.table import LabelledRow, SkippedLines, Table, table_of_labelled_rows
 
 SEPARATORS = ",;\t"  # the others, after a spreadsheet has saved it
 CSV_START = re.compile(r"\d{1,10},\d{1,9},[^,]*,[^\W\d]")  # seconds, nanoseconds, frame, first name
@@ -23,14 +23,16 @@ def open_echo(origin: str, source: Source, first: Sequence[Text]) -> Table | Non
     """The table in a text that starts with `first`, if that is an echoed JointState topic."""
     text = "".join(f"{line.text}\n" for line in first)
     if YAML_STAMP.search(text) and {"name", "position"} <= {m[0] for m in YAML_LIST.findall(text)}:
-        return table_of_records(origin, partial(_yaml_records, origin, source))
+        return table_of_labelled_rows(origin, partial(_yaml_records, origin, source))
     for separator in SEPARATORS:
         echoed = [bool(_csv_cells(line.text, separator)) for line in first]
         if 2 * sum(echoed) > len(first):
             *above, row = (_split(line.text, separator) for line in first[: echoed.index(True) + 1])
             is_header = (len(cells) == len(row) and cells.count("") < 2 for cells in above)
             if not any(is_header):
-                return table_of_records(origin, partial(_csv_records, origin, source, separator))
+                return table_of_labelled_rows(
+                    origin, partial(_csv_records, origin, source, separator)
+                )
     return None
 
 
@@ -45,8 +47,8 @@ def _cells(names: Sequence[str], lists: Mapping[str, Sequence[Cell]]) -> dict[st
 
 def _csv_records(
     origin: str, source: Source, separator: str, warnings: list[str]
-) -> Iterator[Record]:
-    others = Tally()
+) -> Iterator[LabelledRow]:
+    others = SkippedLines()
     for line in source(warnings):
         if cells := _csv_cells(line.text, separator):
             yield line.number, cells
@@ -77,7 +79,7 @@ def _csv_cells(text: str, separator: str) -> dict[str, Cell]:
     return {STAMP: int(seconds) + int(nanoseconds) / 1e9, **named} if named and not rest else {}
 
 
-def _yaml_records(origin: str, source: Source, warnings: list[str]) -> Iterator[Record]:
+def _yaml_records(origin: str, source: Source, warnings: list[str]) -> Iterator[LabelledRow]:
     """A YAML parser would take minutes over an hour's log, and stop at the first stray line."""
     broken = []
     for start, text in _documents(source):

@@ -1,4 +1,4 @@
-"""Finds the table among rows of cells, below any titles or chatter, with its row of units."""
+"""Finds the header and any row of units among rows of cells, below titles or stray messages."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,10 +11,10 @@ from sim2real.core.units import is_unit
 from sim2real.data.logs.cells import BLANKS, Cell, is_number
 from sim2real.data.logs.headings import INDEXED, RECEIVED, is_count, is_percent
 from sim2real.data.logs.matching import Matcher
-from sim2real.data.logs.table import MOST_HEADINGS, Grid, Numbers, Row, Table, read_rows
+from sim2real.data.logs.table import MOST_HEADINGS, Grid, ParsedColumns, Row, Table, read_rows
 
 FIRST_LINES = 1000  # among which the header stands
-TITLES = 30  # lines among which it stands if no numbers follow, as matching words is slow
+TITLES = 30  # lines that are searched if no numbers follow, as matching words is slow
 TOO_LONG = "has more cells than the header; with decimal commas, separate the cells by semicolons"
 
 
@@ -45,7 +45,7 @@ class Header:
         """`lines` reads the file from its start, and adds its warnings to a list."""
         headings = [*self.headings, RECEIVED] if self.stamped else self.headings
 
-        def read(wanted: Sequence[int]) -> Numbers:
+        def read(wanted: Sequence[int]) -> ParsedColumns:
             warnings: list[str] = []
             rows = self._rows(origin, lines(warnings), matcher)
             numbers = read_rows(origin, headings, rows, wanted, typed)
@@ -78,7 +78,7 @@ class Header:
 
 
 def find_header(lines: Iterable[GridRow], matcher: Matcher) -> Header | None:
-    """The row that names most quantities. With none, columns are named by their positions."""
+    """The row that names the most quantities. If none does, columns are named 1, 2, …."""
     best: Header | None = None
     above: list[str] = []  # the row before, if it was of text
     first_data: GridRow | None = None
@@ -118,10 +118,10 @@ def _heads(header: Header, data: GridRow | None) -> bool:
 
 
 def _is_better(header: Header, best: Header | None, matcher: Matcher) -> bool:
-    """Of rows that name as much, a title comes first and the header last before the data."""
+    """Of rows that score the same, the last before the data wins, as titles come first."""
     if best is None:
         return len(header.rows) == 1
-    new, old = matcher.merit(header.headings), matcher.merit(best.headings)
+    new, old = matcher.header_score(header.headings), matcher.header_score(best.headings)
     return new > old or (new == old and len(header.rows) == 1 and not best.has_data)
 
 

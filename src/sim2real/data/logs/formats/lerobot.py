@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from sim2real.core.errors import UserError
 from sim2real.core.files import MEGABYTE, parse_json, read_bytes, validated
 from sim2real.core.signals import Array, Signals, select
-from sim2real.data.logs.formats.arrays import failing_as_arrays, read_parquet
+from sim2real.data.logs.formats.arrays import array_errors, read_parquet
 from sim2real.data.logs.formats.lerobot_clipping import apparent_limit
 from sim2real.data.logs.formats.lerobot_motors import (
     OPENING,
@@ -23,8 +23,8 @@ from sim2real.data.logs.formats.lerobot_motors import (
     RANGE,
     UNITS,
     Motors,
+    infer_motors,
     range_warning,
-    settle_motors,
 )
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.options import LogOptions
@@ -34,7 +34,8 @@ INFO = Path("meta", "info.json")
 STATE, ACTION, CLOCK, EPISODE = "observation.state", "action", "timestamp", "episode_index"
 # What they are called by LeRobot, and by programs that convert other data for it.
 FEATURES = {STATE: (STATE, "state", "observation.qpos", "qpos"), ACTION: (ACTION, "actions")}
-SHARE, SHARES = "0..1", (-0.15, 1.15)  # a gripper's opening beside radians, and its readings
+# A gripper's unit in a dataset in radians, and its readings' limits.
+FRACTION, FRACTION_READINGS = "0..1", (-0.15, 1.15)
 FEWEST_FRAMES = 20  # of an episode that a fit can use
 VERSIONS = ("v2.", "v3.")
 
@@ -82,16 +83,18 @@ def open_dataset(
         )
         named[role] = dict(zip(names, entries, strict=True))
     robot = info.robot_type or "an unnamed robot"
-    motors = settle_motors(str(path), info.codebase_version, robot, named[STATE], options.motors)
+    motors = infer_motors(str(path), info.codebase_version, robot, named[STATE], options.motors)
     if ACTION in named and options.max_relative_target:
         named[ACTION] = _clipped(named, options.max_relative_target)
     elif ACTION in named and info.codebase_version.startswith("v3") and motors.scale != RADIANS:
         warnings += [f"{path}: {each}" for each in _clipping(named, frames[EPISODE])]
     columns, units = _columns(named, motors)
-    if shares := list(_shares(columns, matcher) if motors.scale == RADIANS else ()):
-        units |= dict.fromkeys(shares, SHARE)
-        warnings.append(f"{path}: {shares[0]} is too large for its joint, and so taken as {SHARE}")
-    warnings += [f"{path}: {each}" for each in _odd_ranges(columns, units, matcher, options)]
+    if grippers := list(_fractional_grippers(columns, matcher) if motors.scale == RADIANS else ()):
+        units |= dict.fromkeys(grippers, FRACTION)
+        warnings.append(
+            f"{path}: {grippers[0]} is too large for its joint, and so taken as {FRACTION}"
+        )
+    warnings += [f"{path}: {each}" for each in _range_warnings(columns, units, matcher, options)]
     columns = {CLOCK: frames[CLOCK].astype(float), **columns}
     episodes = _episodes(path, frames[EPISODE], options.episode, warnings)
     note = f"LeRobot {info.codebase_version} of {robot}, {len(episodes)} episode(s): {motors}"
@@ -132,13 +135,13 @@ def _read_frames(files: Sequence[Path], names: Sequence[str], megabytes: int) ->
         size += sum(values.nbytes for values in parts[-1].values())
         if size > megabytes * MEGABYTE:
             raise UserError(f"{file} takes its dataset beyond the limit of {megabytes} MB")
-    with failing_as_arrays(files[0].parent):
+    with array_errors(files[0].parent):
         frames = {name: np.concatenate([part[name] for part in parts]) for name in names}
         return frames | {name: frames[name].reshape(len(frames[name])) for name in (EPISODE, CLOCK)}
 
 
 def _own_names(feature: Feature, count: int) -> list[str]:
-    """Those of its entries, or none if it does not name each."""
+    """The names of a feature's entries, or none if it does not name each one."""
     names = feature.names
     if isinstance(names, dict) and len(names) == 1:
         (names,) = names.values()
@@ -191,13 +194,16 @@ def _clipping(named: dict[str, Signals], episodes: Array) -> Iterator[str]:
         )
 
 
-def _shares(columns: Signals, matcher: Matcher) -> Iterator[str]:
+def _fractional_grippers(columns: Signals, matcher: Matcher) -> Iterator[str]:
     """The headings of grippers that go from 0 to 1, as ALOHA's do, where their joints cannot."""
     for heading, values in columns.items():
         match = matcher.match(heading) if "gripper" in heading.lower() else None
         if match and (travel := matcher.columns[match.quantity].travel):
             low, high = np.nanmin(values), np.nanmax(values)
-            if SHARES[0] < low and travel[1] + np.ptp(travel) / 2 < high < SHARES[1]:
+            if (
+                FRACTION_READINGS[0] < low
+                and travel[1] + np.ptp(travel) / 2 < high < FRACTION_READINGS[1]
+            ):
                 yield heading
 
 
@@ -211,7 +217,7 @@ def _columns(named: dict[str, Signals], motors: Motors) -> tuple[Signals, dict[s
     return columns, units
 
 
-def _odd_ranges(
+def _range_warnings(
     columns: Signals, units: dict[str, str], matcher: Matcher, options: LogOptions
 ) -> Iterator[str]:
     for heading, values in columns.items():
@@ -226,7 +232,7 @@ def _odd_ranges(
 def _episodes(
     path: Path, indices: Array, only: Sequence[int], warnings: list[str]
 ) -> dict[int, Array]:
-    """The rows of each."""
+    """The rows of each episode that is wanted and long enough."""
     order = np.argsort(indices, kind="stable")
     numbers, starts = np.unique(indices[order], return_index=True)
     episodes = dict(zip(numbers.tolist(), np.split(order, starts[1:]), strict=False))

@@ -1,8 +1,8 @@
-"""Settles how a LeRobot dataset scales its motors, which it does not record.
+"""Infers how a LeRobot dataset scales its motors, which it does not record.
 
 LeRobot gives a motor either in degrees from the middle of its calibrated range, or from −100 to 100
 over that range. A gripper goes from 0 to 100 either way. Each robot has a default, which its owner
-may have changed, so the readings are asked first.
+may have changed, so the readings are checked first.
 """
 
 import re
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.servos import COUNT
 from sim2real.core.signals import Array, Signals
 from sim2real.data.logs.scales import flag
 
@@ -32,9 +33,9 @@ ALL_OPENINGS = "hope_jr_hand"
 # Before June 2025, motors were in degrees from the outstretched pose, and named as `main_gripper`.
 EARLY_ROBOTS = r"so10[01]|koch(_bimanual)?|moss|aloha"
 EARLY_SO_ZEROS = {"shoulder_lift": (-1, 90), "elbow_flex": (1, -90)}  # sign, and degrees to add
-SERVO_COUNT = 360 / 4095  # degrees
+SERVO_COUNT = np.degrees(COUNT)
 FINEST_RANGE_STEP = 0.048  # that of a range of a whole turn
-RANGES_DIFFER = (0.05, 0.4)  # as shares: by enough to matter, and not as with another encoder
+RANGES_DIFFER = (0.05, 0.4)  # fractions: enough to matter, and less than another encoder gives
 FEWEST_LEVELS = 20  # of a motor's readings, to show the size of its steps
 
 
@@ -83,7 +84,7 @@ class Motors:
         return self.is_early and self.scale == DEGREES and self.robot.startswith("so10")
 
 
-def settle_motors(
+def infer_motors(
     origin: str, version: str, robot: str, state: Signals, given: str | None
 ) -> Motors:
     is_early = bool(re.fullmatch(EARLY_ROBOTS, robot)) and any(
@@ -99,23 +100,23 @@ def settle_motors(
         for name, values in state.items()
         if _parts(name)[1] == "position" and not _is_gripper(name)
     ]
-    shown, sign = _shown_by(angles)
-    if usual and shown in (None, usual):
+    evident, sign = _evident_scale(angles)
+    if usual and evident in (None, usual):
         return Motors(usual, "as LeRobot saves this robot by default", robot, is_early)
-    if not shown:
+    if not evident:
         raise UserError(
             f"{origin} does not say how its motors are scaled, and LeRobot's way for {robot} is "
             "not known; give --motors degrees, range (-100 to 100) or radians"
         )
-    warning = f"{origin}: taken as --motors {shown}, not LeRobot's usual {usual}, since {sign}"
+    warning = f"{origin}: taken as --motors {evident}, not LeRobot's usual {usual}, since {sign}"
     is_odd = usual and robot != ALOHA
-    return Motors(shown, f"since {sign}", robot, is_early, [warning] if is_odd else [])
+    return Motors(evident, f"since {sign}", robot, is_early, [warning] if is_odd else [])
 
 
 def range_warning(
     joint: str, unit: str, travel: tuple[float, float], readings: Array
 ) -> str | None:
-    """A step is one count, which shows the range that the span `unit` was calibrated to."""
+    """Warn if the readings' step, which is one count, shows another range than the model's."""
     if not (step := _step(readings[np.isfinite(readings)])):
         return None
     span = 100 if unit == OPENING else 200
@@ -136,8 +137,8 @@ def _default(version: str, robot: str) -> str | None:
     return next((scale for pattern, scale in DEFAULTS if re.fullmatch(pattern, robot)), None)
 
 
-def _shown_by(angles: Sequence[Array]) -> tuple[str | None, str]:
-    """The scale that the arm's readings show, if they do, and the sign of it."""
+def _evident_scale(angles: Sequence[Array]) -> tuple[str | None, str]:
+    """The scale that the arm's readings show, if they do, and the reason."""
     largest = max((np.abs(values).max(initial=0) for values in angles), default=0)
     steps = np.array([step for values in angles if (step := _step(values))])
     are_counts = np.abs(steps / SERVO_COUNT - 1) < 0.005

@@ -67,7 +67,7 @@ def read_lines(path: Path, warnings: list[str] | None) -> Iterator[Text]:
         for number, line in _whole_cells(iter(partial(file.readline, LONGEST_LINE), "")):
             if len(line) >= LONGEST_LINE:
                 raise UserError(f"{path} line {number} is too long for a row of a table")
-            found = bare(number, line.rstrip("\n"))
+            found = without_prefix(number, line.rstrip("\n"))
             if warnings is not None and not line.endswith("\n") and _is_cut(found.text, recent):
                 warnings.append(f"{path}: left out line {number}, the last, which is cut short")
             elif found.text.strip():
@@ -75,7 +75,7 @@ def read_lines(path: Path, warnings: list[str] | None) -> Iterator[Text]:
                 yield found
 
 
-def bare(number: int, line: str) -> Text:
+def without_prefix(number: int, line: str) -> Text:
     """The line as the board printed it."""
     text, received = line if line.isprintable() else CONTROLS.sub("", line), ""
     if prefix := PREFIX.match(text):

@@ -13,7 +13,7 @@ from sim2real.data.logs.formats.grid import FIRST_LINES, GridRow, Header, find_h
 from sim2real.data.logs.formats.lines import Source, Text
 from sim2real.data.logs.headings import RECEIVED
 from sim2real.data.logs.matching import Matcher
-from sim2real.data.logs.table import Record, Table, table_of_records
+from sim2real.data.logs.table import LabelledRow, Table, table_of_labelled_rows
 
 SEPARATORS = "\t;|, "  # a comma may be a decimal mark, and a space part of a heading
 SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')  # a unit stays with its name
@@ -38,7 +38,7 @@ def open_text(origin: str, source: Source, matcher: Matcher, typed: bool) -> lis
                     break
     tables = []
     if headers:
-        merits = {s: (matcher.merit(h.headings), h.has_data) for s, h in headers.items()}
+        merits = {s: (matcher.header_score(h.headings), h.has_data) for s, h in headers.items()}
         separator = max(merits, key=merits.__getitem__)
         header, rows = headers[separator], partial(_lines, origin, source, separator, typed)
         tables.append(header.table(origin, rows, matcher, typed, separator=separator))
@@ -46,7 +46,7 @@ def open_text(origin: str, source: Source, matcher: Matcher, typed: bool) -> lis
             return tables
     labelled = sum(bool(PAIR.search(line.text)) for line in first)
     if labelled:
-        table = table_of_records(origin, partial(_labelled, source, matcher))
+        table = table_of_labelled_rows(origin, partial(_labelled, source, matcher))
         tables.insert(0 if 2 * labelled > len(first) else len(tables), table)
     return tables
 
@@ -74,7 +74,7 @@ def _split(origin: str, line: Text, separator: str) -> GridRow:
     return GridRow(line.number, cells, line.received)
 
 
-def _labelled(source: Source, matcher: Matcher, warnings: list[str]) -> Iterator[Record]:
+def _labelled(source: Source, matcher: Matcher, warnings: list[str]) -> Iterator[LabelledRow]:
     """A row may take several lines. The next starts with the clock, or when a label comes again."""
     start, cells = 0, dict[str, Cell]()
     for line in source(warnings):

@@ -7,11 +7,10 @@ At each tick it sends the point for the next.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from math import perm
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from sim2real.core.signals import Array
 
@@ -83,22 +82,6 @@ def _between(times: Array, points: Array, seconds: Array) -> Array:
     """The lowest polynomial that has the given derivatives at both ends of each segment."""
     if len(times) == 1:
         return np.tile(points[0, 0], (len(seconds), 1))
-    before = np.clip(np.searchsorted(times, seconds, side="right") - 1, 0, len(times) - 2)
-    length = np.diff(times)[before]
-    share = np.clip((seconds - times[before]) / length, 0, 1)
-    orders = points.shape[1]
-    weights = share[:, None] ** np.arange(2 * orders) @ _hermite(orders)
-    weights *= np.tile(length[:, None] ** np.arange(orders), 2)
-    ends = np.concatenate([points[before], points[before + 1]], axis=1)
-    return np.einsum("te,tej->tj", weights, ends)
-
-
-@cache
-def _hermite(orders: int) -> Array:
-    """Takes a polynomial's derivatives at 0, and then at 1, to its coefficients."""
-    conditions = [
-        [perm(power, order) * end ** max(power - order, 0) for power in range(2 * orders)]
-        for end in (0, 1)
-        for order in range(orders)
-    ]
-    return np.linalg.inv(conditions)
+    return scipy.interpolate.BPoly.from_derivatives(times, points)(
+        np.clip(seconds, times[0], times[-1])
+    )

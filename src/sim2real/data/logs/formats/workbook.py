@@ -10,7 +10,7 @@ from typing import Any
 
 from sim2real.core.errors import UserError
 from sim2real.data.logs.formats.grid import GridRow, find_header
-from sim2real.data.logs.formats.lines import Text, bare
+from sim2real.data.logs.formats.lines import Text, without_prefix
 from sim2real.data.logs.formats.text import open_text
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.table import Table
@@ -36,7 +36,9 @@ def open_workbook(path: Path, matcher: Matcher, typed: bool) -> list[Table]:
         origin = f"{path}, sheet {sheet.name!r}," if len(sheets) > 1 else str(path)
         if sheet.width == 1:  # lines of text that were pasted in
             found = open_text(origin, partial(_pasted, sheet), matcher, typed)
-            best = sorted(found, key=lambda table: matcher.merit(table.headings), reverse=True)
+            best = sorted(
+                found, key=lambda table: matcher.header_score(table.headings), reverse=True
+            )
             tables += [replace(table, sheet=sheet.name) for table in best[:1]]
         elif sheet.height and (header := find_header(_lines(sheet), matcher)):
             tables.append(header.table(origin, partial(_lines, sheet), matcher, typed, sheet.name))
@@ -53,7 +55,7 @@ def _lines(sheet: Any, warnings: list[str] | None = None) -> Iterator[GridRow]:
 def _pasted(sheet: Any, warnings: list[str] | None) -> Iterator[Text]:
     for line in _lines(sheet):
         if text := "".join(map(str, line.cells)):
-            yield bare(line.number, text)
+            yield without_prefix(line.number, text)
 
 
 def _check_extent(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Lines a clip up with its bag, by the likeness of its offset to the IR centroid."""
+"""Aligns a clip with its bag in time, by correlating its offset with the IR centroid."""
 
 from dataclasses import dataclass
 
@@ -29,8 +29,8 @@ class Alignment:
 
 def align(video_seconds: Array, offset: Array, bag_seconds: Array, centroid: Array) -> Alignment:
     video, bag = (
-        _even(video_seconds, np.clip(offset, -IR_SPAN, IR_SPAN) / IR_SPAN),
-        _even(bag_seconds, centroid),
+        _resampled(video_seconds, np.clip(offset, -IR_SPAN, IR_SPAN) / IR_SPAN),
+        _resampled(bag_seconds, centroid),
     )
 
     def sums(video_power: int, bag_power: int) -> Array:
@@ -44,19 +44,21 @@ def align(video_seconds: Array, offset: Array, bag_seconds: Array, centroid: Arr
     count = np.maximum(sums(0, 0), 1)
     mean_video, mean_bag = sums(1, 0) / count, sums(0, 1) / count
     spreads = (sums(2, 0) / count - mean_video**2) * (sums(0, 2) / count - mean_bag**2)
-    likeness = (sums(1, 1) / count - mean_video * mean_bag) / np.sqrt(np.maximum(spreads, 1e-6))
-    likeness[count < max(LEAST_OVERLAP * count.max(), 1 / STEP)] = 0
-    peaks = sorted(signal.find_peaks(likeness, prominence=0.1)[0], key=lambda peak: -likeness[peak])
-    if not peaks or likeness[peaks[0]] < UNRELATED:
+    correlations = (sums(1, 1) / count - mean_video * mean_bag) / np.sqrt(np.maximum(spreads, 1e-6))
+    correlations[count < max(LEAST_OVERLAP * count.max(), 1 / STEP)] = 0
+    peaks = sorted(
+        signal.find_peaks(correlations, prominence=0.1)[0], key=lambda peak: -correlations[peak]
+    )
+    if not peaks or correlations[peaks[0]] < UNRELATED:
         raise UserError(
             "the clip and the bag do not match at any lag: check that they are of the same run, "
             "and that --front is not the wrong way round"
         )
-    runner_up = likeness[peaks[1]] if len(peaks) > 1 else 0.0
+    runner_up = correlations[peaks[1]] if len(peaks) > 1 else 0.0
     return Alignment(
-        float((peaks[0] - len(bag) + 1) * STEP), float(likeness[peaks[0]]), float(runner_up)
+        float((peaks[0] - len(bag) + 1) * STEP), float(correlations[peaks[0]]), float(runner_up)
     )
 
 
-def _even(seconds: Array, values: Array) -> Array:
+def _resampled(seconds: Array, values: Array) -> Array:
     return np.interp(np.arange(0, seconds[-1], STEP), seconds, values)

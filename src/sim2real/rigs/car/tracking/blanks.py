@@ -5,8 +5,8 @@ import numpy as np
 from sim2real import Array
 from sim2real.rigs.car.tracking.runs import TrackSegment
 
-MOST_PLACE_DOUBT, MOST_BIAS = 0.04, 0.12  # lengths
-MOST_ANGLE_DOUBT = np.radians(5)
+MOST_POSITION_SIGMA, MOST_BIAS = 0.04, 0.12  # lengths
+MOST_ANGLE_SIGMA = np.radians(5)
 HOW_TO_FILM = (
     "film from above, with the whole car in view and at least a tenth of the picture long, or "
     "point to it with --point"
@@ -27,10 +27,10 @@ ADVICE = {
 def reasons(run: TrackSegment) -> Array:
     """A key of `ADVICE` for each of its frames, or "" if that is measured."""
     faults = {
-        "car_unclear": (run.poses.place_doubts > MOST_PLACE_DOUBT) | ~run.in_view,
+        "car_unclear": (run.poses.position_sigmas > MOST_POSITION_SIGMA) | ~run.in_view,
         "car_shape": np.full(len(run.indices), run.footprint.bias > MOST_BIAS),
-        "no_heading": (run.poses.angle_doubts > MOST_ANGLE_DOUBT) | (not run.front_from),
-        "no_tape": np.isnan(run.sightings["offset"]),
+        "no_heading": (run.poses.angle_sigmas > MOST_ANGLE_SIGMA) | (not run.front_from),
+        "no_tape": np.isnan(run.line_poses["offset"]),
     }
     return np.select(list(faults.values()), list(faults), "")
 

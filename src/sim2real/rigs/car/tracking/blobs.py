@@ -1,4 +1,4 @@
-"""Finds what might be the car in a whole picture: solid things that tape runs into."""
+"""Finds what might be the car in a whole picture: solid blobs that tape runs into."""
 
 from dataclasses import dataclass, replace
 
@@ -15,52 +15,52 @@ LARGEST = 0.25  # of the picture
 
 
 @dataclass(frozen=True)
-class Thing:
+class Blob:
     edge: Array  # its outline, in pixels
     centre: complex
     radius: float  # pixels, of a disc of its area
     kind: int  # which of the masks shows it
     colours: Array  # the share of it in each of a few colours
     tape_width: float  # pixels; 0 if no tape runs into it
-    likeness: float  # to a car on tape, from 0 to 1
+    score: float  # how much it looks like a car on tape, from 0 to 1
 
 
-def find_things(picture: Array, strips: Array) -> tuple[list[Thing], Array, Array]:
-    """The things, the tape among the sections `strips`, and a mask of the floor clear of things."""
-    masks, clear = silhouette.unlike_the_floor(picture), np.full(picture.shape[:2], 255, np.uint8)
+def find_blobs(picture: Array, strips: Array) -> tuple[list[Blob], Array, Array]:
+    """The blobs, the tape among the sections `strips`, and a mask of the floor without blobs."""
+    masks, clear = silhouette.foreground_masks(picture), np.full(picture.shape[:2], 255, np.uint8)
     sections = strips[tape.like_tape(strips, strips, 2)]
     tape_width = float(np.median(sections["width"])) if len(sections) else 0
-    things, firm = [], cv2.dilate(masks.firm, None, iterations=2)
+    blobs, firm = [], cv2.dilate(masks.firm, None, iterations=2)
     for kind, mask in enumerate(masks.kinds):
         for body in silhouette.bodies(mask, tape_width):
             brightness = masks.brightness[body > 0]
             has_tyres = np.mean(brightness < TYRE) > LEAST_DARK
             if has_tyres and len(brightness) < LARGEST * body.size and not _fades(body, firm):
-                things.append(thing := _described(picture, body, sections, kind))
-                outline = [as_pairs(thing.edge).astype(np.int32)]
+                blobs.append(blob := _described(picture, body, sections, kind))
+                outline = [as_pairs(blob.edge).astype(np.int32)]
                 cv2.fillPoly(clear, outline, (0,))
-                cv2.polylines(clear, outline, True, (0,), int(12 + 0.6 * thing.radius))
+                cv2.polylines(clear, outline, True, (0,), int(12 + 0.6 * blob.radius))
     if len(strips):
         strips = strips[sampled(clear, strips["middle"]) > 0]
-    return _ranked(things), strips[tape.like_tape(strips, strips, 2)], clear
+    return _ranked(blobs), strips[tape.like_tape(strips, strips, 2)], clear
 
 
-def thing_at(picture: Array, point: complex, strips: Array) -> Thing | None:
+def blob_at(picture: Array, point: complex, strips: Array) -> Blob | None:
     """What the user points to, of any colour. Nearer views leave out what misled the whole one."""
-    x, y, things = int(point.real), int(point.imag), []
+    x, y, blobs = int(point.real), int(point.imag), []
     if not (0 <= x < picture.shape[1] and 0 <= y < picture.shape[0]):
         return None
     sections = strips[tape.like_tape(strips, strips, 2)]
     for reach in (max(picture.shape) // parts for parts in (1, 3, 5, 8)):
         window = np.s_[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
-        masks = silhouette.unlike_the_floor(picture[window])
+        masks = silhouette.foreground_masks(picture[window])
         for kind, mask in enumerate(masks.kinds):
             for part in silhouette.bodies(mask, 0):
                 body = np.zeros(picture.shape[:2], np.uint8)
                 body[window] = part
                 if body[y, x] and not _cut(part):
-                    things.append(_described(picture, body, sections, kind))
-    return max(_ranked(things), key=lambda thing: thing.likeness, default=None)
+                    blobs.append(_described(picture, body, sections, kind))
+    return max(_ranked(blobs), key=lambda blob: blob.score, default=None)
 
 
 def _fades(body: Array, firm: Array) -> bool:
@@ -68,25 +68,23 @@ def _fades(body: Array, firm: Array) -> bool:
     return bool(np.mean(firm[body > cv2.erode(body, None)] > 0) < 0.7)
 
 
-def _ranked(things: list[Thing]) -> list[Thing]:
-    """With less likeness for a mere part, and a little less for what a looser mask shows."""
+def _ranked(blobs: list[Blob]) -> list[Blob]:
+    """Lowers the score of a part of a larger blob, and slightly that of a looser mask's blob."""
     return [
         replace(
             each,
-            likeness=each.likeness
-            * (0.1 if _is_part(each, things) else 1)
-            * (0.8 if each.kind else 1),
+            score=each.score * (0.1 if _is_part(each, blobs) else 1) * (0.8 if each.kind else 1),
         )
-        for each in things
+        for each in blobs
     ]
 
 
-def _is_part(thing: Thing, things: list[Thing]) -> bool:
-    """Of a likely car that another mask shows more of."""
+def _is_part(blob: Blob, blobs: list[Blob]) -> bool:
+    """Whether another mask shows a likely car of which this blob is a part."""
     return any(
-        whole.likeness > 0.3
-        and whole.radius > max(1.22 * thing.radius, abs(whole.centre - thing.centre))
-        for whole in things
+        whole.score > 0.3
+        and whole.radius > max(1.22 * blob.radius, abs(whole.centre - blob.centre))
+        for whole in blobs
     )
 
 
@@ -94,7 +92,7 @@ def _cut(body: Array) -> bool:
     return bool(body[[0, -1]].any() or body[:, [0, -1]].any())
 
 
-def _described(picture: Array, body: Array, sections: Array, kind: int) -> Thing:
+def _described(picture: Array, body: Array, sections: Array, kind: int) -> Blob:
     points = pixels_of(body)
     within = points.imag.astype(int), points.real.astype(int)
     outline = max(cv2.findContours(body, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
@@ -106,7 +104,7 @@ def _described(picture: Array, body: Array, sections: Array, kind: int) -> Thing
     leading = leading[leading["width"] < 0.55 * radius]
     on_tape = len(leading) >= 3
     colours = np.bincount(picture[within] // 64 @ [16, 4, 1], minlength=64) / len(points)
-    return Thing(
+    return Blob(
         as_points(outline),
         centre,
         radius,

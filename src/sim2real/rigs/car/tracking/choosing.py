@@ -1,129 +1,127 @@
-"""Decides which of the things in a clip is the car: the one that travels along the tape."""
+"""Decides which of the blobs in a clip is the car: the one that travels along the tape."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from sim2real import Array
-from sim2real.rigs.car.tracking.chase import chase
-from sim2real.rigs.car.tracking.film import Film
+from sim2real.rigs.car.tracking.blobs import Blob
+from sim2real.rigs.car.tracking.clip import Clip
 from sim2real.rigs.car.tracking.geometry import mapped
 from sim2real.rigs.car.tracking.poses import find_poses
 from sim2real.rigs.car.tracking.runs import TrackSegment, facing, measure
-from sim2real.rigs.car.tracking.things import Thing
+from sim2real.rigs.car.tracking.tracker import track_blob
 
-Seed = tuple[int, Thing]  # a frame's index, and something in it
-FEWEST_SIGHTS = 3
-ALIKE = 0.55  # the share of their colours that two sights of one car have in common
-UNLIKELY = 0.05  # likeness, below which a thing is tried only if nothing else has been
+Seed = tuple[int, Blob]  # a frame's index, and something in it
+FEWEST_DETECTIONS = 3
+ALIKE = 0.55  # the overlap of the colour histograms of two views of one car
+UNLIKELY = 0.05  # a blob with a lower score is tried only if nothing else has been
 SAME_TAPE = 0.3  # by which its width, in car lengths, may differ between runs
 BREAK = 0.7  # s
-PATIENCE = 1.5  # times the clip's frames, that may be spent on chasing other things
+PATIENCE = 1.5  # times the clip's frames: the most to spend on tracking other blobs
 
 
 def find_runs(
-    film: Film, pointed: Seed | None, front: complex | None, advance: Callable[..., None]
+    clip: Clip, pointed: Seed | None, front: complex | None, advance: Callable[..., None]
 ) -> list[TrackSegment]:
-    """In order. With none, the likeliest thing's run shows what is wrong, if there is a thing.
+    """The car's tracks, in order; or the likeliest blob's, which shows what went wrong.
 
     `front` is the way that the car points where it is pointed to, or else when it is first seen.
     """
-    free = np.ones(len(film.seconds), bool)
-    cars, others = list[tuple[Thing, TrackSegment]](), list[tuple[Thing, TrackSegment]]()
+    free = np.ones(len(clip.seconds), bool)
+    cars, others = list[tuple[Blob, TrackSegment]](), list[tuple[Blob, TrackSegment]]()
     if pointed:
-        if not (run := _followed(film, pointed, free, advance)):
+        if not (run := _followed(clip, pointed, free, advance)):
             return []
-        cars.append((pointed[1], facing(film, run.poses, front, pointed[0]) if front else run))
+        cars.append((pointed[1], facing(clip, run.poses, front, pointed[0]) if front else run))
         free[run.indices] = False
-    for index, thing in _seeds(film):
+    for index, blob in _seeds(clip):
         if sum(len(run.indices) for _, run in others) > PATIENCE * len(free):
             break
         worth_trying = (
             free[index]
-            and (thing.likeness > UNLIKELY or not (cars or others))
-            and (not cars or _might_be(cars[0][0], thing))
-            and not any(_covers(film, run, index, thing) for _, run in others)
+            and (blob.score > UNLIKELY or not (cars or others))
+            and (not cars or _might_be(cars[0][0], blob))
+            and not any(_covers(clip, run, index, blob) for _, run in others)
         )
-        if worth_trying and (run := _followed(film, (index, thing), free, advance)):
+        if worth_trying and (run := _followed(clip, (index, blob), free, advance)):
             same_tape = (
                 not cars or not abs(np.log(run.tape_width / cars[0][1].tape_width)) > SAME_TAPE
             )
             if run.front_from and run.follows_tape and same_tape:
-                cars.append((thing, run))
+                cars.append((blob, run))
                 free[run.indices] = False
             else:
-                others.append((thing, run))
+                others.append((blob, run))
 
     cars = cars or sorted(others, key=lambda each: not each[1].follows_tape)[:1]
     runs = sorted((run for _, run in cars), key=lambda run: run.indices[0])
-    if front and runs and not pointed and not _seen_before(film, cars[0][0], runs[0].indices[0]):
-        runs[0] = facing(film, runs[0].poses, front, runs[0].indices[0])
+    if front and runs and not pointed and not _seen_before(clip, cars[0][0], runs[0].indices[0]):
+        runs[0] = facing(clip, runs[0].poses, front, runs[0].indices[0])
     return runs
 
 
 def _followed(
-    film: Film, seed: Seed, free: Array, advance: Callable[..., None]
+    clip: Clip, seed: Seed, free: Array, advance: Callable[..., None]
 ) -> TrackSegment | None:
-    frames = chase(film, *seed, free, advance)
-    if np.isfinite(frames["centre"]).sum() < FEWEST_SIGHTS:
+    frames = track_blob(clip, *seed, free, advance)
+    if np.isfinite(frames["centre"]).sum() < FEWEST_DETECTIONS:
         return None
-    return measure(film, find_poses(film, frames))
+    return measure(clip, find_poses(clip, frames))
 
 
-def _seen_before(film: Film, car: Thing, index: int) -> bool:
+def _seen_before(clip: Clip, car: Blob, index: int) -> bool:
     """Whether the car showed long enough before that frame to have turned end for end."""
     return any(
-        _might_be(car, thing) and abs(np.log(thing.radius / car.radius)) < 0.2
-        for key, things in zip(film.keys, film.things, strict=True)
-        if film.seconds[key] < film.seconds[index] - BREAK
-        for thing in things
+        _might_be(car, blob) and abs(np.log(blob.radius / car.radius)) < 0.2
+        for key, blobs in zip(clip.keys, clip.blobs, strict=True)
+        if clip.seconds[key] < clip.seconds[index] - BREAK
+        for blob in blobs
     )
 
 
-def _seeds(film: Film) -> list[Seed]:
-    """The most promising first: like a car, on the move, and like others that are."""
+def _seeds(clip: Clip) -> list[Seed]:
+    """The blobs to try. First come those that look like a car, move, and resemble each other."""
     seeds = [
-        (int(key), thing)
-        for key, things in zip(film.keys, film.things, strict=True)
-        for thing in things
+        (int(key), blob) for key, blobs in zip(clip.keys, clip.blobs, strict=True) for blob in blobs
     ]
     if not seeds:
         return []
-    promise = np.array([thing.likeness for _, thing in seeds])
-    promise *= np.where(list(_stand_still(film)), 0.15, 1)
-    best = [(promise[i], seeds[i][1]) for i in np.argsort(-promise)[:100]]
+    priority = np.array([blob.score for _, blob in seeds])
+    priority *= np.where(list(_stand_still(clip)), 0.15, 1)
+    best = [(priority[i], seeds[i][1]) for i in np.argsort(-priority)[:100]]
     support = [
-        sum(vote * _alike(thing, voter) ** 2 for vote, voter in best if voter.kind == thing.kind)
-        for _, thing in seeds
+        sum(vote * _alike(blob, voter) ** 2 for vote, voter in best if voter.kind == blob.kind)
+        for _, blob in seeds
     ]
-    return [seeds[i] for i in np.argsort(-promise * support, kind="stable")]
+    return [seeds[i] for i in np.argsort(-priority * support, kind="stable")]
 
 
-def _stand_still(film: Film) -> Iterator[bool]:
-    """For each thing, whether one is in its place a second earlier or later."""
-    for count, (key, things) in enumerate(zip(film.keys, film.things, strict=True)):
+def _stand_still(clip: Clip) -> Iterator[bool]:
+    """For each blob, whether there is one in the same place a second earlier or later."""
+    for count, (key, blobs) in enumerate(zip(clip.keys, clip.blobs, strict=True)):
         others = [
-            film.in_picture(key, mapped(film.to_floor[film.keys[other]], thing.centre))
+            clip.in_picture(key, mapped(clip.to_floor[clip.keys[other]], blob.centre))
             for other in (count - 2, count + 2)
-            if 0 <= other < len(film.keys) and film.scenes[film.keys[other]] == film.scenes[key]
-            for thing in film.things[other]
+            if 0 <= other < len(clip.keys) and clip.scenes[clip.keys[other]] == clip.scenes[key]
+            for blob in clip.blobs[other]
         ]
         yield from (
-            any(abs(other - each.centre) < 0.3 * each.radius for other in others) for each in things
+            any(abs(other - each.centre) < 0.3 * each.radius for other in others) for each in blobs
         )
 
 
-def _covers(film: Film, run: TrackSegment, index: int, thing: Thing) -> bool:
-    """Whether the run was of this very thing."""
-    there = film.in_picture(index, run.poses.places[run.indices == index])
-    return bool((np.abs(there - thing.centre) < 0.5 * thing.radius).any())
+def _covers(clip: Clip, run: TrackSegment, index: int, blob: Blob) -> bool:
+    """Whether the run tracked this same blob."""
+    there = clip.in_picture(index, run.poses.places[run.indices == index])
+    return bool((np.abs(there - blob.centre) < 0.5 * blob.radius).any())
 
 
-def _alike(one: Thing, other: Thing) -> float:
+def _alike(one: Blob, other: Blob) -> float:
     return float(np.minimum(one.colours, other.colours).sum())
 
 
-def _might_be(car: Thing, thing: Thing) -> bool:
-    """By its colours, and by its size beside the tape, since either may be nearer the camera."""
-    ratios = [each.tape_width / each.radius for each in (car, thing)]
-    return _alike(car, thing) > ALIKE and (not min(ratios) or max(ratios) < 1.7 * min(ratios))
+def _might_be(car: Blob, blob: Blob) -> bool:
+    """Compares colours, and size relative to the tape, as the camera's distance may change."""
+    ratios = [each.tape_width / each.radius for each in (car, blob)]
+    return _alike(car, blob) > ALIKE and (not min(ratios) or max(ratios) < 1.7 * min(ratios))

@@ -9,43 +9,43 @@ import numpy as np
 
 from sim2real import Array, UserError
 from sim2real.rigs.car.tracking import tape
+from sim2real.rigs.car.tracking.blobs import Blob, find_blobs
 from sim2real.rigs.car.tracking.floor_motion import FloorMotion, Matches
-from sim2real.rigs.car.tracking.geometry import as_pairs, common_motion, mapped, similarity
+from sim2real.rigs.car.tracking.geometry import as_pairs, mapped, ransac_similarity, similarity
 from sim2real.rigs.car.tracking.slant import find_tilts, rectifier
-from sim2real.rigs.car.tracking.things import Thing, find_things
 
 Picture = tuple[float, Array]  # s from the first, and RGB pixels
 FOCAL_LENGTH = 0.75  # of the picture's longer side, as for a phone's main camera
-SPELL = 0.5  # s between key frames
+KEY_PERIOD = 0.5  # s between key frames
 SMALLEST = 32  # pixels
 # With full colour, as a car may differ from the floor in nothing else.
-PACKING = (
+JPEG_OPTIONS = (
     cv2.IMWRITE_JPEG_QUALITY,
     92,
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
     cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
 )
 BLACK = 30  # of 255
-FEWEST_MARKS = 6  # that must agree on the camera's step
-MARK_SLACK = 0.7  # pixels
+FEWEST_FEATURES = 6  # that must agree on the camera's step
+FEATURE_SLACK = 0.7  # pixels
 
 
 @dataclass(frozen=True)
-class Film:
+class Clip:
     seconds: Array
     size: complex  # pixels of the clip's width and height
     corner: complex  # the clip's pixel at which the pictures start, inside any black bars
-    packed: list[Array]  # as JPEG, since a minute of plain pictures would take a gigabyte
+    jpegs: list[Array]  # as JPEG, since a minute of plain pictures would take a gigabyte
     to_floor: Array  # each picture's homography
     cameras: Array  # from the floor below each camera, in its own heights, to the common floor
     scenes: Array  # counts the steps that the floor did not show; only equal ones share a floor
     keys: Array  # the key frames' indices
-    things: list[list[Thing]]  # in each of those
+    blobs: list[list[Blob]]  # in each of those
     tilts: Array
     shows_tilt: bool
 
     def picture(self, index: int) -> Array:
-        return cv2.imdecode(self.packed[index], cv2.IMREAD_COLOR)
+        return cv2.imdecode(self.jpegs[index], cv2.IMREAD_COLOR)
 
     def slants(self, indices: Array | int, places: Array | complex) -> Array:
         """How far a point over each place seems shifted, for each unit of its height."""
@@ -68,8 +68,8 @@ class Film:
         return np.hypot(self.cameras[indices, 0, 0], self.cameras[indices, 1, 0])
 
 
-def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film:
-    times, packed, keys, things, tapes = list[float](), [], list[int](), [], []
+def read_clip(pictures: Iterable[Picture], advance: Callable[..., None]) -> Clip:
+    times, jpegs, keys, blobs, tapes = list[float](), [], list[int](), [], []
     floor, size, inside = FloorMotion(), 0j, np.s_[0:, 0:]
     for frame, following in pairwise(chain(pictures, [None])):
         assert frame
@@ -81,14 +81,14 @@ def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film
             raise UserError(f"the clip's pictures are under {SMALLEST} pixels across")
         picture = np.ascontiguousarray(picture[inside])
         floor.see(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
-        if not keys or not following or seconds - times[keys[-1]] >= SPELL:
-            found, sections, clear = find_things(picture, tape.find_strips(picture))
+        if not keys or not following or seconds - times[keys[-1]] >= KEY_PERIOD:
+            found, sections, clear = find_blobs(picture, tape.find_strips(picture))
             floor.key(clear)
             keys.append(len(times))
-            things.append(found)
+            blobs.append(found)
             tapes.append(sections)
         times.append(seconds)
-        packed.append(cv2.imencode(".jpg", picture, PACKING)[1].copy())
+        jpegs.append(cv2.imencode(".jpg", picture, JPEG_OPTIONS)[1].copy())
 
     if len(times) < 3:
         raise UserError("the clip has fewer than three frames")
@@ -96,21 +96,21 @@ def read_film(pictures: Iterable[Picture], advance: Callable[..., None]) -> Film
     lens = similarity(1 / focal, (1 + 1j - complex(*picture.shape[1::-1])) / 2 / focal)
     tilts, shows_tilt = find_tilts(
         [tape.moved(lens, each) for each in tapes],
-        [each and Matches(*mapped(lens, np.array(each))) for each in floor.spells],
+        [each and Matches(*mapped(lens, np.array(each))) for each in floor.key_matches],
     )
     between = np.interp(np.arange(len(times)), keys, tilts)
     views = np.array([rectifier(tilt) @ lens for tilt in between])
-    cameras, scenes = _camera_path(views, floor.steps, MARK_SLACK / focal)
-    return Film(
+    cameras, scenes = _camera_path(views, floor.steps, FEATURE_SLACK / focal)
+    return Clip(
         np.array(times),
         size,
         complex(inside[1].start, inside[0].start),
-        packed,
+        jpegs,
         cameras @ views,
         cameras,
         scenes,
         np.array(keys),
-        things,
+        blobs,
         tilts,
         shows_tilt,
     )
@@ -130,9 +130,9 @@ def _camera_path(views: Array, steps: list[Matches], slack: float) -> tuple[Arra
     cameras, lost = [np.eye(3)], [False]
     for (earlier, later), (before, after) in zip(pairwise(views), steps[1:], strict=True):
         stretch = 1 / later[2, 2]  # of the floor that a pixel covers, under a slant
-        step, agreeing = common_motion(
+        step, agreeing = ransac_similarity(
             mapped(later, after), mapped(earlier, before), slack * stretch
         )
-        lost.append(agreeing.sum() < max(FEWEST_MARKS, len(before) / 4))
+        lost.append(agreeing.sum() < max(FEWEST_FEATURES, len(before) / 4))
         cameras.append(cameras[-1] if lost[-1] else cameras[-1] @ step)
     return np.array(cameras), np.cumsum(lost)

@@ -1,4 +1,4 @@
-"""Follows marks on the floor, which show how the camera moves."""
+"""Tracks features on the floor by optical flow, which shows how the camera moves."""
 
 from typing import NamedTuple
 
@@ -8,9 +8,9 @@ import numpy as np
 from sim2real import Array
 from sim2real.rigs.car.tracking.geometry import as_pairs, as_points, flow, mapped
 
-FEWEST_MARKS = 12
-WINDOW = 15  # pixels around a mark
-FAINTEST = 3e-5  # of a mark's weaker gradient, as OpenCV scales it: more than noise gives
+FEWEST_FEATURES = 12
+WINDOW = 15  # pixels around a feature
+FAINTEST = 3e-5  # the least corner strength, in OpenCV's scale: more than noise gives
 RING = np.exp(2j * np.pi * np.arange(8) / 8)
 
 
@@ -24,38 +24,38 @@ class Matches(NamedTuple):
 class FloorMotion:
     def __init__(self) -> None:
         self.steps: list[Matches] = []  # into each frame from the one before
-        self.spells: list[Matches | None] = []  # from each key frame to the next
+        self.key_matches: list[Matches | None] = []  # from each key frame to the next
         self._grey = self._key_grey = self._clear = np.empty(0)
-        self._marks = self._key_marks = np.empty(0, complex)
+        self._features = self._key_features = np.empty(0, complex)
 
     def see(self, grey: Array) -> None:
         # Take out shadows and glare, which move with the camera and not with the floor.
         grey = cv2.divide(grey, cv2.add(cv2.blur(grey, (15, 15)), 8), scale=128)
-        moved, kept = flow(self._grey, grey, self._marks, WINDOW, 3)
-        self.steps.append(Matches(self._marks[kept], moved[kept]))
-        self._grey, self._marks, self._key_marks = grey, moved[kept], self._key_marks[kept]
+        moved, kept = flow(self._grey, grey, self._features, WINDOW, 3)
+        self.steps.append(Matches(self._features[kept], moved[kept]))
+        self._grey, self._features, self._key_features = grey, moved[kept], self._key_features[kept]
 
     def key(self, clear: Array) -> None:
-        """Takes the last frame as a key frame, with new marks where the mask `clear` is set."""
+        """Make the last frame a key frame, with new features where the mask `clear` is set."""
         if self._key_grey.size:
-            self.spells.append(self._whole_spell())
+            self.key_matches.append(self._key_frame_matches())
         strength = cv2.cornerMinEigenVal(cv2.GaussianBlur(self._grey, (0, 0), 1), 7)
         self._key_grey, self._clear = (
             self._grey,
             clear & cv2.compare(strength, FAINTEST, cv2.CMP_GT),
         )
-        self._key_marks = self._marks = self._pick(100)
+        self._key_features = self._features = self._pick(100)
 
-    def _whole_spell(self) -> Matches | None:
-        """Eight points around those that agree on one plane."""
-        rough, _ = _homography(self._key_marks, self._marks, 1.0)
+    def _key_frame_matches(self) -> Matches | None:
+        """Eight matched points that summarise the homography since the last key frame."""
+        rough, _ = _homography(self._key_features, self._features, 1.0)
         if rough is None:
             return None
-        # Marks creep as they are followed, so match the spell's two ends with each other.
+        # Tracked features drift, so match the two key frames directly.
         size, backwards = self._grey.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         undone = cv2.warpPerspective(self._grey, rough, size, flags=backwards)
-        moved, kept = flow(self._key_grey, undone, marks := self._pick(400), WINDOW, 0)
-        rest, agreeing = _homography(marks[kept], moved[kept], 0.5)
+        moved, kept = flow(self._key_grey, undone, features := self._pick(400), WINDOW, 0)
+        rest, agreeing = _homography(features[kept], moved[kept], 0.5)
         if rest is None:
             return None
         spread = np.linalg.cholesky(np.cov(as_pairs(agreeing).T) + np.eye(2))
@@ -72,11 +72,11 @@ class FloorMotion:
 
 
 def _homography(before: Array, after: Array, slack: float) -> tuple[Array | None, Array]:
-    """That on which enough marks agree to within `slack` pixels, and those marks."""
-    if len(before) >= FEWEST_MARKS:
+    """The homography that enough features fit to within `slack` pixels, and those features."""
+    if len(before) >= FEWEST_FEATURES:
         warp, agreeing = cv2.findHomography(
             as_pairs(before), as_pairs(after), cv2.USAC_MAGSAC, slack
         )
-        if warp is not None and agreeing.sum() >= FEWEST_MARKS:
+        if warp is not None and agreeing.sum() >= FEWEST_FEATURES:
             return warp, before[agreeing.ravel() > 0]
     return None, before

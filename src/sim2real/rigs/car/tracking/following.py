@@ -1,4 +1,4 @@
-"""Measures a whole clip, and says what the measurements rest on."""
+"""Measures a whole clip, and warns of the assumptions that it made."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 
 from sim2real import Array, Signals, UserError
 from sim2real.rigs.car.tracking import blanks, tape
+from sim2real.rigs.car.tracking.blobs import blob_at
 from sim2real.rigs.car.tracking.choosing import Seed, find_runs
-from sim2real.rigs.car.tracking.film import Film, Picture, read_film
+from sim2real.rigs.car.tracking.clip import Clip, Picture, read_clip
 from sim2real.rigs.car.tracking.geometry import similarity
 from sim2real.rigs.car.tracking.runs import TrackSegment
-from sim2real.rigs.car.tracking.scale import Scale, check_sizes, find_scale
-from sim2real.rigs.car.tracking.survey import SIGHTING
-from sim2real.rigs.car.tracking.things import thing_at
+from sim2real.rigs.car.tracking.scale import CarScale, check_sizes, find_scale
+from sim2real.rigs.car.tracking.tape_map import LINE_POSE
 
 SIDE = 640  # pixels: the longest side that frames are shrunk to
 FRONTS = {"right": 1, "up": -1j, "left": -1, "down": 1j}
@@ -22,7 +22,7 @@ NOTABLE_BIAS = 0.004  # m
 
 
 @dataclass(frozen=True)
-class Hints:
+class ClipOptions:
     """What the user says of the clip."""
 
     car_length: float | None = None  # m
@@ -46,9 +46,9 @@ class Track:
     offset: Array
     heading: Array
     corner: Array
-    blanks: Array  # why each frame is, or ""
+    blanks: Array  # why each frame was not measured, or ""
     to_picture: Array  # each frame's homography from the car's frame (m, y to its left)
-    scale: Scale
+    scale: CarScale
     slant: float | None  # rad from straight down, typically; None if the clip does not show it
     warnings: list[str]
 
@@ -64,30 +64,30 @@ def follow(
     pictures: Iterable[Picture],
     front: str | None,
     advance: Callable[..., None],
-    hints: Hints | None = None,
+    options: ClipOptions | None = None,
 ) -> Track:
     """The `pictures` are those of `video`, with no side longer than `SIDE`."""
     if front and front not in FRONTS:
         raise UserError(f"--front must be one of {', '.join(FRONTS)}, not {front!r}")
-    hints, film = hints or Hints(), read_film(pictures, advance)
-    runs = find_runs(film, _pointed(film, hints), FRONTS.get(front or ""), advance)
+    options, clip = options or ClipOptions(), read_clip(pictures, advance)
+    runs = find_runs(clip, _pointed(clip, options), FRONTS.get(front or ""), advance)
     if not runs:
         raise UserError(f"{video} shows no car: {blanks.HOW_TO_FILM}")
     if not any(np.isfinite(run.tape_width) for run in runs):
         raise UserError(f"{video} shows no tape near the car: it must be darker than the floor")
-    if not (runs[0].front_from and (hints.point or runs[0].follows_tape)):
+    if not (runs[0].front_from and (options.point or runs[0].follows_tape)):
         raise UserError(
             f"nothing in {video} can be measured, as no car travels along the tape: if one does, "
             "point to it with --point; if it stands still, give --point, --at and --front"
         )
-    reasons = np.full(len(film.seconds), "no_car", object)
+    reasons = np.full(len(clip.seconds), "no_car", object)
     for run in runs:
         reasons[run.indices] = blanks.reasons(run)
     if all(reasons):
         raise UserError(
             f"nothing in {video} can be measured: {'; '.join(blanks.explained(reasons))}"
         )
-    found = _track(film, runs, reasons, hints)
+    found = _track(clip, runs, reasons, options)
     if front and not any(run.front_from == "user" for run in runs):
         found.warnings.append(
             "--front was not used, as the car was lost soon after it was first seen"
@@ -95,40 +95,40 @@ def follow(
     return found
 
 
-def _pointed(film: Film, hints: Hints) -> Seed | None:
-    if not hints.point:
+def _pointed(clip: Clip, options: ClipOptions) -> Seed | None:
+    if not options.point:
         return None
-    if not 0 <= hints.at <= film.seconds[-1]:
-        raise UserError(f"--at must be within the clip, from 0 to {film.seconds[-1]:.2f} s")
-    index = int(np.abs(film.seconds - hints.at).argmin())
-    picture, (across, down) = film.picture(index), hints.point
-    point = complex(across * film.size.real, down * film.size.imag) / 100 - film.corner
-    if not (thing := thing_at(picture, point, tape.find_strips(picture))):
+    if not 0 <= options.at <= clip.seconds[-1]:
+        raise UserError(f"--at must be within the clip, from 0 to {clip.seconds[-1]:.2f} s")
+    index = int(np.abs(clip.seconds - options.at).argmin())
+    picture, (across, down) = clip.picture(index), options.point
+    point = complex(across * clip.size.real, down * clip.size.imag) / 100 - clip.corner
+    if not (blob := blob_at(picture, point, tape.find_strips(picture))):
         raise UserError(
             f"nothing stands out from the floor at {across:g}% across and {down:g}% down, at "
-            f"{hints.at:g} s: with --at, choose a time when the car has bare floor all around it"
+            f"{options.at:g} s: with --at, choose a time when the car has bare floor all around it"
         )
-    return index, thing
+    return index, blob
 
 
-def _track(film: Film, runs: list[TrackSegment], reasons: Array, hints: Hints) -> Track:
+def _track(clip: Clip, runs: list[TrackSegment], reasons: Array, options: ClipOptions) -> Track:
     main = max(runs, key=lambda run: np.sum(reasons[run.indices] == ""))
     width = main.poses.width if main.poses.outlined else None
-    scale = find_scale(main.tape_width, width, hints.car_length, hints.tape_width)
-    seen, to_picture = np.zeros(len(reasons), SIGHTING), np.zeros((len(reasons), 3, 3))
+    scale = find_scale(main.tape_width, width, options.car_length, options.tape_width)
+    seen, to_picture = np.zeros(len(reasons), LINE_POSE), np.zeros((len(reasons), 3, 3))
     for run in runs:
         # Runs may take in more or less of the car, but they share the tape.
-        length, seen[run.indices] = scale.tape_width / run.tape_width, run.sightings
+        length, seen[run.indices] = scale.tape_width / run.tape_width, run.line_poses
         for name in "offset", "corner":
             seen[name][run.indices] *= length
         units = run.footprint.lengths / length * np.exp(1j * run.poses.angles)
         to_floor = np.array(list(map(similarity, units, run.footprint.places))) * [1, -1, 1]
-        to_pixels = np.linalg.solve(film.to_floor[run.indices], to_floor)
-        to_picture[run.indices] = similarity(1, film.corner) @ to_pixels
+        to_pixels = np.linalg.solve(clip.to_floor[run.indices], to_floor)
+        to_picture[run.indices] = similarity(1, clip.corner) @ to_pixels
     kept = np.where(reasons == "", 1, np.nan)
-    slant = float(np.arcsin(np.median(np.abs(film.tilts)))) if film.shows_tilt else None
+    slant = float(np.arcsin(np.median(np.abs(clip.tilts)))) if clip.shows_tilt else None
     return Track(
-        film.seconds,
+        clip.seconds,
         # A picture's y is down, which puts it to the car's right.
         -seen["offset"] * kept,
         -seen["heading"] * kept,
@@ -137,12 +137,12 @@ def _track(film: Film, runs: list[TrackSegment], reasons: Array, hints: Hints) -
         to_picture,
         scale,
         slant,
-        [*_doubts(runs, main, scale, slant), *blanks.explained(reasons)],
+        [*_warnings(runs, main, scale, slant), *blanks.explained(reasons)],
     )
 
 
-def _doubts(
-    runs: list[TrackSegment], main: TrackSegment, scale: Scale, slant: float | None
+def _warnings(
+    runs: list[TrackSegment], main: TrackSegment, scale: CarScale, slant: float | None
 ) -> Iterable[str]:
     if scale.assumption:
         yield scale.assumption

@@ -5,7 +5,7 @@ import numpy as np
 
 from sim2real import Array
 
-NOWHERE = complex(np.nan, np.nan)
+NO_POINT = complex(np.nan, np.nan)
 
 
 def as_pairs(points: Array) -> Array:
@@ -51,15 +51,15 @@ def long_axis(points: Array) -> complex:
 
 
 def flow(
-    before: Array, after: Array, marks: Array, window: int, levels: int
+    before: Array, after: Array, features: Array, window: int, levels: int
 ) -> tuple[Array, Array]:
-    """Where the marks have gone, and which of them were found."""
-    if not len(marks):
-        return marks, np.zeros(0, bool)
+    """Where the features have moved to, and which of them were found."""
+    if not len(features):
+        return features, np.zeros(0, bool)
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before,
         after,
-        as_pairs(marks),
+        as_pairs(features),
         None,
         winSize=(window, window),
         maxLevel=levels,
@@ -68,7 +68,7 @@ def flow(
     return as_points(moved), found.ravel() > 0
 
 
-def common_motion(before: Array, after: Array, slack: float) -> tuple[Array, Array]:
+def ransac_similarity(before: Array, after: Array, slack: float) -> tuple[Array, Array]:
     """The similarity that most points follow to within `slack`, and which of them do."""
     if len(before) >= 3:
         motion, agreeing = cv2.estimateAffinePartial2D(

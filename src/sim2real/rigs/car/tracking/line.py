@@ -9,7 +9,7 @@ import numpy as np
 
 from sim2real import Array
 from sim2real.rigs.car.hardware import NOSE
-from sim2real.rigs.car.tracking.geometry import NOWHERE, direction, long_axis
+from sim2real.rigs.car.tracking.geometry import NO_POINT, direction, long_axis
 
 SENSOR = 0.103 / (2 * NOSE)  # as on the kit's car
 FURTHEST = 0.65  # from the sensors
@@ -22,7 +22,7 @@ SHARP = np.radians(20)  # between two legs, for their meeting to be a corner
 REACH = 1.1  # from the car's centre, within which a corner is looked for
 
 
-class Sighting(NamedTuple):
+class LinePose(NamedTuple):
     offset: float  # of the sensor point from the tape, towards +y
     heading: float  # rad from the tape, towards +y
     corner: complex
@@ -34,10 +34,10 @@ class Leg(NamedTuple):
     members: Array  # which sections lie on it
 
 
-UNSEEN = Sighting(np.nan, np.nan, NOWHERE)
+UNSEEN = LinePose(np.nan, np.nan, NO_POINT)
 
 
-def sight(sections: Array, fresh: Array) -> Sighting:
+def find_line_pose(sections: Array, fresh: Array) -> LinePose:
     """The sections that are not `fresh` are from other frames, and are less exact."""
     if len(sections) < FEWEST:
         return UNSEEN
@@ -54,7 +54,7 @@ def sight(sections: Array, fresh: Array) -> Sighting:
             point, along = found[0], found[1] * (np.sign(found[1].real) or 1)
             offset = ((SENSOR - point) / along).imag
             return (
-                Sighting(offset, -float(np.angle(along)), corner)
+                LinePose(offset, -float(np.angle(along)), corner)
                 if abs(offset) < FURTHEST
                 else UNSEEN
             )
@@ -91,7 +91,7 @@ def _corner(sections: Array) -> tuple[complex, list[Leg]]:
         legs.append(leg)
         left &= ~leg.members
     if len(legs) < 2 or abs((legs[1].along / legs[0].along).imag) < np.sin(SHARP):
-        return NOWHERE, []
+        return NO_POINT, []
     (a, u, _), (b, v, _) = legs
     corner = a + u * ((b - a) / v).imag / (u / v).imag
     rounded = np.sum(left & (np.abs(sections["middle"] - corner) < 0.5)) >= FEWEST
@@ -100,7 +100,7 @@ def _corner(sections: Array) -> tuple[complex, list[Leg]]:
         min(sections["middle"][leg.members], key=lambda point: abs(point - corner)) for leg in legs
     ]
     joined = all(abs(end - corner) < 0.35 or abs(end) < 0.75 for end in ends)
-    return (corner, legs) if joined and not rounded and abs(corner) < REACH else (NOWHERE, [])
+    return (corner, legs) if joined and not rounded and abs(corner) < REACH else (NO_POINT, [])
 
 
 def _straight(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sim2real import Array
-from sim2real.rigs.car.tracking.geometry import NOWHERE, long_axis
+from sim2real.rigs.car.tracking.geometry import NO_POINT, long_axis
 
 LOPSIDED = 0.08  # of the length, by which an outline may stray from symmetry
 SLICES = 16  # across each half of the car
@@ -23,7 +23,7 @@ def centre_and_axis(points: Array, sharp: Array) -> tuple[complex, complex]:
     lopsided += abs(slope) * length / 2  # a symmetric shape's own axis would be its midline
     shaped = 0.4 < width / length < 0.82 and len(points) > 0.62 * length * width
     if not shaped or lopsided > LOPSIDED * length:
-        return NOWHERE, NOWHERE
+        return NO_POINT, NO_POINT
     # Tape that touches an end seldom does so on both sides of the middle.
     halves = [placed.real[side * (placed.imag - aside) > 0.06 * length] for side in (1, -1)]
     backs, fronts = np.transpose([np.quantile(half, [0.004, 0.996]) for half in halves])

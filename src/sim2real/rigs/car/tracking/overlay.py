@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from sim2real.rigs.car.tracking.film import Picture
+from sim2real.rigs.car.tracking.clip import Picture
 from sim2real.rigs.car.tracking.following import Track
 from sim2real.rigs.car.tracking.geometry import as_pairs, mapped
 from sim2real.rigs.car.tracking.line import SENSOR
@@ -23,10 +23,10 @@ def overlaid(pictures: Iterable[Picture], found: Track) -> Iterator[Picture]:
         if not label:
             along = np.exp(-1j * heading)
             line = length * (SENSOR + along * np.array([-0.4, 0.4])) - 1j * offset * along
-            marks = [(length * OUTLINE, GREEN), (line, RED)]
+            features = [(length * OUTLINE, GREEN), (line, RED)]
             if np.isfinite(corner := found.corner[index]):
-                marks.append((corner + 0.05 * length * 1j ** np.arange(5), BLUE))
-            for points, colour in marks:
+                features.append((corner + 0.05 * length * 1j ** np.arange(5), BLUE))
+            for points, colour in features:
                 sixteenths = np.int32(16 * as_pairs(mapped(found.to_picture[index], points)))
                 cv2.polylines(picture, [sixteenths], False, colour, 1, cv2.LINE_AA, shift=4)
             label = f"{1000 * offset:+.0f} mm {np.degrees(heading):+.0f} deg"

@@ -1,7 +1,7 @@
-"""Turns a chase into the car's place, heading and length in each frame.
+"""Turns a tracked blob into the car's position, heading and length in each frame.
 
-Wheels do not slide sideways, so a car of any shape points the way that its axle travels. Its
-marks carry that heading through stops and spins. A long, symmetric outline gives a finer heading,
+Wheels do not slide sideways, so a car of any shape points the way that its axle travels. Optical
+flow carries that heading through stops and spins. A long, symmetric outline gives a finer heading,
 which is used if it agrees with the travel.
 """
 
@@ -13,31 +13,31 @@ from scipy.ndimage import gaussian_filter1d, percentile_filter
 
 from sim2real import Array
 from sim2real.rigs.car.hardware import NOSE, PLATE_HEIGHT
-from sim2real.rigs.car.tracking.film import Film
+from sim2real.rigs.car.tracking.clip import Clip
 from sim2real.rigs.car.tracking.smoothing import smoothed
 
-HEIGHT, HEIGHT_DOUBT = PLATE_HEIGHT / (2 * NOSE), 0.07  # lengths, of what shows of a car
+HEIGHT, HEIGHT_SIGMA = PLATE_HEIGHT / (2 * NOSE), 0.07  # lengths, of what shows of a car
 STEEPEST_OUTLINE = 0.6  # slant, beyond which the car's sides spoil its outline
 AGREEMENT = np.radians(4)  # between the outline's axis and the travel
 STEADY_LENGTH = 0.05  # of it, beyond which an outline has lost or gained a part
 # Standard deviations in one frame, in sizes and rad, about as large as on rendered clips. Those of
-# the marks' steps and turns have a part at rest, and parts that grow with the pace and the turn.
-CENTRE_DOUBT, MIDDLE_DOUBT, AXIS_DOUBT = 0.04, 0.006, 0.008
-STEP_DOUBT, TURN_DOUBT, ROLL_DOUBT = (0.001, 0.03, 0.04), (0.002, 0.01, 0.08), (0.002, 0.06, 0.08)
-UNCARRIED_DOUBT = 0.15  # where the marks were lost
-CREEP = 0.045  # of the way that marks alone have carried it: an error that does not average out
+# optical flow have a constant part, and parts that grow with the speed and the turn.
+CENTRE_SIGMA, MIDDLE_SIGMA, AXIS_SIGMA = 0.04, 0.006, 0.008
+STEP_SIGMA, TURN_SIGMA, ROLL_SIGMA = (0.001, 0.03, 0.04), (0.002, 0.01, 0.08), (0.002, 0.06, 0.08)
+UNTRACKED_SIGMA = 0.15  # where optical flow failed
+CREEP = 0.045  # of the distance tracked by flow alone: a drift that does not average out
 SLOWEST_ROLL = 0.004  # sizes a frame, that show a direction
-GAINS = 1, 1.08, 1.16, 1.25  # on the turns, since marks on a round rim or on the tape show none
+GAINS = 1, 1.08, 1.16, 1.25  # on the turns, since features on a round rim or the tape show none
 AXLES = np.linspace(-0.4, 0.4, 9)  # sizes that the centre may be ahead of the point it turns about
 
 
 @dataclass(frozen=True)
 class Poses:
-    frames: Array  # of the chase
+    frames: Array  # from `track_blob`
     places: Array  # of the silhouette's centre, which its height shifts
-    place_doubts: Array  # sizes
+    position_sigmas: Array  # sizes
     angles: Array  # rad from the floor's x axis to its front, or at first to either end
-    angle_doubts: Array
+    angle_sigmas: Array
     lengths: Array
     travel: float  # sizes forwards over the floor; 0 if the floor does not show it
     outlined: bool
@@ -47,75 +47,79 @@ class Poses:
         return replace(self, angles=self.angles + np.pi, travel=-self.travel)
 
 
-def find_poses(film: Film, frames: Array) -> Poses:
-    sizes, carried = frames["size"], np.isfinite(frames["step"])
-    steps = np.where(carried, frames["step"], np.diff(frames["place"], prepend=frames["place"][0]))
+def find_poses(clip: Clip, frames: Array) -> Poses:
+    sizes, tracked = frames["size"], np.isfinite(frames["step"])
+    steps = np.where(tracked, frames["step"], np.diff(frames["place"], prepend=frames["place"][0]))
     turns = np.nan_to_num(frames["turn"])
-    step_doubts, turn_doubts = (
-        np.where(carried, _doubts(parts, steps / sizes, turns), UNCARRIED_DOUBT)
-        for parts in (STEP_DOUBT, TURN_DOUBT)
+    step_sigmas, turn_sigmas = (
+        np.where(tracked, _flow_sigmas(parts, steps / sizes, turns), UNTRACKED_SIGMA)
+        for parts in (STEP_SIGMA, TURN_SIGMA)
     )
-    same_floor = np.diff(film.scenes[frames["index"]], prepend=-1) == 0
-    slants = film.slants(frames["index"], frames["place"])
-    # The marks are above the floor, so they also shift as the camera moves past them.
+    same_floor = np.diff(clip.scenes[frames["index"]], prepend=-1) == 0
+    slants = clip.slants(frames["index"], frames["place"])
+    # The features are above the floor, so they also shift as the camera moves past them.
     sways = np.diff(slants, prepend=slants[0])
-    rolls = np.where(carried & same_floor, steps / sizes - HEIGHT * sways, 0)
-    angles, angle_doubts = _angles_of_travel(
-        rolls, HEIGHT_DOUBT * np.abs(sways), turns, turn_doubts
+    rolls = np.where(tracked & same_floor, steps / sizes - HEIGHT * sways, 0)
+    angles, angle_sigmas = _angles_of_travel(
+        rolls, HEIGHT_SIGMA * np.abs(sways), turns, turn_sigmas
     )
 
     axes = np.where(np.abs(slants) < STEEPEST_OUTLINE, frames["axis"], np.nan)
-    outlined = _outline_holds(axes, frames["centre"], angles, angle_doubts)
+    outlined = _outline_holds(axes, frames["centre"], angles, angle_sigmas)
     seen = np.isfinite(axes)
     if outlined:
-        fixes, spun = np.full(len(frames), np.nan), np.cumsum(turns)
-        fixes[seen] = spun[seen] + np.unwrap(np.angle(axes[seen]) - spun[seen], period=np.pi)
-        angles, angle_doubts = smoothed(turns, turn_doubts, fixes, np.full(len(frames), AXIS_DOUBT))
+        measurements, spun = np.full(len(frames), np.nan), np.cumsum(turns)
+        measurements[seen] = spun[seen] + np.unwrap(np.angle(axes[seen]) - spun[seen], period=np.pi)
+        angles, angle_sigmas = smoothed(
+            turns, turn_sigmas, measurements, np.full(len(frames), AXIS_SIGMA)
+        )
 
     spans = np.abs(axes) if outlined else _spans(frames["hull"], angles, slants)
-    lengths = _steady(film, frames["index"], spans, 70 if outlined else 50)  # outlines lose parts
-    centres, centre_doubts = frames["centre"], np.full(len(frames), CENTRE_DOUBT)
+    lengths = _steady(clip, frames["index"], spans, 70 if outlined else 50)  # outlines lose parts
+    centres, centre_sigmas = frames["centre"], np.full(len(frames), CENTRE_SIGMA)
     if outlined:
         whole = seen & (np.abs(spans / lengths - 1) < STEADY_LENGTH)
         centres = np.where(whole, frames["middle"], centres)
-        centre_doubts = np.where(whole, MIDDLE_DOUBT, 3 * CENTRE_DOUBT)
-    places, doubts = smoothed(steps, step_doubts * sizes, centres, centre_doubts * sizes)
+        centre_sigmas = np.where(whole, MIDDLE_SIGMA, 3 * CENTRE_SIGMA)
+    places, sigmas = smoothed(steps, step_sigmas * sizes, centres, centre_sigmas * sizes)
 
-    if outlined:  # a car with no marks shows its travel by its outline alone
+    if outlined:  # a car with no features shows its travel by its outline alone
         rolls = np.where(same_floor, np.diff(places, prepend=places[0]) / sizes - HEIGHT * sways, 0)
     travel = float(np.sum(rolls * np.exp(-1j * angles)).real)
-    doubts = np.hypot(doubts / sizes, CREEP * _from_sight(frames, places / sizes.mean(), angles))
+    sigmas = np.hypot(
+        sigmas / sizes, CREEP * _distance_from_detection(frames, places / sizes.mean(), angles)
+    )
     width = float(np.nanmedian(_spans(frames["hull"], angles + np.pi / 2, slants) / lengths))
-    return Poses(frames, places, doubts, angles, angle_doubts, lengths, travel, outlined, width)
+    return Poses(frames, places, sigmas, angles, angle_sigmas, lengths, travel, outlined, width)
 
 
-def _from_sight(frames: Array, places: Array, angles: Array) -> Array:
-    """How far, in sizes, its nose has moved since or until the nearest clear sight."""
+def _distance_from_detection(frames: Array, places: Array, angles: Array) -> Array:
+    """How far, in sizes, its nose has moved since or until the nearest clear detection."""
     seen, each = np.flatnonzero(np.isfinite(frames["centre"])), np.arange(len(frames))
     nearest = seen[np.clip(np.searchsorted(seen, each) - [[1], [0]], 0, len(seen) - 1)]
     return np.min(np.abs(places - places[nearest]) + np.abs(angles - angles[nearest]) / 2, axis=0)
 
 
-def _doubts(parts: tuple[float, float, float], steps: Array, turns: Array) -> Array:
+def _flow_sigmas(parts: tuple[float, float, float], steps: Array, turns: Array) -> Array:
     return parts[0] + parts[1] * np.abs(steps) + parts[2] * np.abs(turns)
 
 
 def _angles_of_travel(
-    rolls: Array, sway_doubts: Array, turns: Array, turn_doubts: Array
+    rolls: Array, sway_sigmas: Array, turns: Array, turn_sigmas: Array
 ) -> tuple[Array, Array]:
-    """Headings θ and their doubts, from roll = (forwards + i·axle·turn)·exp(iθ), in sizes."""
+    """Headings θ and their sigmas, from roll = (forwards + i·axle·turn)·exp(iθ), in sizes."""
     fits = (
-        (misfit + ((gain - 1) / 0.15) ** 2, angles, doubts)
+        (misfit + ((gain - 1) / 0.15) ** 2, angles, sigmas)
         for gain in GAINS
-        for misfit, angles, doubts in _fits(rolls, sway_doubts, gain * turns, turn_doubts)
+        for misfit, angles, sigmas in _fits(rolls, sway_sigmas, gain * turns, turn_sigmas)
     )
     return min(fits, key=lambda each: each[0])[1:]
 
 
 def _fits(
-    rolls: Array, sway_doubts: Array, turns: Array, turn_doubts: Array
+    rolls: Array, sway_sigmas: Array, turns: Array, turn_sigmas: Array
 ) -> Iterator[tuple[float, Array, Array]]:
-    """For each place of the axle: the misfit, the headings and their doubts."""
+    """For each place of the axle: the misfit, the headings and their sigmas."""
     spun = np.cumsum(turns)
     own = rolls * np.exp(-1j * (spun - turns / 2))
     # A first guess of what the summed turns lack. Squares take no notice of reversing.
@@ -128,20 +132,20 @@ def _fits(
     guess = np.interp(np.arange(len(turns)), np.flatnonzero(moving), halves)
     own *= np.exp(-1j * guess)
     forwards = np.where(np.abs(own.real) > SLOWEST_ROLL, own.real, np.nan)
-    doubts = (_doubts(ROLL_DOUBT, own, turns) + 3 * sway_doubts) / np.abs(forwards)
+    sigmas = (_flow_sigmas(ROLL_SIGMA, own, turns) + 3 * sway_sigmas) / np.abs(forwards)
     for axle in AXLES:
-        fixes = spun + guess + np.arctan((own.imag - axle * turns) / forwards)
-        angles, angle_doubts = smoothed(turns, turn_doubts, fixes, doubts)
-        misfit = np.nansum(np.log1p(((fixes - angles) / doubts) ** 2))
-        strain = np.sum(((np.diff(angles) - turns[1:]) / turn_doubts[1:]) ** 2)
-        yield misfit + strain + (axle / 0.2) ** 2, angles, angle_doubts
+        measurements = spun + guess + np.arctan((own.imag - axle * turns) / forwards)
+        angles, angle_sigmas = smoothed(turns, turn_sigmas, measurements, sigmas)
+        misfit = np.nansum(np.log1p(((measurements - angles) / sigmas) ** 2))
+        strain = np.sum(((np.diff(angles) - turns[1:]) / turn_sigmas[1:]) ** 2)
+        yield misfit + strain + (axle / 0.2) ** 2, angles, angle_sigmas
 
 
-def _outline_holds(axes: Array, centres: Array, angles: Array, angle_doubts: Array) -> bool:
+def _outline_holds(axes: Array, centres: Array, angles: Array, angle_sigmas: Array) -> bool:
     seen = np.isfinite(axes)
     if seen.sum() < max(2, np.isfinite(centres).sum() / 2):
         return False
-    checked = seen & (angle_doubts < AGREEMENT)
+    checked = seen & (angle_sigmas < AGREEMENT)
     misses = np.abs(np.angle(axes[checked] ** 2 * np.exp(-2j * angles[checked]))) / 2
     return not checked.any() or bool(np.median(misses) < AGREEMENT)
 
@@ -156,10 +160,10 @@ def _spans(hulls: Array, angles: Array, slants: Array) -> Array:
     return spans / (1 + 0.3 * np.maximum(np.abs((slants / ways).real) - 0.25, 0))
 
 
-def _steady(film: Film, indices: Array, spans: Array, percentile: float) -> Array:
-    """Over seconds, or over less if only the car shows that the camera comes nearer."""
-    seconds, seen = film.seconds[indices], np.isfinite(spans)
-    reach = (5 if film.shows_floor(indices) else 0.5) * len(seconds) / np.ptp(seconds)
+def _steady(clip: Clip, indices: Array, spans: Array, percentile: float) -> Array:
+    """A running percentile of the lengths. Its window is short if the floor gives no scale."""
+    seconds, seen = clip.seconds[indices], np.isfinite(spans)
+    reach = (5 if clip.shows_floor(indices) else 0.5) * len(seconds) / np.ptp(seconds)
     steady = percentile_filter(
         spans[seen], percentile, min(int(reach), 2 * seen.sum() - 1) | 1, mode="reflect"
     )

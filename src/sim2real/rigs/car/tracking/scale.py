@@ -12,7 +12,7 @@ ORDINARY_TAPES = 0.012, 0.022  # m
 RARER_TAPES = 0.008, 0.027  # m, such as that of an inch
 
 
-class Scale(NamedTuple):
+class CarScale(NamedTuple):
     car_length: float  # m
     tape_width: float  # m
     assumption: str | None
@@ -31,12 +31,12 @@ def check_sizes(car_length: float | None, tape_width: float | None) -> None:
 
 def find_scale(
     ratio: float, shape: float | None, car_length: float | None, tape_width: float | None
-) -> Scale:
+) -> CarScale:
     """`ratio` is the tape's width, and `shape` a clearly outlined car's, over the car's length."""
     if car_length:
-        return Scale(car_length, ratio * car_length, None)
+        return CarScale(car_length, ratio * car_length, None)
     if tape_width:
-        return Scale(tape_width / ratio, tape_width, None)
+        return CarScale(tape_width / ratio, tape_width, None)
     # Ordinary tapes differ by a third, so the kit's length is the better guess wherever it fits.
     least, most = RARER_TAPES if shape and abs(shape - KIT_WIDTH) < SAME_SHAPE else ORDINARY_TAPES
     if least <= ratio * KIT_LENGTH <= most:
@@ -44,7 +44,7 @@ def find_scale(
     else:
         length, car = USUAL_TAPE / ratio, "so a car"
     width = round(ratio * length, 6)
-    return Scale(
+    return CarScale(
         length,
         width,
         f"assumed ordinary tape, {1000 * width:.0f} mm wide, and {car}, {1000 * length:.0f} mm "

@@ -11,10 +11,7 @@ from sim2real import Array
 
 COARSE = 8  # pixels to one, for the floor's own light and colour
 DARK = 0.3  # of the way from the darkest thing nearby to the floor, which leaves out most shadows
-DUSKY, BRIGHT = (
-    0.55,
-    1.22,
-)  # of the floor's brightness nearby: the most for dark, the least for pale
+DUSKY, BRIGHT = 0.55, 1.22  # of the floor's brightness: the most for dark, the least for pale
 LEAST_TINT = 0.17  # of it, by which a colour must differ from the floor's
 CRISP = 0.2  # of it, by which the picture changes across a solid's edge
 SPECKLED = 0.08  # of it, by which a floor such as terrazzo typically changes in two pixels
@@ -30,7 +27,7 @@ class Masks(NamedTuple):
     kinds: tuple[Array, Array, Array]
 
 
-def unlike_the_floor(picture: Array) -> Masks:
+def foreground_masks(picture: Array) -> Masks:
     size, grey = picture.shape[1::-1], cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     if np.median(cv2.absdiff(grey[::8, 2::8], grey[::8, :-2:8])) > SPECKLED * grey[::8, ::8].mean():
         picture = cv2.medianBlur(picture, 5)
@@ -103,20 +100,20 @@ def bodies(mask: Array, tape_width: float) -> Iterator[Array]:
 def body(mask: Array, near: complex, thickness: float, tape_width: float) -> Array:
     """The mask of the solid at `near`, whose half width is about `thickness`, with no tape."""
     # Parts that have the floor's colour leave notches to close. Opening then removes the tape.
-    whole = 255 - grown(255 - grown(mask, 0.17 * thickness), 0.17 * thickness)
+    whole = 255 - dilated(255 - dilated(mask, 0.17 * thickness), 0.17 * thickness)
     _fill_holes(whole, 2 * thickness**2)
     radius = max(0.36 * thickness, tape_width)
-    _, labels = cv2.connectedComponents(255 - grown(255 - whole, radius))
+    _, labels = cv2.connectedComponents(255 - dilated(255 - whole, radius))
     x, y, reach = round(near.real), round(near.imag), int(thickness)
     votes = np.bincount(
         labels[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach].ravel()
     )
     if len(votes) < 2:
         return np.zeros_like(mask)
-    return grown(cv2.compare(labels, int(1 + votes[1:].argmax()), cv2.CMP_EQ), radius)
+    return dilated(cv2.compare(labels, int(1 + votes[1:].argmax()), cv2.CMP_EQ), radius)
 
 
-def grown(mask: Array, radius: float) -> Array:
+def dilated(mask: Array, radius: float) -> Array:
     return cv2.compare(cv2.distanceTransform(255 - mask, cv2.DIST_L2, 5), float(radius), cv2.CMP_LE)
 
 

@@ -16,10 +16,10 @@ from sim2real.rigs.car.tracking.geometry import direction
 STEEPEST = np.sin(np.radians(70))
 HORIZON = 0.05  # cosine of the flattest ray that is followed to the floor
 # Standard deviations. Errors within a picture are shared, so its sections count as only a few.
-WIDTH_DOUBT, SECTIONS_WORTH = 0.05, 10
-MARK_DOUBT, MOTION_DOUBT = 0.0004, 0.006  # of the focal length, and of the marks' motion
-TILT_DOUBT, SWAY = 1.0, 0.08  # from straight down, and from one key frame to the next
-MOST_TILT_DOUBT = np.sin(np.radians(7))
+WIDTH_SIGMA, SECTIONS_WORTH = 0.05, 10
+FEATURE_SIGMA, MOTION_SIGMA = 0.0004, 0.006  # of the focal length, and of the features' motion
+TILT_SIGMA, SWAY = 1.0, 0.08  # from straight down, and from one key frame to the next
+MOST_TILT_SIGMA = np.sin(np.radians(7))
 
 
 def rectifier(tilt: complex) -> Array:
@@ -29,44 +29,46 @@ def rectifier(tilt: complex) -> Array:
     return np.block([[across, -sine[:, None]], [sine, cosine]])
 
 
-def find_tilts(tapes: list[Array], spells: list[Matches | None]) -> tuple[Array, bool]:
+def find_tilts(tapes: list[Array], key_matches: list[Matches | None]) -> tuple[Array, bool]:
     """Each key frame's tilt, and whether the clip shows it both ways. Points are given as rays."""
     count, sections = len(tapes), np.concatenate(tapes)
     owner = np.repeat(np.arange(count), [len(each) for each in tapes])
     members = np.maximum(np.bincount(owner, minlength=count), SECTIONS_WORTH)
-    spell = np.flatnonzero([each is not None for each in spells])
+    pair = np.flatnonzero([each is not None for each in key_matches])
     before, after = (
-        np.reshape([spells[i] for i in spell], (-1, 2, 8)).astype(complex).swapaxes(0, 1)
+        np.reshape([key_matches[i] for i in pair], (-1, 2, 8)).astype(complex).swapaxes(0, 1)
     )
-    mark_doubt = MARK_DOUBT + MOTION_DOUBT * np.abs(after - before).mean(axis=1, keepdims=True)
+    feature_sigma = FEATURE_SIGMA + MOTION_SIGMA * np.abs(after - before).mean(
+        axis=1, keepdims=True
+    )
 
     def uneven_widths(tilts: Array) -> Array:
         half = sections["width"] / 2 * sections["along"]
         ends = _on_floor(tilts[owner], sections["middle"] + half * 1j ** np.arange(4)[:, None])
         widths = np.log(np.abs(((ends[1] - ends[3]) / direction(ends[0] - ends[2])).imag) + 1e-9)
         means = np.bincount(owner, widths, count) / np.maximum(np.bincount(owner, None, count), 1)
-        return (widths - means[owner]) / WIDTH_DOUBT
+        return (widths - means[owner]) / WIDTH_SIGMA
 
     def strain(tilts: Array) -> Array:
-        """What a similarity leaves between the marks at a spell's two ends."""
+        """What no similarity explains of the features' motion between two key frames."""
         first, last = (
-            _shape(_on_floor(tilts[at, None], marks))
-            for at, marks in ((spell, before), (spell + 1, after))
+            _shape(_on_floor(tilts[at, None], features))
+            for at, features in ((pair, before), (pair + 1, after))
         )
         turned = first * direction(np.sum(last * first.conj(), axis=1, keepdims=True))
-        return ((last - turned) * before.std(axis=1, keepdims=True) / mark_doubt).ravel()
+        return ((last - turned) * before.std(axis=1, keepdims=True) / feature_sigma).ravel()
 
-    def misfits(tilts: Array) -> Array:
-        planar = np.concatenate([strain(tilts), np.diff(tilts) / SWAY, tilts / TILT_DOUBT])
+    def residuals(tilts: Array) -> Array:
+        planar = np.concatenate([strain(tilts), np.diff(tilts) / SWAY, tilts / TILT_SIGMA])
         return np.concatenate([uneven_widths(tilts), planar.real, planar.imag])
 
-    keys = np.concatenate([np.repeat(spell, 8), np.arange(count - 1), np.arange(count)])
+    keys = np.concatenate([np.repeat(pair, 8), np.arange(count - 1), np.arange(count)])
     worth = np.concatenate([SECTIONS_WORTH / members[owner], np.ones(2 * len(keys))])
-    tilts, covariances = _solve(misfits, np.concatenate([owner, keys, keys]), worth, count)
+    tilts, covariances = _solve(residuals, np.concatenate([owner, keys, keys]), worth, count)
     variances, axes = np.linalg.eigh(covariances)
-    if np.median(variances[:, -1]) < MOST_TILT_DOUBT**2:
+    if np.median(variances[:, -1]) < MOST_TILT_SIGMA**2:
         return tilts, True
-    # The way that nothing shows, a few stray sections would decide it. Level is the better guess.
+    # In an unobserved direction, a few stray sections would decide the tilt, so assume none.
     unseen = axes[:, 0, -1] + 1j * axes[:, 1, -1]
     return tilts - unseen * (tilts / unseen).real, False
 
@@ -82,18 +84,19 @@ def _shape(points: Array) -> Array:
 
 
 def _solve(
-    misfits: Callable[[Array], Array], keys: Array, worth: Array, count: int
+    residuals: Callable[[Array], Array], keys: Array, worth: Array, count: int
 ) -> tuple[Array, Array]:
-    """Gauss-Newton with Cauchy weights. A misfit depends on its key frame's tilt and the next."""
+    """Gauss-Newton with Cauchy weights. A residual depends on two neighbouring key frames."""
     tilts, nudge = np.zeros(count, complex), 1e-5
     rows = np.tile(np.arange(len(keys)), 4)
     nudges = [(parity, part) for parity in (0, 1) for part in (0, 1)]
     columns = np.concatenate([2 * (keys + (keys + parity) % 2) + part for parity, part in nudges])
-    for tolerance in np.geomspace(30, 2, 15):  # lenient at first, while every misfit is large
-        now = misfits(tilts)
+    for tolerance in np.geomspace(30, 2, 15):  # lenient at first, while every residual is large
+        now = residuals(tilts)
         slopes = np.concatenate(
             [
-                (misfits(tilts + nudge * 1j**part * (np.arange(count) % 2 == parity)) - now) / nudge
+                (residuals(tilts + nudge * 1j**part * (np.arange(count) % 2 == parity)) - now)
+                / nudge
                 for parity, part in nudges
             ]
         )

@@ -1,24 +1,25 @@
-"""Joins steps, which drift, to fixes, which are noisy and sometimes wrong."""
+"""A robust smoother of odometry, which drifts, and noisy absolute measurements."""
 
 import numpy as np
 from scipy.linalg import solveh_banded
 
 from sim2real import Array
 
-OUTLIER = 2.0  # standard deviations, at which a fix counts for half
+OUTLIER = 2.0  # standard deviations, at which a measurement counts for half
 FAINT = 1e-9  # a weight that only keeps the equations solvable
 
 
 def smoothed(
-    steps: Array, step_doubts: Array, fixes: Array, fix_doubts: Array
+    steps: Array, step_sigmas: Array, measurements: Array, fix_sigmas: Array
 ) -> tuple[Array, Array]:
-    """The path x and its standard deviation, from x[i] − x[i − 1] = steps[i] and x[i] = fixes[i].
+    """The path x and its standard deviation, from its steps and measurements of it.
 
-    Doubts are standard deviations. A fix may be NaN, and the first step is ignored.
+    It fits x[i] − x[i − 1] = steps[i] and x[i] = measurements[i]. A measurement may be NaN, and the
+    first step is ignored.
     """
-    path, links = np.cumsum(steps), 1 / step_doubts[1:] ** 2
-    gaps = np.nan_to_num(fixes - path)
-    weights = stated = np.where(np.isfinite(fixes), 1 / fix_doubts**2, 0) + FAINT
+    path, links = np.cumsum(steps), 1 / step_sigmas[1:] ** 2
+    gaps = np.nan_to_num(measurements - path)
+    weights = stated = np.where(np.isfinite(measurements), 1 / fix_sigmas**2, 0) + FAINT
     for _ in range(4):
         diagonal = weights + np.append(links, 0) + np.append(0, links)
         drift = solveh_banded([np.append(0, -links), diagonal * (1 + 1e-13)], weights * gaps)

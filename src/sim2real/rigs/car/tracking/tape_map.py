@@ -5,18 +5,20 @@ from scipy.spatial import KDTree
 
 from sim2real import Array
 from sim2real.rigs.car.tracking import line, tape
-from sim2real.rigs.car.tracking.film import Film
+from sim2real.rigs.car.tracking.clip import Clip
 from sim2real.rigs.car.tracking.geometry import as_pairs
 from sim2real.rigs.car.tracking.poses import Poses
 
-RECALLED = np.array([-0.35, -0.7, 1.15, 1.5])  # lengths further on, where the sensors' spot shows
+OTHER_VIEWS = np.array(
+    [-0.35, -0.7, 1.15, 1.5]
+)  # lengths further on, where the sensors' spot shows
 SAME = 0.06  # lengths within which two frames show the same piece of tape
-SIGHTING = np.dtype([("offset", float), ("heading", float), ("corner", complex)])
+LINE_POSE = np.dtype([("offset", float), ("heading", float), ("corner", complex)])
 
 
-class Survey:
-    def __init__(self, film: Film, poses: Poses) -> None:
-        self._poses, self._scenes = poses, film.scenes[poses.frames["index"]]
+class TapeMap:
+    def __init__(self, clip: Clip, poses: Poses) -> None:
+        self._poses, self._scenes = poses, clip.scenes[poses.frames["index"]]
         owners = np.repeat(
             np.arange(len(poses.frames)), [len(each) for each in poses.frames["tape"]]
         )
@@ -34,14 +36,14 @@ class Survey:
         moves = np.diff(poses.places, prepend=poses.places[0]) * np.exp(-1j * poses.angles)
         self._travel = np.maximum.accumulate(np.cumsum(moves.real / poses.lengths))
 
-    def sightings(self, places: Array, lengths: Array, chosen: Array) -> Array:
+    def line_poses(self, places: Array, lengths: Array, chosen: Array) -> Array:
         """In the `chosen` frames, for a car whose footprint has these places and lengths."""
         units = lengths * np.exp(1j * self._poses.angles)
         return np.array(
-            [self._sighting(each, places[each], units[each]) for each in chosen], SIGHTING
+            [self._line_pose(each, places[each], units[each]) for each in chosen], LINE_POSE
         )
 
-    def _sighting(self, frame: int, place: complex, unit: complex) -> line.Sighting:
+    def _line_pose(self, frame: int, place: complex, unit: complex) -> line.LinePose:
         def in_the_cars_frame(index: int) -> Array:
             sections = self._tapes[index].copy()
             sections["middle"] = (sections["middle"] - place) / unit
@@ -49,23 +51,26 @@ class Survey:
             return sections
 
         sections = in_the_cars_frame(frame)
-        fresh, others = len(sections), np.searchsorted(self._travel, self._travel[frame] + RECALLED)
+        fresh, others = (
+            len(sections),
+            np.searchsorted(self._travel, self._travel[frame] + OTHER_VIEWS),
+        )
         if fresh < line.FEWEST:
             return line.UNSEEN
         for other in dict.fromkeys(np.minimum(others, len(self._travel) - 1)):
             if self._scenes[other] == self._scenes[frame] and other != frame:
                 sections = np.concatenate([sections, _missing(in_the_cars_frame(other), sections)])
-        return line.sight(sections, np.arange(len(sections)) < fresh)
+        return line.find_line_pose(sections, np.arange(len(sections)) < fresh)
 
 
-def _missing(recalled: Array, known: Array) -> Array:
-    """Those that `known` lacks, shifted so that the rest lie on it, as the floor's map drifts."""
-    recalled = recalled[np.abs(recalled["middle"]) < line.REACH]
-    gaps, nearest = KDTree(as_pairs(known["middle"])).query(as_pairs(recalled["middle"]))
+def _missing(borrowed: Array, known: Array) -> Array:
+    """The sections that `known` lacks, shifted to align with it, as the floor's map drifts."""
+    borrowed = borrowed[np.abs(borrowed["middle"]) < line.REACH]
+    gaps, nearest = KDTree(as_pairs(known["middle"])).query(as_pairs(borrowed["middle"]))
     same = gaps < SAME
-    normals = 1j * recalled["along"][same]
-    misses = ((known["middle"][nearest[same]] - recalled["middle"][same]) / normals).real
+    normals = 1j * borrowed["along"][same]
+    misses = ((known["middle"][nearest[same]] - borrowed["middle"][same]) / normals).real
     terms = as_pairs(normals)
     shift = np.linalg.solve(terms.T @ terms + np.eye(2), terms.T @ misses)
-    recalled["middle"] += complex(*shift)
-    return recalled[~same]
+    borrowed["middle"] += complex(*shift)
+    return borrowed[~same]

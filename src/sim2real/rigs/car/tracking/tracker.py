@@ -1,4 +1,4 @@
-"""Follows one thing from frame to frame, in patches that show it as if from above."""
+"""Tracks one blob from frame to frame, in patches that are rectified to a view from above."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,21 +8,21 @@ import numpy as np
 
 from sim2real import Array
 from sim2real.rigs.car.tracking import silhouette, tape
-from sim2real.rigs.car.tracking.film import Film
+from sim2real.rigs.car.tracking.blobs import Blob
+from sim2real.rigs.car.tracking.clip import Clip
 from sim2real.rigs.car.tracking.geometry import (
-    NOWHERE,
+    NO_POINT,
     as_points,
-    common_motion,
     direction,
     flow,
     mapped,
     pixels_of,
+    ransac_similarity,
     similarity,
 )
 from sim2real.rigs.car.tracking.outline import centre_and_axis
-from sim2real.rigs.car.tracking.things import Thing
 
-# A thing's size is the length of the kit's car, if that covered the same area.
+# A blob's size is the length of the kit's car, if that covered the same area.
 SIZE_OF_AREA = 1.41
 SIZE, SIDE = 88, 208  # pixels of that in a patch, and of the patch
 THICKNESS = 0.29 * SIZE
@@ -30,18 +30,19 @@ CORNER = 4  # pixels, by which removing the tape rounds a corner
 MIDDLE = complex(SIDE, SIDE) / 2
 # Cars often run along a picture's rows, where a mask would round a whole side to the same pixel.
 ASKEW = np.exp(0.4j)
-STEADY_SIZE, STEADY_PLACE = 0.09, 0.13  # of the size, by which a clear sight may be a surprise
-FURTHEST_UNSEEN = 2.0  # sizes that marks alone may carry it
+# Of the size: how far a detection may differ from its prediction.
+STEADY_SIZE, STEADY_PLACE = 0.09, 0.13
+FURTHEST_UNSEEN = 2.0  # sizes that optical flow alone may move it
 FIRST_TRIES = 8  # frames within which it must be seen clearly for the first time
-FEWEST_MARKS = 6
+FEWEST_FEATURES = 6
 FRAME = np.dtype(
     [
         ("index", int),
         ("size", float),
         ("place", complex),  # the best guess so far
-        ("step", complex),  # from the frame before, as its marks show; NaN if they do not
+        ("step", complex),  # from the frame before, as its features show; NaN if they do not
         ("turn", float),  # rad, likewise
-        ("centre", complex),  # of its silhouette, in a clear sight; otherwise NaN
+        ("centre", complex),  # of its silhouette, in a clear detection; otherwise NaN
         ("middle", complex),  # and `axis`: from its outline, if that is symmetric as well
         ("axis", complex),
         ("hull", object),  # of its silhouette
@@ -58,10 +59,12 @@ class Patch:
     shown: Array  # the mask of what lies within the clip's picture
 
 
-def chase(film: Film, key: int, thing: Thing, free: Array, advance: Callable[..., None]) -> Array:
-    """Both ways from a key frame, until it is lost or reaches a frame that is not `free`."""
+def track_blob(
+    clip: Clip, key: int, blob: Blob, free: Array, advance: Callable[..., None]
+) -> Array:
+    """Track both ways from a key frame, until the blob is lost or a frame is not `free`."""
     backwards, forwards = (
-        np.fromiter(_one_way(film, key, thing, free, way, advance), FRAME) for way in (-1, 1)
+        np.fromiter(_one_way(clip, key, blob, free, way, advance), FRAME) for way in (-1, 1)
     )
     for name in "step", "turn":
         backwards[name] = -np.roll(backwards[name], -1)
@@ -69,25 +72,27 @@ def chase(film: Film, key: int, thing: Thing, free: Array, advance: Callable[...
 
 
 def _one_way(
-    film: Film, index: int, thing: Thing, free: Array, way: int, advance: Callable[..., None]
+    clip: Clip, index: int, blob: Blob, free: Array, way: int, advance: Callable[..., None]
 ) -> Iterator[tuple]:
-    edge = mapped(film.to_floor[index], thing.edge)
-    place = complex(mapped(film.to_floor[index], thing.centre))
+    edge = mapped(clip.to_floor[index], blob.edge)
+    place = complex(mapped(clip.to_floor[index], blob.centre))
     size = SIZE_OF_AREA * np.sqrt(abs(np.sum(edge.conj() * np.roll(edge, 1)).imag) / 2)
-    tape_width = thing.tape_width / thing.radius * SIZE / SIZE_OF_AREA / np.sqrt(np.pi)
+    tape_width = blob.tape_width / blob.radius * SIZE / SIZE_OF_AREA / np.sqrt(np.pi)
     last, velocity, unseen, tries = None, 0j, 0.0, FIRST_TRIES
     while 0 <= index < len(free) and free[index]:
-        advance(remark=f"following, at {film.seconds[index]:.0f} s")
-        patch = _patch(film, index, place + velocity, size)
+        advance(remark=f"following, at {clip.seconds[index]:.0f} s")
+        patch = _patch(clip, index, place + velocity, size)
         step, turn = (
-            _motion(*last, patch, place, film.slants(index, place)) if last else (NOWHERE, np.nan)
+            _motion(*last, patch, place, clip.slants(index, place)) if last else (NO_POINT, np.nan)
         )
-        carried = bool(np.isfinite(step))
-        expected = place + (step if carried else velocity)
+        tracked = bool(np.isfinite(step))
+        expected = place + (step if tracked else velocity)
         near = complex(mapped(np.linalg.inv(patch.to_floor), expected))
-        leeway = STEADY_PLACE + 0.1 * unseen + (0 if carried else 0.15)
-        body, sharp = _sight(patch, near, thing.kind, tape_width, leeway if last else 0.4, not last)
-        centre = middle = axis = NOWHERE
+        leeway = STEADY_PLACE + 0.1 * unseen + (0 if tracked else 0.15)
+        body, sharp = _segment(
+            patch, near, blob.kind, tape_width, leeway if last else 0.4, not last
+        )
+        centre = middle = axis = NO_POINT
         hull = None
         if sharp is not None:
             points, unseen = pixels_of(body), 0.0
@@ -98,9 +103,9 @@ def _one_way(
             # It looks larger or smaller as it turns under a slant, so the size follows slowly.
             seen_size = size * SIZE_OF_AREA * np.sqrt(len(points)) / SIZE
             size += (0.2 if last else 1) * (seen_size - size)
-            expected += (0.3 if carried else 1) * (centre - expected)
+            expected += (0.3 if tracked else 1) * (centre - expected)
             tries = len(free)
-        elif not tries or (last and not (carried and unseen < FURTHEST_UNSEEN)):
+        elif not tries or (last and not (tracked and unseen < FURTHEST_UNSEEN)):
             return
         elif last:
             unseen, tries = unseen + abs(step) / size + abs(turn) / 2, tries - 1
@@ -113,10 +118,10 @@ def _one_way(
         last, index = (patch, body), index + way
 
 
-def _patch(film: Film, index: int, place: complex, size: float) -> Patch:
+def _patch(clip: Clip, index: int, place: complex, size: float) -> Patch:
     pixel = ASKEW * size / SIZE
-    to_floor, picture = similarity(pixel, place - MIDDLE * pixel), film.picture(index)
-    warp = np.linalg.solve(to_floor, film.to_floor[index])
+    to_floor, picture = similarity(pixel, place - MIDDLE * pixel), clip.picture(index)
+    warp = np.linalg.solve(to_floor, clip.to_floor[index])
     shown = cv2.warpPerspective(
         np.full(picture.shape[:2], 255, np.uint8), warp, (SIDE, SIDE), flags=cv2.INTER_NEAREST
     )
@@ -126,11 +131,11 @@ def _patch(film: Film, index: int, place: complex, size: float) -> Patch:
     return Patch(to_floor, patch, cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY), shown)
 
 
-def _sight(
+def _segment(
     patch: Patch, near: complex, kind: int, tape_width: float, leeway: float, first: bool
 ) -> tuple[Array, Array | None]:
-    """Its mask and, if that is all of it and nothing else, the same with sharp corners."""
-    masks = silhouette.unlike_the_floor(patch.picture)
+    """The blob's mask and, if that is a clear detection, the same with sharp corners."""
+    masks = silhouette.foreground_masks(patch.picture)
     x, y, reach = round(near.real), round(near.imag), round(0.9 * SIZE)
     bounds = cv2.circle(np.zeros_like(patch.shown), (x, y), reach, (255,), cv2.FILLED)
     beyond = cv2.dilate(~(bounds & patch.shown), None, iterations=2)
@@ -143,7 +148,7 @@ def _sight(
                 abs(growth) < STEADY_SIZE * (2 if first else 1)
                 and abs(centre - near) < leeway * SIZE
             ):
-                return body, body | masks.kinds[each] & silhouette.grown(body, CORNER)
+                return body, body | masks.kinds[each] & silhouette.dilated(body, CORNER)
     core = cv2.circle(np.zeros_like(bounds), (x, y), round(0.45 * SIZE), (255,), cv2.FILLED)
     return cv2.morphologyEx(masks.kinds[kind], cv2.MORPH_CLOSE, None, iterations=3) & core, None
 
@@ -151,25 +156,25 @@ def _sight(
 def _motion(
     last: Patch, body: Array, patch: Patch, place: complex, slant: Array
 ) -> tuple[complex, float]:
-    """The step of the point over `place`, and the turn (rad), that the marks on the body show."""
+    """The step of the point over `place`, and the turn (rad), from optical flow on the body."""
     within = cv2.erode(body & last.shown & patch.shown, None, iterations=3)
     x, y, width, height = cv2.boundingRect(within)
     if min(width, height) < SIZE / 5:
-        return NOWHERE, np.nan
+        return NO_POINT, np.nan
     box = np.s_[y : y + height, x : x + width]
     corners = cv2.goodFeaturesToTrack(last.grey[box], 60, 0.002, 4, mask=within[box], blockSize=5)
-    marks = as_points(corners) + complex(x, y)
-    moved, kept = flow(last.grey, patch.grey, marks, 11, 2)
+    features = as_points(corners) + complex(x, y)
+    moved, kept = flow(last.grey, patch.grey, features, 11, 2)
     back, returned = flow(patch.grey, last.grey, moved, 11, 2)
-    kept &= returned & (np.abs(back - marks) < 1)
-    _, agreeing = common_motion(marks[kept], moved[kept], 1.5)
-    if agreeing.sum() < max(FEWEST_MARKS, len(marks) / 4):
-        return NOWHERE, np.nan
-    # With the view's direction as the real axis, a mark's height shifts only its real part.
+    kept &= returned & (np.abs(back - features) < 1)
+    _, agreeing = ransac_similarity(features[kept], moved[kept], 1.5)
+    if agreeing.sum() < max(FEWEST_FEATURES, len(features) / 4):
+        return NO_POINT, np.nan
+    # With the view's direction as the real axis, a feature's height shifts only its real part.
     view = direction(slant)
     before, after = (
         (mapped(each.to_floor, points[kept][agreeing]) - place) / view
-        for each, points in ((last, marks), (patch, moved))
+        for each, points in ((last, features), (patch, moved))
     )
     arms, shifts = (before + after) / 2, after - before
     arms, shifts = arms - arms.mean(), shifts - shifts.mean()

@@ -31,7 +31,7 @@ ON_STRAIGHT_TAPE = (
 
 
 class Motion(NamedTuple):
-    """What a command gave once it was steady. NaN is what was not measured."""
+    """The steady motion that a command gave. NaN means not measured."""
 
     left: float  # PWM
     right: float
@@ -41,8 +41,8 @@ class Motion(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spell:
-    """A time of one command to the motors, with the raw readings that it answered."""
+class CommandSpan:
+    """A stretch of time with one motor command, and the raw readings during it."""
 
     left: float  # PWM
     right: float
@@ -55,7 +55,7 @@ class Spell:
 
     @property
     def began(self) -> float:
-        """s on the board's clock."""
+        """Seconds on the board's clock."""
         return float(self.raw["board_time"][0])
 
     @property
@@ -85,7 +85,7 @@ class CarExperiment(Experiment):
         self.pwm = [min(pwm, cap) for pwm in self.pwm]  # the defaults, under a low cap
 
     def motions(self, recording: Recording) -> list[Motion]:
-        """For the fit of the drivetrain."""
+        """The steady motions that the recording shows, for the fit of the drivetrain."""
         return []
 
     def estimates(self, recording: Recording) -> dict[str, Estimate]:
@@ -103,24 +103,24 @@ class CarExperiment(Experiment):
         return predict(self.rig, self.params, (left, right))
 
     def refuse_disturbed(self, recording: Recording) -> None:
-        """A script runs on through a stop that does not disarm, but its times are then wrong."""
+        """Refuse a run with a safety stop in it. The script ran on, so its timing is wrong."""
         if not (cause := _disturbance(recording)):
             return
-        pwm = recording.details("experiment").get("pwm")
-        repeat = f"sim2real measure car {type(self).__name__.lower()}"
+        name, pwm = map(recording.details("experiment").get, ("name", "pwm"))
+        repeat = f"sim2real measure car {name}"
         raise UserError(
             f"{recording.path} was interrupted, so nothing is concluded from it: {cause}. "
             f"Repeat `{repeat}{f' pwm:={pwm}' if pwm else ''}`. {self.placement}"
         )
 
 
-def spells(recording: Recording) -> list[Spell]:
+def command_spans(recording: Recording) -> list[CommandSpan]:
     topics = recording.rig.topics
     raw = recording[topics.raw]
     sent = recording[topics.command].held_at(raw.stamps)
     changes = np.flatnonzero((np.diff(sent["left"]) != 0) | (np.diff(sent["right"]) != 0)) + 1
     return [
-        Spell(
+        CommandSpan(
             float(sent["left"][start]),
             float(sent["right"][start]),
             raw.stamps[start:end],

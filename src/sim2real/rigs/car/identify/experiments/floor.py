@@ -6,7 +6,11 @@ import numpy as np
 
 from sim2real import Array, Estimate, Recording, Script, Signals, UserError
 from sim2real.rigs.car.control.calibration import SENSOR_NAMES, ir_levels, ir_of
-from sim2real.rigs.car.identify.experiments.base import ON_STRAIGHT_TAPE, CarExperiment, spells
+from sim2real.rigs.car.identify.experiments.base import (
+    ON_STRAIGHT_TAPE,
+    CarExperiment,
+    command_spans,
+)
 
 SPIN_TIME = 9.0  # s, which is more than a turn for most cars
 LEAST_CONTRAST = 80  # counts; pale tape may read as little as 250
@@ -60,4 +64,4 @@ class Floor(CarExperiment):
 
 def _spin(recording: Recording) -> Signals:
     """The raw readings from while the motors ran."""
-    return max(spells(recording), key=lambda spell: (spell.moves, spell.seconds)).raw
+    return max(command_spans(recording), key=lambda span: (span.moves, span.seconds)).raw

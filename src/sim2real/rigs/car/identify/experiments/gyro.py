@@ -17,7 +17,7 @@ from sim2real.rigs.car.identify.turns import LEAST_TURN, Hold, holds, reaction
 MOVE = 1.2  # s
 STEPS = (2 / 3, 1, 2 / 3, 1)  # shares of the fastest spin, through which it goes to show the delay
 # A move and its reverse may differ by this share of their mean, and these rad/s more.
-UNEVEN_SHARE, UNEVEN_RATE = 0.25, 0.1
+UNEVEN_FRACTION, UNEVEN_RATE = 0.25, 0.1
 NO_GYRO = (
     "no gyro answers. If the car's firmware is older than this program, flash it with `sim2real "
     "firmware car --flash PORT`; or else use the experiments turn and circle, which need tape"
@@ -43,10 +43,10 @@ class Gyro(CarExperiment):
             raise UserError(NO_GYRO)
         fastest = max(map(abs, self.pwm))
         for left, right in self.pairs:
-            shares = (1, *STEPS) if (left, right) == (-fastest, fastest) else (1,)
+            fractions = (1, *STEPS) if (left, right) == (-fastest, fastest) else (1,)
             for sign in 1, -1:  # which brings the car back, and cancels what is left of the bias
-                for share in shares:
-                    pwm = round(sign * share * left), round(sign * share * right)
+                for fraction in fractions:
+                    pwm = round(sign * fraction * left), round(sign * fraction * right)
                     yield from self.hold(pwm, MOVE)
                 yield from self.hold(STOP, REST)
 
@@ -123,4 +123,4 @@ def _motion(pair: Pair, ways: list[Hold]) -> Motion:
 
 def _is_uneven(ways: list[Hold]) -> bool:
     sizes = np.abs([hold.yaw_rate for hold in ways])
-    return bool(np.ptp(sizes) > UNEVEN_SHARE * sizes.mean() + UNEVEN_RATE)
+    return bool(np.ptp(sizes) > UNEVEN_FRACTION * sizes.mean() + UNEVEN_RATE)

@@ -43,7 +43,7 @@ def link_estimates(recording: Recording) -> dict[str, Estimate]:
         return Estimate(value, max(0, value - spread), value + spread, recording.path.name)
 
     drops = estimate("drop_rate", _drop_spread(quality))
-    if doubt := _doubtful_drops(recording):
+    if doubt := _uncertain_drops(recording):
         drops = replace(drops, low=max(0, drops.low - doubt), identified=drops.low > doubt)
     return {
         "delay": estimate("delay", TICK / 2 + quality["jitter"]),
@@ -53,7 +53,7 @@ def link_estimates(recording: Recording) -> dict[str, Estimate]:
 
 
 def link_warnings(recording: Recording) -> list[str]:
-    if not (doubt := _doubtful_drops(recording)):
+    if not (doubt := _uncertain_drops(recording)):
         return []
     return [
         f"{recording.path}: this computer was too busy, or the link too uneven, to tell dropped "
@@ -68,17 +68,17 @@ def _drop_spread(quality: dict[str, float]) -> float:
     return 2 * math.sqrt(drops * (1 - drops) / count) + 3 / count
 
 
-def _doubtful_drops(recording: Recording) -> float:
+def _uncertain_drops(recording: Recording) -> float:
     """How much of the drop rate may be late commands; 0 if that is negligible."""
     raw = recording[recording.rig.topics.raw]
     if not (quality := link_quality(raw.signals)):
         return 0.0
-    doubt = overtaken_share(raw.signals, raw.seconds) + _unanswered_share(recording)
+    doubt = overtaken_share(raw.signals, raw.seconds) + _unanswered_fraction(recording)
     doubt = min(quality["drop_rate"], doubt)
     return doubt if doubt > NEGLIGIBLE else 0.0
 
 
-def _unanswered_share(recording: Recording) -> float:
+def _unanswered_fraction(recording: Recording) -> float:
     """The readings for which this computer never made a command, which is no fault of the link."""
     topics = recording.rig.topics
     if topics.command not in recording:

@@ -13,7 +13,7 @@ from sim2real.rigs.car.identify.experiments.base import (
     STOP,
     CarExperiment,
     Motion,
-    spells,
+    command_spans,
 )
 from sim2real.rigs.car.topics import IR_TOPIC
 
@@ -41,20 +41,20 @@ def whole_turn(ir: Array) -> tuple[int, int] | None:
 def turn_rates(recording: Recording) -> list[Motion]:
     """For each command that was held for a whole turn, or that never took the car off the tape."""
     raw, motions = recording[recording.rig.topics.raw], []
-    for spell in spells(recording):
-        if spell.left == spell.right or spell.seconds < 1:
+    for span in command_spans(recording):
+        if span.left == span.right or span.seconds < 1:
             continue
         # The reading that ended the script's wait is the next spell's first.
-        rows = (raw.stamps > spell.stamps[0]) & (np.roll(raw.stamps, 1) <= spell.stamps[-1])
+        rows = (raw.stamps > span.stamps[0]) & (np.roll(raw.stamps, 1) <= span.stamps[-1])
         ir = ir_of(recording[IR_TOPIC].held_at(raw.stamps[rows]))
         if turn := whole_turn(ir):
             seconds = np.ptp(raw["board_time"][rows][list(turn)])
-            yaw_rate = math.copysign(math.tau / seconds, spell.right - spell.left)
-        elif (ir > ON_TAPE).any(axis=1).all() and spell.seconds >= PATIENCE / 2:
+            yaw_rate = math.copysign(math.tau / seconds, span.right - span.left)
+        elif (ir > ON_TAPE).any(axis=1).all() and span.seconds >= PATIENCE / 2:
             yaw_rate = 0.0
         else:
             continue
-        motions.append(Motion(spell.left, spell.right, math.nan, yaw_rate, spell.volts))
+        motions.append(Motion(span.left, span.right, math.nan, yaw_rate, span.volts))
     return motions
 
 

@@ -14,9 +14,9 @@ from sim2real.rigs.car.identify.experiments.base import (
     REST,
     STOP,
     CarExperiment,
+    CommandSpan,
     Motion,
-    Spell,
-    spells,
+    command_spans,
 )
 from sim2real.rigs.car.sim.physics import SETTLING_TIME, truth
 
@@ -113,7 +113,7 @@ class Wall(CarExperiment):
             **{key: last[key] for key in ("pwm", "speed", "reaction_time", "stopping_distance")},
             "dead_zone": max((run.pwm for run in runs if not run.speed), default=None),
             "runs": moving,
-            "warnings": self._doubts(runs),
+            "warnings": self._warnings(runs),
             "predicted": {
                 "speed": last["predicted"],
                 "reaction_time": reaction,
@@ -122,19 +122,19 @@ class Wall(CarExperiment):
             },
         }
 
-    def _doubts(self, runs: list[Approach]) -> list[str]:
-        """A lost echo spoils a run, and so does one from something other than the wall."""
+    def _warnings(self, runs: list[Approach]) -> list[str]:
+        """Warn of runs that a lost echo, or an echo from something else, has spoilt."""
         speeds = dict(sorted((run.pwm, run.speed) for run in runs))
-        doubts = [
+        warnings = [
             f"the run at PWM {pwm} gave no speed" for pwm in map(abs, self.pwm) if pwm not in speeds
         ]
-        doubts += [
+        warnings += [
             f"the car seemed slower at PWM {higher} than at {lower}"
             for lower, higher in pairwise(speeds)
             if speeds[higher] < speeds[lower] - SPEED_ERROR
         ]
         return [
-            f"{doubt}: check that it faces a flat wall squarely, and repeat" for doubt in doubts
+            f"{doubt}: check that it faces a flat wall squarely, and repeat" for doubt in warnings
         ]
 
     def _rise_time(self, pwm: float) -> float:
@@ -146,7 +146,7 @@ class Wall(CarExperiment):
 
     def _runs(self, recording: Recording) -> list[Approach]:
         self.refuse_disturbed(recording)
-        found = spells(recording)
+        found = command_spans(recording)
         neighbours = zip(found, found[1:], [*found[2:], None], strict=False)
         runs = [run for three in neighbours if (run := _approach(*three))]
         if not any(run.speed for run in runs):
@@ -154,25 +154,25 @@ class Wall(CarExperiment):
         return runs
 
 
-def _approach(before: Spell, spell: Spell, after: Spell | None) -> Approach | None:
-    """What a spell shows, if it is a forward one that clearly moved the car or clearly did not."""
-    times, ranges = echoes(spell.raw)
-    if spell.left != spell.right or spell.left <= 0 or len(ranges) < FEWEST_ECHOES:
+def _approach(before: CommandSpan, span: CommandSpan, after: CommandSpan | None) -> Approach | None:
+    """The result of one forward span, if it clearly moved the car or clearly did not."""
+    times, ranges = echoes(span.raw)
+    if span.left != span.right or span.left <= 0 or len(ranges) < FEWEST_ECHOES:
         return None
     start = standing_range(before.raw)
     travel = start - np.median(ranges[-3:])
-    run = Approach(int(spell.left), spell.volts)
+    run = Approach(int(span.left), span.volts)
     if not travel > LEAST_RUN:
         return run if travel <= MOVED else None
 
     # Past the first quarter of the way, however long that took, the speed is steady:
     # range = intercept − speed · (time since the command).
     steady = times >= times[np.argmax(start - ranges > travel / 4)]
-    line = scipy.stats.theilslopes(ranges[steady], times[steady] - spell.began, method="joint")
+    line = scipy.stats.theilslopes(ranges[steady], times[steady] - span.began, method="joint")
     run.speed = float(-line.slope)
     if not before.moves:
         run.reaction_time = float((line.intercept - start) / run.speed)
     if after and not after.moves:
-        when_told = line.intercept - run.speed * (after.began - spell.began)
+        when_told = line.intercept - run.speed * (after.began - span.began)
         run.stopping_distance = float(when_told - standing_range(after.raw))
     return run

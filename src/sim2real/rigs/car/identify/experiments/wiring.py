@@ -8,7 +8,13 @@ import numpy as np
 from sim2real import Array, Recording, Sample, Script, UserError
 from sim2real.rigs.car import hardware
 from sim2real.rigs.car.control.calibration import IR, ON_TAPE, ir_of
-from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment, Spell, spells
+from sim2real.rigs.car.identify.experiments.base import (
+    REST,
+    STOP,
+    CarExperiment,
+    CommandSpan,
+    command_spans,
+)
 from sim2real.rigs.car.identify.experiments.floor import spin_levels
 from sim2real.rigs.car.identify.experiments.wall import standing_range
 
@@ -90,10 +96,10 @@ class CarWiringCheck(CarExperiment):
 
     def analyse(self, recording: Recording) -> dict[str, Any]:
         self.refuse_disturbed(recording)
-        held = spells(recording)
+        held = command_spans(recording)
         if self._waddled(held) < 0:
             return {"faults": {}, "problems": [OTHER_SHIELD], "predicted": {}}
-        spin = [spell for spell in held if spell.moves][-1]
+        spin = [span for span in held if span.moves][-1]
         # The floor may not be calibrated yet, so the spin itself says what tape looks like.
         floor, tape = (level[1] for level in spin_levels(spin.raw))
         threshold = floor + ON_TAPE * (tape - floor)
@@ -116,9 +122,9 @@ class CarWiringCheck(CarExperiment):
             faults = [other.get(fault, fault) for fault in faults]
         return super().cure(wiring, faults)
 
-    def _waddled(self, held: list[Spell]) -> float:
+    def _waddled(self, held: list[CommandSpan]) -> float:
         """How far (m) the first two unequal moves took the car towards the wall."""
-        unequal = [i for i, spell in enumerate(held) if abs(spell.left) != abs(spell.right)]
+        unequal = [i for i, span in enumerate(held) if abs(span.left) != abs(span.right)]
         advance = math.nan
         if unequal:
             before, after = held[unequal[0] - 1].raw, held[unequal[1] + 1].raw
