@@ -45,6 +45,18 @@ def test_an_arms_log_is_filled_in_as_stock_mujoco_went_on(cli, arm, clean, tmp_p
     assert "already exists" in cli.refusal("predict", arm, log, "--out", tmp_path / "out")
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
+def test_a_filled_table_keeps_its_encoding_and_its_text(cli, tmp_path, encoding):
+    rows = [f"{0.02 * k:.2f},{'0,0' if k < 20 else ','},5,café" for k in range(30)]
+    header = "time,arm (°),pendulum (°),acceleration,note"
+    (log := tmp_path / "log.csv").write_bytes("\n".join([header, *rows, ""]).encode(encoding))
+    cli("predict", "pendulum", log, "--out", tmp_path / "out")
+    written = (tmp_path / "out" / "log.csv").read_bytes()
+    assert written.startswith("\n".join([header, *rows[:20]]).encode(encoding))
+    _, arm, *_, note = written.decode(encoding).splitlines()[-1].split(",")
+    assert float(arm) > 1 and note == "café"
+
+
 def test_what_cannot_be_predicted_is_refused_and_nothing_is_written(cli, arm, clean, tmp_path):
     log = cut(clean, tmp_path / "log.csv", 50, ("shoulder.position", "elbow.position"))
     assert "no rows" in cli.refusal("predict", arm, log, clean, "--out", tmp_path / "out")

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -67,6 +67,25 @@ def check_size(path: Path, megabytes: int) -> None:
 def read_bytes(path: Path, megabytes: int) -> bytes:
     check_size(path, megabytes)
     return path.read_bytes()
+
+
+def open_text(path: Path, keep_bytes: bool = False) -> TextIO:
+    """Open a user's text as UTF-8, or as UTF-16 or UTF-32 if its first bytes show that.
+
+    Code pages are not guessed, as one corrupt byte in a serial capture would garble all the rest.
+
+    Args:
+        keep_bytes: Whether bytes that are not UTF-8 are kept as surrogates, so that they can be
+            written back. Otherwise each reads as U+FFFD.
+    """
+    encoding = encoding_of(path)
+    escapes = keep_bytes and encoding.startswith("utf-8")
+    return path.open(encoding=encoding, errors="surrogateescape" if escapes else "replace")
+
+
+def encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return json.detect_encoding(file.read(4))
 
 
 def read_yaml(path: Path) -> Any:

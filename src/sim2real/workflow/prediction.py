@@ -114,5 +114,5 @@ def predict(
             result.tables[name] = log.filled(predicted)
             update(len(result.tables))
     for path in written:
-        write_atomically(path, result.tables[path.name])
+        write_atomically(path, result._logs[path.name].filled_file(result.readings[path.name]))
     return result

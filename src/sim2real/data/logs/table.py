@@ -34,8 +34,10 @@ class ParsedColumns:
 class Grid:
     """A table's cells as they were written."""
 
-    lines: Callable[[], Iterable[tuple[int, Sequence[Cell]]]]  # each with its number
+    # Each line's number, cells and time of arrival. It adds its warnings to a list.
+    lines: Callable[[list[str]], Iterable[tuple[int, Sequence[Cell], str]]]
     separator: str = ","
+    encoding: str = "utf-8"
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,11 @@ class Unfinished:
     _grid: Grid
 
     def filled(self, signals: Signals) -> str:
-        """The table as CSV text, in its own headings, units, signs and zeros.
+        """`filled_file` as text."""
+        return self.filled_file(signals).decode(self._grid.encoding, "replace")
+
+    def filled_file(self, signals: Signals) -> bytes:
+        """The table as CSV, with its own encoding, headings, units, signs and zeros.
 
         Args:
             signals: Raw signals in the model's terms, with a value for each row of the recording.
@@ -47,7 +51,7 @@ class Unfinished:
             if not each.column.is_command and names.get(name) in signals
         }
         rows = {line: row for row, line in enumerate(log.lines.tolist())}
-        lines = [(number, list(map(_text, cells))) for number, cells in self._grid.lines()]
+        lines = [(number, list(map(_text, cells))) for number, cells, _ in self._grid.lines([])]
         numbers = (parse(cell) for number, cells in lines if number in rows for cell in cells)
         has_commas = any(number and number.decimal == "," for number in numbers)
         text = io.StringIO()
@@ -58,7 +62,7 @@ class Unfinished:
                 if _is_blank(cells[position]) and math.isfinite(value := values[rows[number]]):
                     cells[position] = f"{value:.9g}".replace(".", "," if has_commas else ".")
             writer.writerow(cells)
-        return text.getvalue()
+        return text.getvalue().encode(self._grid.encoding, "surrogateescape")
 
 
 def read_unfinished(path: Path, rig: Rig, options: LogOptions | None = None) -> Unfinished:

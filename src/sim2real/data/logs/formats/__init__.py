@@ -12,7 +12,7 @@ from sim2real.data.logs.formats.arrays import open_matlab, open_npz, open_parque
 from sim2real.data.logs.formats.bag import open_bag
 from sim2real.data.logs.formats.lerobot import dataset_root, open_dataset
 from sim2real.data.logs.formats.lines import is_text, read_lines
-from sim2real.data.logs.formats.text import open_text
+from sim2real.data.logs.formats.text import text_tables
 from sim2real.data.logs.formats.workbook import open_workbook
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.options import LogOptions
@@ -86,7 +86,7 @@ def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Tab
         raise UserError(
             f"{path} is a binary or compressed file of another kind; it must be {KINDS}"
         )
-    return open_text(str(path), partial(read_lines, path), matcher, typed)
+    return text_tables(str(path), partial(read_lines, path), matcher, typed, path)
 
 
 def _members(path: Path, megabytes: int) -> list[str]:

@@ -52,7 +52,7 @@ class Header:
             numbers.warnings.extend(warnings)
             return numbers
 
-        grid = None if self.stamped else Grid(lambda: (line[:2] for line in lines([])), separator)
+        grid = None if self.stamped else Grid(lines, separator)
         return Table(origin, headings, read, self.units, sheet, grid=grid)
 
     def _rows(self, origin: str, lines: Iterator[GridRow], matcher: Matcher) -> Iterator[Row]:

@@ -1,14 +1,14 @@
 """The lines of a text file, without what terminals and serial monitors add to them."""
 
-import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 from sim2real.core.errors import UserError
+from sim2real.core.files import open_text
 
 LONGEST_LINE = 2**18  # characters
 LINES_IN_A_CELL = 5  # beyond which an open quote is only noise
@@ -48,22 +48,16 @@ class Text(NamedTuple):
 Source = Callable[[list[str] | None], Iterator[Text]]
 
 
-def _opened(path: Path) -> TextIO:
-    with path.open("rb") as start:
-        encoding = json.detect_encoding(start.read(4))  # by its mark: PowerShell writes UTF-16
-    return path.open(encoding=encoding, errors="replace")
-
-
 def is_text(path: Path) -> bool:
-    with _opened(path) as file:
+    with open_text(path) as file:
         start = file.read(SAMPLE).rstrip("\0")  # a logger may fill its file with these beforehand
     noise = sum(not (c.isprintable() or c.isspace()) or c == "\ufffd" for c in start)
     return noise <= NOISIEST * len(start)
 
 
-def read_lines(path: Path, warnings: list[str] | None) -> Iterator[Text]:
+def read_lines(path: Path, warnings: list[str] | None, keep_bytes: bool = False) -> Iterator[Text]:
     recent: deque[str] = deque(maxlen=COMPARED)
-    with _opened(path) as file:
+    with open_text(path, keep_bytes) as file:
         for number, line in _whole_cells(iter(partial(file.readline, LONGEST_LINE), "")):
             if len(line) >= LONGEST_LINE:
                 raise UserError(f"{path} line {number} is too long for a row of a table")

@@ -3,17 +3,20 @@
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from sim2real.core.errors import UserError
+from sim2real.core.files import encoding_of
 from sim2real.data.logs.cells import Cell
 from sim2real.data.logs.formats.echo import open_echo
 from sim2real.data.logs.formats.grid import FIRST_LINES, GridRow, Header, find_header
-from sim2real.data.logs.formats.lines import Source, Text
+from sim2real.data.logs.formats.lines import Source, Text, read_lines
 from sim2real.data.logs.headings import RECEIVED
 from sim2real.data.logs.matching import Matcher
-from sim2real.data.logs.table import LabelledRow, Table, table_of_labelled_rows
+from sim2real.data.logs.table import Grid, LabelledRow, Table, table_of_labelled_rows
 
 SEPARATORS = "\t;|, "  # a comma may be a decimal mark, and a space part of a heading
 SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')  # a unit stays with its name
@@ -23,8 +26,10 @@ UNIT = r" ?(?:[^\W\d]|[°%])[\w/^°]{0,11}(?![\w/^°]| ?[(\[\"':=])"  # a word t
 PAIR = re.compile(rf"(?<!\w)({LABEL})[\"']? ?[:=]\s*\"?({VALUE}(?:{UNIT})?)", re.IGNORECASE)
 
 
-def open_text(origin: str, source: Source, matcher: Matcher, typed: bool) -> list[Table]:
-    """Each way in which the file can be read as a table."""
+def text_tables(
+    origin: str, source: Source, matcher: Matcher, typed: bool, path: Path | None = None
+) -> list[Table]:
+    """Each way in which the text can be read as a table. `path` is its file, if it has its own."""
     first = list(islice(source(None), FIRST_LINES))
     if not typed and (echoed := open_echo(origin, source, first)):
         return [echoed]
@@ -41,7 +46,13 @@ def open_text(origin: str, source: Source, matcher: Matcher, typed: bool) -> lis
         merits = {s: (matcher.header_score(h.headings), h.has_data) for s, h in headers.items()}
         separator = max(merits, key=merits.__getitem__)
         header, rows = headers[separator], partial(_lines, origin, source, separator, typed)
-        tables.append(header.table(origin, rows, matcher, typed, separator=separator))
+        table = header.table(origin, rows, matcher, typed, separator=separator)
+        if path and table.grid:
+            exact = partial(
+                _lines, origin, partial(read_lines, path, keep_bytes=True), separator, typed
+            )
+            table = replace(table, grid=Grid(exact, separator, encoding_of(path)))
+        tables.append(table)
         if header.has_data and matcher.is_header(header.headings):
             return tables
     labelled = sum(bool(PAIR.search(line.text)) for line in first)

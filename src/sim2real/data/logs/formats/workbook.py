@@ -11,7 +11,7 @@ from typing import Any
 from sim2real.core.errors import UserError
 from sim2real.data.logs.formats.grid import GridRow, find_header
 from sim2real.data.logs.formats.lines import Text, without_prefix
-from sim2real.data.logs.formats.text import open_text
+from sim2real.data.logs.formats.text import text_tables
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.table import Table
 
@@ -35,7 +35,7 @@ def open_workbook(path: Path, matcher: Matcher, typed: bool) -> list[Table]:
     for sheet in sheets:
         origin = f"{path}, sheet {sheet.name!r}," if len(sheets) > 1 else str(path)
         if sheet.width == 1:  # lines of text that were pasted in
-            found = open_text(origin, partial(_pasted, sheet), matcher, typed)
+            found = text_tables(origin, partial(_pasted, sheet), matcher, typed)
             best = sorted(
                 found, key=lambda table: matcher.header_score(table.headings), reverse=True
             )
