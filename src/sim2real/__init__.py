@@ -41,7 +41,7 @@ __all__ = [
     "Board", "build_firmware", "BoardClock", "Requests", "Stillness", "Ticker",
     "Transport", "open_transport", "Placement",
     # A student on its own board.
-    "OnBoard", "Image", "Watcher", "Report",
+    "OnBoard", "Image", "StudentDriver",
     # A camera.
     "Camera", "Extractor", "View", "read_pictures",
 ]

@@ -23,9 +23,9 @@ from sim2real.deploy.drivers.experiment import Experiment, Script
 from sim2real.deploy.drivers.hardware import Connection, Hardware, Placement
 from sim2real.deploy.drivers.requests import Requests
 from sim2real.deploy.drivers.stillness import Stillness
+from sim2real.deploy.drivers.student import StudentDriver
 from sim2real.deploy.drivers.ticker import Ticker
 from sim2real.deploy.drivers.transports import Transport, open_transport
-from sim2real.deploy.drivers.watcher import Report, Watcher
 from sim2real.identify.channel import Channel, open_loop_channels
 from sim2real.identify.estimation import solve
 from sim2real.identify.fit import Estimate, Fit, pooled

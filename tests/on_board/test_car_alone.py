@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from sim2real import Board, Connection, build_firmware
-from sim2real.deploy.drivers.watcher import Standing
-from sim2real.rigs.car import watcher
-from sim2real.rigs.car.deploy import driver, relay
+from sim2real.deploy.drivers.student import StudentState
+from sim2real.rigs.car.deploy import driver, relay, student_driver
 from sim2real.rigs.car.deploy.protocol import Parser, drive_frame
 from support.cars import BenchTransport
 from support.radios import Relay
@@ -19,7 +18,7 @@ from support.students import bench_with_student, shipped_step
 def own_stop(word):
     reasons = shipped_step("car").reasons
     number = next(n for n, reason in enumerate(reasons) if reason and reason.word == word)
-    return number + (Standing.STOPPED if reasons[number].disarms else Standing.HELD)
+    return number + (StudentState.STOPPED if reasons[number].disarms else StudentState.HELD)
 
 
 @pytest.fixture
@@ -41,19 +40,19 @@ def test_a_reset_or_a_brown_out_stops_it_for_good(driving, is_pressed):
     driving.board.hold(BUTTON, not is_pressed)
     assert not driving.wait(0.3)
     driving.board.hold(BUTTON, True)
-    assert not driving.wait(1.5) and driving.standing() == Standing.WAITING
+    assert not driving.wait(1.5) and driving.state() == StudentState.WAITING
 
 
 def test_the_hardware_watchdog_ends_a_hang(driving):
     driving.board.hang()
     assert driving.wait(0.1)
     driving.wait(0.2)
-    assert not driving.wait(1.5) and driving.standing() == Standing.WAITING
+    assert not driving.wait(1.5) and driving.state() == StudentState.WAITING
 
 
 def test_the_button_stops_it_and_only_another_press_starts_it(driving):
     driving.press()
-    assert not driving.wait(1) and driving.standing() == Standing.BY_BUTTON
+    assert not driving.wait(1) and driving.state() == StudentState.BY_BUTTON
     driving.press()
     assert driving.wait(1)
 
@@ -72,7 +71,7 @@ def test_a_stop_holds_after_its_cause_has_gone(driving, word, counts, seconds):
     assert driving.moves
     driving.wait(seconds[1])
     driving.sense(FLOOR, TAPE, FLOOR)
-    assert not driving.wait(0.7) and driving.standing() == own_stop(word)
+    assert not driving.wait(0.7) and driving.state() == own_stop(word)
 
 
 def test_a_flat_battery_never_gets_a_motor_going():
@@ -86,7 +85,7 @@ def test_it_waits_for_an_obstacle_even_in_the_blind_zone(driving):
     wires.echo_us = 58 * 25
     driving.wait(0.2)
     wires.echo_us = 0
-    assert not driving.wait(0.5) and driving.standing() == own_stop("obstacle")
+    assert not driving.wait(0.5) and driving.state() == own_stop("obstacle")
     wires.echo_us = 58 * 150
     assert driving.wait(0.3)
 
@@ -95,14 +94,14 @@ def test_it_waits_for_an_obstacle_even_in_the_blind_zone(driving):
 def test_a_host_stops_it_for_good(driving, stop):
     driving.board.write(stop)
     driving.wait(0.03)
-    assert not driving.wait(1.2) and driving.standing() == Standing.BY_HOST
+    assert not driving.wait(1.2) and driving.state() == StudentState.BY_HOST
 
 
 def test_it_stops_when_a_host_that_watches_falls_silent_and_else_needs_none(driving):
-    assert driving.wait(2.5) and driving.standing() == Standing.DRIVING
+    assert driving.wait(2.5) and driving.state() == StudentState.DRIVING
     assert driving.wait(1.7) and driving.moves
     driving.wait(0.2)
-    assert not driving.moves and driving.standing() == Standing.HOST_LOST
+    assert not driving.moves and driving.state() == StudentState.HOST_LOST
     driving.wait(1)
     driving.press()
     assert driving.wait(3) and driving.moves
@@ -152,21 +151,18 @@ def test_a_host_watches_through_the_wi_fi_relay_and_loses_nothing(car, monkeypat
     bench = bench_with_student("car", "oval")
     bench.start_students()
     link = BenchTransport(bench, Relay())
-    monkeypatch.setattr(watcher, "open_transport", lambda *_: link)
-    for module in watcher, relay, driver:
+    monkeypatch.setattr(student_driver, "open_transport", lambda *_: link)
+    for module in student_driver, relay, driver:
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: bench.time))
-    looking = watcher.CarWatcher(Connection(car, None, "socket://relay:100"))
-    looking.connect()
-    reports = [looking.read() for _ in range(150)]
-    assert looking.student == shipped_step("car").student.id
-    assert np.diff([each.raw["board_time"] for each in reports]).max() < 0.045
-    assert (
-        bench.time - reports[-1].raw["board_time"] < 0.4
-        and reports[-1].standing == Standing.DRIVING
-    )
-    mean_pwm = np.mean([list(each.command.values()) for each in reports])
+    host = student_driver.CarStudentDriver(Connection(car, None, "socket://relay:100"))
+    host.connect()
+    readings, commands = zip(*((host.read(), host.command) for _ in range(150)), strict=True)
+    assert host.student == shipped_step("car").student.id
+    assert np.diff([each["board_time"] for each in readings]).max() < 0.045
+    assert bench.time - readings[-1]["board_time"] < 0.4 and host.state == StudentState.DRIVING
+    mean_pwm = np.mean([list(each.values()) for each in commands])
     speed = bench.result()["scores"]["speed"]
     assert 0.00316 * mean_pwm == pytest.approx(speed, rel=0.1)  # the measured m/s a count
-    looking.close()
+    host.close()
     link.wait(0.3)
     assert bench.pwm() == (0, 0)

@@ -8,10 +8,10 @@ import pytest
 from sim2real import Board, Connection, build_firmware
 from sim2real.core.signals import batch_of_one
 from sim2real.deploy.avr.board import EncoderFault
-from sim2real.deploy.drivers.watcher import Standing
+from sim2real.deploy.drivers.student import StudentState
 from sim2real.deploy.students import building
 from sim2real.deploy.students.step import Runner, trace_step
-from sim2real.rigs.pendulum import protocol, watcher
+from sim2real.rigs.pendulum import protocol, student_driver
 from support.pendulums import Cable, accelerating, arm, connected, hold
 from support.stands import DISABLE, LED, Pendulum
 from support.students import bench_with_student, shipped_step, untrained
@@ -19,7 +19,7 @@ from support.students import bench_with_student, shipped_step, untrained
 
 def own_stop(word):
     words = [reason and reason.word for reason in shipped_step("pendulum").reasons]
-    return Standing.STOPPED + words.index(word)
+    return StudentState.STOPPED + words.index(word)
 
 
 @pytest.mark.parametrize("degrees", [90, -80])
@@ -50,7 +50,7 @@ def test_power_while_it_is_held_level_does_not_make_hanging_a_gesture():
     rig = Pendulum(degrees=90)
     assert not (rig.move(1.2) or rig.turn_to(0) or rig.move(2.5))
     assert not (rig.turn_to(40) or rig.let_go(3.6))  # a bump
-    assert rig.standing() == Standing.NOT_HANGING
+    assert rig.state() == StudentState.NOT_HANGING
 
 
 def test_a_host_starts_it_only_with_the_whole_key_at_rest_and_with_a_sound_encoder():
@@ -58,40 +58,43 @@ def test_a_host_starts_it_only_with_the_whole_key_at_rest_and_with_a_sound_encod
     rig.move(1.1)
     for wrong in b"\xa7", b"\xa7Go!?", b"Go!!":
         rig.board.write(wrong)
-        assert rig.standing() == Standing.WAITING
+        assert rig.state() == StudentState.WAITING
     rig.turn_to(10)
     rig.board.write(protocol.START_STUDENT)
-    assert rig.standing() == Standing.WAITING
+    assert rig.state() == StudentState.WAITING
     rig.board.wires.magnet = 0
     rig.move(1.1)
     rig.board.write(protocol.START_STUDENT)
-    assert not rig.move(3.2) and rig.standing() == Standing.BAD_SENSOR
+    assert not rig.move(3.2) and rig.state() == StudentState.BAD_SENSOR
 
 
 CAUSES = {
-    "reset": (lambda board: board.reset(), Standing.WAITING),
-    "hang": (lambda board: board.hang(), Standing.WAITING),
-    "host": (lambda board: board.write(protocol.DISENGAGE), Standing.BY_HOST),
-    "encoder": (lambda b: setattr(b.wires, "fault", EncoderFault.UNPLUGGED), Standing.BAD_SENSOR),
+    "reset": (lambda board: board.reset(), StudentState.WAITING),
+    "hang": (lambda board: board.hang(), StudentState.WAITING),
+    "host": (lambda board: board.write(protocol.DISENGAGE), StudentState.BY_HOST),
+    "encoder": (
+        lambda b: setattr(b.wires, "fault", EncoderFault.UNPLUGGED),
+        StudentState.BAD_SENSOR,
+    ),
 }
 
 
 @pytest.mark.parametrize("cause", CAUSES)
 def test_it_lets_go_for_good(cause):
-    rig, (befall, standing) = Pendulum().start(), CAUSES[cause]
+    rig, (befall, state) = Pendulum().start(), CAUSES[cause]
     rig.move(0.2)
     befall(rig.board)
     rig.move(0.1)
     steps, rig.board.wires.fault = rig.board.wires.steps, EncoderFault.NONE
-    assert not rig.move(0.5) and rig.board.wires.steps == steps and rig.standing() == standing
+    assert not rig.move(0.5) and rig.board.wires.steps == steps and rig.state() == state
 
 
 def test_it_stops_when_a_host_that_watches_falls_silent_and_else_needs_none():
     rig = Pendulum().start()
-    assert rig.move(1.2) and rig.standing() == Standing.DRIVING
+    assert rig.move(1.2) and rig.state() == StudentState.DRIVING
     assert rig.move(0.9) and rig.moves
     rig.move(0.15)
-    assert not rig.moves and rig.standing() == Standing.HOST_LOST
+    assert not rig.moves and rig.state() == StudentState.HOST_LOST
 
 
 @pytest.mark.long
@@ -103,7 +106,7 @@ def test_a_student_that_drives_outwards_stays_within_the_limit_and_gives_up(pend
         assert rig.move(0.5)
         furthest = max(furthest, rig.board.wires.steps * 360 / 1600)
     rig.move(0.6)
-    assert 100 < furthest < 127 and not rig.moves and rig.standing() == own_stop("stuck")
+    assert 100 < furthest < 127 and not rig.moves and rig.state() == own_stop("stuck")
 
 
 @pytest.mark.long
@@ -128,18 +131,20 @@ def test_a_step_is_short_and_disturbs_neither_the_pulses_nor_the_samples():
 @pytest.mark.parametrize("wiring", [(), pytest.param(("reverse_encoder",), marks=pytest.mark.long)])
 def test_a_host_watches_the_very_bits_of_the_python_student(pendulum, monkeypatch, wiring):
     bench = bench_with_student("pendulum", wiring=wiring)
-    monkeypatch.setattr(watcher, "time", Cable(bench, monkeypatch))
-    looking = watcher.PendulumWatcher(Connection(pendulum, None, "cable", wiring))
-    looking.connect()
-    while (report := looking.read()).standing != Standing.DRIVING:
-        looking.start()
+    monkeypatch.setattr(student_driver, "time", Cable(bench, monkeypatch))
+    host = student_driver.PendulumStudentDriver(Connection(pendulum, None, "cable", wiring))
+    host.connect()
+    raw = host.read()
+    while host.state != StudentState.DRIVING:
+        host.prepare(raw)
+        raw = host.read()
     runner = Runner(shipped_step("pendulum"))
     for _ in range(150):
-        commands, _ = runner(batch_of_one(report.raw))
-        assert {name: each[0] for name, each in commands.items()} == report.command
-        report = looking.read()
-    assert math.cos(report.raw["pendulum"]) < -0.98 and looking.rate == 50
-    looking.close()
+        commands, _ = runner(batch_of_one(raw))
+        assert {name: each[0] for name, each in commands.items()} == host.command
+        raw = host.read()
+    assert math.cos(raw["pendulum"]) < -0.98 and host.rate == 50
+    host.close()
     bench.advance(0.006)  # a request waits for the step to end
     assert bench.board.level(DISABLE)
 

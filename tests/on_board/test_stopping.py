@@ -112,7 +112,7 @@ def once(action):
 
 @pytest.mark.parametrize("name", ["car", pytest.param("pendulum", marks=pytest.mark.long)])
 def test_a_stop_that_never_arrives_is_said_everywhere(watch, cli, monkeypatch, name):
-    monkeypatch.setattr(watcher, "MOST_REPEATING", 1)
+    monkeypatch.setattr(watcher, "MAX_STOP_TIME", 1)
     with Driving(name, losses=ALL) as rig:
         result, events = watch(rig, then=interrupt, status=1)
     assert ALL - rig.losses > 3 and result["may_be_moving"] and LOUD in result["summary"]
@@ -143,7 +143,7 @@ def test_a_link_that_is_lost_ends_the_run_and_the_driving(watch, cli, monkeypatc
         rig.silent = not comes_back
 
     if not comes_back:
-        monkeypatch.setattr(watcher, "MOST_REPEATING", 0.1)
+        monkeypatch.setattr(watcher, "MAX_STOP_TIME", 0.1)
         monkeypatch.setattr(driver, "HANDSHAKE", 2)
     with Driving("car", losses=0) as rig:
         result, events = watch(rig, then=lose_the_reports, status=0 if comes_back else 1)

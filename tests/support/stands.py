@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2real import Board
 from sim2real.rigs.car.deploy.protocol import WATCH_FRAME, FrameFinder
-from sim2real.rigs.pendulum import protocol, watcher
+from sim2real.rigs.pendulum import protocol, student_driver
 from support.students import shipped_build
 
 BUTTON = 2
@@ -42,7 +42,7 @@ class Car:
         self.board.hold(BUTTON, True)
         return moved
 
-    def standing(self):
+    def state(self):
         self.board.read()
         self.board.write(WATCH_FRAME)
         self.wait(0.2)
@@ -94,9 +94,9 @@ class Pendulum:
         self.board.read()
         self.board.write(protocol.READ_STUDENT)
         self.move(0.008)
-        return watcher.REPORT.unpack(self.board.read())
+        return student_driver.REPORT.unpack(self.board.read())
 
-    def standing(self):
+    def state(self):
         self.move(0.04)
         return self.report()[-2]
 

@@ -11,7 +11,7 @@ from sim2real.deploy.avr.bench import Bench
 from sim2real.deploy.drivers.converted import ConvertedDriver
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.experiment import Experiment
-from sim2real.deploy.drivers.watcher import Watcher
+from sim2real.deploy.drivers.student import StudentDriver
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.real import RealFeature
@@ -59,7 +59,7 @@ class Hardware(RealFeature):
         check_reading: What is wrong with the raw reading of a rig at rest, for `doctor`.
         bench: The rig's compiled firmware, wired to its simulator. It is given the rig, params,
             a scenario and a variant; for a student, also its `Image` and a number of boards.
-        watcher: Looks on while a student drives, for `policy:=board`.
+        student_driver: Watches a student that runs on the board, for `policy:=board`.
         placements: What `setup` goes through, given the raw reading of the rig at rest, which
             shows what sensors it has, and the experiments that failed and were left out. By
             default each experiment has its own, `wiring` first.
@@ -76,7 +76,7 @@ class Hardware(RealFeature):
     amounts: tuple[str, str] | None = None
     check_reading: Callable[[Sample], list[str]] = lambda reading: []
     bench: Callable[..., Bench] | None = None
-    watcher: Callable[[Connection], Watcher] | None = None
+    student_driver: Callable[[Connection], StudentDriver] | None = None
     placements: Callable[[Sample, Collection[str]], Sequence[Placement]] | None = None
     first_run: str = "Put the rig where its task starts, and keep a hand by its power switch."
     variants: Mapping[str, str] = field(default_factory=dict)

@@ -2,58 +2,68 @@
 
 import sched
 import sys
+import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
-from queue import Empty, Queue
 from typing import Any
 
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.data.bags.messages import blank
 from sim2real.deploy.graph.bus import Bus, Level, Listener, Service
-from sim2real.rig.topics import Topic
+from sim2real.rig.topics import Named, Topic
 
 EVENTS, HEALTH = "events", "health"  # channels beside the topics
+MAX_TIMER_DELAY = 0.01  # s for which timers wait behind queued work
 
 
 class Exchange:
-    """What the steps' buses share."""
+    """The queue, timers and listeners that the steps' buses share."""
 
     def __init__(self) -> None:
         self.timers = sched.scheduler(time.perf_counter)
         self.listeners: dict[str, list[Callable[..., None]]] = defaultdict(list)
         # Not a SimpleQueue: in Python 3.11 its `get` can miss a short time-out, and wait for ever.
-        self._queue: Queue[Callable[[], object]] = Queue()
-        self._kept: list[Event] = []  # for steps that are made later
+        self._queue: deque[Callable[[], object]] = deque()
+        self._posted = threading.Event()
+        self._timers_deadline = 0.0  # s
+        self._past_events: list[Event] = []  # for steps that are made later
 
     def post(self, work: Callable[[], object]) -> None:
-        self._queue.put(work)
+        self._queue.append(work)
+        if not self._posted.is_set():
+            self._posted.set()
 
     def send(self, channel: str, *message: Any) -> None:
         if channel == EVENTS:
-            self._kept.append(*message)
+            self._past_events.append(*message)
         for listener in self.listeners[channel]:
             self.post(partial(listener, *message))
 
     def listen(self, channel: str, listener: Callable[..., None]) -> None:
         self.listeners[channel].append(listener)
-        for event in self._kept if channel == EVENTS else ():
+        for event in self._past_events if channel == EVENTS else ():
             self.post(partial(listener, event))
 
-    def work_once(self, patience: float) -> None:
-        """Run the timers that are due, and one piece of work if any comes within `patience` s."""
-        until_timer = self.timers.run(blocking=False)
-        try:
-            work = self._queue.get(timeout=min(patience, until_timer or patience))
-        except Empty:
-            return
-        work()
+    def work_once(self, timeout: float) -> None:
+        """Do one piece of work, waiting up to `timeout` s for it.
+
+        Timers run when the queue is empty, so that none comes between a reading and its command.
+        """
+        if not self._queue or time.perf_counter() > self._timers_deadline:
+            until_timer = self.timers.run(blocking=False)
+            self._posted.clear()
+            if not self._queue:
+                self._posted.wait(min(timeout, until_timer or timeout))
+            self._timers_deadline = time.perf_counter() + MAX_TIMER_DELAY
+        if self._queue:
+            self._queue.popleft()()
 
     def drain(self) -> None:
-        while not self._queue.empty():
-            self._queue.get()()
+        while self._queue:
+            self._queue.popleft()()
 
 
 class LocalBus(Bus):
@@ -65,11 +75,14 @@ class LocalBus(Bus):
         self.is_open = True
 
     def publisher(self, topic: Topic) -> Listener:
-        message = blank(topic.type)
+        message, send = blank(topic.type), partial(self._exchange.send, topic.name)
 
         def publish(stamp: int, sample: Sample) -> None:
-            # By way of the message, so that a listener gets just what it would under ROS.
-            self._exchange.send(topic.name, stamp, topic.read(topic.write(message, stamp, sample)))
+            if type(topic) is Named:  # its message holds each number as it is
+                send(stamp, {name: float(sample[name]) for name in topic.signals})
+            elif self._exchange.listeners[topic.name]:
+                # Through the message, so that a listener gets exactly what it would under ROS.
+                send(stamp, topic.read(topic.write(message, stamp, sample)))
 
         return publish
 

@@ -1,15 +1,15 @@
-"""Keeps a running rig's summary from what its bus carries, and asks to arm or stop it."""
+"""Keeps a running rig's summary from what its bus carries."""
 
 import math
 import time
 from collections import deque
-from typing import Any, Literal
+from typing import Any
 
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.summary import Standing, Summary
+from sim2real.deploy.graph.summary import RunState, Summary
 from sim2real.rig.topics import ARMED
 
 RATE_TIME = 2.0  # s over which readings are counted
@@ -21,16 +21,16 @@ PREPARING = "waiting for the rig to be ready"
 
 
 class Monitor:
-    """The bus's thread only stores what comes. Any thread may call `summary` and `request`."""
+    """The bus's thread only stores what comes. Any thread may call `summary`."""
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        self._setup, self._role, self._bus = setup, role, bus
+    def __init__(self, setup: Setup, bus: Bus) -> None:
+        self._setup = setup
         self._raw: Sample = {}
         self._commands: Sample = {}
         self._wanted: Sample = {}
         self._arrivals: deque[float] = deque(maxlen=MOST_COUNTED)  # s, on the monotonic clock
         self._link: dict[str, Any] = {}
-        self._standing: tuple[Standing, str, str] = ("disarmed", "", NEVER_ARMED)
+        self._state: tuple[RunState, str, str] = ("disarmed", "", NEVER_ARMED)
         self._by_hand = False
         self._alarm = self._episode = ""
         bus.subscribe(setup.rig.topics.raw, self._on_raw)
@@ -42,7 +42,7 @@ class Monitor:
 
     def summary(self) -> Summary:
         raw, link, arrivals, now = self._raw, self._link, self._arrivals.copy(), time.perf_counter()
-        state, word, why = self._standing
+        state, word, why = self._state
         if state == "armed" and self._setup.real and not raw.get(ARMED):
             state, why = "preparing", PREPARING
         readings = self._setup.calibrate(raw) if raw else {}
@@ -69,11 +69,6 @@ class Monitor:
             episode=self._episode,
         )
 
-    def request(self, service: Literal["arm", "stop"]) -> None:
-        """Ask the safety stop, without waiting. The summary shows what came of it."""
-        details = {"service": service, "at": time.perf_counter()}
-        self._bus.announce(Event(self._role, "requested", details, self._bus.run))
-
     def _on_raw(self, _: int, raw: Sample) -> None:
         self._raw = raw
         self._arrivals.append(time.perf_counter())
@@ -86,10 +81,10 @@ class Monitor:
 
     def _on_event(self, event: Event) -> None:
         if event.word in ("armed", "resumed"):
-            self._standing = "armed", "", ""
+            self._state = "armed", "", ""
         elif event.word in ("stopped", "disarmed"):
-            state: Standing = "held" if event.word == "stopped" else "disarmed"
-            self._standing = state, event.details["reason"], event.details["why"]
+            state: RunState = "held" if event.word == "stopped" else "disarmed"
+            self._state = state, event.details["reason"], event.details["why"]
         elif event.word in ("taken_over", "handed_back"):
             self._by_hand = event.word == "taken_over"
         elif event.word in ("may_be_moving", "stop_confirmed"):

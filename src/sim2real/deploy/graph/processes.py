@@ -13,7 +13,7 @@ from sim2real.deploy.graph.node_process import NodeProcess, can_fork
 from sim2real.deploy.graph.remote import Remote
 from sim2real.deploy.graph.ros_environment import check_ros
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.unconfirmed_stop import MAY_BE_MOVING
+from sim2real.deploy.graph.summary import MAY_BE_MOVING
 from sim2real.deploy.graph.terminal.console import using_terminal
 from sim2real.deploy.graph.terminal.screen import Screen
 

@@ -28,7 +28,7 @@ PATIENCE = 5.0  # s for an answer
 KEYS_PATIENCE = 1.0  # s, where someone is watching the rig with a hand on the keys
 LONGEST_MESSAGE = 2**16  # bytes
 LONGEST_PATH = 100  # bytes, of a socket
-HUNG_UP = "hung_up"  # the request that a caller makes by going away
+DISCONNECTED = "disconnected"  # the request that stands for a caller closing its connection
 
 
 class NoAnswer(UserError):
@@ -42,8 +42,8 @@ class NoGraph(NoAnswer):
 @dataclass(frozen=True)
 class Request:
     word: str
-    caller: object  # the same for each request on one connection
-    at: float  # s, when it was sent, on the monotonic clock that all processes share
+    sent_at: float  # s, on the monotonic clock that all processes share
+    caller: object = None  # the same for each request on one connection
     pushes: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -157,13 +157,13 @@ def serving(
         with connection, suppress(EOFError, OSError, ValueError, TypeError, KeyError):
             while (asked := _receive(connection))["launcher"] in (None, launcher_id()):
                 pushes = {name: float(push) for name, push in dict(asked["pushes"]).items()}
-                request = Request(str(asked["word"]), caller, float(asked["at"]), pushes)
+                request = Request(str(asked["word"]), float(asked["at"]), caller, pushes)
                 post(partial(carry_out, request, reply := Future[dict[str, Any]]()))
                 while not _is_done(reply):
                     if ended.is_set():
                         return
                 _send(connection, reply.result())
-        post(partial(carry_out, Request(HUNG_UP, caller, time.perf_counter()), Future()))
+        post(partial(carry_out, Request(DISCONNECTED, time.perf_counter(), caller), Future()))
 
     def accept(listener: Listener) -> None:
         with suppress(OSError):  # the listener is closed

@@ -8,7 +8,7 @@ from sim2real.deploy.graph.one_process import run_in_process
 from sim2real.deploy.graph.processes import run_as_nodes
 from sim2real.deploy.graph.ros_environment import has_ros
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.unconfirmed_stop import MAY_BE_MOVING
+from sim2real.deploy.graph.summary import MAY_BE_MOVING
 
 
 def run_graph(graph: Graph, ros: bool = True) -> dict[str, Any]:

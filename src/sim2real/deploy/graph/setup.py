@@ -21,7 +21,7 @@ from sim2real.deploy.drivers import mjpeg, ports, saved
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.experiment import Experiment
 from sim2real.deploy.drivers.hardware import Connection, hardware_of, make_driver, make_experiment
-from sim2real.deploy.drivers.watcher import Watcher
+from sim2real.deploy.drivers.student import StudentDriver
 from sim2real.deploy.graph.arguments import Arguments, checked_namespace
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.ros_environment import stay_on_this_machine
@@ -103,8 +103,8 @@ class Setup:
         self.confine_discovery()  # a driver may use ROS, even where the graph does not
         return make_driver(self.connection)
 
-    def watcher(self) -> Watcher:
-        if not (make := hardware_of(self.rig).watcher):
+    def student_driver(self) -> StudentDriver:
+        if not (make := hardware_of(self.rig).student_driver):
             raise UserError(f"the {self.rig.name} has no firmware that a student runs in")
         return make(self.connection)
 
@@ -135,7 +135,7 @@ class Setup:
             _ = self.settings
             self._check_camera()
         if self.real:
-            (self.watcher if self.graph.is_watching else self.driver)()
+            (self.student_driver if self.graph.is_watching else self.driver)()
         has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
         if self.arguments.viewer is True and sys.platform == "linux" and not has_screen:
             raise UserError("viewer:=true needs a screen, but DISPLAY is empty or not set")

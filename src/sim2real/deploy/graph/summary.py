@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 # `held` is armed, but stopped until the cause clears. `preparing` has been asked to arm.
-Standing = Literal["disarmed", "preparing", "armed", "held"]
+RunState = Literal["disarmed", "preparing", "armed", "held"]
 STALE_AFTER = 1.0  # s without a reading
+MAY_BE_MOVING = "THE RIG MAY STILL BE MOVING: its board has not confirmed the stop. Cut its power"
 WOULD_ASK = "disarmed; the policy would ask for"  # in the log, where there is no live line
 
 
@@ -13,7 +14,7 @@ WOULD_ASK = "disarmed; the policy would ask for"  # in the log, where there is n
 class Summary:
     """Plain data, which passes between processes as JSON. A figure that is not known is None."""
 
-    state: Standing = "disarmed"
+    state: RunState = "disarmed"
     word: str = ""  # of the stop in force, such as `obstacle`
     why: str = ""  # a sentence, unless it is armed and free to move
     by_hand: bool = False  # whether `sim2real drive` has the rig

@@ -11,7 +11,7 @@ from sim2real.deploy.avr.board import CLOCK
 from sim2real.deploy.avr.image import label, read_image
 from sim2real.deploy.avr.toolchain import CHIP_FLASH, CHIP_RAM
 from sim2real.deploy.drivers.hardware import hardware_of
-from sim2real.deploy.drivers.watcher import Standing
+from sim2real.deploy.drivers.student import StudentState
 from sim2real.deploy.students import lockstep
 from sim2real.deploy.students.c_code import filled, student_files
 from sim2real.deploy.students.step import Step
@@ -46,7 +46,7 @@ def build(step: Step, variant: str | None, wiring: list[str]) -> Build:
     )
     header = filled(
         "board.h",
-        standings=", ".join(f"{each.name} = {each.value}" for each in Standing),
+        standings=", ".join(f"{each.name} = {each.value}" for each in StudentState),
         wiring="\n".join(corrections),
         label=json.dumps(label(student.id, rig.name, variant, wiring)),
     )

@@ -16,6 +16,7 @@ from sim2real.rigs.car.deploy import placements
 from sim2real.rigs.car.deploy.bench import CarBench
 from sim2real.rigs.car.deploy.driver import WIRING, CarDriver
 from sim2real.rigs.car.deploy.on_board import ON_BOARD
+from sim2real.rigs.car.deploy.student_driver import CarStudentDriver
 from sim2real.rigs.car.hardware import FULL_PWM, RATE, SIDES, TICK, WATCHDOG
 from sim2real.rigs.car.identify import replay
 from sim2real.rigs.car.identify.experiments import EXPERIMENTS
@@ -27,7 +28,6 @@ from sim2real.rigs.car.learn.tutor import tutor
 from sim2real.rigs.car.sim import physics, referee, scene
 from sim2real.rigs.car.sim.ground import Ground, add_boxes
 from sim2real.rigs.car.sim.sensors import SENSORS, Gyro, Infrared, Sonar
-from sim2real.rigs.car.watcher import CarWatcher
 
 COURSES = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
 HARDWARE = Hardware(
@@ -37,7 +37,7 @@ HARDWARE = Hardware(
     amounts=("pwm", "The experiment's PWM values, with commas"),
     check_reading=check_reading,
     bench=CarBench,
-    watcher=CarWatcher,
+    student_driver=CarStudentDriver,
     placements=placements.placements,
     first_run=placements.FIRST_RUN,
     variants=placements.VARIANTS,

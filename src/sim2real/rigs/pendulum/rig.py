@@ -28,8 +28,8 @@ from sim2real.rigs.pendulum.fitting import FITTING
 from sim2real.rigs.pendulum.logs import LOGS
 from sim2real.rigs.pendulum.on_board import ON_BOARD
 from sim2real.rigs.pendulum.steering import STEERING
+from sim2real.rigs.pendulum.student_driver import PendulumStudentDriver
 from sim2real.rigs.pendulum.tutor import tutor
-from sim2real.rigs.pendulum.watcher import PendulumWatcher
 
 STEP_COUNT = Sensor(
     lambda world: world.part(stepper.Stepper).angle,
@@ -50,7 +50,7 @@ HARDWARE = Hardware(
     wiring=driver.WIRING,
     experiments=EXPERIMENTS,
     bench=PendulumBench,
-    watcher=PendulumWatcher,
+    student_driver=PendulumStudentDriver,
     first_run=FIRST_RUN,
     variants=VARIANTS,
 )

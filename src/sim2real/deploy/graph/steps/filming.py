@@ -21,6 +21,8 @@ class Filming:
         assert setup.camera
         self._rig, self._camera, self._world = setup.rig, setup.camera, world
         self._lens = Lens(self._rig, world)
+        # The first picture compiles the shaders. In mid-run that would look like stale sensors.
+        self._picture()
         self.published_to = 0
         self._publish = bus.publisher(setup.rig.topics.pictures)
         self._on_their_way: deque[tuple[int, bytes]] = deque()
@@ -32,7 +34,7 @@ class Filming:
         if now >= self._due:
             self._due = max(self._due + 1 / world.values[camera.rate][0], now)
             arrives = stamp + round(world.values[camera.delay][0] * NANOSECONDS)
-            self._on_their_way.append((arrives, encoded(self._lens.picture(camera.view(world)))))
+            self._on_their_way.append((arrives, self._picture()))
         while self._on_their_way and self._on_their_way[0][0] <= stamp + self._tick:
             self.published_to, jpeg = self._on_their_way.popleft()
             self._publish(self.published_to, {"jpeg": jpeg})  # type: ignore[dict-item]
@@ -43,3 +45,6 @@ class Filming:
 
     def close(self) -> None:
         self._lens.close()
+
+    def _picture(self) -> bytes:
+        return encoded(self._lens.picture(self._camera.view(self._world)))

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import asdict
 from typing import Any
 
 from sim2real.control.arming import Arming, State, Timeouts
@@ -12,8 +10,8 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one
 from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.monitor import Monitor
-from sim2real.deploy.graph.remote import HUNG_UP, Request, serving
+from sim2real.deploy.graph.controls import Controls, Handler
+from sim2real.deploy.graph.remote import DISCONNECTED, Request
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.episodes import repeats_episodes
 from sim2real.deploy.graph.steps.hand import Hand
@@ -25,7 +23,6 @@ from sim2real.rig.topics import NANOSECONDS
 SERVICE = Reason("stopped", "the stop service was called")
 LET_GO = Reason("let_go", "`sim2real drive` has ended or gone quiet")
 SIMULATED = Timeouts(10.0, 10.0)  # a simulated rig waits for the graph, so only a hang is stale
-ARM_WITHIN = 1.0  # s, after which whoever asked for it no longer expects the rig to move
 
 
 class SafetyStop(Step):
@@ -41,32 +38,31 @@ class SafetyStop(Step):
         self._standing = StandingRequest(rig) if setup.graph.is_open else None
         self._hand = Hand(setup)
         self._arms_for_next_episode = False
-        self._listening = ExitStack()
         self._newest: Reading | None = None
         self._early: tuple[int, Sample] | None = None  # a request that overtook its reading
 
         self._publish = bus.publisher(self.topics.command)
-        self._monitor = Monitor(setup, role, bus)
+        handlers: dict[str, Handler] = {
+            "arm": lambda _: self._arm(),
+            "stop": lambda _: self._stop(),
+            "axes": lambda _: {"axes": self._hand.axes, "is_mobile": self._hand.is_mobile},
+            "steer": self._steer,
+            DISCONNECTED: self._on_disconnect,
+        }
+        self._controls = Controls(self, handlers)
         self.on_readings(self._on_reading)
         bus.subscribe(self.topics.requested, self._on_request)
-        bus.serve("arm", self._arm)
-        bus.serve("stop", self._stop)
         bus.every(WATCH_PERIOD, self._watch)
         if setup.armed:
             self._arm()
 
     def start(self, interrupted: Callable[[], bool]) -> None:
-        where = self.rig.name, self.setup.namespace, bool(self.bus.run)
-        self._listening.enter_context(serving(*where, self.bus.post, self._on_remote))
+        self._controls.open()
 
     def on_event(self, event: Event) -> None:
         if event.word == "link_lost":
             self._arming.stop(Reason(event.details["stop"], event.details["why"]))
         elif event.word == "episode" and self._arms_for_next_episode:
-            self._arm()
-        elif event.word == "requested" and event.details["service"] == "stop":
-            self._stop()
-        elif event.word == "requested" and time.perf_counter() - event.details["at"] < ARM_WITHIN:
             self._arm()
 
     def suspend(self) -> None:
@@ -75,7 +71,7 @@ class SafetyStop(Step):
 
     def close(self) -> None:
         self._send_halt()
-        self._listening.close()
+        self._controls.close()
         if self.setup.real:
             self._count_up_to(self.bus.now())
         self.report |= self._tally.report()
@@ -169,23 +165,9 @@ class SafetyStop(Step):
         if self._newest and self.setup.real:
             self._publish(self._newest.stamp, self._arming.halt)
 
-    def _on_remote(self, request: Request) -> Any:
-        is_fresh = time.perf_counter() - request.at < ARM_WITHIN
-        if request.word == "summary":
-            return asdict(self._monitor.summary())
-        if request.word == "stop":
-            return self._stop()
-        if request.word == "arm":
-            if not is_fresh:
-                raise UserError("the graph heard this too late to arm the rig; try again")
-            return self._arm()
-        if request.word == "axes":
-            return {"axes": self._hand.axes, "is_mobile": self._hand.is_mobile}
-        if request.word == "steer":
-            self._steer(request)
-        elif request.word == HUNG_UP and request.caller is self._hand.holder:
+    def _on_disconnect(self, request: Request) -> None:
+        if request.caller is self._hand.holder:
             self._hand_back()
-        return None
 
     def _steer(self, request: Request) -> None:
         if self.setup.graph.kind == "replay" or self.setup.arguments.experiment:
@@ -198,7 +180,7 @@ class SafetyStop(Step):
             self._rule.on_task = False
             self.announce("taken_over")
             self.bus.log("info", "`sim2real drive` has taken over")
-        self._hand.take(request.caller, request.pushes, request.at)
+        self._hand.take(request.caller, request.pushes, request.sent_at)
 
     def _hand_back(self) -> None:
         """Disarmed, as nobody expects the policy to carry on from wherever the rig now is."""

@@ -1,6 +1,5 @@
 """The simulated rig."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ from sim2real.control.safety import Reason
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, sample_at
 from sim2real.deploy.graph.bus import Bus
+from sim2real.deploy.graph.controls import send_request
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.episodes import Episodes, repeats_episodes
 from sim2real.deploy.graph.steps.filming import Filming
@@ -38,7 +38,7 @@ class Simulator(SteppedSource):
         self._stopped_by_rule = ""  # the word of a stop that has ended the episode
         self._window = self._filming = None
         if setup.arguments.viewer is True:
-            self._window = Window(self.rig, self._world, self._ask_to_stop)
+            self._window = Window(self.rig, self._world, lambda: send_request(self, "stop"))
         if setup.camera_url == SIMULATED:
             self._filming = Filming(setup, bus, self._world)
 
@@ -103,9 +103,6 @@ class Simulator(SteppedSource):
         timing = self._episodes.plant.rig.timing
         delay = timing.usual_delay(self._world.values, 1 / self.setup.settings.rate)
         return "", {"delay": round(float(np.mean(delay)), 4)}
-
-    def _ask_to_stop(self) -> None:
-        self.announce("requested", service="stop", at=time.perf_counter())
 
     def _start_next_episode(self, outcome: str) -> None:
         self._outcomes[outcome] += 1

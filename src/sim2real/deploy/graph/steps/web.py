@@ -16,6 +16,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.deploy.graph.bus import Bus
+from sim2real.deploy.graph.controls import send_request
 from sim2real.deploy.graph.monitor import Monitor
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import Step
@@ -32,7 +33,7 @@ class WebPage(Step):
 
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
         super().__init__(setup, role, bus)
-        self._monitor = Monitor(setup, role, bus)
+        self._monitor = Monitor(setup, bus)
         self._samples: list[tuple[str, int, Sample]] = []
         self._newest = 0  # ns, the stamp of the last reading
         self._problem = ""  # of the source
@@ -121,13 +122,13 @@ class WebPage(Step):
         with self._server.stdout as pipe:
             for request in map(json.loads, pipe):
                 if request["word"] == "stop":
-                    self._monitor.request("stop")
+                    send_request(self, "stop")
                 elif 0 <= time.perf_counter() - request["as_of"] < OLDEST_VIEW:
-                    self._monitor.request("arm")
+                    send_request(self, "arm")
                 else:
                     self.bus.log("warning", "not armed: Arm was pressed on a stale page")
         if not self._is_closing:
-            self._monitor.request("stop")
+            send_request(self, "stop")
             self.bus.log("error", "the live page has died, and its Stop with it; stopping the rig")
 
 

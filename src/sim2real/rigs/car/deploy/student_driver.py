@@ -1,11 +1,11 @@
-"""Looks on while a student on the car's board drives."""
+"""Watches a student that runs on the car's board."""
 
 import math
 import time
 from collections import deque
 from contextlib import suppress
 
-from sim2real import Connection, LinkError, Report, Transport, Watcher, open_transport
+from sim2real import Connection, LinkError, Sample, StudentDriver, Transport, open_transport
 from sim2real.rigs.car.deploy import driver
 from sim2real.rigs.car.deploy.protocol import WATCH_FRAME, FrameFinder, Telemetry, drive_frame
 from sim2real.rigs.car.deploy.relay import Heart
@@ -17,11 +17,12 @@ STOP_FRAME = drive_frame(0, 0, 0)
 SUM_WRAPS = 1024  # of a side's two commands in a frame
 
 
-class CarWatcher(Watcher):
+class CarStudentDriver(StudentDriver):
     how_to_start = "press the car's mode button"
     rate = RATE
 
     def __init__(self, connection: Connection) -> None:
+        super().__init__()
         self._port, self._wiring = connection.port, set(connection.wiring)
         self._transport: Transport | None = None
         self._frames: deque[list[int]] = deque()
@@ -45,7 +46,7 @@ class CarWatcher(Watcher):
             "`sim2real firmware car --policy shipped --flash PORT`"
         )
 
-    def read(self) -> Report:
+    def read(self) -> Sample:
         assert self._transport
         deadline = time.perf_counter() + driver.SILENCE_LIMIT
         while not self._frames:
@@ -54,19 +55,20 @@ class CarWatcher(Watcher):
             self._receive(self._transport)
         self._is_stopping = False
         *fields, left, right = self._frames.popleft()
-        frame = Telemetry(*fields)  # with the standing where the sequence would be
+        frame = Telemetry(*fields)  # its `sequence` field holds the student's state
         last, self._last = self._last or frame, frame
         self._seconds += driver.seconds_between(last, frame)
         raw = driver.reading_of(last, frame, self._wiring)
         raw |= {"board_time": self._seconds, "command_age": math.nan}
-        command = {
+        self.state = frame.sequence
+        self.command = {
             "left": math.remainder(left, SUM_WRAPS) / 2,
             "right": math.remainder(right, SUM_WRAPS) / 2,
         }
-        return Report(raw, command, frame.sequence)
+        return raw
 
-    def stop(self) -> None:
-        """It is repeated until the next report, since the car may hear when it is not heard."""
+    def stop(self, command: Sample, reading: Sample) -> None:
+        """Repeated until the next reading: the car may still receive while its replies are lost."""
         self._is_stopping = True
 
     def close(self) -> None:
