@@ -113,6 +113,7 @@ setup(
         "pillow>=10.1",
         "pint>=0.24.4",
         "platformdirs>=4.0",
+        "prompt-toolkit>=3.0.36",
         "psutil>=5.9.4",
         "pyarrow>=16.1",
         "pycollada>=0.8",  # for trimesh to read Collada

@@ -1,4 +1,4 @@
-"""The terminal that a graph was started from: its live line, and the keys that arm and stop."""
+"""The terminal that a graph was started from: its status line, and the keys that arm and stop."""
 
 import math
 import os
@@ -7,14 +7,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 
 from sim2real.core.errors import UserError
 from sim2real.deploy.graph.remote import NoAnswer, Remote
 from sim2real.deploy.graph.summary import WOULD_ASK
-from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard, reading_keys
+from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard
 from sim2real.deploy.graph.terminal.line import StatusLine
-from sim2real.deploy.graph.terminal.screen import Screen, taking_output
+from sim2real.deploy.graph.terminal.screen import Screen, redirecting_output
 
 PERIOD = 0.2  # s between lines
 ERASING_TIME = 0.05  # s at most
@@ -23,7 +23,7 @@ KEYS = "Keys: a arms, Space stops, Ctrl-C ends the run."
 
 
 class Console:
-    """It works on a thread of its own, and asks the graph as `sim2real arm` does.
+    """Draws the status line and handles keys on its own thread, through a `Remote`.
 
     Args:
         end_run: The last resort, for a stop that the graph does not answer.
@@ -40,10 +40,10 @@ class Console:
         self._ending = threading.Event()
 
     @contextmanager
-    def attending(self) -> Iterator[None]:
-        self._screen.repeats = WOULD_ASK
+    def running(self) -> Iterator[None]:
+        self._screen.hidden_text = WOULD_ASK
         self._screen.write(f"{KEYS}\n" if self._keyboard else "")
-        (thread := threading.Thread(target=self._keep_attending, daemon=True)).start()
+        (thread := threading.Thread(target=self._loop, daemon=True)).start()
         try:
             yield
         finally:
@@ -57,26 +57,26 @@ class Console:
             self._screen.show("")
 
     @contextmanager
-    def stepping_aside(self) -> Iterator[None]:
+    def released(self) -> Iterator[None]:
         """Leave the terminal to the shell, as for Ctrl-Z."""
         with self._drawing, self._keyboard.released() if self._keyboard else nullcontext():
             self._screen.show("")
-            self._screen.settle(ERASING_TIME)
+            self._screen.wait_until_written(ERASING_TIME)
             yield
 
-    def _keep_attending(self) -> None:
-        patience = 0.0
+    def _loop(self) -> None:
+        timeout = 0.0
         while not self._ending.is_set():
             if self._keyboard:
-                self._heed(self._keyboard.read(patience))
+                self._on_keys(self._keyboard.read(timeout))
             else:
-                self._ending.wait(patience)
-            line, patience = self._text(), PERIOD
+                self._ending.wait(timeout)
+            line, timeout = self._text(), PERIOD
             with self._drawing:
-                is_in_front = not self._keyboard or self._keyboard.is_in_front
-                self._screen.show(line if is_in_front and not self._ending.is_set() else "")
+                is_in_foreground = not self._keyboard or self._keyboard.is_in_foreground
+                self._screen.show(line if is_in_foreground and not self._ending.is_set() else "")
 
-    def _heed(self, keys: list[str]) -> None:
+    def _on_keys(self, keys: list[str]) -> None:
         if set(keys) - {"a", "s", "enter", *STOP_KEYS}:
             self._typed_at = time.perf_counter()
         if set(keys) & {"s", *STOP_KEYS}:
@@ -107,7 +107,7 @@ class Console:
 
 
 class Terminal:
-    """What a runner has of the terminal, whether or not that is a real one."""
+    """A runner's output, and its console if that output is an interactive terminal."""
 
     def __init__(self, screen: Screen, console: Console | None) -> None:
         self.screen, self._console = screen, console
@@ -120,19 +120,19 @@ class Terminal:
     def suspend_process(self) -> None:
         """Do what Ctrl-Z does, and return once the job is continued."""
         if sys.platform != "win32":
-            with self._console.stepping_aside() if self._console else nullcontext():
+            with self._console.released() if self._console else nullcontext():
                 os.kill(os.getpid(), signal.SIGSTOP)
 
 
 @contextmanager
 def using_terminal(remote: Remote | None) -> Iterator[Terminal]:
-    """Output no longer waits for the terminal. A real one gets the line of `remote`'s graph."""
+    """Make output non-blocking, and show the status of `remote`'s graph if it is a terminal."""
     is_live = sys.stderr.isatty()
-    with ExitStack() as closing:
-        screen, console = closing.enter_context(taking_output()), None
+    with ExitStack() as stack:
+        screen, console = stack.enter_context(redirecting_output()), None
         if remote and is_live:
             has_keys = sys.stdin and sys.stdin.isatty()
-            keyboard = closing.enter_context(reading_keys(sys.stdin.fileno())) if has_keys else None
+            keyboard = stack.enter_context(closing(Keyboard())) if has_keys else None
             console = Console(remote, screen, keyboard, lambda: signal.raise_signal(signal.SIGINT))
-            closing.enter_context(console.attending())
+            stack.enter_context(console.running())
         yield Terminal(screen, console)

@@ -1,18 +1,19 @@
-"""`sim2real drive`: turns the keys that are held into pushes, for the graph's safety stop."""
+"""`sim2real drive`: sends the keys that are held, as joystick axes, to the graph's safety stop."""
 
 import math
 import os
 import signal
 import sys
 import time
+from contextlib import closing
 
 from sim2real.core.errors import UserError
 from sim2real.core.interrupts import catching, catching_interrupts
 from sim2real.deploy.graph.remote import NoAnswer, Remote
 from sim2real.deploy.graph.summary import Summary
-from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard, reading_keys
+from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard
 from sim2real.deploy.graph.terminal.line import StatusLine
-from sim2real.deploy.graph.terminal.screen import Screen, taking_output
+from sim2real.deploy.graph.terminal.screen import Screen, redirecting_output
 
 PERIOD = 0.05  # s between messages to the graph
 # A terminal never says that a key was let go. It repeats one that is held, after a longer pause.
@@ -23,8 +24,8 @@ FULL_LEVEL, FIRST_LEVEL = 10, 6  # tenths
 LEVEL_CHANGES = {"+": 1, "=": 1, "-": -1, "_": -1}
 
 
-class Helm:
-    """The pushes, from −1 to 1, that the keys ask for.
+class KeyJoystick:
+    """Turns held keys into a value from −1 to 1 for each axis.
 
     Args:
         is_mobile: Whether the axes are ahead and to the left. Otherwise Tab chooses one of them.
@@ -56,10 +57,10 @@ class Helm:
         self._level = min(max(self._level + LEVEL_CHANGES.get(key, 0), 1), FULL_LEVEL)
         self._chosen = (self._chosen + (key == "tab")) % len(self._axes)
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         self._held = ""
 
-    def pushes(self, now: float) -> dict[str, float]:
+    def values(self, now: float) -> dict[str, float]:
         if self._held not in DIRECTIONS or now >= self._until:
             return {}
         ahead, to_left = (each * self._level / FULL_LEVEL for each in DIRECTIONS[self._held])
@@ -69,46 +70,46 @@ class Helm:
 
 
 def drive(remote: Remote) -> None:
-    """Until q or Ctrl-C. However this ends, the graph sees the connection close and disarms."""
+    """Steer until q or Ctrl-C. However this ends, the connection closes and the graph disarms."""
     is_live = sys.stderr.isatty()
     with (
         catching_interrupts() as interrupted,
         catching("SIGTSTP") as suspensions,
-        taking_output() as screen,
-        reading_keys(sys.stdin.fileno()) as keyboard,
+        redirecting_output() as screen,
+        closing(Keyboard()) as keyboard,
         remote,
     ):
-        helm, line, why = Helm(**remote.ask("axes")), StatusLine(), ""
+        joystick, line, why = KeyJoystick(**remote.ask("axes")), StatusLine(), ""
         keyboard.read(0)
         remote.ask("steer")
-        print(helm.instructions)
+        print(joystick.instructions)
         while not interrupted() and "q" not in (keys := keyboard.read(PERIOD)):
             if suspensions:
                 suspensions.clear()
-                helm.let_go()
+                joystick.release()
                 _suspend(remote, keyboard, screen)
-            elif not keyboard.is_in_front:  # with no keys, it has no business steering
+            elif not keyboard.is_in_foreground:  # it gets no keys, so it must not steer
                 remote.close()
             else:
-                summary = _steer(remote, helm, keys)
+                summary = _steer(remote, joystick, keys)
                 if summary.why not in ("", why):
-                    cure = " (Enter arms)" if summary.state == "disarmed" else ""
-                    print(f"{summary.state}: {summary.why}{cure}")
+                    hint = " (Enter arms)" if summary.state == "disarmed" else ""
+                    print(f"{summary.state}: {summary.why}{hint}")
                 why = summary.why
                 if is_live:
-                    text = line.text(summary, screen.width - len(helm.setting) - 1)
-                    screen.show(f"{helm.setting} {text}"[: screen.width])
+                    text = line.text(summary, screen.width - len(joystick.setting) - 1)
+                    screen.show(f"{joystick.setting} {text}"[: screen.width])
 
 
-def _steer(remote: Remote, helm: Helm, keys: list[str]) -> Summary:
+def _steer(remote: Remote, joystick: KeyJoystick, keys: list[str]) -> Summary:
     for key in keys:
-        helm.press(key, time.perf_counter())
+        joystick.press(key, time.perf_counter())
     try:
         if is_stop := bool(set(keys) & set(STOP_KEYS)):
-            helm.let_go()
+            joystick.release()
             remote.ask("stop")
         # First, so that what is armed is never the policy.
-        remote.ask("steer", helm.pushes(time.perf_counter()))
+        remote.ask("steer", joystick.values(time.perf_counter()))
         if "enter" in keys and not is_stop:
             remote.ask("arm")
         return remote.summary()
@@ -119,7 +120,7 @@ def _steer(remote: Remote, helm: Helm, keys: list[str]) -> Summary:
 def _suspend(remote: Remote, keyboard: Keyboard, screen: Screen) -> None:
     remote.close()
     screen.show("")
-    screen.settle(PERIOD)
+    screen.wait_until_written(PERIOD)
     if sys.platform != "win32":
         with keyboard.released():
             os.kill(os.getpid(), signal.SIGSTOP)

@@ -1,7 +1,10 @@
-"""Keys as they are pressed, from a terminal that is left as it was found."""
+"""Reads key presses from a terminal, and always leaves the terminal as it was found.
+
+prompt_toolkit reads and decodes the keys. Its raw mode is not used: that turns Ctrl-C into an
+ordinary key, which could no longer end a run whose keyboard thread is stuck.
+"""
 
 import os
-import re
 import select
 import signal
 import subprocess
@@ -13,157 +16,128 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 STOP_KEYS = ("space", "escape")
-OLDEST_KEY = 1.0  # s without a look, after which only a key that stops is still meant
-KEY = re.compile(r"\x1b(?:\[[0-9;]*[@-~]|O.|[!-~])|[\x00\xe0].|.", re.DOTALL)
-NAMES = {" ": "space", "\x1b": "escape", "\r": "enter", "\n": "enter", "\t": "tab"}
-for prefix, letters in ("\x1b[", "ABDC"), ("\x1bO", "ABDC"), ("\xe0", "HPKM"), ("\0", "HPKM"):
-    NAMES |= zip((prefix + each for each in letters), ("up", "down", "left", "right"), strict=True)
+MAX_KEY_AGE = 1.0  # s; of keys that have waited longer, only those that stop are kept
+NAMES = {" ": "space", "c-m": "enter", "c-j": "enter", "c-i": "tab"}
 
 
 class Keyboard:
-    """It has the terminal only while this job is in the foreground. Ctrl-C and Ctrl-Z still work.
+    """Reads standard input while this job is in the foreground.
 
-    One thread reads, and any may release it.
+    One thread reads, and any thread may release the terminal.
     """
 
-    def __init__(self, terminal: int) -> None:
-        self._keys = _Keys(terminal)
+    def __init__(self) -> None:
+        self._input = _Input()
         self._lock = threading.Lock()
-        self._looked_at = time.perf_counter()
+        self._read_at = time.perf_counter()
 
     @property
-    def is_in_front(self) -> bool:
-        return self._keys.is_in_front()
+    def is_in_foreground(self) -> bool:
+        return self._input.is_in_foreground()
 
-    def read(self, patience: float) -> list[str]:
-        """The keys pressed since the last call, after waiting up to `patience` s for one."""
-        self._keys.wait(patience)
+    def read(self, timeout: float) -> list[str]:
+        """The keys pressed since the last call, after waiting up to `timeout` s for one."""
+        self._input.wait(timeout)
         with self._lock:
-            typed = self._keys.take()
-        keys = [NAMES.get(key, key.lower()) for key in KEY.findall(typed)]
-        looked_at, self._looked_at = self._looked_at, time.perf_counter()
-        are_fresh = self._looked_at - looked_at < OLDEST_KEY
+            keys = [NAMES.get(key, key) for key in map(str.lower, self._input.take())]
+        read_at, self._read_at = self._read_at, time.perf_counter()
+        are_fresh = self._read_at - read_at < MAX_KEY_AGE
         return [key for key in keys if are_fresh or key in STOP_KEYS]
 
     @contextmanager
     def released(self) -> Iterator[None]:
         """The terminal is in its usual mode until the first `read` after this."""
         with self._lock:
-            self._keys.release()
+            self._input.release()
             yield
 
     def close(self) -> None:
         with self._lock:
-            self._keys.release()
+            self._input.release()
 
 
 if sys.platform == "win32":
-    import msvcrt
 
-    class _Keys:
+    class _Input:
         """Windows gives single keys with no change of mode."""
 
-        def __init__(self, terminal: int) -> None:
+        def __init__(self) -> None:
+            from prompt_toolkit.input.win32 import ConsoleInputReader
+
+            self._reader = ConsoleInputReader(recognize_paste=False)
             self.take()  # what was typed before was not meant for the rig
 
-        def is_in_front(self) -> bool:
+        def is_in_foreground(self) -> bool:
             return True
 
-        def wait(self, patience: float) -> None:
-            time.sleep(0 if msvcrt.kbhit() else patience)
+        def wait(self, timeout: float) -> None:
+            time.sleep(timeout)
 
-        def take(self) -> str:
-            typed = ""
-            while msvcrt.kbhit():
-                typed += (key := msvcrt.getwch()) + (msvcrt.getwch() if key in "\0\xe0" else "")
-            return typed
+        def take(self) -> list[str]:
+            return [press.key for press in self._reader.read()]
 
         def release(self) -> None:
             pass
 
 else:
     import termios
+    from tty import IFLAG, LFLAG
 
-    INPUT, LOCAL = 0, 3  # places of flags in a terminal's mode
-    BY_LINES = termios.ICANON | termios.ECHO
+    LINE_MODE = termios.ICANON | termios.ECHO
 
-    class _Keys:
-        def __init__(self, terminal: int) -> None:
-            self._terminal = terminal
-            self._guardian: subprocess.Popen[bytes] | None = None
-            self._ours, self._usual = (0, 0), 0  # flags
-            self._is_readable = False
+    class _Input:
+        """A helper process puts the terminal's mode back, even if this one is killed."""
 
-        def is_in_front(self) -> bool:
+        def __init__(self) -> None:
+            from prompt_toolkit.input.vt100 import Vt100Input  # slow, so only with a terminal
+
+            self._reader, self._terminal = Vt100Input(sys.stdin), sys.stdin.fileno()
+            self._restorer: subprocess.Popen[bytes] | None = None
+
+        def is_in_foreground(self) -> bool:
             try:
                 return os.tcgetpgrp(self._terminal) == os.getpgrp()
-            except OSError:  # it is not this session's terminal, so no job is in front
+            except OSError:  # it is not this session's terminal, so it has no job control
                 return True
 
-        def wait(self, patience: float) -> None:
-            select.select([self._terminal] if self._is_readable else [], [], [], patience)
+        def wait(self, timeout: float) -> None:
+            is_readable = self.is_in_foreground() and not self._reader.closed
+            select.select([self._terminal] if is_readable else [], [], [], timeout)
 
-        def take(self) -> str:
-            self._is_readable = False
-            with _never_stopped(), suppress(OSError, termios.error):
-                if not self.is_in_front():
-                    self.release()
-                    return ""
-                self._claim()
-                has_keys = select.select([self._terminal], [], [], 0)[0]
-                typed = os.read(self._terminal, 1024) if has_keys else b""
-                self._is_readable = bool(typed or not has_keys)  # else it has hung up
-                return typed.decode("ascii", "replace")
-            return ""
+        def take(self) -> list[str]:
+            if not self.is_in_foreground():
+                self.release()
+                return []
+            # A job that touches its terminal from the background would be stopped, with its rig.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN, signal.SIGTTOU])
+            try:
+                with suppress(OSError, termios.error):
+                    self._leave_line_mode()
+                return [press.key for press in self._reader.read_keys() + self._reader.flush_keys()]
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
         def release(self) -> None:
-            if not (guardian := self._guardian):
-                return
-            self._guardian = None
-            with _never_stopped(), suppress(termios.error):
-                mode = termios.tcgetattr(self._terminal)
-                if (mode[INPUT], mode[LOCAL]) == self._ours:  # else a shell has set its own
-                    mode[LOCAL] = self._usual
-                    termios.tcsetattr(self._terminal, termios.TCSANOW, mode)
-            guardian.kill()
-            guardian.communicate()
+            if self._restorer:
+                # A byte, as a process forked since may hold the pipe open.
+                self._restorer.communicate(b"\n")
+                self._restorer = None
 
-        def _claim(self) -> None:
-            """Again after each suspension, as the shell has had the terminal meanwhile."""
-            if not termios.tcgetattr(self._terminal)[LOCAL] & BY_LINES:
+        def _leave_line_mode(self) -> None:
+            """Needed again after each suspension, as the shell has had the terminal meanwhile."""
+            if not termios.tcgetattr(self._terminal)[LFLAG] & LINE_MODE:
                 return
             self.release()
             mode = termios.tcgetattr(self._terminal)
-            self._usual, mode[LOCAL] = mode[LOCAL], mode[LOCAL] & ~BY_LINES
-            self._ours = mode[INPUT], mode[LOCAL]
-            flags = map(str, (self._terminal, *self._ours, self._usual))
-            self._guardian = subprocess.Popen(
-                [sys.executable, "-I", "-S", Path(__file__).with_name("guardian.py"), *flags],
+            usual, mode[LFLAG] = mode[LFLAG], mode[LFLAG] & ~LINE_MODE
+            flags = map(str, (mode[IFLAG], mode[LFLAG], usual))
+            self._restorer = subprocess.Popen(
+                [sys.executable, "-I", "-S", Path(__file__).with_name("restore_mode.py"), *flags],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
+                stdout=self._terminal,
                 stderr=subprocess.DEVNULL,
-                pass_fds=[self._terminal],
                 start_new_session=True,
             )
-            # At once: the other ways wait for the output, which Ctrl-S may be holding.
+            # TCSANOW, since the other ways wait for the output, which Ctrl-S may be holding.
             termios.tcsetattr(self._terminal, termios.TCSANOW, mode)
             termios.tcflush(self._terminal, termios.TCIFLUSH)  # it was not meant for the rig
-
-    @contextmanager
-    def _never_stopped() -> Iterator[None]:
-        """A job that touches its terminal from the background would be stopped, with its rig."""
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN, signal.SIGTTOU])
-        try:
-            yield
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
-@contextmanager
-def reading_keys(terminal: int) -> Iterator[Keyboard]:
-    keyboard = Keyboard(own := os.dup(terminal))
-    try:
-        yield keyboard
-    finally:
-        keyboard.close()
-        os.close(own)

@@ -1,4 +1,4 @@
-"""A rig's summary as one line, which gives up names and then readings to fit a narrow terminal.
+"""A rig's summary as one line, which drops names and then readings to fit a narrow terminal.
 
 ARMED | ir 0.02 0.98 0.03 range 0.52 | left 80 right 75 | 25 Hz 120 ms 7.8 V
 """
@@ -11,11 +11,11 @@ from itertools import groupby
 from sim2real.deploy.graph.summary import Summary
 
 BAR, MORE = " | ", " .."
-LEAST_READINGS = 18  # columns, for which the commands give up their names
+MIN_READINGS_WIDTH = 18  # columns; below this, the commands' names are dropped
 
 
 class StatusLine:
-    """A number keeps the greatest width that it has had, so that the line stands still."""
+    """A number keeps the greatest width that it has had, so that the line does not jitter."""
 
     def __init__(self) -> None:
         self._widths: dict[tuple[str, str], int] = defaultdict(int)
@@ -23,8 +23,8 @@ class StatusLine:
     def text(self, summary: Summary, width: int, hint: str = "") -> str:
         state, link = _state(summary), _link(summary)
         readings = self._numbers("reading", summary.readings, decimals=2)
-        is_trial = summary.state == "disarmed" and summary.wanted not in ({}, summary.commands)
-        label, asked = ("would ", summary.wanted) if is_trial else ("", summary.commands)
+        is_preview = summary.state == "disarmed" and summary.wanted not in ({}, summary.commands)
+        label, asked = ("would ", summary.wanted) if is_preview else ("", summary.commands)
         commands = self._numbers("command", asked, decimals=None)
         named = label + " ".join(_named(commands))
 
@@ -33,7 +33,7 @@ class StatusLine:
             if len(line := _joined(parts)) <= width:
                 return line
 
-        if len(_joined([state, named, link])) + len(BAR) + LEAST_READINGS > width:
+        if len(_joined([state, named, link])) + len(BAR) + MIN_READINGS_WIDTH > width:
             named = label + " ".join(commands.values())
         room = width - len(_joined([state, named, link])) - len(BAR)
         return _joined([state, _fitted(readings, room), named, link])[:width]

@@ -1,4 +1,4 @@
-"""Standard error, with a live line under the log. Whoever writes to it never waits."""
+"""Standard error, with a status line under the log. Writing to it never blocks."""
 
 import io
 import os
@@ -9,46 +9,47 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-MOST_WAITING = 20_000  # writes; the oldest are dropped while the terminal takes none
-LAST_CHANCE = 3.0  # s at the end for a blocked terminal to take what is waiting
-USUAL_WIDTH = 80  # columns, where a terminal does not say
+MAX_QUEUED = 20_000  # writes; the oldest are dropped while the terminal takes none
+CLOSE_TIMEOUT = 3.0  # s at the end for a blocked terminal to take what is waiting
+DEFAULT_WIDTH = 80  # columns, where a terminal does not say
 
 
 class Screen(io.TextIOBase):
     """Only its own thread touches the stream, which Ctrl-S or a full pipe can block for ever.
 
     The line is drawn with carriage returns and spaces alone, so it leaves nothing to restore.
+    rich's `Live` hides the cursor and blocks whoever prints, which here may be the control loop.
 
     Attributes:
-        repeats: Log lines that hold this text are left out, as the live line says the same.
+        hidden_text: Log lines that hold this text are left out, as the live line says the same.
     """
 
     encoding = "utf-8"
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self.repeats = ""
-        self._waiting: deque[str] = deque(maxlen=MOST_WAITING)
+        self.hidden_text = ""
+        self._queued: deque[str] = deque(maxlen=MAX_QUEUED)
         self._unfinished = ""  # log text since the last newline
         self._line = self._drawn = ""
         self._changed = threading.Condition()
         self._is_due = self._is_writing = self._has_dropped = self._is_ending = False
-        threading.Thread(target=self._keep_writing, daemon=True).start()
+        threading.Thread(target=self._write_loop, daemon=True).start()
 
     @property
     def width(self) -> int:
         """One column is left free, as some terminals wrap when it is filled."""
         with suppress(OSError):
-            return (os.get_terminal_size(self.fileno()).columns or USUAL_WIDTH) - 1
-        return USUAL_WIDTH - 1
+            return (os.get_terminal_size(self.fileno()).columns or DEFAULT_WIDTH) - 1
+        return DEFAULT_WIDTH - 1
 
     def fileno(self) -> int:
         return self._stream.fileno()
 
     def write(self, text: str) -> int:
         with self._changed:
-            self._has_dropped |= len(self._waiting) == MOST_WAITING
-            self._waiting.append(text)
+            self._has_dropped |= len(self._queued) == MAX_QUEUED
+            self._queued.append(text)
             self._wake()
         return len(text)
 
@@ -58,22 +59,22 @@ class Screen(io.TextIOBase):
             self._line = line
             self._wake()
 
-    def settle(self, patience: float) -> None:
-        """Wait until all is written, but no longer than `patience` s."""
+    def wait_until_written(self, timeout: float) -> None:
+        """Wait until all is written, but no longer than `timeout` s."""
         with self._changed:
-            self._changed.wait_for(lambda: not (self._is_due or self._is_writing), patience)
+            self._changed.wait_for(lambda: not (self._is_due or self._is_writing), timeout)
 
     def end(self) -> None:
         with self._changed:
             self._line, self._is_ending = "", True
             self._wake()
-        self.settle(LAST_CHANCE)
+        self.wait_until_written(CLOSE_TIMEOUT)
 
     def _wake(self) -> None:
         self._is_due = True
         self._changed.notify_all()
 
-    def _keep_writing(self) -> None:
+    def _write_loop(self) -> None:
         is_last = False
         while not is_last:
             with self._changed:
@@ -88,13 +89,15 @@ class Screen(io.TextIOBase):
 
     def _take_text(self) -> str:
         """What erases the line, adds the whole lines of log, and draws the line again."""
-        *lines, self._unfinished = (self._unfinished + "".join(self._waiting)).split("\n")
-        self._waiting.clear()
+        *lines, self._unfinished = (self._unfinished + "".join(self._queued)).split("\n")
+        self._queued.clear()
         if self._has_dropped:
             lines.insert(0, "(some lines were dropped, as nothing was reading them)")
         if self._is_ending and self._unfinished:
             lines.append(self._unfinished)
-        log = "".join(f"{each}\n" for each in lines if not (self.repeats and self.repeats in each))
+        log = "".join(
+            f"{each}\n" for each in lines if not (self.hidden_text and self.hidden_text in each)
+        )
         drawn, self._drawn, self._has_dropped = self._drawn, self._line, False
         if log and drawn:
             log, drawn = f"\r{' ' * len(drawn)}\r{log}", ""
@@ -114,7 +117,7 @@ class Screen(io.TextIOBase):
 
 
 @contextmanager
-def taking_output() -> Iterator[Screen]:
+def redirecting_output() -> Iterator[Screen]:
     """Whatever this process prints goes to the screen, so standard output is kept for results."""
     streams = sys.stdout, sys.stderr
     screen = Screen(sys.stderr)
