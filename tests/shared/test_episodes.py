@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 from sim2real import read_recording
-from sim2real.deploy.graph import one_process
+from sim2real.deploy.graph import controls, one_process
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.hand import Hand
 from sim2real.rigs.car.sim.referee import Referee
+from sim2real.sim.pictures.lens import Lens
 
 SLIDER = Path(__file__).parents[1] / "support" / "slider"
 TO_TARGET = """\
@@ -222,3 +223,17 @@ def test_under_ros_the_simulator_waits_for_the_camera_node(cli, car, tmp_path):
     nodes, alone = (read_recording(tmp_path / name)[car.topics.raw] for name in ("nodes", "alone"))
     assert np.isfinite(alone["camera_age"]).sum() > 20
     np.testing.assert_equal(nodes.signals, alone.signals)
+
+
+def test_a_slow_first_picture_is_not_taken_for_stale_sensors(run, monkeypatch):
+    picture, clock, calls = Lens.picture, time.perf_counter, []
+    monkeypatch.setattr(Lens, "picture", lambda *given: calls.append(1) or picture(*given))
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + 30 * bool(calls))
+    result = run("car_sim", "policy:=camera", "camera:=sim", "duration:=0.2")
+    assert result["stops"] == [] and len(calls) > 1
+
+
+def test_a_late_request_stops_the_rig_but_never_arms_it(run, monkeypatch):
+    monkeypatch.setattr(controls, "MAX_ARM_DELAY", 0)
+    result = run("car_sim", "duration:=0.4", stop=[0.1], arm=[0.2])
+    assert result["outcome"] == "stopped"
