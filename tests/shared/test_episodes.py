@@ -14,6 +14,7 @@ from sim2real.deploy.graph import controls, one_process
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.hand import Hand
+from sim2real.deploy.graph.steps.source import Source
 from sim2real.rigs.car.sim.referee import Referee
 from sim2real.sim.pictures.lens import Lens
 
@@ -225,12 +226,13 @@ def test_under_ros_the_simulator_waits_for_the_camera_node(cli, car, tmp_path):
     np.testing.assert_equal(nodes.signals, alone.signals)
 
 
-def test_a_slow_first_picture_is_not_taken_for_stale_sensors(run, monkeypatch):
-    picture, clock, calls = Lens.picture, time.perf_counter, []
-    monkeypatch.setattr(Lens, "picture", lambda *given: calls.append(1) or picture(*given))
-    monkeypatch.setattr(time, "perf_counter", lambda: clock() + 30 * bool(calls))
-    result = run("car_sim", "policy:=camera", "camera:=sim", "duration:=0.2")
-    assert result["stops"] == [] and len(calls) > 1
+def test_the_slow_first_picture_is_rendered_before_the_first_reading(run, monkeypatch):
+    """Under ROS, the safety stop would take the wait after that reading for stale sensors."""
+    picture, publish, calls = Lens.picture, Source.publish_raw, []
+    monkeypatch.setattr(Lens, "picture", lambda *a: calls.append("picture") or picture(*a))
+    monkeypatch.setattr(Source, "publish_raw", lambda *a: calls.append("raw") or publish(*a))
+    run("car_sim", "policy:=camera", "camera:=sim", "duration:=0.1")
+    assert calls[:3] == ["picture", "raw", "picture"]
 
 
 def test_a_late_request_stops_the_rig_but_never_arms_it(run, monkeypatch):
