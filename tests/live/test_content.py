@@ -15,7 +15,7 @@ from sim2real.rig.registry import find_rig
 from sim2real.sim.plant import Plant
 from sim2real.ui.live.drawing import meshes_of
 from sim2real.ui.live.history import KEPT, History
-from sim2real.ui.live.posing import Posing
+from sim2real.ui.live.poses import PoseTracker
 from sim2real.ui.live.prediction import Predictor
 from sim2real.ui.live.traces import Traces
 
@@ -56,7 +56,7 @@ def cart(slider):
 def predicted(history):
     predictor = Predictor(history)
     predictor.update()
-    return Traces(history, predictor).news()["prediction"]
+    return Traces(history, predictor).update()["prediction"]
 
 
 def test_the_prediction_follows_a_sound_rig_and_parts_from_a_weak_one(cart):
@@ -69,7 +69,7 @@ def test_the_prediction_follows_a_sound_rig_and_parts_from_a_weak_one(cart):
 def test_the_prediction_lies_on_the_readings_own_time_axis(cart, seconds, disarmed_for):
     history = pushed(cart, seconds, disarmed_for=disarmed_for)
     points = predicted(history)["charts"]["x"]["lines"]["measured"]
-    read = dict(Traces(history, Predictor(history)).news()["readings"]["x"]["lines"]["measured"])
+    read = dict(Traces(history, Predictor(history)).update()["readings"]["x"]["lines"]["measured"])
     assert len(points) > 25 and points[0][0] >= disarmed_for
     assert all(read[when] == value for when, value in points)
     assert len(read) <= KEPT * cart.rate + 1
@@ -101,10 +101,10 @@ def test_all_of_a_joints_signals_are_on_its_one_chart(samples):
     elbow = {"elbow.position": 0.1, "elbow.target": 0.2, "elbow.velocity": 3.0}
     history.add(arm.topics.raw.name, SECOND, raw_of(arm, **elbow))
     history.add(arm.topics.command.name, SECOND, dict.fromkeys(arm.commands, 0.4))
-    news = Traces(history, Predictor(history)).news()
-    assert list(news["joints"]) == ["shoulder", "elbow"]
-    assert news["readings"] == news["commands"] == {}
-    chart = news["joints"]["elbow"]
+    update = Traces(history, Predictor(history)).update()
+    assert list(update["joints"]) == ["shoulder", "elbow"]
+    assert update["readings"] == update["commands"] == {}
+    chart = update["joints"]["elbow"]
     assert chart["lines"] == {"measured": [(0, 0.1)], "target": [(0, 0.2)], "sent": [(0, 0.4)]}
     assert chart["speed"] == (3.0, "rad/s")
 
@@ -118,7 +118,7 @@ def test_a_replay_is_predicted_from_the_bags_commands_and_not_from_the_graphs(ca
         replay.add(cart.topics.command.name, stamp, {"speed": -1.0})
     chart = predicted(replay)["charts"]["x"]
     assert chart["error"] < chart["tolerance"]
-    lines = Traces(replay, Predictor(replay)).news()["commands"]["speed"]["lines"]
+    lines = Traces(replay, Predictor(replay)).update()["commands"]["speed"]["lines"]
     assert (lines["sent"][0][1], lines["recorded"][0][1], len(lines["recorded"])) == (-1, 0.5, 50)
 
 
@@ -127,15 +127,15 @@ def test_a_browser_gets_each_point_once_and_only_numbers_that_json_has(slider):
     traces, points = Traces(history, Predictor(history)), []
     for tick, x in enumerate([0.25, math.nan, math.inf]):
         history.add(slider.topics.raw.name, (5 + tick) * SECOND, raw_of(slider, x=x))
-        news = json.loads(json.dumps(traces.news(), allow_nan=False))
-        points += news["readings"]["x"]["lines"]["measured"]
+        update = json.loads(json.dumps(traces.update(), allow_nan=False))
+        points += update["readings"]["x"]["lines"]["measured"]
     assert points == [[0, 0.25], [1, None], [2, None]]
-    assert traces.news()["readings"] == {}
+    assert traces.update()["readings"] == {}
 
 
 def posing_of(rig, simulated=None):
     history = History(rig, rig.params())
-    return history, Posing(history, rig.settings(rig.params()), simulated)
+    return history, PoseTracker(history, rig.settings(rig.params()), simulated)
 
 
 def test_a_real_pendulum_is_drawn_as_it_reads_and_stays_put_on_a_bad_reading(pendulum):

@@ -13,8 +13,8 @@ from sim2real import read_recording
 from sim2real.deploy.graph import controls, one_process
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.hand import Hand
 from sim2real.deploy.graph.steps.source import Source
+from sim2real.deploy.graph.steps.teleop import Teleop
 from sim2real.rigs.car.sim.referee import Referee
 from sim2real.sim.pictures.lens import Lens
 
@@ -137,11 +137,11 @@ def test_a_watched_rig_that_is_driven_by_hand_is_not_put_back_to_its_start(run, 
 
 
 def test_a_key_takes_a_target_only_a_little_past_a_joint_that_is_held_back(samples):
-    hand = Hand(Setup(Graph(f"{samples}/released/second/arm_sim", {"policy": "none"})))
+    teleop = Teleop(Setup(Graph(f"{samples}/released/second/arm_sim", {"policy": "none"})))
     readings = {"shoulder.position": 0.0, "elbow.position": 0.0}
-    hand.take("drive", {"elbow.command": 1}, 0)
+    teleop.take("drive", {"elbow.command": 1}, 0)
     for _ in range(200):
-        command = hand.command(readings, dict.fromkeys(hand.axes, 0.0), 0)
+        command = teleop.command(readings, dict.fromkeys(teleop.axes, 0.0), 0)
     assert command["shoulder.command"] == 0 and 0.2 < command["elbow.command"] < 0.5
 
 

@@ -25,15 +25,15 @@ def run(
     as_json: common.Json = False,
 ) -> None:
     """Run the nodes of GRAPH.launch.py, with its arguments, without `ros2 launch`."""
-    from sim2real.deploy.graph.arguments import KINDS, meanings_for, split_words
+    from sim2real.deploy.graph.arguments import KINDS, argument_help_for, split_words
     from sim2real.deploy.graph.description import Graph
     from sim2real.deploy.graph.running import run_graph
 
     if show_args and graph in KINDS and not words:
-        show(meanings_for(graph), as_json)
+        show(argument_help_for(graph), as_json)
         return
     described = Graph(graph, split_words(words or []))
-    result = described.meanings if show_args else run_graph(described, not no_ros)
+    result = described.argument_help if show_args else run_graph(described, not no_ros)
     show(result, as_json)
     if result.get("may_be_moving"):
         raise typer.Exit(1)
@@ -109,7 +109,7 @@ def drive(
     from sim2real.rig.registry import name_of
 
     name, namespace = name_of(rig_name), checked_namespace(namespace)
-    if not (graphs := remote.find(name, namespace, remote.KEYS_PATIENCE)):
+    if not (graphs := remote.find(name, namespace, remote.KEYS_TIMEOUT)):
         start = f"sim2real run {rig_name.rstrip('/')}_real policy:=none"
         raise UserError(f"{_no_graph(name, namespace)}; start one first, as with `{start}`")
     if len(graphs) > 1:

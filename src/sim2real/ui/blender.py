@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 
 from sim2real.core.files import staged
+from sim2real.deploy.ros.urdf import FIRST_HIDDEN_GROUP
 from sim2real.ui.take import Take
 
 SCRIPT = Path(__file__).with_name("blender_scene.py")
-HIDDEN = 3  # the first geom group that is not drawn
 
 
 def export(
@@ -20,7 +20,7 @@ def export(
 ) -> int:
     """Returns the number of frames."""
     model, data, camera = take.scene.model, take.scene.data, take.scene.camera
-    drawn = np.flatnonzero(model.geom_group < HIDDEN)
+    drawn = np.flatnonzero(model.geom_group < FIRST_HIDDEN_GROUP)
     geoms = [_described(model, model.geom(index)) for index in drawn]
     frames = []
     for _ in take.poses(rate, seconds):

@@ -8,11 +8,11 @@ from sim2real.cli.guided.session import SIMULATED, Session, simulated_reading
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import ports
-from sim2real.deploy.drivers.cures import no_ports_advice
 from sim2real.deploy.drivers.driver import LinkError
 from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.drivers.serial_advice import no_ports_advice
 from sim2real.deploy.graph.description import NO_POLICY
-from sim2real.deploy.graph.doctor import Findings, check_link
+from sim2real.deploy.graph.doctor import DoctorReport, check_link
 from sim2real.deploy.graph.setup import Setup
 
 BLUETOOTH = "ble://"  # as a choice, it stands for a scan
@@ -72,9 +72,9 @@ def offer_flash(session: Session, is_needed: bool) -> bool:
     return True
 
 
-def _greet(session: Session) -> tuple[Sample | None, Findings]:
+def _greet(session: Session) -> tuple[Sample | None, DoctorReport]:
     """Nothing moves. There is no reading if the rig does not answer."""
-    found, reading = Findings(), None
+    found, reading = DoctorReport(), None
     setup = Setup(session.graph(params=session.prior, policy=NO_POLICY, pace=1))
     say(f"Looking for the {session.rig.name} on {session.progress.port or 'its link'} …")
     try:

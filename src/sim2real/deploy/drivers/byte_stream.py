@@ -1,4 +1,4 @@
-"""What every kind of link to a rig offers."""
+"""The interface of a byte stream to a rig: serial, TCP or Bluetooth."""
 
 from abc import ABC, abstractmethod
 
@@ -7,7 +7,7 @@ POLL = 0.02  # s that a read waits for its first byte; a USB adapter may hold on
 
 class Transport(ABC):
     resets_board = False  # when opened
-    routes = 1  # ways to write, likeliest first; only the rig's answer shows which reaches it
+    routes = 1  # ways to write, such as BLE characteristics; only an answer shows which works
 
     @abstractmethod
     def read(self) -> bytes:

@@ -1,4 +1,4 @@
-"""The seam between a real rig's wire protocol and the rest of a graph."""
+"""The interface between a real rig's wire protocol and the rest of a graph."""
 
 from abc import ABC, abstractmethod
 
@@ -18,10 +18,10 @@ class Driver(ABC):
     """One thread reads and another sends. Nothing is opened before `connect`.
 
     Attributes:
-        warnings: For the user. They are taken from here and logged.
-        problems: What `connect` found that must be cured before the rig is armed.
+        warnings: Messages for the user. The graph removes them and logs them.
+        problems: What `connect` found that must be fixed before the rig is armed.
         targets: For a jointed robot, where someone has asked joints to go, by name and in the
-            model's terms. They are taken from here.
+            model's terms. The graph removes them as it uses them.
         may_be_moving: Set by `close` if its stop was not confirmed and the rig has no watchdog.
             Cleared once it is known to stand still.
     """
@@ -44,7 +44,12 @@ class Driver(ABC):
 
     @abstractmethod
     def send(self, command: Sample, reading: Sample) -> None:
-        """Send a command that answers `reading`, without waiting for a slow link."""
+        """Send a command, without waiting for a slow link.
+
+        Args:
+            command: A value for each of the rig's `commands`.
+            reading: The raw reading that the command answers.
+        """
 
     @abstractmethod
     def close(self) -> None:
@@ -59,4 +64,5 @@ class Driver(ABC):
         return True
 
     def health(self) -> dict[str, float]:
+        """Figures about the link, such as `drops`, for /diagnostics and the run's result."""
         return {}

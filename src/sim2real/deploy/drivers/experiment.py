@@ -1,4 +1,4 @@
-"""An experiment: a script that stands in for the policy, and the analysis of its bag."""
+"""An experiment: a script that runs in place of the policy, and the analysis of its bag."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sim2real.core.errors import UserError
 from sim2real.deploy.avr.toolchain import run_tool
-from sim2real.deploy.drivers.cures import serial_cure
+from sim2real.deploy.drivers.serial_advice import serial_advice
 
 BOOTLOADER_BAUDS = 115200, 57600  # boards come with one of two bootloaders
 NO_BOOTLOADER = (
@@ -26,6 +26,6 @@ def flash(image: Path, port: str) -> None:
         if (failure := run_tool([*command, "-b", str(baud)], image.parent)) is None:
             return
         if "not in sync" not in failure and "not responding" not in failure:
-            cure = serial_cure(failure) or f"avrdude failed:\n{failure}"
+            cure = serial_advice(failure) or f"avrdude failed:\n{failure}"
             raise UserError(f"{port}: {cure}")
     raise UserError(f"{port}: {NO_BOOTLOADER}")

@@ -21,13 +21,20 @@ WIRING = "wiring"  # the name of the experiment that checks it
 
 @dataclass(frozen=True)
 class Connection:
-    """What a driver is made from."""
+    """What a driver is made from.
+
+    Attributes:
+        settings: The rig's own kind of `Settings`.
+        port: A device path, `ble://NAME` or `socket://HOST:PORT`.
+        wiring: The corrections to apply, from `Hardware.wiring`.
+        namespace: The graph's ROS namespace, such as `/red`, or empty.
+    """
 
     rig: Rig
-    settings: Any  # the rig's own kind of `Settings`
+    settings: Any
     port: str
     wiring: Sequence[str] = ()
-    namespace: str = ""  # the graph's, like /red
+    namespace: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Hardware(RealFeature):
         driver: None for a rig whose experiments run only in simulation.
         needs_port: Whether the user must say where the rig is.
         publishes_transforms: Whether the robot's own ROS driver does, so that we must not.
-        wiring: The corrections that the driver can make, which `doctor` may prescribe.
+        wiring: The corrections that the driver can make, which `doctor` may recommend.
         experiments: By name. `doctor` runs the one called `wiring`.
         amounts: The name of a launch argument that experiments take, and what it means.
         check_reading: What is wrong with the raw reading of a rig at rest, for `doctor`.

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from sim2real.core.errors import UserError
 
 SILENCE, RETRY = 2.0, 0.5  # s without a byte after which it connects anew, and between tries
-LARGEST_FRAME, LONGEST_LINE = 4 * 2**20, 1024  # bytes
+MAX_FRAME, MAX_LINE = 4 * 2**20, 1024  # bytes
 
 
 def checked_url(url: str) -> tuple[str, int, str]:
@@ -28,12 +28,12 @@ def checked_url(url: str) -> tuple[str, int, str]:
 def frames_in(stream: BinaryIO) -> Iterator[bytes]:
     """Each part that states its length. After a torn one, it finds the next heading."""
     length = 0
-    while line := stream.readline(LONGEST_LINE):
+    while line := stream.readline(MAX_LINE):
         name, _, value = line.partition(b":")
         if name.lower() == b"content-length" and value.strip().isdigit():
             length = int(value)
         elif not line.strip() and length:
-            if length <= LARGEST_FRAME:
+            if length <= MAX_FRAME:
                 yield stream.read(length)
             length = 0
 

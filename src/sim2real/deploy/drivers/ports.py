@@ -9,10 +9,10 @@ from serial.tools import list_ports
 
 from sim2real.core.errors import UserError
 from sim2real.core.files import Strict, read_yaml, validated, write_atomically, yaml_text
-from sim2real.deploy.drivers.cures import no_ports_advice
+from sim2real.deploy.drivers.serial_advice import no_ports_advice
 
 
-class Saved(Strict):
+class SavedPort(Strict):
     port: str
     wiring: list[str] = []
     variant: str | None = None  # of the firmware that was last flashed
@@ -34,9 +34,9 @@ def _change(rig: str, **changes: object) -> None:
     write_atomically(saved_path(rig), yaml_text(load(rig).model_dump(exclude_none=True) | changes))
 
 
-def load(rig: str) -> Saved:
+def load(rig: str) -> SavedPort:
     path = saved_path(rig)
-    return validated(Saved, read_yaml(path), path) if path.exists() else Saved(port="")
+    return validated(SavedPort, read_yaml(path), path) if path.exists() else SavedPort(port="")
 
 
 def usb_devices() -> dict[str, str]:

@@ -14,14 +14,15 @@ REPLY_TIME = 0.05  # s
 BOOT_SILENCE = 2.0  # s after the port opens, in which bytes would go to an Arduino's bootloader
 HANDSHAKE_TIME = 4.0  # s more
 PROBE_TIME = 1.0  # s
-AGREEMENT, MOST_PROBES = 3, 12
-LAST_WORDS = Path(__file__).with_name("last_words.py")
+AGREEING_PROBES, MAX_PROBES = 3, 12
+WRITE_ON_KILL = Path(__file__).with_name("write_on_kill.py")
 
 
 class Requests:
-    """One request at a time.
+    """Talks to a serial board, one request at a time.
 
     Args:
+        port, baud: As for `open_transport`.
         ping: A request that every firmware answers with the same bytes.
         boot_silence: Seconds before the first ping, if the board's bootloader is known not to be
             held up by them. A board that is slow to start is given as long either way.
@@ -30,7 +31,7 @@ class Requests:
     def __init__(self, port: str, baud: int, ping: bytes, boot_silence: float = math.inf) -> None:
         self._port, self._baud, self._ping, self._boot_silence = port, baud, ping, boot_silence
         self._transport: Transport | None = None
-        self._guardian: subprocess.Popen[bytes] | None = None
+        self._kill_helper: subprocess.Popen[bytes] | None = None
 
     def open(self) -> bool:
         """Open the port, and wait out the reset that this causes. True once the board answers."""
@@ -44,8 +45,8 @@ class Requests:
 
     def tell_if_killed(self, last_words: bytes) -> None:
         """For a board with no watchdog: another process sends these if this one never closes."""
-        self._guardian = subprocess.Popen(
-            [sys.executable, "-P", LAST_WORDS, self._port, str(self._baud), last_words.hex()],
+        self._kill_helper = subprocess.Popen(
+            [sys.executable, "-P", WRITE_ON_KILL, self._port, str(self._baud), last_words.hex()],
             stdin=subprocess.PIPE,
             start_new_session=True,  # out of reach of what kills the whole job
         )
@@ -57,10 +58,10 @@ class Requests:
                 self.tell(last_words)
             self._transport.close()
             self._transport = None
-        if self._guardian:
-            with self._guardian as guardian:
-                guardian.kill()
-            self._guardian = None
+        if self._kill_helper:
+            with self._kill_helper as helper:
+                helper.kill()
+            self._kill_helper = None
 
     def tell(self, request: bytes) -> None:
         """Send a request that has no reply."""
@@ -77,13 +78,13 @@ class Requests:
     def reply_length(self, request: bytes) -> int:
         """How many bytes answer `request`, which must be safe to repeat; 0 if it is ignored.
 
-        A ping follows the request, so that a slow reply is not taken for none. The length must be
-        the same several times running, so that a lost one is not either.
+        A ping follows the request, so that a slow reply is not mistaken for no reply. The length
+        must be the same several times in a row, in case a reply is lost.
         """
         lengths: list[int | None] = []
-        for _ in range(MOST_PROBES):
+        for _ in range(MAX_PROBES):
             lengths.append(length := self._probe(request))
-            if length is not None and lengths[-AGREEMENT:] == [length] * AGREEMENT:
+            if length is not None and lengths[-AGREEING_PROBES:] == [length] * AGREEING_PROBES:
                 return length
         raise LinkError("the board's answers keep changing: try a shorter cable, with no hub")
 

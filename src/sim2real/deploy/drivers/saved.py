@@ -12,7 +12,7 @@ from sim2real.data.bags.recording import Recording
 from sim2real.rig.declaration import Rig
 
 
-class Saved(Strict):
+class SavedSetup(Strict):
     rig: str  # its address, since rigs in two folders may share a name
     params: str
     policy: str | None = Field(None, pattern=r"\.onnx$")  # never a controller, which is code
@@ -23,7 +23,7 @@ def saved_path(rig: Rig) -> Path:
 
 
 def save(rig: Rig, params: Path, policy: Path | None) -> None:
-    saved = Saved(
+    saved = SavedSetup(
         rig=rig.address,
         params=str(params.resolve()),
         policy=str(policy.resolve()) if policy else None,
@@ -62,8 +62,8 @@ def params_for(recording: Recording) -> Path | None:
     return Path(saved.params)
 
 
-def _load(rig: Rig) -> Saved | None:
+def _load(rig: Rig) -> SavedSetup | None:
     if not (path := saved_path(rig)).exists():
         return None
-    saved = validated(Saved, read_yaml(path), path)
+    saved = validated(SavedSetup, read_yaml(path), path)
     return saved if saved.rig == rig.address else None

@@ -4,10 +4,14 @@ from collections import deque
 
 
 class Stillness:
-    """One thread may add readings while another asks."""
+    """Tells whether a value has settled. One thread may add readings while another asks.
+
+    Args:
+        readings: How many readings in a row must agree.
+        tolerance: The largest difference between them, in the value's own unit.
+    """
 
     def __init__(self, readings: int, tolerance: float) -> None:
-        """Still means that so many readings in a row lie within `tolerance` of each other."""
         self._recent: deque[float] = deque(maxlen=readings)
         self._tolerance = tolerance
 

@@ -10,8 +10,8 @@ import serial
 
 from sim2real.core.errors import UserError
 from sim2real.deploy.drivers.byte_stream import POLL, Transport
-from sim2real.deploy.drivers.cures import serial_cure
 from sim2real.deploy.drivers.driver import LinkError
+from sim2real.deploy.drivers.serial_advice import serial_advice
 
 if sys.platform == "win32":
     FAILURES: tuple[type[Exception], ...] = (OSError,)  # as pyserial's own errors are
@@ -20,10 +20,16 @@ else:
 
     FAILURES: tuple[type[Exception], ...] = (OSError, termios.error)
 
-LONGEST_READ = 4096  # bytes
+MAX_READ = 4096  # bytes
 
 
 def open_transport(port: str, baud: int) -> Transport:
+    """Open a byte stream to a rig, or raise `LinkError` with advice.
+
+    Args:
+        port: A serial device, `ble://NAME` or `socket://HOST:PORT`.
+        baud: The serial line's speed, in bits per second.
+    """
     if port.startswith("ble://"):
         try:
             from sim2real.deploy.drivers.ble import BleTransport
@@ -42,38 +48,38 @@ class SerialTransport(Transport):
 
     def __init__(self, port: str, baud: int) -> None:
         self._port = port
-        with self._naming_cures():
+        with self._explaining_errors():
             self._serial = serial.serial_for_url(
                 port, baud, timeout=POLL, write_timeout=0.5, exclusive=True
             )
 
     def read(self) -> bytes:
-        with self._naming_cures():
+        with self._explaining_errors():
             data = self._serial.read(1)
-            while len(data) < LONGEST_READ and (waiting := self._serial.in_waiting):
+            while len(data) < MAX_READ and (waiting := self._serial.in_waiting):
                 data += self._serial.read(waiting)
             return data
 
     def write(self, data: bytes, is_stop: bool = False) -> None:
-        with self._naming_cures():
+        with self._explaining_errors():
             self._serial.write(data)
 
     def discard_input(self) -> None:
-        with self._naming_cures():
+        with self._explaining_errors():
             self._serial.reset_input_buffer()
 
     def close(self) -> None:
         self._serial.close()
 
     @contextmanager
-    def _naming_cures(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except FAILURES as error:
-            raise LinkError(f"{self._port}: {self._cure(error)}") from None
+            raise LinkError(f"{self._port}: {self._advice(error)}") from None
 
-    def _cure(self, error: Exception) -> str:
-        return serial_cure(str(error)) or str(error)
+    def _advice(self, error: Exception) -> str:
+        return serial_advice(str(error)) or str(error)
 
 
 class SocketTransport(SerialTransport):
@@ -95,7 +101,7 @@ class SocketTransport(SerialTransport):
         with socket.fromfd(self._serial.fileno(), socket.AF_INET, socket.SOCK_STREAM) as same:
             same.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
-    def _cure(self, error: Exception) -> str:
+    def _advice(self, error: Exception) -> str:
         cause = error.__context__ or error
         if self._connected:
             return f"the connection was lost ({cause}): check the rig's battery, and move closer"

@@ -18,7 +18,7 @@ def _argument(default: Any, kinds: tuple[str, ...], meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class Arguments:
-    """Those of every rig. A rig with tasks or with amounts for its experiments adds its own."""
+    """Every rig's arguments. One with tasks or with amounts for its experiments adds its own."""
 
     params: Path | None = _argument(
         None, KINDS, "Params file, or shipped; a real rig's default is what setup saved"
@@ -51,7 +51,7 @@ class Arguments:
     network: bool = _argument(False, KINDS, "Let other machines see, arm and stop the rig")
 
 
-def meanings_for(kind: str) -> dict[str, str]:
+def argument_help_for(kind: str) -> dict[str, str]:
     usable = [each for each in fields(Arguments) if kind in each.metadata["kinds"]]
     return {each.name: each.metadata["meaning"] for each in usable}
 

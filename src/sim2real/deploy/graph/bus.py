@@ -11,16 +11,16 @@ from sim2real.core.signals import Sample
 from sim2real.rig.topics import Topic
 
 Listener = Callable[[int, Sample], None]  # takes a stamp (ns) and a sample
-Service = Callable[[], str]  # does something, and says what
+Service = Callable[[], str]  # does something, and returns a message for the user
 Level = Literal["info", "warning", "error"]
-MOST_INCOMPLETE = 100  # stamps for which some topic's sample has not come
+MAX_INCOMPLETE = 100  # stamps that still lack some topic's sample
 
 
 class Bus(ABC):
     """Callbacks run one at a time, on the thread that runs the bus. Any thread may send."""
 
     def __init__(self, run: str) -> None:
-        self.run = run  # tells this graph's messages from another's
+        self.run = run  # an id that tells this graph's messages from another's
         # On the monotonic clock, which neither simulated time nor a change of date can stop.
         self.timers = sched.scheduler(time.perf_counter)
 
@@ -45,7 +45,7 @@ class Bus(ABC):
 
     @abstractmethod
     def serve(self, word: str, service: Service) -> None:
-        """Offer something that the user can ask for from outside, such as `arm`."""
+        """Offer a service that the user can call, such as `arm`."""
 
     @abstractmethod
     def log(self, level: Level, text: str) -> None: ...
@@ -55,11 +55,11 @@ class Bus(ABC):
         return time.time_ns()
 
     def clock(self) -> Callable[[int], None]:
-        """A way to tell others the simulated time (ns)."""
+        """A function that publishes the simulated time (ns)."""
         return lambda stamp: None
 
     def post(self, work: Callable[[], None]) -> None:
-        """From any thread, have the bus's own do something soon."""
+        """From any thread, schedule `work` on the bus's thread."""
         self.timers.enter(0, 0, work)
 
     def every(self, seconds: float, action: Callable[[], None]) -> None:
@@ -82,7 +82,7 @@ class Bus(ABC):
                 if len(samples) == len(topics):
                     del incomplete[stamp]
                     listener(stamp, [samples[each] for each in topics])
-                elif len(incomplete) > MOST_INCOMPLETE:
+                elif len(incomplete) > MAX_INCOMPLETE:
                     del incomplete[next(iter(incomplete))]
 
             return receive

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.deploy.drivers.hardware import hardware_of
-from sim2real.deploy.graph.arguments import DRIVEN, KINDS, meanings_for
+from sim2real.deploy.graph.arguments import DRIVEN, KINDS, argument_help_for
 from sim2real.rig.camera import SIMULATED, Camera
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mobile import Mobile
@@ -35,9 +35,9 @@ class Graph:
         self.rig: Rig = find_rig(self.given.get("rig", named))
         if named and "rig" in self.given and self.rig.name != named:
             raise UserError(f"rig:={self.given['rig']} is a {self.rig.name}, not a {named}")
-        if fault := unknown_name(self.given, self.meanings, "argument"):
+        if fault := unknown_name(self.given, self.argument_help, "argument"):
             raise UserError(f"{name}: {fault}")
-        if self.is_watching and self.source != "watcher":
+        if self.watches_student and self.source != "watcher":
             raise UserError(
                 f"policy:={ON_BOARD} watches a real board, or one that `emulate --firmware` serves"
             )
@@ -47,31 +47,33 @@ class Graph:
         return cls(f"{rig.address or rig.name}_real", given)
 
     @property
-    def meanings(self) -> dict[str, str]:
-        meanings, courses = meanings_for(self.kind), self.rig.courses
+    def argument_help(self) -> dict[str, str]:
+        argument_help, courses = argument_help_for(self.kind), self.rig.courses
         if not self.rig.feature(Camera):
-            meanings = {k: v for k, v in meanings.items() if k not in ("camera", "pictures")}
+            argument_help = {
+                k: v for k, v in argument_help.items() if k not in ("camera", "pictures")
+            }
         if self.kind in DRIVEN and courses.names:
-            meanings[courses.word] = f"A {courses.word}'s name or file, in simulation"
+            argument_help[courses.word] = f"A {courses.word}'s name or file, in simulation"
         if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
-            meanings |= [amounts]
-        return meanings
+            argument_help |= [amounts]
+        return argument_help
 
     @property
     def source(self) -> str:
-        """The step that readings come from: all that differs between graphs."""
+        """The role of the step that readings come from."""
         if self.kind == "real" and self.given.get("port") != "sim":
-            return "watcher" if self.is_watching else "bridge"
+            return "watcher" if self.watches_student else "bridge"
         return "player" if self.kind == "replay" else "mujoco_sim"
 
     @property
-    def is_open(self) -> bool:
-        """Whether it is the user's own node that asks for commands."""
+    def has_external_policy(self) -> bool:
+        """Whether the user's own node requests the commands (`policy:=none`)."""
         return self.given.get("policy") == NO_POLICY and "experiment" not in self.given
 
     @property
-    def is_watching(self) -> bool:
-        """Whether it is a student on the rig's own board that drives."""
+    def watches_student(self) -> bool:
+        """Whether a student on the rig's own board drives (`policy:=board`)."""
         return self.given.get("policy") == ON_BOARD and "experiment" not in self.given
 
     @property
@@ -90,19 +92,19 @@ class Graph:
         """Its steps, in the order in which a reading passes them. Under ROS each is a node."""
         if self.kind == "train":
             return ["trainer"]
-        if self.is_watching:
-            pilots = []
-        elif self.is_open:
-            pilots = [*["cmd_vel"] * bool(self.rig.feature(Mobile)), "safety_stop"]
+        if self.watches_student:
+            controllers = []
+        elif self.has_external_policy:
+            controllers = [*["cmd_vel"] * bool(self.rig.feature(Mobile)), "safety_stop"]
         else:
-            pilots = [
+            controllers = [
                 "experiment" if "experiment" in self.given else "policy_runner",
                 "safety_stop",
             ]
         recorder = ["recorder"] if "record" in self.given else []
         page = ["web"] if self.given.get("viewer") == "web" else []
         camera = ["camera"] if self.camera else []
-        return [self.source, *camera, *self.rig.topics.sensors, *pilots, *recorder, *page]
+        return [self.source, *camera, *self.rig.topics.sensors, *controllers, *recorder, *page]
 
     @property
     def words(self) -> list[str]:

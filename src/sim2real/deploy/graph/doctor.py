@@ -29,13 +29,13 @@ LISTEN = 0.5  # s for which a jointed robot's speeds are compared with its posit
 
 
 @dataclass
-class Findings:
-    problems: list[str] = field(default_factory=list)  # each with its cure
-    notes: list[str] = field(default_factory=list)  # on what is well, or was not checked
+class DoctorReport:
+    problems: list[str] = field(default_factory=list)  # each says how to fix it
+    notes: list[str] = field(default_factory=list)  # what is in order, or was not checked
 
 
-def examine(rig: Rig, given: dict[str, str], ros: bool, say: Callable[[str], None]) -> Findings:
-    found = Findings()
+def examine(rig: Rig, given: dict[str, str], ros: bool, say: Callable[[str], None]) -> DoctorReport:
+    found = DoctorReport()
     setup = Setup(Graph.real(rig, given))
     try:
         _check_install(ros, found)
@@ -53,7 +53,7 @@ def examine(rig: Rig, given: dict[str, str], ros: bool, say: Callable[[str], Non
     return found
 
 
-def _check_install(ros: bool, found: Findings) -> None:
+def _check_install(ros: bool, found: DoctorReport) -> None:
     if not find_spec("stable_baselines3"):
         found.notes.append("training is not installed; it needs sim2real's `train` extra")
     if not has_ros():
@@ -62,7 +62,7 @@ def _check_install(ros: bool, found: Findings) -> None:
         check_ros()
 
 
-def _check_files(setup: Setup, found: Findings) -> Setup:
+def _check_files(setup: Setup, found: DoctorReport) -> Setup:
     found.notes += [saved.notice(setup.saved)] if setup.saved else []
     if not setup.arguments.policy and not (setup.rig.folder / "policy.onnx").exists():
         found.notes.append("the params load; there is no policy yet")
@@ -72,12 +72,12 @@ def _check_files(setup: Setup, found: Findings) -> Setup:
     return setup
 
 
-def check_link(setup: Setup, found: Findings) -> Sample:
+def check_link(setup: Setup, found: DoctorReport) -> Sample:
     """Returns a raw reading of the rig at rest."""
-    return _greet(setup, setup.driver(), found)
+    return _test_driver(setup, setup.driver(), found)
 
 
-def _greet(setup: Setup, driver: Driver, found: Findings) -> Sample:
+def _test_driver(setup: Setup, driver: Driver, found: DoctorReport) -> Sample:
     try:
         driver.connect()
         reading = driver.read()
@@ -91,7 +91,7 @@ def _greet(setup: Setup, driver: Driver, found: Findings) -> Sample:
 
 
 def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
-    """Before an experiment moves a real jointed robot, settle what is not yet known of it."""
+    """Before an experiment moves a real jointed robot, check its joints' directions."""
     driver = setup.driver()
     if isinstance(driver, JointedDriver) and driver.directions.unchecked():
         _nudge(setup, driver, say)
@@ -99,9 +99,9 @@ def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
             raise UserError("; ".join(faults))
 
 
-def _check_robot(setup: Setup, say: Callable[[str], None], found: Findings) -> None:
-    """A joint that was found reversed is tried again too, as it may have been mended."""
-    _greet(setup, driver := setup.driver(), found)
+def _check_robot(setup: Setup, say: Callable[[str], None], found: DoctorReport) -> None:
+    """A joint that was found reversed is tried again too, as it may have been fixed."""
+    _test_driver(setup, driver := setup.driver(), found)
     if not isinstance(driver, JointedDriver):
         return
     directions = driver.directions
@@ -124,7 +124,7 @@ def _nudge(setup: Setup, driver: JointedDriver, say: Callable[[str], None]) -> N
     Nudges(setup.rig, setup.params, driver).establish(ask if is_attended else None, say)
 
 
-def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: Findings) -> None:
+def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: DoctorReport) -> None:
     experiment = make_experiment(setup.rig, WIRING, setup.params)
     if found.problems or not setup.armed:
         found.notes.append(
@@ -143,7 +143,7 @@ def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: Fi
             result = experiment.analyse(read_recording(bag, setup.rig))
         except UserError as error:
             cause = str(error).replace(str(bag), "the recording").rstrip(".")
-            raise UserError(f"the wiring check shows nothing, so repeat it: {cause}") from None
+            raise UserError(f"the wiring check gave no result, so repeat it: {cause}") from None
     wiring = list(setup.connection.wiring)
     cure = ",".join(experiment.cure(wiring, list(result["faults"]))) or "none"
     found.problems += [f"{fault}: use wiring:={cure}" for fault in result["faults"].values()]

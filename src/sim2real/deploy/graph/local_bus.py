@@ -67,7 +67,7 @@ class Exchange:
 
 
 class LocalBus(Bus):
-    """One step's end of the exchange. Once it is closed, its step hears nothing more."""
+    """One step's end of the exchange. Once it is closed, its step gets no more callbacks."""
 
     def __init__(self, exchange: Exchange, name: str) -> None:
         super().__init__(run="")

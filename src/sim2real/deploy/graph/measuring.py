@@ -17,7 +17,7 @@ from sim2real.identify.completeness import refuse_cut_short
 
 
 class Unfinished(UserError):
-    """An experiment gave no figures. `outcome` is its run's, unless an error ended that."""
+    """An experiment gave no result. `outcome` is the run's, or None if an error ended it."""
 
     def __init__(self, cause: str, bag: Path, outcome: str | None) -> None:
         super().__init__(
@@ -27,7 +27,7 @@ class Unfinished(UserError):
 
 
 def measure(setup: Setup, ros: bool) -> dict[str, Any]:
-    """A run that is cut short gives no figures, and leaves its bag's name free for the next try."""
+    """Run and analyse the experiment. If it fails, its bag is renamed so that it can be rerun."""
     bag, experiment = setup.arguments.record, setup.experiment
     assert bag and experiment
     setup.check()

@@ -1,4 +1,4 @@
-"""Keeps a running rig's summary from what its bus carries."""
+"""Builds a running rig's summary from the messages on its bus."""
 
 import math
 import time
@@ -13,8 +13,8 @@ from sim2real.deploy.graph.summary import RunState, Summary
 from sim2real.rig.topics import ARMED
 
 RATE_TIME = 2.0  # s over which readings are counted
-MOST_COUNTED = 500  # readings
-# The best that a source knows: the link's round trip, the simulator's, or this computer's share.
+MAX_COUNTED = 500  # readings
+# In order of preference: the link's round trip, the simulated delay, this computer's latency.
 DELAYS = ("round_trip", "delay", "latency")
 NEVER_ARMED = "it has not been armed yet"
 PREPARING = "waiting for the rig to be ready"
@@ -28,7 +28,7 @@ class Monitor:
         self._raw: Sample = {}
         self._commands: Sample = {}
         self._wanted: Sample = {}
-        self._arrivals: deque[float] = deque(maxlen=MOST_COUNTED)  # s, on the monotonic clock
+        self._arrivals: deque[float] = deque(maxlen=MAX_COUNTED)  # s, on the monotonic clock
         self._link: dict[str, Any] = {}
         self._state: tuple[RunState, str, str] = ("disarmed", "", NEVER_ARMED)
         self._by_hand = False

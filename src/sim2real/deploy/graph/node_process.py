@@ -1,4 +1,4 @@
-"""A node's process: a copy of this one where that is safe, which saves loading everything again."""
+"""A node's process: forked where that is safe, which saves importing everything again."""
 
 import json
 import os
@@ -17,11 +17,11 @@ from typing import Any, NoReturn
 import psutil
 
 NODE = "sim2real.deploy.ros.node"
-GRACE = 30.0  # s for a node to finish its files once told to end
+EXIT_TIMEOUT = 30.0  # s for a node to finish its files once told to end
 
 
 def can_fork() -> bool:
-    """A copy has only the thread that made it, so no other may be holding a lock."""
+    """A forked process has only the thread that made it, so no other may be holding a lock."""
     if sys.platform != "linux" or threading.active_count() > 1:
         return False
     # numpy's linear algebra has threads, but ends them at a fork. Any that outlast one count.
@@ -57,11 +57,11 @@ class NodeProcess:
                 start_new_session=True,
             )
 
-    def exit_status(self, patience: float | None = 0) -> int | None:
-        """None if it is still running after `patience` s."""
+    def exit_status(self, timeout: float | None = 0) -> int | None:
+        """None if it is still running after `timeout` s."""
         if self._code is None:
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-                self._code = int(self._process.wait(patience) or 0)
+                self._code = int(self._process.wait(timeout) or 0)
         return self._code
 
     def interrupt(self) -> None:
@@ -69,8 +69,8 @@ class NodeProcess:
             self._process.send_signal(signal.SIGINT if sys.platform != "win32" else signal.SIGTERM)
 
     def report(self) -> dict[str, Any]:
-        """Wait for its end, and return what it said last."""
-        if self.exit_status(GRACE) is None:
+        """Wait for its end, and return the report that it printed."""
+        if self.exit_status(EXIT_TIMEOUT) is None:
             self._process.kill()
             self.exit_status(None)
         with self._output as output:
@@ -81,8 +81,8 @@ class NodeProcess:
 
 def _fork(command: list[str], variables: dict[str, str], output: int, log: int) -> int:
     if sys.platform != "linux":
-        raise OSError("a copy of a process is safe only on Linux")
-    # Held back until the copy has given up this process's handlers, which would swallow them.
+        raise OSError("forking is safe only on Linux")
+    # Blocked until the child has reset this process's handlers, which would swallow them.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     if pid := os.fork():
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -94,15 +94,15 @@ def _fork(command: list[str], variables: dict[str, str], output: int, log: int) 
                 signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         os.environ.update(variables)
-        _become(command, output, log)
+        _run_node(command, output, log)
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(1)  # whatever happens, it must not go on as a second launcher
 
 
-def _become(command: list[str], output: int, log: int) -> NoReturn:
-    """Be what `command` would have started, under a name that tells it apart in `ps`."""
+def _run_node(command: list[str], output: int, log: int) -> NoReturn:
+    """Run the node as `command` would, under a name that tells it apart in `ps`."""
     from setproctitle import setproctitle
 
     for number, source in enumerate([os.open(os.devnull, os.O_RDONLY), output, log]):

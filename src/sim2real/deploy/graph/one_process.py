@@ -12,7 +12,7 @@ from sim2real.deploy.graph.local_bus import Exchange, LocalBus
 from sim2real.deploy.graph.remote import Remote, launcher_id
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.roles import make_step
-from sim2real.deploy.graph.steps.step import LAST_TO_LISTEN, WATCH_PERIOD, Step
+from sim2real.deploy.graph.steps.step import CLOSED_LAST, WATCH_PERIOD, Step
 from sim2real.deploy.graph.terminal.console import Terminal, using_terminal
 
 STOP_TIME = 0.3  # s for a stop to get through a slow link before the process is suspended
@@ -20,7 +20,7 @@ STOP_TIME = 0.3  # s for a stop to get through a slow link before the process is
 
 def run_in_process(setup: Setup) -> list[dict[str, Any]]:
     """Run until a step finishes or Ctrl-C is pressed, and return each step's report."""
-    if setup.graph.is_open:
+    if setup.graph.has_external_policy:
         notify("with policy:=none and no ROS, only `sim2real drive` can move the rig")
     exchange, steps = Exchange(), []
     remote = Remote(setup.rig.name, setup.namespace, under_ros=False, launcher=launcher_id())
@@ -51,7 +51,7 @@ def run_in_process(setup: Setup) -> list[dict[str, Any]]:
             terminal.end_line()
             for step in steps:
                 assert isinstance(step.bus, LocalBus)
-                step.bus.is_open = step.role in LAST_TO_LISTEN
+                step.bus.is_open = step.role in CLOSED_LAST
     return [step.report for step in reversed(steps)]
 
 
@@ -75,7 +75,7 @@ def _work(
 
 
 def _close(step: Step, bus: LocalBus, exchange: Exchange) -> None:
-    if step.role in LAST_TO_LISTEN:
+    if step.role in CLOSED_LAST:
         exchange.drain()
     bus.is_open = False
     step.close()

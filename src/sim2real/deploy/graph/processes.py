@@ -17,7 +17,7 @@ from sim2real.deploy.graph.summary import MAY_BE_MOVING
 from sim2real.deploy.graph.terminal.console import using_terminal
 from sim2real.deploy.graph.terminal.screen import Screen
 
-LAST_LINES = 1.0  # s to wait for the log's end, which a node's own child may keep open
+LOG_TIMEOUT = 1.0  # s to wait for the log's end, which a node's own child may keep open
 
 
 def run_as_nodes(setup: Setup) -> list[dict[str, Any]]:
@@ -79,7 +79,7 @@ def _relaying(log: int, screen: Screen) -> Iterator[None]:
     try:
         yield
     finally:
-        thread.join(LAST_LINES)
+        thread.join(LOG_TIMEOUT)
 
 
 def _ended(nodes: dict[str, NodeProcess]) -> list[str]:
@@ -87,7 +87,7 @@ def _ended(nodes: dict[str, NodeProcess]) -> list[str]:
 
 
 def _end(nodes: dict[str, NodeProcess]) -> dict[str, dict[str, Any]]:
-    """End the recorder last, so that it hears the others out."""
+    """End the recorder last, so that it records the others' last messages."""
     reports: dict[str, dict[str, Any]] = {}
     for last in False, True:
         group = {role: node for role, node in nodes.items() if (role == "recorder") == last}

@@ -24,10 +24,10 @@ from platformdirs import user_cache_path
 from sim2real.core.errors import UserError, notify
 from sim2real.deploy.graph.summary import Summary
 
-PATIENCE = 5.0  # s for an answer
-KEYS_PATIENCE = 1.0  # s, where someone is watching the rig with a hand on the keys
-LONGEST_MESSAGE = 2**16  # bytes
-LONGEST_PATH = 100  # bytes, of a socket
+TIMEOUT = 5.0  # s for an answer
+KEYS_TIMEOUT = 1.0  # s for an answer to a key press
+MAX_MESSAGE = 2**16  # bytes
+MAX_PATH = 100  # bytes, of a socket
 DISCONNECTED = "disconnected"  # the request that stands for a caller closing its connection
 
 
@@ -36,7 +36,7 @@ class NoAnswer(UserError):
 
 
 class NoGraph(NoAnswer):
-    """None is listening."""
+    """No graph is listening."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Request:
     word: str
     sent_at: float  # s, on the monotonic clock that all processes share
     caller: object = None  # the same for each request on one connection
-    pushes: Mapping[str, float] = field(default_factory=dict)
+    axis_values: Mapping[str, float] = field(default_factory=dict)
 
 
 def launcher_id() -> int:
@@ -53,7 +53,7 @@ def launcher_id() -> int:
 
 
 class Remote:
-    """It connects when first asked, and again after each failure.
+    """A client of a running graph. It connects when first used, and again after a failure.
 
     Args:
         under_ros: One graph of a rig may run as nodes while another runs in one process.
@@ -65,10 +65,10 @@ class Remote:
         rig: str,
         namespace: str,
         under_ros: bool,
-        patience: float = KEYS_PATIENCE,
+        timeout: float = KEYS_TIMEOUT,
         launcher: int | None = None,
     ) -> None:
-        self._rig, self._patience, self._launcher = rig, patience, launcher
+        self._rig, self._timeout, self._launcher = rig, timeout, launcher
         self._address = address_of(rig, namespace, under_ros)
         self._connection: Any = None
 
@@ -83,17 +83,17 @@ class Remote:
             self._connection = self._connection or Client(self._address)
         return self._connection is not None
 
-    def ask(self, word: str, pushes: Mapping[str, float] | None = None) -> Any:
+    def ask(self, word: str, axis_values: Mapping[str, float] | None = None) -> Any:
         if not self.is_listening():
             raise NoGraph(f"no {self._rig} graph is running")
-        request = {"word": word, "at": time.perf_counter(), "pushes": pushes or {}}
+        request = {"word": word, "at": time.perf_counter(), "axis_values": axis_values or {}}
         reply = None
         with suppress(EOFError, OSError):
             _send(self._connection, request | {"launcher": self._launcher})
-            if self._connection.poll(self._patience):
+            if self._connection.poll(self._timeout):
                 reply = _receive(self._connection)
         if reply is None:
-            self.close()  # or the late answer would be taken for the next
+            self.close()  # or the late answer would be taken as the next one
             raise NoAnswer(f"a {self._rig} graph is running, but does not answer; is it suspended?")
         if "error" in reply:
             raise UserError(reply["error"])
@@ -108,9 +108,9 @@ class Remote:
             self._connection = None
 
 
-def find(rig: str, namespace: str, patience: float = PATIENCE) -> list[Remote]:
+def find(rig: str, namespace: str, timeout: float = TIMEOUT) -> list[Remote]:
     """The graphs of this rig that are running."""
-    both = (Remote(rig, namespace, under_ros, patience) for under_ros in (False, True))
+    both = (Remote(rig, namespace, under_ros, timeout) for under_ros in (False, True))
     return [remote for remote in both if remote.is_listening()]
 
 
@@ -138,41 +138,45 @@ def serving(
     post: Callable[[Callable[[], None]], object],
     answer: Callable[[Request], Any],
 ) -> Iterator[None]:
-    """`answer` runs on the thread that `post` hands work to, which never waits for a caller."""
-    with Remote(rig, namespace, under_ros) as rival:
-        if rival.is_listening():
+    """Serve requests. `answer` runs on the thread that `post` schedules work on."""
+    with Remote(rig, namespace, under_ros) as other:
+        if other.is_listening():
             raise UserError(
                 f"another {rig} graph is running; end it, or give this one a namespace:="
             )
     address, ended = address_of(rig, namespace, under_ros), threading.Event()
 
-    def carry_out(request: Request, reply: Future[dict[str, Any]]) -> None:
+    def handle(request: Request, reply: Future[dict[str, Any]]) -> None:
         try:
             reply.set_result({"answer": answer(request)})
         except UserError as error:
             reply.set_result({"error": str(error)})
 
-    def attend(connection: Any) -> None:
+    def serve_client(connection: Any) -> None:
         caller = object()
         with connection, suppress(EOFError, OSError, ValueError, TypeError, KeyError):
             while (asked := _receive(connection))["launcher"] in (None, launcher_id()):
-                pushes = {name: float(push) for name, push in dict(asked["pushes"]).items()}
-                request = Request(str(asked["word"]), float(asked["at"]), caller, pushes)
-                post(partial(carry_out, request, reply := Future[dict[str, Any]]()))
+                axis_values = {
+                    name: float(push) for name, push in dict(asked["axis_values"]).items()
+                }
+                request = Request(str(asked["word"]), float(asked["at"]), caller, axis_values)
+                post(partial(handle, request, reply := Future[dict[str, Any]]()))
                 while not _is_done(reply):
                     if ended.is_set():
                         return
                 _send(connection, reply.result())
-        post(partial(carry_out, Request(DISCONNECTED, time.perf_counter(), caller), Future()))
+        post(partial(handle, Request(DISCONNECTED, time.perf_counter(), caller), Future()))
 
     def accept(listener: Listener) -> None:
         with suppress(OSError):  # the listener is closed
             while not ended.is_set():
-                threading.Thread(target=attend, args=(listener.accept(),), daemon=True).start()
+                threading.Thread(
+                    target=serve_client, args=(listener.accept(),), daemon=True
+                ).start()
 
     with ExitStack() as closing:
         try:
-            _make_way(address)
+            _prepare_socket_folder(address)
             listener = closing.enter_context(Listener(address, backlog=64))
             threading.Thread(target=accept, args=(listener,), daemon=True).start()
         except OSError as error:
@@ -188,10 +192,10 @@ def address_of(rig: str, namespace: str, under_ros: bool) -> str:
     if sys.platform == "win32":
         return rf"\\.\pipe\sim2real-{name}"
     path = user_cache_path("sim2real") / "running" / name
-    return str(path if len(bytes(path)) <= LONGEST_PATH else f"/tmp/sim2real-{os.getuid()}/{name}")
+    return str(path if len(bytes(path)) <= MAX_PATH else f"/tmp/sim2real-{os.getuid()}/{name}")
 
 
-def _make_way(address: str) -> None:
+def _prepare_socket_folder(address: str) -> None:
     if sys.platform != "win32":
         folder = Path(address).parent
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -211,4 +215,4 @@ def _send(connection: Any, message: Mapping[str, Any]) -> None:
 
 
 def _receive(connection: Any) -> Any:
-    return json.loads(connection.recv_bytes(LONGEST_MESSAGE))
+    return json.loads(connection.recv_bytes(MAX_MESSAGE))

@@ -22,7 +22,7 @@ def stay_on_this_machine() -> None:
 
 
 def check_ros() -> None:
-    """Name the variable that would kill a node before it could say why."""
+    """Raise a clear error for environment variables that would make a node crash at start."""
     if not has_ros():
         raise UserError("rclpy is missing: source ROS 2, or install sim2real's `ros` extra")
     domain = os.environ.get("ROS_DOMAIN_ID") or "0"

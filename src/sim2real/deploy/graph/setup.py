@@ -29,14 +29,18 @@ from sim2real.rig.camera import SIMULATED, Camera
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 
-SETTLED = "_settings"  # among a node's arguments
+SETTINGS_ARGUMENT = "_settings"  # among a node's arguments
 
 
 class Setup:
-    """`settled` is the settings as JSON, if a launcher has already read them from the policy."""
+    """The params, policy, settings and connection that a graph's arguments name.
 
-    def __init__(self, graph: Graph, settled: str | None = None) -> None:
-        self.graph, self.rig, self._settled = graph, graph.rig, settled
+    Args:
+        settings_json: The settings, if a launcher has already read them from the policy.
+    """
+
+    def __init__(self, graph: Graph, settings_json: str | None = None) -> None:
+        self.graph, self.rig, self._settings_json = graph, graph.rig, settings_json
         self.real = graph.source in ("bridge", "watcher")
         self.saved = saved.defaults(self.rig, graph.given) if self.real else {}
         self.arguments = arguments = _parsed(graph, self.saved)
@@ -61,19 +65,23 @@ class Setup:
 
     @property
     def amounts(self) -> dict[str, str | None]:
-        """What was given for the experiment, under the rig's own word for it."""
+        """The experiment's launch argument, such as `pwm`, with the value that was given."""
         named = hardware_of(self.rig).amounts
         return {named[0]: self.graph.given.get(named[0])} if named else {}
 
     @property
     def on_task(self) -> bool:
         """Whether a policy drives, so that the task's stops and endings apply."""
-        return not (self.arguments.experiment or self.graph.is_open or self.graph.is_watching)
+        return not (
+            self.arguments.experiment
+            or self.graph.has_external_policy
+            or self.graph.watches_student
+        )
 
     @cached_property
     def settings(self) -> Settings:
-        if self._settled:
-            return self.rig.settings(self.params, json.loads(self._settled))
+        if self._settings_json:
+            return self.rig.settings(self.params, json.loads(self._settings_json))
         if self.experiment:
             return self.experiment.settings
         return self.policy.settings if self.on_task else self.rig.settings(self.params)
@@ -86,7 +94,7 @@ class Setup:
             randomise=arguments.randomise,
             course=self.graph.given.get(courses.word, courses.default),
             experiment=arguments.experiment,
-            judged=not self.graph.is_open,
+            judged=not self.graph.has_external_policy,
             seconds=math.inf if arguments.duration or not self.on_task else None,
             threads=1,
         )
@@ -109,7 +117,7 @@ class Setup:
         return make(self.connection)
 
     def calibrate(self, raw: Sample) -> Sample:
-        """Steps that share a process ask this of the same reading, so the last answer is kept."""
+        """Calibrate a raw reading. The last result is cached, as several steps need it."""
         return dict(self._calibrated(*(raw[name] for name in self._sensor_names)))
 
     def _calibrate(self, *values: float) -> Sample:
@@ -119,8 +127,12 @@ class Setup:
     def node_arguments(self) -> dict[str, list[str]]:
         """The command-line arguments of each node, for one new run."""
         graph, run = self.graph, uuid.uuid4().hex[:8]
-        settled = [] if graph.kind == "train" else [f"{SETTLED}:={json.dumps(dict(self.settings))}"]
-        return {role: [graph.name, role, run, *graph.words, *settled] for role in graph.roles}
+        settings_json = (
+            []
+            if graph.kind == "train"
+            else [f"{SETTINGS_ARGUMENT}:={json.dumps(dict(self.settings))}"]
+        )
+        return {role: [graph.name, role, run, *graph.words, *settings_json] for role in graph.roles}
 
     def confine_discovery(self) -> None:
         """Call it before ROS is started in this process."""
@@ -128,14 +140,14 @@ class Setup:
             stay_on_this_machine()
 
     def check(self) -> None:
-        """Meet, before any step starts, the errors that each would meet."""
+        """Raise now, before any step starts, the errors that the steps would raise later."""
         refuse_existing(self.arguments.record)
         refuse_existing(self.arguments.out)
         if self.graph.kind != "train":
             _ = self.settings
             self._check_camera()
         if self.real:
-            (self.student_driver if self.graph.is_watching else self.driver)()
+            (self.student_driver if self.graph.watches_student else self.driver)()
         has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
         if self.arguments.viewer is True and sys.platform == "linux" and not has_screen:
             raise UserError("viewer:=true needs a screen, but DISPLAY is empty or not set")
@@ -185,6 +197,6 @@ def _parsed(graph: Graph, defaults: dict[str, str]) -> Arguments:
     for kind, name in ("replay", "bag"), ("train", "out"):
         if graph.kind == kind and name not in graph.given:
             raise UserError(f"{graph.name} needs {name}:=PATH")
-    if graph.is_open and not arguments.pace:
+    if graph.has_external_policy and not arguments.pace:
         raise UserError("with policy:=none the simulator runs by the clock, so pace cannot be 0")
     return arguments

@@ -24,8 +24,8 @@ from sim2real.rig.topics import Topic, set_stamp, stamp_of
 
 DATA = QoSProfile(depth=100)  # reliable and volatile
 KEPT = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-SIGNATURE = "sim2real run "  # and the run's id
-LAST_EVENTS = Duration(seconds=0.5)  # for which a node that ends waits for them to be heard
+RUN_TAG = "sim2real run "  # and the run's id
+EVENT_TIMEOUT = Duration(seconds=0.5)  # that a node waits at its end for them to be delivered
 
 
 def message_class(type_name: str) -> Any:
@@ -36,15 +36,17 @@ def message_class(type_name: str) -> Any:
 class RosBus(Bus):
     """Raw readings and commands, which have no frame, carry their run's id in its place.
 
-    So a node knows its own graph's from the first message, with no need for discovery.
+    So a node recognises its own graph's messages at once, with no need for discovery.
     """
 
     def __init__(self, node: Node, setup: Setup, run: str) -> None:
         super().__init__(run)
         self.node, self._namespace = node, setup.namespace
         self._topics = topics = setup.rig.topics
-        self._signed = (topics.raw, topics.requested, topics.command)
-        self._open = (topics.requested,) if setup.graph.is_open else ()  # to the user's node too
+        self._tagged = (topics.raw, topics.requested, topics.command)
+        self._open = (
+            (topics.requested,) if setup.graph.has_external_policy else ()
+        )  # to the user's node too
         self._event_listeners: list[Callable[[Event], None]] = []
         self._listeners: dict[Topic, list[Listener]] = defaultdict(list)
         self._after_publishing: dict[Topic, list[Listener]] = defaultdict(list)
@@ -54,11 +56,11 @@ class RosBus(Bus):
         self._status = self.advertise(DiagnosticStatus, topics.status, KEPT)
         self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics", DATA)
         self._listen(DiagnosticStatus, topics.status, self._on_status, KEPT)
-        node.get_logger().debug("the first message takes long to log, so it is this one")
+        node.get_logger().debug("a warm-up, since the first message takes long to log")
 
     def close(self) -> None:
         """Call it before the node is destroyed, which would take its last events with it."""
-        self._status.wait_for_all_acked(LAST_EVENTS)
+        self._status.wait_for_all_acked(EVENT_TIMEOUT)
         self._closing.close()
 
     def name(self, topic: str) -> str:
@@ -76,8 +78,8 @@ class RosBus(Bus):
 
         def publish(stamp: int, sample: Sample) -> None:
             message = topic.write(kind(), stamp, sample)
-            if topic in self._signed:
-                message.header.frame_id = SIGNATURE + self.run
+            if topic in self._tagged:
+                message.header.frame_id = RUN_TAG + self.run
             publisher.publish(message)
             for listener in self._after_publishing[topic]:
                 listener(stamp, sample)
@@ -85,7 +87,7 @@ class RosBus(Bus):
         return publish
 
     def after_publishing(self, topic: Topic, listener: Listener) -> None:
-        """Hear what this node itself publishes, without the cost of a subscription."""
+        """Listen to what this node itself publishes, without the cost of a subscription."""
         self._after_publishing[topic].append(listener)
 
     def subscribe(self, topic: Topic, listener: Listener) -> None:
@@ -98,7 +100,7 @@ class RosBus(Bus):
             return
 
         def receive(message: Any) -> None:
-            if topic not in self._signed or self._is_ours(topic, message.header.frame_id):
+            if topic not in self._tagged or self._is_ours(topic, message.header.frame_id):
                 stamp = stamp_of(message) if hasattr(message, "header") else 0
                 for each in listeners:
                     each(stamp, topic.read(message))
@@ -162,8 +164,8 @@ class RosBus(Bus):
         return publish
 
     def _is_ours(self, topic: Topic, frame: str) -> bool:
-        if frame.startswith(SIGNATURE):
-            return frame == SIGNATURE + self.run
+        if frame.startswith(RUN_TAG):
+            return frame == RUN_TAG + self.run
         return topic in self._open
 
     def _listen(

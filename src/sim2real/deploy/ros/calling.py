@@ -8,7 +8,7 @@ from std_srvs.srv import Trigger
 
 from sim2real.core.errors import UserError
 
-PATIENCE = 5.0  # s
+TIMEOUT = 5.0  # s
 
 
 def call(service: str, discovery_time: float) -> str | None:
@@ -20,7 +20,7 @@ def call(service: str, discovery_time: float) -> str | None:
         if not client.wait_for_service(discovery_time):
             return None
         answer = client.call_async(Trigger.Request())
-        rclpy.spin_until_future_complete(node, answer, timeout_sec=PATIENCE)
+        rclpy.spin_until_future_complete(node, answer, timeout_sec=TIMEOUT)
         if not (response := answer.result()):
             raise UserError(f"{service} does not answer")
         if not response.success:

@@ -1,4 +1,4 @@
-"""Waits until every node of a graph hears every other, so that no first message is lost."""
+"""Waits until all of a graph's nodes are connected, so that no first message is lost."""
 
 import time
 from collections import Counter
@@ -11,7 +11,7 @@ DISCOVERY_LIMIT = 120.0  # s
 
 
 class Handshake:
-    """A node says `started` with its subscriptions, and `ready` once all its listeners hear it."""
+    """A node announces `started` with its subscriptions, and `ready` once its subscribers match."""
 
     def __init__(self, bus: RosBus, role: str, roles: list[str]) -> None:
         self._bus, self._role, self._roles = bus, role, set(roles)
@@ -23,16 +23,16 @@ class Handshake:
         bus.announce(Event(role, "started", {"listens": listens}, bus.run))
 
     def is_done(self) -> bool:
-        """Call it until it is."""
+        """Poll this until it is true."""
         started, ready = self._said["started"], self._said["ready"]
-        if started == self._roles and self._role not in ready and self._is_heard():
+        if started == self._roles and self._role not in ready and self._has_subscribers():
             ready.add(self._role)
             self._bus.announce(Event(self._role, "ready", {}, self._bus.run))
         if time.perf_counter() - self._began > DISCOVERY_LIMIT:
             raise UserError("the nodes cannot reach each other: check ROS's discovery settings")
         return ready == self._roles
 
-    def _is_heard(self) -> bool:
+    def _has_subscribers(self) -> bool:
         return all(
             output.get_subscription_count() >= self._listeners[output.topic_name]
             for output in self._bus.outputs

@@ -12,10 +12,10 @@ from sim2real.core.errors import UserError
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.roles import make_step
 from sim2real.deploy.graph.steps.source import Source
-from sim2real.deploy.graph.steps.step import LAST_TO_LISTEN, WATCH_PERIOD, Step
+from sim2real.deploy.graph.steps.step import CLOSED_LAST, WATCH_PERIOD, Step
 from sim2real.deploy.ros import parameters
 from sim2real.deploy.ros.bus import RosBus
-from sim2real.deploy.ros.claim import already_running
+from sim2real.deploy.ros.graph_lock import already_running
 from sim2real.deploy.ros.handshake import Handshake
 from sim2real.deploy.ros.launcher import Launcher
 from sim2real.deploy.ros.robot_state import RobotState
@@ -23,7 +23,9 @@ from sim2real.deploy.ros.robot_state import RobotState
 # Seconds for which the recorder and the page listen for messages still on their way. An experiment
 # stays as long, at rest, since a node that ends at once can take its `finished` with it.
 DRAIN = 0.3
-LAST_STOP = 4.5  # s for which a real rig's source may go on repeating a stop that is not confirmed
+STOP_TIMEOUT = (
+    4.5  # s for which a real rig's source may go on repeating a stop that is not confirmed
+)
 
 
 def run_node(
@@ -39,9 +41,9 @@ def run_node(
         bus, executor = RosBus(node, setup, run), SingleThreadedExecutor()
         executor.add_node(node)
         step = make_step(setup, role, bus)
-        settings = step.settings()
+        settings = step.parameters()
         if isinstance(step, Source):
-            settings |= RobotState(step, bus).settings()
+            settings |= RobotState(step, bus).parameters()
         parameters.declare(node, settings)
 
         def spin_while(going_on: Callable[[], bool]) -> None:
@@ -55,11 +57,11 @@ def run_node(
             step.announce("failed", why=str(error))
             raise
         finally:
-            if role in LAST_TO_LISTEN or (role == "experiment" and step.finished):
+            if role in CLOSED_LAST or (role == "experiment" and step.finished):
                 deadline = time.perf_counter() + DRAIN
                 spin_while(lambda: time.perf_counter() < deadline)
-            if role in LAST_TO_LISTEN and setup.real:
-                deadline, raw = time.perf_counter() + LAST_STOP, bus.name(step.topics.raw.name)
+            if role in CLOSED_LAST and setup.real:
+                deadline, raw = time.perf_counter() + STOP_TIMEOUT, bus.name(step.topics.raw.name)
                 spin_while(
                     lambda: time.perf_counter() < deadline and node.count_publishers(raw) > 0
                 )
@@ -76,12 +78,12 @@ def _work(
 ) -> None:
     graph = step.setup.graph
 
-    def heed_suspension() -> None:
+    def check_suspension() -> None:
         if launcher.is_suspended():
             step.suspend()
 
     if step.role in (graph.source, "safety_stop"):
-        bus.every(WATCH_PERIOD, heed_suspension)
+        bus.every(WATCH_PERIOD, check_suspension)
     gc.freeze()  # or a full collection would walk all that was loaded, in mid-run
     handshake = Handshake(bus, step.role, graph.roles)
     spin_while(lambda: not launcher.wants_end() and not handshake.is_done())

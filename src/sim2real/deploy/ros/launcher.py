@@ -1,4 +1,4 @@
-"""The process that started a node, which is what the user's keys reach."""
+"""The process that started a node, which receives the user's Ctrl-C and Ctrl-Z."""
 
 import os
 from collections.abc import Callable, Iterator

@@ -34,7 +34,7 @@ class Pose:
 
 
 @dataclass(frozen=True)
-class Joint:
+class UrdfJoint:
     name: str
     kind: Literal["hinge", "slide"]
     axis: Array
@@ -54,12 +54,12 @@ class UrdfLink:
     name: str
     parent: str | None
     origin: Pose = field(default_factory=Pose)
-    joint: Joint | None = None
+    joint: UrdfJoint | None = None
     shapes: list[tuple[int, Pose]] = field(default_factory=list)  # the model's geoms
 
 
 def links_of(model: mujoco.MjModel) -> list[UrdfLink]:
-    """Parents come first. The root is the body that roams the floor, or else the floor itself.
+    """Parents come first. The root is the mobile base, or else the floor itself.
 
     Each named site becomes a link, for a sensor's frame.
     """
@@ -94,7 +94,7 @@ def _chain(
     indices = np.flatnonzero((model.jnt_bodyid == body) & np.isin(model.jnt_type, (HINGE, SLIDE)))
     chain = []
     for own in map(model.joint, indices):
-        joint = Joint(
+        joint = UrdfJoint(
             name=own.name,
             kind="hinge" if own.type[0] == HINGE else "slide",
             axis=own.axis.copy(),

@@ -48,16 +48,16 @@ def main() -> None:
 
 
 def _describe(question: str, name: str, *words: str) -> dict[str, Any]:
-    from sim2real.deploy.graph.arguments import KINDS, meanings_for, split_words
+    from sim2real.deploy.graph.arguments import KINDS, argument_help_for, split_words
     from sim2real.deploy.graph.description import Graph
     from sim2real.deploy.graph.ros_environment import check_ros
     from sim2real.deploy.graph.setup import Setup
 
     if question == "--arguments":
-        return meanings_for(name) if name in KINDS else Graph(name, {}).meanings
+        return argument_help_for(name) if name in KINDS else Graph(name, {}).argument_help
     # A launch file that includes ours hands on its own arguments too.
     given = split_words(list(words))
-    known = Graph(name, {"rig": given.get("rig", "")}).meanings
+    known = Graph(name, {"rig": given.get("rig", "")}).argument_help
     setup = Setup(Graph(name, {key: value for key, value in given.items() if key in known}))
     setup.check()
     check_ros()
@@ -67,20 +67,20 @@ def _describe(question: str, name: str, *words: str) -> dict[str, Any]:
 def _run(words: list[str], ros_arguments: list[str], launcher: Launcher) -> dict[str, Any]:
     from sim2real.deploy.graph.arguments import split_words
     from sim2real.deploy.graph.description import Graph
-    from sim2real.deploy.graph.setup import SETTLED, Setup
+    from sim2real.deploy.graph.setup import SETTINGS_ARGUMENT, Setup
 
     name, role, run, *rest = words
     given = split_words(rest)
-    settled = given.pop(SETTLED, None)
-    setup = Setup(Graph(name, given), settled)
+    settings_json = given.pop(SETTINGS_ARGUMENT, None)
+    setup = Setup(Graph(name, given), settings_json)
     if fault := unknown_name([role], setup.graph.roles, "role"):
         raise UserError(fault)
     setup.confine_discovery()
 
-    from sim2real.deploy.ros.claim import claiming
+    from sim2real.deploy.ros.graph_lock import locking
     from sim2real.deploy.ros.host import run_node
 
-    with claiming(setup) if role == setup.graph.source else nullcontext():
+    with locking(setup) if role == setup.graph.source else nullcontext():
         return run_node(setup, role, run, ros_arguments, launcher)
 
 

@@ -7,10 +7,10 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 
 from sim2real.core.errors import UserError
-from sim2real.deploy.graph.steps.step import Setting
+from sim2real.deploy.graph.steps.step import NodeParameter
 
 
-def declare(node: Node, settings: Mapping[str, Setting]) -> None:
+def declare(node: Node, settings: Mapping[str, NodeParameter]) -> None:
     """Each has the value that the launch arguments gave it, which is what the other nodes know."""
     for name, setting in settings.items():
         descriptor = ParameterDescriptor(description=setting.meaning, read_only=not setting.change)

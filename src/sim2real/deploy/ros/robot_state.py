@@ -11,18 +11,21 @@ from std_msgs.msg import String
 
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.hardware import hardware_of
-from sim2real.deploy.graph.steps.step import Setting, Step
+from sim2real.deploy.graph.dead_reckoning import DeadReckoning
+from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.deploy.ros.bus import DATA, KEPT, RosBus, message_class
 from sim2real.deploy.ros.links import Pose, UrdfLink, links_of
-from sim2real.deploy.ros.odometry import ODOM, DeadReckoning
 from sim2real.deploy.ros.urdf import urdf_text
 from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.topics import set_stamp
 
+ODOM = "odom"
+ODOMETRY_ERROR = 0.15  # standard deviation, as a fraction of each distance and turn
+
 
 class RobotState:
-    """Lives in the source's node. It works just after each command, and only for a listener."""
+    """Runs in the source's node. It publishes after each command, if there are subscribers."""
 
     def __init__(self, source: Step, bus: RosBus) -> None:
         self._source, rig = source, source.rig
@@ -44,9 +47,9 @@ class RobotState:
         bus.after_publishing(rig.topics.raw, lambda _, raw: self._raw.update(raw))
         bus.subscribe(rig.topics.command, self._publish)
 
-    def settings(self) -> dict[str, Setting]:
+    def parameters(self) -> dict[str, NodeParameter]:
         meaning = "The odometry comes from the commands and the fitted model; no sensor checks it"
-        return {"odometry": Setting("dead reckoning", meaning)} if self._mobile else {}
+        return {"odometry": NodeParameter("dead reckoning", meaning)} if self._mobile else {}
 
     def _advertise_transforms(self, bus: RosBus) -> Any:
         if not find_spec("tf2_msgs"):
@@ -63,21 +66,20 @@ class RobotState:
         if self._mobile:
             readings = source.calibrate(self._raw)
             reckoning.advance(stamp, self._mobile.motion_of(command, readings, source.setup.params))
-        if _is_heard(self._odometry):
-            self._odometry.publish(reckoning.message(base))
-        if _is_heard(self._states):
+        if _has_subscribers(self._odometry):
+            self._odometry.publish(_odometry(reckoning, base))
+        if _has_subscribers(self._states):
             positions = self._positions()
             message = JointState(name=list(positions), position=list(positions.values()))
             set_stamp(message.header.stamp, stamp)
             self._states.publish(message)
-        if _is_heard(self._transforms):
+        if _has_subscribers(self._transforms):
             moving = [link for link in self._links if link.joint]
             if self._mobile:
-                half_turn = reckoning.yaw / 2
-                heading = np.array([np.cos(half_turn), 0, 0, np.sin(half_turn)])
-                moving.append(
-                    UrdfLink(base, ODOM, Pose.of(np.array([reckoning.x, reckoning.y, 0]), heading))
+                pose = Pose.of(
+                    np.array([reckoning.x, reckoning.y, 0]), np.array(reckoning.quaternion)
                 )
+                moving.append(UrdfLink(base, ODOM, pose))
             self._transforms.publish(
                 self._bundle(transforms=transforms(moving, self._positions(), stamp))
             )
@@ -109,5 +111,22 @@ def transforms(links: list[UrdfLink], positions: Sample, stamp: int) -> list[Tra
     return messages
 
 
-def _is_heard(publisher: Any) -> bool:
+def _odometry(reckoning: DeadReckoning, base: str) -> Odometry:
+    message = Odometry(child_frame_id=base)
+    message.header.frame_id = ODOM
+    set_stamp(message.header.stamp, reckoning.stamp)
+    pose, twist, motion = message.pose.pose, message.twist.twist, reckoning.motion
+    pose.position.x, pose.position.y = reckoning.x, reckoning.y
+    pose.orientation.w, _, _, pose.orientation.z = reckoning.quaternion
+    twist.linear.x, twist.angular.z = float(motion["speed"]), float(motion["yaw_rate"])
+    # The diagonal's entries for x, y and yaw. A wrong heading grows with the distance too.
+    x, y, yaw, error = 0, 7, 35, ODOMETRY_ERROR
+    message.pose.covariance[[x, y]] = (error * reckoning.driven) ** 2 + 1e-6
+    message.pose.covariance[yaw] = (error * (reckoning.turned + reckoning.driven)) ** 2 + 1e-6
+    message.twist.covariance[[x, y]] = (error * twist.linear.x) ** 2 + 1e-4
+    message.twist.covariance[yaw] = (error * twist.angular.z) ** 2 + 1e-2
+    return message
+
+
+def _has_subscribers(publisher: Any) -> bool:
     return bool(publisher and publisher.get_subscription_count())

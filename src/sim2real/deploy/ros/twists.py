@@ -1,4 +1,4 @@
-"""Hears velocity commands on one topic, as `Twist` or as `TwistStamped`."""
+"""Receives velocity commands on one topic, as `Twist` or as `TwistStamped`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +17,7 @@ class TwistListener:
     """Subscribes to the types that are being published, or to `Twist` while none is.
 
     It does not keep both, since `ros2 bag record` and `ros2 topic echo` refuse a topic that has two
-    types. A DDS participant allows only one type for a topic, so `TwistStamped` is heard by a
+    types. A DDS participant allows only one type for a topic, so `TwistStamped` is received by a
     second node with a context of its own.
 
     Args:
@@ -48,7 +48,9 @@ class TwistListener:
         """Call it every `POLL_PERIOD`."""
         publishers = self._node.get_publishers_info_by_topic(self._topic)
         wanted = {each.topic_type for each in publishers} & self._ways.keys() or {PLAIN}
-        self._executor.spin_once(timeout_sec=0)  # first, for the last word of one that has left
+        self._executor.spin_once(
+            timeout_sec=0
+        )  # first, for the last message of a publisher that left
         for name, (node, kind, receive) in self._ways.items():
             if name in wanted and name not in self._subscriptions:
                 subscription = node.create_subscription(kind, self._topic, receive, NEWEST)

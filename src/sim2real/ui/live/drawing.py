@@ -9,7 +9,7 @@ import viser
 
 from sim2real.core.signals import Array
 from sim2real.deploy.ros.urdf import FIRST_HIDDEN_GROUP
-from sim2real.ui.live.posing import Posing
+from sim2real.ui.live.poses import PoseTracker
 
 Geom = mujoco.mjtGeom
 FLOOR_SIZE = 100  # times the model's extent
@@ -19,9 +19,9 @@ PLAIN = (0.5, 0.5, 0.5, 1.0)  # a geom's colour if it states none, so that its m
 class Drawing:
     """The floor slides under a rig that travels, so the camera is left to the user."""
 
-    def __init__(self, server: viser.ViserServer, posing: Posing) -> None:
-        self._server, self._posing = server, posing
-        scene, model = server.scene, posing.scene.model
+    def __init__(self, server: viser.ViserServer, poses: PoseTracker) -> None:
+        self._server, self._poses = server, poses
+        scene, model = server.scene, poses.scene.model
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         # Shadows and reflections would need a graphics card.
         scene.configure_default_lights(cast_shadow=False)
@@ -29,7 +29,7 @@ class Drawing:
         scene.add_light_hemisphere("/sky", ground_color=(150, 140, 125), intensity=2.0)
         self._world = scene.add_frame("/world", show_axes=False)
         self._bodies = {}
-        for body in posing.bodies:
+        for body in poses.bodies:
             name = f"/world/{body}"
             if meshes := meshes_of(model, body):
                 self._bodies[body] = scene.add_frame(name, show_axes=False)
@@ -42,16 +42,16 @@ class Drawing:
                     opacity=alpha if alpha < 1 else None,
                     flat_shading=True,
                 )
-        self._add_floor(model, posing.scene.data)
-        self._aim(posing.scene.camera)
+        self._add_floor(model, poses.scene.data)
+        self._aim(poses.scene.camera)
         self.update()
 
     def update(self) -> None:
-        positions, quaternions = self._posing.poses()
+        positions, quaternions = self._poses.poses()
         with self._server.atomic():
             for body, frame in self._bodies.items():
                 frame.position, frame.wxyz = positions[body], quaternions[body]
-            if (traveller := self._posing.traveller) is not None:
+            if (traveller := self._poses.traveller) is not None:
                 self._world.position = positions[traveller] * [-1, -1, 0]
 
     def _add_floor(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
@@ -75,10 +75,10 @@ class Drawing:
         azimuth, elevation = np.radians([camera.azimuth, camera.elevation])
         level = np.cos(elevation)
         forward = np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
-        target = camera.lookat * (1 if self._posing.traveller is None else np.array([0, 0, 1]))
+        target = camera.lookat * (1 if self._poses.traveller is None else np.array([0, 0, 1]))
         start = self._server.initial_camera
         start.look_at, start.position = target, target - camera.distance * forward
-        start.fov = np.radians(self._posing.scene.model.vis.global_.fovy)
+        start.fov = np.radians(self._poses.scene.model.vis.global_.fovy)
 
 
 def meshes_of(model: mujoco.MjModel, body: int) -> dict[tuple[float, ...], trimesh.Trimesh]:

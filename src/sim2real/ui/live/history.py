@@ -19,10 +19,10 @@ KEPT = 14.0  # s; more, since a prediction needs the commands before it
 
 
 class History:
-    """Any thread may use it.
+    """A thread-safe buffer of samples.
 
     Args:
-        played: In a replay, the bag. Its readings came of its own commands, not of the graph's.
+        played: In a replay, the bag. Its readings followed its own commands, not the graph's.
     """
 
     def __init__(self, rig: Rig, params: Params, played: Recording | None = None) -> None:
@@ -45,7 +45,7 @@ class History:
         """Since the first reading."""
         return (np.asarray(stamps) - (self.first or 0)) / NANOSECONDS
 
-    def heard(self, topic: Topic, after: int = -1) -> Series | None:
+    def published(self, topic: Topic, after: int = -1) -> Series | None:
         """What the graph has published since a stamp; None if nothing."""
         with self._lock:
             later = takewhile(lambda each: each[0] > after, reversed(self._samples[topic.name]))
@@ -55,10 +55,10 @@ class History:
         stamps, samples = zip(*found, strict=True)
         return Series(np.array(stamps), gather(samples))
 
-    def happened(self, topic: Topic, after: int = -1) -> Series | None:
-        """As `heard`, but in a replay it is the bag's own, as far as that has been played."""
+    def actual(self, topic: Topic, after: int = -1) -> Series | None:
+        """As `published`, but in a replay it is the bag's own, as far as that has been played."""
         if not self.played:
-            return self.heard(topic, after)
+            return self.published(topic, after)
         if topic not in self.played:
             return None
         whole, after = self.played[topic], max(after, self.newest - int(KEPT * NANOSECONDS))
@@ -69,8 +69,8 @@ class History:
     def recording(self, after: int, until: float = math.inf) -> Recording:
         """What a bag would hold of the time between two stamps."""
         topics = self.rig.topics
-        found = {each.name: self.happened(each, after) for each in (topics.raw, topics.command)}
-        found[topics.truth.name] = self.happened(topics.truth, after)
+        found = {each.name: self.actual(each, after) for each in (topics.raw, topics.command)}
+        found[topics.truth.name] = self.actual(topics.truth, after)
         series = {
             name: Series(each.stamps[rows], select(each.signals, rows))
             for name, each in found.items()

@@ -1,4 +1,4 @@
-"""What the simulator makes of the last few seconds' commands, as `compare` would work it out."""
+"""The simulator's prediction from the last few seconds' commands, as `compare` computes it."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -12,8 +12,8 @@ from sim2real.rig.topics import ARMED, NANOSECONDS
 from sim2real.ui.live.history import History
 
 PERIOD = 0.5  # s between predictions, at the least
-REST = 6  # times the work that one took, so that they have at most a seventh of a core
-SHORTEST = 2.2  # s of armed running that a spell needs while it goes on
+REST = 6  # times the CPU time of the last one, so that they have at most a seventh of a core
+SHORTEST = 2.2  # s of armed running before the first prediction
 STRIDE = 2 * NANOSECONDS  # the start moves on by this, so that the windows keep their places
 WAITING = "Waiting for the rig to be armed and moving for a few seconds."
 WORKING = "Working out the first prediction…"
@@ -32,7 +32,7 @@ class Predictor:
         self.newest = Prediction(note=WAITING)
         self._predicted_to = -1  # ns
 
-    def keep_predicting(self) -> NoReturn:
+    def predict_loop(self) -> NoReturn:
         while True:
             began = time.thread_time()
             self.update()
@@ -40,12 +40,12 @@ class Predictor:
 
     def update(self) -> None:
         """While the rig is disarmed, the last prediction stands."""
-        history, spell = self._history, self._newest_spell()
-        if spell is None or spell[1] == self._predicted_to:
+        history, period = self._history, self._newest_armed_period()
+        if period is None or period[1] == self._predicted_to:
             return
         if self._predicted_to < 0:
             self.newest = Prediction(note=WORKING)
-        first, self._predicted_to = spell
+        first, self._predicted_to = period
         recording = history.recording(first - 1, self._predicted_to)
         try:
             channels = fitting_of(history.rig).channels(recording, history.params)
@@ -62,9 +62,9 @@ class Predictor:
         until = float(history.seconds(self._predicted_to))
         self.newest = Prediction(timed, until=until) if timed else Prediction(note=WAITING)
 
-    def _newest_spell(self) -> tuple[int, int] | None:
-        """The first and last stamps of the newest armed spell that is long enough, or over."""
-        if not (raw := self._history.heard(self._history.rig.topics.raw)):
+    def _newest_armed_period(self) -> tuple[int, int] | None:
+        """The first and last stamps of the newest armed period that is long enough, or over."""
+        if not (raw := self._history.published(self._history.rig.topics.raw)):
             return None
         for start, end in reversed(spells_of(raw[ARMED] == 1)):
             first, last = int(raw.stamps[start]), int(raw.stamps[end - 1])

@@ -21,13 +21,13 @@ from sim2real.deploy.graph.summary import STALE_AFTER, Summary
 from sim2real.rig.scenario import Scenario
 from sim2real.ui.live.drawing import Drawing
 from sim2real.ui.live.history import History
-from sim2real.ui.live.posing import Posing
+from sim2real.ui.live.poses import PoseTracker
 from sim2real.ui.live.prediction import Predictor
 from sim2real.ui.live.server import Frames, Server
 from sim2real.ui.live.traces import Json, Traces
 from sim2real.ui.live.viewfinder import Viewfinder
 
-FAREWELL = 0.4  # s for the last frame to leave
+EXIT_DELAY = 0.4  # s for the last frame to leave
 BEHIND = 0.5  # s of backlog at which the 3D view is left until it has been worked off
 SOURCES = {
     "mujoco_sim": "in simulation",
@@ -53,10 +53,10 @@ class Page:
         played = read_recording(bag, rig) if bag else None
         self._history = History(rig.under(setup.settings), setup.params, played)
         self._predictor = Predictor(self._history)
-        posing = Posing(self._history, setup.settings, _simulated(setup, played))
+        poses = PoseTracker(self._history, setup.settings, _simulated(setup, played))
         self._about = {
             "title": f"{rig.name} {SOURCES[setup.graph.source]} {setup.namespace}".strip(),
-            "basis": posing.basis,
+            "basis": poses.basis,
             "stale_after": max(STALE_AFTER, 3 / setup.settings.rate),
         }
         starting = _status(Summary(why="the run is starting"))
@@ -67,8 +67,8 @@ class Page:
             else None
         )
         self.server = Server(self._new_frames, ask)
-        self._drawing = Drawing(self.server.viser, posing)
-        threading.Thread(target=self._predictor.keep_predicting, daemon=True).start()
+        self._drawing = Drawing(self.server.viser, poses)
+        threading.Thread(target=self._predictor.predict_loop, daemon=True).start()
 
     def take(self, batch: Json) -> None:
         for sample in batch["samples"]:
@@ -92,7 +92,7 @@ class Page:
                 "status": status,
                 "status_age": age,
                 "reading_age": None if reading_age is None else age + reading_age,
-                "traces": traces.news(),
+                "traces": traces.update(),
                 "camera": self._viewfinder and self._viewfinder.shown(),
             }
 
@@ -146,7 +146,7 @@ def _figure(value: float | None, factor: float, form: str) -> str:
 
 
 def main() -> None:
-    name, settled, *words = sys.argv[1:]
+    name, settings_json, *words = sys.argv[1:]
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to every process
     warnings.simplefilter("ignore", Notice)  # the graph has given them
     to_step = os.fdopen(os.dup(sys.stdout.fileno()), "w")
@@ -156,7 +156,7 @@ def main() -> None:
         print(json.dumps(message), file=to_step, flush=True)
 
     try:
-        setup = Setup(Graph(name, split_words(words)), settled)
+        setup = Setup(Graph(name, split_words(words)), settings_json)
         page = Page(setup, lambda word, as_of: tell(word=word, as_of=as_of))
     except (UserError, OSError) as error:
         tell(error=str(error))
@@ -166,7 +166,7 @@ def main() -> None:
         if line.endswith("\n"):  # the step may have been killed in mid-line
             page.take(json.loads(line))
     page.server.send_last_frame()
-    time.sleep(FAREWELL)
+    time.sleep(EXIT_DELAY)
     os._exit(0)  # viser's own way out waits for each browser
 
 

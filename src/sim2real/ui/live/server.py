@@ -19,7 +19,7 @@ from sim2real.core.errors import UserError
 from sim2real.ui.live.guard import LOOPBACK, confinement, refusal
 
 FIRST_PORT = 8080  # viser takes the first free one from here on
-LONGEST_MESSAGE = 65536  # bytes
+MAX_MESSAGE = 65536  # bytes
 FILES = {
     "/": ("page.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
@@ -88,7 +88,7 @@ class Server:
             await (scene_socket if is_scene else self._talk)(connection)
 
         self._is_guarded = True
-        options |= {"process_request": self._answer, "max_size": LONGEST_MESSAGE}
+        options |= {"process_request": self._answer, "max_size": MAX_MESSAGE}
         return serve(converse, host, port, **options)
 
     def _answer(self, connection: ServerConnection, request: Request) -> Response | None:

@@ -1,4 +1,4 @@
-"""What one browser has yet to draw, as JSON."""
+"""The chart points that one browser has not yet received, as JSON."""
 
 import math
 from collections import defaultdict
@@ -25,11 +25,11 @@ class Traces:
         positions = [name for name in history.rig.sensors if name.endswith(".position")]
         self._joints = [name.removesuffix(".position") for name in positions]
 
-    def news(self) -> Json:
+    def update(self) -> Json:
         """Each chart's new points. A prediction comes whole, and replaces the last."""
         history, rig, sent_to = self._history, self._history.rig, self._sent_to
         readings: Json = {}
-        if raw := history.heard(rig.topics.raw, sent_to["measured"]):
+        if raw := history.published(rig.topics.raw, sent_to["measured"]):
             calibrated = rig.readings(raw.signals, history.params)
             clock = calibrated.pop("time")
             # No line joins two episodes, as the jump between them is no motion.
@@ -44,10 +44,9 @@ class Traces:
         commands: Json = {}
         units = {name: command.unit for name, command in rig.commands.items()}
         found = {
-            "sent": history.heard(rig.topics.command, sent_to["sent"]),
-            "asked": history.heard(rig.topics.requested, sent_to["asked"]),
-            "recorded": history.played
-            and history.happened(rig.topics.command, sent_to["recorded"]),
+            "sent": history.published(rig.topics.command, sent_to["sent"]),
+            "asked": history.published(rig.topics.requested, sent_to["asked"]),
+            "recorded": history.played and history.actual(rig.topics.command, sent_to["recorded"]),
         }
         for line, series in found.items():
             if series:
@@ -55,8 +54,8 @@ class Traces:
 
         now = float(history.seconds(max(history.newest, 0)))
         joints = {joint: _joint_chart(joint, readings, commands) for joint in self._joints}
-        news = {"now": now, "span": SHOWN, "readings": readings, "commands": commands}
-        news["joints"] = {joint: chart for joint, chart in joints.items() if chart["lines"]}
+        update = {"now": now, "span": SHOWN, "readings": readings, "commands": commands}
+        update["joints"] = {joint: chart for joint, chart in joints.items() if chart["lines"]}
         if (prediction := self._predictor.newest) is not self._prediction:
             self._prediction = prediction
             charts = {name: _compared(each) for name, each in prediction.channels.items()}
@@ -66,8 +65,8 @@ class Traces:
                 if (name := f"{joint}.position") in charts
             }
             about = {"note": prediction.note, "until": prediction.until}
-            news["prediction"] = about | {"charts": charts, "joints": of_joints}
-        return news
+            update["prediction"] = about | {"charts": charts, "joints": of_joints}
+        return update
 
     def _add(
         self, charts: Json, line: str, series: Series, signals: Signals, units: dict[str, str]

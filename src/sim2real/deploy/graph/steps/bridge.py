@@ -21,7 +21,7 @@ from sim2real.deploy.drivers.driver import LinkError, RigStopped
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.driver_source import DriverSource
-from sim2real.deploy.graph.steps.step import SUSPENDED, Setting
+from sim2real.deploy.graph.steps.step import SUSPENDED, NodeParameter
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.topics import ARMED
 
@@ -120,11 +120,11 @@ class Bridge(DriverSource):
         )
         return {"rate": rate, **self._driver.health()}
 
-    def settings(self) -> dict[str, Setting]:
+    def parameters(self) -> dict[str, NodeParameter]:
         connection = self.setup.connection
-        return super().settings() | {
-            "port": Setting(connection.port, "Where the rig is"),
-            "wiring": Setting(",".join(connection.wiring), "Corrections that doctor named"),
+        return super().parameters() | {
+            "port": NodeParameter(connection.port, "Where the rig is"),
+            "wiring": NodeParameter(",".join(connection.wiring), "Corrections that doctor named"),
         }
 
     def _watch(self) -> None:

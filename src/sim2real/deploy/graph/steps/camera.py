@@ -11,7 +11,7 @@ from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import mjpeg
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.step import Setting, Step
+from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.rig.camera import SIMULATED
 
 RATE_TIME = 2.0  # s over which frames are counted
@@ -32,9 +32,9 @@ class CameraNode(Step):
         self._publish = bus.publisher(self._camera.topic)
         self._newest: deque[tuple[int, bytes]] = deque(maxlen=1)
         self._arrivals: deque[float] = deque(maxlen=200)  # s, on the monotonic clock
-        self._has_come, self._ending = threading.Event(), threading.Event()
+        self._frame_arrived, self._ending = threading.Event(), threading.Event()
         self._problem, self._torn, self._source_stamp = "", 0, 0
-        self._reader = threading.Thread(target=self._keep_reading, daemon=True)
+        self._reader = threading.Thread(target=self._read_loop, daemon=True)
         if self._url == SIMULATED:
             bus.subscribe(self.topics.pictures, lambda at, sample: self._read(at, sample["jpeg"]))  # type: ignore[arg-type]
         else:
@@ -50,7 +50,7 @@ class CameraNode(Step):
 
     def close(self) -> None:
         self._ending.set()
-        self._has_come.set()
+        self._frame_arrived.set()
         if self._reader.is_alive():
             self._reader.join()
 
@@ -58,8 +58,10 @@ class CameraNode(Step):
         recent = sum(time.perf_counter() - each < RATE_TIME for each in list(self._arrivals))
         return self._problem, {"rate": recent / RATE_TIME, "torn": self._torn}
 
-    def settings(self) -> dict[str, Setting]:
-        return super().settings() | {"camera": Setting(self._url, "Where the pictures come from")}
+    def parameters(self) -> dict[str, NodeParameter]:
+        return super().parameters() | {
+            "camera": NodeParameter(self._url, "Where the pictures come from")
+        }
 
     def _keep_time(self, stamp: int, _: Sample) -> None:
         self._source_stamp = stamp
@@ -71,16 +73,16 @@ class CameraNode(Step):
             self.bus.log("info", "the camera is back")
         if stamp:
             self._newest.append((stamp, jpeg))
-            self._has_come.set()
+            self._frame_arrived.set()
 
     def _fail(self, why: str) -> None:
         if not self._problem and not self._ending.is_set():
             self.bus.log("warning", f"no pictures from {self._url}: {why}. Trying again")
         self._problem = f"no pictures: {why}"
 
-    def _keep_reading(self) -> None:
-        while self._has_come.wait() and not self._ending.is_set():
-            self._has_come.clear()
+    def _read_loop(self) -> None:
+        while self._frame_arrived.wait() and not self._ending.is_set():
+            self._frame_arrived.clear()
             if self._newest and self._read(*(frame := self._newest.pop())):
                 self._publish_picture(frame[0], {"jpeg": frame[1]})  # type: ignore[dict-item]
 

@@ -5,7 +5,7 @@ import math
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.step import Setting, Step
+from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.topics import NANOSECONDS
 
@@ -13,7 +13,7 @@ TIME_OUT = 0.5  # s without a message
 
 
 class VelocityFollower(Step):
-    """After the time-out it asks for rest once and falls silent, so that nothing is disarmed."""
+    """After the time-out it sends the safe command once, so the rig stops but stays armed."""
 
     def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
         super().__init__(setup, role, bus)
@@ -27,9 +27,11 @@ class VelocityFollower(Step):
         bus.subscribe(self.topics.cmd_vel, self._on_motion)
         bus.subscribe(self.topics.raw, self._answer)
 
-    def settings(self) -> dict[str, Setting]:
-        time_out = Setting(TIME_OUT, "Seconds without a velocity command after which the rig stops")
-        return super().settings() | {"time_out": time_out}
+    def parameters(self) -> dict[str, NodeParameter]:
+        time_out = NodeParameter(
+            TIME_OUT, "Seconds without a velocity command after which the rig stops"
+        )
+        return super().parameters() | {"time_out": time_out}
 
     def _on_motion(self, _: int, motion: Sample) -> None:
         self._motion, self._asked_at = motion, self._stamp

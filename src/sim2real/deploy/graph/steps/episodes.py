@@ -10,17 +10,17 @@ from sim2real.core.signals import Sample, batch_of_one
 from sim2real.deploy.graph.setup import Setup
 from sim2real.sim.plant import DURATION, Plant
 
-MOST_FIGURES = 3  # scores in the line that tells how an episode went
+MAX_SCORES = 3  # scores in the line that tells how an episode went
 
 
 def repeats_episodes(setup: Setup) -> bool:
     """Whether someone watches a policy in simulation, so that each episode is followed by another.
 
-    A recorded rehearsal of the real rig is one run, since its bag is judged as the real one's is.
+    A recorded `port:=sim` run has only one, since its bag is scored like a real rig's.
     """
-    is_rehearsal = setup.graph.kind == "real" and setup.arguments.record is not None
+    is_recorded_real_run = setup.graph.kind == "real" and setup.arguments.record is not None
     is_watched = bool(setup.arguments.viewer) and setup.graph.source == "mujoco_sim"
-    return is_watched and setup.on_task and not is_rehearsal
+    return is_watched and setup.on_task and not is_recorded_real_run
 
 
 class Episodes:
@@ -34,7 +34,7 @@ class Episodes:
         self._outside = 0.0  # s of earlier episodes, and of waiting
         self._has_drifted = False  # from the episode's start, before it began
         self.next()
-        # A rehearsal. A rig's parts may compile at their first tick, which would pass for a hang.
+        # A warm-up. A rig's parts may compile at their first tick, which would look like a hang.
         self.plant.wait(self.world.command)
         self._restart()
 
@@ -85,12 +85,12 @@ class Episodes:
             if np.isfinite(value)
             and name != outcome
             and (value is not False or name == rig.main_score)
-        ][:MOST_FIGURES]
+        ][:MAX_SCORES]
         ending = "ran its full time" if outcome == DURATION else outcome
         return f"{ending} ({', '.join(figures)})" if figures else ending
 
     def _restart(self) -> None:
-        """With the same draws as when this episode was first set up."""
+        """With the same random numbers as when this episode was first set up."""
         self.world.rng.bit_generator.state = self._random_state
         self.plant.reset()
         self._has_drifted = False

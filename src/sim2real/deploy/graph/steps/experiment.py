@@ -1,4 +1,4 @@
-"""Runs an experiment's script in the policy runner's place."""
+"""Runs an experiment's script in place of the policy."""
 
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event

@@ -9,8 +9,8 @@ from sim2real.control.controller import Controller
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.step import Reading, Setting, Step
-from sim2real.deploy.graph.summary import WOULD_ASK
+from sim2real.deploy.graph.steps.step import NodeParameter, Reading, Step
+from sim2real.deploy.graph.summary import PREVIEW_PREFIX
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.topics import NANOSECONDS
 
@@ -45,12 +45,12 @@ class PolicyRunner(Step):
     def health(self) -> tuple[str, dict[str, Any]]:
         if self.setup.real and self._shown and not self._is_armed:
             shown = ", ".join(f"{name} {value:g}" for name, value in self._shown.items())
-            self.bus.log("info", f"{WOULD_ASK} {shown}")
+            self.bus.log("info", f"{PREVIEW_PREFIX} {shown}")
         return "", self._shown
 
-    def settings(self) -> dict[str, Setting]:
-        policy = Setting(self.setup.arguments.policy or "shipped", "The policy or controller")
-        return super().settings() | {"policy": policy} | self.rig_settings()
+    def parameters(self) -> dict[str, NodeParameter]:
+        policy = NodeParameter(self.setup.arguments.policy or "shipped", "The policy or controller")
+        return super().parameters() | {"policy": policy} | self.policy_parameters()
 
     def _answer(self, reading: Reading) -> None:
         was_armed, self._is_armed = self._is_armed, reading.is_armed

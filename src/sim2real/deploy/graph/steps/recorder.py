@@ -62,7 +62,7 @@ class Recorder(Step):
         self._waiting.append(lambda bag, stamp: bag.write_health(stamp, health))
 
     def _on_sample(self, topic: Topic, stamp: int, sample: Sample) -> None:
-        if topic is self.topics.requested and self.setup.graph.is_open:
+        if topic is self.topics.requested and self.setup.graph.has_external_policy:
             if self._stamp is None:
                 return
             stamp = self._stamp  # the user's node need not stamp its requests

@@ -14,10 +14,10 @@ from sim2real.deploy.graph.controls import Controls, Handler
 from sim2real.deploy.graph.remote import DISCONNECTED, Request
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.episodes import repeats_episodes
-from sim2real.deploy.graph.steps.hand import Hand
-from sim2real.deploy.graph.steps.standing_request import StandingRequest
-from sim2real.deploy.graph.steps.step import SUSPENDED, WATCH_PERIOD, Reading, Setting, Step
+from sim2real.deploy.graph.steps.latched_command import LatchedCommand
+from sim2real.deploy.graph.steps.step import SUSPENDED, WATCH_PERIOD, NodeParameter, Reading, Step
 from sim2real.deploy.graph.steps.stop_tally import NOT_ARMED, NOT_READY, StopTally
+from sim2real.deploy.graph.steps.teleop import Teleop
 from sim2real.rig.topics import NANOSECONDS
 
 SERVICE = Reason("stopped", "the stop service was called")
@@ -30,22 +30,24 @@ class SafetyStop(Step):
         super().__init__(setup, role, bus)
         rig = self.rig
         self._rule = rule = Safety(rig, setup.params, setup.settings, on_task=setup.on_task)
-        rehearsal = batch_of_one(self.blank_reading().calibrated)
-        rule.filter(rehearsal, rig.safe_command(rehearsal))
+        warm_up = batch_of_one(self.blank_reading().calibrated)
+        rule.filter(warm_up, rig.safe_command(warm_up))
         timeouts = Timeouts(rig.stale_after, rig.disarm_after) if setup.real else SIMULATED
         self._arming = Arming(rig, timeouts, rule, self._on_change)
         self._tally = StopTally(asked_for=(SERVICE, LET_GO, SUSPENDED))
-        self._standing = StandingRequest(rig) if setup.graph.is_open else None
-        self._hand = Hand(setup)
+        self._latched = LatchedCommand(rig) if setup.graph.has_external_policy else None
+        self._teleop = Teleop(setup)
         self._arms_for_next_episode = False
         self._newest: Reading | None = None
-        self._early: tuple[int, Sample] | None = None  # a request that overtook its reading
+        self._early_request: tuple[int, Sample] | None = (
+            None  # a request that arrived before its reading
+        )
 
         self._publish = bus.publisher(self.topics.command)
         handlers: dict[str, Handler] = {
             "arm": lambda _: self._arm(),
             "stop": lambda _: self._stop(),
-            "axes": lambda _: {"axes": self._hand.axes, "is_mobile": self._hand.is_mobile},
+            "axes": lambda _: {"axes": self._teleop.axes, "is_mobile": self._teleop.is_mobile},
             "steer": self._steer,
             DISCONNECTED: self._on_disconnect,
         }
@@ -82,17 +84,17 @@ class SafetyStop(Step):
         reason = self._arming.reason
         return reason.why if reason else "", {"armed": self._arming.state is not State.DISARMED}
 
-    def settings(self) -> dict[str, Setting]:
+    def parameters(self) -> dict[str, NodeParameter]:
         silence = "Seconds without a reading or a command before the rig is"
         limits = {
-            "stale_after": Setting(self.rig.stale_after, f"{silence} stopped"),
-            "disarm_after": Setting(self.rig.disarm_after, f"{silence} disarmed"),
+            "stale_after": NodeParameter(self.rig.stale_after, f"{silence} stopped"),
+            "disarm_after": NodeParameter(self.rig.disarm_after, f"{silence} disarmed"),
         }
-        return super().settings() | limits | self.rig_settings()
+        return super().parameters() | limits | self.policy_parameters()
 
     def _watch(self) -> None:
         self._arming.watch(time.perf_counter())
-        if self._hand.has_gone(time.perf_counter()):
+        if self._teleop.has_gone(time.perf_counter()):
             self._hand_back()
 
     def _on_reading(self, reading: Reading) -> None:
@@ -100,36 +102,38 @@ class SafetyStop(Step):
         was_armed, self._newest = self._newest and self._newest.is_armed, reading
         now = time.perf_counter()
         if self.setup.graph.kind == "replay" and reading.is_armed and not was_armed:
-            self._arm()  # where the recorded run was
+            self._arm()  # the recorded run was armed here
         was_running = self._arming.state is State.ARMED
         if reading.is_armed:
             self._arming.ready(now)
         else:
             self._arming.unready()
         self._arming.hear(reading.stamp, reading.calibrated, now)
-        if self._standing:
+        if self._latched:
             if not was_running:
-                self._standing.rest_at(self._arming.halt)
-            self._answer(reading.stamp, self._standing.command, self._standing.lapse(reading.stamp))
-        elif self._early and self._early[0] == reading.stamp:
-            early, self._early = self._early, None
+                self._latched.rest_at(self._arming.halt)
+            self._answer(
+                reading.stamp, self._latched.command, self._latched.stale_reason(reading.stamp)
+            )
+        elif self._early_request and self._early_request[0] == reading.stamp:
+            early, self._early_request = self._early_request, None
             self._answer(*early)
 
     def _on_request(self, stamp: int, requested: Sample) -> None:
         newest = self._newest.stamp if self._newest else -1
-        if self._standing:
-            self._standing.take(requested, newest)
+        if self._latched:
+            self._latched.take(requested, newest)
         elif stamp > newest:
-            self._early = stamp, requested
+            self._early_request = stamp, requested
         else:
             self._answer(stamp, requested)
 
     def _answer(self, stamp: int, requested: Sample, veto: Reason | None = None) -> None:
-        if self._hand.holder and self._newest:
+        if self._teleop.client and self._newest:
             if self._arming.state is not State.ARMED or self._arming.reason:
-                self._hand.rest()
+                self._teleop.rest()
             readings, safe = self._newest.calibrated, self._arming.halt
-            requested, veto = self._hand.command(readings, safe, time.perf_counter()), None
+            requested, veto = self._teleop.command(readings, safe, time.perf_counter()), None
         allowed = self._arming.answer(stamp, requested, time.perf_counter(), veto)
         self._publish(stamp, allowed or self._arming.halt)
 
@@ -144,8 +148,8 @@ class SafetyStop(Step):
         by_rule = reason.disarms and reason in self._rule.reasons
         halt = self._arming.halt
         self.announce(word, reason=reason.word, why=reason.why, by_rule=by_rule, command=halt)
-        # A policy that gives no number would only fail again.
-        is_task_failure = by_rule and reason != INVALID and not self._hand.holder
+        # After NaN from the policy, arming again would only fail again.
+        is_task_failure = by_rule and reason != INVALID and not self._teleop.client
         self._arms_for_next_episode = is_task_failure and repeats_episodes(self.setup)
         if self._arms_for_next_episode:
             return
@@ -166,34 +170,34 @@ class SafetyStop(Step):
             self._publish(self._newest.stamp, self._arming.halt)
 
     def _on_disconnect(self, request: Request) -> None:
-        if request.caller is self._hand.holder:
+        if request.caller is self._teleop.client:
             self._hand_back()
 
     def _steer(self, request: Request) -> None:
         if self.setup.graph.kind == "replay" or self.setup.arguments.experiment:
             raise UserError("a replay or an experiment is running, which keys cannot steer")
-        if not self._hand.axes:
+        if not self._teleop.axes:
             raise UserError(f"the {self.rig.name} needs a `Steering`, or limits on its commands")
-        if self._hand.holder not in (None, request.caller):
+        if self._teleop.client not in (None, request.caller):
             raise UserError(f"another `sim2real drive` is steering the {self.rig.name}")
-        if not self._hand.holder:
+        if not self._teleop.client:
             self._rule.on_task = False
             self.announce("taken_over")
             self.bus.log("info", "`sim2real drive` has taken over")
-        self._hand.take(request.caller, request.pushes, request.sent_at)
+        self._teleop.take(request.caller, request.axis_values, request.sent_at)
 
     def _hand_back(self) -> None:
         """Disarmed, as nobody expects the policy to carry on from wherever the rig now is."""
         self._arming.stop(LET_GO)
-        self._hand.holder, self._rule.on_task = None, self.setup.on_task
+        self._teleop.client, self._rule.on_task = None, self.setup.on_task
         self.announce("handed_back")
 
     def _arm(self) -> str:
         self._arms_for_next_episode = False
         held = self._arming.reason if self._arming.state is State.ARMED else None
         if self._arming.arm():
-            if self._standing:
-                self._standing.rest_at(self._arming.halt)
+            if self._latched:
+                self._latched.rest_at(self._arming.halt)
             self.announce("armed")
         return f"armed, and the {held.word} stop is released" if held else "armed"
 

@@ -14,7 +14,7 @@ from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.controls import send_request
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.episodes import Episodes, repeats_episodes
-from sim2real.deploy.graph.steps.filming import Filming
+from sim2real.deploy.graph.steps.simulated_camera import SimulatedCamera
 from sim2real.deploy.graph.steps.source import SteppedSource
 from sim2real.rig.camera import SIMULATED
 from sim2real.rig.topics import ARMED, NANOSECONDS
@@ -36,11 +36,11 @@ class Simulator(SteppedSource):
         self._last_scores: dict[str, Any] = {}
         self._was_armed = self._is_by_hand = False
         self._stopped_by_rule = ""  # the word of a stop that has ended the episode
-        self._window = self._filming = None
+        self._window = self._camera = None
         if setup.arguments.viewer is True:
             self._window = Window(self.rig, self._world, lambda: send_request(self, "stop"))
         if setup.camera_url == SIMULATED:
-            self._filming = Filming(setup, bus, self._world)
+            self._camera = SimulatedCamera(setup, bus, self._world)
 
     def start(self, interrupted: Callable[[], bool]) -> None:
         course = {self.rig.courses.word: self.setup.scenario.course}
@@ -79,13 +79,13 @@ class Simulator(SteppedSource):
         self._offer_reading()
 
     def is_awaiting_camera(self) -> bool:
-        seen_to = self._sighted[0] if self._sighted else 0
-        return self._filming is not None and seen_to < self._filming.published_to
+        seen_to = self._camera_sample[0] if self._camera_sample else 0
+        return self._camera is not None and seen_to < self._camera.published_to
 
     def show(self, stamp: int) -> None:
         self._publish_truth(stamp, sample_at(self._episodes.plant.truth()))
-        if self._filming:
-            self._filming.update(stamp, self._episodes.elapsed)
+        if self._camera:
+            self._camera.update(stamp, self._episodes.elapsed)
         if self._window and not self._window.show():
             self.finish("interrupted")
 
@@ -96,8 +96,8 @@ class Simulator(SteppedSource):
             self.report["scores"] = scores
         if self._window:
             self._window.close()
-        if self._filming:
-            self._filming.close()
+        if self._camera:
+            self._camera.close()
 
     def health(self) -> tuple[str, dict[str, Any]]:
         timing = self._episodes.plant.rig.timing
@@ -112,8 +112,8 @@ class Simulator(SteppedSource):
         self.bus.log("info", text)
         self._episodes.next()
         self._arming.unready()
-        if self._filming:
-            self._filming.follow_reset()
+        if self._camera:
+            self._camera.follow_reset()
 
     def _offer_reading(self) -> None:
         self._was_armed = self._arming.state is State.ARMED

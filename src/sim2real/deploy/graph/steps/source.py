@@ -1,4 +1,4 @@
-"""What the simulator, the bag player and the bridge share."""
+"""Base classes of the steps that produce readings: the simulator, the player and the drivers."""
 
 import math
 import time
@@ -9,7 +9,7 @@ from sim2real.core.events import Event
 from sim2real.core.signals import Sample
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.step import Setting, Step
+from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.rig.topics import NANOSECONDS
 
 CAMERA_POLL = 0.001  # s
@@ -22,11 +22,13 @@ class Source(Step, ABC):
         self._raw_publishers = [bus.publisher(topic) for topic in raw_topics]
         bus.subscribe(self.topics.command, self.on_command)
         self._stopped_by: str | None = None
-        self._sighted: tuple[int, Sample] | None = None  # the camera node's newest, with its stamp
+        self._camera_sample: tuple[int, Sample] | None = (
+            None  # the camera node's newest, with its stamp
+        )
         if setup.camera and setup.camera_url:
-            bus.subscribe(setup.camera.topic, self._on_sighting)
+            bus.subscribe(setup.camera.topic, self._on_camera_sample)
         elif setup.camera:
-            self._publish_sighting = bus.publisher(setup.camera.topic)
+            self._publish_camera_sample = bus.publisher(setup.camera.topic)
 
     @abstractmethod
     def on_command(self, stamp: int, command: Sample) -> None: ...
@@ -36,20 +38,20 @@ class Source(Step, ABC):
             publish(stamp, raw)
         # A simulator's model of the camera, or a bag, stands in for the node.
         if (camera := self.setup.camera) and not self.setup.camera_url and raw[camera.age] >= 0:
-            self._publish_sighting(stamp, raw)
+            self._publish_camera_sample(stamp, raw)
 
     def with_camera(self, stamp: int, raw: Sample) -> Sample:
-        """A reading never waits for a picture. It takes the newest, and says how old that is."""
+        """A reading never waits for a picture. It gets the newest, with its age."""
         if not (camera := self.setup.camera):
             return raw
         nothing = dict.fromkeys(camera.topic.signals, math.nan)
-        if not (sighted := self._sighted):
+        if not (newest := self._camera_sample):
             return raw | nothing if self.setup.camera_url else nothing | raw
-        waited = max(stamp - sighted[0], 0) / NANOSECONDS
-        return raw | sighted[1] | {camera.age: sighted[1][camera.age] + waited}
+        waited = max(stamp - newest[0], 0) / NANOSECONDS
+        return raw | newest[1] | {camera.age: newest[1][camera.age] + waited}
 
-    def _on_sighting(self, stamp: int, sample: Sample) -> None:
-        self._sighted = stamp, sample
+    def _on_camera_sample(self, stamp: int, sample: Sample) -> None:
+        self._camera_sample = stamp, sample
 
     def on_event(self, event: Event) -> None:
         if event.word in ("armed", "resumed", "stopped", "disarmed"):
@@ -86,7 +88,7 @@ class SteppedSource(Source):
         """A reading has just been published."""
 
     def offer(self, stamp: int, raw: Sample) -> None:
-        """Publish a reading when its time comes."""
+        """Schedule a reading to be published, at the pace of the run."""
         self._first = stamp if self._first is None else self._first
         if self.out_of_time((stamp - self._first) / NANOSECONDS):
             return
@@ -102,9 +104,9 @@ class SteppedSource(Source):
             self._awaited = None
             self.advance(stamp, command)
 
-    def settings(self) -> dict[str, Setting]:
-        pace = Setting(self._pace, self.setup.graph.meanings["pace"], self._change_pace)
-        return super().settings() | {"pace": pace}
+    def parameters(self) -> dict[str, NodeParameter]:
+        pace = NodeParameter(self._pace, self.setup.graph.argument_help["pace"], self._change_pace)
+        return super().parameters() | {"pace": pace}
 
     def _change_pace(self, pace: float) -> None:
         if not 0 <= pace < math.inf:

@@ -1,4 +1,4 @@
-"""What every step shares."""
+"""The base class of a graph's steps."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from sim2real.deploy.graph.setup import Setup
 from sim2real.rig.topics import ARMED
 
 HEALTH_PERIOD = 1.0  # s
-WATCH_PERIOD = 0.02  # s between looks at whether something has gone quiet
-LAST_TO_LISTEN = ("recorder", "web")  # roles that must hear how the run ended
+WATCH_PERIOD = 0.02  # s between checks of the watchdogs
+CLOSED_LAST = ("recorder", "web")  # roles that must receive the events that end the run
 SUSPENDED = Reason("suspended", "the run was suspended, as by Ctrl-Z")
 
 
@@ -30,8 +30,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Setting:
-    """Something that a step goes by, which ROS shows as a parameter."""
+class NodeParameter:
+    """A step's setting, which ROS shows as a parameter."""
 
     value: bool | int | float | str
     meaning: str
@@ -42,7 +42,7 @@ class Step:
     """It is made, then started, then called back by its bus, and at last closed.
 
     Attributes:
-        report: What the run's result is to say, once the step has closed.
+        report: Its part of the run's result, complete once it has closed.
         finished: Set to end the whole graph.
     """
 
@@ -55,7 +55,7 @@ class Step:
         bus.every(HEALTH_PERIOD, self.report_health)
 
     def start(self, interrupted: Callable[[], bool]) -> None:
-        """Every step is up and connected. One that works for long here must heed `interrupted`."""
+        """Called once every step is connected. Long work here must check `interrupted`."""
 
     def on_event(self, event: Event) -> None:
         """A step of this run, perhaps this one, has announced something."""
@@ -70,9 +70,9 @@ class Step:
         """What is wrong, if anything, and figures to go with it."""
         return "", {}
 
-    def settings(self) -> dict[str, Setting]:
+    def parameters(self) -> dict[str, NodeParameter]:
         params = str(self.setup.arguments.params or "")
-        return {"params": Setting(params, "The params file; empty for the rig's own")}
+        return {"params": NodeParameter(params, "The params file; empty for the rig's own")}
 
     def report_health(self) -> None:
         name = self.rig.name
@@ -89,7 +89,7 @@ class Step:
         return self.setup.calibrate(raw)
 
     def on_readings(self, listener: Callable[[Reading], None]) -> None:
-        """Call back when a raw reading has come, and what each sensor made of it."""
+        """Call back when a raw reading has come, with each sensor step's calibrated sample."""
 
         def join(stamp: int, samples: list[Sample]) -> None:
             raw, *sensed = samples
@@ -101,15 +101,15 @@ class Step:
         self.bus.subscribe_together(list(self.topics.readings.values()), join)
 
     def blank_reading(self) -> Reading:
-        """For a rehearsal: code is slow the first time that it runs, and must not be once armed."""
+        """A reading of zeros, to warm up code that is slow the first time that it runs."""
         raw = dict.fromkeys(self.topics.raw.signals, 0.0)
         return Reading(0, raw, self.calibrate(raw))
 
-    def rig_settings(self) -> dict[str, Setting]:
+    def policy_parameters(self) -> dict[str, NodeParameter]:
         """The settings that the policy was trained with."""
         settings = self.setup.settings
         return {
-            name: Setting(value, type(settings).model_fields[name].description or name)
+            name: NodeParameter(value, type(settings).model_fields[name].description or name)
             for name, value in settings
             if isinstance(value, bool | int | float | str)
         }

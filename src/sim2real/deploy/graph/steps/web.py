@@ -23,9 +23,9 @@ from sim2real.deploy.graph.steps.step import Step
 from sim2real.rig.topics import Topic
 
 PERIOD = 0.04  # s between batches
-MOST_WAITING = 25  # batches; any more are dropped until the server has caught up
-OLDEST_VIEW = 2.0  # s: whoever pressed Arm on an older picture does not know what would move
-GRACE = 2.0  # s for the server to tell its pages that the run has ended
+MAX_QUEUED = 25  # batches; any more are dropped until the server has caught up
+MAX_VIEW_AGE = 2.0  # s: whoever pressed Arm on an older view does not know what would move
+EXIT_TIMEOUT = 2.0  # s for the server to tell its pages that the run has ended
 
 
 class WebPage(Step):
@@ -36,10 +36,10 @@ class WebPage(Step):
         self._monitor = Monitor(setup, bus)
         self._samples: list[tuple[str, int, Sample]] = []
         self._newest = 0  # ns, the stamp of the last reading
-        self._problem = ""  # of the source
+        self._problem = ""  # the source's, from its health report
         self._outcome, self._error = "interrupted", ""  # unless a step announces otherwise
         self._is_closing = False
-        self._batches: Queue[dict[str, Any]] = Queue(MOST_WAITING)
+        self._batches: Queue[dict[str, Any]] = Queue(MAX_QUEUED)
         self._server = _start_server(setup)
         bus.log("info", f"the live page is at {self._await_address()}")
 
@@ -52,7 +52,7 @@ class WebPage(Step):
         bus.on_health(self._on_health)
         bus.every(PERIOD, self._send_batch)
         threading.Thread(target=self._write, daemon=True).start()
-        threading.Thread(target=self._heed, daemon=True).start()
+        threading.Thread(target=self._read_requests, daemon=True).start()
 
     def on_event(self, event: Event) -> None:
         if event.word == "finished":
@@ -64,7 +64,7 @@ class WebPage(Step):
         self._is_closing = True
         self._send_batch()
         with suppress(subprocess.TimeoutExpired):
-            self._server.wait(GRACE)
+            self._server.wait(EXIT_TIMEOUT)
         self._server.kill()
         self._server.wait()
 
@@ -81,7 +81,7 @@ class WebPage(Step):
     def _on_sample(self, topic: Topic, stamp: int, sample: Sample) -> None:
         if topic is self.topics.raw:
             self._newest = stamp
-        elif topic is self.topics.requested and self.setup.graph.is_open:
+        elif topic is self.topics.requested and self.setup.graph.has_external_policy:
             stamp = self._newest  # the user's node need not stamp its requests
         self._samples.append((topic.name, stamp, sample))
 
@@ -110,20 +110,23 @@ class WebPage(Step):
 
     def _write(self) -> None:
         assert self._server.stdin
-        with suppress(OSError), self._server.stdin as pipe:  # if it has died, `_heed` knows
+        with (
+            suppress(OSError),
+            self._server.stdin as pipe,
+        ):  # if it has died, `_read_requests` knows
             while True:
                 batch = self._batches.get()
                 print(json.dumps(batch), file=pipe, flush=True)
                 if batch["outcome"]:
                     return
 
-    def _heed(self) -> None:
+    def _read_requests(self) -> None:
         assert self._server.stdout
         with self._server.stdout as pipe:
             for request in map(json.loads, pipe):
                 if request["word"] == "stop":
                     send_request(self, "stop")
-                elif 0 <= time.perf_counter() - request["as_of"] < OLDEST_VIEW:
+                elif 0 <= time.perf_counter() - request["as_of"] < MAX_VIEW_AGE:
                     send_request(self, "arm")
                 else:
                     self.bus.log("warning", "not armed: Arm was pressed on a stale page")
@@ -135,9 +138,9 @@ class WebPage(Step):
 def _start_server(setup: Setup) -> subprocess.Popen[str]:
     """It ends when its input does, however this process ends."""
     graph = setup.graph
-    settled = json.dumps(dict(setup.settings))
+    settings_json = json.dumps(dict(setup.settings))
     return subprocess.Popen(
-        [sys.executable, "-m", "sim2real.ui.live.process", graph.name, settled, *graph.words],
+        [sys.executable, "-m", "sim2real.ui.live.process", graph.name, settings_json, *graph.words],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         encoding="utf-8",

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 
 from sim2real.core.errors import UserError
 from sim2real.deploy.graph.remote import NoAnswer, Remote
-from sim2real.deploy.graph.summary import WOULD_ASK
+from sim2real.deploy.graph.summary import PREVIEW_PREFIX
 from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard
 from sim2real.deploy.graph.terminal.line import StatusLine
 from sim2real.deploy.graph.terminal.screen import Screen, redirecting_output
@@ -41,7 +41,7 @@ class Console:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self._screen.hidden_text = WOULD_ASK
+        self._screen.hidden_text = PREVIEW_PREFIX
         self._screen.write(f"{KEYS}\n" if self._keyboard else "")
         (thread := threading.Thread(target=self._loop, daemon=True)).start()
         try:

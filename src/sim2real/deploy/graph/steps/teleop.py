@@ -1,4 +1,4 @@
-"""The commands that someone's keys ask for, in place of the policy's."""
+"""Teleoperation: turns the axes of `sim2real drive` into commands, in place of the policy's."""
 
 import math
 from collections.abc import Mapping
@@ -9,24 +9,24 @@ from sim2real.rig.mobile import Mobile
 from sim2real.rig.steering import Steering
 from sim2real.rig.terms import Command
 
-PUSH_LASTS = 0.3  # s after its message, so that a `drive` that freezes moves nothing
-SILENCE_LIMIT = 1.0  # s without a message, after which the hand has gone
+INPUT_TIMEOUT = 0.3  # s after its message, so that a `drive` that freezes moves nothing
+SILENCE_LIMIT = 1.0  # s without a message, after which the client counts as gone
 MOTION = ("speed", "yaw_rate")
-BEYOND_REACH = 100.0  # m/s or rad/s, which a rig's caps cut down to the most that it can do
-SWEEP_TIME = 6.0  # s in which a full push takes a servo through its range
+HUGE_SPEED = 100.0  # m/s or rad/s, which the rig's limits clip to its top speed
+SWEEP_TIME = 6.0  # s in which a full axis value takes a servo through its range
 LEAD = 0.1  # of that range: how far keys may take a target ahead of its joint
 
 
-class Hand:
-    """A push is from −1 to 1. What it means depends on the rig:
+class Teleop:
+    """Each axis has a value from −1 to 1. What it means depends on the rig:
 
     - what its `Steering` says, if it has one;
-    - for a `Mobile` rig, that share of its top speed or yaw rate;
+    - for a `Mobile` rig, that fraction of its top speed or yaw rate;
     - for a servo's command, a speed at which its target moves;
-    - for any other command, that share of the way from its safe value to its limit.
+    - for any other command, that fraction of the way from its safe value to its limit.
 
     Attributes:
-        holder: Whoever is steering, if anyone.
+        client: Whoever is steering, if anyone.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -34,9 +34,9 @@ class Hand:
         self._steering = setup.rig.feature(Steering)
         self._mobile = None if self._steering else setup.rig.feature(Mobile)
         self.is_mobile = self._mobile is not None
-        self.holder: object = None
-        self._pushes: Sample = {}
-        self._heard_at = -math.inf
+        self.client: object = None
+        self._axis_values: Sample = {}
+        self._received_at = -math.inf
         self._targets: Sample = {}  # of the servos
 
     @property
@@ -46,43 +46,49 @@ class Hand:
         commands = self._rig.commands.items()
         return tuple(name for name, each in commands if all(map(math.isfinite, each.range)))
 
-    def take(self, holder: object, pushes: Mapping[str, float], at: float) -> None:
-        if holder is not self.holder:
+    def take(self, client: object, axis_values: Mapping[str, float], at: float) -> None:
+        if client is not self.client:
             self._targets = {}
-        self.holder, self._heard_at = holder, at
-        self._pushes = {axis: _within(push, -1, 1) for axis, push in pushes.items()}
+        self.client, self._received_at = client, at
+        self._axis_values = {axis: _clip(push, -1, 1) for axis, push in axis_values.items()}
 
     def has_gone(self, now: float) -> bool:
-        return self.holder is not None and now - self._heard_at > SILENCE_LIMIT
+        return self.client is not None and now - self._received_at > SILENCE_LIMIT
 
     def rest(self) -> None:
         """The rig is stopped, so each servo will go on from where that holds it."""
         self._targets = {}
 
     def command(self, readings: Sample, safe: Sample, now: float) -> Sample:
-        is_fresh = now - self._heard_at < PUSH_LASTS
-        pushes = {axis: self._pushes.get(axis, 0.0) * is_fresh for axis in self.axes}
+        is_fresh = now - self._received_at < INPUT_TIMEOUT
+        axis_values = {axis: self._axis_values.get(axis, 0.0) * is_fresh for axis in self.axes}
         if self._steering:
-            return self._rig.with_defaults(self._steering.command_for(pushes, readings))
+            return self._rig.with_defaults(self._steering.command_for(axis_values, readings))
         if self._mobile:
-            return self._rolling(self._mobile, pushes, readings) if any(pushes.values()) else safe
+            return (
+                self._drive_command(self._mobile, axis_values, readings)
+                if any(axis_values.values())
+                else safe
+            )
         commands = self._rig.commands
         return {
-            name: self._pushed(name, commands[name], pushes.get(name, 0.0), rest, readings)
+            name: self._axis_command(
+                name, commands[name], axis_values.get(name, 0.0), rest, readings
+            )
             for name, rest in safe.items()
         }
 
-    def _rolling(self, mobile: Mobile, pushes: Sample, readings: Sample) -> Sample:
+    def _drive_command(self, mobile: Mobile, axis_values: Sample, readings: Sample) -> Sample:
         params, settings = self._setup.params, self._setup.settings
-        flat_out = {axis: push * BEYOND_REACH for axis, push in pushes.items()}
+        flat_out = {axis: push * HUGE_SPEED for axis, push in axis_values.items()}
         strongest = mobile.command_for(flat_out, readings, params, settings)
         for name, value in strongest.items():
-            strongest[name] = _within(value, *self._rig.commands[name].range)
+            strongest[name] = _clip(value, *self._rig.commands[name].range)
         top = mobile.motion_of(strongest, readings, params)
-        motion = {axis: push * abs(top[axis]) for axis, push in pushes.items()}
+        motion = {axis: push * abs(top[axis]) for axis, push in axis_values.items()}
         return self._rig.with_defaults(mobile.command_for(motion, readings, params, settings))
 
-    def _pushed(
+    def _axis_command(
         self, name: str, command: Command, push: float, safe: float, readings: Sample
     ) -> float:
         low, high = command.range
@@ -96,9 +102,9 @@ class Hand:
             # Else it would run on past a joint that is held back, and the opposite key seem dead.
             at, lead = readings[command.safe], LEAD * (high - low)
             low, high = max(low, at - lead), min(high, at + lead)
-            self._targets[name] = _within(moved, min(low, target), max(high, target))
+            self._targets[name] = _clip(moved, min(low, target), max(high, target))
         return self._targets[name]
 
 
-def _within(value: float, low: float, high: float) -> float:
+def _clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)

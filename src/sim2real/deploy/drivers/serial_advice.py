@@ -1,4 +1,4 @@
-"""What to do about a serial port that fails, from the words of pyserial or avrdude."""
+"""What to do about a serial port that fails, from the error text of pyserial or avrdude."""
 
 import sys
 
@@ -12,8 +12,8 @@ MODEM_MANAGER = (
 )
 
 
-def serial_cure(failure: str) -> str | None:
-    """Goes by words, as neither avrdude nor pyserial on Windows gives an error number."""
+def serial_advice(failure: str) -> str | None:
+    """Matches text, as neither avrdude nor pyserial on Windows gives an error number."""
 
     def says(*phrases: str) -> bool:
         return any(phrase in failure for phrase in phrases)

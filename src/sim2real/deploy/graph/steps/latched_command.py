@@ -1,4 +1,4 @@
-"""The command that the user's own node last asked for, which stands until its next."""
+"""The last command from the user's own node, which stays in force until its next one."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,7 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.topics import NANOSECONDS
 
 
-class StandingRequest:
+class LatchedCommand:
     """Its age is counted in the readings' stamps, so it follows simulated time too."""
 
     def __init__(self, rig: Rig) -> None:
@@ -20,7 +20,7 @@ class StandingRequest:
         self._came_at = 0  # ns
 
     def rest_at(self, safe: Sample) -> None:
-        """Forget what was asked. This stands instead, unchanged, so that a servo cannot sag."""
+        """Replace the command with `safe`, which then stays fixed so that a servo cannot sag."""
         self.command = self._rest = safe
 
     def take(self, requested: Sample, stamp: int) -> None:
@@ -28,8 +28,8 @@ class StandingRequest:
         given = {name: value for name, value in requested.items() if not math.isnan(value)}
         self.command, self._came_at = self._rig.with_defaults(given), stamp
 
-    def lapse(self, stamp: int) -> Reason | None:
-        """The stop that its age calls for. A node that asked for rest may fall silent."""
+    def stale_reason(self, stamp: int) -> Reason | None:
+        """The stop for a command that is too old. A safe command never becomes stale."""
         age = (stamp - self._came_at) / NANOSECONDS
         if self.command == self._rest or age <= self._rig.stale_after:
             return None

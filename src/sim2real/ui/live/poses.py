@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real.core.signals import Array, sample_at, select
 from sim2real.data.bags.recording import Series
+from sim2real.deploy.graph.dead_reckoning import DeadReckoning
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
@@ -16,10 +17,8 @@ from sim2real.sim.pictures.scene import Scene, travelling_body
 from sim2real.sim.plant import Plant
 from sim2real.ui.live.history import History
 
-LONGEST_STEP = 1.0  # s; over a longer gap between commands the motors were stopped
 
-
-class Posing:
+class PoseTracker:
     """From the simulator's truth if there is one, and else from the readings.
 
     Args:
@@ -36,7 +35,7 @@ class Posing:
         plant = Plant(rig, history.params, settings, 1, scenario, scored=False)
         plant.reset()
         self._world = plant.world
-        # Nothing tells what surrounds a real rig, and a course's scenery would pass for it.
+        # Nothing tells what surrounds a real rig, and a course's scenery would be misleading.
         is_bare = not simulated and bool(rig.courses.names)
         self.scene = Scene(replace(rig, dress=None) if is_bare else rig, plant.world)
         model = self.scene.model
@@ -44,29 +43,29 @@ class Posing:
         self.traveller = travelling_body(model)
 
         self._mobile = None if simulated else rig.feature(Mobile)
-        self._place, self._yaw = 0j, 0.0  # by dead reckoning: x + iy in m, and rad
-        self._motion = {"speed": 0.0, "yaw_rate": 0.0}
-        self._reckoned_to = -1  # ns
+        self._reckoning = DeadReckoning()
         if simulated:
             self.basis = "The simulator's true state"
         elif self._mobile:
-            self.basis = "Reckoned from the commands, so it drifts"
+            self.basis = "Estimated from the commands, so it drifts"
         else:
             self.basis = "As the readings show it"
 
     def poses(self) -> tuple[Array, Array]:
         """Each body's position (m) and quaternion (w, x, y, z), at the newest reading."""
         history, data = self._history, self.scene.data
-        if raw := history.heard(history.rig.topics.raw, history.newest - 1):
+        if raw := history.published(history.rig.topics.raw, history.newest - 1):
             self.scene.pose(self._joints(raw))
             if self._mobile:
                 self._reckon(self._mobile, raw)
         positions, quaternions = data.xpos.copy(), data.xquat.copy()
-        turn = np.array([np.cos(self._yaw / 2), 0, 0, np.sin(self._yaw / 2)])
+        base = self._reckoning
         for body in np.flatnonzero(self.scene.model.body_rootid == self.traveller):
-            moved = self._place + complex(*positions[body, :2]) * cmath.exp(1j * self._yaw)
+            moved = complex(base.x, base.y) + complex(*positions[body, :2]) * cmath.exp(
+                1j * base.yaw
+            )
             positions[body, :2] = moved.real, moved.imag
-            mujoco.mju_mulQuat(quaternions[body], turn, data.xquat[body])
+            mujoco.mju_mulQuat(quaternions[body], np.array(base.quaternion), data.xquat[body])
         return positions, quaternions
 
     def _joints(self, raw: Series) -> Array:
@@ -75,7 +74,7 @@ class Posing:
         rig.place(self._world, np.arange(1), select(raw.signals, slice(-1, None)))
         qpos = self._world.batch.qpos[0].copy()
         # The newest reading's own truth may still be on its way.
-        if truth := history.happened(rig.topics.truth, history.newest - NANOSECONDS):
+        if truth := history.actual(rig.topics.truth, history.newest - NANOSECONDS):
             state = sample_at(truth.signals, -1)
             for index, name in enumerate(rig.coordinates):
                 qpos[index] = state.get(name, qpos[index])
@@ -83,15 +82,9 @@ class Posing:
 
     def _reckon(self, mobile: Mobile, raw: Series) -> None:
         history = self._history
-        if not (commands := history.happened(history.rig.topics.command, self._reckoned_to)):
+        if not (commands := history.actual(history.rig.topics.command, self._reckoning.stamp)):
             return
         readings = sample_at(history.rig.readings(raw.signals, history.params), -1)
         for index, stamp in enumerate(commands.stamps.tolist()):
-            seconds = (stamp - self._reckoned_to) / NANOSECONDS
-            distance, turn = self._motion["speed"] * seconds, self._motion["yaw_rate"] * seconds
-            if seconds < LONGEST_STEP and np.isfinite(distance + turn):
-                self._place += distance * cmath.exp(1j * (self._yaw + turn / 2))
-                self._yaw += turn
-            command = sample_at(commands.signals, index)
-            self._motion = mobile.motion_of(command, readings, history.params)
-            self._reckoned_to = stamp
+            motion = mobile.motion_of(sample_at(commands.signals, index), readings, history.params)
+            self._reckoning.advance(stamp, motion)

@@ -1,4 +1,4 @@
-"""One graph for each rig, namespace and ROS domain."""
+"""A lock that allows one graph for each rig, namespace and ROS domain."""
 
 import hashlib
 import os
@@ -18,8 +18,8 @@ def already_running(setup: Setup) -> UserError:
 
 
 @contextmanager
-def claiming(setup: Setup) -> Iterator[None]:
-    """Finds a rival on this machine at once, where ROS's discovery can be slow to.
+def locking(setup: Setup) -> Iterator[None]:
+    """Refuse a second graph on this machine at once, as ROS's discovery may find it late.
 
     The claim is the name of one of Linux's abstract sockets, which ends with its process.
     """
@@ -27,9 +27,9 @@ def claiming(setup: Setup) -> Iterator[None]:
         yield
         return
     graph = f"{int(os.environ.get('ROS_DOMAIN_ID') or 0)} {setup.namespace}/{setup.rig.name}"
-    with socket.socket(socket.AF_UNIX) as claim:
+    with socket.socket(socket.AF_UNIX) as lock:
         try:
-            claim.bind(f"\0sim2real-{hashlib.sha256(graph.encode()).hexdigest()}")
+            lock.bind(f"\0sim2real-{hashlib.sha256(graph.encode()).hexdigest()}")
         except OSError:
             raise already_running(setup) from None
         yield

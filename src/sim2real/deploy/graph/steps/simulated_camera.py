@@ -10,7 +10,7 @@ from sim2real.rig.world import World
 from sim2real.sim.pictures.lens import Lens
 
 
-class Filming:
+class SimulatedCamera:
     """Frames are taken at readings, and each is stamped with the time at which it arrives.
 
     Attributes:
@@ -25,7 +25,7 @@ class Filming:
         self._picture()
         self.published_to = 0
         self._publish = bus.publisher(setup.rig.topics.pictures)
-        self._on_their_way: deque[tuple[int, bytes]] = deque()
+        self._in_flight: deque[tuple[int, bytes]] = deque()
         self._due, self._tick = 0.0, round(NANOSECONDS / setup.settings.rate)
 
     def update(self, stamp: int, now: float) -> None:
@@ -34,9 +34,9 @@ class Filming:
         if now >= self._due:
             self._due = max(self._due + 1 / world.values[camera.rate][0], now)
             arrives = stamp + round(world.values[camera.delay][0] * NANOSECONDS)
-            self._on_their_way.append((arrives, self._picture()))
-        while self._on_their_way and self._on_their_way[0][0] <= stamp + self._tick:
-            self.published_to, jpeg = self._on_their_way.popleft()
+            self._in_flight.append((arrives, self._picture()))
+        while self._in_flight and self._in_flight[0][0] <= stamp + self._tick:
+            self.published_to, jpeg = self._in_flight.popleft()
             self._publish(self.published_to, {"jpeg": jpeg})  # type: ignore[dict-item]
 
     def follow_reset(self) -> None:
