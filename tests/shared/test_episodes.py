@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from sim2real import read_recording
-from sim2real.deploy.graph import controls, one_process
+from sim2real.deploy.graph import one_process
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps import controls
 from sim2real.deploy.graph.steps.source import Source
 from sim2real.deploy.graph.steps.teleop import Teleop
 from sim2real.rigs.car.sim.referee import Referee

@@ -10,9 +10,9 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one
 from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.controls import Controls, Handler
 from sim2real.deploy.graph.remote import DISCONNECTED, Request
 from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.controls import Controls, Handler
 from sim2real.deploy.graph.steps.episodes import repeats_episodes
 from sim2real.deploy.graph.steps.latched_command import LatchedCommand
 from sim2real.deploy.graph.steps.step import SUSPENDED, WATCH_PERIOD, NodeParameter, Reading, Step

@@ -11,8 +11,8 @@ from sim2real.control.safety import Reason
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, sample_at
 from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.controls import send_request
 from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.controls import send_request
 from sim2real.deploy.graph.steps.episodes import Episodes, repeats_episodes
 from sim2real.deploy.graph.steps.simulated_camera import SimulatedCamera
 from sim2real.deploy.graph.steps.source import SteppedSource

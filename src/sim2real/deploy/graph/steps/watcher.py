@@ -14,8 +14,8 @@ from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import LinkError
 from sim2real.deploy.drivers.student import StudentDriver, StudentState
 from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.controls import Controls
 from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.controls import Controls
 from sim2real.deploy.graph.steps.driver_source import DriverSource
 from sim2real.deploy.graph.steps.step import WATCH_PERIOD
 from sim2real.deploy.graph.summary import MAY_BE_MOVING

@@ -16,9 +16,9 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.controls import send_request
 from sim2real.deploy.graph.monitor import Monitor
 from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.controls import send_request
 from sim2real.deploy.graph.steps.step import Step
 from sim2real.rig.topics import Topic
 
