@@ -25,7 +25,7 @@ def test_the_cars_notebook_runs(tmp_path, monkeypatch):
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         shown[cell.source.splitlines()[-1]] = [each.get("data", {}) for each in cell.outputs]
         assert not [each for each in cell.outputs if each.get("name") == "stderr"]
-    assert "The fit is good" in shown["fitted"][-1]["text/html"]
+    assert "The fit is good" in (fit := shown["fitted"][-1]["text/html"]) and "24.8" in fit
     assert "policy.onnx" in shown["trained"][-1]["text/html"]
     assert "pd minus" in shown["scored"][-1]["text/html"]
     for result in "fitted", "trained", "scored", "delays":

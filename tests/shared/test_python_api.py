@@ -140,6 +140,12 @@ def test_a_mistake_is_a_user_error(call, message):
     assert not Path("run").exists()
 
 
+def test_a_warning_names_the_callers_own_line(slider):
+    with pytest.warns(UserWarning, match="not plausible") as caught:
+        sim2real.evaluate(slider, "seek.py", overrides={"gain": 3}, episodes=1)
+    assert caught[0].filename == __file__
+
+
 def test_an_edited_rig_is_loaded_again(slider):
     folder = Path(shutil.copytree(slider.folder, "slider", ignore=shutil.ignore_patterns("__*")))
     assert sim2real.find_rig(folder) is sim2real.find_rig(folder)

@@ -170,6 +170,7 @@ def _train_student(
     """The result is cached, so that a failed flash does not mean training again."""
     from sim2real.deploy.students.distilling import Distillation
     from sim2real.deploy.students.student import SUFFIX, read_student
+    from sim2real.workflow.training import reasons_text
 
     command = shlex.join(["sim2real", *sys.argv[1:]])
     distillation = Distillation(rig, policy, params, overrides, seed, command)
@@ -188,8 +189,7 @@ def _train_student(
         return read_student(kept, rig)
     with progress("checking that it will fit"):
         check(distillation.blank())
-    for name, choice in distillation.run.choices.items():
-        messages.print(f"{name} = {choice['value']}: {choice['reason']}")
+    messages.print(reasons_text(distillation.run.choices))
     with progress("training the student", 1) as update:
         student = distillation.student(update)
     student.save(kept)

@@ -1,8 +1,11 @@
 """Errors that a user can fix, and notices of choices that were made for them."""
 
+import sys
 import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from itertools import takewhile
+from traceback import walk_stack
 
 
 class UserError(Exception):
@@ -14,7 +17,10 @@ class Notice(UserWarning):
 
 
 def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=2)
+    """Give a `Notice`, which Python shows with the line of the user's code that led to it."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    ours = takewhile(lambda name: name.startswith(("sim2real.", "contextlib")), modules)
+    warnings.warn(message, Notice, stacklevel=1 + len(list(ours)))
 
 
 def unknown_name(names: Iterable[object], valid: Collection[str], kind: str = "name") -> str | None:

@@ -2,6 +2,7 @@
 
 import csv
 import threading
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +92,13 @@ class TrainingInterrupted(KeyboardInterrupt):
         self.result = result
 
 
+def reasons_text(choices: Mapping[str, Mapping[str, Any]]) -> str:
+    """A line for each setting that a run chose by itself."""
+    return "\n".join(
+        f"{name} = {each['value']}: {each['reason']}" for name, each in choices.items()
+    )
+
+
 @public()
 def train(
     rig: RigLike,
@@ -153,8 +161,8 @@ def train(
         if not is_unused(folder):
             raise UserError(f"{folder} already exists; choose another folder or add --resume")
         run = plan_run(rig, rig.params(params), algo, seed, changes, command, recipe, start)
-        for name, choice in {} if quiet else run.choices.items():
-            messages.print(f"{name} = {choice['value']}: {choice['reason']}")
+        if run.choices and not quiet:
+            messages.print(reasons_text(run.choices))
 
     from sim2real.learn import training  # with torch, so only once the arguments are known good
 
