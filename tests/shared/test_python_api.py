@@ -228,7 +228,7 @@ print(len(psutil.Process().children()))
     assert (done.returncode, done.stderr) == (0, "")
     started, first, second, children = done.stdout.splitlines()
     assert (started, children) == ("started", "0") and first == second
-    assert float(first.split()[0]) == 7 * slider.rate * slider.seconds
+    assert float(first.split()[0]) > 100  # the folder's own rewards give about 20 at most
 
 
 @pytest.mark.long

@@ -52,21 +52,25 @@ def tune(
 
 @app.command()
 def track(
-    video: Path,
+    video: Annotated[Path, typer.Argument(help="A clip of the car, filmed from above")],
     out: Annotated[Path, typer.Option(help="The CSV file to write")],
     bag: Annotated[Path | None, typer.Option(help="The bag of the run that was filmed")] = None,
     out_bag: Annotated[
-        Path | None, typer.Option(help="Default: beside the CSV, named after it")
+        Path | None, typer.Option(help="A copy of --bag with the track; default: beside the CSV")
     ] = None,
-    front: Annotated[str | None, typer.Option(help="up, down, left or right, at the start")] = None,
-    car_length: Annotated[float | None, typer.Option(help="In m, to set the scale")] = None,
-    tape_width: Annotated[float | None, typer.Option(help="In m, to set the scale")] = None,
+    front: Annotated[
+        str | None, typer.Option(help="Where the car faces at first: up, down, left or right")
+    ] = None,
+    car_length: Annotated[float | None, typer.Option(help="In metres, to set the scale")] = None,
+    tape_width: Annotated[float | None, typer.Option(help="In metres, to set the scale")] = None,
     point: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="X Y", help="Where the car is: percent from the left and the top"),
     ] = None,
-    at: Annotated[float, typer.Option(help="The time, in s, of --point")] = 0.0,
-    overlay: Annotated[Path | None, typer.Option(help="An .mp4 with the findings drawn in")] = None,
+    at: Annotated[float, typer.Option(help="The time of --point, in seconds")] = 0.0,
+    overlay: Annotated[
+        Path | None, typer.Option(help="An .mp4 to write, with the track drawn on it")
+    ] = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
@@ -136,7 +140,7 @@ def _add_to_bag(
     ir = recording[IR_TOPIC]
     aligned = align(found.seconds, found.offset, ir.seconds, ir_offset(ir.signals))
     if not aligned.sure:
-        warnings.append("the lag is in doubt, as another fits nearly as well; film the whole run")
+        warnings.append("the clip may be out of step with the bag; film the whole run")
     stamps = ir.stamps[0] + ((found.seconds - aligned.lag) * NANOSECONDS).round().astype("int64")
     within = (stamps >= ir.stamps[0]) & (stamps <= ir.stamps[-1])
     if left_out := _copy_bag(recording, path, stamps[within], select(found.signals, within)):
