@@ -773,7 +773,7 @@ def test_trajectories_that_a_controller_refuses_are_passed_over(arm, tmp_path):
     )
     recording = read_bag_or_log(bag, arm)
     assert_is_the_run(recording)
-    assert "passed over 3 message(s)" in recording.warnings[0]
+    assert "skipped 3 message(s)" in recording.warnings[0]
 
 
 def test_torques_are_taken_only_from_a_topic_of_torques(tmp_path):

@@ -81,7 +81,7 @@ def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("logs") / "log.txt"
 
     def run(rows, log_format=PENDULUM, encoding="utf-8", end="\r\n", **options):
-        path.write_bytes(("\r\n".join(rows) + end).encode(encoding))
+        path.write_bytes(("\r\n".join(rows) + end).encode(encoding, "surrogateescape"))
         return read_log(path, log_format, LogOptions(**options))
 
     return run
@@ -192,6 +192,12 @@ def test_each_form_of_text_gives_the_run(read, form):
 def test_each_usual_encoding_gives_the_run(read, encoding):
     rows = table(**{"t (µs)": 1000 * MS, "arm °": ARM / DEGREE, "pendulum [°]": ROD / DEGREE})
     assert_is_the_run(read(rows, encoding=encoding))
+
+
+def test_a_corrupt_byte_does_not_change_how_the_rest_is_decoded(read):
+    """Detectors of code pages take such a capture for Latin-1, and garble its units."""
+    rows = table(**{"t (µs)": 1000 * MS, "arm °": ARM / DEGREE, "pendulum [°]": ROD / DEGREE})
+    assert_is_the_run(read(["boot \udcfe", *rows]))
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ class Channel:
     predicted: Array
     regimes: Array  # an index into the `Fitting`'s regimes, for each sample
     motion: float = 0.0  # the RMS error of predicting no change from each window's start
+    x_label: str = "s"  # what `seconds` holds, if the samples are a table's rows
 
     @property
     def rms(self) -> float:
@@ -44,7 +45,7 @@ class Channel:
             self._line("measured", self.measured, SHOWN, "C0-"),
             self._line("simulated", self.predicted, SHOWN, "C1--"),
         ]
-        return Figure(name.replace("_", " "), "s", self.unit, lines)
+        return Figure(name.replace("_", " "), self.x_label, self.unit, lines)
 
     def figures(self, name: str) -> list[Figure]:
         """The start of both traces, and the residual over the whole run."""
@@ -54,7 +55,7 @@ class Channel:
             Line("tolerance", edges, np.repeat([-1, 1], 3) * self.tolerance, "k:"),
         ]
         title = f"{name.replace('_', ' ')}: measured − simulated"
-        return [self.figure(name), Figure(title, "s", self.unit, lines)]
+        return [self.figure(name), Figure(title, self.x_label, self.unit, lines)]
 
     def _line(self, label: str, values: Array, seconds: float, style: str) -> Line:
         """A line with gaps where nothing was compared, or points if there are few samples."""

@@ -17,7 +17,6 @@ from sim2real.identify.fit import Estimate
 from sim2real.identify.fitting import fitting_of
 from sim2real.identify.probe import Probe
 from sim2real.identify.run import Span
-from sim2real.rig.declaration import Rig
 
 SLACK = 0.02  # of the plausible range: how far outside its range an estimate may lie
 SEARCH_SECONDS = 300.0  # of windows that one search step simulates, over all its trials
@@ -76,7 +75,7 @@ class Diagnosis:
             try:
                 found += self._examine(probe)
             except UserError as error:  # such as a trial that diverges
-                self.notes.append(f"No cause was sought in {probe.signals}: {error}.")
+                self.notes.append(f"The search for a cause in {probe.signals} failed: {error}.")
         # One probe may settle what another could not.
         for each in sorted(found, key=lambda f: (f.cause == "unexplained", bool(f.rivals))):
             named = {other.cause for other in self.findings} - {"unexplained"}
@@ -147,12 +146,12 @@ class Diagnosis:
         before, after = (probe.in_units(_rms(each)) for each in (found.before, found.after))
         evidence = (
             f"{self._against_range(best, value)} The error in {probe.signals} is {before} at best "
-            f"within the ranges, and {after} once the findings are allowed for."
+            f"within the ranges, and {after} with the values found."
         )
         if rivals:
             others = [f"{name} at {self._writer.quantity(name, v)}" for name, v in rivals]
             evidence += f" This recording fits as well with {', or '.join(others)}."
-        statement = " Or else: ".join(statements)
+        statement = " Alternatively: ".join(statements)
         return self._writer.finding(list(values), statement, evidence)
 
     def _outliers(
@@ -164,8 +163,8 @@ class Diagnosis:
         if not found:
             return []
         cause, statement, evidence = found
-        leaps = f"The error in {probe.signals} leaps in {sudden.sum()} of {len(spans)} windows."
-        return [self._writer.finding([cause], statement, f"{leaps} {evidence}")]
+        jumps = f"The error in {probe.signals} jumps in {sudden.sum()} of {len(spans)} windows."
+        return [self._writer.finding([cause], statement, f"{jumps} {evidence}")]
 
     def _frozen(self, probe: Probe, found: Explanation) -> list[Finding]:
         """A dead sensor would otherwise pass for friction, or for a motor with no strength."""
@@ -198,10 +197,10 @@ class Diagnosis:
             f"{len(found.estimates)} parameters, even if a few may leave their ranges."
         )
         if not self._given.made_from or _rms(errors) < GROSS:
-            statement = f"The simulator does not yet follow {signals}."
-            advice = "Fit it. If the cause is no parameter, the fit names it where it can."
+            statement = f"The simulator does not predict {signals} well yet."
+            advice = "Fit it. The fit also looks for mistakes such as a wrong sign or unit."
             return [self._writer.with_step("fit", "not_fitted", statement, evidence, advice)]
-        statement = f"The simulator does not follow {signals}, and the cause is unexplained."
+        statement = f"The simulator does not predict {signals}, and no cause was found."
         advice = (
             "Check the wiring and directions, that nothing is loose or touched the rig, and that "
             "the params are this rig's."
@@ -214,8 +213,8 @@ class Diagnosis:
             return []
         times = _times([probe.run.seconds[spans[index][0]] for index in sudden])
         finding = self._writer.unexplained(
-            f"At moments {probe.signals} strays from the simulator, and the cause is unexplained.",
-            f"The error leaps to as much as {probe.in_units(errors.max())} at {times}. It is "
+            f"{probe.signals} briefly departs from the simulation, for no known cause.",
+            f"The error jumps to as much as {probe.in_units(errors.max())} at {times}. It is "
             f"usually {probe.in_units(float(np.median(errors)))}.",
             "Check whether something touched the rig then, or a part or a cable is loose.",
         )
@@ -254,7 +253,7 @@ def with_one_delay(recording: Recording, params: Params) -> Params:
 
 def one_delay(recording: Recording, params: Params, ranges: Ranges) -> Ranges:
     """Ranges in which `delay` is the whole time from a reading to its command's effect."""
-    rig: Rig = recording.rig
+    rig = recording.rig
     delay, staleness, ticks = rig.timing.delay, rig.timing.staleness, rig.timing.delay_ticks
     if not isinstance(delay, str):
         return ranges

@@ -92,18 +92,16 @@ class Fit:
         if self.mistake and not self.mistake.is_harmless:
             sentences += [self.mistake.statement, self.mistake.advice]
         elif self.faults:
-            sentences.append(f"The first sign of that: {self.faults[0]}. {CHECKS}")
+            sentences.append(f"The main problem: {self.faults[0]}. {CHECKS}")
         if held_out := self.held_out:
-            before, after = (
-                f"{each:.3g} {held_out.unit}" for each in (held_out.before, held_out.after)
-            )
+            before, after = map(held_out.shown, (held_out.before, held_out.after))
             change = f"is {after}" if before == after else f"went from {before} to {after}"
-            sentences.append(f"On data that was not fitted, the RMS error {change}.")
+            sentences.append(f"On held-out data, the RMS error {change}{held_out.basis}.")
         else:
-            sentences.append("The inputs hold no motion to spare, so it was not checked on any.")
+            sentences.append("There was too little motion to hold any out, so it was not checked.")
         if self.kept_guesses:
             sentences.append(
-                "The fitted values did no better than the first guesses, which are kept."
+                "The fitted values predicted no better, so the first guesses are kept."
             )
         return " ".join(sentences)
 

@@ -77,6 +77,14 @@ class HeldOut:
     def is_worse(self) -> bool:
         return self.after > self.before
 
+    @property
+    def basis(self) -> str:
+        """The words that follow a `shown` error in a sentence."""
+        return " of the signals' motion" if self.unit == RELATIVE else ""
+
+    def shown(self, error: float) -> str:
+        return f"{100 * error:.3g}%" if self.unit == RELATIVE else f"{error:.3g} {self.unit}"
+
     def misses(self) -> list[str]:
         """A sentence for each signal that is predicted too poorly to train on."""
         misses = []
@@ -85,8 +93,8 @@ class HeldOut:
             allowed = min(POOR * each.motion, WORSE * before)
             if each.rms > max(allowed, each.tolerance):
                 misses.append(
-                    f"{name} is {each.rms:.2g} {each.unit} off on held-out data, where it moves by "
-                    f"{each.motion:.2g} and the first guesses were {before:.2g} off"
+                    f"the held-out error in {name} is {each.rms:.2g} {each.unit}, but it moves by "
+                    f"{each.motion:.2g}; with the first guesses the error was {before:.2g}"
                 )
         return misses
 
@@ -111,8 +119,8 @@ class HeldOut:
             [name, each.unit, self.channels_before[name].rms, each.rms, each.motion]
             for name, each in self.channels_after.items()
         ]
-        header = ["signal", "unit", "first guesses", "fitted", "its motion"]
-        return Sheet("RMS error on data that was not fitted", header, rows)
+        header = ["signal", "unit", "before the fit", "after the fit", "signal's motion"]
+        return Sheet("RMS error on held-out data", header, rows)
 
     def figures(self) -> list[Figure]:
         return [

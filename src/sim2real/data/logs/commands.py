@@ -25,8 +25,8 @@ def complete_commands(columns: Signals, log_format: LogFormat, origin: str) -> l
         elif log_format.all_commands and not _is_of_absent_joint(column, columns, log_format):
             columns[name], meant = _at_rest(column, columns)
             warnings.append(
-                f"{origin} has no {name}, so it is taken to be {meant}, and a fit can tell "
-                f"nothing of it; if it was logged, give --column {name}=HEADING"
+                f"{origin} has no {name}, so it is taken to be {meant}, and a fit learns "
+                f"nothing about it; if it was logged, give --column {name}=HEADING"
             )
     return warnings
 

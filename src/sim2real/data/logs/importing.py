@@ -30,6 +30,7 @@ from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.conventions import Conventions, conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import SHIPPED, find_rig, rig_names
+from sim2real.rig.specs.recording import RecordingSpec
 from sim2real.rig.topics import ARMED, BOARD_TIME, NANOSECONDS
 
 NUMBER = re.compile(r" -?\d[\d.,]*")
@@ -80,7 +81,7 @@ def read_bag_or_log(
 
 
 def read_logs_of(
-    rig: Rig, path: Path, options: LogOptions, is_unfinished: bool = False
+    rig: RecordingSpec, path: Path, options: LogOptions, is_unfinished: bool = False
 ) -> list[Log]:
     log_format = log_format_of(rig)
     of_columns, _ = conventions.split_conversions(rig, log_format)
@@ -130,7 +131,7 @@ def _rig_of(path: Path, options: LogOptions) -> Rig:
             headings = find_tables(path, matcher, options)[0].headings
             if matcher.is_header(headings) and not matcher.has_other_joints(headings):
                 return rig
-    raise UserError(f"the columns of {path} do not tell which rig it is of; add --rig RIG")
+    raise UserError(f"the columns of {path} do not show which rig made it; add --rig RIG")
 
 
 def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:

@@ -69,7 +69,7 @@ def in_order(
         )
     end, fewest = int((whole.rows < end).sum()), 2 if is_unfinished else FEWEST_ROWS
     if not end or len(whole.rows) < fewest:
-        cause = f"{origin} has {end} whole rows; it needs at least {fewest}"
+        cause = f"{origin} has {end} complete rows; it needs at least {fewest}"
         raise UserError("; ".join([cause, *warnings]))
     seconds, lines = timeline.seconds[whole.rows], lines[whole.rows]
     seconds = seconds - seconds[0]

@@ -113,7 +113,7 @@ def read_rows(
         found.warnings.append(f"{origin}: left out {damaged.count} line(s); {damaged.first}")
     if text_lines.count:
         found.warnings.append(
-            f"{origin}: passed over {text_lines.count} line(s) of text, such as {text_lines.first}"
+            f"{origin}: skipped {text_lines.count} line(s) of text, such as {text_lines.first}"
         )
     decimals = {mark for column in columns for mark in column.decimals}
     for index, column in zip(wanted, columns, strict=True):

@@ -73,7 +73,7 @@ def unit_errors(
     example = flag("unit", "*", offered[1] if offered else "UNIT")
     return [
         errors[first],
-        f"{', '.join(others)} are as doubtful; a * in a flag covers many, as in {example}",
+        f"{', '.join(others)} look wrong too; use * to set many at once, as in {example}",
     ]
 
 

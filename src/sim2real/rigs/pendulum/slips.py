@@ -34,7 +34,7 @@ def lost_steps(
     times, sizes = zip(*slips, strict=True)
     evidence = (
         f"In {len(slips)} of the {len(spans)} worst, at {', '.join(f'{t:.1f}' for t in times)} s, "
-        f"it is just as if the arm had slipped from its count, by about {np.median(sizes):.2g} "
+        f"the motion fits a slip of the arm from its step count, of about {np.median(sizes):.2g} "
         "rad; a knock or a jump in the reading fits less well."
     )
     return "lost_steps", "The arm loses steps.", evidence

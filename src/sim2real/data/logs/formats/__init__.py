@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from sim2real.core.errors import UserError, notify
-from sim2real.core.files import MEGABYTE, check_input, check_size
+from sim2real.core.files import check_input, check_size
 from sim2real.data.bags.storage import is_bag
-from sim2real.data.logs.formats.arrays import open_matlab, open_npz, open_parquet
+from sim2real.data.logs.formats.arrays import check_unpacked, open_matlab, open_npz, open_parquet
 from sim2real.data.logs.formats.bag import open_bag
 from sim2real.data.logs.formats.lerobot import dataset_root, open_dataset
 from sim2real.data.logs.formats.lines import is_text, read_lines
@@ -33,11 +33,11 @@ def find_tables(path: Path, matcher: Matcher, options: LogOptions) -> list[Table
         check_input(root)
         return open_dataset(path, root, matcher, options, MOST_MEGABYTES)
     if options.motors or options.episode or options.max_relative_target:
-        notify(f"{path} is no LeRobot dataset, so the flags for one do not apply to it")
+        notify(f"{path} is not a LeRobot dataset, so the dataset flags are ignored")
     if is_bag(path):
         return [open_bag(path, options.topic)]
     if options.topic:
-        notify(f"{path} is no bag, so --topic does not apply to it")
+        notify(f"{path} is not a bag, so --topic is ignored")
     return [find_table(path, matcher, options.sheet)]
 
 
@@ -96,6 +96,5 @@ def _members(path: Path, megabytes: int) -> list[str]:
             members = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         raise UserError(f"{path} is a workbook or npz file that is cut short or damaged") from None
-    if sum(member.file_size for member in members) > megabytes * MEGABYTE:
-        raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
+    check_unpacked(path, sum(member.file_size for member in members), megabytes)
     return [member.filename for member in members]

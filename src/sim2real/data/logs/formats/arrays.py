@@ -17,6 +17,11 @@ from sim2real.data.logs.table import Table, table_of_arrays
 WIDEST = 100  # columns of a matrix, beyond which it is a picture or a scan
 
 
+def check_unpacked(path: Path, size: int, megabytes: int) -> None:
+    if size > megabytes * MEGABYTE:
+        raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
+
+
 def open_npz(path: Path) -> Table:
     with array_errors(path), np.load(path, allow_pickle=False) as file:
         return _table(path, {name: _without_unpickling(file, name) for name in file.files})
@@ -26,11 +31,8 @@ def open_matlab(path: Path, megabytes: int) -> Table:
     with array_errors(path), path.open("rb") as file:
         if scipy.io.matlab.matfile_version(file)[0] > 1:
             raise UserError(f"{path} is in MATLAB's format 7.3; save it again with -v7")
-        if (
-            8 * sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(file))
-            > megabytes * MEGABYTE
-        ):
-            raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
+        numbers = sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(file))
+        check_unpacked(path, 8 * numbers, megabytes)
         arrays = dict(_numeric_fields(scipy.io.loadmat(file, simplify_cells=True)))
     if not arrays:
         raise UserError(
@@ -74,8 +76,7 @@ def read_parquet(path: Path, names: Sequence[str] | None, megabytes: int) -> Sig
         rows, wanted = file.metadata.num_rows, list(names or held)
         if not rows:
             raise UserError(f"{path} has no rows")
-        if 8 * rows * len(wanted) > megabytes * MEGABYTE:
-            raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
+        check_unpacked(path, 8 * rows * len(wanted), megabytes)
         table, arrays = file.read(wanted), {}
         for name in wanted:
             column = table[name].combine_chunks()

@@ -109,7 +109,7 @@ def open_bag(path: Path, only: Sequence[str]) -> Table:
                 columns |= _targets(other, rows, clock, columns, leader.topic)
                 if passed := len(rows) - len(other.trajectories):
                     warnings.append(
-                        f"{path}: passed over {passed} message(s) on {other.topic} that give no "
+                        f"{path}: skipped {passed} message(s) on {other.topic} that give no "
                         "positions, or whose times do not increase"
                     )
         elif other.kind == CONTROLLER_STATE:  # it sends each reference a tick before reporting it

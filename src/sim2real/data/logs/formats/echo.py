@@ -55,9 +55,7 @@ def _csv_records(
         else:
             others.add(f"line {line.number}, {line.text[:40]!r}")
     if others.count:
-        warnings.append(
-            f"{origin}: passed over {others.count} other line(s), such as {others.first}"
-        )
+        warnings.append(f"{origin}: skipped {others.count} other line(s), such as {others.first}")
 
 
 def _split(text: str, separator: str) -> list[str]:

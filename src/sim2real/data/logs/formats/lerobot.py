@@ -116,7 +116,9 @@ def open_dataset(
 def _read_info(path: Path) -> Info:
     info = validated(Info, parse_json(read_bytes(path, megabytes=8), path), path)
     if not info.codebase_version.startswith(VERSIONS):
-        raise UserError(f"{path} is of LeRobot {info.codebase_version}; v2 and v3 can be read")
+        raise UserError(
+            f"{path} is in LeRobot's format {info.codebase_version}; v2 and v3 can be read"
+        )
     return info
 
 

@@ -77,7 +77,7 @@ def fit_drivetrain(
 
 
 def row_channels(rig: Rig, rows: Array, params: Params) -> dict[str, Channel]:
-    """What the rows measured, beside what these params predict. Each row counts as a second."""
+    """What the rows measured, beside what these params predict."""
     channels, predicted = {}, _simulate(rig, rows, params)[0] if len(rows) else rows
     for column, (name, unit) in enumerate(QUANTITIES.items()):
         if len(known := np.flatnonzero(np.isfinite(rows[:, 2 + column]))):
@@ -87,7 +87,7 @@ def row_channels(rig: Rig, rows: Array, params: Params) -> dict[str, Channel]:
             )
             motion = float(np.sqrt(np.mean(np.square(measured))))
             traces = known.astype(float), measured, predicted[known, column], 0 * known
-            channels[name] = Channel(unit, tolerance, *traces, motion)
+            channels[name] = Channel(unit, tolerance, *traces, motion, x_label="held-out row")
     return channels
 
 
