@@ -24,6 +24,8 @@ __all__ = [
     # What the functions return.
     "FitResult", "TrainResult", "EvaluateResult", "CompareResult", "PredictResult",
     "ValidateResult", "SensitivityResult", "PolicyController",
+    # Its tasks, and the ready ones.
+    "Task", "Goal", "Frame", "joints_task",
     # Its settings, courses, topics and pictures.
     "Settings", "Curriculum", "Courses", "Scenario", "PathServo", "CLOCK", "CONFIG",
     "Topic", "Named", "Joints", "Figure", "Line", "Strict", "read_yaml", "validated",

@@ -38,6 +38,7 @@ from sim2real.identify.replay import Replay, hold_from_rest
 from sim2real.identify.run import Run
 from sim2real.identify.stage import Stage
 from sim2real.rig.belief import Belief
+from sim2real.rig.bodies import Frame
 from sim2real.rig.camera import Camera, Extractor, View
 from sim2real.rig.choices import Choices
 from sim2real.rig.columns import Column, Converted, LogFormat
@@ -52,7 +53,8 @@ from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.robot import CLOCK
 from sim2real.rig.steering import Steering
-from sim2real.rig.terms import Command, Courses, Score, Sensor, Stop, Timing
+from sim2real.rig.task import Task
+from sim2real.rig.terms import Command, Courses, Goal, Score, Sensor, Stop, Timing
 from sim2real.rig.topics import Joints, Named, Topic
 from sim2real.rig.world import Part, World
 from sim2real.robots.jointed.fitting import JointFitting
@@ -62,6 +64,7 @@ from sim2real.robots.jointed.ros_topics import RosTopics
 from sim2real.sim.evaluation import run_episodes
 from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo
+from sim2real.tasks.joints import joints_task
 from sim2real.workflow.comparison import CompareResult, compare
 from sim2real.workflow.controlling import PolicyController, load_controller
 from sim2real.workflow.evaluation import EvaluateResult, evaluate

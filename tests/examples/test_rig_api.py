@@ -20,7 +20,8 @@ def without(text, *headings):
 
 def test_the_page_has_every_field_of_a_rig_and_no_other():
     section = PAGE.partition("## The fields of `Rig`")[2].partition("\n## ")[0]
-    assert described(section) == {field.name for field in dataclasses.fields(sim2real.Rig)}
+    names = {field.name for field in dataclasses.fields(sim2real.Rig)}
+    assert described(section) == {name for name in names if not name.startswith("_")}
 
 
 def test_the_pages_have_every_public_name_and_no_other():

@@ -6,7 +6,7 @@ import pytest
 
 from sim2real import Scenario, find_rig
 from sim2real.core.errors import Notice
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from sim2real.sim.plant import Plant
 from support import loose, planted, replays
 

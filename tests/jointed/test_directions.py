@@ -10,7 +10,7 @@ from rich.prompt import Prompt
 from sim2real import Connection, Conventions, RigStopped, UserError, find_rig
 from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.deploy.graph.doctor import examine
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support.ros_robot import ARM
 from support.stock import OPEN, TORQUE, VELOCITY, changed, rig_of, stock_arm, stock_so101
 

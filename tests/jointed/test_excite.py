@@ -7,7 +7,7 @@ import pytest
 from sim2real import RealRobot, UserError, find_rig, read_recording
 from sim2real.deploy.drivers.hardware import make_experiment
 from sim2real.robots.jointed import real
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support.lockstep import record
 from support.ros_robot import ARM
 from support.stock import (
@@ -70,7 +70,7 @@ def touches_with_wrong_zeros(arm):
 
 
 def test_the_margin_keeps_an_arm_with_wrong_zeros_off_the_table(arm, monkeypatch):
-    monkeypatch.setattr(real, "WIGGLE", 0.01)  # whose room would be a second margin
+    monkeypatch.setattr(real, "AMPLITUDE", 0.01)  # whose room would be a second margin
     assert touches_with_wrong_zeros(arm) == 0
     monkeypatch.setattr(real, "UNFITTED_ZERO", 0)
     assert touches_with_wrong_zeros(arm) > 0  # so it was the margin that did it

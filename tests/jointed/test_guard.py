@@ -10,7 +10,7 @@ from sim2real import Plant, RealRobot, Scenario, UserError, find_rig
 from sim2real.control.safety import Safety
 from sim2real.core.errors import Notice
 from sim2real.deploy.students.step import Runner, trace_step
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support.ros_robot import ARM
 from support.stock import (
     OPEN,

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support import planted
 from support.planted import with_columns
 

@@ -20,7 +20,7 @@ from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.deploy.ros.robot import driver as robot_driver
 from sim2real.deploy.ros.robot.states import JointStates
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support.processes import background, wait_until
 from support.ros_robot import ARM, Forward, Trajectory, ros_robot
 from support.stock import changed, stock_arm
@@ -48,9 +48,11 @@ def rig_of(folder, xml=ARM):
     (folder / "robot.xml").write_text(xml)
     make_rig(folder / "arm", folder / "robot.xml")
     code = (folder / "arm" / "rig.py").read_text()
-    code = code.replace("# driver=", "known_directions=[joint.name for joint in JOINTS], driver=")
+    code = code.replace(
+        "# driver=", "known_directions=[joint.name for joint in ROBOT.driven], driver="
+    )
     code = code.replace('["JOINT", ...]', repr(JOINTS))
-    code = code.replace("    frames=", "    stale_after=2,\n    disarm_after=3,\n    frames=")
+    code = code.replace("    rate=", "    stale_after=2,\n    disarm_after=3,\n    rate=")
     (folder / "arm" / "rig.py").write_text(code)
     (folder / "arm" / "wave.py").write_text(WAVE)
     return find_rig(folder / "arm")

@@ -14,7 +14,7 @@ from sim2real.core.errors import Notice
 from sim2real.deploy.drivers import saved
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.setup import Setup
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 
 REFUSED = r"made for a different robot: .*must not drive this one"
 CUBE = '<body name="cube" pos="0.3 0 0"><freejoint/><geom type="box" size=".02 .02 .02"/></body>'

@@ -24,7 +24,7 @@ from sim2real.data.logs.speeds import speed_fault
 from sim2real.data.logs.unfinished import read_unfinished
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.registry import find_rig
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 
 RANGES = {"shoulder_lift": (-1.5, 2.0), "elbow_flex": (-1.2, 1.2), "gripper": (-0.2, 1.7)}
 JOINTS, BENCH_JOINTS = list(RANGES), ["shoulder", "elbow"]

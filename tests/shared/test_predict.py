@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim2real import Plant, Scenario, find_rig
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support.planted import columns_of, with_columns
 
 DELAYS = "--set", "shoulder.delay=0.02", "--set", "elbow.delay=0.02"

@@ -8,7 +8,7 @@ import numpy as np
 from sim2real import Driver, RealRobot, find_rig
 from sim2real.control.safety import Safety
 from sim2real.core.signals import batch_of_one, sample_at
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support.ros_robot import ARM
 
 RATE = 50

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real import Replay, find_rig, read_for_fit
 from sim2real.identify.fitting import fitting_of
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from support import planted
 
 CARTPOLE = Path(__file__).parents[1] / "samples" / "released" / "second" / "cartpole"

@@ -28,6 +28,9 @@ class DriveChoice(StrEnum):
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The rig's folder, to be made")],
     model: Annotated[Path, typer.Option(help="The robot's MJCF or URDF")],
+    task: Annotated[
+        str | None, typer.Option(help="A ready task. On a fixed base the default is joints")
+    ] = None,
     drive: Annotated[
         DriveChoice | None,
         typer.Option(help="For joints with no actuator, or with several; default: position"),
@@ -40,11 +43,11 @@ def new(
     ] = 50,
     as_json: common.Json = False,
 ) -> None:
-    """Make a rig from your robot's model: its simulator, first guesses and a task to edit."""
-    from sim2real.robots.jointed.new import make_rig
+    """Make a rig from your robot's model: its simulator, first guesses and a task."""
+    from sim2real.scaffold.new import make_rig
 
     with catch_warnings(record=True) as notices:
-        made = make_rig(folder, model, drive.value if drive else None, passive or (), rate)
+        made = make_rig(folder, model, drive.value if drive else None, passive or (), rate, task)
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
     if made.unfinished:
         warnings.append(

@@ -55,6 +55,7 @@ def adopt(rig: ControlSpec, path: Path, given: Mapping[str, Any], out: Path) -> 
     actions = [network(observation)[0].tolist() for observation in observations]
     metadata = Metadata(
         rig=rig.name,
+        task=rig.task,
         made_from=f"adopted from {path.name}",
         settings=settings.model_dump(),
         observation=layout.described(),

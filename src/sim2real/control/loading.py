@@ -18,7 +18,7 @@ def named_policies(rig: ControlSpec) -> dict[str, Path]:
 
 def policy_path(rig: ControlSpec, choice: str | Path | None) -> Path:
     if not choice or choice == SHIPPED:
-        return rig.folder / "policy.onnx"
+        return rig.default_policy
     return named_policies(rig).get(choice, Path(choice)) if isinstance(choice, str) else choice
 
 

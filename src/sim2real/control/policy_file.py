@@ -41,6 +41,7 @@ class Example(Strict):
 class Metadata(Strict):
     format: int = FORMAT
     rig: str
+    task: str | None = None  # the name of the rig's task; None if the file does not say
     made_from: str
     settings: dict[str, Any]  # rate, action mapping and safety
     observation: dict[str, list[str]]
@@ -88,6 +89,8 @@ class PolicyFile(Policy):
         self.metadata = metadata = _read_metadata(model, path)
         if metadata.rig != rig.name:
             raise UserError(f"{path} is a policy for the {metadata.rig}, not the {rig.name}")
+        if metadata.task is not None and metadata.task != rig.task:
+            raise UserError(f"{path} is a policy for {_other_task(metadata.task, rig)}")
         try:
             self.settings = rig.settings(params, metadata.settings)
         except UserError as error:
@@ -134,6 +137,12 @@ def save_policy(path: Path, model: onnx.ModelProto, metadata: Metadata) -> None:
     metadata = metadata.model_copy(update={"network_sha256": _digest(model)})
     onnx.helper.set_model_props(model, {KEY: metadata.model_dump_json()})
     write_atomically(path, model.SerializeToString())
+
+
+def _other_task(task: str, rig: ControlSpec) -> str:
+    theirs, ours = (f"the task {name}" if name else "its own task" for name in (task, rig.task))
+    address = (rig.robot_address or rig.name) + (f":{task}" if task else "")
+    return f"the {rig.name} with {theirs}, not {ours}; name that rig as {address}"
 
 
 def _difference(metadata: Metadata, layout: Layout, rig: ControlSpec) -> str:

@@ -11,7 +11,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.memory import State
 from sim2real.rig.settings import Settings
-from sim2real.rig.specs.control import ControlSpec
+from sim2real.rig.specs.task import TaskSpec
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Guarded(ABC):
 
     @abstractmethod
     def make_guard(
-        self, rig: ControlSpec, params: Params, settings: Settings, count: int
+        self, rig: TaskSpec, params: Params, settings: Settings, count: int
     ) -> Guard: ...
 
 
@@ -59,7 +59,7 @@ class Safety:
 
     def __init__(
         self,
-        rig: ControlSpec,
+        rig: TaskSpec,
         params: Params,
         settings: Settings,
         count: int = 1,

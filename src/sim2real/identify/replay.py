@@ -210,7 +210,7 @@ def _unwrapped(angles: Array, starts: Array) -> Array:
 @lru_cache(maxsize=8)
 def open_loop_model(rig: PhysicsSpec, timestep: float | None = None) -> mujoco.MjModel:
     """Cached, as a fit makes hundreds of batches and compiling the model is slow."""
-    return model_for(rig, replace(OPEN_LOOP, timestep=timestep))
+    return model_for(rig.robot_alone, replace(OPEN_LOOP, timestep=timestep))
 
 
 def _is_fully_measured(rig: PhysicsSpec, model: mujoco.MjModel) -> bool:
@@ -223,6 +223,7 @@ def _is_fully_measured(rig: PhysicsSpec, model: mujoco.MjModel) -> bool:
 def open_loop(rig: PhysicsSpec, values: Signals, timestep: float | None = None) -> Physics:
     """A world for each entry of `values`, at rest in the model's initial state."""
     count, params = len(next(iter(values.values()))), rig.reference
+    rig = rig.robot_alone
     physics = Physics(
         rig, params, rig.settings(params), count, OPEN_LOOP, open_loop_model(rig, timestep)
     )

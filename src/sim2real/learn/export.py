@@ -50,6 +50,7 @@ def export_policy(path: Path, learner: Any, env: TrainingEnv, run: Run) -> None:
         actions.append(action[0].tolist())
     metadata = Metadata(
         rig=run.params.rig,
+        task=run.rig.task,
         made_from=f"{run.plan.command} (step {learner.num_timesteps})",
         settings=run.rig.settings(run.params).model_dump(),
         observation=env.simulation.controller.layout.described(),

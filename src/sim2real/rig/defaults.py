@@ -7,11 +7,13 @@ import numpy as np
 from sim2real.core.figures import Figure, Line
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
+from sim2real.rig.mjcf import velocity_names
 from sim2real.rig.terms import Score, Sensor
 from sim2real.rig.topics import Joints, Named, Topic
 from sim2real.rig.world import World
 
 MOST_FIGURES = 12
+SURVIVAL = {"survived": Score(lambda world: ~world.failed, good=(0.9, 1), phrase="it survived")}
 
 
 def observe_everything(belief: Belief) -> Signals:
@@ -20,24 +22,17 @@ def observe_everything(belief: Belief) -> Signals:
     return readings | {f"action_{name}": values for name, values in belief.action.items()}
 
 
-def survival() -> dict[str, Score]:
-    return {"survived": Score(lambda world: ~world.failed, good=(0.9, 1), phrase="it survived")}
-
-
 def joint_state(world: World, coordinates: Sequence[str]) -> Signals:
-    """Each entry of `qpos`, and where all joints are hinges or slides each `JOINT_speed`."""
-    state = dict(zip(coordinates, world.batch.qpos.T.copy(), strict=False))
-    if _all_simple(coordinates):
-        state |= zip(
-            [f"{name}_speed" for name in coordinates], world.batch.qvel.T.copy(), strict=False
-        )
-    return state
+    """Each entry of `qpos` and of `qvel`. Joints that a scene or `build` adds are left out."""
+    positions = zip(coordinates, world.batch.qpos.T.copy(), strict=False)
+    velocities = zip(velocity_names(coordinates), world.batch.qvel.T.copy(), strict=False)
+    return dict((*positions, *velocities))
 
 
 def truth_topic(rig: str, coordinates: Sequence[str]) -> Topic:
-    if _all_simple(coordinates):
-        return Joints.of(f"/{rig}/truth", coordinates)
-    return Named(f"/{rig}/truth", tuple(coordinates))
+    if any(name.endswith(".qw") for name in coordinates):
+        return Named(f"/{rig}/truth", (*coordinates, *velocity_names(coordinates)))
+    return Joints.of(f"/{rig}/truth", coordinates)
 
 
 def pose_from(
@@ -64,7 +59,3 @@ def figures(traces: Sequence[Signals], course: str | None) -> list[Figure]:
         Figure(name, "s", "SI units", [Line("", trace["time"], trace[name]) for trace in traces])
         for name in names
     ]
-
-
-def _all_simple(coordinates: Sequence[str]) -> bool:
-    return not any(name.endswith(".qw") for name in coordinates)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,22 @@ def coordinates(spec: mujoco.MjSpec) -> list[str]:
     return [
         joint.name + suffix for joint in spec.joints for suffix in _SUFFIXES.get(joint.type, ("",))
     ]
+
+
+def velocity_names(coordinates: Sequence[str]) -> list[str]:
+    """A name for each entry of `qvel`, given those of `qpos`.
+
+    A hinge or a slide has `JOINT_speed`. A free joint has `JOINT.vx`, `.vy` and `.vz` along the
+    world's axes. It and a ball joint have `JOINT.wx`, `.wy` and `.wz` about the body's own.
+    """
+    names = []
+    for name in coordinates:
+        joint, _, entry = name.rpartition(".")
+        if f"{joint}.qw" not in coordinates:
+            names.append(f"{name}_speed")
+        elif entry != "qw":
+            names.append(f"{joint}.v{entry}" if entry in AXES else f"{joint}.w{entry[1]}")
+    return names
 
 
 def field_view(batch: Batch, path: str) -> Array:

@@ -36,11 +36,16 @@ def rig_names() -> list[str]:
 
 
 def is_rig(choice: str) -> bool:
-    return choice in _entry_points() or (Path(choice) / "rig.py").is_file()
+    return _is_robot(choice) or _is_robot(choice.rpartition(":")[0])
 
 
 def find_rig(choice: Rig | str | Path) -> Rig:
-    """The rig that the user named. A folder's rig.py is run."""
+    """The rig that the user named. A folder's rig.py is run.
+
+    Args:
+        choice: A shipped or installed rig's name, a folder, or a `Rig`. `RIG:TASK` chooses one of
+            its `tasks` in place of its default.
+    """
     if not isinstance(choice, str | Path):
         return _noted(_given(choice))
     if isinstance(choice, str) and choice in _entry_points():
@@ -49,6 +54,9 @@ def find_rig(choice: Rig | str | Path) -> Rig:
         return _noted(_from_folder(folder := Path(choice).resolve(), _edited_at(folder)))
     if Path(choice).is_dir():
         raise UserError(f"{choice} is not a rig's folder: it has no rig.py")
+    robot, _, task = str(choice).rpartition(":")
+    if task and _is_robot(robot):
+        return _with_task(find_rig(robot), task)
     raise UserError(f"unknown rig {str(choice)!r}; valid: {', '.join(rig_names())}, or a folder")
 
 
@@ -67,6 +75,15 @@ def rig_of_file(name: str, origin: object, given: Rig | None = None) -> Rig:
     if not given and name not in _entry_points():
         raise UserError(f"{origin} is of a {name}, which is not installed; add --rig FOLDER")
     return given or find_rig(name)
+
+
+def _is_robot(choice: str) -> bool:
+    return choice in _entry_points() or (bool(choice) and (Path(choice) / "rig.py").is_file())
+
+
+@cache
+def _with_task(rig: Rig, task: str) -> Rig:
+    return replace(rig, task=task)
 
 
 def _noted(rig: Rig) -> Rig:
@@ -122,4 +139,4 @@ def _checked(rig: object, origin: str, address: str) -> Rig:
 
     if not isinstance(rig, Rig):
         raise UserError(f"{origin} must be a sim2real.Rig")
-    return replace(rig, address=address)
+    return rig.found_at(address)

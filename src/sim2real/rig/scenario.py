@@ -7,7 +7,7 @@ from sim2real.core.signals import Array, Sample
 
 @dataclass(frozen=True)
 class RealRun:
-    """What a recording fixes, for worlds that are to be like it."""
+    """The start and the timing of a recorded run."""
 
     start: Sample  # the first raw reading
     ticks: Array  # s between readings
@@ -15,13 +15,29 @@ class RealRun:
 
 @dataclass(frozen=True)
 class Scenario:
+    """What a batch of simulated worlds is for.
+
+    Attributes:
+        randomise: Whether to draw parameters from their ranges, and add noise and jitter.
+        training: Whether to vary the starts and the episodes' lengths, and follow the curriculum.
+        course: One of the rig's `Courses`, or a file. With None, each episode generates its own.
+        experiment: The experiment that the rig is to be placed for. Nothing is then scored.
+        judged: Whether failing or completing the task ends an episode.
+        seconds: The length of an episode, in place of the task's own.
+        threads: For the physics; 0 for one on each core.
+        timestep: Of the physics, in seconds, in place of the model's own.
+        like: A real run whose start and timing the worlds copy.
+        senses_contacts: Set for `build` when the task asks what touches what.
+    """
+
     seed: int = 0
-    randomise: bool = True  # draw parameters from their ranges, and add noise and jitter
-    training: bool = False  # varied starts, short episodes and the curriculum
-    course: str | None = None  # one of the `Courses`, or a file; with None, one is generated
-    experiment: str | None = None  # place the rig as this experiment asks, and score nothing
-    judged: bool = True  # whether failing or completing the task ends an episode
-    seconds: float | None = None  # the episode's length, in place of the rig's own
-    threads: int = 0  # 0 for one a core
-    timestep: float | None = None  # s, in place of the model's own
+    randomise: bool = True
+    training: bool = False
+    course: str | None = None
+    experiment: str | None = None
+    judged: bool = True
+    seconds: float | None = None
+    threads: int = 0
+    timestep: float | None = None
     like: RealRun | None = None
+    senses_contacts: bool = False

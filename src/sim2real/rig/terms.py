@@ -1,4 +1,4 @@
-"""The entries of a rig's declaration: its sensors, commands, timing, stops, scores and courses."""
+"""The entries of a rig's declaration: its sensors, commands, goals, timing, stops and scores."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -68,6 +68,25 @@ class Command:
         if isinstance(self.limit, Sequence):
             return self.limit[0], self.limit[1]
         return -self.limit, self.limit
+
+
+@dataclass(frozen=True)
+class Goal:
+    """One number that a task asks of the robot, such as a joint's target or a speed.
+
+    A controller finds it among its readings, and a bag records it, but no sensor measures it and
+    no log need hold it. In simulation the task sets `world.goals[name]`. On the real robot it is
+    whatever was last asked for since the robot was armed.
+
+    Attributes:
+        rest: Its value on the real robot until something is asked for, which must mean "stay as
+            you are". It is a number, or the name of a raw reading to take at arming.
+        limit: The lowest and the highest value that can be asked of the real robot.
+    """
+
+    unit: str
+    rest: float | str = 0.0
+    limit: tuple[float, float] = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)

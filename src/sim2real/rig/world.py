@@ -1,7 +1,7 @@
-"""Truth: a batch of simulated rigs as they really are. What a controller is told is a `Belief`."""
+"""The true state of a batch of simulated rigs. A controller sees only a `Belief`."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import mujoco
@@ -11,6 +11,8 @@ from mujoco.batch import Batch
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
+from sim2real.rig import contacts
+from sim2real.rig.bodies import Frame, Kinematics
 from sim2real.rig.curriculum import Curriculum
 from sim2real.rig.memory import Memory
 from sim2real.rig.mjcf import AXES, field_view
@@ -33,13 +35,14 @@ class World(Generic[S]):
 
     Attributes:
         values: Each world's own parameters, as drawn for its episode.
+        goals: What each world's robot is asked for, by name. The task writes them in place.
         time: Seconds since each world's reset.
         command: What the actuators were last given, after the link.
-        command_age: Seconds since the reading that this command answered; NaN before the first.
+        command_age: Seconds since the reading from which this command was computed, or NaN.
         timed_out: Whether the watchdog holds the actuators.
         action, previous_action: The policy's outputs. NaN where the simulator does not see them.
         outcome: `running`, or the word that the episode ended with.
-        progress: The share of training that is done.
+        progress: The fraction of training that is done.
         memory: For the rig's own use.
         batch: MuJoCo's own object, for whatever is not here.
     """
@@ -52,12 +55,14 @@ class World(Generic[S]):
         count: int,
         scenario: Scenario,
         curriculum: Curriculum,
+        goals: Iterable[str] = (),
     ) -> None:
         self.model, self.params, self.settings = model, params, settings
         self.count, self.scenario, self._curriculum = count, scenario, curriculum
         self.batch = Batch(model, count, scenario.threads or int(count < FEW))
         self.rng = np.random.default_rng(scenario.seed)
         self.values = params.nominal(count)
+        self.goals = {name: np.zeros(count) for name in goals}
         self.time = np.zeros(count)
         self.command: Signals = {}
         self.command_age = np.full(count, np.nan)
@@ -92,6 +97,35 @@ class World(Generic[S]):
         if axis in AXES:
             return self._view("sensor", whole, "data")[:, AXES[axis]]
         return self._view("sensor", name, "data")
+
+    def body(self, name: str) -> Frame:
+        """Where a body of the model is now, how it is turned, and how it moves."""
+        return self._kinematics.body(name)
+
+    def site(self, name: str) -> Frame:
+        """The same for a site, such as a fingertip."""
+        return self._kinematics.site(name)
+
+    def touching(self, contact: str) -> Array:
+        """Whether the pair that `contacts` declares by this name touched in the last step."""
+        return self._contact(contact)[:, 0] > 0
+
+    def contact_force(self, contact: str) -> Array:
+        """The force of the pair's second on its first, in N, as world × 3 in the world's axes."""
+        return -self._contact(contact)[:, 1:]
+
+    def _contact(self, name: str) -> Array:
+        try:
+            return self._view("sensor", contacts.sensor_name(name), "data")
+        except UserError:
+            raise UserError(
+                f"the task has no contact {name!r}: declare it, as in "
+                f"contacts={{{name!r}: ('BODY', 'OTHER_BODY')}}"
+            ) from None
+
+    @cached_property
+    def _kinematics(self) -> Kinematics:
+        return Kinematics(self.batch)
 
     def part(self, kind: type[P]) -> P:
         if kind not in self.parts:

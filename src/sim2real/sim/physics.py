@@ -36,7 +36,9 @@ class Physics:
         self._rig = rig
         model = model or model_for(rig, scenario)
         self.timestep: float = model.opt.timestep
-        self.world = world = World(model, params, settings, count, scenario, rig.curriculum)
+        self.world = world = World(
+            model, params, settings, count, scenario, rig.curriculum, rig.goals
+        )
         for kind in rig.parts:
             # In a cycle with its parts, a finished batch would wait for the garbage collector.
             world.parts[kind] = kind(weakref.proxy(world))

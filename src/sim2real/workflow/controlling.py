@@ -15,7 +15,7 @@ from sim2real.core.identity import refusing_other_robots
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample, Signals, batch_of_one, sample_at
 from sim2real.rig.registry import find_rig
-from sim2real.rig.specs.control import ControlSpec
+from sim2real.rig.specs.task import TaskSpec
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.workflow import arguments
 from sim2real.workflow.arguments import ParamsLike, PathLike, RigLike, public
@@ -33,7 +33,7 @@ class PolicyController:
         commands: The unit of each command, by name.
     """
 
-    def __init__(self, rig: ControlSpec, policy: Policy, params: Params) -> None:
+    def __init__(self, rig: TaskSpec, policy: Policy, params: Params) -> None:
         self._rig, self._policy, self._params = rig, policy, params
         self._controller = Controller(rig, params, policy.settings)
         self._safety = Safety(rig, params, policy.settings)

@@ -18,7 +18,7 @@ from sim2real.benchmarks.robots.sysid import Peer
 from sim2real.identify.fitting import fitting_of
 from sim2real.rig.registry import find_rig
 from sim2real.robots.jointed.export import export_model
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 
 ARM_JOINTS = 5  # the gripper is logged on a scale of its own
 PENDULUM_ROWS = 125

@@ -1,17 +1,23 @@
-"""A driver whose robot counts otherwise than its model, made to speak in the model's terms."""
+"""Wraps a driver, so that it speaks in the model's terms and its readings hold the task's goals."""
 
 from collections.abc import Mapping
 
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import Driver
+from sim2real.deploy.drivers.goals import GoalKeeper
 from sim2real.rig.conventions import Conversion
+from sim2real.rig.terms import Goal
 
 
 class ConvertedDriver(Driver):
     """The driver within is given back its own readings, and commands in its own terms."""
 
-    def __init__(self, driver: Driver, conversions: Mapping[str, Conversion]) -> None:
+    def __init__(
+        self, driver: Driver, conversions: Mapping[str, Conversion], goals: Mapping[str, Goal]
+    ) -> None:
         self._driver, self.arming_notice = driver, driver.arming_notice
+        self._goals = GoalKeeper(goals)
+        self._last_refusal: str | None = None
         # A joint's target, where a driver gives one, is a position like any other.
         self._conversions = dict(conversions) | {
             name.replace(".position", ".target"): each._replace(
@@ -30,13 +36,27 @@ class ConvertedDriver(Driver):
         return self._driver.problems
 
     @property
+    def targets(self) -> Sample:  # type: ignore[override]
+        return self._driver.targets
+
+    @property
     def may_be_moving(self) -> bool:  # type: ignore[override]
         return self._driver.may_be_moving
 
     def connect(self) -> None:
+        self._goals.forget()
         self._driver.connect()
 
     def read(self) -> Sample:
+        reading = self._measure()
+        asked = {name: self.targets.pop(name) for name in list(self.targets)}
+        if (refusal := self._goals.ask(asked)) and refusal != self._last_refusal:
+            self.warnings.append(f"a target is ignored: {refusal}")
+            self._last_refusal = refusal
+        return self._goals.values(reading) | reading
+
+    def _measure(self) -> Sample:
+        """The next reading of the robot's own sensors, in the model's terms."""
         raw, conversions = self._driver.read(), self._conversions
         return {name: value for name, value in raw.items() if name not in conversions} | {
             name: scale * (raw[source] - zero)
@@ -51,7 +71,10 @@ class ConvertedDriver(Driver):
         self._driver.stop(self._to_robot(command), self._to_robot(reading))
 
     def prepare(self, reading: Sample) -> bool:
-        return self._driver.prepare(self._to_robot(reading))
+        is_ready = self._driver.prepare(self._to_robot(reading))
+        self.targets.clear()
+        self._goals.arm(reading)
+        return is_ready
 
     def close(self) -> None:
         self._driver.close()

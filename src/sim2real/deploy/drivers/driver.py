@@ -20,14 +20,16 @@ class Driver(ABC):
     Attributes:
         warnings: Messages for the user. The graph removes them and logs them.
         problems: What `connect` found that must be fixed before the rig is armed.
-        targets: For a jointed robot, where someone has asked joints to go, by name and in the
-            model's terms. The graph removes them as it uses them.
+        targets: New values for the task's goals, in the model's terms. Put one here under its
+            goal's name or its joint's, and the next reading takes it.
+        doctor_seconds: How long `doctor` must read for the driver's own checks to show a fault.
         may_be_moving: Set by `close` if its stop was not confirmed and the rig has no watchdog.
             Cleared once it is known to stand still.
     """
 
     arming_notice = "armed: the motors may move"
     may_be_moving = False
+    doctor_seconds = 0.0
 
     def __init__(self) -> None:
         self.warnings: list[str] = []

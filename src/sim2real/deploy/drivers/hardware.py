@@ -9,6 +9,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Sample
 from sim2real.deploy.avr.bench import Bench
 from sim2real.deploy.drivers.converted import ConvertedDriver
+from sim2real.deploy.drivers.direction_check import DirectionCheck
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.experiment import Experiment
 from sim2real.deploy.drivers.student import StudentDriver
@@ -90,8 +91,15 @@ class Hardware(RealFeature):
     links: Mapping[str, str] = field(default_factory=dict)
 
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
-        conversions = conventions_of(connection.rig).conversions(connection.rig)
-        return ConvertedDriver(driver, conversions) if conversions else driver
+        rig = connection.rig
+        conversions = conventions_of(rig).conversions(rig)
+        return (
+            ConvertedDriver(driver, conversions, rig.goals) if conversions or rig.goals else driver
+        )
+
+    def direction_check(self, driver: Driver, rig: Rig, params: Params) -> DirectionCheck | None:
+        """For a robot whose joints must be shown to turn as in its model before it is armed."""
+        return None
 
 
 def hardware_of(rig: Rig) -> Hardware:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 from platformdirs import user_config_path
 from pydantic import Field
@@ -11,11 +12,16 @@ from sim2real.core.files import Strict, read_yaml, validated, write_atomically, 
 from sim2real.data.bags.recording import Recording
 from sim2real.rig.declaration import Rig
 
+PolicyPath = Annotated[str, Field(pattern=r"\.onnx$")]  # never a controller, which is code
+
 
 class SavedSetup(Strict):
-    rig: str  # its address, since rigs in two folders may share a name
+    """A robot's tasks share its params, and each has its own policy."""
+
+    rig: str  # the robot's address, since rigs in two folders may share a name
     params: str
-    policy: str | None = Field(None, pattern=r"\.onnx$")  # never a controller, which is code
+    policy: PolicyPath | None = None  # for a task that has no name
+    policies: dict[str, PolicyPath] = {}  # for the others
 
 
 def saved_path(rig: Rig) -> Path:
@@ -23,19 +29,24 @@ def saved_path(rig: Rig) -> Path:
 
 
 def save(rig: Rig, params: Path, policy: Path | None) -> None:
+    earlier = _load(rig) if rig.tasks else None
+    policies = {"": earlier.policy, **earlier.policies} if earlier else {}
+    policies[rig.task] = str(policy.resolve()) if policy else None
     saved = SavedSetup(
-        rig=rig.address,
+        rig=rig.robot_address,
         params=str(params.resolve()),
-        policy=str(policy.resolve()) if policy else None,
+        policy=policies.get(""),
+        policies={task: path for task, path in policies.items() if task and path},
     )
-    write_atomically(saved_path(rig), yaml_text(saved.model_dump(exclude_none=True)))
+    write_atomically(saved_path(rig), yaml_text(saved.model_dump(exclude_defaults=True)))
 
 
 def defaults(rig: Rig, given: Mapping[str, str]) -> dict[str, str]:
     """Launch arguments for the real rig, where `given` has none."""
     if not (saved := _load(rig)):
         return {}
-    offered = {"params": saved.params, "policy": None if "experiment" in given else saved.policy}
+    policy = saved.policies.get(rig.task) if rig.task else saved.policy
+    offered = {"params": saved.params, "policy": None if "experiment" in given else policy}
     taken = {name: path for name, path in offered.items() if path and name not in given}
     for name, path in taken.items():
         if not Path(path).is_file():
@@ -66,4 +77,4 @@ def _load(rig: Rig) -> SavedSetup | None:
     if not (path := saved_path(rig)).exists():
         return None
     saved = validated(SavedSetup, read_yaml(path), path)
-    return saved if saved.rig == rig.address else None
+    return saved if saved.rig == rig.robot_address else None

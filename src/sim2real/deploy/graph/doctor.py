@@ -15,6 +15,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
 from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers import ports, saved
+from sim2real.deploy.drivers.direction_check import DirectionCheck
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.hardware import WIRING, hardware_of, make_experiment
 from sim2real.deploy.graph.description import Graph
@@ -22,10 +23,6 @@ from sim2real.deploy.graph.ros_environment import check_ros, has_ros
 from sim2real.deploy.graph.running import run_graph
 from sim2real.deploy.graph.setup import Setup
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.driver import JointedDriver
-from sim2real.robots.jointed.nudges import Nudges
-
-LISTEN = 0.5  # s for which a jointed robot's speeds are compared with its positions
 
 
 @dataclass
@@ -64,7 +61,7 @@ def _check_install(ros: bool, found: DoctorReport) -> None:
 
 def _check_files(setup: Setup, found: DoctorReport) -> Setup:
     found.notes += [saved.notice(setup.saved)] if setup.saved else []
-    if not setup.arguments.policy and not (setup.rig.folder / "policy.onnx").exists():
+    if not setup.arguments.policy and not setup.rig.default_policy.exists():
         found.notes.append("the params load; there is no policy yet")
         return Setup(Graph(setup.graph.name, {**setup.graph.given, "policy": "none"}))
     _ = setup.settings
@@ -81,7 +78,7 @@ def _test_driver(setup: Setup, driver: Driver, found: DoctorReport) -> Sample:
     try:
         driver.connect()
         reading = driver.read()
-        for _ in range(round(LISTEN * setup.settings.rate) * isinstance(driver, JointedDriver)):
+        for _ in range(round(driver.doctor_seconds * setup.settings.rate)):
             reading = driver.read()
     finally:
         driver.close()
@@ -92,36 +89,35 @@ def _test_driver(setup: Setup, driver: Driver, found: DoctorReport) -> Sample:
 
 def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
     """Before an experiment moves a real jointed robot, check its joints' directions."""
-    driver = setup.driver()
-    if isinstance(driver, JointedDriver) and driver.directions.unchecked():
-        _nudge(setup, driver, say)
-        if faults := driver.directions.problems() or driver.directions.unchecked():
+    directions = hardware_of(setup.rig).direction_check(setup.driver(), setup.rig, setup.params)
+    if directions and directions.unchecked():
+        _check_directions(directions, say)
+        if faults := directions.problems() or directions.unchecked():
             raise UserError("; ".join(faults))
 
 
 def _check_robot(setup: Setup, say: Callable[[str], None], found: DoctorReport) -> None:
     """A joint that was found reversed is tried again too, as it may have been fixed."""
     _test_driver(setup, driver := setup.driver(), found)
-    if not isinstance(driver, JointedDriver):
+    if not (directions := hardware_of(setup.rig).direction_check(driver, setup.rig, setup.params)):
         return
-    directions = driver.directions
     if not setup.armed or found.problems != directions.problems():
         found.notes += directions.unchecked()
         return
     found.problems.clear()
-    _nudge(setup, driver, say)
+    _check_directions(directions, say)
     found.notes += [each for each in driver.warnings if each not in found.notes]
     found.problems += [*directions.problems(), *directions.unchecked()]
     found.notes += [] if found.problems else ["every joint turns as in the model"]
 
 
-def _nudge(setup: Setup, driver: JointedDriver, say: Callable[[str], None]) -> None:
+def _check_directions(directions: DirectionCheck, say: Callable[[str], None]) -> None:
     def ask(question: str, answers: Sequence[str]) -> str:
         return Prompt.ask(escape(question), choices=list(answers), console=Console(stderr=True))
 
     say("Each joint will now move a little, to show which way it turns.")
     is_attended = sys.stdin and sys.stdin.isatty()
-    Nudges(setup.rig, setup.params, driver).establish(ask if is_attended else None, say)
+    directions.run(ask if is_attended else None, say)
 
 
 def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: DoctorReport) -> None:

@@ -15,19 +15,45 @@ OfBelief = Callable[[Belief], Signals]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ControlSpec(RobotSpec):
-    """The control step. Its functions take a `Belief`, which holds only what the robot can tell."""
+class PolicyInterface:
+    """What a policy sees, and what its outputs mean.
 
-    observe: OfBelief = defaults.observe_everything  # one frame
-    remember: OfBelief | None = None  # what the network is given once, after the frames
-    actions: tuple[str, ...] | None = None  # the network's outputs; by default, one a command
-    act: OfBelief | None = None  # commands from `belief.action`; by default ±1 spans the limits
-    guard: OfBelief | None = None  # `belief.requested`, made safe to send
-    stops: Mapping[str, Stop] = field(default_factory=dict)
-    stale_after: float = 0.3  # s without a reading or a command before the rig is stopped
-    disarm_after: float = 1.0  # s before it is disarmed too
+    Each function takes a `Belief`, which holds only what the real robot can know.
+
+    Attributes:
+        observe: Gives one frame of the observation, by name. By default, every reading and the
+            last action.
+        remember: Gives inputs that follow the stacked frames once, such as running averages.
+        actions: The names of the network's outputs, each within ±1. By default, the commands'.
+        act: Turns `belief.action` into commands. By default ±1 spans each command's limits.
+        baselines: Hand-written policies for `--policy NAME`. Each takes the observation by name
+            and the params, and gives actions by name.
+    """
+
+    observe: OfBelief = defaults.observe_everything
+    remember: OfBelief | None = None
+    actions: tuple[str, ...] | None = None
+    act: OfBelief | None = None
     baselines: Mapping[str, Callable[[Signals, Params], Signals]] = field(default_factory=dict)
-    controllers: Mapping[str, Path] = field(default_factory=dict)  # Python files, by name
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ControlSpec(RobotSpec, PolicyInterface):
+    """The control step: the policy's interface, and the safety rules that follow it.
+
+    Attributes:
+        guard: Takes a belief, and gives `belief.requested` made safe to send.
+        stops: The reasons to send the safe command, by name.
+        stale_after: Seconds without a reading or a command before the rig is stopped.
+        disarm_after: Seconds without one before it is disarmed too.
+        controllers: Python files with a `Controller` class, for `--policy NAME`.
+    """
+
+    guard: OfBelief | None = None
+    stops: Mapping[str, Stop] = field(default_factory=dict)
+    stale_after: float = 0.3
+    disarm_after: float = 1.0
+    controllers: Mapping[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()

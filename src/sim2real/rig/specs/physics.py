@@ -1,7 +1,7 @@
 """How a robot is simulated."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import mujoco
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals
 from sim2real.rig import defaults
+from sim2real.rig.contacts import add_contact_sensors
 from sim2real.rig.curriculum import Curriculum
 from sim2real.rig.mjcf import read_spec
 from sim2real.rig.scenario import Scenario
@@ -20,19 +21,49 @@ from sim2real.rig.world import Part, World
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class PhysicsSpec(RobotSpec):
-    """All that it takes to replay commands through the simulator."""
+class Surroundings:
+    """What a task puts around the robot.
 
-    build: Callable[[mujoco.MjSpec, Scenario], None] | None = None  # adds to the model
-    derive: Callable[[Signals], Signals] | None = None  # model fields from parameters
+    Attributes:
+        scene: Takes the model's `MjSpec` and the `Scenario`, and adds the task's objects to it.
+        contacts: The contacts that `World.touching` can be asked about, by name. Each is a pair
+            of bodies or geoms, or just one for its contacts with anything.
+        courses: Named layouts of the scene, on which a policy is scored.
+    """
+
+    scene: Callable[[mujoco.MjSpec, Scenario], None] | None = None
+    contacts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    courses: Courses = Courses()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PhysicsSpec(RobotSpec, Surroundings):
+    """All that it takes to replay commands through the simulator.
+
+    Attributes:
+        build: Takes the model's `MjSpec` and the `Scenario`, and edits it before it is compiled.
+        derive: Takes the parameters' values, and gives the model's fields that follow from them,
+            by paths such as `joint/elbow/damping`.
+        parts: Models of what MuJoCo lacks.
+        timing: The link's delays and the clock's jitter.
+        variant: Takes the rig and some settings, and gives the rig as they change it.
+        curriculum: How training eases into the parameters' full ranges.
+        truth: Takes a world, and gives its true state by name. By default, the position and the
+            velocity of every joint.
+        pose_from: Takes a world, some rows and raw readings, and sets the joints of those rows to
+            what the readings show. By default each reading sets the joint that it measures.
+        dress: Takes an `MjSpec` and a world, and adds shapes that are only for pictures.
+    """
+
+    build: Callable[[mujoco.MjSpec, Scenario], None] | None = None
+    derive: Callable[[Signals], Signals] | None = None
     parts: Sequence[type[Part]] = ()
     timing: Timing = Timing()
-    courses: Courses = Courses()  # the named scenes that it can be placed in
-    variant: Callable[[Any, Any], Any] | None = None  # this rig as some settings change it
+    variant: Callable[[Any, Any], Any] | None = None
     curriculum: Curriculum = field(default_factory=Curriculum)
-    truth: Callable[[World], Signals] | None = None  # by default, every joint
-    pose_from: Callable[[World, Array, Signals], None] | None = None  # joints from a raw reading
-    dress: Callable[[mujoco.MjSpec, World], None] | None = None  # adds what is only for the eye
+    truth: Callable[[World], Signals] | None = None
+    pose_from: Callable[[World, Array, Signals], None] | None = None
+    dress: Callable[[mujoco.MjSpec, World], None] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,10 +73,18 @@ class PhysicsSpec(RobotSpec):
     def under(self, settings: Settings) -> Self:
         return self.variant(self, settings) if self.variant else self
 
+    @cached_property
+    def robot_alone(self) -> Self:
+        """Without what a task adds to the physics, of which a robot's logs know nothing."""
+        return self
+
     def spec(self, scenario: Scenario) -> mujoco.MjSpec:
+        """The whole model: the robot, with the task's scene and contact sensors."""
         spec = read_spec(self.model_file)
-        if self.build:
-            self.build(spec, scenario)
+        scenario = replace(scenario, senses_contacts=bool(self.contacts))
+        for edit in filter(None, (self.scene, self.build)):
+            edit(spec, scenario)
+        add_contact_sensors(spec, self.contacts)
         return spec
 
     @property

@@ -11,11 +11,18 @@ from sim2real.rig.topics import Topic, Topics, topics_of
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RecordingSpec(PhysicsSpec):
-    """All that it takes to record a run, and to hold the simulator to it."""
+    """All that it takes to record a run, and to compare the simulator with it.
 
-    sensor_topics: Mapping[str, Topic] = field(default_factory=dict)  # by the name of their node
-    raw_topics: Sequence[Topic] = ()  # of raw readings that no controller waits for
-    other_topics: Sequence[Topic] = ()  # that other commands add to a bag
+    Attributes:
+        sensor_topics: Topics of calibrated readings, by the name of the node that publishes each.
+        raw_topics: Topics that repeat some raw readings in a standard type, such as an `Imu`.
+        other_topics: Topics that other commands, or a camera, add to a bag.
+        truth_topic: Carries the simulator's true state. By default it holds every joint.
+    """
+
+    sensor_topics: Mapping[str, Topic] = field(default_factory=dict)
+    raw_topics: Sequence[Topic] = ()
+    other_topics: Sequence[Topic] = ()
     truth_topic: Topic | None = None
 
     @cached_property

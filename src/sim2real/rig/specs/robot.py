@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,35 +12,61 @@ import numpy as np
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import read_yaml, validated
 from sim2real.core.params import Params, checked, reference
-from sim2real.core.signals import Sample, Signals
+from sim2real.core.signals import Array, Sample, Signals
 from sim2real.rig import checks
 from sim2real.rig.identity import identity_of
 from sim2real.rig.mjcf import coordinates, read_spec
 from sim2real.rig.settings import Settings
-from sim2real.rig.terms import Command, Sensor
+from sim2real.rig.terms import Command, Goal, Sensor
 from sim2real.rig.topics import BOARD_TIME
+from sim2real.rig.world import World
 
 F = TypeVar("F")
 CLOCK = Sensor(lambda world: world.time, "s")
 
 
+def _goal(name: str, world: World) -> Array:
+    return world.goals[name]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RobotSpec:
-    """The part of a rig that every layer may use."""
+    """The part of a rig that every layer may use.
+
+    Attributes:
+        name: In lower case, like `my_robot2`. It is part of the topics' names.
+        folder: Holds params.yaml, model.xml, and perhaps a trained policy.onnx.
+        rate: Control steps a second.
+        sensors: The raw readings, by name. `board_time` is added.
+        commands: The numbers that the robot is sent, by name.
+        goals: What the task asks of the robot, by name. They travel with the readings.
+        model: The MJCF file, if it is not the folder's model.xml.
+        calibrate: Takes raw readings and the params, and gives calibrated readings.
+        frames: How many frames are stacked in one observation, unless the settings say otherwise.
+        options: A subclass of `Settings`, for a rig that has more settings.
+        usual: The settings' defaults, for params that state none.
+        foreign_params: Reads another program's params file. It takes the file's content, the
+            rig's own params and the path, and gives params, or None if the format is not its own.
+        features: What else the rig has, such as a `Hardware`, a `Fitting` or a `LogFormat`.
+        task: Which of the rig's `tasks` is in force. It is empty if the task has no name.
+        address: What `find_rig` takes to find this rig and task again. `find_rig` sets it.
+    """
 
     name: str
-    folder: Path  # holds params.yaml, model.xml, and perhaps a trained policy.onnx
-    rate: float  # Hz
+    folder: Path
+    rate: float
     sensors: Mapping[str, Sensor]
     commands: Mapping[str, Command]
-    model: Path | None = None  # if it is not the folder's model.xml
-    calibrate: Callable[[Signals, Params], Signals] | None = None  # raw readings to readings
-    frames: int = 1  # stacked in one observation
-    options: type[Settings] = Settings  # a subclass, for a rig with more settings
-    usual: Mapping[str, Any] = field(default_factory=dict)  # settings, where params state none
-    foreign_params: Callable[[Any, Params, Path], Params | None] | None = None  # another's format
-    features: Sequence[object] = ()  # a `Hardware`, a `Fitting`, a `LogFormat`
-    address: str = ""  # set when it is found: what another process finds it by
+    goals: Mapping[str, Goal] = field(default_factory=dict)
+    model: Path | None = None
+    calibrate: Callable[[Signals, Params], Signals] | None = None
+    frames: int = 1
+    options: type[Settings] = Settings
+    usual: Mapping[str, Any] = field(default_factory=dict)
+    foreign_params: Callable[[Any, Params, Path], Params | None] | None = None
+    features: Sequence[object] = ()
+    task: str = ""
+    address: str = ""
 
     def __post_init__(self) -> None:
         checks.check_name(self.name)
@@ -50,11 +76,24 @@ class RobotSpec:
             held = [command.safe] if isinstance(command.safe, str) and not self.calibrate else []
             if fault := unknown_name(held, self.sensors, "reading"):
                 raise UserError(f"the command {name} is safe at an {fault}")
+        for name, goal in self.goals.items():
+            checks.check_goal(name, goal.rest, goal.limit, self.sensors)
         for kind in (each for each in self.features if isinstance(each, type)):
             raise UserError(f"a rig's features are objects: write {kind.__name__}(...)")
 
     def feature(self, kind: type[F]) -> F | None:
         return next((each for each in self.features if isinstance(each, kind)), None)
+
+    @property
+    def robot_address(self) -> str:
+        """`address` without its task: the same for all the tasks of one robot."""
+        return self.address.removesuffix(f":{self.task}")
+
+    @property
+    def default_policy(self) -> Path:
+        """The folder's policy.onnx, or policies/TASK.onnx for a task that is not the default."""
+        is_default = self.address == self.robot_address
+        return self.folder / ("policy.onnx" if is_default else f"policies/{self.task}.onnx")
 
     @cached_property
     def reference(self) -> Params:
@@ -101,15 +140,17 @@ class RobotSpec:
 
     @property
     def all_sensors(self) -> dict[str, Sensor]:
-        """Every raw reading. Each rig has a clock."""
-        return {**self.sensors, BOARD_TIME: self.sensors.get(BOARD_TIME, CLOCK)}
+        """Every raw reading: the sensors, the task's goals, and the clock that each rig has."""
+        goals = {name: Sensor(partial(_goal, name), each.unit) for name, each in self.goals.items()}
+        return {**self.sensors, **goals, BOARD_TIME: self.sensors.get(BOARD_TIME, CLOCK)}
 
     def readings(self, raw: Signals, params: Params) -> Signals:
-        """What a controller is told, which is calibrated."""
+        """What a controller is told: the time, the calibrated readings and the goals."""
         if self.calibrate:
-            return {"time": raw[BOARD_TIME], **self.calibrate(raw, params)}
-        sensed = {name: raw[name] for name in self.sensors if name != BOARD_TIME}
-        return {"time": raw[BOARD_TIME], **sensed}
+            sensed = self.calibrate(raw, params)
+        else:
+            sensed = {name: raw[name] for name in self.sensors if name != BOARD_TIME}
+        return {"time": raw[BOARD_TIME], **sensed, **{name: raw[name] for name in self.goals}}
 
     def safe_command(self, readings: Signals) -> Signals:
         """What stops rigs that now give these readings."""

@@ -13,11 +13,25 @@ from sim2real.rig.world import World
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class TrainingSpec(TaskSpec):
-    """What the learner is told besides the task."""
+class TrainingHints:
+    """What helps a learner with a task.
 
-    choose: Callable[[Choices], None] | None = None  # settings that follow from the params
-    mirror: Mirror | None = None
-    tutor: Callable[[World, Belief], Signals] | None = None  # actions, from the truth
-    network: Callable[[int], Any] | None = None  # the actor: a torch module for so many inputs
+    Attributes:
+        recipes: Changes to the training defaults, by name. The first is used unless one is named.
+        choose: Takes `Choices`, and works out settings and hyperparameters from the params.
+        mirror: The task's left-right symmetry.
+        tutor: A teacher that the network imitates early in training. It takes the world and the
+            belief, and gives actions by name.
+        network: Takes the number of inputs, and gives the actor's layers as a torch module.
+    """
+
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"ppo": {}})
+    choose: Callable[[Choices], None] | None = None
+    mirror: Mirror | None = None
+    tutor: Callable[[World, Belief], Signals] | None = None
+    network: Callable[[int], Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingSpec(TaskSpec, TrainingHints):
+    """All that it takes to train a policy."""

@@ -12,7 +12,7 @@ from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.linkage import Loops, couplings
 from sim2real.robots.jointed.priors import NO_SPEED_LIMIT
 
-# The effects that MJCF has no words for.
+# The effects that MJCF cannot express.
 NOT_PLAIN = ("load_friction", "dead_band", "speed_limit", *backlash.KINDS)
 
 

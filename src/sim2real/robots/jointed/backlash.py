@@ -94,7 +94,7 @@ class Backlash:
         forces = self._other_forces(rows) - dampings * speeds
         forces[:, dofs] += on_motor
         dampings[:, dofs] += servo_damping
-        # The motors' inertia takes this share of a force on each joint.
+        # The motors' inertia takes this fraction of a force on each joint.
         shares = np.linalg.inv(self._mass_matrix(rows, step * dampings))[:, dofs]
         shares *= (armature + step * dampings[:, dofs])[..., None]
         rigid = on_motor - damping * speed - np.einsum("wij,wj->wi", shares, forces)

@@ -1,7 +1,7 @@
 """Holds back the part of each tick's step that would bring the robot too near to something.
 
 A pair of shapes has a floor, which is the least gap that it may be brought to. Joints that close
-the gap may, together, spend a share of what is left above the floor in each tick. So the robot
+the gap may, together, spend a fraction of what is left above the floor in each tick. So the robot
 slows as it comes near, and its sag and its lag show in the readings before they can do harm. Joints
 that open the gap are counted only once they have moved, since they may be slower than the others.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2real.core.signals import Array
-from sim2real.robots.jointed.distances import PRECISION, Geometry, compiled, measure
+from sim2real.robots.jointed.distances import PRECISION, Geometry, jit, measure
 
 GRAZE = 0.001  # m by which shapes that are already too near may come nearer, as they part
 GRAZE_SHARE = 0.2  # of their gap or overlap, likewise
@@ -26,7 +26,7 @@ class Margins(NamedTuple):
     Attributes:
         clearances: The least gap, in m, if the joints are exactly where they read.
         zones: The gap, in m, beyond which the robot is not slowed however fast it goes.
-        doubts: By how much the true place may differ from the reading.
+        uncertainties: By how much the true place may differ from the reading.
         levers: The most, in m, that a unit of it changes a gap.
         ticks: Over how many ticks the room that is left is spent.
         retreats: For a motor, which holds no place by itself, its largest step away from a floor.
@@ -34,13 +34,13 @@ class Margins(NamedTuple):
 
     clearances: Array
     zones: Array
-    doubts: Array
+    uncertainties: Array
     levers: Array
     ticks: Array
     retreats: Array
 
 
-@compiled
+@jit
 def keep_clear(
     geometry: Geometry,
     margins: Margins,
@@ -68,7 +68,7 @@ def keep_clear(
         for joint in range(joints):
             sweep += margins.levers[joint] * abs(step[joint])
             ahead = max(abs(coast[joint]), abs(aim[joint]))
-            reach += margins.levers[joint] * (ahead + margins.doubts[joint])
+            reach += margins.levers[joint] * (ahead + margins.uncertainties[joint])
         for pair in range(pairs):
             # Within half a sweep, or a step could jump a link.
             cutoffs[pair] = max(min(reach + sweep, margins.zones[pair]), sweep / 2, NEAREST)
@@ -83,7 +83,7 @@ def keep_clear(
                 floor[pair] = margin
                 continue
             for joint in range(joints):
-                margin += abs(slopes[nearer, pair, joint]) * margins.doubts[joint]
+                margin += abs(slopes[nearer, pair, joint]) * margins.uncertainties[joint]
             # A robot that starts too near may stay there, but keeps whatever it then gains.
             floor[pair] = min(margin, max(floor[pair], gap - GRAZE - GRAZE_SHARE * abs(gap)))
             if gaps[0, pair] < np.inf:
@@ -116,7 +116,7 @@ def keep_clear(
                 _retreat(step, slopes[0, pair], margins, floor[pair] - gaps[0, pair])
 
 
-@compiled
+@jit
 def _place(place: Array, coupling: Array, pose: Array, aim: Array, step: Array) -> None:
     for joint in range(len(pose)):
         place[joint] = pose[joint]
@@ -124,7 +124,7 @@ def _place(place: Array, coupling: Array, pose: Array, aim: Array, step: Array) 
             place[joint] += coupling[joint, leader] * (aim[leader] + step[leader])
 
 
-@compiled
+@jit
 def _coming(slope: Array, aim: Array, coast: Array, step: Array) -> float:
     """By how much a gap may yet shrink with no further step, if no joint that opens it moves."""
     coming = 0.0
@@ -136,7 +136,7 @@ def _coming(slope: Array, aim: Array, coast: Array, step: Array) -> float:
     return coming
 
 
-@compiled
+@jit
 def _hold_back(step: Array, slope: Array, ticks: Array, room: float) -> None:
     """Shorten the joints' steps that close a gap, as little as makes them fit its room."""
     for _ in step:  # each pass but the last brings a joint to rest
@@ -153,7 +153,7 @@ def _hold_back(step: Array, slope: Array, ticks: Array, room: float) -> None:
                 step[joint] = shorter if shorter * step[joint] > 0 else 0.0
 
 
-@compiled
+@jit
 def _retreat(step: Array, slope: Array, margins: Margins, lack: float) -> None:
     """A velocity or torque drive that is held back still sinks, so it is turned away."""
     squares = margins.levers.max() ** 2 / 100  # so that a joint that barely helps barely moves

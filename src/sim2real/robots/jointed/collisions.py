@@ -1,4 +1,4 @@
-"""What a pose of the model brings too near to what: its own links, and the table."""
+"""The gaps between a robot's links, and between them and the table, in any pose."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
@@ -16,7 +16,7 @@ from sim2real.robots.jointed.linkage import Loops, couplings
 from sim2real.robots.jointed.shapes import PLANET, Shape, shapes_of, stick, table_at
 
 CLEARANCE = 0.005  # m that shapes must keep between them
-SAMPLES, ALWAYS = 1000, 0.9  # random poses, and the share of them that shows a fit by design
+SAMPLES, ALWAYS = 1000, 0.9  # random poses, and the fraction of them that shows a fit by design
 LINKAGE_SAMPLES = 60
 NEAR = 0.12  # of the robot's reach
 
@@ -72,11 +72,11 @@ class Collisions:
         """By how much (m) each pair lacks its clearance, as pose × pair. 0 where it is free."""
         return np.maximum(self.clearances - self.gaps(poses, CLEARANCE)[0], 0)
 
-    def spare_room(self, poses: Array, doubts: Mapping[str, float]) -> Array:
+    def spare_room(self, poses: Array, uncertainties: Mapping[str, float]) -> Array:
         """Each pair's gap beyond its clearance, if the named joints may be off by so much."""
-        cutoff = CLEARANCE + self.reach * sum(doubts.values()) / 2
+        cutoff = CLEARANCE + self.reach * sum(uncertainties.values()) / 2
         gaps, slopes = self.gaps(poses, cutoff)
-        margins = np.abs(slopes) @ [doubts.get(name, 0.0) for name in self.names]
+        margins = np.abs(slopes) @ [uncertainties.get(name, 0.0) for name in self.names]
         return np.minimum(gaps - margins, cutoff) - self.clearances
 
     def describe(self, pair: int) -> str:
@@ -115,7 +115,7 @@ class Collisions:
         return [table_at(table), *fixed, *links]
 
     def _samples(self, count: int, span: float) -> Array:
-        """Many have a joint at an end of that share of its range, where links come nearest."""
+        """Many have a joint at an end of that fraction of its range, where links come nearest."""
         low, high = np.transpose([joint.span(span) for joint in self._joints])
         shares = np.random.default_rng(0).uniform(-0.2, 1.2, (count, len(low)))
         return low + np.clip(shares, 0, 1) * (high - low)
@@ -169,7 +169,7 @@ class Collisions:
         return fitted[0], fitted[1:]
 
     def _are_joined(self, first: int, second: int) -> bool:
-        """By a joint, as MuJoCo has it, or by a loop's constraint, or by the model's own word."""
+        """By a joint, as MuJoCo has it, or by a loop's constraint, or by an <exclude>."""
         model = self._model
         low, high = sorted(model.body_weldid[[first, second]])
         loops = np.isin(model.eq_type, (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD))
@@ -204,7 +204,7 @@ class Collisions:
 
 
 def _solid_model(path: Path) -> tuple[mujoco.MjModel, list[int]]:
-    """With its solid geoms. A body that has none, as the SO-101's base, gets those for the eye."""
+    """With its solid geoms. A body that has none, as the SO-101's base, gets its visual ones."""
     spec = read_spec(path)
     solid: list[mujoco.MjsGeom] = []
     for body in spec.bodies:

@@ -12,7 +12,7 @@ import numpy as np
 from sim2real.core.errors import UserError, notify
 from sim2real.core.files import read_bytes
 from sim2real.rig.mjcf import MOST_MEGABYTES, compiled, read_spec, silence_log
-from sim2real.robots.jointed.assets import convert_assets
+from sim2real.robots.jointed.assets import convert_assets, gather_assets
 from sim2real.robots.jointed.joints import HINGE, MAX_SPEED, SLIDE, Joint, descendants
 from sim2real.robots.jointed.parsing import refuse_runaway
 
@@ -44,8 +44,23 @@ def read_model(path: Path, scratch: Path) -> mujoco.MjSpec:
     return spec
 
 
+def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel:
+    """One file with every inertia written out, and its meshes beside it. Returns it, reread."""
+    compiled(spec, path.name)
+    spec.compiler.saveinertial = True
+    root = ElementTree.fromstring(spec.to_xml())
+    gather_assets(root, assets)
+    for inertial in root.iterfind(".//inertial[@diaginertia]"):
+        # A plate's largest moment is the sum of the others, and MuJoCo refuses it rounded up.
+        moments = np.array(inertial.attrib["diaginertia"].split(), float)
+        possible = np.minimum(moments, (1 - 1e-7) * (moments.sum() - moments))
+        inertial.set("diaginertia", " ".join(f"{each:.9g}" for each in possible))
+    path.write_text(ElementTree.tostring(root, "unicode").replace(" />", "/>") + "\n", "utf-8")
+    return compiled(read_spec(path), path.name)
+
+
 def tidy_scene(spec: mujoco.MjSpec, origin: Path) -> None:
-    """Leave the robot alone in it, and able to rest."""
+    """Take loose objects out of the model, and give a floating robot a floor to rest on."""
     _restore_solver(spec)
     _drop_loose_objects(spec, compiled(spec, origin))
     _add_floor(spec, origin)
@@ -84,7 +99,7 @@ def _parsed(path: Path) -> ElementTree.Element | None:
 
 def _from_urdf(root: ElementTree.Element, path: Path) -> mujoco.MjSpec:
     extension = _child(root, "mujoco")
-    # CAD tools write inertias that no body could have. Shapes for the eye are kept for pictures.
+    # CAD tools write inertias that no body could have. Visual shapes are kept for pictures.
     compiler = _child(extension, "compiler")
     compiler.attrib = {"balanceinertia": "true", "discardvisual": "false"} | compiler.attrib
     _child(extension, "option").attrib.setdefault("integrator", "implicitfast")

@@ -12,20 +12,20 @@ from sim2real.robots.jointed.guarded import guarded_robot_of
 from sim2real.robots.jointed.joints import Joint
 
 
-class Found(Strict):
+class RobotDirections(Strict):
     model: dict[str, JointIdentity] | None
-    # For each joint, the robot's reading that is of it, and whether that counts the model's way.
+    # For each joint, the robot's name for its position, and whether that rises as the model's does.
     joints: dict[str, tuple[str, bool]]
 
 
-class Saved(Strict):
-    robots: dict[str, Found]  # by folder and namespace
+class SavedDirections(Strict):
+    robots: dict[str, RobotDirections]  # by folder and namespace
 
 
 class Directions:
-    """What was found is of the robot itself, so it still holds when `Conventions` change.
+    """Directions are saved in the robot's own terms, so they hold when `Conventions` change.
 
-    The file is read at each question, since `doctor` may have run meanwhile.
+    The file is read each time, since `doctor` may have run meanwhile.
     """
 
     def __init__(self, rig: Rig, namespace: str) -> None:
@@ -50,8 +50,12 @@ class Directions:
         for joint in (each for each in self._guarded.commanded if each.name in agreements):
             source, scale, _ = self._conversion(joint)
             joints[joint.name] = source, agreements[joint.name] == (scale > 0)
-        robots = self._robots() | {self._key: Found(model=self._rig.reference.robot, joints=joints)}
-        write_atomically(self._path, yaml_text(Saved(robots=robots).model_dump(mode="json")))
+        robots = self._robots() | {
+            self._key: RobotDirections(model=self._rig.reference.robot, joints=joints)
+        }
+        write_atomically(
+            self._path, yaml_text(SavedDirections(robots=robots).model_dump(mode="json"))
+        )
 
     def problems(self) -> list[str]:
         if not (wrong := {name for name, agrees in self.agreements().items() if not agrees}):
@@ -76,10 +80,10 @@ class Directions:
     def _conversion(self, joint: Joint) -> Conversion:
         return self._conversions.get(joint.position, Conversion(joint.position))
 
-    def _robots(self) -> dict[str, Found]:
+    def _robots(self) -> dict[str, RobotDirections]:
         if not self._path.exists():
             return {}
-        return validated(Saved, read_yaml(self._path), self._path).robots
+        return validated(SavedDirections, read_yaml(self._path), self._path).robots
 
     def _found(self) -> dict[str, tuple[str, bool]]:
         found = self._robots().get(self._key)

@@ -16,7 +16,7 @@ Vector = tuple[float, float, float]
 PRECISION = 2e-5  # m
 MOST_STEPS = 30  # of one search for a distance
 PULL = 0.002  # m by which overlapping shapes are pulled clear, so that they have a distance
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+jit = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Geometry(NamedTuple):
@@ -43,7 +43,7 @@ class Geometry(NamedTuple):
     sides: Array
 
 
-@compiled
+@jit
 def measure(geometry: Geometry, pose: Array, cutoffs: Array, gaps: Array, slopes: Array) -> None:
     """Fill in each pair's gap (m), and its derivatives by the joints that lead.
 
@@ -79,7 +79,7 @@ def measure(geometry: Geometry, pose: Array, cutoffs: Array, gaps: Array, slopes
                     slopes[pair, leader] += slope * coupling[joint, leader]
 
 
-@compiled
+@jit
 def measure_each(
     geometry: Geometry, poses: Array, cutoffs: Array, gaps: Array, slopes: Array
 ) -> None:
@@ -87,7 +87,7 @@ def measure_each(
         measure(geometry, poses[index], cutoffs, gaps[index], slopes[index])
 
 
-@compiled
+@jit
 def _frames(screws: Array, parents: Array, pose: Array) -> Array:
     """Each column of a frame is a vector. The last frame, at −1, is the world's."""
     frames = np.zeros((len(pose) + 1, 12))
@@ -104,7 +104,7 @@ def _frames(screws: Array, parents: Array, pose: Array) -> Array:
     return frames
 
 
-@compiled
+@jit
 def _separation(
     frames: Array,
     points: Array,
@@ -141,7 +141,7 @@ def _separation(
     return gap, normal, point
 
 
-@compiled
+@jit
 def _distance(
     frames: Array,
     points: Array,
@@ -178,7 +178,7 @@ def _distance(
     return gap, normal, point
 
 
-@compiled
+@jit
 def _reduce(simplex: Array, newest: int) -> int:
     """Keep and weigh the rows that span the point nearest the origin. Returns how many they are,
     or 0 if they enclose the origin."""
@@ -213,7 +213,7 @@ def _reduce(simplex: Array, newest: int) -> int:
     return count
 
 
-@compiled
+@jit
 def _support(
     frames: Array, points: Array, shapes: Array, a: int, b: int, way: Vector
 ) -> tuple[Vector, Vector]:
@@ -223,7 +223,7 @@ def _support(
     return _add(own, other, -1.0), own
 
 
-@compiled
+@jit
 def _hindmost(frames: Array, points: Array, shapes: Array, shape: int, way: Vector) -> Vector:
     joint = shapes[shape, 0]
     x, y = _dot(way, _get(frames, joint, 0)), _dot(way, _get(frames, joint, 3))
@@ -237,49 +237,49 @@ def _hindmost(frames: Array, points: Array, shapes: Array, shape: int, way: Vect
     return _moved(frames, joint, _get(points, best, 0))
 
 
-@compiled
+@jit
 def _turned(frames: Array, joint: int, v: Vector) -> Vector:
     turned = _add((0.0, 0.0, 0.0), _get(frames, joint, 0), v[0])
     return _add(_add(turned, _get(frames, joint, 3), v[1]), _get(frames, joint, 6), v[2])
 
 
-@compiled
+@jit
 def _moved(frames: Array, joint: int, v: Vector) -> Vector:
     return _add(_turned(frames, joint, v), _get(frames, joint, 9), 1.0)
 
 
-@compiled
+@jit
 def _about(axis: Vector, sin: float, cos: float, v: Vector) -> Vector:
     """Rodrigues' rotation."""
     across = _cross(axis, v)
     return _add(_add(v, across, sin), _cross(axis, across), 1 - cos)
 
 
-@compiled
+@jit
 def _get(table: Array, row: int, column: int) -> Vector:
     return table[row, column], table[row, column + 1], table[row, column + 2]
 
 
-@compiled
+@jit
 def _put(table: Array, row: int, column: int, v: Vector) -> None:
     table[row, column], table[row, column + 1], table[row, column + 2] = v
 
 
-@compiled
+@jit
 def _add(u: Vector, v: Vector, times: float) -> Vector:
     return u[0] + times * v[0], u[1] + times * v[1], u[2] + times * v[2]
 
 
-@compiled
+@jit
 def _dot(u: Vector, v: Vector) -> float:
     return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
 
 
-@compiled
+@jit
 def _cross(u: Vector, v: Vector) -> Vector:
     return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
 
 
-@compiled
+@jit
 def _unit(v: Vector) -> Vector:
     return _add((0.0, 0.0, 0.0), v, 1 / math.sqrt(_dot(v, v)))

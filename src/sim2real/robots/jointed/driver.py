@@ -1,4 +1,4 @@
-"""What is done about any jointed robot's driver, whatever its wire: checks, speeds and targets."""
+"""Wraps any jointed robot's driver, whatever its wire: pose checks, speeds and linkages."""
 
 import math
 
@@ -23,10 +23,14 @@ class JointedDriver(ConvertedDriver):
         only_nudges: Set while the directions are being checked, which takes no large motion.
     """
 
+    doctor_seconds = 0.5  # for comparing the speeds with the positions
+
     def __init__(self, driver: Driver, connection: Connection) -> None:
         self._rig = rig = connection.rig
-        super().__init__(driver, conventions_of(rig).conversions(rig))
         guarded = guarded_robot_of(rig)
+        # A rig may declare its joints' targets as sensors, which no robot measures either.
+        goals = {j.target: j.goal for j in guarded.robot.joints if j.target in rig.sensors}
+        super().__init__(driver, conventions_of(rig).conversions(rig), goals | dict(rig.goals))
         self._joints, self._commanded = guarded.robot.joints, guarded.commanded
         self._model = model = guarded.robot.model
         self._couplings, self._loops, self._qpos = (
@@ -38,19 +42,22 @@ class JointedDriver(ConvertedDriver):
         self.directions = Directions(rig, connection.namespace)
         self.only_nudges = False
         self._reading: Sample = {}
-        self._targets: Sample = {}
 
     @property
     def problems(self) -> list[str]:  # type: ignore[override]
         reversed_joints = [] if self.only_nudges else self.directions.problems()
         return [*self._driver.problems, *self._far_outside(), *reversed_joints]
 
-    def connect(self) -> None:
-        self._targets = {}
-        super().connect()
-
     def read(self) -> Sample:
+        """A joint that is sent nothing has its target wherever it stands."""
         reading = super().read()
+        for joint in self._joints:
+            if joint not in self._commanded and {joint.target, joint.position} <= reading.keys():
+                reading[joint.target] = reading[joint.position]
+        return reading
+
+    def _measure(self) -> Sample:
+        reading = super()._measure()
         left_out = [name for name in self._couplings if f"{name}.position" not in reading]
         self._fill_in_linkages(reading)
         for joint in (each for each in self._joints if each.position in reading):
@@ -66,19 +73,13 @@ class JointedDriver(ConvertedDriver):
             ratio = float(law.deriv()(reading[f"{leader}.position"]))
             reading[f"{name}.velocity"] = ratio * reading[f"{leader}.velocity"]
         self._reading = reading
-        self._take_targets()
-        here = {j.target: reading[j.position] for j in self._joints if j.position in reading}
-        return here | self._targets | reading
+        return reading
 
     def prepare(self, reading: Sample) -> bool:
         problems = self.problems or ([] if self.only_nudges else self.directions.unchecked())
         if problems:
             raise RigStopped(f"it cannot be armed: {'; '.join(problems)}")
-        is_ready = super().prepare(reading)
-        # A target from before the arming is forgotten, or the robot would set off by itself.
-        self._driver.targets.clear()
-        self._targets = {joint.target: reading[joint.position] for joint in self._commanded}
-        return is_ready
+        return super().prepare(reading)
 
     def _fill_in_linkages(self, reading: Sample) -> None:
         """Drivers often leave out a gripper's second finger, and the passive joints of a loop."""
@@ -92,13 +93,6 @@ class JointedDriver(ConvertedDriver):
             self._qpos = self._loops.closed(self._qpos[None])[0]
             for joint in (each for each in self._joints if each.in_loop or each.leader):
                 reading.setdefault(joint.position, float(self._qpos[places[joint.position]]))
-
-    def _take_targets(self) -> None:
-        """There are none before the first arming. The guard keeps the robot clear on its way."""
-        for joint in self._commanded if self._targets else ():
-            if (target := self._driver.targets.pop(joint.name, None)) is not None:
-                low, high = joint.range or (-math.inf, math.inf)
-                self._targets[joint.target] = min(max(target, low), high)
 
     def _far_outside(self) -> list[str]:
         problems = []

@@ -18,9 +18,9 @@ from sim2real.rig.mjcf import compiled, field_view, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.world import evaluate
 from sim2real.robots.jointed.assets import locate_assets
+from sim2real.robots.jointed.conversion import write_model
 from sim2real.robots.jointed.fitting import JointFitting
-from sim2real.robots.jointed.new import write_model
-from sim2real.robots.jointed.plain import Plain, nearest_plain
+from sim2real.robots.jointed.plain import PlainModel, nearest_plain
 
 
 def assets_folder(out: Path) -> Path:
@@ -29,7 +29,7 @@ def assets_folder(out: Path) -> Path:
 
 def export_model(
     rig: Rig, params: Params, out: Path, advance: Advance, force: bool = False
-) -> Plain:
+) -> PlainModel:
     """Write `out`, and any meshes into a folder beside it. Returns what the file holds."""
     if assets_folder(out).exists() and not force:
         raise UserError(f"{assets_folder(out)} already exists; choose another name or remove it")
@@ -43,8 +43,8 @@ def export_model(
         fitting.robot.make_adjustable(spec)
         plain = nearest_plain(rig, fitting, params, advance)
     else:
-        spec = rig.spec(Scenario())
-        plain = Plain({name: params[name] for name in params.parameters}, left_out=[])
+        spec = rig.robot_alone.spec(Scenario())
+        plain = PlainModel({name: params[name] for name in params.parameters}, left_out=[])
     values = plain.values
     locate_assets(spec, rig.model_file)
     _set_fields(spec, rig, values)
@@ -81,6 +81,6 @@ def _set_delay(actuator: mujoco.MjsActuator, delay: float, step: float) -> None:
 
 
 def _set_lag(actuator: mujoco.MjsActuator, lag: float, step: float) -> None:
-    """The filter that takes the same share of the way in each step as `Actuators` does."""
+    """The filter that takes the same fraction of the way in each step as `Actuators` does."""
     actuator.dyntype, actuator.actearly = mujoco.mjtDyn.mjDYN_FILTEREXACT, True
     actuator.dynprm[0], actuator.actdim = step / math.log1p(step / lag), 1

@@ -23,14 +23,14 @@ from sim2real.rig.scenario import Scenario
 from sim2real.robots.jointed.hints import JointHints, kind_of
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.robot import Robot
-from sim2real.robots.jointed.unknowns import EFFECTS, SEEN_DIRECTLY, unknowns_of
+from sim2real.robots.jointed.unknowns import EFFECTS, MEASURED_DIRECTLY, unknowns_of
 
 GOOD_ENOUGH = np.radians(1)  # the RMS error of a joint whose model can be trained on
 STILL = 10  # times its noise, within which a joint has not moved
 PAST_A_LIMIT = 0.01  # of a joint's range: more than a soft stop gives
 OTHER_ZERO = 0.5  # rad by which a zero is further off than any careful calibration leaves it
-FORGOTTEN = 1.5  # s of a window, beside which a servo's start does not matter
-OVERLAPS = 3  # a robot that remembers its start would depend on where its logs were cut
+FORGOTTEN = 1.5  # s: in a window this long, an error in a servo's initial state does not matter
+OVERLAPS = 3  # of the windows, so that the fit does not depend on where they were cut
 MOST_SECONDS = 90  # of the logs that are fitted, for six joints. A larger robot gets fewer.
 
 
@@ -42,7 +42,7 @@ class Windows(NamedTuple):
     probed: float
 
 
-# Servos forget their errors, and other robots do not.
+# A servo corrects its own errors, so it can be replayed for longer than other drives can.
 SERVO_WINDOWS, OTHER_WINDOWS = Windows(6.0, 10.0, 0.6), Windows(1.6, 0.25, 0.2)
 
 
@@ -64,7 +64,7 @@ class JointFitting(Fitting):
 
     @property
     def is_servoed(self) -> bool:
-        return all(joint.drive == "position" or _is_led(joint) for joint in self.robot.joints)
+        return all(joint.drive == "position" or joint.is_determined for joint in self.robot.joints)
 
     def run(self, recording: Recording, params: Params) -> Run:
         """A servo that was not logged is taken to be where it was sent, or else at its zero."""
@@ -77,7 +77,7 @@ class JointFitting(Fitting):
             if joint.drive == "position":
                 sent = commands[joint.command]
                 place = commands[joint.command] = np.where(np.isnan(sent), place, sent)
-            if joint.drive == "position" or _is_led(joint):
+            if joint.drive == "position" or joint.is_determined:
                 assumed |= {joint.position: place, joint.velocity: 0 * place}
         return replace(run, commands=commands, assumed=assumed)
 
@@ -86,7 +86,9 @@ class JointFitting(Fitting):
         logged, moving = self._logged(runs), self._moving(runs)
         if not moving:
             raise UserError("no joint moves in these logs, so there is nothing to fit")
-        direct = {n: e for joint in logged for n, e in _seen_directly(joint, runs, prior).items()}
+        direct = {
+            n: e for joint in logged for n, e in _measured_directly(joint, runs, prior).items()
+        }
         stage, tolerances = self.stage(runs, prior), self.tolerances_for(runs, prior)
         widened, hints = Fit(direct).applied_to(prior), JointHints(logged, prior)
         fit = Procedure(stage, widened, tolerances, hints, advance).fit(runs)
@@ -105,7 +107,7 @@ class JointFitting(Fitting):
             is_shared = any(f"{joint.name}.{k}" in fit.estimates for k in ("gain", "damping"))
             then = "takes what like motors showed" if is_shared else "keeps its first guesses"
             fit.warnings.append(f"{joint.name} {what}, so it {then}")
-        fit.warnings += _doubts(runs, direct, prior)
+        fit.warnings += _range_warnings(runs, direct, prior)
         return fit
 
     def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
@@ -115,7 +117,7 @@ class JointFitting(Fitting):
         starts: dict[str, float] = {}
         for joint in joints if not self.is_servoed or window < FORGOTTEN else ():
             is_held = joint.drive == "position" and joint not in self._logged(runs)
-            starts |= {} if is_held or _is_led(joint) else _start_errors(joint, runs)
+            starts |= {} if is_held or joint.is_determined else _start_errors(joint, runs)
         return Stage(
             predicts={j.position: signals.noise(runs, j.position) for j in self._logged(runs)},
             starts=starts,
@@ -152,7 +154,7 @@ class JointFitting(Fitting):
 
     def suspects(self, params: Params) -> dict[str, float]:
         found = super().suspects(params).items()
-        return {name: each for name, each in found if kind_of(name) not in SEEN_DIRECTLY}
+        return {name: each for name, each in found if kind_of(name) not in MEASURED_DIRECTLY}
 
     @property
     def windows(self) -> Windows:
@@ -182,11 +184,6 @@ class JointFitting(Fitting):
         return described([Conventions(zeros=zeros)], runs[0].rig) if zeros else None
 
 
-def _is_led(joint: Joint) -> bool:
-    """Whether other joints set its place, by a coupling or a closed loop."""
-    return bool(joint.leader or joint.in_loop)
-
-
 def _start_errors(joint: Joint, runs: Sequence[Run]) -> dict[str, float]:
     if not (own := [run for run in runs if run.has(joint.position)]):
         return {joint.position: 0.1 * joint.scale, joint.velocity: 1.0 * joint.scale}
@@ -201,7 +198,7 @@ def _speed_noise(joint: Joint, runs: Sequence[Run]) -> float:
     return signals.noise(speeds, "speed")
 
 
-def _seen_directly(joint: Joint, runs: Sequence[Run], prior: Params) -> dict[str, Estimate]:
+def _measured_directly(joint: Joint, runs: Sequence[Run], prior: Params) -> dict[str, Estimate]:
     """Its noises, and any limit that it went past, which the model must then have wrong."""
     source, runs = source_of(runs), [run for run in runs if run.has(joint.position)]
     position, speed = signals.noise(runs, joint.position), _speed_noise(joint, runs)
@@ -220,8 +217,10 @@ def _seen_directly(joint: Joint, runs: Sequence[Run], prior: Params) -> dict[str
     return found
 
 
-def _doubts(runs: Sequence[Run], direct: Mapping[str, Estimate], prior: Params) -> list[str]:
-    doubts = [
+def _range_warnings(
+    runs: Sequence[Run], direct: Mapping[str, Estimate], prior: Params
+) -> list[str]:
+    warnings = [
         f"the logs go past {name} = {prior[name]:.3g}, so it is now {estimate.value:.3g}: "
         "check that joint's zero and units"
         for name, estimate in direct.items()
@@ -232,8 +231,8 @@ def _doubts(runs: Sequence[Run], direct: Mapping[str, Estimate], prior: Params) 
         low, high = command.range
         spare = (high - low) / 2
         if sent.min() < low - spare or sent.max() > high + spare:
-            doubts.append(
+            warnings.append(
                 f"{name} goes from {sent.min():.3g} to {sent.max():.3g}, far outside the rig's "
                 f"{low:.3g} to {high:.3g}: check its unit, and its ctrlrange in model.xml"
             )
-    return doubts
+    return warnings

@@ -10,7 +10,7 @@ from sim2real.core.signals import Array, Sample
 from sim2real.robots.jointed.guarded import GuardedRobot
 
 LAG = 0.4  # s by which a joint may be behind its path
-ASTRAY = 0.25  # rad from anywhere that it was to be in that time
+ASTRAY = 0.25  # rad from the whole of the path in that time, at which the run is stopped
 BANDWIDTH_PER_HZ, MOST_BANDWIDTH = 0.16, 16.0  # rad/s: low enough for two ticks of delay
 
 
@@ -23,19 +23,24 @@ class Follower:
     The guard knows nothing of that loop's path, so here a motor that strays from it ends the run.
 
     Args:
-        shift: What each joint reads, less what the model would call the same place.
+        zero_offset: Each joint's reading minus the model's angle for the same pose.
     """
 
-    def __init__(self, guarded: GuardedRobot, shift: Array, rate: float) -> None:
+    def __init__(self, guarded: GuardedRobot, zero_offset: Array, rate: float) -> None:
         robot = guarded.robot
         self._motors = [joint for joint in guarded.commanded if joint.drive != "position"]
-        self._joints, self._model, self._shift, self._rate = robot.driven, robot.model, shift, rate
+        self._joints, self._model, self._zero_offset, self._rate = (
+            robot.driven,
+            robot.model,
+            zero_offset,
+            rate,
+        )
         self._data = mujoco.MjData(self._model)
         self._addresses = [self._model.joint(each.name).qposadr[0] for each in self._joints]
         self._dofs = [self._model.joint(each.name).dofadr[0] for each in self._joints]
         self._bandwidth = min(BANDWIDTH_PER_HZ * rate, MOST_BANDWIDTH)
         self._recent: deque[Array] = deque(maxlen=max(2, round(LAG * rate)))
-        self._summed_error = np.zeros(len(self._joints))
+        self._error_integral = np.zeros(len(self._joints))
 
     def pose(self, reading: Sample) -> Array:
         return np.array([reading[joint.position] for joint in self._joints])
@@ -49,8 +54,8 @@ class Follower:
         by_drive = {"position": aim, "velocity": aimed_speed + omega / 2 * (aim - pose)}
         if any(joint.drive == "torque" for joint in self._joints):
             speed = np.array([reading[joint.velocity] for joint in self._joints])
-            self._summed_error += (aim - pose) / self._rate
-            error = aim - pose + omega / 4 * self._summed_error
+            self._error_integral += (aim - pose) / self._rate
+            error = aim - pose + omega / 4 * self._error_integral
             acceleration = omega**2 * error + 2 * omega * (aimed_speed - speed)
             by_drive["torque"] = self._efforts(pose, speed, acceleration)
         return {
@@ -61,7 +66,7 @@ class Follower:
     def _efforts(self, pose: Array, speed: Array, acceleration: Array) -> Array:
         """The model's inverse dynamics, in each actuator's own unit."""
         data = self._data
-        data.qpos[self._addresses] = pose - self._shift
+        data.qpos[self._addresses] = pose - self._zero_offset
         data.qvel[self._dofs], data.qacc[self._dofs] = speed, acceleration
         mujoco.mj_fwdPosition(self._model, data)
         mujoco.mj_fwdVelocity(self._model, data)

@@ -1,4 +1,4 @@
-"""What stands between any request and a jointed robot's motors, in training and on the robot."""
+"""Limits every command to a jointed robot's motors, in training and on the real robot."""
 
 import math
 from collections.abc import Callable, Collection
@@ -11,9 +11,9 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
-from sim2real.rig.declaration import Rig
 from sim2real.rig.delays import loop_delay
 from sim2real.rig.settings import Settings
+from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.clearance import Margins, keep_clear
 from sim2real.robots.jointed.collisions import NEAR, Collisions
 from sim2real.robots.jointed.joints import Joint
@@ -48,7 +48,7 @@ class JointGuard(Guard):
 
     def __init__(
         self,
-        rig: Rig,
+        rig: PhysicsSpec,
         params: Params,
         settings: Settings,
         count: int,
@@ -163,20 +163,24 @@ class JointGuard(Guard):
         return np.where(is_known, steps @ self._to_model.T, np.nan)
 
     def _stuck(self, belief: Belief, pose: Array, command: Array, step: Array) -> Array:
-        """Where a joint has long been urged to move and has not, or is far from its command."""
+        """True where a joint has not moved despite its commands, or is far from its command."""
         memory, count = belief.memory, len(self._joints)
         # Each is beyond ±1 where the joint must move.
         miss = (command - pose) / (STUCK * self._scales + self._sag)
-        urge = np.where(self._is_servo, miss, step / (SLOWEST * self._scales * self._tick))
+        demand = np.where(self._is_servo, miss, step / (SLOWEST * self._scales * self._tick))
         most = np.maximum(-self._weakest, self._strongest)
         is_strained = (abs(command) > STRAIN * most) & (command * step > 0) & bool(self._torques)
-        is_urged = (abs(urge) > 1) & (is_strained | ~self._is_torque)
+        is_demanded = (abs(demand) > 1) & (is_strained | ~self._is_torque)
 
-        mark = np.where(belief.ticks[:, None] > 0, memory.recent("guard.mark", count), pose)
-        progress = np.where(is_urged, (pose - mark) * np.sign(urge), abs(pose - mark))
+        checkpoint = np.where(belief.ticks[:, None] > 0, memory.recent("guard.mark", count), pose)
+        progress = np.where(
+            is_demanded, (pose - checkpoint) * np.sign(demand), abs(pose - checkpoint)
+        )
         has_moved = progress > PROGRESS * self._scales + 6 * self._noise
-        memory["guard.mark"] = np.where(has_moved | (progress < 0), pose, mark)
-        waited = np.where(has_moved, 0, memory.recent("guard.wait", count) + is_urged * self._tick)
+        memory["guard.mark"] = np.where(has_moved | (progress < 0), pose, checkpoint)
+        waited = np.where(
+            has_moved, 0, memory.recent("guard.wait", count) + is_demanded * self._tick
+        )
         memory["guard.wait"] = waited
         is_far = self._is_servo & (abs(command - pose) > 2 * (LEAD * self._scales + self._sag))
         return (waited > self._patience) | is_far
@@ -189,7 +193,8 @@ class JointGuard(Guard):
         self._margins = Margins(
             clearances=collisions.clearances,
             zones=np.where(collisions.is_table, np.inf, NEAR * collisions.reach),
-            doubts=self._each(lambda joint: doubt_of(joint, self._params)) @ self._to_model,
+            uncertainties=self._each(lambda joint: position_uncertainty(joint, self._params))
+            @ self._to_model,
             levers=collisions.levers,
             ticks=self._ticks @ self._to_model,
             retreats=is_motor * RETREAT * self._scales * self._tick @ self._to_model,
@@ -215,8 +220,8 @@ class JointGuard(Guard):
         return joint.load / abs(gain.value * joint.actuator.gear)
 
 
-def doubt_of(joint: Joint, params: Params) -> float:
-    """By how much its true place may differ from where it is thought to be."""
+def position_uncertainty(joint: Joint, params: Params) -> float:
+    """By how much a joint's true position may differ from its reading."""
     zero = params.parameters[f"{joint.name}.zero"]
     return max(abs(end - zero.value) for end in zero.range) + TRACKING * joint.scale
 

@@ -13,9 +13,9 @@ from sim2real.control.safety import Guard, Guarded
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.rig.declaration import Rig
 from sim2real.rig.settings import Settings
-from sim2real.rig.specs.control import ControlSpec
+from sim2real.rig.specs.robot import RobotSpec
+from sim2real.rig.specs.task import TaskSpec
 from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint, descendants
 from sim2real.robots.jointed.robot import Robot
@@ -24,15 +24,18 @@ if TYPE_CHECKING:
     from sim2real.robots.jointed.collisions import Collisions
 
 GRIPPER = re.compile("grip|jaw|finger|claw", re.IGNORECASE)
-ROOM = 0.04  # rad by which a task's pose may be missed, and the guard still not mind
+SLACK = 0.04  # rad by which the robot may miss a task's pose without the guard stepping in
 DRAWS = 1000  # for each pose
 
 
 @dataclass(frozen=True, kw_only=True)
 class GuardedRobot(Guarded):
-    """The guard's modules are imported on first use, since numba is slow to load.
+    """The fields of `RealRobot` that its guard uses.
+
+    The guard's modules are imported on first use, since numba is slow to load.
 
     Attributes:
+        robot: The joints and the model.
         table: Its height in the model (m); None if there is none, or the task is to touch it.
         grippers: Joints that may close on things. By default, those at the ends of the robot that
             are named for a gripper, jaw, finger or claw, or whose links are.
@@ -85,18 +88,17 @@ class GuardedRobot(Guarded):
         robot = self.robot
         return Collisions(robot.folder / "model.xml", robot.driven, self.table, self.gripper_names)
 
-    def make_guard(self, rig: ControlSpec, params: Params, settings: Settings, count: int) -> Guard:
+    def make_guard(self, rig: TaskSpec, params: Params, settings: Settings, count: int) -> Guard:
         from sim2real.robots.jointed.guard import JointGuard
 
-        assert isinstance(rig, Rig)  # the guard also reads the model and the link's delay
         collisions = self.collisions if self.keeps_clear else None
         joints, grippers = self.robot.joints, self.gripper_names
         return JointGuard(
             rig, params, settings, count, joints, collisions, grippers, self.uncommanded
         )
 
-    def shifts(self, params: Params) -> Array:
-        """What each driven joint reads, less what the model would call the same place."""
+    def zero_offsets(self, params: Params) -> Array:
+        """Each driven joint's reading minus the model's angle for the same pose."""
         names, model = [joint.name for joint in self.robot.driven], self.robot.model
         return np.array([params[f"{name}.zero"] - model.joint(name).qpos0[0] for name in names])
 
@@ -104,27 +106,34 @@ class GuardedRobot(Guarded):
         """Random poses that the guard lets the robot reach, as driven joint × pose.
 
         Args:
-            span: The middle share of each joint's range that they are drawn from.
+            world: Gives the random numbers and the params.
+            count: How many poses.
+            span: The middle fraction of each joint's range that they are drawn from.
         """
-        from sim2real.robots.jointed.guard import doubt_of
+        from sim2real.robots.jointed.guard import position_uncertainty
 
         collisions, driven, params = self.collisions, self.robot.driven, world.params
         low, high = np.transpose([joint.span(span) for joint in driven])
-        doubts = {joint.name: doubt_of(joint, params) + ROOM * joint.scale for joint in driven}
+        uncertainties = {
+            joint.name: position_uncertainty(joint, params) + SLACK * joint.scale
+            for joint in driven
+        }
         poses, blocked = np.empty((len(driven), count)), np.arange(count)
         for _ in range(DRAWS):
             shape = len(driven), len(blocked)
             poses[:, blocked] = world.rng.uniform(low[:, None], high[:, None], shape)
-            spare = collisions.spare_room(poses[:, blocked].T - self.shifts(params), doubts)
+            spare = collisions.spare_room(
+                poses[:, blocked].T - self.zero_offsets(params), uncertainties
+            )
             if not (blocked := blocked[(spare < 0).any(axis=1)]).size:
                 return poses
         raise UserError(
             f"hardly any of the task's poses keep {collisions.describe(spare.mean(0).argmin())} "
-            "apart. In rig.py, give `table` its true height or None, or widen SPAN"
+            "apart. In rig.py, give `table` its true height or None, or widen the task's span"
         )
 
 
-def guarded_robot_of(rig: Rig) -> GuardedRobot:
+def guarded_robot_of(rig: RobotSpec) -> GuardedRobot:
     if not (guarded := rig.feature(GuardedRobot)):
         raise UserError(f"the {rig.name} needs RealRobot(robot=ROBOT, ...) among its features")
     return guarded

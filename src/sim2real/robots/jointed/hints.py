@@ -1,4 +1,4 @@
-"""What is known of servos and motors, that helps a jointed robot's fit from a poor first guess."""
+"""Knowledge of servos and motors that helps a jointed robot's fit from a poor first guess."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ OF_SERVO = ("gain", "damping", "active_damping", "delay")
 
 OFTEN_FAR_OFF = ("gain", "damping", "armature", "friction", "delay", "zero")
 WELL_KNOWN = ("zero", "bias", "mass", "com_x", "com_y", "com_z")  # in a maker's model
-SUDDEN = ("force_limit", "speed_limit", *backlash.KINDS)
+THRESHOLDS = ("force_limit", "speed_limit", *backlash.KINDS)
 FORCE_SHARES = np.geomspace(0.1, 0.8, 7)  # of the most that was asked for
 SPEED_SHARES = np.array([0.8, 1.0, 1.25, 1.6])  # of the most that was reached
 FAR_PAST_A_LIMIT, LIMIT_PENALTY = 0.2, 15.0  # of a joint's range, and χ²
-FOLLOWS, UNLIKE = 0.7, 0.25  # a correlation of position with command; a share of its motion
+FOLLOWS, UNLIKE = 0.7, 0.25  # a correlation of position with command; a fraction of its motion
 
 
 def kind_of(name: str) -> str:
@@ -84,7 +84,7 @@ class JointHints(Hints):
         return tries
 
     def thresholds(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if kind_of(name) in SUDDEN]
+        return [name for name in names if kind_of(name) in THRESHOLDS]
 
     def is_plain(self, names: Sequence[str]) -> bool:
         return not any(kind_of(name) in NOT_PLAIN for name in names)

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
+from sim2real.rig.terms import Goal
 from sim2real.robots.jointed.linkage import Loops, actuated_joints, couplings
 
 Drive = Literal["position", "velocity", "torque"]
@@ -106,8 +107,18 @@ class Joint:
         return f"{self.name}.target"
 
     @property
+    def goal(self) -> Goal:
+        """Its target, which lies within its range and starts where the joint stands."""
+        return Goal(self.unit, rest=self.position, limit=self.range or (-math.inf, math.inf))
+
+    @property
     def drive(self) -> Drive | None:
         return self.actuator.drive if self.actuator else None
+
+    @property
+    def is_determined(self) -> bool:
+        """Whether its position follows from other joints', so that it needs no encoder."""
+        return bool(self.leader or self.in_loop)
 
     @property
     def unit(self) -> str:

@@ -1,6 +1,6 @@
 """Finds which way each joint turns, from one small motion of each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from itertools import product
@@ -11,89 +11,99 @@ from sim2real.control.safety import Safety
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Sample, batch_of_one, sample_at
+from sim2real.deploy.drivers.direction_check import Ask, DirectionCheck
 from sim2real.rig.declaration import Rig
 from sim2real.robots.jointed.bearings import gravity_on, question_about
 from sim2real.robots.jointed.driver import JointedDriver
 from sim2real.robots.jointed.following import Follower
 from sim2real.robots.jointed.guarded import guarded_robot_of
 
-NUDGE, SMALL_JOINT = 0.1, 0.25  # rad, and at most this share of a joint's range
+NUDGE, SMALL_JOINT = 0.1, 0.25  # rad, and at most this fraction of a joint's range
 REST, MOVE = 0.25, 0.7  # s before each way, and of each
-MOVED, FREELY = 0.4, 0.75  # the shares of its command's travel that show this of a joint
+MOVED, FREELY = 0.4, 0.75  # the fractions of its command's travel that show this of a joint
 LEAST_SAG = 0.02  # rad. A servo's own offset may explain less.
 LEAST_GRAVITY = 0.2  # of a joint's load. Its zero or a cable may explain less.
 MOST_UNKNOWNS = 10  # joints, of whose directions every combination is tried
 AGAIN, UNSURE = "again", "unsure"
 
-# Given a question and its answers, it returns one of those.
-Ask = Callable[[str, Sequence[str]], str]
 
-
-class Nudges:
-    """The model cannot be trusted yet, so only the motion's size keeps it safe."""
+class Nudges(DirectionCheck):
+    """Each motion is small, because the model cannot yet be trusted to keep the robot clear."""
 
     def __init__(self, rig: Rig, params: Params, driver: JointedDriver) -> None:
         self._guarded = guarded = guarded_robot_of(rig)
         self._rig = replace(rig, features=[replace(guarded, keeps_clear=False)])
         self._params, self._settings, self._driver = params, rig.settings(params), driver
-        self._joints, self._shifts = guarded.robot.driven, guarded.shifts(params)
+        self._joints, self._zero_offsets = guarded.robot.driven, guarded.zero_offsets(params)
         self._is_servo = np.array([joint.drive == "position" for joint in self._joints])
         self._rest: Array | None = None
 
-    def establish(self, ask: Ask | None, say: Callable[[str], None]) -> None:
+    def problems(self) -> list[str]:
+        return self._driver.directions.problems()
+
+    def unchecked(self) -> list[str]:
+        return self._driver.directions.unchecked()
+
+    def run(self, ask: Ask | None, say: Callable[[str], None]) -> None:
         """Save what gravity shows, and then what the owner answers, from the base outwards."""
         driver, joints = self._driver, self._joints
         driver.only_nudges = True
         with closing(driver):
             driver.connect()
-            commanded = [joints.index(joint) for joint in self._guarded.commanded]
+            indices = [joints.index(joint) for joint in self._guarded.commanded]
             self._take_control()
-            trials = {index: self._try(index) for index in commanded}
-            guesses = self._not_refuted({index: sag for index, (_, sag) in trials.items() if sag})
+            trials = {index: self._try(index) for index in indices}
+            guesses = self._possible_signs(
+                {index: sag for index, (_, sag) in trials.items() if sag}
+            )
             signs = np.ones(len(joints))
-            for index in commanded:
+            for index in indices:
                 name, left = joints[index].name, {each[index] for each in guesses}
                 if len(left) == 1:
-                    sign, witness = left.pop(), "its sag under gravity"
+                    sign, evidence = left.pop(), "its sag under gravity"
                 elif ask and name not in self._guarded.known_directions:
-                    sign, witness = self._ask(index, trials[index][0], signs, ask, say), "you"
+                    sign, evidence = self._ask(index, trials[index][0], signs, ask, say), "you"
                 else:
                     sign = 0
                 if sign:
                     guesses = [each for each in guesses if each[index] == sign]
                     driver.directions.save({name: bool(sign > 0)})
                     way = "as in the model" if sign > 0 else "the other way"
-                    say(f"{name} turns {way}, going by {witness}")
+                    say(f"{name} turns {way}, going by {evidence}")
                 signs[index] = 1 if driver.directions.agreements().get(name, True) else -1
 
     def _try(self, index: int) -> tuple[float, float]:
-        """A nudge that the joint follows, and its sag if that tells anything."""
+        """A nudge that the joint follows, and its sag, or 0 if that shows nothing."""
         assert self._rest is not None
         joint, collisions = self._joints[index], self._guarded.collisions
         low, high = joint.span(1)
         size = min(NUDGE * joint.scale, SMALL_JOINT * (high - low))
 
-        def drawback(nudge: float) -> tuple[float, float]:
-            pose = self._rest - self._shifts + nudge * (np.arange(len(self._joints)) == index)
+        def risk(nudge: float) -> tuple[float, float]:
+            pose = self._rest - self._zero_offsets + nudge * (np.arange(len(self._joints)) == index)
             return collisions.intrusions(pose[None]).sum(), abs(pose[index] - (low + high) / 2)
 
         # A soft servo that lies on something must take up its sag before it moves.
-        first, second = sorted((size, -size), key=drawback)
+        first, second = sorted((size, -size), key=risk)
         for nudge in first, second, 2 * first, 2 * second:
-            aims, places = self._nudge(index, nudge)
-            if np.ptp(places) > MOVED * size:
+            commanded, measured = self._nudge(index, nudge)
+            if np.ptp(measured) > MOVED * size:
                 # Friction and lag cancel between the last halves of the ways out and back.
-                aims, places = (each[:, aims.shape[1] // 2 :] for each in (aims, places))
-                is_free = (np.ptp(places, axis=1) > FREELY * np.ptp(aims, axis=1)).all()
-                sag = float(np.mean(places - aims))
-                tells = is_free and self._is_servo[index] and abs(sag) > LEAST_SAG * joint.scale
-                return nudge, sag * tells
+                commanded, measured = (
+                    each[:, commanded.shape[1] // 2 :] for each in (commanded, measured)
+                )
+                is_free = (np.ptp(measured, axis=1) > FREELY * np.ptp(commanded, axis=1)).all()
+                sag = float(np.mean(measured - commanded))
+                is_informative = (
+                    is_free and self._is_servo[index] and abs(sag) > LEAST_SAG * joint.scale
+                )
+                return nudge, sag * is_informative
         raise UserError(
             f"{joint.name} did not move when it was asked to, either way. Check that nothing is "
             "in its way, that its motor is on and its controller active, and the joints' order"
         )
 
-    def _not_refuted(self, sags: dict[int, float]) -> list[Array]:
+    def _possible_signs(self, sags: dict[int, float]) -> list[Array]:
         """Each joint's sign, in every combination under which gravity could give these sags.
 
         A joint that is reversed also puts the links beyond it elsewhere, so they go together.
@@ -103,12 +113,12 @@ class Nudges:
             return []
         robot, zeros = self._guarded.robot, self._zeros
         guesses = np.array(list(product((1, -1), repeat=len(self._joints))))
-        poses = zeros - self._shifts + guesses * (self._rest - zeros)
+        poses = zeros - self._zero_offsets + guesses * (self._rest - zeros)
         pulls = guesses * gravity_on(robot, poses) / [joint.load for joint in self._joints]
         is_against = (pulls[:, list(sags)] * np.sign(list(sags.values())) < -LEAST_GRAVITY).any(1)
         # What the robot leans on may push a joint either way.
-        doubts = {joint.name: NUDGE * joint.scale for joint in self._joints}
-        is_free = (self._guarded.collisions.spare_room(poses, doubts) > 0).all(axis=1)
+        uncertainties = {joint.name: NUDGE * joint.scale for joint in self._joints}
+        is_free = (self._guarded.collisions.spare_room(poses, uncertainties) > 0).all(axis=1)
         return list(guesses[~(is_against & is_free)])
 
     def _ask(
@@ -117,7 +127,7 @@ class Nudges:
         """1 if the joint turns as in the model, −1 if not, and 0 if the owner cannot tell."""
         assert self._rest is not None
         joint, answer = self._joints[index], AGAIN
-        pose = self._zeros - self._shifts + signs * (self._rest - self._zeros)
+        pose = self._zeros - self._zero_offsets + signs * (self._rest - self._zeros)
         question, ways = question_about(self._guarded, joint, pose)
         while answer == AGAIN:
             say(f"Watch {joint.name}. It moves a little, and comes back.")
@@ -139,12 +149,12 @@ class Nudges:
         return reading
 
     def _nudge(self, index: int, nudge: float, rest: float = REST) -> tuple[Array, Array]:
-        """Move one joint out and back. Returns its aims and places, as way × tick."""
+        """Move one joint out and back. Returns its commands and positions, as way × tick."""
         rig, rate, driver = self._rig, self._settings.rate, self._driver
         safety = Safety(rig, self._params, self._settings, on_task=False)
-        follower = Follower(self._guarded, self._shifts, rate)
+        follower = Follower(self._guarded, self._zero_offsets, rate)
         still, ramp = np.zeros(round(rest * rate)), np.linspace(0, 1, max(round(MOVE * rate), 4))
-        reading, aims, places = self._take_control(), [], []
+        reading, commanded, measured = self._take_control(), [], []
         assert self._rest is not None
         halt = sample_at(rig.safe_command(rig.readings(batch_of_one(reading), self._params)))
         halt |= {
@@ -161,10 +171,9 @@ class Nudges:
                     raise UserError(reason.why)
                 driver.send(sample_at(command), reading)
                 reading = driver.read()
-                aims.append(aim[index])
-                places.append(reading[self._joints[index].position])
+                commanded.append(aim[index])
+                measured.append(reading[self._joints[index].position])
         finally:
             driver.stop(halt, reading)
-        return np.reshape(aims, (2, -1))[:, len(still) :], np.reshape(places, (2, -1))[
-            :, len(still) :
-        ]
+        moving = slice(len(still), None)
+        return np.reshape(commanded, (2, -1))[:, moving], np.reshape(measured, (2, -1))[:, moving]

@@ -1,4 +1,4 @@
-"""The plain MJCF model that is nearest to a robot with effects that MJCF has no words for.
+"""The plain MJCF model that is nearest to a robot with effects that MJCF cannot express.
 
 A fit leaves the best such model of its logs in the params. Where none did, the robot is simulated
 on random moves, and a model without those effects is fitted to that.
@@ -22,15 +22,15 @@ from sim2real.robots.jointed.actuators import NOT_PLAIN
 from sim2real.robots.jointed.fitting import JointFitting
 from sim2real.robots.jointed.joints import Joint
 
-STAND_INS = ("damping", "armature", "friction", "creep", "gain", "bias", "active_damping", "delay")
+REFITTED = ("damping", "armature", "friction", "creep", "gain", "bias", "active_damping", "delay")
 MOVES = 24  # to fit on, and as many again to take the cost from
 ROWS = 150  # of each move
 SWING = 0.4  # of its load: the most torque that a joint is sent
-SPAN = 0.5  # the middle share of each joint's range that moves start in
+SPAN = 0.5  # the middle fraction of each joint's range that moves start in
 
 
 @dataclass(frozen=True)
-class Plain:
+class PlainModel:
     """Costs are the RMS difference in position from the whole model, on moves not fitted."""
 
     values: dict[str, float]
@@ -39,7 +39,7 @@ class Plain:
     cost_unfitted: float = 0.0
 
 
-def nearest_plain(rig: Rig, fitting: JointFitting, params: Params, advance: Advance) -> Plain:
+def nearest_plain(rig: Rig, fitting: JointFitting, params: Params, advance: Advance) -> PlainModel:
     joints = fitting.robot.joints
     absent = {
         name: max(rig.reference.plausible(name)) if kind == "speed_limit" else 0.0
@@ -51,13 +51,13 @@ def nearest_plain(rig: Rig, fitting: JointFitting, params: Params, advance: Adva
     stripped = params.fixing(**absent)
     values = {name: stripped[name] for name in params.parameters}
     if not left_out:
-        return Plain(values, left_out)
+        return PlainModel(values, left_out)
     rng, length = np.random.default_rng(0), fitting.windows.fitted
     moves = [_random_move(rig, joints, params, length, rng) for _ in range(2 * MOVES)]
     moves = _simulated(moves, params, {})
     owners = {name.rpartition(".")[0] for name in left_out}
     names = [
-        f"{joint.name}.{kind}" for joint in joints if joint.name in owners for kind in STAND_INS
+        f"{joint.name}.{kind}" for joint in joints if joint.name in owners for kind in REFITTED
     ]
     refitted = {}
     is_as_fitted = all(e.likely for e in params.parameters.values() if e.plain is not None)
@@ -80,8 +80,8 @@ def nearest_plain(rig: Rig, fitting: JointFitting, params: Params, advance: Adva
 
     with_refit, without = cost(refitted), cost({})
     if with_refit < without or is_from_logs:
-        return Plain(values | refitted, left_out, with_refit, without)
-    return Plain(values, left_out, without, without)
+        return PlainModel(values | refitted, left_out, with_refit, without)
+    return PlainModel(values, left_out, without, without)
 
 
 def _random_move(
@@ -94,16 +94,16 @@ def _random_move(
         start = rng.uniform(*joint.span(SPAN))
         signals |= {joint.position: np.full(ROWS, start), joint.velocity: np.zeros(ROWS)}
         if joint.drive == "position":
-            commands[joint.command] = start + _wander(rng) * np.ptp(joint.span(SPAN)) / 2
+            commands[joint.command] = start + _random_signal(rng) * np.ptp(joint.span(SPAN)) / 2
         elif joint.drive:
             size = np.ptp(joint.command_range) / 4
             if joint.command_unit == joint.force_unit:  # enough to swing it, and not to whirl it
                 size = min(size, SWING * joint.load)
-            commands[joint.command] = _wander(rng) * size
+            commands[joint.command] = _random_signal(rng) * size
     return Run(rig, "a random move", np.arange(ROWS) * 0.999 * length / ROWS, signals, commands)
 
 
-def _wander(rng: np.random.Generator) -> Array:
+def _random_signal(rng: np.random.Generator) -> Array:
     """From 0, and within about ±1."""
     count = rng.integers(2, 12)
     levels = np.r_[0, rng.uniform(-1, 1, count) * rng.uniform(0.1, 1)]

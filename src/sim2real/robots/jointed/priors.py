@@ -11,7 +11,7 @@ from sim2real.robots.jointed import backlash
 from sim2real.robots.jointed.joints import Joint
 
 Entry = dict[str, Any]
-ANOTHER_DAY = (0.9, 1.1)  # times a fitted value: a warmer motor, a lower supply
+DAY_TO_DAY = (0.9, 1.1)  # times a fitted value: a warmer motor, a lower supply
 FAR = 300  # times a first guess: how wrong a model's actuators have been seen to be, and more
 NO_FORCE_LIMIT = 1000  # times a joint's load
 NO_SPEED_LIMIT = 1000.0  # rad/s
@@ -27,7 +27,7 @@ def priors(
         own = _of_joint(model, joint) | (_of_actuator(joint) if joint.actuator else {})
         entries |= {f"{joint.name}.{kind}": entry for kind, entry in own.items()}
     for body in moving_bodies(model):
-        own = _of_body(model, body, doubt=3 if body in guessed else 1.25)
+        own = _of_body(model, body, uncertainty=3 if body in guessed else 1.25)
         entries |= {f"{body}.{kind}": entry for kind, entry in own.items()}
     return entries
 
@@ -42,24 +42,24 @@ def _of_joint(model: mujoco.MjModel, joint: Joint) -> dict[str, Entry]:
     force, load = joint.force_unit, joint.load
     zero, creep = own.qpos0[0], 1 - model.dof_solimp[own.dofadr[0], 0]
     entries = {
-        "damping": _amount(own.damping[0], 0.02 * load / scale, f"{force}·s/{unit}"),
-        "armature": _amount(
+        "damping": _non_negative(own.damping[0], 0.02 * load / scale, f"{force}·s/{unit}"),
+        "armature": _non_negative(
             own.armature[0], 0.2 * joint.inertia, "kg" if joint.is_slide else "kg·m²"
         ),
-        "friction": _amount(own.frictionloss[0], 0.05 * load, force),
+        "friction": _non_negative(own.frictionloss[0], 0.05 * load, force),
         "creep": _entry(
             creep, "1", (creep / 100, creep), (min(2e-4, creep / 100), max(0.5, creep))
         ),
-        "zero": _offset(zero, 0.05 * scale, 3.2 * scale, unit),
+        "zero": _within_offset(zero, 0.05 * scale, 3.2 * scale, unit),
         "noise": _entry(0.0005 * scale, unit, (0, 0.001 * scale), (0, 0.1 * scale)),
         "speed_noise": _entry(0.02 * scale, f"{unit}/s", (0, 0.05 * scale), (0, 10 * scale)),
     }
     fields = {"damping": "damping", "armature": "armature", "friction": "frictionloss"}
     if own.stiffness[0] > 0:
-        entries["stiffness"] = _factor(own.stiffness[0], 1.5, FAR, f"{force}/{unit}")
+        entries["stiffness"] = _within_factor(own.stiffness[0], 1.5, FAR, f"{force}/{unit}")
         fields["stiffness"] = "stiffness"
     for end, (kind, limit) in enumerate(zip(("lower", "upper"), joint.range or (), strict=False)):
-        entries[kind], fields[kind] = _offset(limit, 0, 13 * scale, unit), f"range/{end}"
+        entries[kind], fields[kind] = _within_offset(limit, 0, 13 * scale, unit), f"range/{end}"
     for kind, field in (fields | {"zero": "qpos0"}).items():
         entries[kind]["mjcf"] = f"{path}/{field}"
     return entries
@@ -78,37 +78,41 @@ def _of_actuator(joint: Joint) -> dict[str, Entry]:
     # What a command may be off by: a degree or so, or a hundredth of full effort.
     little = 0.02 * scale if is_servo else 0.005 * float(np.ptp(joint.command_range))
     # A torque's unit is taken on trust, or all masses could be scaled along with it.
-    doubt = 1.1 if unit == force else 2
-    entries["gain"] = _factor(abs(actuator.gain), doubt, FAR, f"{force}/({unit})")
-    entries["bias"] = _offset(0, little, 50 * little, unit)
+    uncertainty = 1.1 if unit == force else 2
+    entries["gain"] = _within_factor(abs(actuator.gain), uncertainty, FAR, f"{force}/({unit})")
+    entries["bias"] = _within_offset(0, little, 50 * little, unit)
     load = joint.load / abs(actuator.gear)
     if actuator.force_range:
-        entries["force_limit"] = _factor(np.abs(actuator.force_range).max(), 1.3, 30, force)
+        entries["force_limit"] = _within_factor(np.abs(actuator.force_range).max(), 1.3, 30, force)
     else:
-        entries["force_limit"] = _absent(NO_FORCE_LIMIT * load, 0.03 * load, force)
+        entries["force_limit"] = _optional(NO_FORCE_LIMIT * load, 0.03 * load, force)
     if is_servo or (actuator.damping and not actuator.is_speed_servo):
         usual = 0.01 * abs(actuator.gain)
-        entries["active_damping"] = _amount(actuator.damping, usual, f"{force}·s/{joint.unit}")
+        entries["active_damping"] = _non_negative(
+            actuator.damping, usual, f"{force}·s/{joint.unit}"
+        )
     if not actuator.has_state:
-        entries["lag"] = _absent(0, 0.2, "s")
-    entries["load_friction"] = _absent(0, 0.9, "1")
-    entries["dead_band"] = _absent(0, 20 * little, unit)
+        entries["lag"] = _optional(0, 0.2, "s")
+    entries["load_friction"] = _optional(0, 0.9, "1")
+    entries["dead_band"] = _optional(0, 20 * little, unit)
     if is_servo:
-        entries["speed_limit"] = _absent(NO_SPEED_LIMIT * scale, 0.1 * scale, f"{unit}/s")
+        entries["speed_limit"] = _optional(NO_SPEED_LIMIT * scale, 0.1 * scale, f"{unit}/s")
     if is_servo and not actuator.has_state:
         for kind in backlash.KINDS:
-            entries[kind] = _absent(0, MOST_PLAY * scale, unit) | {"if_absent": 0.0}
+            entries[kind] = _optional(0, MOST_PLAY * scale, unit) | {"if_absent": 0.0}
     return entries
 
 
-def _of_body(model: mujoco.MjModel, name: str, doubt: float) -> dict[str, Entry]:
+def _of_body(model: mujoco.MjModel, name: str, uncertainty: float) -> dict[str, Entry]:
     body, path = model.body(name), f"body/{name}"
     spreads = spreads_of(body.mass[0], body.inertia)
     size = float(np.linalg.norm([*spreads, *body.ipos]))
-    entries = {"mass": _factor(body.mass[0], doubt, 20, "kg") | {"mjcf": f"{path}/mass"}}
+    entries = {
+        "mass": _within_factor(body.mass[0], uncertainty, 20, "kg") | {"mjcf": f"{path}/mass"}
+    }
     entries["mass"]["factors"] = (0.98, 1.02)
     for axis, centre in zip("xyz", body.ipos, strict=True):
-        entry = _offset(centre, 0.1 * size, 3 * size, "m")
+        entry = _within_offset(centre, 0.1 * size, 3 * size, "m")
         entries[f"com_{axis}"] = entry | {"mjcf": f"{path}/ipos/{axis}"}
     for axis, spread in zip("123", np.maximum(spreads, 1e-4 * size), strict=True):
         likely = spread / 1.3, spread * 1.3 + 0.05 * size
@@ -127,26 +131,26 @@ def inertia_of(mass: Array, spreads: Array) -> Array:
     return mass[:, None] * (squares.sum(axis=1, keepdims=True) - squares)
 
 
-def _amount(value: float, usual: float, unit: str) -> Entry:
-    """Something that may be absent, and that many models leave out."""
+def _non_negative(value: float, usual: float, unit: str) -> Entry:
+    """A quantity such as friction, which may be 0 and which many models leave out."""
     high = max(2 * value, usual)
-    return _entry(value, unit, (value / 2, high), (0, 30 * FAR * high), factors=ANOTHER_DAY)
+    return _entry(value, unit, (value / 2, high), (0, 30 * FAR * high), factors=DAY_TO_DAY)
 
 
-def _factor(value: float, likely: float, most: float, unit: str) -> Entry:
+def _within_factor(value: float, likely: float, most: float, unit: str) -> Entry:
     usual, plausible = (value / likely, value * likely), (value / most, value * most)
-    return _entry(value, unit, usual, plausible, factors=ANOTHER_DAY)
+    return _entry(value, unit, usual, plausible, factors=DAY_TO_DAY)
 
 
-def _offset(value: float, likely: float, most: float, unit: str) -> Entry:
+def _within_offset(value: float, likely: float, most: float, unit: str) -> Entry:
     most += abs(value)
     return _entry(value, unit, (value - likely, value + likely), (-most, most))
 
 
-def _absent(neutral: float, extreme: float, unit: str) -> Entry:
+def _optional(neutral: float, extreme: float, unit: str) -> Entry:
     """An effect that is left out until a fit finds it."""
     low, high = sorted((neutral, extreme))
-    return _entry(neutral, unit, (neutral, neutral), (low, high), factors=ANOTHER_DAY)
+    return _entry(neutral, unit, (neutral, neutral), (low, high), factors=DAY_TO_DAY)
 
 
 def _entry(

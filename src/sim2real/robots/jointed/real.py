@@ -23,7 +23,8 @@ from sim2real.robots.jointed.driver import JointedDriver
 from sim2real.robots.jointed.following import Follower
 from sim2real.robots.jointed.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.jointed.route import Room, Router
+from sim2real.robots.jointed.nudges import Nudges
+from sim2real.robots.jointed.route import Bounds, Router
 from sim2real.robots.jointed.waveforms import Waveforms
 
 if TYPE_CHECKING:
@@ -34,9 +35,9 @@ HEAD_START = 1.0  # s by which readings may outrun the clock, as when the first 
 # In rad. Each is at most `SMALL_JOINT` of a joint's range, or a gripper would have no room left.
 UNFITTED_ZERO = 0.1  # by which a zero may be wrong until a fit has found it
 TRACKING = 0.05  # by which a joint sags or overshoots
-WIGGLE = 0.15
+AMPLITUDE = 0.15
 SMALL_JOINT = 0.1
-STILL = 1e-9  # the wiggle of a joint that is left alone, which others are divided by
+STILL = 1e-9  # the amplitude of a joint that is left alone. It is a divisor, so it cannot be 0
 PLAY = 0.1  # rad: a passive joint with less range than this stands for backlash
 
 
@@ -68,7 +69,7 @@ class Excite(Experiment):
                 f"no moving link in {self.rig.model_file} has a shape, so collisions cannot be "
                 "checked"
             )
-        follower = Follower(self._real, self._real.shifts(self.params), rate)
+        follower = Follower(self._real, self._real.zero_offsets(self.params), rate)
         reading = yield {}
         start = follower.pose(reading)
         planner = ThreadPoolExecutor(1)
@@ -86,14 +87,14 @@ class Excite(Experiment):
     def plan(self, collisions: "Collisions", start: Array) -> Array:
         """The path, as tick × joint."""
         rng = np.random.default_rng(self._real.seed)
-        room = Room(*np.transpose([*map(self._room_of, self._joints, start)]))
+        bounds = Bounds(*np.transpose([*map(self._bounds_of, self._joints, start)]))
         fastest = np.array([*map(self._fastest, self._joints)])
-        waveforms = Waveforms(self.settings.rate, fastest, room.wiggle, rng)
-        router = Router(collisions, room, rng)
+        waveforms = Waveforms(self.settings.rate, fastest, bounds.amplitude, rng)
+        router = Router(collisions, bounds, rng)
         way_out = router.way_out(start)
-        count = waveforms.stations_in(self._seconds, room.high - room.low)
-        stations = router.stations(way_out, count)
-        return waveforms.tour(start, way_out, stations)
+        count = waveforms.waypoints_in(self._seconds, bounds.high - bounds.low)
+        waypoints = router.waypoints(way_out, count)
+        return waveforms.tour(start, way_out, waypoints)
 
     def analyse(self, recording: Recording) -> dict[str, Any]:
         run = Run.of(recording)
@@ -110,35 +111,37 @@ class Excite(Experiment):
         predicted = {"rate": self.settings.rate}
         return {"seconds": run.seconds[-1], "rate": rate, "runs": rows, "predicted": predicted}
 
-    def _shift(self, joint: Joint) -> float:
-        return float(self._real.shifts(self.params)[self._joints.index(joint)])
+    def _zero_offset(self, joint: Joint) -> float:
+        return float(self._real.zero_offsets(self.params)[self._joints.index(joint)])
 
-    def _room_of(self, joint: Joint, start: float) -> tuple[float, ...]:
-        """One entry of each field of a `Room`."""
+    def _bounds_of(self, joint: Joint, start: float) -> tuple[float, ...]:
+        """One entry of each field of a `Bounds`."""
         low, high = self._limits(joint, start)
 
-        def modest(angle: float) -> float:
+        def capped(angle: float) -> float:
             return min(angle * joint.scale, SMALL_JOINT * (high - low))
 
         zero = self.params.parameters[f"{joint.name}.zero"]
-        doubt = max(abs(end - zero.value) for end in zero.range)
-        margin = max(doubt, 0 if zero.identified else modest(UNFITTED_ZERO)) + modest(TRACKING)
+        uncertainty = max(abs(end - zero.value) for end in zero.range)
+        margin = max(uncertainty, 0 if zero.identified else capped(UNFITTED_ZERO)) + capped(
+            TRACKING
+        )
         if joint.name in self._real.uncommanded:
-            return start, start, self._shift(joint), margin, STILL
-        spare = max(margin + modest(WIGGLE), (1 - self._real.span) * (high - low) / 2)
+            return start, start, self._zero_offset(joint), margin, STILL
+        spare = max(margin + capped(AMPLITUDE), (1 - self._real.span) * (high - low) / 2)
         if high - low < 2 * spare or high <= low:
             raise UserError(
                 f"{joint.name} has no room to move between {low:.3g} and {high:.3g}, with its "
-                f"zero in doubt by {doubt:.2g}: check its limits and {joint.name}.zero"
+                f"zero uncertain by {uncertainty:.2g}: check its limits and {joint.name}.zero"
             )
-        return low + spare, high - spare, self._shift(joint), margin, modest(WIGGLE)
+        return low + spare, high - spare, self._zero_offset(joint), margin, capped(AMPLITUDE)
 
     def _limits(self, joint: Joint, start: float) -> tuple[float, float]:
         """The tightest of the model's, the params' and the command's."""
         limits = [(start - math.pi * joint.scale, start + math.pi * joint.scale)]
         if joint.range:
-            shift = self._shift(joint)
-            limits = [(joint.range[0] + shift, joint.range[1] + shift)]
+            zero_offset = self._zero_offset(joint)
+            limits = [(joint.range[0] + zero_offset, joint.range[1] + zero_offset)]
             limits.append((self.params[f"{joint.name}.lower"], self.params[f"{joint.name}.upper"]))
         if joint.drive == "position":
             limits.append(self.rig.commands[joint.command].range)
@@ -174,7 +177,7 @@ class RealRobot(GuardedRobot, Hardware):
 
     Attributes:
         speed: The most that `excite` asks of a joint, in rad/s.
-        span: The middle share of each joint's range that `excite` picks its poses from.
+        span: The middle fraction of each joint's range that `excite` picks its poses from.
         seed: Another gives another motion.
     """
 
@@ -195,6 +198,9 @@ class RealRobot(GuardedRobot, Hardware):
 
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
         return JointedDriver(driver, connection)
+
+    def direction_check(self, driver: Driver, rig: Rig, params: Params) -> Nudges | None:
+        return Nudges(rig, params, driver) if isinstance(driver, JointedDriver) else None
 
 
 def real_robot_of(rig: Rig) -> RealRobot:

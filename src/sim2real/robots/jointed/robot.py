@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import reference
 from sim2real.core.signals import Signals
+from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor
@@ -24,11 +26,13 @@ LONGEST_STEP = 0.005  # s, in training
 class Robot:
     """Reads the model.xml of a folder that `sim2real new` made.
 
-    What has since been added to the model, and has no parameters, is scenery: a cube, or a door.
+    What has since been added to the model, and has no parameters, counts as scenery: a cube, say.
 
     Args:
+        folder: Holds model.xml and params.yaml.
         contacts: Whether to simulate collisions. They cost most of a step's time, and an arm
-            that moves in free space has none. By default, only if something is loose.
+            that moves in free space has none. By default they are simulated only if something is
+            loose, or if the task declares `contacts`.
 
     Attributes:
         joints: Every hinge and slide.
@@ -41,8 +45,7 @@ class Robot:
         _without_contacts(spec)
         spec.compiler.discardvisual = True  # so that no mesh is read
         self.model = compiled(spec, folder / "model.xml")
-        has_loose = mujoco.mjtJoint.mjJNT_FREE.value in self.model.jnt_type
-        self._contacts = has_loose if contacts is None else contacts
+        self._contacts = contacts
         known, joints = reference(folder / "params.yaml").parameters, joints_of(self.model)
         for joint in joints:
             if joint.actuator and f"{joint.name}.delay" not in known:
@@ -53,6 +56,17 @@ class Robot:
         self.joints = [joint for joint in joints if f"{joint.name}.zero" in known]
         self.driven = [joint for joint in self.joints if joint.actuator]
         self._bodies = [name for name in moving_bodies(self.model) if f"{name}.spread_1" in known]
+
+    def rig(self, **fields: Any) -> Rig:
+        """This robot as a `Rig`, with its `folder`, `sensors`, `build`, `derive` and `parts`.
+
+        Args:
+            fields: The other fields of `Rig`, and any of those five that are to be replaced.
+        """
+        own = {
+            name: getattr(self, name) for name in ("folder", "sensors", "build", "derive", "parts")
+        }
+        return Rig(**own | fields)
 
     @property
     def sensors(self) -> dict[str, Sensor]:
@@ -76,6 +90,7 @@ class Robot:
         Neither a servo nor a velocity drive is asked for more than its joint's `max_speed`.
 
         Args:
+            fastest: In rad/s. For a slide, 0.15 m counts as 1 rad.
             safe: What stops each other joint, by its name, if not 0.
         """
         safe = safe or {}
@@ -103,14 +118,15 @@ class Robot:
 
     def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
         self.make_adjustable(spec)
-        if not self._contacts:
+        has_loose = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints)
+        needs_contacts = has_loose or scenario.senses_contacts
+        if not (needs_contacts if self._contacts is None else self._contacts):
             _without_contacts(spec)
-        if scenario.training and not self._contacts:
-            self._lengthen_step(spec)
+            if scenario.training:
+                self._lengthen_step(spec)
 
     def _lengthen_step(self, spec: mujoco.MjSpec) -> None:
-        """Servos need no fine steps: a radian of the stiffest one's swing will do. Scores use the
-        model's own step, so they show any harm."""
+        """Train servos at a timestep of 1/ω of the stiffest. Scores use the model's own step."""
         stiffnesses = [j.actuator.stiffness if j.actuator else 0 for j in self.joints]
         if stiffnesses and min(stiffnesses) > 0 and all(j.drive == "position" for j in self.joints):
             swing = min(j.inertia / k for j, k in zip(self.joints, stiffnesses, strict=True)) ** 0.5
@@ -118,7 +134,7 @@ class Robot:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
 
     def make_adjustable(self, spec: mujoco.MjSpec) -> None:
-        """Switch on what the parameters set. The model behaves almost as it did."""
+        """Enable the fields that the parameters set. The model behaves almost as it did."""
         # Euler's method chatters if an actuator's damping is large beside its joint's inertia.
         if spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST

@@ -12,7 +12,7 @@ from sim2real.deploy.drivers.converted import to_robot
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.deploy.graph.ros_environment import check_ros
-from sim2real.deploy.ros.robot.wiring import ControllerTopic, JointTopics
+from sim2real.deploy.ros.robot.wiring import ControllerTopic, JointInfo, JointTopics
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.robots.jointed.guarded import guarded_robot_of
@@ -76,7 +76,7 @@ class RosTopics:
     def _safe_commands(self, connection: Connection, controllers: list[ControllerTopic]) -> Sample:
         """A servo that hears no more stays where it is. Any other motor keeps going."""
         rig = connection.rig
-        motors: dict[str, Joint] = {}
+        motors: dict[str, JointInfo] = {}
         for controller in controllers:
             own = {name: j for name, j in controller.joints.items() if j.drive != "position"}
             if own and controller.is_trajectory:
@@ -164,6 +164,6 @@ def _check_sensors(rig: Rig, joints: Sequence[Joint]) -> None:
     known = {name for joint in joints for name in (joint.position, joint.velocity, joint.target)}
     if others := [name for name in rig.sensors if name not in known]:
         raise UserError(
-            f"RosTopics reads each joint's position, velocity and target, but the rig also senses "
+            f"RosTopics reads each joint's position and velocity, but the rig also senses "
             f"{', '.join(others)}: that needs a Driver of your own (docs/rig-api.md)"
         )

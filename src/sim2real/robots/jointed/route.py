@@ -1,4 +1,4 @@
-"""A tour of poses that stays free of collisions, although the joints' zeros are in doubt."""
+"""A tour of poses that stays free of collisions, although the joints' zeros are uncertain."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,47 +15,47 @@ if TYPE_CHECKING:
 
 MOST_CORNERS = 256  # which is all of them for up to eight joints
 INSIDE = 24  # errors that are tried within the box, beside its corners
-AROUND_STATION = 150  # poses that are tried within the room that a station needs
+AROUND_WAYPOINT = 150  # poses that are tried within the room that a waypoint needs
 FIRST_STRIDE = 0.1  # of the margins, out of a pose that touches. Strides then double.
 GRAZE = 0.001  # m by which shapes that touch may come closer on the way out
 GRAZE_SHARE = 0.1  # of an overlap, whose depth means less the deeper it is
 IMPOSSIBLE = 0.025  # m of overlap, which the slack of convex hulls does not explain
 FEW = 6  # errors that are tried first
-TRIES = 6000  # poses, for all the stations
+TRIES = 6000  # poses, for all the waypoints
 TRIES_OUT = 2000  # for the way out, each of which costs more
 CHOICES = 8  # random poses that each try picks from
 
 
 @dataclass(frozen=True)
-class Room:
+class Bounds:
     """An entry for each driven joint, in the robot's own readings.
 
     Attributes:
-        low, high: Between which a station may be.
-        shift: What the joint reads, less what the model would call the same place.
+        low, high: Between which a waypoint may be.
+        zero_offset: The joint's reading minus the model's angle for the same pose.
         margin: By how much its true place may differ from the planned one.
-        wiggle: How far from a station it is moved.
+        amplitude: How far from a waypoint it is moved.
     """
 
     low: Array
     high: Array
-    shift: Array
+    zero_offset: Array
     margin: Array
-    wiggle: Array
+    amplitude: Array
 
 
 class Router:
     """A pose counts as free if it is so with each joint off by its margin, either way."""
 
-    def __init__(self, collisions: "Collisions", room: Room, rng: np.random.Generator) -> None:
-        self._collisions, self._room, self._rng = collisions, room, rng
-        count = len(room.margin)
+    def __init__(self, collisions: "Collisions", bounds: Bounds, rng: np.random.Generator) -> None:
+        self._collisions, self._bounds, self._rng = collisions, bounds, rng
+        count = len(bounds.margin)
         if 2**count <= MOST_CORNERS:
             self._corners = rng.permutation(list(product((-1.0, 1.0), repeat=count)))
         else:
             self._corners = rng.choice((-1.0, 1.0), (MOST_CORNERS, count))
         inside = rng.uniform(-1, 1, (INSIDE, count))
-        self._errors = room.margin * np.vstack([np.zeros(count), self._corners, inside])
+        self._errors = bounds.margin * np.vstack([np.zeros(count), self._corners, inside])
         self._obstacles = np.zeros(len(collisions.clearances))  # how often each pair was met
 
     def way_out(self, start: Array) -> Array:
@@ -77,32 +77,38 @@ class Router:
                 return goal
         raise self._no_way()
 
-    def stations(self, start: Array, count: int) -> list[Array]:
+    def waypoints(self, start: Array, count: int) -> list[Array]:
         """Straight lines are free from `start` to the first, on in turn, and back to the first."""
-        stations: list[Array] = []
+        waypoints: list[Array] = []
         for tries, choices in enumerate(self._poses(CHOICES)):
-            # In a tight place the newest pose is seldom free, so later tries take any.
+            # In a tight place the most novel pose is seldom free, so later tries take any.
             pose = (
-                choices[0] if tries > TRIES // 2 else self._newest_of(choices, [start, *stations])
+                choices[0] if tries > TRIES // 2 else self._most_novel(choices, [start, *waypoints])
             )
             ends = [
-                *(stations[-1:] or [start]),
-                *(stations[:1] if len(stations) == count - 1 else ()),
+                *(waypoints[-1:] or [start]),
+                *(waypoints[:1] if len(waypoints) == count - 1 else ()),
             ]
-            is_likely = self._is_free(pose, self._room.wiggle * self._corners)  # a quick sieve
-            if is_likely and all(self._joins(end, pose) for end in ends) and self._fits(pose):
-                stations.append(pose)
-            if len(stations) == count:
-                return stations
+            is_likely = self._is_free(
+                pose, self._bounds.amplitude * self._corners
+            )  # a quick first check
+            if (
+                is_likely
+                and all(self._is_line_free(end, pose) for end in ends)
+                and self._has_room(pose)
+            ):
+                waypoints.append(pose)
+            if len(waypoints) == count:
+                return waypoints
         raise self._no_way()
 
     def _poses(self, choices: int) -> Array:
-        room = self._room
-        return self._rng.uniform(room.low, room.high, (TRIES, choices, len(room.low)))
+        bounds = self._bounds
+        return self._rng.uniform(bounds.low, bounds.high, (TRIES, choices, len(bounds.low)))
 
-    def _newest_of(self, choices: Array, visited: list[Array]) -> Array:
+    def _most_novel(self, choices: Array, visited: list[Array]) -> Array:
         """The one that takes most joints far from anywhere that they have been."""
-        distances = np.abs(choices[:, None] - visited).min(axis=1) / self._room.wiggle
+        distances = np.abs(choices[:, None] - visited).min(axis=1) / self._bounds.amplitude
         return choices[np.sqrt(distances).sum(axis=1).argmax()]
 
     def _no_way(self) -> UserError:
@@ -113,7 +119,7 @@ class Router:
         )
 
     def _intrusions(self, poses: Array) -> Array:
-        found = self._collisions.intrusions(poses - self._room.shift)
+        found = self._collisions.intrusions(poses - self._bounds.zero_offset)
         self._obstacles += found.any(axis=0)
         return found
 
@@ -121,13 +127,13 @@ class Router:
         """Most poses that fail do so at one of the first few offsets."""
         return not any(self._intrusions(pose + some).any() for some in np.split(offsets, [FEW]))
 
-    def _fits(self, station: Array) -> bool:
-        """Whether the whole box about it is free, so that it does not matter how joints lag."""
-        within = np.clip(self._rng.uniform(-2, 2, (AROUND_STATION, len(station))), -1, 1)
-        reach = self._room.wiggle + self._room.margin
-        return self._is_free(station, reach * np.vstack([self._corners, within]))
+    def _has_room(self, waypoint: Array) -> bool:
+        """Whether the whole box around it is free, so that a joint that lags cannot collide."""
+        within = np.clip(self._rng.uniform(-2, 2, (AROUND_WAYPOINT, len(waypoint))), -1, 1)
+        reach = self._bounds.amplitude + self._bounds.margin
+        return self._is_free(waypoint, reach * np.vstack([self._corners, within]))
 
-    def _joins(self, first: Array, second: Array) -> bool:
+    def _is_line_free(self, first: Array, second: Array) -> bool:
         poses = list(self._along(first, second, stride=1))
         return all(self._is_free(pose, self._errors) for pose in self._rng.permutation(poses))
 
@@ -146,7 +152,7 @@ class Router:
 
     def _along(self, start: Array, goal: Array, stride: float) -> Iterator[Array]:
         """Poses on the line, at most one margin apart, so that their boxes overlap by half."""
-        length, done = float(np.max(np.abs(goal - start) / self._room.margin)), 0.0
+        length, done = float(np.max(np.abs(goal - start) / self._bounds.margin)), 0.0
         while done < length:
             done, stride = min(done + stride, length), min(2 * stride, 1)
             yield start + (goal - start) * done / length

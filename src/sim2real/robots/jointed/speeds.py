@@ -1,4 +1,4 @@
-"""Holds the speeds that a robot reports to its positions, which are seldom wrong."""
+"""Checks the speeds that a robot reports against its positions, which are seldom wrong."""
 
 import math
 from collections import deque
@@ -15,7 +15,7 @@ PERSISTENCE = 0.2  # s, for which a sound speed that only comes late may be outs
 
 
 class SpeedCheck:
-    """For one joint. Once its speed has been wrong, the change in its position stands in.
+    """For one joint. Once its speed has been wrong, the speed is derived from its position.
 
     Attributes:
         fault: What was wrong, once something has been.
@@ -48,8 +48,8 @@ class SpeedCheck:
         moves, ticks, joint = np.diff(positions), np.diff(times), self._joint
         travel, seconds = moves.sum(), ticks.sum()
         reported, true = speeds[1:] @ ticks / seconds, travel / seconds
-        is_telling = abs(travel) > max(LEAST_TRAVEL * joint.scale, 0.8 * np.abs(moves).sum())
-        if not (is_telling and (reported / true < RATIOS[0] or reported / true > RATIOS[1])):
+        is_informative = abs(travel) > max(LEAST_TRAVEL * joint.scale, 0.8 * np.abs(moves).sum())
+        if not (is_informative and (reported / true < RATIOS[0] or reported / true > RATIOS[1])):
             self._agreed_at = times[-1]
         if abs(speeds[-1]) > IMPOSSIBLE * joint.scale + 2 * np.abs(moves / ticks).max():
             reported, true = speeds[-1], moves[-1] / ticks[-1]

@@ -5,9 +5,9 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
+from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.joints import Joint
 from sim2real.sim.physics import Physics
 
@@ -23,7 +23,7 @@ class Torques:
 
     def __init__(
         self,
-        rig: Rig,
+        rig: PhysicsSpec,
         params: Params,
         settings: Settings,
         count: int,
@@ -31,7 +31,8 @@ class Torques:
         motors: Array,
         seconds: float,
     ) -> None:
-        physics = Physics(rig, params, settings, count, Scenario(randomise=False, threads=1))
+        scenario = Scenario(randomise=False, threads=1)
+        physics = Physics(rig.robot_alone, params, settings, count, scenario)
         physics.reset(np.arange(count), params.nominal(count))
         self._world, self._joints, self._seconds = physics.world, joints, seconds
         batch, model = physics.world.batch, physics.world.model

@@ -1,4 +1,4 @@
-"""Which of a jointed robot's parameters are sought, and which joints share what is learnt."""
+"""Which of a jointed robot's parameters are fitted, and which joints share a prior."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -19,9 +19,9 @@ EFFECTS = (
     "dead_band",
     "speed_limit",
 )
-SEEN_DIRECTLY = ("noise", "speed_noise", "lower", "upper")
-MAKE_A_MOTOR = ("gain", "active_damping", "damping", "armature", "friction")
-OF_MOTOR = (*MAKE_A_MOTOR, "creep", "delay", *EFFECTS)
+MEASURED_DIRECTLY = ("noise", "speed_noise", "lower", "upper")
+DEFINE_A_MOTOR = ("gain", "active_damping", "damping", "armature", "friction")
+OF_MOTOR = (*DEFINE_A_MOTOR, "creep", "delay", *EFFECTS)
 
 
 def unknowns_of(
@@ -33,8 +33,8 @@ def unknowns_of(
 ) -> dict[str, Unknown]:
     """Those that have a range, or those in `free`, and with no `free` the optional `effects`.
 
-    A joint that was not seen to move says nothing of itself, though it would seem to be stiff. It
-    learns only from joints that have the same motor.
+    A joint that never moved would only seem to be very stiff, so it is not fitted by itself. It
+    takes its values from joints that have the same motor.
     """
     absent = [
         name
@@ -44,12 +44,12 @@ def unknowns_of(
         and prior[name] in prior.plausible(name)
     ]
     names = [name for name in prior.parameters if name in (free or (*prior.varying, *absent))]
-    unknowns = {n: Unknown.near(prior, n) for n in names if kind_of(n) not in SEEN_DIRECTLY}
+    unknowns = {n: Unknown.near(prior, n) for n in names if kind_of(n) not in MEASURED_DIRECTLY}
     for joint in joints:
         # A torque's unit is taken on trust, or all masses could be scaled along with it.
         if (gain := f"{joint.name}.gain") in unknowns and joint.command_unit == joint.force_unit:
             unknowns[gain] = replace(unknowns[gain], trusted=True)
-    for alike in like_motors(joints, prior):
+    for alike in identical_motors(joints, prior):
         for kind in OF_MOTOR if len(alike) > 1 and any(joint in moving for joint in alike) else ():
             members = {n: unknowns[n] for j in alike if (n := f"{j.name}.{kind}") in unknowns}
             unknowns |= _as_a_group(members)
@@ -62,12 +62,12 @@ def unknowns_of(
     return {name: each for name, each in unknowns.items() if each.group or name not in idle}
 
 
-def like_motors(joints: Sequence[Joint], prior: Params) -> list[list[Joint]]:
-    """The driven joints, with those together that the first guesses give the same motor."""
+def identical_motors(joints: Sequence[Joint], prior: Params) -> list[list[Joint]]:
+    """The driven joints, grouped by whether their first guesses describe the same motor."""
     groups: dict[tuple[object, ...], list[Joint]] = {}
     for joint in joints:
         if motor := joint.actuator:
-            entries = [prior.parameters.get(f"{joint.name}.{kind}") for kind in MAKE_A_MOTOR]
+            entries = [prior.parameters.get(f"{joint.name}.{kind}") for kind in DEFINE_A_MOTOR]
             strength = motor.force_range, motor.command_range if joint.drive == "torque" else None
             key = joint.unit, joint.drive, motor.gear, strength, *(e and e.value for e in entries)
             groups.setdefault(key, []).append(joint)
@@ -75,7 +75,7 @@ def like_motors(joints: Sequence[Joint], prior: Params) -> list[list[Joint]]:
 
 
 def _as_a_group(members: dict[str, Unknown]) -> dict[str, Unknown]:
-    """They get one prior, so that like coordinates are like values."""
+    """They get the same prior, so that equal solver coordinates mean equal values."""
     each = list(members.values())
     if len(each) < 2 or len({(unknown.guess, unknown.is_optional) for unknown in each}) > 1:
         return {}

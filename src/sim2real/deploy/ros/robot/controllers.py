@@ -10,22 +10,22 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from sim2real.core.signals import Sample
-from sim2real.deploy.ros.robot.manager import Manager
+from sim2real.deploy.ros.robot.manager import ControllerManager
 from sim2real.deploy.ros.robot.wiring import ControllerTopic
 
 FORWARD, TRAJECTORY = "std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory"
 KEYWORDS = {FORWARD: "forward", TRAJECTORY: "trajectory"}  # of RosTopics
 INTERFACES = {"position": "position", "velocity": "velocity", "effort": "torque"}  # to drives
-ONLOOKERS = ("_ros2cli", "rosbag2", "rqt", "plotjuggler", "foxglove")  # how their nodes are named
-ASKINGS, PATIENCE = 5, 1.0  # s for each. ROS may lose the first answer to a new client.
+OBSERVERS = ("_ros2cli", "rosbag2", "rqt", "plotjuggler", "foxglove")  # how their nodes are named
+ATTEMPTS, PATIENCE = 5, 1.0  # s for each. ROS may lose the first answer to a new client.
 DELIVERY = 0.5  # s for the last command to be acknowledged
 
 # Takes in messages until the condition holds or the seconds are up, and says whether it holds.
 Wait = Callable[[Callable[[], bool], float], bool]
 
 
-class Controller:
-    def __init__(self, node: Node, declared: ControllerTopic, manager: Manager) -> None:
+class ControllerClient:
+    def __init__(self, node: Node, declared: ControllerTopic, manager: ControllerManager) -> None:
         self._manager = manager
         self._node, self.topic, self.joints = node, declared.topic, declared.joints
         self._type = TRAJECTORY if declared.is_trajectory else FORWARD
@@ -91,20 +91,20 @@ class Controller:
                     )
         return None
 
-    def doubts(self, wait: Wait) -> list[str]:
-        doubts = []
+    def cautions(self, wait: Wait) -> list[str]:
+        cautions = []
         if self._node.count_publishers(self.topic) > 1:
-            doubts.append(f"another node publishes on {self.topic}, and a stop does not stop it")
+            cautions.append(f"another node publishes on {self.topic}, and a stop does not stop it")
         if self._type == FORWARD and len(self.joints) > 1 and self.is_heard():
             values = self._ask("joints", wait) if self.can_be_asked() else None
             if not any(each.string_array_value for each in values or ()):
                 order = ", ".join(self.joints)
-                doubts.append(f"{self.topic} cannot confirm its order, so be sure of it: {order}")
-        return doubts
+                cautions.append(f"{self.topic} cannot confirm its order, so be sure of it: {order}")
+        return cautions
 
     def _ask(self, parameter: str, wait: Wait) -> list[Any] | None:
         """One at a time, since a node that lacks one parameter answers for none."""
-        for _ in range(ASKINGS):
+        for _ in range(ATTEMPTS):
             answer = self._parameters.call_async(GetParameters.Request(names=[parameter]))
             if wait(answer.done, PATIENCE):
                 return list(answer.result().values)
@@ -112,7 +112,7 @@ class Controller:
 
     def _types_heard(self, topic: str) -> set[str]:
         listeners = self._node.get_subscriptions_info_by_topic(topic)
-        return {each.topic_type for each in listeners if not each.node_name.startswith(ONLOOKERS)}
+        return {each.topic_type for each in listeners if not each.node_name.startswith(OBSERVERS)}
 
     def _why_unheard(self) -> str:
         heard = [

@@ -16,12 +16,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
-from sim2real.core.errors import unknown_name
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import Driver, LinkError, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
-from sim2real.deploy.ros.robot.controllers import Controller
-from sim2real.deploy.ros.robot.manager import Manager
+from sim2real.deploy.ros.robot.controllers import ControllerClient
+from sim2real.deploy.ros.robot.manager import ControllerManager
 from sim2real.deploy.ros.robot.states import JointStates
 from sim2real.deploy.ros.robot.wiring import JointTopics
 
@@ -44,7 +43,7 @@ class RobotDriver(Driver):
         self._connection, self._rig, self._wiring = connection, connection.rig, wiring
         self._period = 1 / connection.settings.rate
         self._opened = ExitStack()
-        self._controllers: list[Controller] = []
+        self._controllers: list[ControllerClient] = []
         self._said: set[str] = set()
         self._messages = 0
         self._is_driving = False
@@ -128,9 +127,9 @@ class RobotDriver(Driver):
         self._executor.add_node(node)
         node.create_subscription(JointState, self._wiring.states, self._on_states, STATES)
         node.create_subscription(JointState, self._wiring.target, self._on_target, 10)
-        self._manager = Manager(node)
+        self._manager = ControllerManager(node)
         self._controllers = [
-            Controller(node, each, self._manager) for each in self._wiring.controllers
+            ControllerClient(node, each, self._manager) for each in self._wiring.controllers
         ]
 
     def _leave_ros(self) -> None:
@@ -165,23 +164,19 @@ class RobotDriver(Driver):
         self._states.hear(message, time.perf_counter())
 
     def _on_target(self, message: Any) -> None:
-        joints = {j.name: j for j in self._wiring.joints.values()} | dict(self._wiring.joints)
-        if fault := unknown_name(message.name, joints, "joint"):
-            self._warn_once(f"a target on {self._wiring.target} is ignored: {fault}")
-        elif len(message.name) != len(message.position) or not np.isfinite(message.position).all():
-            self._warn_once(
-                f"a target on {self._wiring.target} is ignored: each name needs a finite position"
-            )
-        else:
-            names = [joints[name].name for name in message.name]
-            self.targets.update(zip(names, message.position, strict=True))
+        if len(message.name) != len(message.position):
+            self._warn_once("a target is ignored: each name needs a position")
+            return
+        joints = self._wiring.joints
+        names = [joints[name].name if name in joints else name for name in message.name]
+        self.targets.update(zip(names, message.position, strict=True))
 
     def _check(self) -> None:
         faults = [controller.fault(self._wait) for controller in self._controllers]
         self.problems = [*filter(None, faults)]
         for controller in self._controllers:
-            for doubt in controller.doubts(self._wait):
-                self._warn_once(doubt)
+            for caution in controller.cautions(self._wait):
+                self._warn_once(caution)
         self._checked = time.perf_counter()
 
     def _watch_controllers(self) -> None:

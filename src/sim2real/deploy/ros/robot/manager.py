@@ -11,7 +11,7 @@ DIAGNOSTICS = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 REPORT = "Controllers Activity"
 
 
-class Manager:
+class ControllerManager:
     """A controller listens from when it is configured, and has no lifecycle services of its own.
 
     The manager's services need message types that only a computer with ros2_control has. Its

@@ -34,7 +34,7 @@ class JointStates:
 
     def __init__(self, wiring: JointTopics, stale_after: float) -> None:
         self._wiring, self._stale_after = wiring, stale_after
-        self._needed = [n for n, j in wiring.joints.items() if not (j.leader or j.in_loop)]
+        self._needed = [n for n, j in wiring.joints.items() if not j.is_determined]
         self._newest: dict[str, State] = {}
         self._taken: dict[str, State] = {}  # for the last reading
         self._speeds: dict[str, float] = {}

@@ -1,31 +1,25 @@
 """Makes a rig's folder from a robot's model."""
 
 import json
-import math
 import re
 import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 import mujoco
-import numpy as np
 
-from sim2real.core.errors import UserError
+from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import staged
 from sim2real.core.params import FORMAT
-from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.registry import rig_names
-from sim2real.robots.jointed import templates
-from sim2real.robots.jointed.assets import gather_assets
-from sim2real.robots.jointed.conversion import read_model, tidy_scene, why_not_fixed
+from sim2real.robots.jointed.conversion import read_model, tidy_scene, why_not_fixed, write_model
 from sim2real.robots.jointed.drives import add_actuators, simplify_actuators
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
 from sim2real.robots.jointed.masses import guess_masses
 from sim2real.robots.jointed.priors import Entry, priors
-
-SERVO_STEPS, MOTOR_STEPS = 1_500_000, 4_000_000  # of training: a servo does most of the work
+from sim2real.scaffold import templates
+from sim2real.tasks import READY
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,20 @@ def make_rig(
     drive: Drive | None = None,
     passive: Collection[str] = (),
     rate: float = 50,
+    task: str | None = None,
 ) -> NewRig:
+    """Write model.xml, params.yaml and rig.py into a new folder.
+
+    Args:
+        folder: It must be empty or not exist. Its name becomes the rig's.
+        model_file: The robot's MJCF or URDF.
+        drive: For joints that have no actuator, or several. By default, position.
+        passive: Joints that have no motor.
+        rate: Of the policy, in Hz.
+        task: A ready task's name. By default, `joints` on a fixed base.
+    """
+    if task is not None and (fault := unknown_name([task], READY, "task")):
+        raise UserError(fault)
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} already exists; choose another name or remove it")
     folder, name = folder.resolve(), _rig_name(folder)
@@ -59,6 +66,11 @@ def make_rig(
         used = {joint.actuator.name for joint in joints if joint.actuator}
         unused = [each.name for each in spec.actuators if each.name not in used]
         why = why_not_fixed(model, joints)
+        if why and task:
+            raise UserError(
+                f"the task {task} needs a jointed robot on a fixed base, but {why}. Leave out "
+                "--task to get a rig.py in which to write your own"
+            )
         if why:
             commands = _other_commands(model, unused)
             code = templates.UNFINISHED.substitute(
@@ -66,10 +78,8 @@ def make_rig(
             )
             code = code if commands else code.replace("import Command, ", "import ")
         else:
-            all_servos = all(joint.drive == "position" for joint in joints)
-            steps = SERVO_STEPS if all_servos else MOTOR_STEPS
-            code = templates.REACH.substitute(
-                name=name, rate=f"{rate:g}", steps=f"{steps:_}", seconds=_episode_seconds(joints)
+            code = templates.FIXED_BASE.substitute(
+                name=name, rate=f"{rate:g}", task=task or "joints"
             )
         (scratch / "rig.py").write_text(code, "utf-8")
         entries = priors(model, joints, guessed)
@@ -77,27 +87,6 @@ def make_rig(
         if folder.exists():
             folder.rmdir()
     return NewRig(name, joints, added, [] if why else unused, why)
-
-
-def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel:
-    """One file with every inertia written out, and its meshes beside it. Returns it, reread."""
-    compiled(spec, path.name)
-    spec.compiler.saveinertial = True
-    root = ElementTree.fromstring(spec.to_xml())
-    gather_assets(root, assets)
-    for inertial in root.iterfind(".//inertial[@diaginertia]"):
-        # A plate's largest moment is the sum of the others, and MuJoCo refuses it rounded up.
-        moments = np.array(inertial.attrib["diaginertia"].split(), float)
-        possible = np.minimum(moments, (1 - 1e-7) * (moments.sum() - moments))
-        inertial.set("diaginertia", " ".join(f"{each:.9g}" for each in possible))
-    path.write_text(ElementTree.tostring(root, "unicode").replace(" />", "/>") + "\n", "utf-8")
-    return compiled(read_spec(path), path.name)
-
-
-def _episode_seconds(joints: list[Joint]) -> int:
-    """Time for the slowest joint to cross the half of its range that targets lie in, and settle."""
-    crossing = max(np.ptp(joint.span(0.5)) / joint.max_speed for joint in joints if joint.actuator)
-    return max(2, math.ceil(crossing + 1))
 
 
 def _rig_name(folder: Path) -> str:
