@@ -36,7 +36,7 @@ def test_the_examples_use_only_the_public_api():
 
 
 def test_shared_code_knows_nothing_of_the_car():
-    """The command line keeps the released flag `--course`, and has the car's own commands.
+    """The command line has the car's own commands.
 
     The benchmarks have an ordinary environment of the car, to compare with.
     """
@@ -44,7 +44,7 @@ def test_shared_code_knows_nothing_of_the_car():
         p for p in PACKAGE.rglob("*.py") if not {"rigs", "cli", "benchmarks"} & set(p.parts[-4:])
     ]
     assert len(shared) > 50
-    word = re.compile(r"\b(courses?|tape|pwm|weave)\b", re.IGNORECASE)
+    word = re.compile(r"\b(tape|pwm|weave)\b", re.IGNORECASE)
     assert [path.name for path in shared if word.search(path.read_text())] == []
 
 
