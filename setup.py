@@ -137,6 +137,8 @@ setup(
             "build>=1.0",
             "dbus-fast>=2.24; sys_platform == 'linux'",
             "hypothesis>=6.100",
+            "ipykernel>=6.29",  # and nbclient run the notebook
+            "nbclient>=0.10",
             "openpyxl>=3.1",
             "playwright>=1.49",  # drives the system's Chromium
             "pytest>=8.0",

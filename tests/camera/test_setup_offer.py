@@ -12,7 +12,7 @@ URL = "http://127.0.0.1:9/stream"
 
 
 @pytest.mark.parametrize(
-    ("given", "attended", "answers", "streams"),
+    ("given", "interactive", "answers", "streams"),
     [
         ({}, True, ["y", URL, "y"], [URL]),
         ({}, True, [""], []),
@@ -21,7 +21,7 @@ URL = "http://127.0.0.1:9/stream"
     ],
 )
 def test_the_camera_is_measured_only_when_its_stream_is_named(
-    car, monkeypatch, tmp_path, given, attended, answers, streams
+    car, monkeypatch, tmp_path, given, interactive, answers, streams
 ):
     opened = []
 
@@ -30,9 +30,9 @@ def test_the_camera_is_measured_only_when_its_stream_is_named(
         return {"noise": 0.001, "predicted": {}}
 
     monkeypatch.setattr(measuring, "measure", measure)
-    monkeypatch.setattr(measuring, "is_attended", lambda: attended)
+    monkeypatch.setattr(measuring, "is_interactive", lambda: interactive)
     monkeypatch.setattr(measuring, "placements_of", lambda *_: [])
     monkeypatch.setattr(sys, "stdin", Answers(*answers))
     with open_session(car, {"port": "bench", **given}, [], tmp_path / "mine", False) as session:
         measuring.measure_all(session, {"gyro": 0.0})
-    assert opened == streams and session.progress.measured == ["camera"] * len(streams)
+    assert opened == streams and session.state.measured == ["camera"] * len(streams)

@@ -40,7 +40,7 @@ RigFolder = Annotated[
     str | None,
     typer.Option("--rig", metavar="FOLDER", help="The rig's folder, if it is not installed"),
 ]
-Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
+LaunchArguments = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
 ParamsFile = Annotated[
     Path | None, typer.Option("--params", help="A params file; default: the rig's own")
 ]

@@ -22,7 +22,7 @@ Variant = Annotated[str | None, typer.Option(help="Which board it is; see docs/f
 @app.command()
 def doctor(
     rig_name: common.RigName,
-    words: common.Words = None,
+    words: common.LaunchArguments = None,
     no_ros: common.NoRos = False,
     as_json: common.Json = False,
 ) -> None:

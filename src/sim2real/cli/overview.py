@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-PURPOSE = "Measure a rig, fit its simulator, train a policy, and run it through ROS 2."
+PURPOSE = "Measure a robot, fit its simulator, train a policy, and run it on the robot."
 
 
 class Listing(NamedTuple):
@@ -13,8 +13,12 @@ class Listing(NamedTuple):
 
 JOBS = {
     "Start here": {
-        "setup": Listing("guided", "Go from the box to a policy, step by step", "car --out mycar"),
-        "new": Listing("robot", "Make a rig from your robot's model", "./arm --model so101.xml"),
+        "setup": Listing(
+            "guided", "Connect, measure, fit and train, step by step", "car --out mycar"
+        ),
+        "new": Listing(
+            "robot", "Add your own robot (a rig) from its model", "./arm --model so101.xml"
+        ),
     },
     "Connect a rig": {
         "ports": Listing("hardware", "List USB and Bluetooth devices", ""),
@@ -41,7 +45,7 @@ JOBS = {
         ),
         "predict": Listing(
             "identification",
-            "Fill in what a log's commands would make the rig do",
+            "Predict a log's missing readings from its commands",
             "./arm log.csv --params arm.yaml --out predicted",
         ),
         "export": Listing(
@@ -64,7 +68,7 @@ JOBS = {
         "run": Listing(
             "running", "Run a rig: real, simulated or replayed", "car_real viewer:=web record:=lap"
         ),
-        "arm": Listing("running", "Arm a running rig", "car"),
+        "arm": Listing("running", "Allow a running rig to move", "car"),
         "stop": Listing("running", "Stop a running rig", "car"),
         "drive": Listing("running", "Steer a running rig from the keyboard", "car"),
     },
@@ -75,9 +79,9 @@ JOBS = {
         "validate": Listing(
             "identification", "Test whether the simulator predicts real runs", "cases.yaml"
         ),
-        "plot": Listing("pictures", "Draw a bag", "lap --out lap.png"),
-        "render": Listing("pictures", "Film a bag or a policy", "lap --out lap.mp4"),
-        "bench": Listing("studies", "Time the parts against plain ways", "simulator"),
+        "plot": Listing("pictures", "Plot a recorded run (a bag)", "lap --out lap.png"),
+        "render": Listing("pictures", "Make a video of a bag or a policy", "lap --out lap.mp4"),
+        "bench": Listing("studies", "Measure the speed of training and running", "simulator"),
     },
 }
 COMMANDS = {name: listing for commands in JOBS.values() for name, listing in commands.items()}

@@ -10,7 +10,7 @@ from sim2real.cli import common
 from sim2real.cli.common import app, messages, show
 from sim2real.core.errors import UserError
 
-Namespace = Annotated[str, typer.Option(help="That of the graph, if it has one")]
+Namespace = Annotated[str, typer.Option(help="The namespace:= that the rig was started with")]
 Network = Annotated[bool, typer.Option("--network", help="Look on other machines too")]
 
 
@@ -19,12 +19,15 @@ def run(
     graph: Annotated[
         str, typer.Argument(help="RIG_sim, RIG_real, RIG_replay or RIG_train; RIG may be a folder")
     ],
-    words: common.Words = None,
+    words: common.LaunchArguments = None,
     show_args: Annotated[bool, typer.Option("--show-args", help="List its arguments")] = False,
     no_ros: common.NoRos = False,
     as_json: common.Json = False,
 ) -> None:
-    """Run the nodes of GRAPH.launch.py, with its arguments, without `ros2 launch`."""
+    """Run a rig: simulated, real or replayed from a bag.
+
+    It starts the nodes of GRAPH.launch.py, without needing `ros2 launch`.
+    """
     from sim2real.deploy.graph.arguments import KINDS, argument_help_for, split_words
     from sim2real.deploy.graph.description import Graph
     from sim2real.deploy.graph.running import run_graph
@@ -42,9 +45,9 @@ def run(
 @app.command()
 def measure(
     rig_name: common.RigName,
-    experiment: str,
+    experiment: Annotated[str, typer.Argument(help="One of the rig's experiments")],
     out: Annotated[Path, typer.Option(help="The bag to write")],
-    words: common.Words = None,
+    words: common.LaunchArguments = None,
     no_ros: common.NoRos = False,
     as_json: common.Json = False,
 ) -> None:
@@ -78,7 +81,7 @@ def arm(
     network: Network = False,
     as_json: common.Json = False,
 ) -> None:
-    """Arm the rig of a running graph, or release a stop that holds it."""
+    """Arm a running rig, so that it may move. This also releases a stop."""
     answer = _ask_graph(rig_name, namespace, network, "arm")
     show({"answer": answer}, as_json, answer)
 
@@ -90,7 +93,7 @@ def stop(
     network: Network = False,
     as_json: common.Json = False,
 ) -> None:
-    """Stop and disarm the rig of a running graph."""
+    """Stop a running rig's motors, and disarm it."""
     answer = _ask_graph(rig_name, namespace, network, "stop")
     show({"answer": answer}, as_json, answer)
 
@@ -99,7 +102,7 @@ def stop(
 def drive(
     rig_name: common.RigName, namespace: Namespace = "", as_json: common.Json = False
 ) -> None:
-    """Steer the rig of a running graph from the keyboard, within its limits and stops.
+    """Steer a running rig from the keyboard, within its limits and stops.
 
     It takes over from the policy, and moves the rig only while a key is held. Leaving disarms it.
     """

@@ -11,24 +11,24 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, messages, show
 
-STATUSES = {"completed": 0, "paused": 1, "interrupted": common.INTERRUPTED}
+EXIT_STATUSES = {"completed": 0, "paused": 1, "interrupted": common.INTERRUPTED}
 
 
 @app.command()
 def setup(
     rig_name: common.RigName,
-    out: Annotated[Path, typer.Option(help="A new folder, or that of a setup to go on with")],
-    words: common.Words = None,
+    out: Annotated[Path, typer.Option(help="A new folder, or an unfinished setup's")],
+    words: common.LaunchArguments = None,
     overrides: Annotated[
-        list[str] | None, typer.Option("--set", help="NAME=VALUE, as `train` takes it")
+        list[str] | None, typer.Option("--set", help="NAME=VALUE for training, as `train` takes it")
     ] = None,
     no_ros: common.NoRos = False,
     as_json: common.Json = False,
 ) -> None:
     """Connect, check the wiring, measure, fit, train and try the policy, step by step.
 
-    It asks before each motion, and the same command goes on from where it stopped. The real rig
-    then uses the port, wiring, params and policy from here.
+    It asks before each motion. If you stop, run the same command to continue. Afterwards, other
+    commands on the real rig use the port, wiring, params and policy that it found.
 
     \b
     port:=      Where the rig is; sim to rehearse with no rig
@@ -37,9 +37,9 @@ def setup(
     policy:=    Skip training, and try this one
     duration:=  Seconds of the first run; viewer:=web shows it live
     """
-    from sim2real.cli.guided import connecting, learning, measuring, trying
-    from sim2real.cli.guided.conversation import Paused
-    from sim2real.cli.guided.session import Stage, open_session
+    from sim2real.cli.guided import connecting, first_run, learning, measuring
+    from sim2real.cli.guided.prompts import Paused
+    from sim2real.cli.guided.session import Phase, open_session
     from sim2real.deploy.graph.arguments import split_words
     from sim2real.rig.registry import find_rig
 
@@ -49,14 +49,14 @@ def setup(
         redirect_stdout(sys.stderr) if as_json else nullcontext(),
     ):
         try:
-            if session.progress.stage is Stage.MEASURING:
+            if session.state.stage is Phase.MEASURING:
                 measuring.measure_all(session, connecting.connect(session))
-            if session.progress.stage is Stage.FITTING:
+            if session.state.stage is Phase.FITTING:
                 learning.fit(session)
-            if session.progress.stage is Stage.TRAINING and "policy" not in session.given:
+            if session.state.stage is Phase.TRAINING and "policy" not in session.given:
                 learning.train(session)
-            session.adopt()
-            trying.offer_run(session)
+            session.save_as_defaults()
+            first_run.offer_run(session)
             outcome = "completed"
         except Paused as pause:
             messages.print(f"\nPaused: {pause}.")
@@ -65,6 +65,6 @@ def setup(
             messages.print("\nInterrupted.")
             outcome = "interrupted"
     again = shlex.join(["sim2real", *sys.argv[1:]])
-    last_words = session.summary() if outcome == "completed" else [f"Go on with: {again}"]
-    show({"outcome": outcome, **session.as_json()}, as_json, *last_words)
-    raise typer.Exit(STATUSES[outcome])
+    closing = session.summary() if outcome == "completed" else [f"To continue: {again}"]
+    show({"outcome": outcome, **session.as_json()}, as_json, *closing)
+    raise typer.Exit(EXIT_STATUSES[outcome])

@@ -1,9 +1,17 @@
-"""Finds the rig, flashes it if the user wants, and goes on only once it is fit to be armed."""
+"""Finds the rig, flashes it if the user wants, and checks that it is ready to be armed."""
 
 from itertools import count
 
 from sim2real.cli.common import warn
-from sim2real.cli.guided.conversation import Paused, again, choose, confirm, heading, permit, say
+from sim2real.cli.guided.prompts import (
+    Paused,
+    choose,
+    confirm,
+    confirm_action,
+    confirm_retry,
+    heading,
+    say,
+)
 from sim2real.cli.guided.session import SIMULATED, Session, simulated_reading
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
@@ -19,42 +27,42 @@ BLUETOOTH = "ble://"  # as a choice, it stands for a scan
 
 
 def connect(session: Session) -> Sample:
-    """The raw reading of the rig at rest."""
+    """Connect to the rig, and return its raw reading at rest."""
     heading("Connect")
-    progress, hardware = session.progress, hardware_of(session.rig)
+    state, hardware = session.state, hardware_of(session.rig)
     if not session.is_real:
-        say(f"The {session.rig.name} is simulated, and is put in place for you.")
+        say(f"The {session.rig.name} is simulated, so you need not place it.")
         return simulated_reading(Setup(session.graph(params=session.prior)))
     has_port = bool(hardware.driver) and hardware.needs_port
-    offers_flash = not progress.measured
+    offers_flash = not state.measured
     for attempts in count(1):
-        if has_port and not progress.port:
-            progress.port = _choose_port(session)
+        if has_port and not state.port:
+            state.port = _choose_port(session)
             session.save()
             if not session.is_real:
                 return connect(session)
-        reading, found = _greet(session)
+        reading, found = _check_connection(session)
         if offers_flash or not reading:
             offers_flash = False
             if offer_flash(session, is_needed=not reading):
-                reading, found = _greet(session)
+                reading, found = _check_connection(session)
         if reading and not found.problems:
             return reading
-        if not again("Try again?", attempts):
+        if not confirm_retry("Try again?", attempts):
             break
-        if has_port and not reading and progress.port != session.given.get("port"):
-            progress.port = None
+        if has_port and not reading and state.port != session.given.get("port"):
+            state.port = None
     raise Paused(f"the {session.rig.name} is not ready")
 
 
 def offer_flash(session: Session, is_needed: bool) -> bool:
-    """Whether the board was flashed."""
-    rig, port = session.rig, session.progress.port or ""
+    """Offer to flash the board, and return whether that was done."""
+    rig, port = session.rig, session.state.port or ""
     hardware = hardware_of(rig)
     if not (hardware.variants and session.is_real):
         return False
     question = "Flash sim2real's firmware over USB? It replaces what is on the board."
-    if not permit(question, default=is_needed):
+    if not confirm_action(question, default=is_needed):
         return False
     variant = choose("Which firmware?", hardware.variants, next(iter(hardware.variants)))
     is_radio = "://" in port
@@ -72,11 +80,11 @@ def offer_flash(session: Session, is_needed: bool) -> bool:
     return True
 
 
-def _greet(session: Session) -> tuple[Sample | None, DoctorReport]:
-    """Nothing moves. There is no reading if the rig does not answer."""
+def _check_connection(session: Session) -> tuple[Sample | None, DoctorReport]:
+    """Check the link without moving the rig. The reading is None if it does not answer."""
     found, reading = DoctorReport(), None
     setup = Setup(session.graph(params=session.prior, policy=NO_POLICY, pace=1))
-    say(f"Looking for the {session.rig.name} on {session.progress.port or 'its link'} …")
+    say(f"Looking for the {session.rig.name} on {session.state.port or 'its link'} …")
     try:
         reading = check_link(setup, found)
     except LinkError as error:
@@ -92,7 +100,7 @@ def _choose_port(session: Session) -> str:
     """No device is opened, and no network is tried, until the user has picked it."""
     links, usb = hardware_of(session.rig).links, ports.usb_devices()
     options = {**usb, **links, SIMULATED: "Rehearse in simulation, with no rig"}
-    if session.progress.measured:
+    if session.state.measured:
         del options[SIMULATED]
     default = next(iter(usb)) if len(usb) == 1 else None
     if last := ports.load(session.rig.name).port:
@@ -102,10 +110,12 @@ def _choose_port(session: Session) -> str:
         say(f"No USB device was found. {no_ports_advice()}.")
     if links:
         say("Choose the link that it will run on, since that link's delay is measured.")
-    port = choose("Which port? Give a number, or type another.", options, default, is_open=True)
+    port = choose(
+        "Which port? Give a number, or type another.", options, default, accepts_other=True
+    )
     if port == BLUETOOTH:
         port = _choose_bluetooth()
-    if not port or (port == SIMULATED and session.progress.measured):
+    if not port or (port == SIMULATED and session.state.measured):
         raise Paused("no port was chosen. Plug the rig in, or add port:=…")
     return port
 
@@ -114,7 +124,9 @@ def _choose_usb() -> str | None:
     if not confirm("Is it plugged into USB?", default=True):
         return None
     usb = ports.usb_devices()
-    return choose("Which USB port?", usb, next(iter(usb)) if len(usb) == 1 else None, is_open=True)
+    return choose(
+        "Which USB port?", usb, next(iter(usb)) if len(usb) == 1 else None, accepts_other=True
+    )
 
 
 def _choose_bluetooth() -> str | None:
@@ -126,4 +138,4 @@ def _choose_bluetooth() -> str | None:
     except (LinkError, ModuleNotFoundError) as error:
         warn([f"no Bluetooth scan: {error}"])
         return None
-    return choose("Which device? Give a number, or ble://NAME.", found, None, is_open=True)
+    return choose("Which device? Give a number, or ble://NAME.", found, None, accepts_other=True)

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from sim2real.cli import common
-from sim2real.cli.guided.conversation import permit, say
+from sim2real.cli.guided.prompts import confirm_action, say
 from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.files import (
     check_format,
@@ -36,36 +36,36 @@ from sim2real.rig.declaration import Rig
 from sim2real.sim.plant import Plant
 
 FORMAT = 1
-PROGRESS, PRIOR = "setup.yaml", "prior.yaml"
+STATE_FILE, PRIOR_FILE = "setup.yaml", "prior.yaml"
 SIMULATED = "sim"  # as a port
-OF_EVERY_RUN = ("seed", "pace", "randomise", "viewer", "namespace", "network")
-OF_TRAINING = ("steps", "algo", "seed")
+RUN_ARGUMENTS = ("seed", "pace", "randomise", "viewer", "namespace", "network")
+TRAINING_ARGUMENTS = ("steps", "algo", "seed")
 
 
-class Stage(StrEnum):
+class Phase(StrEnum):
     MEASURING = "measuring"
     FITTING = "fitting"
     TRAINING = "training"
     READY = "ready"
 
 
-class Progress(BaseModel):
-    """What setup.yaml holds. It is saved after each step, so no more than one is ever lost."""
+class SetupState(BaseModel):
+    """What setup.yaml holds. It is saved after each step, so at most one step is ever lost."""
 
     model_config = ConfigDict(extra="forbid")
 
     format: int = FORMAT
     rig: str
     given: dict[str, str] = {}  # the user's arguments, which need not be repeated
-    stage: Stage = Stage.MEASURING
+    stage: Phase = Phase.MEASURING
     port: str | None = None
     wiring: list[str] = []
     measured: list[str] = []
     left_out: list[str] = []
     placements: int = 0
-    good: bool | None = None  # the policy, in simulation
+    good: bool | None = None  # whether the policy did well in simulation
     runs: int = 0
-    judged: int = 0  # the last run that was held against the simulator
+    judged: int = 0  # the number of the last run that was compared with the simulator
     agrees: bool | None = None
 
 
@@ -73,22 +73,22 @@ class Progress(BaseModel):
 class Session:
     rig: Rig
     folder: Path
-    progress: Progress
+    state: SetupState
     overrides: list[str]  # for training
     ros: bool
-    armed: bool | None  # as it was given this time
+    armed: bool | None  # the armed:= of this command, which is never saved
 
     @property
     def given(self) -> dict[str, str]:
-        return self.progress.given
+        return self.state.given
 
     @property
     def is_real(self) -> bool:
-        return self.progress.port != SIMULATED
+        return self.state.port != SIMULATED
 
     @property
     def prior(self) -> Path:
-        return self.folder / PRIOR
+        return self.folder / PRIOR_FILE
 
     @property
     def params(self) -> Path:
@@ -108,22 +108,22 @@ class Session:
 
     @property
     def last_run(self) -> Path:
-        return self.folder / "runs" / str(self.progress.runs)
+        return self.folder / "runs" / str(self.state.runs)
 
     def bag_of(self, experiment: str) -> Path:
         return self.folder / "bags" / experiment
 
     def save(self) -> None:
-        write_atomically(self.folder / PROGRESS, yaml_text(self.progress.model_dump(mode="json")))
+        write_atomically(self.folder / STATE_FILE, yaml_text(self.state.model_dump(mode="json")))
 
-    def reach(self, stage: Stage) -> None:
-        self.progress.stage = stage
+    def advance_to(self, stage: Phase) -> None:
+        self.state.stage = stage
         self.save()
 
     def graph(self, **arguments: object) -> Graph:
         """The rig's real graph, on the port and with the wiring that were found."""
-        words = {name: self.given[name] for name in OF_EVERY_RUN if name in self.given}
-        words |= {"port": self.progress.port or "", "wiring": ",".join(self.progress.wiring)}
+        words = {name: self.given[name] for name in RUN_ARGUMENTS if name in self.given}
+        words |= {"port": self.state.port or "", "wiring": ",".join(self.state.wiring)}
         experiment = hardware_of(self.rig).experiments.get(str(arguments.get("experiment")))
         if "camera" in self.given and (not experiment or experiment.needs_pictures):
             words["camera"] = self.given["camera"]
@@ -131,11 +131,11 @@ class Session:
         return Graph.real(self.rig, words | {name: str(each) for name, each in arguments.items()})
 
     def may_move(self, question: str, default: bool = True) -> bool:
-        """`armed:=true` answers only for a simulated rig, as a real one must be put in place."""
+        """Ask the user. `armed:=true` skips that only in simulation: a real rig must be placed."""
         if self.armed is False:
-            say("It is not to move, since armed:=false was given.")
+            say("Nothing will move, because you gave armed:=false.")
             return False
-        return bool(self.armed and not self.is_real) or permit(question, default)
+        return bool(self.armed and not self.is_real) or confirm_action(question, default)
 
     def call(self, *words: object) -> Mapping[str, Any]:
         """Run another command, and show it, so that the user can repeat it by hand."""
@@ -143,14 +143,14 @@ class Session:
         common.messages.print(f"$ {shlex.join(['sim2real', *texts])}", style="dim")
         return common.call(texts)
 
-    def adopt(self) -> None:
+    def save_as_defaults(self) -> None:
         """Make what has been found so far the default of the real rig."""
-        progress = self.progress
+        state = self.state
         if not self.is_real:
             return
-        if progress.port:
-            ports.save(self.rig.name, progress.port, progress.wiring)
-        if progress.stage in (Stage.TRAINING, Stage.READY):
+        if state.port:
+            ports.save(self.rig.name, state.port, state.wiring)
+        if state.stage in (Phase.TRAINING, Phase.READY):
             saved.save(self.rig, self.params, self.trained_policy if self._has_trained else None)
 
     def summary(self) -> list[str]:
@@ -161,22 +161,22 @@ class Session:
         run += [f"policy:={self.policy}"] if "policy" in self.given else []
         return [
             *lines,
-            f"Commands on the real {self.rig.name} now use what was found here, as in: "
+            f"Commands on the real {self.rig.name} now use these results. For example: "
             f"{shlex.join(run)}",
         ]
 
     def as_json(self) -> dict[str, Any]:
-        progress = self.progress
+        state = self.state
         return {
-            **progress.model_dump(mode="json", exclude={"format", "given", "runs", "judged"}),
+            **state.model_dump(mode="json", exclude={"format", "given", "runs", "judged"}),
             "params": str(self.params) if self.params.exists() else None,
             "policy": self.policy if self._has_trained or "policy" in self.given else None,
-            "run": str(self.last_run) if progress.runs else None,
+            "run": str(self.last_run) if state.runs else None,
         }
 
     @property
     def _has_trained(self) -> bool:
-        return self.progress.stage is Stage.READY
+        return self.state.stage is Phase.READY
 
 
 @contextmanager
@@ -186,23 +186,23 @@ def open_session(
     """Begin in a new folder, or go on in an old one. Bad arguments leave nothing behind."""
     folder = folder.absolute() if str(folder).startswith("-") else folder  # or it reads as a flag
     given = {name: value for name, value in given.items() if value}
-    resumes = (folder / PROGRESS).exists()
+    resumes = (folder / STATE_FILE).exists()
     if not (resumes or is_unused(folder)):
         raise UserError(f"{folder} already exists, and is not a setup's folder")
-    setup = _checked(rig, given, overrides)
+    setup = _check_arguments(rig, given, overrides)
     with claimed(folder):
-        progress = _read(folder / PROGRESS, rig) if resumes else Progress(rig=rig.name)
-        session = Session(rig, folder, progress, overrides, ros, setup.arguments.armed)
-        _take(given, session, resumes)
+        state = _read(folder / STATE_FILE, rig) if resumes else SetupState(rig=rig.name)
+        session = Session(rig, folder, state, overrides, ros, setup.arguments.armed)
+        _apply_arguments(given, session, resumes)
         if session.prior.exists() and "params" in given:
-            _drop_other_prior(session, setup.params)
-        _step_back_to_what_is_missing(session)
+            _replace_changed_prior(session, setup.params)
+        _rewind_to_missing_files(session)
         session.save()
         if not session.prior.exists():
             setup.params.save(session.prior)
         if resumes:
-            measured = ", ".join(progress.measured) or "nothing yet"
-            say(f"Going on with {folder}. Measured: {measured}.")
+            measured = ", ".join(state.measured) or "nothing yet"
+            say(f"Continuing the setup in {folder}. Measured: {measured}.")
         yield session
 
 
@@ -213,15 +213,15 @@ def simulated_reading(setup: Setup) -> Sample:
     return sample_at(plant.raw)
 
 
-def _checked(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
-    """Meet now the mistakes that would otherwise show only after the measuring."""
+def _check_arguments(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
+    """Report now any mistake that would otherwise show only after the measuring."""
     hardware = hardware_of(rig)
-    valid = ["port", "wiring", "params", "policy", "duration", "armed", *OF_EVERY_RUN]
+    valid = ["port", "wiring", "params", "policy", "duration", "armed", *RUN_ARGUMENTS]
     valid += ["camera"] if rig.feature(Camera) else []
     valid += [rig.courses.word] if rig.courses.names else []
-    if hardware.amounts and len(hardware.experiments) == 1:  # several would each read it their way
+    if hardware.amounts and len(hardware.experiments) == 1:  # with several, it would be ambiguous
         valid.append(hardware.amounts[0])
-    if fault := unknown_name(given, list(dict.fromkeys([*valid, *OF_TRAINING])), "argument"):
+    if fault := unknown_name(given, list(dict.fromkeys([*valid, *TRAINING_ARGUMENTS])), "argument"):
         raise UserError(f"setup: {fault}")
     if fault := unknown_name(
         ports.split_wiring(given.get("wiring", "")), hardware.wiring, "wiring"
@@ -247,55 +247,55 @@ def _checked(rig: Rig, given: dict[str, str], overrides: list[str]) -> Setup:
     return setup
 
 
-def _read(path: Path, rig: Rig) -> Progress:
+def _read(path: Path, rig: Rig) -> SetupState:
     content = read_yaml(path)
     check_format(content, FORMAT, "setup", path)
-    progress = validated(Progress, content, path)
-    if progress.rig != rig.name:
-        raise UserError(f"{path.parent} is the setup of a {progress.rig}, not a {rig.name}")
-    if fault := unknown_name(progress.measured, hardware_of(rig).experiments, "experiment"):
+    state = validated(SetupState, content, path)
+    if state.rig != rig.name:
+        raise UserError(f"{path.parent} is the setup of a {state.rig}, not a {rig.name}")
+    if fault := unknown_name(state.measured, hardware_of(rig).experiments, "experiment"):
         raise UserError(f"{path}: {fault}")
-    return progress
+    return state
 
 
-def _take(given: dict[str, str], session: Session, resumes: bool) -> None:
+def _apply_arguments(given: dict[str, str], session: Session, resumes: bool) -> None:
     """An argument that is merely repeated must not undo what has been found since."""
-    progress = session.progress
-    news = {name: value for name, value in given.items() if progress.given.get(name) != value}
-    if "port" in news:
-        if progress.measured and session.is_real == (news["port"] == SIMULATED):
+    state = session.state
+    changed = {name: value for name, value in given.items() if state.given.get(name) != value}
+    if "port" in changed:
+        if state.measured and session.is_real == (changed["port"] == SIMULATED):
             raise UserError(
-                f"{session.folder} holds measurements from port:={progress.port}, and simulated "
+                f"{session.folder} holds measurements from port:={state.port}, and simulated "
                 "ones do not mix with real ones; choose a new folder"
             )
-        progress.port = news["port"]
-    if "camera" in news and "camera" not in progress.measured:
-        progress.stage = Stage.MEASURING
-    if "wiring" in news:
-        progress.wiring = ports.split_wiring(news["wiring"])
+        state.port = changed["port"]
+    if "camera" in changed and "camera" not in state.measured:
+        state.stage = Phase.MEASURING
+    if "wiring" in changed:
+        state.wiring = ports.split_wiring(changed["wiring"])
     elif not resumes and session.is_real:
-        progress.wiring = ports.load(session.rig.name).wiring
-    # Leave to move, and the choice of another policy, hold only for the command that gives them.
-    progress.given = {name: each for name, each in progress.given.items() if name != "policy"}
-    progress.given |= {name: each for name, each in given.items() if name != "armed"}
+        state.wiring = ports.load(session.rig.name).wiring
+    # armed:= and policy:= apply only to the command that gives them.
+    state.given = {name: each for name, each in state.given.items() if name != "policy"}
+    state.given |= {name: each for name, each in given.items() if name != "armed"}
 
 
-def _drop_other_prior(session: Session, wanted: Params) -> None:
-    """The bags still hold, but not what was fitted and trained from them."""
+def _replace_changed_prior(session: Session, wanted: Params) -> None:
+    """With other params the bags are still valid, but the fit and training must be repeated."""
     if wanted != session.rig.params(session.prior):
         kept = set_aside(session.prior, "old")
-        say(f"These are other params than before. The earlier ones are kept as {kept}.")
-        if session.progress.stage is not Stage.MEASURING:
-            session.progress.stage = Stage.FITTING
+        say(f"These params differ from last time's. The earlier ones are kept as {kept}.")
+        if session.state.stage is not Phase.MEASURING:
+            session.state.stage = Phase.FITTING
 
 
-def _step_back_to_what_is_missing(session: Session) -> None:
-    """So deleting a bag repeats its experiment, and then the fit and the training."""
-    progress = session.progress
-    kept = [name for name in progress.measured if session.bag_of(name).exists()]
-    if kept != progress.measured:
-        progress.measured, progress.stage = kept, Stage.MEASURING
-    elif progress.stage in (Stage.TRAINING, Stage.READY) and not session.params.exists():
-        progress.stage = Stage.FITTING
-    elif progress.stage is Stage.READY and not session.trained_policy.exists():
-        progress.stage = Stage.TRAINING
+def _rewind_to_missing_files(session: Session) -> None:
+    """Deleting a bag repeats its experiment, and then the fit and the training."""
+    state = session.state
+    kept = [name for name in state.measured if session.bag_of(name).exists()]
+    if kept != state.measured:
+        state.measured, state.stage = kept, Phase.MEASURING
+    elif state.stage in (Phase.TRAINING, Phase.READY) and not session.params.exists():
+        state.stage = Phase.FITTING
+    elif state.stage is Phase.READY and not session.trained_policy.exists():
+        state.stage = Phase.TRAINING

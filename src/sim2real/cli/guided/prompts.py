@@ -1,4 +1,4 @@
-"""Questions to the user, at a terminal or through a pipe. The end of input is a no."""
+"""Questions to the user, at a terminal or through a pipe. The end of input counts as "no"."""
 
 import sys
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ class Paused(Exception):
     """The user does not want to go on for now. The message says what is still to do."""
 
 
-def is_attended() -> bool:
+def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
@@ -27,14 +27,14 @@ def say(text: str, style: str | None = None) -> None:
 
 def ask(question: str) -> str | None:
     """The line that was typed, or None at the end of input."""
-    if is_attended():
+    if is_interactive():
         _discard_type_ahead()
     messages.print(f"{question} ", end="", style="bold")
     try:
         line = sys.stdin.readline() if sys.stdin else ""
     except (OSError, UnicodeDecodeError):  # it is closed, or is not text
         line = ""
-    if not (line and is_attended()):
+    if not (line and is_interactive()):
         messages.print(line.strip() if line else "(end of input)")
     return line.strip() if line else None
 
@@ -43,24 +43,24 @@ def confirm(question: str, default: bool) -> bool:
     while (answer := ask(f"{question} [{'Y/n' if default else 'y/N'}]")) is not None:
         if not answer:
             return default
-        if answer.lower() in (*YES, *NO) or not is_attended():
+        if answer.lower() in (*YES, *NO) or not is_interactive():
             return answer.lower() in YES
     return False
 
 
-def permit(question: str, default: bool = True) -> bool:
-    """For what moves or changes the rig. Enter will do at a terminal, but a pipe must say yes."""
-    return confirm(question, default and is_attended())
+def confirm_action(question: str, default: bool = True) -> bool:
+    """Ask before moving or changing the rig. Enter agrees at a terminal; a pipe must say yes."""
+    return confirm(question, default and is_interactive())
 
 
-def again(question: str, attempts: int) -> bool:
-    return (is_attended() or attempts < PIPED_ATTEMPTS) and confirm(question, default=True)
+def confirm_retry(question: str, attempts: int) -> bool:
+    return (is_interactive() or attempts < PIPED_ATTEMPTS) and confirm(question, default=True)
 
 
 def choose(
-    question: str, options: Mapping[str, str], default: str | None, is_open: bool = False
+    question: str, options: Mapping[str, str], default: str | None, accepts_other: bool = False
 ) -> str | None:
-    """One of `options`, by its number or name; if `is_open`, anything else that is typed too."""
+    """Ask for one of `options`, by number or name. With `accepts_other`, any text will do."""
     numbered = {str(number): option for number, option in enumerate(options, 1)}
     for number, option in numbered.items():
         say(f"  {number}. {option}: {options[option]}")
@@ -72,9 +72,9 @@ def choose(
                 return default
         elif answer in numbered:
             return numbered[answer]
-        elif answer in options or (is_open and not answer.isdigit()):
+        elif answer in options or (accepts_other and not answer.isdigit()):
             return answer
-        if not is_attended():
+        if not is_interactive():
             break
     return None
 

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from sim2real.cli.common import show
-from sim2real.cli.guided.conversation import NO, YES, again, ask, heading, is_attended, say
+from sim2real.cli.guided.prompts import NO, YES, ask, confirm_retry, heading, is_interactive, say
 from sim2real.cli.guided.session import Session
 from sim2real.core.errors import UserError
 from sim2real.core.files import write_atomically, yaml_text
@@ -17,33 +17,35 @@ LONGEST_RUN = 30.0  # s, unless the user gives a duration
 
 
 def offer_run(session: Session) -> None:
-    """A run that was recorded but not yet judged is judged in place of a new one."""
-    progress = session.progress
-    if progress.judged == progress.runs or not session.last_run.exists():
+    """Run the policy and check the run. If an earlier run was never checked, check that."""
+    state = session.state
+    if state.judged == state.runs or not session.last_run.exists():
         attempts = 1
-        while (failure := _run(session)) and again(f"Failed: {failure}\nTry again?", attempts):
+        while (failure := _run(session)) and confirm_retry(
+            f"Failed: {failure}\nTry again?", attempts
+        ):
             attempts += 1
-    if progress.judged != progress.runs and session.last_run.exists():
-        progress.agrees, progress.judged = _judge(session), progress.runs
+    if state.judged != state.runs and session.last_run.exists():
+        state.agrees, state.judged = _check_against_simulator(session), state.runs
         session.save()
 
 
 def _run(session: Session) -> str | None:
-    """Why it could not be run, if the user wanted it to be."""
-    rig, progress, given = session.rig, session.progress, session.given
-    heading("Another run" if progress.runs else "First run")
+    """Run the policy if the user agrees. Returns the error, if the run failed."""
+    rig, state, given = session.rig, session.state, session.given
+    heading("Another run" if state.runs else "First run")
     duration = float(given.get("duration", min(rig.seconds, LONGEST_RUN)))
-    is_poor = progress.good is False and "policy" not in given
+    is_poor = state.good is False and "policy" not in given
     if is_poor:
-        say("The policy did poorly in simulation, so expect no better of it here.", "yellow")
+        say("The policy did poorly in simulation, so it will probably do poorly here.", "yellow")
     say(hardware_of(rig).first_run)
     say(f"The policy will drive for up to {duration:g} s. Space stops it, and so does Ctrl-C.")
     if not session.may_move("Run it?", default=not is_poor):
         return None
-    progress.judged = progress.runs
-    progress.runs += 1
+    state.judged = state.runs
+    state.runs += 1
     while session.last_run.exists():
-        progress.runs += 1
+        state.runs += 1
     session.save()
     course = {word: given[word] for word in [rig.courses.word] if word in given}
     graph = session.graph(
@@ -57,7 +59,7 @@ def _run(session: Session) -> str | None:
     try:
         result = run_graph(graph, session.ros)
     except UserError as error:
-        progress.judged = progress.runs
+        state.judged = state.runs
         session.save()
         return str(error)
     if result["outcome"] == "interrupted":
@@ -66,8 +68,8 @@ def _run(session: Session) -> str | None:
     return None
 
 
-def _judge(session: Session) -> bool | None:
-    """It agrees if it passes both tests, or the only one that can be made; None with neither."""
+def _check_against_simulator(session: Session) -> bool | None:
+    """Whether the run passes each test that can be made, or None if neither can."""
     heading("Did it agree with the simulator?")
     tests = {"its motion": _moved_as_predicted, "its score": _scored_as_predicted}
     passed = {}
@@ -75,7 +77,7 @@ def _judge(session: Session) -> bool | None:
         try:
             passed[subject] = test(session)
         except UserError as error:
-            say(f"Nothing can be said of {subject}: {error}", "yellow")
+            say(f"Could not check {subject}: {error}", "yellow")
     if not passed:
         say("It is not known whether the run agreed with the simulator.", "bold yellow")
         return None
@@ -88,7 +90,7 @@ def _judge(session: Session) -> bool | None:
 
 def _moved_as_predicted(session: Session) -> bool:
     report = session.last_run.with_suffix(".html")
-    flags = "--params", session.params, "--report", report, "--force", *_naming_the_rig(session)
+    flags = "--params", session.params, "--report", report, "--force", *_rig_flags(session)
     if (good := session.call("compare", session.last_run, *flags)["good"]) is None:
         raise UserError("the run shows nothing that can be compared")
     return bool(good)
@@ -96,15 +98,15 @@ def _moved_as_predicted(session: Session) -> bool:
 
 def _scored_as_predicted(session: Session) -> bool:
     rig, bag = session.rig, session.last_run
-    case: dict[str, object] = {"bag": bag.name, "policy": _from_anywhere(session.policy)}
+    case: dict[str, object] = {"bag": bag.name, "policy": _absolute(session.policy)}
     course = session.given.get(rig.courses.word, rig.courses.default)
     if course:
-        case[rig.courses.word] = _from_anywhere(course)
+        case[rig.courses.word] = _absolute(course)
     recording, params = read_recording(bag, rig), rig.params(session.params)
     if fitting_of(rig).as_recorded(recording, params, course)[2] is None:
         case["real"] = _ask_score(rig.main_score)
     write_atomically(cases := bag.with_suffix(".yaml"), yaml_text([case]))
-    result = session.call("validate", cases, "--params", session.params, *_naming_the_rig(session))
+    result = session.call("validate", cases, "--params", session.params, *_rig_flags(session))
     return bool(result["cases"][0]["agrees"])
 
 
@@ -118,15 +120,15 @@ def _ask_score(name: str) -> float:
                 return score
         except ValueError:
             pass
-        if not is_attended():
+        if not is_interactive():
             break
     raise UserError(f"`{name}` was not given")
 
 
-def _from_anywhere(name_or_file: str) -> str:
+def _absolute(name_or_file: str) -> str:
     return str(Path(name_or_file).resolve()) if Path(name_or_file).is_file() else name_or_file
 
 
-def _naming_the_rig(session: Session) -> list[str]:
+def _rig_flags(session: Session) -> list[str]:
     rig = session.rig
     return [] if rig.address == rig.name else ["--rig", rig.address]
