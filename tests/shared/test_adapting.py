@@ -11,14 +11,14 @@ import torch
 from sim2real import Scenario, UserError, find_rig
 from sim2real.control.loading import load_policy
 from sim2real.core.errors import Notice
-from sim2real.learn import keeper, teaching
+from sim2real.learn import imitation, selection
 from sim2real.learn.algorithms import build_learner
 from sim2real.learn.comparison import paired_difference
-from sim2real.learn.held_out import Choice
+from sim2real.learn.rollouts import Shard
 from sim2real.learn.run import plan_run
+from sim2real.learn.selection import Standings
 from sim2real.learn.training import train
-from sim2real.learn.vec_env import TrainingEnv
-from sim2real.learn.verdict import judge
+from sim2real.learn.verdict import judge, trial_of
 from sim2real.sim.evaluation import evaluate
 
 SMALL = ["worlds=32", "rollout=8", "batch=128", "threads=1"]
@@ -38,23 +38,36 @@ def steered(slider):
 @pytest.mark.parametrize("is_earlier", [False, True])
 @pytest.mark.parametrize("name", ["car", "pendulum"])
 def test_a_shipped_policy_is_carried_on_as_it_stands(name, is_earlier, monkeypatch):
-    monkeypatch.setattr(teaching, "TICKS", 20)
-    monkeypatch.setattr(teaching, "notify", pytest.fail)
+    monkeypatch.setattr(imitation, "TICKS", 20)
+    monkeypatch.setattr(imitation, "notify", pytest.fail)
     rig = find_rig(name)
     choice = str(rig.folder / "earlier" / "policy-1.onnx") if is_earlier else "shipped"
     run = plan_run(rig, overrides=SMALL, start_from=choice)
-    env, shipped = TrainingEnv(run), load_policy(rig, choice, rig.params())
-    learner = build_learner(run, env)
-    teaching.take_over(learner, env, run.start, print, bool)
+    shard, shipped = Shard(run, 32), load_policy(rig, choice, rig.params())
+    learner = build_learner(run, shard.inputs())
+    imitation.imitate(learner, run.warm_start, print, bool)
     differ = {name for name, _ in set(rig.settings(run.params)) ^ set(shipped.settings)}
     assert differ <= ({"full_drive"} if is_earlier else set())  # which was then the cap
-    scaling, state = learner.get_vec_normalize_env(), None
-    observation = scaling.reset()
+    observation, state = shard.simulation.reset(), None
     for _ in range(10):
-        action, state = learner.predict(observation, state, deterministic=True)
-        wanted = shipped.act(scaling.get_original_obs()[:, : env.actor_size])
-        assert action == pytest.approx(wanted, abs=0.01)
-        observation = scaling.step(action)[0]
+        inputs = learner.normaliser.normalize_obs(shard.with_truth(observation))
+        action, state = learner.model.predict(inputs, state, deterministic=True)
+        assert action == pytest.approx(shipped.act(observation), abs=0.01)
+        observation = shard.simulation.step(action)[0]
+
+
+@pytest.mark.filterwarnings("ignore:.*older than the setting")
+def test_a_policy_keeps_its_weights_when_the_observation_only_gains_inputs(pendulum, monkeypatch):
+    monkeypatch.setattr(imitation, "TICKS", 20)
+    monkeypatch.setattr(imitation, "notify", pytest.fail)
+    shipped = load_policy(pendulum, "shipped", pendulum.params())
+    more = ["extras=true", f"frames={shipped.settings.frames + 1}"]
+    run = plan_run(pendulum, overrides=[*SMALL, *more], start_from="shipped")
+    learner = build_learner(run, Shard(run, 32).inputs())
+    imitation.imitate(learner, run.warm_start, print, bool)
+    used = learner.policy.actor_layers()[0].weight.any(dim=0)
+    assert used.sum() == len(shipped.metadata.normalisation.mean) < len(used)
+    assert not used[:6].any()  # the oldest frame
 
 
 def test_what_follows_from_new_params_is_worked_out_again_and_stated_settings_stay(car, tmp_path):
@@ -69,7 +82,7 @@ def test_what_follows_from_new_params_is_worked_out_again_and_stated_settings_st
 
 def test_a_derived_rig_can_learn_from_the_original(car):
     derived = find_rig(Path(__file__).parents[2] / "examples" / "derived")
-    assert plan_run(derived, start_from="shipped").start.rig is car
+    assert plan_run(derived, start_from="shipped").warm_start.rig is car
 
 
 @pytest.mark.parametrize("algo", ["ppo", "lstm", "sac"])
@@ -95,11 +108,11 @@ def test_a_policy_with_another_rate_and_network_teaches_and_its_run_resumes(cli,
 
 
 def test_a_later_checkpoint_is_taken_unless_it_is_clearly_worse():
-    rng, choice = np.random.default_rng(0), Choice()
+    rng, choice = np.random.default_rng(0), Standings()
     returns, wobble = rng.normal(100, 30, 128), np.resize([5.0, -5.0], 128)  # 0.44 in the mean
-    taken = [choice.takes(returns + wobble * bool(gain) + gain) for gain in (0, -0.3, -3, 0.3)]
+    taken = [choice.accepts(returns + wobble * bool(gain) + gain) for gain in (0, -0.3, -3, 0.3)]
     assert taken == [True, True, False, True] and choice.stale == 3
-    assert choice.takes(returns + 3) and choice.stale == 0
+    assert choice.accepts(returns + 3) and choice.stale == 0
 
 
 @pytest.mark.long
@@ -115,7 +128,7 @@ def test_a_run_that_gets_worse_keeps_its_best_checkpoint(steered, tmp_path):
 
 @pytest.mark.long
 def test_a_run_that_stops_improving_ends_unless_its_steps_were_given(slider, tmp_path, monkeypatch):
-    monkeypatch.setattr(keeper, "FEWEST_STEPS_BETWEEN_SCORES", 1)
+    monkeypatch.setattr(selection, "FEWEST_STEPS_BETWEEN_SCORES", 1)
     rig = replace(slider, recipes={"ppo": {"steps": 5120, "learning_rate": 1e-9}})
     remarks = []
     result = train(plan_run(rig, overrides=SMALL), tmp_path / "a", lambda _, t: remarks.append(t))
@@ -133,7 +146,9 @@ def test_a_poor_policy_gets_a_verdict_and_a_status_of_0(cli, tmp_path):
 
 def test_the_verdict_names_the_failure_and_the_range_that_causes_it(steered):
     run = plan_run(steered, overrides=["gain=-1:1.5"])  # some motors are wired backwards
-    verdict = judge(run, load_policy(steered, "p", run.params), 1000, levelled_off=False)
+    verdict = judge(
+        run, trial_of(run, load_policy(steered, "p", run.params)), 1000, levelled_off=False
+    )
     assert not verdict["good"] and verdict["commonest_failure"] == "derailed"
     assert verdict["advice"][-1].startswith("arrived rises with gain")
 

@@ -10,11 +10,10 @@ import torch
 import sim2real.envs  # noqa: F401
 from sim2real import Mirror, Scenario, Timing, UserError, find_rig
 from sim2real.control.loading import load_policy
-from sim2real.learn.algorithms import build_learner
 from sim2real.learn.run import plan_run
 from sim2real.learn.training import train
-from sim2real.learn.vec_env import TrainingEnv
 from sim2real.sim.loop import Simulation
+from support.learners import trained_learner
 
 SMALL = ["worlds=16", "rollout=8", "batch=64", "threads=1"]
 FAST_CAR = ["no_load_speed=40:44", "delay=0.32:0.4", "stiction=36:44", "speed_difference=0.2:0.3"]
@@ -93,9 +92,9 @@ def test_the_gymnasium_envs_keep_the_first_releases_spaces(name, size, actions):
 
 def test_a_mirrored_network_stays_mirrored_as_it_learns(pendulum):
     run = plan_run(pendulum, overrides=SMALL)
-    env = TrainingEnv(run)
-    policy = build_learner(run, env).learn(512).policy
-    signs = torch.tensor([float(pendulum.mirror.image(name)[1]) for name in env.names])
+    learner = trained_learner(run, 512)
+    policy, names = learner.policy, learner.inputs.names
+    signs = torch.tensor([float(pendulum.mirror.image(name)[1]) for name in names])
     inputs = torch.randn(20, len(signs))
     with torch.no_grad():
         for name, values in policy.named_parameters():
@@ -143,7 +142,7 @@ def test_a_tutor_pulls_the_actor_towards_its_actions(slider, tmp_path):
 def test_a_tutor_that_lacks_an_action_is_named(slider):
     rig = replace(slider, tutor=lambda world, belief: {})
     with pytest.raises(UserError, match="tutor gives no speed"):
-        TrainingEnv(plan_run(rig, overrides=[*SMALL, "tutoring=1"]))
+        trained_learner(plan_run(rig, overrides=[*SMALL, "tutoring=1"]), 1)
 
 
 def test_the_pendulums_tutor_is_left_out_where_an_action_means_something_else(pendulum):

@@ -9,12 +9,11 @@ import torch
 
 from sim2real.control.loading import load_policy
 from sim2real.core.errors import UserError
-from sim2real.learn.algorithms import build_learner
 from sim2real.learn.export import export_policy
 from sim2real.learn.run import load_run, plan_run
 from sim2real.learn.training import train
-from sim2real.learn.vec_env import TrainingEnv
 from sim2real.rig.registry import find_rig
+from support.learners import trained_learner
 from support.processes import background, wait_until
 
 SMALL = ["worlds=16", "rollout=8", "batch=64", "epochs=1", "threads=1", "choose_from=1"]
@@ -23,10 +22,7 @@ LEARNERS = [("car", "ppo"), ("car", "lstm"), ("pendulum", "ppo"), ("pendulum", "
 
 
 def trained(name, algo, steps=512):
-    rig = find_rig(name)
-    run = plan_run(rig, None, algo, 0, SMALL)
-    env = TrainingEnv(run)
-    return run, env, build_learner(run, env).learn(steps)
+    return trained_learner(plan_run(find_rig(name), None, algo, 0, SMALL), steps)
 
 
 @pytest.fixture
@@ -35,27 +31,27 @@ def unjudged(monkeypatch):
     monkeypatch.setattr("sim2real.learn.training.train", partial(train, judged=False))
 
 
-def size_of(env):
-    return env.observation_space.shape[0]
+def size_of(learner):
+    return len(learner.inputs.names)
 
 
 @pytest.mark.parametrize(("name", "algo"), LEARNERS)
 def test_the_actor_cannot_depend_on_privileged_inputs(name, algo):
-    _, env, learner = trained(name, algo)
-    observations = np.random.default_rng(0).normal(size=(8, size_of(env))).astype(np.float32)
+    learner = trained(name, algo)
+    observations = np.random.default_rng(0).normal(size=(8, size_of(learner))).astype(np.float32)
     poisoned = observations.copy()
-    poisoned[:, env.actor_size :] = np.nan
-    assert env.actor_size < size_of(env)
-    actions = learner.predict(observations, deterministic=True)[0]
+    poisoned[:, learner.inputs.actor_size :] = np.nan
+    assert learner.inputs.actor_size < size_of(learner)
+    actions = learner.model.predict(observations, deterministic=True)[0]
     assert np.ptp(actions) > 0
-    assert np.array_equal(learner.predict(poisoned, deterministic=True)[0], actions)
+    assert np.array_equal(learner.model.predict(poisoned, deterministic=True)[0], actions)
 
 
 def test_the_critic_does_depend_on_them():
-    _, env, learner = trained("car", "ppo")
-    observation = torch.randn(1, size_of(env), requires_grad=True)
+    learner = trained("car", "ppo")
+    observation = torch.randn(1, size_of(learner), requires_grad=True)
     learner.policy.predict_values(observation).backward()
-    assert observation.grad[0, env.actor_size :].abs().min() > 0
+    assert observation.grad[0, learner.inputs.actor_size :].abs().min() > 0
 
 
 @pytest.mark.parametrize(
@@ -63,16 +59,20 @@ def test_the_critic_does_depend_on_them():
     [LEARNERS[0], *(pytest.param(*each, marks=pytest.mark.long) for each in LEARNERS[1:])],
 )
 def test_a_new_process_gives_the_trainers_actions(name, algo, tmp_path):
-    run, env, learner = trained(name, algo)
-    normaliser = learner.get_vec_normalize_env()
+    learner = trained(name, algo)
+    normaliser = learner.normaliser
     normaliser.obs_rms.mean += 50
-    history = normaliser.unnormalize_obs(np.random.default_rng(0).normal(size=(6, 3, size_of(env))))
+    history = normaliser.mean + normaliser.scale * (
+        np.random.default_rng(0).normal(size=(6, 3, size_of(learner)))
+    )
     expected, state = [], None
     for observations in history:
-        action, state = learner.predict(normaliser.normalize_obs(observations), state, None, True)
+        action, state = learner.model.predict(
+            normaliser.normalize_obs(observations), state, None, True
+        )
         expected.append(action)
-    export_policy(tmp_path / "p.onnx", learner, env, run)
-    np.save(tmp_path / "in.npy", history[..., : env.actor_size])
+    export_policy(tmp_path / "p.onnx", learner)
+    np.save(tmp_path / "in.npy", history[..., : learner.inputs.actor_size])
     code = (
         "import numpy as np; from sim2real import find_rig;"
         "from sim2real.control.loading import load_policy;"

@@ -1,7 +1,9 @@
 """How fast training runs, our way and the plain way."""
 
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -12,10 +14,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sim2real.envs import RigEnv
-from sim2real.learn.algorithms import build_learner
 from sim2real.learn.run import plan_run
-from sim2real.learn.training import use_threads
-from sim2real.learn.vec_env import TrainingEnv
+from sim2real.learn.training import train
 from sim2real.rig.declaration import Rig
 
 PLAIN_COPIES = 8  # in one process, which is faster than a single env
@@ -23,11 +23,12 @@ PLAIN_COPIES = 8  # in one process, which is faster than a single env
 
 def training_speed(rig: Rig, algo: str, steps: int) -> float:
     """Steps a second, with the rig's own recipe."""
-    run = plan_run(rig, algo=algo)
-    recipe, env = run.recipe, TrainingEnv(run)
-    use_threads(recipe.threads)
-    env.step(np.zeros((recipe.worlds, len(rig.action_names))))  # compiles
-    return _rate(build_learner(run, env), steps)
+    run = plan_run(rig, algo=algo, overrides=[f"steps={steps}", "choose_from=1"])
+    times: list[tuple[float, float]] = []
+    with tempfile.TemporaryDirectory() as folder:
+        train(run, Path(folder), lambda done, _: times.append((done, time.time())), judged=False)
+    done, seconds = np.subtract(times[-1], times[0])  # which leaves out the start-up
+    return done * steps / seconds
 
 
 def plain_training_speed(rig: Rig, algo: str, make_env: Callable[[], gymnasium.Env]) -> float:

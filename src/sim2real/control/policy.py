@@ -107,6 +107,10 @@ class HandWritten(Policy):
         if self._file:
             self._file.reset()
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy for another process leaves the attached worlds behind."""
+        return vars(self) | {"_world": None}
+
     def _truth(self) -> World:
         if not self._world:
             raise UserError("a tutor reads the simulator's truth: it can only be scored, or teach")

@@ -69,6 +69,11 @@ class Network:
         self.inputs = self._session.get_inputs()
         self.outputs = self._session.get_outputs()[: len(model.graph.output)]
         self.state: list[Array] | None = None
+        self._made_from = model, origin
+
+    def __reduce__(self) -> tuple[type, tuple[onnx.ModelProto, object]]:
+        """A session cannot be pickled, so a worker process makes its own."""
+        return Network, self._made_from
 
     def __call__(self, observation: Array) -> Array:
         if self.state is None:

@@ -1,7 +1,6 @@
 """A learner's state as plain tensors and numbers, so that resuming unpickles no code."""
 
 import io
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +8,24 @@ import torch
 
 from sim2real.core.errors import UserError
 from sim2real.core.files import write_atomically
-from sim2real.learn.held_out import Choice
+from sim2real.learn.learner import Learner
+from sim2real.learn.selection import Standings
 
 
-@dataclass
-class Record:
-    """How the run has gone so far."""
-
-    seconds: float = 0.0
-    kept: int | None = None  # the step of the checkpoint that is now policy.onnx
-    choice: Choice = field(default_factory=Choice)
-
-
-def save_checkpoint(path: Path, learner: Any, record: Record) -> None:
-    normaliser, best = learner.get_vec_normalize_env(), record.choice.best
+def save_checkpoint(path: Path, learner: Learner, standings: Standings, seconds: float) -> None:
+    """Write all that `--resume` needs. `seconds` is how long the run has taken so far."""
+    statistics = {name: vars(getattr(learner.normaliser, name)) for name in ("obs_rms", "ret_rms")}
     state = {
-        "networks": learner.get_parameters(),
-        "steps": learner.num_timesteps,
-        "seconds": record.seconds,
-        "kept": record.kept,
-        "best_returns": None if best is None else torch.tensor(best),
-        "stale": record.choice.stale,
-        "temperature": getattr(learner, "log_ent_coef", None),
+        "networks": learner.model.get_parameters(),
+        "steps": learner.steps,
+        "seconds": seconds,
+        "kept": standings.kept,
+        "best_returns": None if standings.best is None else torch.tensor(standings.best),
+        "stale": standings.stale,
+        "temperature": getattr(learner.model, "log_ent_coef", None),
         "statistics": {
-            name: {
-                key: torch.tensor(value) for key, value in vars(getattr(normaliser, name)).items()
-            }
-            for name in ("obs_rms", "ret_rms")
+            name: {key: torch.tensor(value) for key, value in running.items()}
+            for name, running in statistics.items()
         },
     }
     content = io.BytesIO()
@@ -43,19 +33,35 @@ def save_checkpoint(path: Path, learner: Any, record: Record) -> None:
     write_atomically(path, content.getvalue())
 
 
-def load_checkpoint(path: Path, learner: Any) -> Record:
-    """Restore `learner`. The first release's checkpoints have no more of a record than weights."""
+def load_checkpoint(path: Path, learner: Learner) -> tuple[Standings, float]:
+    """Restore `learner`, and return the standings and seconds, which the oldest files lack."""
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-        learner.set_parameters(state["networks"])
+        _drop_tutor_inputs(state, learner)
+        learner.model.set_parameters(state["networks"])
     except Exception as error:  # torch reports damage with many unrelated classes
         raise UserError(f"{path} is damaged or belongs to another run: {error}") from None
-    learner.num_timesteps = state["steps"]
+    learner.model.num_timesteps = state["steps"]
     if state["temperature"] is not None:
-        learner.log_ent_coef.data.copy_(state["temperature"].data)
+        learner.model.log_ent_coef.data.copy_(state["temperature"].data)
     for name, statistics in state["statistics"].items():
-        running = getattr(learner.get_vec_normalize_env(), name)
+        running = getattr(learner.normaliser, name)
         vars(running).update({key: value.numpy() for key, value in statistics.items()})
     best = state.get("best_returns")
-    choice = Choice(None if best is None else best.numpy(), state.get("stale", 0))
-    return Record(state.get("seconds", 0.0), state.get("kept"), choice)
+    standings = Standings(best if best is None else best.numpy(), state.get("stale", 0))
+    standings.kept = state.get("kept")
+    return standings, state.get("seconds", 0.0)
+
+
+def _drop_tutor_inputs(state: dict[str, Any], learner: Learner) -> None:
+    """In older files the critic's inputs end with the tutor's actions. Cut those off."""
+    size, statistics = len(learner.inputs.names), state["statistics"]["obs_rms"]
+    if len(statistics["mean"]) != size + len(learner.run.rig.action_names):
+        return
+    statistics.update({key: statistics[key][:size] for key in ("mean", "var")})
+    weights, optimiser = state["networks"]["policy"], state["networks"]["policy.optimizer"]
+    for index, (name, own) in enumerate(learner.policy.named_parameters()):
+        if own.shape != weights[name].shape:
+            weights[name], moments = weights[name][:, :size], optimiser["state"].get(index, {})
+            for key in moments.keys() - {"step"}:
+                moments[key] = moments[key][:, :size].contiguous()

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy
 
 from sim2real.control.policy import Policy
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.task import TaskSpec
-from sim2real.sim.evaluation import Evaluation, Progress, part_of, run_episodes, summarise
-from sim2real.sim.statistics import Statistic
+from sim2real.sim.evaluation import Evaluation, Progress, run_trials, summarise
+from sim2real.sim.statistics import Statistic, Z, half_width
 
 
 def compare(
@@ -30,12 +29,9 @@ def compare(
     certain than the two scores' own intervals suggest.
     """
     chosen: Sequence[str | None] = courses or [None]
-    played: list[dict[str | None, Signals]] = [{} for _ in policies]
-    for index, policy in enumerate(policies):
-        for place, course in enumerate(chosen):
-            part = part_of(part_of(advance, index, len(policies)), place, len(chosen))
-            on_course = replace(scenario, course=course)
-            played[index][course] = run_episodes(rig, policy, params, episodes, on_course, part)
+    trials = [(each, params, replace(scenario, course=c)) for each in policies for c in chosen]
+    results = iter(run_trials(rig, trials, episodes, advance))
+    played = [{course: next(results) for course in chosen} for _ in policies]
     scores = [{course: summarise(rig, own[course]) for course in chosen} for own in played]
     differences = [
         {course: _differences(rig, played[0][course], own[course]) for course in chosen}
@@ -64,10 +60,10 @@ def paired_difference(first: Array, other: Array) -> Statistic:
     if first.dtype == bool:
         won, lost, count = np.sum(gains > 0) + 0.5, np.sum(gains < 0) + 0.5, count + 2
         centre = (won - lost) / count
-        half = scipy.stats.norm.ppf(0.975) * np.sqrt(won + lost - count * centre**2) / count
+        half = Z * np.sqrt(won + lost - count * centre**2) / count
         return Statistic(float(gains.mean()), (max(centre - half, -1), min(centre + half, 1)))
     centre = float(gains.mean())
     if count < 2:
         return Statistic(centre)
-    half = float(scipy.stats.t.ppf(0.975, count - 1) * scipy.stats.sem(gains))
+    half = half_width(gains)
     return Statistic(centre, (centre - half, centre + half))

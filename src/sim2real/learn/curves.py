@@ -1,35 +1,51 @@
-"""A run's learning curves, as files that grow."""
+"""A run's learning curves, in `curves.csv` and for TensorBoard."""
 
 import csv
-import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
-from stable_baselines3.common.logger import KVWriter
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
+import numpy as np
+from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
+from sim2real.core.signals import Array
 
-class TensorBoardFile(KVWriter):
-    """TensorBoard's own writer has a thread, which dies with a traceback when the disk is full."""
-
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        self._path = folder / f"events.out.tfevents.{time.time_ns()}"
-
-    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
-        event = Event(wall_time=time.time(), step=step)
-        for name, value in key_values.items():
-            event.summary.value.add(tag=name, simple_value=float(value))
-        with self._path.open("ab") as file:
-            RecordWriter(file).write(event.SerializeToString())
-
-    def close(self) -> None:
-        """The file is open only while it is written."""
+WINDOW = 500  # episodes that a point is the mean of
 
 
-def add_point(path: Path, point: Mapping[str, str]) -> None:
+class Curves:
+    """Takes in episodes as they end.
+
+    Attributes:
+        logger: Stable-Baselines3's. Whatever is recorded there goes out with the next point.
+    """
+
+    def __init__(self, folder: Path, reward_terms: Iterable[str]) -> None:
+        self._path, self._terms = folder / "curves.csv", list(reward_terms)
+        self._recent = np.zeros((0, 2 + len(self._terms)))
+        self.logger = Logger(None, [TensorBoardOutputFormat(str(folder / "tensorboard"))])
+
+    def add_episodes(self, episodes: Array) -> None:
+        """Each row is as in `Rollout.episodes`. A rollout's all count, even if there are many."""
+        self._recent = np.concatenate([self._recent, episodes])[-max(WINDOW, len(episodes)) :]
+
+    def add_point(self, steps: int) -> list[str]:
+        """Write the recent episodes' means, and return them in words."""
+        if not len(self._recent):
+            return []
+        length, success, *earned = self._recent.mean(axis=0)
+        point = {"steps": str(steps), "return": f"{sum(earned):.2f}", "success": f"{success:.3f}"}
+        for name, value in zip(self._terms, earned, strict=True):
+            point[f"reward_{name}"] = f"{value:.5g}"
+            self.logger.record(f"reward/{name}", value)
+        _append_row(self._path, point)
+        self.logger.record("rollout/ep_rew_mean", sum(earned))
+        self.logger.record("rollout/ep_len_mean", length)
+        self.logger.record("rollout/success_rate", success)
+        self.logger.dump(steps)
+        return [f"return {sum(earned):.1f}", f"{success:.0%} without failure"]
+
+
+def _append_row(path: Path, point: Mapping[str, str]) -> None:
     """A resumed run keeps the columns that it began with, even if the reward has changed since."""
     with path.open("a+", newline="", encoding="utf-8") as file:
         file.seek(0)

@@ -11,20 +11,20 @@ from gymnasium.spaces import Space
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtractor, create_mlp
 from stable_baselines3.sac.policies import Actor, SACPolicy
-from torch import nn
+from torch import Tensor, nn
 
 from sim2real.core.errors import UserError
 
 MakeLayers = Callable[[int], nn.Module]  # a rig's `network`
 
 
-class Sensed(BaseFeaturesExtractor):
+class ActorInputs(BaseFeaturesExtractor):
     """The part of an observation that a real rig can give."""
 
     def __init__(self, observation_space: Space, actor_size: int) -> None:
         super().__init__(observation_space, actor_size)
 
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+    def forward(self, observations: Tensor) -> Tensor:
         return observations[..., : self.features_dim]
 
 
@@ -32,12 +32,38 @@ def own_layers(make: MakeLayers, inputs: int) -> tuple[nn.Module, int]:
     """A rig's own layers, and how many numbers they pass on to the layer of actions."""
     layers, blank = make(inputs), torch.zeros(2, inputs)
     output = layers.eval()(blank) if isinstance(layers, nn.Module) else None
-    if not isinstance(output, torch.Tensor) or output.shape[:-1] != (2,):
+    if not isinstance(output, Tensor) or output.shape[:-1] != (2,):
         raise UserError("the rig's `network` must make a torch module that turns rows into rows")
     return layers, output.shape[1]
 
 
-class AsymmetricPPOPolicy(ActorCriticPolicy):
+def imitation_loss(actions: Tensor, wanted: Tensor) -> Tensor:
+    """The squared error of each row. Going past a limit at which the teacher stands is no error."""
+    errors = actions - wanted
+    is_beyond = (wanted.abs() >= 1) & (errors * wanted > 0)
+    return (errors * ~is_beyond).square().sum(dim=-1)
+
+
+class Regularised(ActorCriticPolicy):
+    """Adds imitation of the tutor to PPO's loss, beside the entropy bonus.
+
+    PPO subtracts the mean of `evaluate_actions`' third result from its loss, so that carries both.
+    """
+
+    entropy_weight = tutor_weight = 0.0
+
+    def evaluate_actions(self, obs: Any, actions: Tensor, *state: Any) -> tuple[Tensor, ...]:  # type: ignore[override]
+        """Each row of `actions` holds the action that was taken, and then the tutor's."""
+        taken, tutors = actions.chunk(2, dim=1)
+        values, log_probs, entropy = super().evaluate_actions(obs, taken, *state)
+        assert entropy is not None
+        bonus = self.entropy_weight * entropy
+        if self.tutor_weight:
+            bonus = bonus - self.tutor_weight * imitation_loss(self.action_dist.mode(), tutors)
+        return values, log_probs, bonus
+
+
+class AsymmetricPPOPolicy(Regularised):
     def __init__(
         self,
         *args: Any,
@@ -54,10 +80,10 @@ class AsymmetricPPOPolicy(ActorCriticPolicy):
         widths = list(self._critic_layers) if self._critic_layers else self.net_arch
         self.mlp_extractor = MlpExtractor(self.features_dim, widths, self.activation_fn)
         layers, self.mlp_extractor.latent_dim_pi = own_layers(self._make_layers, self.actor_size)
-        sensed = Sensed(self.observation_space, self.actor_size)
+        actor_inputs = ActorInputs(self.observation_space, self.actor_size)
         # Flat where it can be, as the checkpoints of earlier runs name their weights that way.
         parts = layers if type(layers) is nn.Sequential else [layers]
-        self.mlp_extractor.policy_net = nn.Sequential(sensed, *parts)
+        self.mlp_extractor.policy_net = nn.Sequential(actor_inputs, *parts)
 
     def _usual_layers(self, inputs: int) -> nn.Module:
         widths = list(map(int, self.net_arch))
@@ -75,12 +101,12 @@ class AsymmetricSACPolicy(SACPolicy):
         super().__init__(*args, **kwargs)
 
     def make_actor(self, features_extractor: BaseFeaturesExtractor | None = None) -> Actor:
-        sensed = Sensed(self.observation_space, self.actor_size)
+        actor_inputs = ActorInputs(self.observation_space, self.actor_size)
         if not self._make_layers:
-            return super().make_actor(sensed)
+            return super().make_actor(actor_inputs)
         layers, width = own_layers(self._make_layers, self.actor_size)
         self.actor_kwargs["net_arch"] = [width]  # which sizes the layer of actions
-        actor = super().make_actor(sensed)
+        actor = super().make_actor(actor_inputs)
         actor.latent_pi = nn.Sequential(layers)
         return actor.to(self.device)
 

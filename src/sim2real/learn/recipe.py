@@ -47,7 +47,7 @@ class Recipe(Strict):
     def _from_text(cls, layers: Any) -> Any:
         return layers.split(",") if isinstance(layers, str) else layers
 
-    def gentler(self) -> dict[str, Any]:
+    def for_fine_tuning(self) -> dict[str, Any]:
         """The changes for a run that only adapts a policy which already works."""
         return {
             "steps": max(self.steps // 10, 1),

@@ -10,10 +10,10 @@ from sb3_contrib.common.recurrent.type_aliases import RecurrentRolloutBufferSamp
 from torch import Tensor, nn
 
 from sim2real.core.signals import Array
-from sim2real.learn.networks import MakeLayers, own_layers
+from sim2real.learn.networks import MakeLayers, Regularised, own_layers
 
 
-class AsymmetricLSTMPolicy(RecurrentActorCriticPolicy):
+class AsymmetricLSTMPolicy(Regularised, RecurrentActorCriticPolicy):  # type: ignore[misc]
     """Separate LSTMs. The actor's is too narrow to take in the privileged inputs."""
 
     def __init__(

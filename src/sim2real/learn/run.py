@@ -12,7 +12,7 @@ from sim2real.core.files import Strict, read_yaml, validated, write_atomically, 
 from sim2real.core.params import Params, checked
 from sim2real.learn.choosing import choose_settings
 from sim2real.learn.recipe import ALGORITHMS, Recipe, find_recipe
-from sim2real.learn.start import Start, find_start
+from sim2real.learn.warm_start import WarmStart, find_warm_start
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import rig_of_file
 
@@ -45,10 +45,12 @@ class Plan(Strict):
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
+    """A plan, with the rig that it is for and any policy that it starts from."""
+
     rig: Rig
     plan: Plan
-    start: Start | None = None
+    warm_start: WarmStart | None = None
 
     @property
     def params(self) -> Params:
@@ -60,17 +62,22 @@ class Run:
 
     @property
     def stated_params(self) -> Params:
-        """Without the settings that followed from them, which other params would change."""
+        """The params without the derived settings, which other params would change."""
         stated = {k: v for k, v in self.params.settings.items() if k not in self.plan.reasons}
         return self.params.model_copy(update={"settings": stated})
 
     @property
     def choices(self) -> dict[str, dict[str, Any]]:
-        """The `value` and `reason` of all that followed from the params."""
+        """The `value` and `reason` of each setting that was derived from the params."""
         values = self.params.settings | self.recipe.model_dump()
         return {k: {"value": values[k], "reason": why} for k, why in self.plan.reasons.items()}
 
-    def resumed(self, overrides: Sequence[str], command: str) -> "Run":
+    def curriculum_progress(self, done: float) -> float:
+        """A run that starts from a policy skips the curriculum."""
+        return 1.0 if self.plan.start else done
+
+    def resumed(self, overrides: Sequence[str], command: str) -> "TrainingRun":
+        """The same run, with `overrides` of the recipe's adjustable names."""
         changes = _by_name(overrides)
         if fixed := changes.keys() - ADJUSTABLE:
             raise UserError(
@@ -93,16 +100,25 @@ def plan_run(
     overrides: Sequence[str] = (),
     command: str = "",
     recipe_name: str | None = None,
-    start_from: str | Start | None = None,
-) -> Run:
-    """Each override is `name=value` for the recipe, a setting or a parameter."""
+    start_from: str | WarmStart | None = None,
+) -> TrainingRun:
+    """Work out a run's whole configuration.
+
+    Args:
+        params: The robot's, or their file. By default, those that come with the rig.
+        algo: `ppo`, `lstm` or `sac`. By default, that of the recipe or of `start_from`.
+        overrides: Each is `name=value`, for the recipe, a setting or a parameter.
+        command: What the user typed, for the record.
+        recipe_name: One of the rig's `recipes`.
+        start_from: A policy to carry on from, or to learn from.
+    """
     loaded = params if isinstance(params, Params) else rig.params(params)
-    start = find_start(rig, start_from, loaded) if isinstance(start_from, str) else start_from
+    start = find_warm_start(rig, start_from, loaded) if isinstance(start_from, str) else start_from
     if start and not (algo or recipe_name):
         algo = start.algo
     algo, usual = find_recipe(rig, recipe_name, algo)
     if start:
-        usual |= _recipe(usual).gentler() | start.bequest(algo, usual)
+        usual |= _recipe(usual).for_fine_tuning() | start.inherited(algo, usual)
     # The user's params file has the last word on a setting, but an LSTM has no use for a stack.
     kept = loaded.settings.keys() - ({"frames"} if algo == "lstm" else set())
     usual = {name: value for name, value in usual.items() if name not in kept}
@@ -126,7 +142,7 @@ def plan_run(
         "rig_folder": folder_of(rig),
         "start": start.name if start else None,
     }
-    return Run(rig, validated(Plan, content, "training"), start)
+    return TrainingRun(rig, validated(Plan, content, "training"), start)
 
 
 def _by_name(overrides: Sequence[str]) -> dict[str, str]:
@@ -140,7 +156,7 @@ def _recipe(changes: Mapping[str, Any]) -> Recipe:
     return validated(Recipe, own, "training")
 
 
-def load_run(folder: Path, given: Rig | None = None) -> Run:
+def load_run(folder: Path, given: Rig | None = None) -> TrainingRun:
     """The run in `folder`. If its rig is not installed, the user must have `given` it."""
     path = folder / FILE
     plan = validated(Plan, read_yaml(path), path)
@@ -150,7 +166,7 @@ def load_run(folder: Path, given: Rig | None = None) -> Run:
         )
     rig = rig_of_file(plan.params.rig, path, given)
     params = checked(plan.params.model_dump(), rig.reference, path)
-    return Run(rig, plan.model_copy(update={"params": params}))
+    return TrainingRun(rig, plan.model_copy(update={"params": params}))
 
 
 def folder_of(rig: Rig) -> str | None:

@@ -4,15 +4,20 @@ from typing import Any
 
 from sim2real.control.policy import Policy
 from sim2real.learn.advice import USUAL_EPISODES, Trial, longer
-from sim2real.learn.run import Run
+from sim2real.learn.run import TrainingRun
 from sim2real.rig.scenario import Scenario
 from sim2real.sim.evaluation import Evaluation, summarise
 
 
-def judge(run: Run, policy: Policy, steps: int, levelled_off: bool) -> dict[str, Any]:
-    """As `eval` scores it, on the rig's first course if it has any."""
+def trial_of(run: TrainingRun, policy: Policy) -> Trial:
+    """Episodes as `eval` plays them, on the rig's first course if it has any."""
+    scenario = Scenario(course=run.rig.courses.default, threads=1)
+    return Trial(run.rig, policy, run.params, USUAL_EPISODES, scenario)
+
+
+def judge(run: TrainingRun, trial: Trial, steps: int, levelled_off: bool) -> dict[str, Any]:
+    """The verdict on a policy's `trial_of`, and advice if it is poor."""
     rig, course = run.rig, run.rig.courses.default
-    trial = Trial(rig, policy, run.params, USUAL_EPISODES, Scenario(course=course, threads=1))
     evaluation = Evaluation(rig, {course: summarise(rig, trial.scores)})
     good, verdict, *_ = evaluation.verdict()
     if len(rig.courses.names) > 1:
@@ -27,7 +32,7 @@ def judge(run: Run, policy: Policy, steps: int, levelled_off: bool) -> dict[str,
     }
 
 
-def _about_training(run: Run, steps: int, levelled_off: bool) -> list[str]:
+def _about_training(run: TrainingRun, steps: int, levelled_off: bool) -> list[str]:
     if levelled_off:
         advice = [
             "It had stopped improving, so try another `--seed`, wider layers with "

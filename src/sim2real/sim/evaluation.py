@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from sim2real.sim.loop import Simulation
 from sim2real.sim.plant import STOPPED
 from sim2real.sim.statistics import Statistic, mean, proportion
 from sim2real.sim.verdict import Verdict, verdict_on
+from sim2real.sim.workers import count_cores, share_out
 
 VARIED = 9  # values of a parameter
 MOST_WORLDS = 1024  # at a time; more take memory, and are no faster
@@ -68,21 +70,51 @@ def run_episodes(
     scenario: Scenario,
     advance: Progress = no_progress,
 ) -> Signals:
-    """Each score of each episode."""
-    batches, invalid = [], 0
-    for first in range(0, episodes, MOST_WORLDS):
-        count = min(MOST_WORLDS, episodes - first)
-        seed = scenario.seed + (first << 32)  # beyond any seed that a user can give
-        simulation = Simulation(rig, params, policy.settings, count, replace(scenario, seed=seed))
-        for _ in simulation.play(policy):
-            advance((first + np.count_nonzero(~simulation.world.running)) / episodes)
-        batches.append(simulation.plant.scores())
-        stopped = np.flatnonzero(simulation.world.outcome == STOPPED).tolist()
-        invalid += [*map(simulation.safety.reason, stopped)].count(INVALID)
-        del simulation  # before the next is made
-    if invalid:
-        notify(f"{invalid} of {episodes} episodes ended in the `invalid` stop: {INVALID.why}")
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    """Each score of each episode.
+
+    Args:
+        params: What the simulated robots are drawn from.
+        scenario: The seed, the course, and how many cores to use.
+        advance: Is told the fraction of the work that is done.
+    """
+    return run_trials(rig, [(policy, params, scenario)], episodes, advance)[0]
+
+
+def run_trials(
+    rig: TaskSpec,
+    trials: Sequence[tuple[Policy, Params, Scenario]],
+    episodes: int,
+    advance: Progress = no_progress,
+) -> list[Signals]:
+    """`run_episodes` for each trial. The cores share the batches, which changes no result."""
+    firsts, threads = range(0, episodes, MOST_WORLDS), trials[0][2].threads
+    own_threads = 1 if len(trials) * len(firsts) > 1 else threads
+    batches = [
+        # Each seed is beyond any that a user can give.
+        (policy, params, replace(scenario, seed=scenario.seed + (first << 32), threads=own_threads))
+        for policy, params, scenario in trials
+        for first in firsts
+    ]
+    counts = [min(MOST_WORLDS, episodes - first) for first in firsts] * len(trials)
+    jobs = [partial(_run_batch, rig, *b, count) for b, count in zip(batches, counts, strict=True)]
+    played, results = iter(share_out(jobs, count_cores(threads), advance)), []
+    for _ in trials:
+        scores, stops = zip(*islice(played, len(firsts)), strict=True)
+        if invalid := sum(stops):
+            notify(f"{invalid} of {episodes} episodes ended in the `invalid` stop: {INVALID.why}")
+        results.append({n: np.concatenate([batch[n] for batch in scores]) for n in scores[0]})
+    return results
+
+
+def _run_batch(
+    rig: TaskSpec, policy: Policy, params: Params, scenario: Scenario, count: int, advance: Progress
+) -> tuple[Signals, int]:
+    """The scores, and how many episodes ended in the `invalid` stop."""
+    simulation = Simulation(rig, params, policy.settings, count, scenario)
+    for _ in simulation.play(policy):
+        advance(1 - np.count_nonzero(simulation.world.running) / count)
+    stopped = np.flatnonzero(simulation.world.outcome == STOPPED).tolist()
+    return simulation.plant.scores(), [*map(simulation.safety.reason, stopped)].count(INVALID)
 
 
 def summarise(rig: TaskSpec, episodes: Signals) -> dict[str, Statistic]:
@@ -110,8 +142,11 @@ def evaluate(
     courses: Sequence[str] = (),
     advance: Progress = no_progress,
 ) -> Evaluation:
-    play = partial(run_episodes, rig, policy, params, episodes)
-    return on_each_task(rig, play, scenario, courses, advance)
+    """A policy's scores on each of `courses`, or by default on all of the rig's."""
+    chosen: Sequence[str | None] = courses or rig.courses.names or [None]
+    trials = [(policy, params, replace(scenario, course=course)) for course in chosen]
+    played = zip(chosen, run_trials(rig, trials, episodes, advance), strict=True)
+    return Evaluation(rig, {course: summarise(rig, scores) for course, scores in played})
 
 
 def on_each_task(

@@ -1,5 +1,6 @@
 """Figures over episodes, with their 95% intervals."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,9 @@ import numpy as np
 import scipy
 
 from sim2real.core.signals import Array
+
+# These few formulas are written out because scipy.stats takes most of a second to import.
+Z = 1.959963984540054  # standard deviations that hold 95% of a normal distribution
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,11 @@ def proportion(values: Array) -> Statistic:
     """
     if values.dtype != bool:
         return mean(values, most=1)
-    test = scipy.stats.binomtest(int(values.sum()), len(values))
-    low, high = np.clip(test.proportion_ci(method="wilson"), 0, 1).tolist()
-    return Statistic(float(values.mean()), (low, high), runs=len(values))
+    share, pull = float(values.mean()), Z**2 / len(values)
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    interval = centre - half if share > 0 else 0.0, centre + half if share < 1 else 1.0
+    return Statistic(share, interval, runs=len(values))
 
 
 def mean(values: Array, most: float = np.inf) -> Statistic:
@@ -41,6 +47,15 @@ def mean(values: Array, most: float = np.inf) -> Statistic:
     centre = float(np.mean(values))
     if len(values) < 2 or not np.isfinite(centre):
         return Statistic(centre)
-    half = float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
+    half = half_width(values)
     least = 0.0 if values.min() >= 0 else -np.inf
     return Statistic(centre, (max(centre - half, least), min(centre + half, most)))
+
+
+def standard_error(values: Array) -> float:
+    return float(np.std(values, ddof=1) / math.sqrt(len(values)))
+
+
+def half_width(values: Array) -> float:
+    """Of Student's 95% interval on the mean."""
+    return float(scipy.special.stdtrit(len(values) - 1, 0.975)) * standard_error(values)

@@ -17,8 +17,8 @@ from sim2real.deploy.students.network import WIDEST, Input, Layer, Network
 from sim2real.deploy.students.scoring import score
 from sim2real.deploy.students.step import trace_step
 from sim2real.deploy.students.student import Content, Student
-from sim2real.learn.run import Run, plan_run
-from sim2real.learn.start import Start, find_start
+from sim2real.learn.run import TrainingRun, plan_run
+from sim2real.learn.warm_start import WarmStart, find_warm_start
 from sim2real.rig.declaration import Rig
 from sim2real.rig.on_board import on_board_of, params_on_board, rig_on_board
 from sim2real.rig.scenario import Scenario
@@ -43,7 +43,7 @@ class Distillation:
         command: str = "",
     ) -> None:
         self._rig = rig
-        self._teacher = teacher = find_start(rig, policy, params or rig.params())
+        self._teacher = teacher = find_warm_start(rig, policy, params or rig.params())
         self._params = params or teacher.policy.trained_on or rig.params()
         recipe = {**RECIPE, **on_board_of(rig).recipe(teacher.policy.settings)}
         changes = [*(f"{name}={value}" for name, value in recipe.items()), *overrides]
@@ -78,7 +78,7 @@ class Distillation:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*so it teaches a new network")
             learnt = train(run, Path(folder), report, judged=False)["policy"]
-            trained = find_start(run.rig, learnt, run.params)
+            trained = find_warm_start(run.rig, learnt, run.params)
         report(1.0, "rounding to integers")
         assert isinstance(trained.policy, PolicyFile)
         scaling = trained.policy.metadata.normalisation
@@ -106,7 +106,7 @@ class Distillation:
         return Student(content, self._rig, "the student")
 
 
-def _observations(run: Run, driver: Start | None) -> Array:
+def _observations(run: TrainingRun, driver: WarmStart | None) -> Array:
     """Of training episodes, in which `driver` or else chance gives the actions."""
     scenario = Scenario(seed=run.plan.seed, training=True, threads=1, timestep=run.recipe.timestep)
     simulation = Simulation(run.rig, run.params, run.rig.settings(run.params), WORLDS, scenario)

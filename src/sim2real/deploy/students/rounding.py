@@ -17,7 +17,7 @@ from sim2real.deploy.students.network import (
     Network,
     to_fixed,
 )
-from sim2real.learn.start import Layer as FloatLayer
+from sim2real.learn.warm_start import Layer as FloatLayer
 
 SPREAD = 2000  # counts for an input's standard deviation, at most
 HEADROOM = 2  # times a unit's largest signal in the examples, before it saturates

@@ -12,7 +12,7 @@ from typing import Any
 from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import UserError
 from sim2real.core.files import staged
-from sim2real.learn.run import Run
+from sim2real.learn.run import TrainingRun
 from sim2real.learn.sweeps.plan import Job
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
@@ -85,7 +85,7 @@ def work(job: Job) -> dict[str, bytes]:
     rig, own = find_rig(job.rig), job.plan.params
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        trained = train(Run(rig, job.plan), folder, judged=False)
+        trained = train(TrainingRun(rig, job.plan), folder, judged=False)
         policy = PolicyFile(folder / "policy.onnx", rig, own)
         worlds = {"scores": job.judged_on}
         if own.parameters != job.judged_on.parameters:

@@ -20,7 +20,7 @@ Layer = tuple[Array, Array]  # weights as output × input, and biases
 
 
 @dataclass(frozen=True)
-class Start:
+class WarmStart:
     """A policy to carry on from, or to learn from.
 
     Attributes:
@@ -38,11 +38,11 @@ class Start:
     def algo(self) -> str:
         return "lstm" if self.memory else "ppo"
 
-    def bequest(self, algo: str, of_recipe: Collection[str]) -> dict[str, Any]:
+    def inherited(self, algo: str, of_recipe: Collection[str]) -> dict[str, Any]:
         """The settings and the shape of network that a run of `algo` takes from it.
 
-        Its stated settings pass on, and its own values of those that the recipe would state.
-        What followed from its params is worked out again.
+        It passes on the settings that were stated for it, and its values of those that are named
+        in `of_recipe`. Settings that were derived from its params are derived again.
         """
         if not isinstance(self.policy, PolicyFile):
             return {}
@@ -57,7 +57,8 @@ class Start:
         return {name: value for name, value in taken.items() if value is not None}
 
 
-def find_start(rig: TaskSpec, choice: str, params: Params) -> Start:
+def find_warm_start(rig: TaskSpec, choice: str, params: Params) -> WarmStart:
+    """The policy that `--from` names. A derived rig may also take one of the original rig's."""
     try:
         policy = load_policy(rig, choice, params)
     except UserError:
@@ -68,15 +69,15 @@ def find_start(rig: TaskSpec, choice: str, params: Params) -> Start:
     if not policy.gives_actions:
         raise UserError(f"a teacher must be a network or a baseline; {choice} gives no actions")
     if not isinstance(policy, PolicyFile):
-        return Start(choice, rig, policy, [], None)
+        return WarmStart(choice, rig, policy, [], None)
     graph = read_model(policy_path(rig, choice)).graph
     layers = _linear_layers(graph)
     is_lstm = len(graph.input) == 3 and len(layers) > 2
-    return Start(choice, rig, policy, layers, layers[1][0].shape[1] if is_lstm else None)
+    return WarmStart(choice, rig, policy, layers, layers[1][0].shape[1] if is_lstm else None)
 
 
 def _linear_layers(graph: onnx.GraphProto) -> list[Layer]:
-    """Only a guess at a foreign network. Whoever copies them checks the result."""
+    """For a network from elsewhere this is only a guess, so a copy must be checked."""
     weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     products = [node for node in graph.node if node.op_type == "Gemm" and len(node.input) == 3]
     products.sort(key=lambda node: node.input[0] != graph.input[0].name)  # the observation's first
