@@ -100,9 +100,10 @@ def test_asking_changes_no_reading(hopper):
 
 
 def test_contacts_are_those_of_stock_mujoco(hopper):
-    """They are of the start of the last physics step, so this takes a step at a time."""
+    """They are of the start of the last physics step, so that one is taken by itself."""
     world, seen = (plant := next(ticks(hopper, 1))).world, set()
-    for _ in range(300):
+    for _ in range(100):
+        plant.advance({"hip": np.full(COUNT, 0.02)}, 0.014)
         models = [stock(world, row) for row in range(COUNT)]
         plant.advance({"hip": np.full(COUNT, 0.02)}, 0.002)
         for row, (model, data) in enumerate(models):

@@ -24,6 +24,7 @@ from sim2real import (
     Task,
     UserError,
     find_rig,
+    load_controller,
     read_recording,
 )
 from sim2real.control.loading import load_policy
@@ -139,8 +140,16 @@ def test_the_tasks_in_the_manual_run(folder, tmp_path):
         assert simulation.rewards.keys() == rig.rewards.keys()
 
 
+def test_a_controller_for_your_own_loop_is_given_the_goals(folder):
+    controller = load_controller(folder, "direct")
+    raw = dict.fromkeys(controller.sensors, 0.0) | {"pan.target": 0.05}
+    assert controller.sensors["pan.target"] == "rad"
+    assert controller.step(raw)["pan.command"] == pytest.approx(0.05)
+
+
 def test_mistakes_with_tasks_are_named(cli, folder, tmp_path):
     assert "did you mean lift" in cli.refusal("eval", f"{folder}:lifts")
+    assert "arm:lift" in cli.refusal("eval", folder, "--task", "lift", "--policy", "direct")
     assert "no `tasks`" in cli.refusal("eval", "pendulum:lift")
     model = folder.parent / "arm.xml"
     assert "valid: joints" in cli.refusal("new", tmp_path / "a", "--model", model, "--task", "fly")

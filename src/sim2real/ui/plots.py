@@ -129,7 +129,7 @@ def _true(rig: Rig, truth: Signals) -> Iterator[Signal]:
 
 
 def _read(rig: Rig, raw: Signals) -> Iterator[Signal]:
-    for name, sensor in rig.sensors.items():
+    for name, sensor in rig.all_sensors.items():
         if name in raw and sensor.unit != "flag" and name != BOARD_TIME:
             # A model's sensors of one unit share a figure. Others do if they are named alike, too.
             group = "" if isinstance(sensor.source, str) else name.split("_")[0]

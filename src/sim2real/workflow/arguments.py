@@ -85,6 +85,8 @@ def policy_name(policy: PathLike) -> str:
 
 def chosen_courses(rig: Rig, courses: PathLike | Iterable[PathLike] | None) -> list[str]:
     names = [str(each) for each in one_or_many(courses or ())]
+    if names and names[0] in rig.tasks and not rig.courses.names:
+        raise UserError(f"to choose that task, name the rig as {rig.robot_address}:{names[0]}")
     if names and not rig.courses.names:
         raise UserError(
             f"the {rig.name} has no courses to choose from, so cannot take {names[0]!r}"

@@ -29,7 +29,7 @@ class PolicyController:
 
     Attributes:
         rate: How often to call `step`, in Hz.
-        sensors: The unit of each raw reading, by name.
+        sensors: The unit of each raw reading, and of each of the task's goals, by name.
         commands: The unit of each command, by name.
     """
 
@@ -38,7 +38,7 @@ class PolicyController:
         self._controller = Controller(rig, params, policy.settings)
         self._safety = Safety(rig, params, policy.settings)
         self.rate: float = policy.settings.rate
-        sensors = {name: each.unit for name, each in rig.sensors.items() if name != BOARD_TIME}
+        sensors = {name: each.unit for name, each in rig.all_sensors.items() if name != BOARD_TIME}
         self.sensors = {"time": "s", **sensors}
         blank = batch_of_one(dict.fromkeys(rig.all_sensors, 0))
         self._calibrated = list(rig.readings(blank, params))

@@ -38,7 +38,7 @@ class Traces:
             # A sensor that is not fitted, such as a camera, gets no chart.
             self._fitted |= {name for name, v in calibrated.items() if not np.isnan(v).all()}
             calibrated = {name: v for name, v in calibrated.items() if name in self._fitted}
-            units = {} if rig.calibrate else {name: s.unit for name, s in rig.sensors.items()}
+            units = {} if rig.calibrate else {name: s.unit for name, s in rig.all_sensors.items()}
             self._add(readings, "measured", raw, calibrated, units)
 
         commands: Json = {}
