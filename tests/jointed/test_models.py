@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sim2real import Scenario, find_rig
-from sim2real.robots.jointed import parsing
+from sim2real.robots.jointed.importing import parsing
 from sim2real.sim.plant import Plant
 from support import replays
 

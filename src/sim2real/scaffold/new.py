@@ -13,10 +13,15 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import staged
 from sim2real.core.params import FORMAT
 from sim2real.rig.registry import rig_names
-from sim2real.robots.jointed.conversion import read_model, tidy_scene, why_not_fixed, write_model
-from sim2real.robots.jointed.drives import add_actuators, simplify_actuators
+from sim2real.robots.jointed.importing.conversion import (
+    read_model,
+    tidy_scene,
+    why_not_fixed,
+    write_model,
+)
+from sim2real.robots.jointed.importing.drives import add_actuators, simplify_actuators
+from sim2real.robots.jointed.importing.masses import guess_masses
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
-from sim2real.robots.jointed.masses import guess_masses
 from sim2real.robots.jointed.priors import Entry, priors
 from sim2real.scaffold import templates
 from sim2real.tasks import READY

@@ -12,9 +12,9 @@ import numpy as np
 from sim2real.core.errors import UserError, notify
 from sim2real.core.files import read_bytes
 from sim2real.rig.mjcf import MOST_MEGABYTES, compiled, read_spec, silence_log
-from sim2real.robots.jointed.assets import convert_assets, gather_assets
+from sim2real.robots.jointed.importing.assets import convert_assets, gather_assets
+from sim2real.robots.jointed.importing.parsing import refuse_runaway
 from sim2real.robots.jointed.joints import HINGE, MAX_SPEED, SLIDE, Joint, descendants
-from sim2real.robots.jointed.parsing import refuse_runaway
 
 MOST = {"joints": 40, "bodies": 1000, "geoms": 5000}
 ENDLESS = 900  # rad or m: a limit so far out stands for none

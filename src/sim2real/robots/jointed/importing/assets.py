@@ -37,7 +37,7 @@ def convert_assets(spec: mujoco.MjSpec, model_file: Path, scratch: Path) -> None
     locate_assets(spec, model_file)
     for index, mesh in enumerate(list(spec.meshes)):
         if Path(mesh.file).suffix.lower() not in ("", ".msh"):
-            from sim2real.robots.jointed.meshes import (
+            from sim2real.robots.jointed.importing.meshes import (
                 convert_mesh,  # trimesh takes a second to import
             )
 
