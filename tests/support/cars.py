@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from sim2real import Connection, LinkError, Scenario, Transport
-from sim2real.rigs.car import relay as relaying
 from sim2real.rigs.car.deploy import driver
+from sim2real.rigs.car.deploy import relay as relaying
 from sim2real.rigs.car.deploy.bench import CarBench
 
 

@@ -53,7 +53,7 @@ class Run:
         """The recording's longest armed stretch. Arming may set new zeros, so only one is used."""
         rig, raw = recording.rig, recording[recording.rig.topics.raw]
         measured = [values for values in raw.signals.values() if np.isfinite(values).any()]
-        stretches = spells_of((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
+        stretches = true_spans((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
         start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0], default=(0, 0))
         if end - start < FEWEST_READINGS:
             raise UserError(
@@ -109,7 +109,7 @@ class Run:
         whole_windows = np.floor(np.cumsum(gaps / length) + phase + 1e-9)
         breaks = np.cumsum(gaps > self.ticks.max())
         spans: list[tuple[int, int]] = []
-        for start, end in spells_of(
+        for start, end in true_spans(
             np.broadcast_to(usable & np.logical_not(self.hidden), gaps.shape)
         ):
             changes = np.flatnonzero(np.diff((whole_windows + breaks)[start:end])) + start + 1
@@ -146,7 +146,7 @@ def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
     return [replace(run, skipped=each, hidden=each) for run, each in zip(runs, rows, strict=True)]
 
 
-def spells_of(flags: Array) -> list[Span]:
+def true_spans(flags: Array) -> list[Span]:
     """Each unbroken stretch in which `flags` is true."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))

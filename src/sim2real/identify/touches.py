@@ -11,7 +11,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.finding import Mistake
 from sim2real.identify.problem import changes
-from sim2real.identify.run import Run, spells_of
+from sim2real.identify.run import Run, true_spans
 from sim2real.identify.stage import Stage
 
 OF_TOLERANCE, OF_USUAL_ERROR = 2.0, 6.0  # a touched window's error is more than both of these
@@ -68,7 +68,7 @@ def as_mistake(runs: Sequence[Run], touches: Sequence[Array]) -> Mistake | None:
     spells = [
         (run.name, np.floor(10 * run.seconds[start]) / 10, np.ceil(10 * run.seconds[end - 1]) / 10)
         for run, rows in zip(runs, touches, strict=True)
-        for start, end in spells_of(rows)
+        for start, end in true_spans(rows)
     ]
     if not spells:
         return None

@@ -7,7 +7,7 @@ from typing import NoReturn
 from sim2real.core.errors import UserError
 from sim2real.identify.channel import Channel
 from sim2real.identify.fitting import fitting_of
-from sim2real.identify.run import FEWEST_READINGS, spells_of
+from sim2real.identify.run import FEWEST_READINGS, true_spans
 from sim2real.rig.topics import ARMED, NANOSECONDS
 from sim2real.ui.live.history import History
 
@@ -66,7 +66,7 @@ class Predictor:
         """The first and last stamps of the newest armed period that is long enough, or over."""
         if not (raw := self._history.published(self._history.rig.topics.raw)):
             return None
-        for start, end in reversed(spells_of(raw[ARMED] == 1)):
+        for start, end in reversed(true_spans(raw[ARMED] == 1)):
             first, last = int(raw.stamps[start]), int(raw.stamps[end - 1])
             is_over, began_earlier = (
                 end < len(raw.stamps),
