@@ -57,13 +57,28 @@ void watchHost() {
   if (hasHost && millis() - watchedAt >= HOST_LOST_MS) end(HOST_LOST);
 }
 
-void drive(const Readings &now) {
+// The mean (rad/s) since the last call, with the gyro's bias in it; NaN if it is not known.
+float takeYawRate() {
+  static int32_t before = -1;
+  int32_t last = before, wraps = (int32_t)gyro::ANGLE_WRAPS * gyro::chip->sumPerStep;
+  before = gyro::angle() == gyro::NO_ANGLE ? -1 : gyro::sum;
+  if (last < 0 || before < 0) return NAN;
+  int32_t turned = (before - last + wraps + wraps / 2) % wraps - wraps / 2;
+  return turned * (float)(DEG_TO_RAD / 40 * STUDENT_RATE_HZ) / gyro::chip->sumPerStep;
+}
+
+void drive(const Readings &now, float yawRate) {
   float readings[STUDENT_READINGS], commands[STUDENT_COMMANDS];
   readings[STUDENT_READING_IR_LEFT] = WIRING_SWAP_IR ? now.right : now.left;
   readings[STUDENT_READING_IR_CENTRE] = now.centre;
   readings[STUDENT_READING_IR_RIGHT] = WIRING_SWAP_IR ? now.left : now.right;
   readings[STUDENT_READING_RANGE_MM] = now.rangeMm;
   readings[STUDENT_READING_BATTERY] = now.battery;
+#ifdef STUDENT_READS_GYRO
+  readings[STUDENT_READING_GYRO] = yawRate;
+#else
+  (void)yawRate;
+#endif
   GPIOR0 = 1;  // a spare register, by which the emulator times the step
   uint8_t stop = student_step(&state, readings, commands);
   GPIOR0 = 0;
@@ -76,13 +91,14 @@ void drive(const Readings &now) {
 }
 
 void tick(const Readings &now) {
+  float yawRate = takeYawRate();
   watchHost();
   watchButton();
   if (standing == WARNING && ++warnedFor > WARNING_TICKS) {
     student_reset(&state);
     standing = DRIVING;
   }
-  if (isActive() && standing != WARNING) drive(now);
+  if (isActive() && standing != WARNING) drive(now, yawRate);
 }
 
 // ---- A host that watches

@@ -14,6 +14,9 @@ enum { $readings, STUDENT_READINGS };
 enum { $commands, STUDENT_COMMANDS };
 enum { STUDENT_FREE, $stops };
 
+/* For firmware that serves students with and without a sensor. */
+$reads
+
 /* Whether a stop holds until the next student_reset. The others lift by themselves. */
 #define STUDENT_DISARMS(stop) ($disarms)
 

@@ -79,6 +79,7 @@ def _header(step: Step) -> str:
         id=step.student.id,
         rate=_literal(step.student.settings.rate),
         readings=_wrapped(_names("READING", step.readings).values()),
+        reads="\n".join(f"#define {name}" for name in _names("READS", step.readings).values()),
         commands=_wrapped(_names("COMMAND", step.commands).values()),
         stops=_wrapped(stops),
         disarms=" || \\\n    ".join(f"(stop) == {name}" for name in disarming),

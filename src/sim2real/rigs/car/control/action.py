@@ -28,15 +28,27 @@ def act(belief: Belief[CarSettings]) -> Signals:
         return np.where(np.abs(action) < NEUTRAL, 0.0, np.round(counts))
 
     gains = {"left": 1 + settings.side_trim / 2, "right": 1 - settings.side_trim / 2}
-    wanted = {
-        side: _with_kick(belief, side, to_pwm(belief.action[side] - too_fast)) for side in gains
-    }
+    wanted = {side: to_pwm(belief.action[side] - too_fast) for side in gains}
+    if settings.gyro:
+        wanted = {
+            side: wanted[side] / excess for side, excess in spin_excess(belief, wanted).items()
+        }
+    wanted = {side: _with_kick(belief, side, pwm) for side, pwm in wanted.items()}
     pwm = {
         side: np.clip((wanted[side] / gain).round(), -settings.pwm_cap, settings.pwm_cap)
         for side, gain in gains.items()
     }
     record_command(belief, *(pwm[side] * gain for side, gain in gains.items()))
     return pwm
+
+
+def spin_excess(belief: Belief[CarSettings], pwm: Signals) -> Signals:
+    """In a spin, how many times too fast the gyro has shown each side to be; otherwise 1.
+
+    Unless that side is slowed, the car creeps along as it spins, and may leave the line.
+    """
+    imbalance = belief.memory["imbalance"] * (pwm["left"] * pwm["right"] < 0)
+    return {"left": 1 + np.maximum(imbalance, 0), "right": 1 + np.maximum(-imbalance, 0)}
 
 
 def _with_kick(belief: Belief[CarSettings], side: str, pwm: Array) -> Array:

@@ -17,16 +17,27 @@ TURNING = 0.04  # rad/s. A car that turns less may be held by a stop, which says
 MODEL_TIME = 10.0  # s of turning that the fit of the yaw model covers
 GAIN_PRIOR, VEER_PRIOR = 0.01, 0.12  # s at full steering or throttle that each prior is worth
 LEAST_GAIN = 0.2
-LEG_LENGTH = 0.12  # m of line over which its direction is averaged
-BACKWARDS = 0.38  # rad either side of a half turn, within which a line is the old leg
+MOST_IMBALANCE = 0.4  # the fraction by which the left side is found to be faster, or slower
+TRAILER_LENGTH = 0.11  # m, about the stretch of line whose direction is remembered
+BACKWARDS = 0.4  # rad either side of a half turn, within which a line is the old leg
+FULL_TURN = 2 * np.pi
+NEAR = 0.2  # m; a car that is further from the line has lost it
 SMALL_ANGLE = 0.15  # rad
 PAUSE = 0.2  # s without a command to move, after which a hand may have moved the car
 
 
 def faces_backwards(belief: Belief) -> Array:
-    """Whether the gyro shows that a line under the sensors is the one that the car came along."""
-    from_half_turn = np.abs(np.abs(belief.memory["heading_from_leg"]) - np.pi)
-    return (belief.memory["has_gyro"] > 0) & (from_half_turn < BACKWARDS)
+    """Whether the gyro shows that a line under the sensors is the one that the car came along.
+
+    After a full turn that finds no other, the line has ended, and that one will do.
+    """
+    memory = belief.memory
+    is_backwards = np.abs(memory["heading_from_leg"]) > np.pi - BACKWARDS
+    return (memory["has_gyro"] > 0) & is_backwards & ~_has_turned_full_circle(belief)
+
+
+def _has_turned_full_circle(belief: Belief) -> Array:
+    return np.abs(belief.memory["turned_since_line"]) > FULL_TURN - BACKWARDS
 
 
 def estimate_heading(belief: Belief, sees_line: Array, pending: Signals) -> Signals:
@@ -41,7 +52,7 @@ def estimate_heading(belief: Belief, sees_line: Array, pending: Signals) -> Sign
     tick, usual_rate = 1 / settings.rate, settings.full_turn_rate
     for name, command in command_in_force(belief).items():
         lagged = memory[f"motor_{name}"]
-        memory[f"motor_{name}"] = lagged + tick / (tick + MOTOR_RISE_TIME / 2) * (command - lagged)
+        memory[f"motor_{name}"] = lagged + tick / (tick + MOTOR_RISE_TIME) * (command - lagged)
     steering, throttle = memory["motor_steering"], memory["motor_throttle"]
 
     has_gyro, measured = _without_bias(belief, np.abs(steering) + np.abs(throttle) < STANDING)
@@ -49,23 +60,34 @@ def estimate_heading(belief: Belief, sees_line: Array, pending: Signals) -> Sign
     gain, veer = _fit_yaw_model(belief, is_turning, steering, throttle, measured / usual_rate)
     rate = np.where(has_gyro, measured, usual_rate * (gain * steering + veer * throttle))
     to_come = usual_rate * (gain * pending["steering"] + veer * pending["throttle"])
+    memory["imbalance"] = np.clip(-2 * veer / gain, -MOST_IMBALANCE, MOST_IMBALANCE)
+    full_speed = settings.drive_range[0] * speed_per_count(belief.params)
+    speed = full_speed * (throttle - memory["imbalance"] / 2 * steering)
 
-    heading = memory["heading_from_leg"] + tick * rate
-    # The line's direction follows the car's as it drives along it, but not while it spins.
-    speed = np.maximum(throttle, 0) * (settings.drive_range[0] * speed_per_count(belief.params))
-    follows = sees_line * speed * (tick / LEG_LENGTH)
+    # The line's direction is taken to be that of a trailer: it follows the car as it drives, but
+    # not as it spins, nor as it drives straight back the way it came.
+    trailer_rate = speed * (1 / TRAILER_LENGTH) * memory["heading_sine"]
+    heading = memory["heading_from_leg"] + tick * (rate - trailer_rate)
+    heading = np.where(np.abs(heading) > np.pi, heading - FULL_TURN * np.sign(heading), heading)
     asks_to_move = (belief.requested["left"] != 0) | (belief.requested["right"] != 0)
     memory["paused_for"] = np.where(asks_to_move, 0, memory["paused_for"] + tick)
-    heading = np.where(memory["paused_for"] > PAUSE, 0, heading * (1 - follows))
+    starts_afresh = (memory["paused_for"] > PAUSE) | (sees_line & _has_turned_full_circle(belief))
+    memory["heading_from_leg"] = heading = np.where(starts_afresh, 0, heading)
     turned = np.where(sees_line, 0, memory["turned_since_line"] + tick * rate)
+    # Where the sensors last saw the line, in the car's frame (m).
+    ahead = memory["line_ahead"] + tick * (rate * memory["line_aside"] - speed)
+    aside = memory["line_aside"] - tick * rate * ahead
     return {
         "has_gyro": has_gyro,
         "turn_rate": rate,
         "turn_gain": gain,
         "veer": veer,
-        "turn_to_come": to_come + MOTOR_RISE_TIME / 2 * rate,
-        "turned_since_line": np.clip(turned, -2 * np.pi, 2 * np.pi),
-        "heading_from_leg": np.clip(heading, -2 * np.pi, 2 * np.pi),
+        "turn_to_come": to_come + MOTOR_RISE_TIME * rate,
+        "turned_since_line": np.clip(turned, -FULL_TURN, FULL_TURN),
+        "line_ahead": np.where(sees_line, belief.params["ir_ahead"], np.clip(ahead, -NEAR, NEAR)),
+        "line_aside": np.where(sees_line, 0, np.clip(aside, -NEAR, NEAR)),
+        "heading_sine": np.sin(heading),
+        "heading_cosine": np.cos(heading),
         # Inputs are scaled by their spread, and beside a hairpin's angles a weave would vanish.
         "small_heading": np.clip(heading, -SMALL_ANGLE, SMALL_ANGLE),
     }

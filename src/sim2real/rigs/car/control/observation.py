@@ -6,7 +6,7 @@ from sim2real import Array, Belief, Signals
 from sim2real.rigs.car.control.calibration import IR, sees_line
 from sim2real.rigs.car.control.commands import OLDEST_COMMAND, pending_commands, recent_commands
 from sim2real.rigs.car.control.corners import track_corner
-from sim2real.rigs.car.control.heading import LEAST_GAIN, estimate_heading, faces_backwards
+from sim2real.rigs.car.control.heading import estimate_heading, faces_backwards
 from sim2real.rigs.car.control.settings import CarSettings
 
 FAR = 1.0  # m; the policy sees longer ranges, and no echo, as this
@@ -19,24 +19,29 @@ SLOW_MEAN_TIME = 2.0  # s over which the usual steering and delay are averaged
 
 def observe(belief: Belief[CarSettings]) -> Signals:
     """One frame: the IR readings and the last action."""
-    ir = {name: belief.readings[name] for name in IR}
-    return ir | {"action_left": belief.action["left"], "action_right": belief.action["right"]}
+    actions = {"action_left": belief.action["left"], "action_right": belief.action["right"]}
+    return _ir_ahead(belief) | actions
+
+
+def _ir_ahead(belief: Belief[CarSettings]) -> Signals:
+    """The IR readings, but with the leg that the car came along hidden, so it is not followed."""
+    if not belief.settings.gyro:
+        return {name: belief.readings[name] for name in IR}
+    is_hidden = faces_backwards(belief)
+    return {name: np.where(is_hidden, 0, belief.readings[name]) for name in IR}
 
 
 def remember(belief: Belief[CarSettings]) -> Signals:
     """Summaries of the past, since three sensors cannot say where a lost line is."""
     readings, before, settings = belief.readings, belief.memory, belief.settings
-    tick, seen = 1 / settings.rate, sees_line(readings)
-    if settings.gyro:
-        seen = seen & ~faces_backwards(belief)
+    tick, ir = 1 / settings.rate, _ir_ahead(belief)
+    seen = sees_line(ir)
     age = np.minimum(np.nan_to_num(readings["command_age"]), OLDEST_COMMAND)
     last = {name: commands[:, 0] for name, commands in recent_commands(belief).items()}
     pending = pending_commands(belief, age)
 
     if settings.gyro:
-        # With unequal sides, a car that is asked to spin on the spot also creeps along.
-        creep = before["veer"] / np.maximum(before["turn_gain"], LEAST_GAIN)
-        last["throttle"] = last["throttle"] + creep * last["steering"]
+        last["throttle"] = last["throttle"] - before["imbalance"] / 2 * last["steering"]
 
     def averaged(name: str, newest: Array, seconds: float, when: Array | bool = True) -> Array:
         """A running mean: m ← m + (tick / seconds) · (newest − m)."""
@@ -81,11 +86,11 @@ def remember(belief: Belief[CarSettings]) -> Signals:
         spread = np.abs(age - summaries["usual_command_age"])
         summaries["command_age_spread"] = averaged("command_age_spread", spread, SLOW_MEAN_TIME)
     if settings.extras:
-        summaries |= _extras(belief, seen, summaries["turn"])
+        summaries |= _extras(belief, ir, seen, summaries["turn"])
     return summaries | track_corner(belief, age) if settings.camera else summaries
 
 
-def _extras(belief: Belief[CarSettings], seen: Array, turn: Array) -> Signals:
+def _extras(belief: Belief[CarSettings], ir: Signals, seen: Array, turn: Array) -> Signals:
     """What a network would otherwise take millions of steps to work out from its frames."""
     memory, tick, found = belief.memory, 1 / belief.settings.rate, {}
     for name in IR:
@@ -95,7 +100,7 @@ def _extras(belief: Belief[CarSettings], seen: Array, turn: Array) -> Signals:
         )
         lowest = np.minimum(lowest, belief.readings[name])
         memory[f"{name}_spare"] = MOST_OFFSET - lowest
-        found[f"{name}_tape"] = tape = (belief.readings[name] - lowest) / (1 - lowest)
+        found[f"{name}_tape"] = tape = np.maximum(ir[name] - lowest, 0) / (1 - lowest)
         # These running means are frozen while the line is lost, so they show how it ended.
         for trace, seconds in TRACE_TIMES.items():
             before = memory[f"{name}_{trace}"]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -94,7 +93,8 @@ class CarBench(Bench):
         self._driven = self._driven or round(TICK / self.slice)  # so that one that stands fails
 
     def result(self) -> dict[str, Any]:
-        planted = {"bias": math.radians(self.board.wires.gyro_bias), "gain": self.gyro_gain}
+        bias, gain = math.radians(self.board.wires.gyro_bias), float(np.ravel(self.gyro_gain)[0])
+        planted = {"bias": bias, "gain": gain}
         return super().result() | {"gyro": planted if self.board.wires.gyro else None}
 
     def exchange(self) -> None:
@@ -106,8 +106,11 @@ class CarBench(Bench):
         left, right = (before if self._has_student else self._pwm).T
         yaw = world.position("yaw").copy()
         self.plant.advance({"left": left, "right": right}, self.slice)
-        for board, turned in zip(self.boards, world.position("yaw") - yaw, strict=True):
-            board.wires.yaw_rate = self.gyro_gain * math.degrees(turned) / self.slice
+        rates = self.gyro_gain * np.degrees(world.position("yaw") - yaw) / self.slice
+        for board, rate in zip(self.boards, rates.tolist(), strict=True):
+            board.wires.yaw_rate = rate
+        for row in np.flatnonzero(world.time >= world.values["gyro_lasts"]):
+            self.boards[row].wires.gyro = 0  # off the bus
         if self._driven or self._pwm.any():
             self._driven += 1
         if self._driven % round(TICK / self.slice) == 1:
@@ -117,12 +120,13 @@ class CarBench(Bench):
         self._show_sensors()
 
     def _fit_gyros(self, name: str, seed: int) -> None:
-        """Each seed has a chip of its own, with its own errors."""
-        rng = np.random.default_rng(seed)
-        wires = {**GYROS[name], "gyro_bias": LARGEST_BIAS.get(name, 0) * rng.uniform(-1, 1)}
-        for board, (wire, value) in product(self.boards, wires.items()):
-            setattr(board.wires, wire, value)
-        self.gyro_gain = 1 + GAIN_SPREAD * rng.standard_normal()
+        """Each board of each seed has a chip with errors of its own."""
+        rng, count = np.random.default_rng(seed), len(self.boards)
+        for board, bias in zip(self.boards, rng.uniform(-1, 1, count), strict=True):
+            board.wires.gyro_bias = LARGEST_BIAS.get(name, 0) * bias
+            for wire, value in GYROS[name].items():
+                setattr(board.wires, wire, value)
+        self.gyro_gain = 1 + GAIN_SPREAD * rng.standard_normal(count)
 
     def _show_sensors(self) -> None:
         world = self.plant.world

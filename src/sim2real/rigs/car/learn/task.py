@@ -44,14 +44,14 @@ MIRROR = Mirror(
         *("last_side", "turn", "trim", "turned", "found_after", "speed_difference", "yaw_rate"),
         *("seen_offset", "seen_direction", "seen_bend", "turn_since", "corner", "corner_now"),
         *("turn_rate", "veer", "turn_to_come", "turned_since_line"),
-        *("heading_from_leg", "small_heading"),
+        *("heading_sine", "line_aside", "small_heading"),
         *("offset", "heading", "centre_offset", *(f"bend_{i}" for i in range(len(LOOK_AHEAD)))),
     ),
     same=(
         *(name.format("centre") for name in SIDED),
         *("blind_time", "advance", "searched", "range", "command_age", "usual_command_age"),
         *("sees", "frame_age", "clear", "votes", "trust", "has_gyro", "turn_gain"),
-        "command_age_spread",
+        *("heading_cosine", "line_ahead", "command_age_spread"),
         *("alignment", "idle", "lost_ground", "to_box", "speed", *KNOWN_TO_CRITIC),
     ),
 )

@@ -7,7 +7,7 @@ on a corner before the sensors reach it, which only a policy with a camera could
 import numpy as np
 
 from sim2real import Array, Belief, Signals, World
-from sim2real.rigs.car.control.action import NEUTRAL
+from sim2real.rigs.car.control.action import NEUTRAL, spin_excess
 from sim2real.rigs.car.control.commands import KEPT_COMMANDS, recent_commands
 from sim2real.rigs.car.control.settings import CarSettings
 from sim2real.rigs.car.hardware import (
@@ -26,8 +26,7 @@ OVERRUN = 0.075  # m past a corner, that it allows itself
 TURN_TIME = 0.12  # s in which it would be rid of its error, plus half of the delay
 EASY, SHARP = 0.12, 0.4  # rad of error, between which it slows to a turn on the spot
 SHARP_IF_FORESEEN, FURTHER = 0.8, 0.05  # rad, and m by which it then looks beyond the sensors
-MARGIN, BACKING_TIME = 0.025, 0.25  # m before a corner to spin at, and s to get back there
-EARLY = 0.9  # rad into a turn, after which backing up no longer helps
+PIVOT, HOLD_TIME = 0.04, 0.4  # m before a corner to spin about, and s to get there
 COMMITTED, BEHIND = 0.5, 2.2  # rad turned the wrong way, and rad to the line, to go on round
 
 
@@ -66,14 +65,16 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     careful = fastest * np.clip((SHARP - np.abs(bearing)) / (SHARP - EASY), 0, 1)
     bold = drive * np.clip((SHARP_IF_FORESEEN - np.abs(error)) / (SHARP_IF_FORESEEN - EASY), 0, 1)
     forward = np.minimum(np.where(foresees, bold, careful), drive - np.abs(turn))
-    # It backs up if its centre is about to pass the corner, or the sensors would swing too wide.
-    room = distance_to_corner(world) - throttle * tick * drive * per_count - MARGIN
-    is_early = (np.abs(bearing) > SHARP) & (np.abs(turned - to_come * np.sign(bearing)) < EARLY)
-    forward += (is_early & ~foresees) * np.clip(room / BACKING_TIME / per_count, -drive, 0)
+    # In a sharp turn it holds its centre just before the corner, so the sensors stay near the line.
+    to_go = distance_to_pivot(world) - throttle * tick * drive * per_count
+    holding = np.clip(to_go / HOLD_TIME / per_count, -drive, drive / 10)
+    forward = np.where((np.abs(bearing) > SHARP) & ~foresees, holding, forward)
     pwm = {
         side: (forward - 2 * share * turn) / (1 + share * imbalance)
         for side, share in SIDES.items()
     }
+    if settings.gyro:
+        pwm = {side: pwm[side] * excess for side, excess in spin_excess(belief, pwm).items()}
     scale = drive / np.maximum(np.maximum(np.abs(pwm["left"]), np.abs(pwm["right"])), drive)
     return {
         side: np.sign(each)
@@ -82,10 +83,10 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
     }
 
 
-def distance_to_corner(world: World) -> Array:
-    """How far (m) ahead of the car's centre lies the furthest point of the line that it reached."""
-    furthest = world.part(Referee).furthest[:, None]
-    x, y, _ = world.part(Ground).floor.route_at(furthest)[:, 0].T
+def distance_to_pivot(world: World) -> Array:
+    """How far (m) ahead of the car's centre lies the point that it should spin about."""
+    along = world.part(Referee).furthest[:, None] - PIVOT
+    x, y, _ = world.part(Ground).floor.route_at(along)[:, 0].T
     yaw = world.position("yaw")
     return (x - world.position("x")) * np.cos(yaw) + (y - world.position("y")) * np.sin(yaw)
 

@@ -14,7 +14,7 @@ STANDING = 0.5  # s without moving that count as a stop
 FINISH_MARGIN = 0.001  # m
 SETTLING = 0.3  # m along the line before weave counts, as the car starts askew
 PATIENCE = 8.0  # s without progress that fail a training episode, or standing still would pay
-WRONG_WAY = 0.2  # m back along the line that fail one, soon enough to blame the turn that did it
+WRONG_WAY = 0.3  # m back along the line that fail one, soon enough to blame the turn that did it
 
 
 class Referee(Part):
