@@ -104,7 +104,7 @@ def test_the_model_says_what_the_extractor_finds(car, height, pitch, fov):
             for along in rng.uniform(0, ground.length[0] - 0.3, 24):
                 put(
                     world,
-                    *ground.floor.route_at(np.array([[along]]))[0, 0]
+                    *ground.geometry.route_at(np.array([[along]]))[0, 0]
                     + rng.normal(0, [0.01, 0.01, 0.15]),
                 )
                 found = reader.read(decoded(encoded(lens.picture(view(world)))))

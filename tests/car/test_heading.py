@@ -55,7 +55,7 @@ def test_a_gyro_that_stops_leaves_behind_how_fast_the_car_turns(car):
 
 
 def test_it_finds_which_side_is_faster(car):
-    simulation = simulation_of(car)
+    simulation = simulation_of(car, "scrub_friction=0", "stall_rate=0")
     for action, seconds in (AHEAD, 3), (SPIN, 1):
         *_, seen = drive(simulation, action, seconds)
     difference = -2 * seen["veer"] / seen["turn_gain"]

@@ -8,7 +8,7 @@ from sim2real.control.loading import load_policy
 from sim2real.rigs.car.control.calibration import ir_of
 from sim2real.rigs.car.sim.course import load_course
 from sim2real.rigs.car.sim.course_generator import MOST_SEGMENTS, generate_course
-from sim2real.rigs.car.sim.floor import covered
+from sim2real.rigs.car.sim.geometry import covered
 from sim2real.rigs.car.sim.physics import ahead
 from sim2real.sim.loop import Simulation
 

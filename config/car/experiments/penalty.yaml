@@ -2,4 +2,5 @@
 rig: car
 seeds: [0, 1, 2]
 courses: [l_track, square]
+set: {caution: 0}
 grid: {failure_penalty: [5, 40]}

@@ -27,7 +27,7 @@ from sim2real.rigs.car.learn import recipes, task
 from sim2real.rigs.car.learn.tutor import tutor
 from sim2real.rigs.car.sim import physics, referee, scene
 from sim2real.rigs.car.sim.ground import Ground, add_boxes
-from sim2real.rigs.car.sim.sensors import SENSORS, Gyro, Infrared, Sonar
+from sim2real.rigs.car.sim.sensors import SENSORS, GyroModel, Infrared, Sonar
 
 COURSES = ("l_track", "oval", "square", "s_curves", "crossings", "gaps", "boxes", "zigzag")
 HARDWARE = Hardware(
@@ -77,7 +77,7 @@ RIG = Rig(
         referee.Referee,
         Infrared,
         Sonar,
-        Gyro,
+        GyroModel,
         model.CameraModel,
     ),
     reset=task.reset,

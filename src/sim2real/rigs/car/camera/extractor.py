@@ -18,14 +18,15 @@ from sim2real.rigs.car.camera.line import (
 from sim2real.rigs.car.camera.mounting import Mounting
 
 CELLS = 5  # across the tape, in the flat picture
-DARK, BLACK = 0.25, 0.45  # shares below the floor's brightness: the least for tape, and ample
+DARK, BLACK = 0.25, 0.45  # fraction below the floor's brightness: the least for tape, and ample
 UNMEASURED = 3.5
 DIMMEST = 20  # of 255: a floor darker than this is a covered lens, or night
-RING, CREST = np.radians(np.arange(-180, 180, 2)), 0.85  # and the share of a peak that is its top
+RING = np.radians(np.arange(-180, 180, 2))
+CREST = 0.85  # of a peak's height, above which is its top
 GREEN, ORANGE = (40, 220, 90), (255, 140, 0)
 
 
-class Flat:
+class FloorGrid:
     """A grid on the floor, and where each cell is in pictures of one size. Rows run along x."""
 
     def __init__(self, mounting: Mounting, tape_width: float, shape: tuple[int, ...]) -> None:
@@ -51,7 +52,7 @@ class Flat:
 class LineExtractor(Extractor):
     def __init__(self, params: Params) -> None:
         self._mounting = Mounting.of(params)
-        self._flat = lru_cache(4)(lambda width, shape: Flat(self._mounting, width, shape))
+        self._grid = lru_cache(4)(lambda width, shape: FloorGrid(self._mounting, width, shape))
         # Until the camera is measured, tape may look far wider than the params say.
         guesses = (1,) if params.parameters["camera_height"].identified else (1, UNMEASURED)
         self._widths = [each * params["tape_width"] for each in guesses]
@@ -76,7 +77,7 @@ class LineExtractor(Extractor):
         """The line's points and features."""
         tried = []
         for width in self._widths:
-            points, darkness = self._walk(picture, self._flat(width, picture.shape))
+            points, darkness = self._walk(picture, self._grid(width, picture.shape))
             tried.append((points, features := features_of(points)))
             features[-1] *= np.clip((darkness - DARK / 2) / (BLACK - DARK / 2), 0, 1)
             if features[-1] == 1:
@@ -84,29 +85,29 @@ class LineExtractor(Extractor):
         return max(tried, key=lambda each: each[1][-1])
 
     @staticmethod
-    def _walk(picture: Array, flat: Flat) -> tuple[Array, float]:
+    def _walk(picture: Array, grid: FloorGrid) -> tuple[Array, float]:
         """Points along the line as x + iy (m), and how dark it is there."""
-        darkness = _darkness(picture, flat)
+        darkness = _darkness(picture, grid)
         cells = np.argwhere(darkness > DARK) @ np.array([1, 1j])
         if not len(cells):
             return np.zeros(0, complex), 0.0
-        dark = flat.corner + flat.cell * cells
-        here, heading = dark[np.abs(dark - flat.near).argmin()], 1 + 0j
-        here = dark[np.abs(dark - here) < CELLS * flat.cell].mean()  # from its edge to its middle
+        dark = grid.corner + grid.cell * cells
+        here, heading = dark[np.abs(dark - grid.near).argmin()], 1 + 0j
+        here = dark[np.abs(dark - here) < CELLS * grid.cell].mean()  # from its edge to its middle
         points = [here]
         while len(points) < MOST_POINTS:
             gaps = range(2, LONGEST_GAP + 1) if len(points) > 2 else ()
             tries = [(1, SHARPEST), *((steps, 0.5 / steps) for steps in gaps)]
-            found = (_straightest(flat, darkness, here, heading, *each) for each in tries)
+            found = (_straightest(grid, darkness, here, heading, *each) for each in tries)
             if (onward := next((each for each in found if each is not None), None)) is None:
                 break
             here, heading = onward, onward - here
             points.append(here)
-        return np.array(points), float(np.median(flat.sampled(darkness, np.array(points))))
+        return np.array(points), float(np.median(grid.sampled(darkness, np.array(points))))
 
 
-def _darkness(picture: Array, flat: Flat) -> Array:
-    """The share by which each cell is darker than the floor on both sides of it.
+def _darkness(picture: Array, grid: FloorGrid) -> Array:
+    """The fraction by which each cell is darker than the floor on both sides of it.
 
     So a shadow, which is wider than tape, has none; nor has a joint, which is thinner.
     """
@@ -114,28 +115,28 @@ def _darkness(picture: Array, flat: Flat) -> Array:
     def disc(widths: float) -> Array:
         return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(widths * CELLS) | 1,) * 2)
 
-    laid = cv2.remap(cv2.blur(picture, (3, 3)), *flat.maps, cv2.INTER_LINEAR)
-    usual = np.percentile(laid[flat.inside], 75) if flat.inside.any() else 0
+    laid = cv2.remap(cv2.blur(picture, (3, 3)), *grid.maps, cv2.INTER_LINEAR)
+    usual = np.percentile(laid[grid.inside], 75) if grid.inside.any() else 0
     if usual < DIMMEST:
         return np.zeros(laid.shape, np.float32)
     # Glare is cut off, or the floor between two patches of it would pass for tape.
-    laid = np.where(flat.inside, np.minimum(laid, usual), 0).astype(np.uint8)
-    brightest = np.where(flat.inside, cv2.dilate(laid, disc(3)), 255).astype(np.uint8)
+    laid = np.where(grid.inside, np.minimum(laid, usual), 0).astype(np.uint8)
+    brightest = np.where(grid.inside, cv2.dilate(laid, disc(3)), 255).astype(np.uint8)
     floor = np.maximum(cv2.erode(brightest, disc(3)), DIMMEST).astype(np.float32)
-    dark = cv2.morphologyEx(flat.inside * (1 - laid / floor).clip(0), cv2.MORPH_OPEN, disc(0.5))
+    dark = cv2.morphologyEx(grid.inside * (1 - laid / floor).clip(0), cv2.MORPH_OPEN, disc(0.5))
     # Blurred, so that the darkest place is the tape's middle, even at the picture's edge.
-    blurred, weights = (cv2.GaussianBlur(each, None, CELLS / 4) for each in (dark, flat.seen))
-    return flat.inside * blurred / np.maximum(weights, 0.1)
+    blurred, weights = (cv2.GaussianBlur(each, None, CELLS / 4) for each in (dark, grid.seen))
+    return grid.inside * blurred / np.maximum(weights, 0.1)
 
 
 def _straightest(
-    flat: Flat, darkness: Array, here: complex, heading: complex, steps: int, sharpest: float
+    grid: FloorGrid, darkness: Array, here: complex, heading: complex, steps: int, sharpest: float
 ) -> complex | None:
     """The middle of the dark arc that is most nearly straight on, on a circle about `here`."""
-    spoke = steps * flat.step * heading / abs(heading)
+    spoke = steps * grid.step * heading / abs(heading)
     ring = here + spoke * np.exp(1j * RING)
-    along = flat.sampled(darkness, ring)
-    is_unseen = flat.sampled(flat.seen, ring) < 1
+    along = grid.sampled(darkness, ring)
+    is_unseen = grid.sampled(grid.seen, ring) < 1
     turns = []
     for peak in find_peaks(along, height=DARK, prominence=DARK / 5)[0]:
         is_low = np.concatenate([[True], along[1:-1] < CREST * along[peak], [True]])
@@ -143,7 +144,7 @@ def _straightest(
         if not is_unseen[arc].any():  # or its middle is not the tape's
             # Near a sharp corner the circle runs along the next leg too, and the arc takes in both.
             first, last = RING[arc][[0, -1]]
-            half = min((last - first) / 2, CELLS * flat.cell / abs(spoke) / 2)
+            half = min((last - first) / 2, CELLS * grid.cell / abs(spoke) / 2)
             turns.append(np.clip(0, first + half, last - half))
     turn = min(turns, key=abs, default=np.pi)
     return here + spoke * np.exp(1j * turn) if abs(turn) < sharpest else None

@@ -23,7 +23,7 @@ NOTHING = np.array([np.nan] * 6 + [0.0])
 # Each feature's noise, for each m of the offset's. Far things are the less sure.
 NOISE = np.array([1, 4, 3, 1, 20, 3, 0])
 FALSE_LOW, FALSE_HIGH = (-0.15, -0.8, 0.2, -0.1, -2.4, 0.2, 0.7), (0.15, 0.8, 0.6, 0.1, 2.4, 0.6, 1)
-HEIGHT_ERROR = 5  # as a share, for each rad of `camera_error`
+HEIGHT_ERROR = 5  # as a fraction, for each rad of `camera_error`
 FAILS_WITHIN = 12.0  # s, in those training episodes in which it fails
 
 
@@ -92,7 +92,7 @@ class CameraModel(Part):
             *(mounting.height, mounting.pitch, mounting.focal, near, far),
             *(step_length(world.values["tape_width"], far - near), *self._errors.T[:3]),
         )
-        return _look(*world.part(Ground).floor.tape, rows, np.column_stack(columns))
+        return _look(*world.part(Ground).geometry.tape, rows, np.column_stack(columns))
 
     def _noisy_look(self, rows: Array) -> Array:
         values, rng, found = self.world.values, self.world.rng, self.look(rows)
@@ -124,9 +124,8 @@ def _look(tape: Array, sizes: Array, rows: Array, worlds: Array) -> Array:
         np.empty(MOST_POINTS, np.complex128),
     )
     for index, row in enumerate(rows):
-        x, y, yaw, height, pitch, focal, near, far, step, pitch_error, yaw_error, share = worlds[
-            row
-        ]
+        x, y, yaw, height, pitch, focal, near, far, step = worlds[row, :9]
+        pitch_error, yaw_error, height_error = worlds[row, 9:]
         to_car, count = cmath.rect(1.0, -yaw), 0
         # The view is |y| < half_width + widening · (x − AHEAD), between `near` and `far`.
         widening, half_width = math.cos(pitch) / (2 * focal), height * math.sin(pitch) / (2 * focal)
@@ -140,7 +139,7 @@ def _look(tape: Array, sizes: Array, rows: Array, worlds: Array) -> Array:
         for n, point in enumerate(walked):  # as a camera that is measured a little wrongly sees it
             distance = point.real - AHEAD
             slip = pitch_error * (height**2 + distance**2) / height
-            stretch = (1 + HEIGHT_ERROR * share) * (1 + slip / max(distance, height))
+            stretch = (1 + HEIGHT_ERROR * height_error) * (1 + slip / max(distance, height))
             walked[n] = AHEAD + (point - AHEAD) * cmath.rect(stretch, yaw_error)
         found[index] = features_of(walked)
     return found
@@ -150,7 +149,7 @@ def _look(tape: Array, sizes: Array, rows: Array, worlds: Array) -> Array:
 def _within_view(
     start: complex, end: complex, near: float, far: float, half_width: float, widening: float
 ) -> tuple[float, float]:
-    """The shares of the way from `start` to `end` at which it enters and leaves."""
+    """The fractions of the way from `start` to `end` at which it enters and leaves."""
     low, high = 0.0, 1.0
     at_centre = half_width - widening * AHEAD
     sides = (

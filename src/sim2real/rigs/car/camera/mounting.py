@@ -1,7 +1,7 @@
 """Where the camera is on the car, and so which point of the floor each pixel shows.
 
 The floor's x is ahead of the car's centre, and y is to its left. A picture's u is to the right of
-its middle and v is below it, both as shares of its width. So its resolution does not matter.
+its middle and v is below it, both as fractions of its width. So its resolution does not matter.
 """
 
 from dataclasses import dataclass

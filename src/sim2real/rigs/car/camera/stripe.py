@@ -5,10 +5,10 @@ import numpy as np
 
 from sim2real import Array
 
-ROWS = 0.58, 0.97  # shares of the height, which are below the horizon even for a level camera
-WIDEST = 0.3  # share of the picture's width
-DARK = 0.25  # share below the floor's brightness
-MOST_CROOKED = 0.004  # RMS, as a share of the picture's width
+ROWS = 0.58, 0.97  # fraction of the height, which are below the horizon even for a level camera
+WIDEST = 0.3  # fraction of the picture's width
+DARK = 0.25  # fraction below the floor's brightness
+MOST_CROOKED = 0.004  # RMS, as a fraction of the picture's width
 
 
 def find_stripe(picture: Array) -> Array | None:

@@ -1,4 +1,4 @@
-"""A PD line follower, as the mark for learned policies to beat, and the search for its gains."""
+"""A PD line follower, as a baseline for learned policies, and the search for its gains."""
 
 from collections.abc import Callable
 

@@ -16,7 +16,7 @@ from sim2real.rigs.car.deploy.protocol import (
     Telemetry,
     drive_frame,
 )
-from sim2real.rigs.car.deploy.relay import Heart, Pacer, is_relayed
+from sim2real.rigs.car.deploy.relay import Heartbeat, Pacer, is_relayed
 from sim2real.rigs.car.hardware import FULL_PWM, TICK, WATCHDOG
 from sim2real.rigs.car.identify.link_quality import link_quality
 
@@ -39,8 +39,8 @@ OUT_OF_DATE = (
     "the car's firmware is out of date: flash it again, with `sim2real firmware car --flash PORT`"
 )
 RELAY_TAKEN = (
-    "it connects but sends no heartbeat. The car's Wi-Fi serves one host at a time: close Elegoo's "
-    "app and any other run, and check that this is the car's own network"
+    "it connects but sends no heartbeat. The car's Wi-Fi serves one computer at a time: close "
+    "Elegoo's app and any other run, and check that this is the car's own network"
 )
 
 
@@ -57,7 +57,7 @@ class CarDriver(Driver):
         self._transport = transport = open_transport(self._port, BAUD)
         self._parser, self._frames = Parser(), deque[Telemetry]()
         self._pacer = Pacer()
-        self._heart, self._sequence = Heart(self._port), 0
+        self._heartbeat, self._sequence = Heartbeat(self._port), 0
         self._answered: dict[int, float] = {}  # for each sequence number, its reading's board time
         self._unheeded_since, self._heard_anything = math.inf, False
         self._recent.clear()
@@ -189,7 +189,7 @@ class CarDriver(Driver):
 
     def _receive(self) -> None:
         assert self._transport
-        self._heart.beat(self._transport)
+        self._heartbeat.send_if_due(self._transport)
         data = self._transport.read()
         self._heard_anything |= bool(data)
         self._frames += self._parser.feed(data)

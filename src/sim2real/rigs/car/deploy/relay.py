@@ -16,18 +16,18 @@ from sim2real.rigs.car.deploy.protocol import HEARTBEAT
 from sim2real.rigs.car.hardware import TICK
 
 FRAME_PERIOD = 2 * TICK  # s
-HEARTBEAT_PERIOD = 2.0  # s; the relay drops a host after 4 s without one
+HEARTBEAT_PERIOD = 2.0  # s; the relay drops a computer after 4 s without one
 
 
 def is_relayed(port: str) -> bool:
     return port.startswith("socket://")
 
 
-class Heart:
+class Heartbeat:
     def __init__(self, port: str) -> None:
         self._due = -math.inf if is_relayed(port) else math.inf
 
-    def beat(self, transport: Transport) -> None:
+    def send_if_due(self, transport: Transport) -> None:
         """Call it often."""
         if time.perf_counter() > self._due:
             self._due = time.perf_counter() + HEARTBEAT_PERIOD

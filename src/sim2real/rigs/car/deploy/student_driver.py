@@ -8,7 +8,7 @@ from contextlib import suppress
 from sim2real import Connection, LinkError, Sample, StudentDriver, Transport, open_transport
 from sim2real.rigs.car.deploy import driver
 from sim2real.rigs.car.deploy.protocol import WATCH_FRAME, FrameFinder, Telemetry, drive_frame
-from sim2real.rigs.car.deploy.relay import Heart
+from sim2real.rigs.car.deploy.relay import Heartbeat
 from sim2real.rigs.car.hardware import RATE
 
 ASKING_PERIOD = 0.4  # s; the board reports for 1 s after each
@@ -31,7 +31,7 @@ class CarStudentDriver(StudentDriver):
 
     def connect(self) -> None:
         self._transport = transport = open_transport(self._port, driver.BAUD)
-        self._finder, self._heart, self.student = FrameFinder(), Heart(self._port), ""
+        self._finder, self._heartbeat, self.student = FrameFinder(), Heartbeat(self._port), ""
         self._is_stopping = False
         self._ask_at = began = time.perf_counter() + driver.BOOT_SILENCE * transport.resets_board
         while (waited := time.perf_counter() - began) < driver.HANDSHAKE:
@@ -79,11 +79,13 @@ class CarStudentDriver(StudentDriver):
             self._transport = None
 
     def _receive(self, transport: Transport) -> None:
-        self._heart.beat(transport)
+        self._heartbeat.send_if_due(transport)
         if self._is_stopping and time.perf_counter() > self._stop_at:
             self._stop_at = time.perf_counter() + STOP_PERIOD
             transport.write(STOP_FRAME, is_stop=True)
-            self._ask_at = -math.inf  # to the board that is a host taking over, which ends reports
+            self._ask_at = (
+                -math.inf
+            )  # to the board that is a computer taking over, which ends reports
         if time.perf_counter() > self._ask_at:
             self._ask_at = time.perf_counter() + ASKING_PERIOD
             transport.write(WATCH_FRAME)

@@ -12,39 +12,37 @@ import scipy
 
 from sim2real import Array, Estimate, Params, Recording
 from sim2real.rigs.car.camera.mounting import AHEAD, Mounting
-from sim2real.rigs.car.identify.replay import driven_paths, run_of
+from sim2real.rigs.car.identify.replay import dead_reckoning, run_of
 
 FOUND = ("camera_height", "camera_pitch", "camera_yaw", "camera_fov", "camera_delay")
-AHEAD_DOUBT, SPEED_DOUBT, LEAST_TAPE_DOUBT = 0.01, 0.15, 0.0003  # m, a share, and m
-NOISES = 0.003, 0.0015  # of the tape's middle and width, as shares of the picture's
+AHEAD_ERROR, SPEED_ERROR, LEAST_TAPE_ERROR = 0.01, 0.15, 0.0003  # m, a fraction, and m
+NOISES = 0.003, 0.0015  # of the tape's middle and width, as fractions of the picture's
 INDEPENDENT = 30  # frames' worth, since neighbours share their errors
 
 
 @dataclass(frozen=True)
-class Path:
-    """The car's way from where it began, turned as the gyro says."""
+class DeadReckoning:
+    """The car's path from where it began, by its commands and its gyro."""
 
     stamps: Array  # ns
     place: Array  # m, as x + iy
     heading: Array  # rad
 
     @classmethod
-    def of(cls, recording: Recording, params: Params) -> "Path":
+    def of(cls, recording: Recording, params: Params) -> "DeadReckoning":
         run, stamps = run_of(recording), recording[recording.rig.topics.raw].stamps
-        (model,) = driven_paths(run, params, [(0, len(run.seconds))])
         known = np.isfinite(run["heading"])
         heading = np.interp(run.seconds, run.seconds[known], run["heading"][known])
-        steps = np.diff(model["x"] + 1j * model["y"], prepend=0) * np.exp(-1j * model["heading"])
         # The board's clock is steadier than the readings' arrivals.
         steady = 1e9 * run.seconds + np.median(stamps - stamps[0] - 1e9 * run.seconds)
-        return cls(stamps[0] + steady, np.cumsum(steps.real * np.exp(1j * heading)), heading)
+        return cls(stamps[0] + steady, *dead_reckoning(run, params, heading))
 
 
 @dataclass(frozen=True)
 class Calibration:
     estimates: dict[str, Estimate]
     misfit: float  # the median error, in `NOISES`
-    path: Path
+    path: DeadReckoning
     start: tuple[float, float, float]  # m left of the tape, rad left of it, and the speed's gain
 
     def pose(self, stamps: Array) -> tuple[Array, Array]:
@@ -52,18 +50,18 @@ class Calibration:
 
 
 def calibrate(
-    path: Path, stamps: Array, stripes: Array, params: Params, source: str
+    path: DeadReckoning, stamps: Array, stripes: Array, params: Params, source: str
 ) -> Calibration:
     """`stripes` holds what `find_stripe` gave for the frames that arrived at `stamps`."""
     least, most = params.parameters["tape_width"].range
     expected = np.array([1, AHEAD, params["tape_width"]])
-    doubts = SPEED_DOUBT, AHEAD_DOUBT, max((most - least) / 3, LEAST_TAPE_DOUBT)
+    prior_errors = SPEED_ERROR, AHEAD_ERROR, max((most - least) / 3, LEAST_TAPE_ERROR)
     weight = np.sqrt(min(INDEPENDENT / len(stamps), 1))
 
     def errors(unknowns: Array) -> Array:
-        height, pitch, yaw, fov, delay, aside, askew, gain, ahead, tape = unknowns
+        height, pitch, yaw, fov, delay, aside, angle, gain, ahead, tape = unknowns
         mounting, v = Mounting(height, pitch, yaw, fov, ahead), stripes[..., 0]
-        left, heading = (each[:, None] for each in _pose(path, stamps, delay, aside, askew, gain))
+        left, heading = (each[:, None] for each in _pose(path, stamps, delay, aside, angle, gain))
         # Along a row of the picture, the distance to the left of the tape is linear in u.
         at_0, at_1 = (left + (mounting.to_floor(u, v) * np.exp(1j * heading)).imag for u in (0, 1))
         predicted = np.stack([at_0 / (at_0 - at_1), tape / np.abs(at_0 - at_1)], axis=-1)
@@ -71,7 +69,7 @@ def calibrate(
 
     def residuals(unknowns: Array) -> Array:
         softened = np.arcsinh(errors(unknowns))  # so that a few wrong frames count for little
-        return np.append(weight * softened, (unknowns[-3:] - expected) / doubts)
+        return np.append(weight * softened, (unknowns[-3:] - expected) / prior_errors)
 
     limits = [params.plausible(name) for name in FOUND] + [(-0.1, 0.1), (-0.5, 0.5)]
     limits += [(0.3, 3), (0.03, 0.2), (0.003, 0.08)]
@@ -99,9 +97,9 @@ def calibrate(
 
 
 def _pose(
-    path: Path, stamps: Array, delay: float, aside: float, askew: float, gain: float
+    path: DeadReckoning, stamps: Array, delay: float, aside: float, angle: float, gain: float
 ) -> tuple[Array, Array]:
     """m and rad to the left of the tape, when the frames that arrived at `stamps` were taken."""
     taken, times = (stamps - path.stamps[0]) / 1e9 - delay, (path.stamps - path.stamps[0]) / 1e9
-    moved = gain * np.interp(taken, times, path.place) * np.exp(1j * askew)
-    return aside + moved.imag, askew + np.interp(taken, times, path.heading)
+    moved = gain * np.interp(taken, times, path.place) * np.exp(1j * angle)
+    return aside + moved.imag, angle + np.interp(taken, times, path.heading)

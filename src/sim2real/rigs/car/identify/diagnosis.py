@@ -1,4 +1,4 @@
-"""What a recording shows of the car's faults: some outright, and some by a fit."""
+"""Estimates of the car's parameters from one recording, some read directly and some fitted."""
 
 from dataclasses import replace
 
@@ -14,9 +14,9 @@ from sim2real.rigs.car.identify.replay import POSE, WARM_UP, pose_from, run_of
 
 STEERED = 15  # readings with unequal sides, in which the IR sensors will have met floor and tape
 FLOOR_BAND = 0.15  # above a sensor's lightest readings, in which the floor's grain lies
-LEVEL_DOUBT = 0.025  # of the way from floor to tape
+LEVEL_ERROR = 0.025  # of the way from floor to tape
 CONTRAST, FULL_TAPE = 0.15, 0.9
-TRIM_WINDOW, TRIM_DOUBT = 2.0, 0.05  # s, and a share of the speed
+TRIM_WINDOW, TRIM_ERROR = 2.0, 0.05  # s, and a fraction of the speed
 STEADY_AFTER = 1.0  # s of one command
 COASTING = 0.6  # s after the last command to move, in which the car may still be stopping
 # Each parameter's bounds in the search, and how far outside its range it must be to be a fault.
@@ -36,6 +36,7 @@ TURNING = {
 
 
 def observed(recording: Recording, params: Params) -> dict[str, Estimate]:
+    """The parameters of the link, the battery and the IR sensors, which need no simulation."""
     raw = recording[recording.rig.topics.raw].signals
     source = "measured from the commands that the car confirmed"
     found = {name: Estimate(*each, source) for name, each in link_limits(raw).items()}
@@ -51,7 +52,7 @@ def observed(recording: Recording, params: Params) -> dict[str, Estimate]:
 
 
 def probes(recording: Recording, params: Params) -> list[tuple[Run, Stage]]:
-    """Its turning, and in an experiment its way to a wall. Elsewhere an echo may be of anything."""
+    """The fits to try: of its turning and, in an experiment, of its range to the wall."""
 
     def unknowns(limits: dict[str, tuple[float, float, float]]) -> dict[str, Unknown]:
         return {name: Unknown(params[name], *each) for name, each in limits.items()}
@@ -60,7 +61,7 @@ def probes(recording: Recording, params: Params) -> list[tuple[Run, Stage]]:
     heading = run["heading"]
     if np.isnan(heading).all() and recording.details("experiment"):
         heading = _heading_by_whole_turns(recording, run)
-    driven = _lately((run["left"] != 0) | (run["right"] != 0), COASTING)
+    driven = _within_last((run["left"] != 0) | (run["right"] != 0), COASTING)
     turning = Stage(
         predicts={"heading": HEADING_TOLERANCE},
         starts={"heading": 0.1},
@@ -73,7 +74,7 @@ def probes(recording: Recording, params: Params) -> list[tuple[Run, Stage]]:
     pinged = (run["new_ping"] > 0) & (run["range_mm"] > 0)
     if recording.details("experiment") and pinged.any():
         ranges = np.interp(run.seconds, run.seconds[pinged], run["range_mm"][pinged] / 1000)
-        straight = ~_lately(run["left"] != run["right"], COASTING) & (run["range_mm"] > 0)
+        straight = ~_within_last(run["left"] != run["right"], COASTING) & (run["range_mm"] > 0)
         # The wall is at x = 0.
         ahead = _with(run, heading=0 * ranges, range=np.where(driven & straight, -ranges, np.nan))
         approach = replace(
@@ -108,14 +109,14 @@ def _battery(raw: Signals, sent: Signals, params: Params) -> dict[str, Estimate]
     # Least squares, with a prior for the sag. A reading is good to a count.
     varies, weight = load - load.mean(), (VOLTS_PER_COUNT / spread) ** 2
     sag = (weight * (least + most) / 2 - varies @ volts) / (weight + varies @ varies)
-    doubt = spread * np.sqrt(weight / (weight + varies @ varies)) + VOLTS_PER_COUNT / max(
+    uncertainty = spread * np.sqrt(weight / (weight + varies @ varies)) + VOLTS_PER_COUNT / max(
         load.max(), 0.01
     )
     at_rest, source = volts.mean() + sag * load.mean(), "read by the board, under the motors' load"
-    battery_doubt = min(doubt, spread) * load.mean() + VOLTS_PER_COUNT / 2
-    found = {"battery": Estimate.within(float(at_rest), battery_doubt, source)}
-    if doubt < spread:
-        found["battery_sag"] = Estimate.within(max(float(sag), 0), 2 * doubt, source)
+    battery_error = min(uncertainty, spread) * load.mean() + VOLTS_PER_COUNT / 2
+    found = {"battery": Estimate.within(float(at_rest), battery_error, source)}
+    if uncertainty < spread:
+        found["battery_sag"] = Estimate.within(max(float(sag), 0), 2 * uncertainty, source)
     return found
 
 
@@ -135,7 +136,7 @@ def _ir(raw: Signals, sent: Signals, params: Params) -> dict[str, Estimate]:
     # The centre sensor may never leave the tape. Both outer ones must agree that the floor is off.
     bare = [np.median(levels[levels[:, i] < lightest[i] + FLOOR_BAND, i]) for i in (0, 2)]
     source = "read over bare floor by the outer sensors, with 0 for floor and 1 for tape"
-    low, high = min(bare) - LEVEL_DOUBT, max(bare) + LEVEL_DOUBT
+    low, high = min(bare) - LEVEL_ERROR, max(bare) + LEVEL_ERROR
     found = {"ir_offset": Estimate(float(np.mean(bare)), low, high, source)}
     if sees_tape and darkest.max() < FULL_TAPE:
         gain = float(darkest.max() - np.mean(bare))
@@ -163,7 +164,7 @@ def _trim(run: Run) -> dict[str, Estimate]:
     if np.isfinite(run["heading"]).any() or run.commands is None:
         return {}
     left, right = run.commands["left"], run.commands["right"]
-    following = _lately(ir_of(run.signals).max(axis=1) > ON_TAPE, 0.4) & (left + right > 0)
+    following = _within_last(ir_of(run.signals).max(axis=1) > ON_TAPE, 0.4) & (left + right > 0)
     size = round(TRIM_WINDOW / TICK)
     windows = [slice(start, start + size) for start in range(0, len(left) - size, size // 4)]
     trims = [
@@ -175,7 +176,7 @@ def _trim(run: Run) -> dict[str, Estimate]:
         return {}
     low, value, high = np.quantile(trims, [0.1, 0.5, 0.9]).tolist()
     source = "read from the steering along the tape, which one long bend would also explain"
-    return {"speed_difference": Estimate(value, low - TRIM_DOUBT, high + TRIM_DOUBT, source)}
+    return {"speed_difference": Estimate(value, low - TRIM_ERROR, high + TRIM_ERROR, source)}
 
 
 def _heading_by_whole_turns(recording: Recording, run: Run) -> Array:
@@ -183,7 +184,7 @@ def _heading_by_whole_turns(recording: Recording, run: Run) -> Array:
     rates = np.full(len(run.seconds), np.nan)
     for turn in turn_rates(recording):
         held = (run["left"] == turn.left) & (run["right"] == turn.right)
-        rates[~_lately(~held, STEADY_AFTER)] = turn.yaw_rate
+        rates[~_within_last(~held, STEADY_AFTER)] = turn.yaw_rate
     return 0 * rates + np.nancumsum(rates * np.diff(run.seconds, prepend=0))
 
 
@@ -192,7 +193,7 @@ def _facing_the_wall(world: World, rows: Array, raw: Signals) -> None:
     world.position("x")[rows] = raw["range"]
 
 
-def _lately(flags: Array, seconds: float) -> Array:
+def _within_last(flags: Array, seconds: float) -> Array:
     """Whether a flag is set now, or was within so many seconds."""
     return np.convolve(flags, np.ones(1 + round(seconds / TICK)))[: len(flags)] > 0
 

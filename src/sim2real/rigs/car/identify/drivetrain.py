@@ -24,19 +24,20 @@ from sim2real import (
 from sim2real.rigs.car.sim.physics import steady_motion
 
 QUANTITIES = {"speed": "m/s", "yaw rate": "rad/s"}
-# One standard deviation of a speed (m/s) and a yaw rate (rad/s): a share of it, plus a floor.
+# One standard deviation of a speed (m/s) and a yaw rate (rad/s): a fraction of it, plus a floor.
 RELATIVE_ERROR, LEAST_ERROR = np.array([0.02, 0.05]), np.array([0.002, 0.015])
 WRONG_ROW = 4  # standard deviations
-# Sought this far beyond the plausible, so that wrong units show as such.
+# The search goes this many times beyond the plausible range, so that a wrong unit is recognised.
 BEYOND = {"no_load_speed": (1 / 4, 90), "spin_ratio": (1 / 4, 1)}
-IDENTIFIED = 0.25  # of all that is plausible: the widest interval of one that is identified
-USUAL_SLIPS = {-1: "its sign is reversed", 57.3: "it is in degrees", 100: "it is in cm/s"}
+IDENTIFIED = 0.25  # of the plausible range: the widest interval that counts as identified
+UNIT_MISTAKES = {-1: "its sign is reversed", 57.3: "it is in degrees", 100: "it is in cm/s"}
 
 
 def split_rows(rows: Array) -> tuple[Array, Array]:
-    """Those to fit, and those to hold out: the middle one of each three or more of a kind.
+    """The rows to fit, and the rows to hold out.
 
-    The kinds are driving straight and spinning. Other rows each tell something that no other does.
+    Only rows that drive straight or spin are held out, and only from between two others of their
+    kind. Any other row is the only evidence of something.
     """
     rows = rows[np.lexsort(np.nan_to_num(rows).T)]  # so that their order cannot matter
     moves, held = np.abs(np.nan_to_num(rows[:, 2:4])) > LEAST_ERROR, np.zeros(len(rows), bool)
@@ -72,7 +73,7 @@ def fit_drivetrain(
             f"is {simulated[index, column]:.3g}, against {rows[index, 2 + column]:.3g} measured: "
             "check that row and its sign (left is positive)"
         )
-    fit.warnings += _usual_slips(rows, _simulate(rig, rows, prior)[0])
+    fit.warnings += _unit_mistakes(rows, _simulate(rig, rows, prior)[0])
     return fit
 
 
@@ -117,9 +118,9 @@ def _deviations(rows: Array) -> Array:
     return RELATIVE_ERROR * np.abs(np.nan_to_num(rows[:, 2:4])) + LEAST_ERROR
 
 
-def _usual_slips(rows: Array, expected: Array) -> list[str]:
-    """Where a whole column is a usual number of times what the first guesses predict."""
-    slips = []
+def _unit_mistakes(rows: Array, expected: Array) -> list[str]:
+    """Warns of a column that is off from the prior's prediction by a sign or a unit's factor."""
+    mistakes = []
     for column, name in enumerate(QUANTITIES):
         moves = (np.abs(expected[:, column]) > 5 * LEAST_ERROR[column]) & np.isfinite(
             rows[:, 2 + column]
@@ -127,10 +128,10 @@ def _usual_slips(rows: Array, expected: Array) -> list[str]:
         ratio = np.median(rows[moves, 2 + column] / expected[moves, column]) if moves.any() else 1
         factor = min((-1, 57.3 if column else 100), key=lambda each: abs(ratio - each))
         if 1 / 4 < ratio / factor < 4:
-            slips.append(
-                f"the {name} is {ratio:.2g} times what is usual, as if {USUAL_SLIPS[factor]}"
+            mistakes.append(
+                f"the {name} is {ratio:.2g} times what is usual, as if {UNIT_MISTAKES[factor]}"
             )
-    return slips
+    return mistakes
 
 
 def _figures(rows: Array, simulated: Array) -> list[Figure]:

@@ -1,4 +1,4 @@
-"""Holds the car's simulator to tables and bags."""
+"""Fits the car's simulator to tables of measurements and to bags."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -38,7 +38,7 @@ from sim2real.rigs.car.identify.measurements import is_measurements, read_measur
 from sim2real.rigs.car.identify.replay import (
     POSE,
     WARM_UP,
-    driven_paths,
+    dead_reckoning,
     ir_along_a_straight_tape,
     ir_offset,
     run_of,
@@ -71,7 +71,7 @@ class CarFitting(Fitting):
         advance: Callable[[], None],
         logs: LogOptions | None = None,
     ) -> Fit:
-        motions, filmed, warnings = {}, [], []
+        motions, steered, warnings = {}, [], []
         direct: dict[str, list[Estimate]] = defaultdict(list)
         timed: list[Estimate] = []  # the delays that the gyro saw
         for path in inputs:
@@ -90,7 +90,7 @@ class CarFitting(Fitting):
                 if measured := experiment.motions(recording):
                     motions[path] = np.array(measured)
             elif _shows_steering(run := run_of(recording)):
-                filmed.append(run)
+                steered.append(run)
             else:
                 warnings.append(
                     f"{path} tells only of the link: it has no heading of a driven car, from a "
@@ -104,8 +104,8 @@ class CarFitting(Fitting):
         source = ", ".join(path.name for path in motions)
         fit = fit_drivetrain(rig, rows, prior, source, advance) if motions else Fit()
         fit.estimates |= {name: _pooled(each) for name, each in direct.items()}
-        filmed, unseen = split(filmed, ["heading"]) if filmed else ([], [])
-        for name, estimate in STEERING.fit(filmed, fit.applied_to(prior), advance).items():
+        steered, unseen = split(steered, ["heading"]) if steered else ([], [])
+        for name, estimate in STEERING.fit(steered, fit.applied_to(prior), advance).items():
             if estimate.identified or name not in fit.estimates:
                 fit.estimates[name] = estimate
         if timed:
@@ -168,14 +168,10 @@ class CarFitting(Fitting):
     def motion(self, recording: Recording, params: Params, start: Signals) -> Signals:
         """By dead reckoning, which drifts from the real path: far less with a gyro to steer it."""
         run = run_of(recording)
-        (path,) = driven_paths(run, params, [(0, len(run.seconds))])
-        steps, heading = np.diff(path["x"] + 1j * path["y"], prepend=0), path["heading"]
-        # The turning that the model missed; it is trusted only in the gyro's gaps.
-        missed = np.diff(heading_of(run.seconds, run["yaw_rate"]) - heading, prepend=np.nan)
-        correction = start["yaw"] + np.nancumsum(missed)
-        moved = np.cumsum(steps * np.exp(1j * correction))
-        x, y = start["x"] + moved.real, start["y"] + moved.imag
-        return {"time": run.seconds, "x": x, "y": y, "yaw": heading + correction}
+        place, heading = dead_reckoning(run, params, heading_of(run.seconds, run["yaw_rate"]))
+        place = start["x"] + 1j * start["y"] + place * np.exp(1j * start["yaw"])
+        yaw = start["yaw"] + heading
+        return {"time": run.seconds, "x": place.real, "y": place.imag, "yaw": yaw}
 
     def outcome_figures(
         self, recording: Recording, params: Params, traces: Sequence[Signals], course: str | None
@@ -192,7 +188,7 @@ FITTING = CarFitting(
 
 
 def _pooled(estimates: list[Estimate]) -> Estimate:
-    """Runs that could not tell a parameter count only if none could."""
+    """Pools the estimates that are identified, or all of them if none is."""
     sure = [each for each in estimates if each.identified]
     return replace(pooled(sure or estimates), identified=bool(sure))
 

@@ -49,10 +49,10 @@ def link_limits(raw: Signals) -> dict[str, tuple[float, float, float]]:
     usual, seconds, stalls = gaps[~stalled].mean(), gaps.sum() * TICK, stalled.sum()
     least, most = np.maximum(1 - np.array([slowest, max(shortest - 1, 1)]) / usual, 0)
     chance = 3 * np.sqrt(most * (1 - most) / gaps.sum())
-    delay, doubt = quality["delay"], TICK / 2 + quality["jitter"] / 2
+    delay, uncertainty = quality["delay"], TICK / 2 + quality["jitter"] / 2
     busy = (shortest - 1) * TICK, slowest * TICK
     return {
-        "delay": (delay, delay - doubt, delay + doubt),
+        "delay": (delay, delay - uncertainty, delay + uncertainty),
         "drop_rate": (
             float(np.clip(quality["drop_rate"], least, most)),
             least - chance,
@@ -70,8 +70,8 @@ def overtaken_share(raw: Signals, received: Array) -> float:
     Telemetry names only the last command applied, so one that is late enough to arrive in the same
     tick as the next looks just like a drop. Two signs show how often commands are late:
 
-    - A late one is seen only if the next is late too. If a share p is late, p² is seen to be.
-    - A busy host, or an uneven link, also shows in the times (s) when readings were `received`.
+    - A late one is seen only if the next is late too. If a fraction p is late, p² is seen to be.
+    - A busy computer, or an uneven link, also shows in the times (s) when readings were `received`.
     """
     ticks = np.round(_applied_commands(raw)[0] / TICK)
     seen_late = np.mean(ticks > np.percentile(ticks, 10, method="lower"))
@@ -83,7 +83,7 @@ def _usual_gap(ages: Array, gaps: Array) -> float:
     """The ticks between commands with no drops, which are more than 1 if the writer is busy.
 
     A busy writer skips commands evenly. Drops leave many gaps at one tick and some long ones: if a
-    share p is dropped, p of the gaps are 2 ticks or more, and p² are 3 or more. A host that
+    share p is dropped, p of the gaps are 2 ticks or more, and p² are 3 or more. A computer that
     falls behind and catches up skips evenly too, but its commands' ages vary by more than a tick.
     """
     shortest = np.percentile(gaps, 10)

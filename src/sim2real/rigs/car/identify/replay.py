@@ -6,7 +6,7 @@ from sim2real import Array, Params, Recording, Replay, Run, Sensor, Signals, Use
 from sim2real.rigs.car.control.calibration import ON_TAPE, SENSOR_NAMES, ir_levels, ir_of
 from sim2real.rigs.car.hardware import TICK, VOLTS_PER_COUNT, WATCHDOG
 from sim2real.rigs.car.identify.gyro import heading_of, own_yaw_rate
-from sim2real.rigs.car.sim.floor import covered
+from sim2real.rigs.car.sim.geometry import covered
 from sim2real.rigs.car.topics import IR_TOPIC, TRACKED, TRUTH
 
 WARM_UP = 0.5  # s before a window, in which a car that starts at rest catches up with the real one
@@ -65,6 +65,20 @@ def driven_paths(run: Run, params: Params, spans: list[tuple[int, int]]) -> list
     ]
 
 
+def dead_reckoning(run: Run, params: Params, heading: Array) -> tuple[Array, Array]:
+    """The car's position (m, as x + iy) and heading (rad) from its start, at each reading.
+
+    Args:
+        run: Its commands give the distance travelled.
+        params: Of the simulator that plays them.
+        heading: As measured. Where it is NaN, the simulator's turning is used.
+    """
+    (path,) = driven_paths(run, params, [(0, len(run.seconds))])
+    correction = np.nancumsum(np.diff(heading - path["heading"], prepend=np.nan))
+    steps = np.diff(path["x"] + 1j * path["y"], prepend=0)
+    return np.cumsum(steps * np.exp(1j * correction)), path["heading"] + correction
+
+
 def ir_along_a_straight_tape(run: Run, span: tuple[int, int], params: Params) -> Signals:
     """The IR counts over a span. A log tells of no course, so the tape lies straight ahead."""
     (path,) = driven_paths(run, params, [span])
@@ -72,9 +86,7 @@ def ir_along_a_straight_tape(run: Run, span: tuple[int, int], params: Params) ->
     left = start + path["y"] + params["ir_ahead"] * np.sin(path["heading"])
     spots = left[:, None] + np.outer(np.cos(path["heading"]), [1, 0, -1]) * params["ir_pitch"]
     distances = np.nan_to_num(np.abs(spots), nan=1.0)
-    cover = covered(
-        distances, np.array(params["ir_spot_radius"]), np.array(params["tape_width"] / 2)
-    )
+    cover = covered(distances, params["ir_spot_radius"], params["tape_width"] / 2)
     floor, tape = ir_levels(params)
     darkness = np.clip(params["ir_gain"] * cover + params["ir_offset"], 0, 1)
     counts = np.round(floor + darkness * (tape - floor))

@@ -33,7 +33,7 @@ class Hold:
 @dataclass(frozen=True)
 class Reaction:
     delay: float  # s from a reading until the motors act on its command
-    doubt: float  # s either way
+    uncertainty: float  # s either way
     rise_time: float  # s: the time constant with which the yaw rate then follows
 
 
@@ -70,8 +70,8 @@ def reaction(run: Run) -> Reaction | None:
         return None
     rise = misfits.min(axis=2).sum(axis=0).argmin()
     delays = DELAYS[misfits[:, rise].argmin(axis=1)]
-    doubt = RESOLUTION + 2 * delays.std() / np.sqrt(len(delays))
-    return Reaction(float(np.median(delays)), float(doubt), float(RISE_TIMES[rise]))
+    uncertainty = RESOLUTION + 2 * delays.std() / np.sqrt(len(delays))
+    return Reaction(float(np.median(delays)), float(uncertainty), float(RISE_TIMES[rise]))
 
 
 def _is_step(before: Hold, after: Hold) -> bool:

@@ -9,23 +9,25 @@ from sim2real.rigs.car.hardware import FULL_PWM, RATE, REFERENCE_VOLTS, TICK, sp
 
 OVERRUN = 0.09  # m past a corner, from which the line is easily found again
 REACTION = 0.13  # s that it takes to see a corner and to stop, beyond the link's delay
-TAPE_SHARE = 0.9  # of the tape's width that it may move in a tick, and still see what it crosses
+TAPE_FRACTION = 0.9  # of the tape's width that it may move in a tick, and still see what it crosses
 SLOWEST = 0.35  # of full drive, that the smallest action must get down to
-FEWEST_STEPS, USUAL_DELAY = 1_700_000, 0.08  # a longer delay (s) takes longer to learn
+FEWEST_STEPS, USUAL_DELAY = 1_100_000, 0.08  # a longer delay (s) takes longer to learn
 
 PPO: dict[str, Any] = {
     "worlds": 1024,
     "layers": "96,64",
-    "rollout": 16,
-    "batch": 2048,
-    "epochs": 3,
+    "rollout": 8,
+    "batch": 1024,
+    "epochs": 2,
     "learning_rate": 3e-3,
     "timestep": TICK,
     "mirror": True,
     "extras": True,
     "gyro": True,
-    "gyro_failures": 0.2,
-    "tutoring": 3,
+    "gyro_failures": 0.3,
+    "hairpins": 0.5,
+    "caution": 60,
+    "tutoring": 15,
     "tutor_until": 1,
     "exploration": 0.25,
     "entropy": 0.001,
@@ -43,17 +45,19 @@ LSTM = {
     "layers": "128",
     "memory": 128,
     "rollout": 64,
-    "epochs": 2,
+    "batch": 2048,
     "entropy": 0.002,
 }
-# The one that made the shipped policy.
+# Trains for far longer, and drops the tutor early.
 THOROUGH = {
     "steps": 30_000_000,
     "layers": "128,128",
     "frames": 8,
     "rollout": 32,
     "batch": 4096,
+    "epochs": 3,
     "learning_rate": 2e-3,
+    "gyro_failures": 0.5,
     "gamma": 0.995,
     "entropy": 0.003,
     "tutoring": 1,
@@ -61,7 +65,7 @@ THOROUGH = {
     "caution": 250,
     "weave_penalty": 0.6,
 }
-# Likewise for the shipped camera policy, which sees corners coming, and so need not creep.
+# Likewise with the camera, which sees corners coming, so the car need not slow down for its link.
 CAMERA = {
     **THOROUGH,
     "steps": 24_000_000,
@@ -71,7 +75,6 @@ CAMERA = {
     "full_speed_age": 0.6,
     "tutoring": 3,
     "tutor_until": 0.17,
-    "hairpins": 0.4,
     "caution": 140,
     "weave_penalty": 0.2,
 }
@@ -79,6 +82,7 @@ RECIPES = {"ppo": PPO, "lstm": LSTM, "thorough": THOROUGH, "camera": CAMERA}
 
 
 def choose(choices: Choices) -> None:
+    """Works out the speed, the PWM limits and the length of training from the car's params."""
     params = choices.params
     low, high = params.lowest, params.highest
     rate = choices.take("rate", RATE, "the firmware's control rate, in Hz")
@@ -90,7 +94,7 @@ def choose(choices: Choices) -> None:
 
     per_count, shortest = speed_per_count(params), f"{1000 * low['delay']:.0f} ms"
     speed, why = min(
-        (TAPE_SHARE * params["tape_width"] * rate, "it could cross the tape between readings"),
+        (TAPE_FRACTION * params["tape_width"] * rate, "it could cross the tape between readings"),
         (OVERRUN / (low["delay"] + REACTION), f"{shortest} of delay makes it overrun corners"),
     )
     why = f"any faster, and {why}"
@@ -113,8 +117,8 @@ def choose(choices: Choices) -> None:
 
     # A command waits for half of a busy link's time, on average, and then holds for a tick.
     oldest = choices.delay - high["busy_time"] / 2 + TICK
-    share = (OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
-    age = round(oldest * max(share, 0.1), 3)
+    throttle = (OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
+    age = round(oldest * max(throttle, 0.1), 3)
     why = f"it slows down when commands are older than this; they may be {oldest:.2f} s old"
     choices.take("full_speed_age", age, why)
     steps = round(FEWEST_STEPS * min(max(low["delay"] / USUAL_DELAY, 1), 4), -5)

@@ -12,7 +12,7 @@ from sim2real.rigs.car.sim.referee import BOX_REACH, LOST_DISTANCE, Referee
 START_OFFSET, START_HEADING = 0.008, np.radians(8)  # m and rad, either way
 PUSH_TURN = 5.0  # rad for each m of push
 PROGRESS_WIDTH = 0.04  # m from the line at which progress pays half
-ASKEW = 0.05  # rad of heading error that cost half the weave penalty
+HALF_WEAVE = 0.05  # rad of heading error that cost half of the weave penalty
 SAFE_DISTANCE = 0.08  # m from the line, within which a corner costs nothing
 LOOK_AHEAD = np.array([0.05, 0.1, 0.2, 0.3])  # m along the line, for the critic
 
@@ -60,9 +60,9 @@ MIRROR = Mirror(
 def reset(world: World, rows: Array) -> None:
     """Stands the car with its sensors on the line, a little off it if it is randomised."""
     _, along, aside = placement(world.scenario)
-    x, y, line = world.part(Ground).floor.route_at(np.full((world.count, 1), along))[rows, 0].T
-    offset, askew = world.rng.uniform(-1, 1, (2, len(rows))) * world.scenario.randomise
-    offset, yaw = aside + START_OFFSET * offset, line + START_HEADING * askew
+    x, y, line = world.part(Ground).geometry.route_at(np.full((world.count, 1), along))[rows, 0].T
+    offset, angle = world.rng.uniform(-1, 1, (2, len(rows))) * world.scenario.randomise
+    offset, yaw = aside + START_OFFSET * offset, line + START_HEADING * angle
     to_sensors = world.values["ir_ahead"][rows]
     world.position("x")[rows] = x - offset * np.sin(line) - to_sensors * np.cos(yaw)
     world.position("y")[rows] = y + offset * np.cos(line) - to_sensors * np.sin(yaw)
@@ -85,12 +85,13 @@ class Pushes(Part):
 
 
 def progress(world: World[CarSettings]) -> Array:
-    """Metres of new ground, discounted for being off the line and for being askew."""
+    """Metres of new ground, less for being off the line or pointing away from it."""
     referee = world.part(Referee)
     # Ground close to a box pays nothing, or it would pay to look away from the box.
     paid = referee.gained * (referee.along < world.part(Ground).blocked_at - BOX_REACH)
-    # A share of progress: a cost for each tick would hurry the car through corners.
-    weave = world.settings.weave_penalty * (1 - ASKEW / (ASKEW + np.abs(referee.heading)))
+    # It scales the progress, since a cost for each tick would hurry the car through corners.
+    error = np.abs(referee.heading)
+    weave = world.settings.weave_penalty * error / (HALF_WEAVE + error)
     return paid / (1 + (referee.offset / PROGRESS_WIDTH) ** 2) * (1 - weave)
 
 
@@ -100,13 +101,13 @@ def action_change(world: World) -> Array:
 
 
 def failure(world: World[CarSettings]) -> Array:
-    """It may grow over training: a novice that fears failure only learns to put it off."""
+    """The penalty may grow over training. A large one from the start teaches the car to creep."""
     settings = world.settings
     return world.failed * (settings.failure_penalty + settings.caution * world.progress)
 
 
 def overrun(world: World[CarSettings]) -> Array:
-    """A share of each near miss. Failures alone are too rare to teach caution quickly."""
+    """A penalty for each near miss. Failures alone are too rare to teach caution quickly."""
     near = np.abs(world.part(Referee).offset) - SAFE_DISTANCE
     near = np.clip(near / (LOST_DISTANCE - SAFE_DISTANCE), 0, 1) ** 2
     before, world.memory["near"] = world.memory["near"], near
@@ -122,8 +123,9 @@ REWARDS = {
 
 
 def critic(world: World) -> Signals:
+    """The true state, which only the critic sees."""
     referee, ground, state = world.part(Referee), world.part(Ground), truth(world)
-    line = ground.floor.route_at(referee.along[:, None] + np.append(0, LOOK_AHEAD))[..., 2]
+    line = ground.geometry.route_at(referee.along[:, None] + np.append(0, LOOK_AHEAD))[..., 2]
     bends = (line[:, 1:] - line[:, :1] + np.pi) % (2 * np.pi) - np.pi
     return {
         "offset": referee.offset,

@@ -86,7 +86,7 @@ def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
 def distance_to_pivot(world: World) -> Array:
     """How far (m) ahead of the car's centre lies the point that it should spin about."""
     along = world.part(Referee).furthest[:, None] - PIVOT
-    x, y, _ = world.part(Ground).floor.route_at(along)[:, 0].T
+    x, y, _ = world.part(Ground).geometry.route_at(along)[:, 0].T
     yaw = world.position("yaw")
     return (x - world.position("x")) * np.cos(yaw) + (y - world.position("y")) * np.sin(yaw)
 
@@ -95,5 +95,5 @@ def bearing_of_line(world: World, lead: Array, further: Array) -> Array:
     """Radians to the left of straight ahead, from `lead` (m) in front of the car's centre."""
     centre, along = ahead(world, lead), world.part(Referee).furthest + lead
     radius = world.values["ir_ahead"] + further
-    x, y = (world.part(Ground).floor.pursuit_point(along, centre, radius) - centre).T
+    x, y = (world.part(Ground).geometry.pursuit_point(along, centre, radius) - centre).T
     return (np.arctan2(y, x) - world.position("yaw") + np.pi) % (2 * np.pi) - np.pi

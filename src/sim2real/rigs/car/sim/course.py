@@ -38,7 +38,7 @@ class Box(Strict):
     width: float = Field(0.15, gt=0, le=0.6)
 
 
-class Layout(Strict):
+class CourseFile(Strict):
     """The content of a course file."""
 
     points: list[tuple[float, float]] = Field(min_length=2, max_length=1000)
@@ -86,7 +86,7 @@ class Course:
         return float(self.along[-1])
 
 
-def lay_out(layout: Layout) -> Course:
+def lay_out(layout: CourseFile) -> Course:
     route = np.array(_filleted(layout))
     along = np.append(0, np.cumsum(np.hypot(*np.diff(route, axis=0).T)))
     marks: list[Gap | Branch | Box] = [*layout.gaps, *layout.branches, *layout.boxes]
@@ -130,10 +130,10 @@ def load_course(name: str) -> Course:
     path = FOLDER / f"{name}.yaml" if name in names else Path(name)
     if not path.exists():
         raise UserError(f"no course {name!r}; give a file or one of: {', '.join(names)}")
-    return lay_out(validated(Layout, read_yaml(path), path))
+    return lay_out(validated(CourseFile, read_yaml(path), path))
 
 
-def _filleted(layout: Layout) -> list[tuple[float, float]]:
+def _filleted(layout: CourseFile) -> list[tuple[float, float]]:
     """The route's points, with each corner rounded as far as its legs allow."""
     points = [complex(*point) for point in layout.points]
     radii = layout.radius if isinstance(layout.radius, list) else [layout.radius] * len(points)

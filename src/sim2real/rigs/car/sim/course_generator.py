@@ -5,7 +5,7 @@ import math
 import random
 from itertools import pairwise
 
-from sim2real.rigs.car.sim.course import Box, Branch, Course, Gap, Layout, lay_out
+from sim2real.rigs.car.sim.course import Box, Branch, Course, CourseFile, Gap, lay_out
 
 MOST_SEGMENTS = 128
 CLEARANCE = 0.25  # m between parts of the line that are not neighbours
@@ -20,7 +20,7 @@ def generate_course(seed: int, level: float, stop_distance: float, hairpins: flo
     if rng.random() < 0.5:  # the mirror image, so left and right are equally likely
         points = [point.conjugate() for point in points]
     radii = [0.0 if rng.random() < 0.75 else rng.uniform(0.08, 0.5) for _ in points]
-    plain = Layout(points=[(p.real, p.imag) for p in points], closed=closed, radius=radii)
+    plain = CourseFile(points=[(p.real, p.imag) for p in points], closed=closed, radius=radii)
     course = lay_out(plain)
 
     straights = [(start, end) for start, end in pairwise(course.along) if end - start > 0.45]

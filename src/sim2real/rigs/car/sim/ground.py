@@ -6,7 +6,7 @@ import numpy as np
 from sim2real import Array, Part, Scenario, World
 from sim2real.rigs.car.sim.course import Course, load_course
 from sim2real.rigs.car.sim.course_generator import MOST_SEGMENTS, generate_course
-from sim2real.rigs.car.sim.floor import Floor
+from sim2real.rigs.car.sim.geometry import CourseGeometry
 
 BOX_HEIGHT = 0.12  # m
 BOX_GROUP = 2
@@ -50,12 +50,14 @@ def add_boxes(spec: mujoco.MjSpec, scenario: Scenario) -> None:
 
 
 class Ground(Part):
+    """Lays a course under each car: the named one, or a new one for each training episode."""
+
     def __init__(self, world: World) -> None:
         super().__init__(world)
         name = placement(world.scenario)[0]
         self._fixed = fixed = load_course(name) if name else None
         segments = max(len(fixed.tape), len(fixed.route)) if fixed else MOST_SEGMENTS
-        self.floor = Floor(world.count, segments)
+        self.geometry = CourseGeometry(world.count, segments)
         self.courses: dict[int, Course] = {}
         self.length, self.blocked_at = np.zeros((2, world.count))  # m along the line
         self.touched = np.zeros(world.count, bool)  # a box, at any time since the reset
@@ -65,7 +67,7 @@ class Ground(Part):
         boxes = np.tile(NO_BOX, (len(rows), world.model.nmocap, 1))
         for index, row in enumerate(rows):
             course = self.courses[row] = self._fixed or self._generated()
-            self.floor.lay(row, course)
+            self.geometry.lay(row, course)
             self.length[row], self.blocked_at[row] = course.length, course.blocked_at
             boxes[index, : len(course.boxes)] = course.boxes
         self.touched[rows] = False
@@ -78,12 +80,12 @@ class Ground(Part):
             world.field(f"geom/box{index}/size")[rows, :2] = width[:, None] / 2
 
     def actuate(self, command: object, seconds: Array) -> None:
-        self._feel()  # before every physics step too, as a touch can be shorter than a tick
+        self._note_contacts()  # at every physics step, as a touch can be shorter than a tick
 
     def update(self, seconds: Array) -> None:
-        self._feel()
+        self._note_contacts()
 
-    def _feel(self) -> None:
+    def _note_contacts(self) -> None:
         if self.world.model.nmocap:
             self.touched |= self.world.sensor("bumper") > 0
 

@@ -12,12 +12,14 @@ SLOWEST = 0.04  # m/s: a course must be done in the time that this speed would t
 BOX_REACH = 0.5  # m from the nose, within which a stop before a box completes the course
 STANDING = 0.5  # s without moving that count as a stop
 FINISH_MARGIN = 0.001  # m
-SETTLING = 0.3  # m along the line before weave counts, as the car starts askew
+SETTLING = 0.3  # m along the line before weave counts, as the car starts at an angle
 PATIENCE = 8.0  # s without progress that fail a training episode, or standing still would pay
-WRONG_WAY = 0.3  # m back along the line that fail one, soon enough to blame the turn that did it
+WRONG_WAY = 0.3  # m back along the line that fail a training episode, so that the turn is blamed
 
 
 class Referee(Part):
+    """Tracks each car's progress along the line, and its offset and heading from it."""
+
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._ground = world.part(Ground)
@@ -33,9 +35,11 @@ class Referee(Part):
         self.idle[rows] = self._standing[rows] = 0
 
     def update(self, seconds: Array) -> None:
-        world, floor, state = self.world, self._ground.floor, truth(self.world)
-        self.along, self.offset = floor.locate(ahead(world, world.values["ir_ahead"]), self.along)
-        line = floor.route_at(self.along[:, None])[:, 0, 2]
+        world, geometry, state = self.world, self._ground.geometry, truth(self.world)
+        self.along, self.offset = geometry.locate(
+            ahead(world, world.values["ir_ahead"]), self.along
+        )
+        line = geometry.route_at(self.along[:, None])[:, 0, 2]
         self.heading = (state["yaw"] - line + np.pi) % (2 * np.pi) - np.pi
         # Only new ground counts, so there is nothing to gain by going back and forth.
         self.gained = np.maximum(self.along - self.furthest, 0) * world.running
@@ -56,9 +60,8 @@ class Referee(Part):
     def has_completed(self) -> Array:
         """At the end of the line or, if a box blocks it, standing in front of the box."""
         ground = self._ground
-        face = ground.floor.route_at(np.minimum(ground.blocked_at, ground.length)[:, None])[
-            :, 0, :2
-        ]
+        goal = np.minimum(ground.blocked_at, ground.length)
+        face = ground.geometry.route_at(goal[:, None])[:, 0, :2]
         at_box = np.hypot(*(face - ahead(self.world, NOSE)).T) <= BOX_REACH
         at_box &= ground.blocked_at - self.along <= 2 * BOX_REACH  # not merely passing nearby
         at_end = self.along >= ground.length - FINISH_MARGIN

@@ -50,7 +50,7 @@ class Infrared(Part):
         def value(name: str) -> Array:
             return world.values[name][rows, None]
 
-        cover = world.part(Ground).floor.tape_under_spots(
+        cover = world.part(Ground).geometry.tape_under_spots(
             rows,
             ahead(world, world.values["ir_ahead"]),
             world.position("yaw"),
@@ -98,7 +98,7 @@ class Sonar(Part):
         return millimetres
 
 
-class Gyro(Part):
+class GyroModel(Part):
     """Reads the mean yaw rate (rad/s) over the last tick, as the firmware's angle gives it.
 
     The reading is NaN once the gyro has stopped answering, or if the car has none.
@@ -149,5 +149,5 @@ SENSORS = {
     "board_time": CLOCK,
     "command_age": Sensor(lambda world: world.command_age, "s"),
     "watchdog": Sensor(lambda world: world.timed_out, "flag"),
-    "gyro": Sensor(lambda world: world.part(Gyro).reading, "rad/s"),
+    "gyro": Sensor(lambda world: world.part(GyroModel).reading, "rad/s"),
 }

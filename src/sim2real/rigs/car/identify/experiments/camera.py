@@ -10,7 +10,7 @@ from sim2real.rigs.car.camera.declaration import extractor
 from sim2real.rigs.car.camera.line import SENSORS_AHEAD
 from sim2real.rigs.car.control.corners import SURE
 from sim2real.rigs.car.hardware import TICK
-from sim2real.rigs.car.identify.camera_calibration import Calibration, Path, calibrate
+from sim2real.rigs.car.identify.camera_calibration import Calibration, DeadReckoning, calibrate
 from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment
 
 SWING, ASKEW = 0.16, 0.06  # rad, that it turns to either side, and at which it drives
@@ -63,7 +63,7 @@ class Camera(CarExperiment):
         from sim2real.rigs.car.camera.stripe import find_stripe  # needs the `video` extra
 
         self.refuse_disturbed(recording)
-        source, path = recording.path.name, Path.of(recording, self.params)
+        source, path = recording.path.name, DeadReckoning.of(recording, self.params)
         frames = [
             (at, find_stripe(picture))
             for at, picture in read_pictures(recording)

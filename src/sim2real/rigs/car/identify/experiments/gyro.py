@@ -56,7 +56,7 @@ class Gyro(CarExperiment):
     def estimates(self, recording: Recording) -> dict[str, Estimate]:
         if not (found := reaction(self._run(recording))):
             return {}
-        return {"delay": Estimate.within(found.delay, found.doubt, recording.path.name)}
+        return {"delay": Estimate.within(found.delay, found.uncertainty, recording.path.name)}
 
     def analyse(self, recording: Recording) -> dict[str, Any]:
         run, moves = self._run(recording), self._moves(recording)

@@ -1,4 +1,4 @@
-"""Each world's course as flat arrays, and the geometry that is asked of it every tick."""
+"""Each world's course as flat arrays, and compiled look-ups of where a car is on it."""
 
 import numba
 import numpy as np
@@ -9,7 +9,9 @@ from sim2real.rigs.car.sim.course import Course
 SEARCH = 0.4  # m along the route, either way, within which the car is looked for
 
 
-class Floor:
+class CourseGeometry:
+    """Holds up to `segments` pieces of route and of tape for each of `count` worlds."""
+
     def __init__(self, count: int, segments: int) -> None:
         self._route = np.zeros((count, segments + 1, 3))  # x, y, distance along
         self._tape = np.zeros((count, segments, 4))
