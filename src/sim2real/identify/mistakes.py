@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.commands import LATE
 from sim2real.identify.conventions import OTHER_UNITS, converted, rescaled
-from sim2real.identify.hints import STRAINED, Hints
+from sim2real.identify.hints import Hints
 from sim2real.identify.prior import Unknown
 from sim2real.identify.problem import Loss, changes
 from sim2real.identify.run import Run
@@ -33,10 +34,16 @@ POOR = 0.5  # of a signal's motion: an error at which any mistake is worth looki
 PROMISING = 0.5  # the predicted fall in log variance that earns a candidate a fit of its own
 BY_CHANCE = 0.15  # the fall in log variance that chance alone may give
 MOST_LEFT = 0.4  # the fraction of the excess variance that may remain after a correction
-# Χ² that a mistake must explain, and the extra for a wrong zero.
+# The χ² that a mistake must explain, and the extra for a wrong zero.
 CONVINCING, ZERO_PENALTY = 10.0, 4.0
 BEYOND_NOISE = 1.6  # times the noise's variance
 LATE_ENOUGH = 0.6  # of the error: the most that may be left once the commands are moved
+
+
+class Candidate(NamedTuple):
+    evidence: float  # χ² that it explains
+    conventions: Conventions
+    solver: Solver  # has fitted the runs as corrected
 
 
 @dataclass(frozen=True)
@@ -62,19 +69,28 @@ class Mistakes:
         """
         stage = self.stage
         found: list[Conventions] = []
-        while len(found) < MOST_MISTAKES and (best := self._best(stage, runs, solver)):
-            conventions, solver = best
+        while len(found) < MOST_MISTAKES:
+            convincing = self._convincing(stage, runs, solver)
+            # Shifted commands can pass for a reversed or swapped joint, so they compete with those.
+            if not any(each.commands_late for each in found):
+                convincing += self._shifted(stage, runs, solver)
+            if not convincing:
+                break
+            _, conventions, solver = max(convincing, key=lambda each: each.evidence)
             found.append(conventions)
             stage, runs = rescaled(stage, conventions, runs[0].rig), converted(runs, conventions)
-        if late := self._lateness(stage, runs, solver):
-            found.append(Conventions(commands_late=late))
-            solver = self.fit(stage, converted(runs, found[-1]), None)
         return found, solver
 
-    def _best(
-        self, stage: Stage, runs: Sequence[Run], solver: Solver
-    ) -> tuple[Conventions, Solver] | None:
-        """The likeliest mistake with its fit. If the fit is already good, only joints are tried."""
+    def _shifted(self, stage: Stage, runs: Sequence[Run], solver: Solver) -> list[Candidate]:
+        """Commands that were logged early or late, if that explains much."""
+        if not (late := self._lateness(stage, runs, solver)):
+            return []
+        shift = Conventions(commands_late=late)
+        other = self.fit(stage, converted(runs, shift), None)
+        return [Candidate(_log_odds(solver, other, np.ones(len(stage.predicts))), shift, other)]
+
+    def _convincing(self, stage: Stage, runs: Sequence[Run], solver: Solver) -> list[Candidate]:
+        """Wrong signs, columns, units and zeros. For a close fit, mostly those of whole joints."""
         rig, problem, variances = runs[0].rig, solver.problem, solver.loss.variances
         motion = problem.usual_variances(changes(problem.measured))
         tolerances = np.array([self.tolerances[name] for name in stage.predicts])
@@ -82,14 +98,14 @@ class Mistakes:
             variances > np.minimum(POOR**2 * motion + 9 * problem.noise**2, tolerances**2)
         ).any()
         well_known = solver.prior.among(self.hints.well_known(solver))
-        is_strained = (np.abs(solver.point) > STRAINED)[well_known].any() or self.hints.penalty(
-            runs
-        )
+        # A mistake can only be convincing if there is a residual or an unlikely value to explain.
+        is_strained = solver.prior.penalty(solver.point) + self.hints.penalty(runs) > CONVINCING
         if not (is_poor or is_strained or (variances > BEYOND_NOISE * problem.noise**2).any()):
-            return None
+            return []
         candidates = list(_joint_mistakes(rig, stage))
         if is_poor or not candidates:
-            candidates += [*self.hints.suspects(runs), *_signal_mistakes(rig, runs, stage)]
+            candidates += _signal_mistakes(rig, runs, stage)
+        candidates += self.hints.suspects(runs)
         # What was fitted to wrong logs may be nonsense, so then each is tried at the guesses too.
         points = np.array([solver.point * ~well_known, 0 * solver.point][: 1 + is_poor])
         gains = self._predicted_gains(stage, runs, solver, points, [Conventions(), *candidates])
@@ -105,9 +121,8 @@ class Mistakes:
                 evidence += (
                     penalty - self.hints.penalty(corrected) - ZERO_PENALTY * bool(each.zeros)
                 )
-                tried.append((evidence, each, other))
-        convincing = [each for each in tried if each[0] > CONVINCING]
-        return max(convincing, key=lambda each: each[0])[1:] if convincing else None
+                tried.append(Candidate(evidence, each, other))
+        return [each for each in tried if each.evidence > CONVINCING]
 
     def _predicted_gains(
         self,
