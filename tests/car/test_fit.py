@@ -140,3 +140,15 @@ def test_a_weave_gives_the_delay_and_gain_margin_of_a_delayed_integrator(margin)
 
 def test_the_cars_own_commands_refuse_another_rig(cli):
     assert "is for the car" in cli.refusal("predict", "pendulum", "--pwm", 1, 1)
+
+
+@pytest.mark.long
+def test_a_car_with_equal_sides_is_not_fitted_with_one_side_stuck(cli, tmp_path):
+    """Simulated with no_load_speed 28, spin_ratio 0.45 and stiction 31, and rows close to that."""
+    rows = "-45,45,,1.069 60,-60,,-1.441 -80,80,,1.963 45,0,,-0.734 0,45,,0.737 80,0,,-0.935"
+    rows += " 0,80,,0.935 30,30,0, 32,32,0.115, 50,50,0.18, 90,90,0.32,"
+    heading = (CONFIG / "car" / "measurements.csv").read_text("utf-8").splitlines()[0]
+    (tmp_path / "m.csv").write_text("\n".join([heading, *rows.split()]), "utf-8")
+    found = cli("fit", "car", tmp_path / "m.csv", "--out", tmp_path / "p.yaml")["parameters"]
+    assert found["speed_difference"]["value"] == pytest.approx(0, abs=0.03)
+    assert found["spin_ratio"]["value"] == pytest.approx(0.45, rel=0.05)

@@ -36,6 +36,8 @@ def solve(
     if has_thresholds:
         solver.search(names)
     solver.descend()
+    if has_thresholds and (solver.loss.variances > np.square(problem.noise)).any():
+        solver = _best_of_restarts(solver)
     solver.linearise(names)
     if has_thresholds:
         _flatten_kinks(solver)
@@ -62,6 +64,20 @@ def solve(
         draws = tuple(min(max(draw + shift, low), high) for draw in each.draws)
         found[name] = replace(each, value=value, low=low, high=high, draws=draws)
     return found
+
+
+def _best_of_restarts(solver: Solver) -> Solver:
+    """The search may end in a valley where one far-off value makes up for a threshold.
+
+    So the fit is started again with each unknown in turn back at its guess.
+    """
+    for name in solver.prior.names:
+        other = solver.copy()
+        other.move_to(solver.point * ~solver.prior.among([name]))
+        other.descend()
+        if solver.costs(other.point, other.starts, other.residuals) < solver.cost - WALL:
+            solver = other
+    return solver
 
 
 def _flatten_kinks(solver: Solver) -> None:
