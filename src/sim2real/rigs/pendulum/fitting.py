@@ -32,6 +32,7 @@ Advance = Callable[[], None]
 MOST_GROWTH = 2.5  # e-foldings of an error within one window, near upright
 LEAST_ERROR, START_ERRORS = 0.001, (0.01, 0.4)  # rad; rad and rad/s
 MERGED_INTO_DELAY = ("staleness", "tick_delay", "lag")  # readings cannot tell these from `delay`
+SERVO_TRAIL = 0.0005  # s by which an arm may trail its steps, which a fit of those takes for delay
 FRICTIONS = ("viscous_friction", "coulomb_friction")
 # The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
 DEPENDS_ON = {
@@ -212,6 +213,7 @@ def fit_arm(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str, E
     found = stage.fit(runs, prior.fixing(**dict.fromkeys(MERGED_INTO_DELAY, 0.0)), advance)
     if not found["delay"].identified:
         return {name: estimate for name, estimate in found.items() if name != "delay_jitter"}
+    found["delay"] = replace(found["delay"], low=max(found["delay"].low - SERVO_TRAIL, 0))
     return found | dict.fromkeys(MERGED_INTO_DELAY, Estimate(0.0, 0.0, 0.0, "counted in delay"))
 
 
