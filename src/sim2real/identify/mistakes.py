@@ -105,23 +105,20 @@ class Mistakes:
         candidates = list(_joint_mistakes(rig, stage))
         if is_poor or not candidates:
             candidates += _signal_mistakes(rig, runs, stage)
-        candidates += self.hints.suspects(runs)
+        suspects = self.hints.suspects(runs)
         # What was fitted to wrong logs may be nonsense, so then each is tried at the guesses too.
         points = np.array([solver.point * ~well_known, 0 * solver.point][: 1 + is_poor])
         gains = self._predicted_gains(stage, runs, solver, points, [Conventions(), *candidates])
         gains = (gains[1:] - gains[0]).max(axis=1)
         needed = PROMISING if is_poor or len(stage.predicts) > FEW_SIGNALS else -math.inf
         tried, penalty = [], self.hints.penalty(runs)
-        for index in np.argsort(-gains, kind="stable")[:MOST_REFITTED]:
-            each, start = candidates[index], None if is_poor else points[0]
-            if gains[index] > needed:
-                corrected = converted(runs, each)
-                other = self.fit(rescaled(stage, each, rig), corrected, start)
-                evidence = _log_odds(solver, other, _scales(stage, each, rig))
-                evidence += (
-                    penalty - self.hints.penalty(corrected) - ZERO_PENALTY * bool(each.zeros)
-                )
-                tried.append(Candidate(evidence, each, other))
+        best = np.argsort(-gains, kind="stable")[:MOST_REFITTED]
+        for each in [*suspects, *(candidates[i] for i in best if gains[i] > needed)]:
+            corrected = converted(runs, each)
+            other = self.fit(rescaled(stage, each, rig), corrected, None if is_poor else points[0])
+            evidence = _log_odds(solver, other, _scales(stage, each, rig))
+            evidence += penalty - self.hints.penalty(corrected) - ZERO_PENALTY * bool(each.zeros)
+            tried.append(Candidate(evidence, each, other))
         return [each for each in tried if each.evidence > CONVINCING]
 
     def _predicted_gains(

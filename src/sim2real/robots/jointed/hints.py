@@ -31,6 +31,7 @@ FORCE_SHARES = np.geomspace(0.1, 0.8, 7)  # of the most that was asked for
 SPEED_SHARES = np.array([0.8, 1.0, 1.25, 1.6])  # of the most that was reached
 FAR_PAST_A_LIMIT, LIMIT_PENALTY = 0.2, 15.0  # of a joint's range, and χ²
 FOLLOWS, UNLIKE = 0.7, 0.25  # a correlation of position with command; a fraction of its motion
+NEARLY_WHOLE = 0.04
 
 
 def kind_of(name: str) -> str:
@@ -103,7 +104,8 @@ class JointHints(Hints):
                 continue
             if abs(follows := np.corrcoef(position, command)[0, 1]) < FOLLOWS:
                 continue
-            size, read = position.std() / command.std(), (joint.position, joint.velocity)
+            size = _round_ratio(float(position.std() / command.std()))
+            read = joint.position, joint.velocity
             if abs(np.log(size)) > UNLIKE and follows > 0:
                 found.append(Conventions(scales=dict.fromkeys(read, 1 / size)))
                 found.append(Conventions(scales={joint.command: size}))
@@ -120,6 +122,12 @@ class JointHints(Hints):
             furthest = max(low - np.nanmin(places), np.nanmax(places) - high)
             past += furthest > FAR_PAST_A_LIMIT * (high - low)
         return LIMIT_PENALTY * past
+
+
+def _round_ratio(ratio: float) -> float:
+    """Gears and counts are mostly off by a whole number of times, which a servo's lag blurs."""
+    whole = round(ratio) if ratio > 1 else 1 / round(1 / ratio)
+    return float(whole) if abs(ratio / whole - 1) < NEARLY_WHOLE else ratio
 
 
 def _servos_like(
