@@ -69,7 +69,7 @@ class Recorder(Step):
         self._stamp = max(stamp, self._stamp or 0)
         self._waiting.append(lambda bag, _: bag.write_sample(topic, stamp, sample))
         if topic is self.topics.command:
-            self._write()
+            self.bus.post(self._write)  # in one process, the source has yet to get this command
 
     def _ask_for_flush(self) -> None:
         if self._flush_is_due:  # no command has come since
