@@ -24,7 +24,7 @@ from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers import mjpeg
 from sim2real.deploy.drivers.experiment import Experiment
 from sim2real.deploy.drivers.hardware import WIRING, Placement, hardware_of, placements_of
-from sim2real.deploy.graph.measuring import Unfinished, measure, sheets_of
+from sim2real.deploy.graph.measuring import ExperimentFailed, measure, sheets_of
 from sim2real.deploy.graph.setup import Setup
 from sim2real.identify.fitting import fitting_of
 from sim2real.rig.camera import Camera
@@ -152,7 +152,7 @@ class Experimenter:
         """Run it once. Returns its result, if that is worth keeping, and its problems."""
         try:
             result = measure(setup, self._session.ros)
-        except Unfinished as failure:
+        except ExperimentFailed as failure:
             if failure.outcome == "interrupted":
                 raise KeyboardInterrupt from None
             # Answers that were piped in cannot know that someone has since stopped the rig.

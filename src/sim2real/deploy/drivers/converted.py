@@ -10,7 +10,7 @@ from sim2real.rig.terms import Goal
 
 
 class ConvertedDriver(Driver):
-    """The driver within is given back its own readings, and commands in its own terms."""
+    """The wrapped driver gets readings and commands in the robot's own conventions."""
 
     def __init__(
         self, driver: Driver, conversions: Mapping[str, Conversion], goals: Mapping[str, Goal]

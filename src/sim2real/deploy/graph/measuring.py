@@ -16,7 +16,7 @@ from sim2real.deploy.graph.setup import Setup
 from sim2real.identify.completeness import refuse_cut_short
 
 
-class Unfinished(UserError):
+class ExperimentFailed(UserError):
     """An experiment gave no result. `outcome` is the run's, or None if an error ended it."""
 
     def __init__(self, cause: str, bag: Path, outcome: str | None) -> None:
@@ -46,7 +46,7 @@ def measure(setup: Setup, ros: bool) -> dict[str, Any]:
         if bag.exists():
             kept = set_aside(bag, "failed")
             cause = str(error).replace(str(bag), str(kept)).rstrip(".")
-            raise Unfinished(cause, kept, outcome) from None
+            raise ExperimentFailed(cause, kept, outcome) from None
         if outcome == "interrupted":
             raise KeyboardInterrupt from None
         raise
