@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING
 # fmt: off
 __all__ = [
     # From measurements to a controller. Most people need only these and the next group.
-    "fit", "train", "evaluate", "load_controller", "compare", "predict", "validate", "sensitivity",
+    "fit", "train", "evaluate", "load_controller", "export_controller",
+    "compare", "predict", "validate", "sensitivity",
     # Declaring a rig.
     "Rig", "Sensor", "Command", "Timing", "Stop", "Score", "World", "Belief", "Part",
     "Array", "Signals", "Sample", "Params", "UserError", "find_rig",

@@ -11,11 +11,11 @@ from sim2real import Plant, Scenario, UserError, find_rig
 from sim2real.control.controller import Controller
 from sim2real.control.safety import Safety
 from sim2real.core.signals import batch_of_one
+from sim2real.deploy.students.lowering import Lowered
 from sim2real.deploy.students.network import LARGEST_BIAS
 from sim2real.deploy.students.program import INPUT, Node, Program
 from sim2real.deploy.students.scoring import play
 from sim2real.deploy.students.step import Runner, trace_step
-from sim2real.deploy.students.tracing import Traced
 from support.students import run_c, shipped_step, untrained
 
 BALANCER = Path(__file__).parents[2] / "examples" / "balancer" / "balancer"
@@ -44,7 +44,7 @@ FUNCTIONS = {
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_traced_function_gives_what_numpy_gives(name):
     program, x = Program(), np.append(np.linspace(-10, 10, 1601), [0.5, 1.5]).astype(np.float32)
-    (node,) = FUNCTIONS[name](Traced(program, [program.add(Node(INPUT, detail="x"))])).nodes
+    (node,) = FUNCTIONS[name](Lowered(program, [program.add(Node(INPUT, detail="x"))])).nodes
     found = program.run(program.needed_for([node]), {"x": x}, None)[node]
     assert found == pytest.approx(FUNCTIONS[name](x.astype(float)), rel=2e-4, abs=2e-4)
 

@@ -86,3 +86,10 @@ def test_its_fault_is_shown_in_its_own_terms(cli, write, monkeypatch, text, show
         monkeypatch.setattr(controller_file, "TIMEOUT", 0.5)
     error = cli.refusal("eval", "car", "--policy", write(text), "--episodes", 1)
     assert all(part in error for part in shown) and "controller_file.py" not in error
+
+
+def test_a_tutor_is_scored_like_any_policy_but_cannot_drive_a_graph(cli):
+    words = "eval", "car", "--policy", "tutor", "--course", "oval", "--episodes", 2
+    assert cli(*words)["courses"]["oval"]["completed"] == 1
+    words = "run", "car_sim", "policy:=tutor", "duration:=0.2", "pace:=0", "--no-ros"
+    assert "simulator's truth" in cli.refusal(*words)

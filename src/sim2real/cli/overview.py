@@ -49,7 +49,9 @@ JOBS = {
             "./arm log.csv --params arm.yaml --out predicted",
         ),
         "export": Listing(
-            "robot", "Write the fitted model as plain MJCF", "./arm --params arm.yaml --out arm.xml"
+            "robot",
+            "Write the model as MJCF, or a policy as Python",
+            "./arm --params arm.yaml --out arm.xml",
         ),
     },
     "Train": {

@@ -9,7 +9,7 @@ import typer
 
 from sim2real.cli import common
 from sim2real.cli.common import app, progress, show, warn
-from sim2real.core.errors import Notice
+from sim2real.core.errors import Notice, UserError
 from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet
 from sim2real.rig.registry import find_rig
@@ -87,13 +87,30 @@ def _why_passive(joint: "Joint") -> str:
 @app.command()
 def export(
     rig_name: common.RigName,
-    out: Annotated[Path, typer.Option(help="The MJCF file to write; meshes go beside it")],
+    out: Annotated[Path, typer.Option(help="An MJCF file, or with --policy a .py file")],
+    policy: Annotated[
+        str | None, typer.Option(help="Export this policy, and not the model: a file, or `shipped`")
+    ] = None,
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Write the fitted model as plain MJCF, for any program that runs MuJoCo."""
+    """Write the fitted model as plain MJCF, or a policy as a Python file that needs only numpy."""
+    if policy:
+        from sim2real.workflow.exporting import export_controller
+
+        made = export_controller(
+            rig_name, policy, out=out, params=params, overrides=overrides or [], force=force
+        )
+        summary = {name: value for name, value in vars(made).items() if name != "source"}
+        usage = (
+            f"Call its Controller's `step` {made.rate:g} times a second, as its first lines show."
+        )
+        return show({"out": str(out), **summary}, as_json, f"Wrote {out}. {usage}")
+    if out.suffix == ".py":
+        raise UserError(f"to write a controller as {out}, add --policy FILE or --policy shipped")
+
     from sim2real.robots.jointed.export import export_model
 
     reserve(out, force=force)

@@ -24,7 +24,7 @@ MOST_WAITING = 100  # readings that no command has answered
 
 @dataclass(frozen=True)
 class Timeouts:
-    """For how long after a reading its command may stay in force (s)."""
+    """The longest that a command may stay in force after its reading, in seconds."""
 
     stale_after: float = math.inf  # then the motors are stopped
     disarm_after: float = math.inf  # then the rig is disarmed too
@@ -37,11 +37,11 @@ class Arming:
     lock in case the safety stop itself fails.
 
     Args:
-        on_change: Is told of each new stop, and with None that a stop no longer holds.
+        on_change: Called with each new stop, and with None when a stop ends.
 
     Attributes:
         reason: The stop that is in force, if one is.
-        halt: The safe command. One that holds a reading is latched when a stop begins.
+        halt: The safe command. A servo's is its position at the moment that the stop began.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Arming:
         self._heard_at = self._answered_at = -math.inf
 
     def arm(self) -> bool:
-        """Lift whatever stops the rig. Returns false if nothing did."""
+        """Lift any stop. Returns false if the rig was armed and free already."""
         if self.state is not State.DISARMED and not self.reason:
             return False
         if self.state is State.DISARMED:
@@ -71,7 +71,7 @@ class Arming:
         return True
 
     def ready(self, now: float) -> None:
-        """The source can obey. Only readings from here on count."""
+        """The source is ready for commands. Readings from before now are ignored."""
         if self.state is State.PREPARING:
             self.state, self._answered_at = State.ARMED, now
             self._waiting.clear()
@@ -84,7 +84,7 @@ class Arming:
                 self._safety.reset()
 
     def stop(self, reason: Reason) -> None:
-        """Hold or disarm, as `reason` says. Once disarmed, the first reason stands."""
+        """Hold or disarm, as `reason` says. Once disarmed, later reasons are ignored."""
         if self.state is not State.DISARMED:
             self.state = State.DISARMED if reason.disarms else self.state
             self._change(reason)

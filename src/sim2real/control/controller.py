@@ -42,7 +42,13 @@ class Layout:
 
 
 class Controller:
-    """The policy's half of the control step, for a batch. `Safety` is the other half."""
+    """Turns readings into observations, and actions into commands, which then go to `Safety`.
+
+    Args:
+        params: What the robot is believed to be.
+        settings: The policy's.
+        count: The number of worlds in the batch.
+    """
 
     belief: State[Belief]
     _frames: State[Array]  # world × frame × entry, oldest first
@@ -95,7 +101,7 @@ class Controller:
         return _flattened(self._frames[rows], remembered)
 
     def command(self, action: Array) -> Signals:
-        """What a network's raw output asks for: NaN, which `Safety` stops, if it is not finite."""
+        """The commands for an action. They are NaN, which `Safety` stops, if it is not finite."""
         rig, belief = self._rig, self.belief
         valid = np.logical_and.reduce(np.isfinite(action), axis=1)
         clipped = np.where(valid[:, None], np.clip(action, -1, 1), 0).astype(float)

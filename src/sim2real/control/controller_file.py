@@ -1,4 +1,4 @@
-"""A controller that a user wrote in Python, taken wherever a policy is."""
+"""Loads and calls a user's Python file that has a `Controller` class."""
 
 import inspect
 import runpy

@@ -40,7 +40,7 @@ def with_unlimited_outputs(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def nan_where_overflowed(action: Array, unlimited: list[Array]) -> Array:
     """`action`, with NaN in each row for which one of `unlimited` is not finite."""
-    for values in unlimited:
-        if not (finite := np.isfinite(values)).all():
-            action[~finite.reshape(len(action), -1).all(axis=1)] = np.nan
+    for values in (each for each in unlimited if each.ndim):  # and not a limit's own bounds
+        is_finite = np.isfinite(values).reshape(len(action), -1).all(axis=1, keepdims=True)
+        action = np.where(is_finite, action, np.nan)
     return action

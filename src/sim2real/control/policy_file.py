@@ -90,7 +90,7 @@ class PolicyFile(Policy):
     """A policy file, refused unless it is whole and suits `rig`."""
 
     def __init__(self, path: Path, rig: ControlSpec, params: Params) -> None:
-        model = read_model(path)
+        self.model = model = read_model(path)
         self.metadata = metadata = _read_metadata(model, path)
         if metadata.rig != rig.name:
             raise UserError(f"{path} is a policy for the {metadata.rig}, not the {rig.name}")
@@ -120,8 +120,12 @@ class PolicyFile(Policy):
         self._check_test_vector(path, len(rig.action_names))
 
     def act(self, observation: Array) -> Array:
+        return self._network(self.normalised(observation))
+
+    def normalised(self, observation: Array) -> Array:
+        """What the network is given."""
         clip = self.metadata.normalisation.clip
-        return self._network(np.clip((observation - self._mean) / self._scale, -clip, clip))
+        return np.clip((observation - self._mean) / self._scale, -clip, clip)
 
     def reset(self) -> None:
         self._network.state = None

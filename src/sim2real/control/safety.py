@@ -132,15 +132,15 @@ class Safety:
             allowed = allowed | guarded
         belief.ticks += 1
 
-        called_for = [
-            stop.when(belief) if self.on_task or stop.in_experiments else np.zeros_like(valid)
-            for stop in rig.stops.values()
-        ]
-        own = np.column_stack([~valid, *called_for, *faults])
-        first = np.where(own.any(axis=1), own.argmax(axis=1) + 1, ~_all_finite(allowed))
+        stops = {
+            word: stop.when(belief) if self.on_task or stop.in_experiments else np.zeros_like(valid)
+            for word, stop in rig.stops.items()
+        }
+        causes = np.column_stack([~valid, *stops.values(), *faults])
+        first = np.where(causes.any(axis=1), causes.argmax(axis=1) + 1, ~_all_finite(allowed))
         self.holding = np.where(self.disarmed, self.holding, first)
-        free = self.holding == 0
-        sent = {name: np.where(free, allowed[name], self._safe[name]) for name in rig.commands}
+        may_move = self.holding == 0
+        sent = {name: np.where(may_move, allowed[name], self._safe[name]) for name in rig.commands}
         self._last = {name: sent[name].copy() for name in self._last}
         return sent
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sim2real.control.controller import Controller
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
@@ -18,8 +18,8 @@ MOST_WRONG = 0.1  # of the ticks; a reading that the policy's node missed upsets
 
 
 def find_driver(
-    recording: Recording, policies: Iterable[Pilot], params: Params, name: str
-) -> Pilot:
+    recording: Recording, policies: Iterable[Policy], params: Params, name: str
+) -> Policy:
     """The first policy that, given the bag's readings, asks for the bag's commands."""
     least = 1.0
     for policy in policies:
@@ -32,7 +32,7 @@ def find_driver(
     )
 
 
-def _share_wrong(recording: Recording, policy: Pilot, params: Params) -> float:
+def _share_wrong(recording: Recording, policy: Policy, params: Params) -> float:
     stamps, asked = _replayed_requests(recording, policy, params)
     requested = recording[recording.rig.topics.requested].held_at(stamps)
     logged = np.column_stack([requested[command] for command in recording.rig.commands])
@@ -41,7 +41,7 @@ def _share_wrong(recording: Recording, policy: Pilot, params: Params) -> float:
     return float(1 - is_right.mean())
 
 
-def _replayed_requests(recording: Recording, policy: Pilot, params: Params) -> tuple[Array, Array]:
+def _replayed_requests(recording: Recording, policy: Policy, params: Params) -> tuple[Array, Array]:
     """The stamps of the first armed readings, and what `policy` asks for as tick × command."""
     rig = recording.rig
     raw = recording[rig.topics.raw]

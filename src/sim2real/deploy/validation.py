@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 from sim2real.control.loading import SHIPPED, load_policy, named_policies
-from sim2real.control.policy import Pilot
+from sim2real.control.policy import Policy, hand_written_names
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.figures import Figure
 from sim2real.core.files import read_yaml, validated
@@ -128,7 +128,7 @@ class Validator:
         self.warnings += recording.warnings
         params = params_of_run(recording, rig.params(self.params or saved.params_for(recording)))
         self.params_by_rig[rig.name] = params
-        policy: Pilot
+        policy: Policy
         if recording.student_id:
             choice = case.policy if case.policy == SHIPPED else str(self.folder / case.policy)
             policy = student = driver_of(recording, choice)
@@ -160,7 +160,7 @@ class Validator:
             case, real, predicted, (low, high), tolerance, measured, recording.simulated, figures
         )
 
-    def _policies(self, case: Case, recording: Recording, params: Params) -> Iterator[Pilot]:
+    def _policies(self, case: Case, recording: Recording, params: Params) -> Iterator[Policy]:
         """Those that the case may mean. The shipped one may be that of an earlier release."""
         rig, path = recording.rig, self.folder / case.policy
         is_in_a_clone = Path(case.policy).parts[-3:] == ("config", rig.name, "policy.onnx")
@@ -170,7 +170,7 @@ class Validator:
                 yield load_policy(rig, earlier, params)
         elif case.policy in named_policies(rig):
             yield load_policy(rig, case.policy, params)
-        elif case.policy not in {*rig.baselines, *rig.controllers}:
+        elif case.policy not in hand_written_names(rig):
             yield load_policy(rig, path, params)
         else:  # the rig's own are made from params, and it was the run's own that drove
             settings = recording.details("policy").get("settings", params.settings)

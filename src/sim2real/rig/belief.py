@@ -1,4 +1,4 @@
-"""Belief: all that a controller is told. The truth is a `World`, which it never sees."""
+"""What the real robot can know. The simulator's true state is a `World`."""
 
 from typing import Generic, TypeVar
 
@@ -24,7 +24,7 @@ class Belief(Generic[S]):
         action: The network's last output, within ±1.
         requested: The last command that the policy asked for.
         ticks: How many commands there have been since the run began.
-        memory: For the rig's own use.
+        memory: Named arrays that the rig's functions keep between ticks.
     """
 
     action: State[Signals]

@@ -22,7 +22,7 @@ def declared_state(owner: object, prefix: str) -> Iterator[tuple[str, dict[str, 
     for attribute, hint in get_type_hints(type(owner), include_extras=True).items():
         if "state" not in getattr(hint, "__metadata__", ()):
             continue
-        name, value = f"{prefix}.{attribute.lstrip('_')}", getattr(owner, attribute)
+        name, value = prefix + attribute.lstrip("_"), getattr(owner, attribute)
         arrays = value.arrays if isinstance(value, Memory) else value
         if isinstance(arrays, dict):
             yield from ((f"{name}.{key}", arrays, key) for key in arrays)

@@ -43,20 +43,20 @@ class Bench(ABC):
         return {"outcome": self.plant.world.outcome[0], "scores": scores}
 
     def start_students(self) -> None:
-        """With the rigs at rest meanwhile."""
+        """Run `starting` to its end, while the simulated rigs stay at rest."""
         for seconds in self.starting():
             for board in self.boards:
                 board.run(seconds)
 
     def starting(self) -> Iterator[float]:
-        """Does what starts the boards' students, and yields each wait (s). Episodes then begin."""
+        """Starts the boards' students as a user would, and yields each wait (s) that this takes."""
         return iter(())
 
     @property
     @abstractmethod
     def link_delay(self) -> float:
-        """What the params' delay leaves over, once the serial line has taken its share (s)."""
+        """The params' delay (s), less the time that the emulated serial line already takes."""
 
     @abstractmethod
     def exchange(self) -> None:
-        """Move the rigs by one slice as the pins say, and show the boards their sensors."""
+        """Step the rigs by one slice with the boards' outputs, then set the boards' inputs."""

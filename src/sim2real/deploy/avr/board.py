@@ -17,7 +17,7 @@ TIMER0_PWM = {6: (0x80, 0x47), 5: (0x20, 0x48)}  # pin: its enable bit in TCCR0A
 
 
 class EncoderFault(IntEnum):
-    """Of the I²C bus, so all but the last befall a gyro too."""
+    """Faults on the I²C bus. All but the last affect a gyro too."""
 
     NONE = 0
     STRAY_ZERO = 1  # every byte reads as zero

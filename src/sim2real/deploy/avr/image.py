@@ -1,4 +1,4 @@
-"""A compiled firmware that holds a student, and the label by which it says so."""
+"""A compiled firmware that holds a student, and the label in it that identifies the student."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Finds the student behind a name, a binary or a recorded run."""
+"""Finds the student that a name, a binary or a recorded run refers to."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from sim2real.rig.on_board import params_on_board
 
 
 def ready_student(rig: Rig, choice: str) -> Student | None:
-    """None if `choice` is a policy, of which a student has yet to be made."""
+    """The student that `choice` names, or None if it names a policy that is not one yet."""
     if choice == SHIPPED:
         return read_student(shipped_path(rig), rig) if shipped_path(rig).exists() else None
     path = path_beside(Path(choice)) if Path(choice).suffix == ".hex" else Path(choice)
@@ -20,7 +20,7 @@ def ready_student(rig: Rig, choice: str) -> Student | None:
 
 
 def student_with_id(rig: Rig, wanted: str, image: Path) -> Student | None:
-    """The one beside the binary, or else the shipped one."""
+    """The student with this id: that beside the binary `image`, or else the shipped one."""
     found = (read_student(p, rig) for p in (path_beside(image), shipped_path(rig)) if p.exists())
     return next((student for student in found if student.id == wanted), None)
 

@@ -1,4 +1,4 @@
-"""Scores a binary in the emulator. Boards and physics take turns, so no clock matters."""
+"""Scores a binary in the emulator. Boards and physics take turns, in simulated time."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ MOST_BOARDS = 128  # at a time
 
 
 def started(rig: Rig, image: Image, params: Params, count: int, scenario: Scenario) -> Bench:
+    """`count` emulated boards, each wired to a simulated rig and running its student."""
     if not (make := hardware_of(rig).bench):
         raise UserError(f"the {rig.name} declares no firmware to emulate")
     bench = make(rig, params, scenario, image.variant, image, count)
@@ -30,7 +31,7 @@ def started(rig: Rig, image: Image, params: Params, count: int, scenario: Scenar
 
 
 def slices(bench: Bench) -> Iterator[None]:
-    """Runs one at a time, until every episode is over. The emulator lets other threads run."""
+    """Yields after each time slice, until every episode is over. Boards run on all cores."""
     threads, running = os.cpu_count() or 1, bench.plant.world.running
 
     def run_boards(boards: Sequence[Board]) -> None:

@@ -1,6 +1,6 @@
 """Functions that each C library rounds in its own way, made of operations that all round alike.
 
-Each takes traced arrays, and is within about 1e-4 of the true value.
+Each takes `Lowered` arrays, and is within about 1e-4 of the true value.
 """
 
 from collections.abc import Sequence

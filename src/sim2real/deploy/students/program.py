@@ -58,7 +58,7 @@ class Node(NamedTuple):
 
 
 class Program:
-    """Nodes are known by their index, and use only earlier ones. No work is listed twice."""
+    """A node is referred to by its index, and uses only earlier ones. Equal nodes are shared."""
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
@@ -77,7 +77,7 @@ class Program:
             return self.add(Node(CONSTANT, detail=str(np.float32(value) + np.float32(0))))
 
     def value_of(self, index: int) -> Any:
-        """None unless the node is a constant."""
+        """A constant's value, or None for any other node."""
         if (node := self.nodes[index]).operation != CONSTANT:
             return None
         return np.bool_(node.detail == "1") if node.is_flag else np.float32(node.detail)
@@ -138,11 +138,11 @@ class Program:
     def _as_flag(self, index: int) -> int:
         if self.nodes[index].is_flag:
             return index
-        if (flag := self._flag_behind(index)) is not None:
+        if (flag := self._flag_it_was_made_from(index)) is not None:
             return flag
         return self.apply("not", self.apply("equal", index, self.constant(0)))
 
-    def _flag_behind(self, index: int) -> int | None:
+    def _flag_it_was_made_from(self, index: int) -> int | None:
         node = self.nodes[index]
         one_or_zero = self.constant(1), self.constant(0)
         return (
@@ -171,7 +171,7 @@ class Program:
                 return self.apply("multiply", first, self.constant(1 / float(divisor)))
             case "multiply", _:
                 for factor, other in (first, last), (last, first):
-                    if (flag := self._flag_behind(factor)) is not None:
+                    if (flag := self._flag_it_was_made_from(factor)) is not None:
                         return self.apply("where", flag, other, self.constant(0))
             case "less", _ if values[0] == np.inf or values[1] == -np.inf:
                 return self.constant(False)

@@ -1,4 +1,4 @@
-"""Scores a student in the simulator, with the very operations that a board does."""
+"""Scores a student in the simulator, with the same arithmetic as a board."""
 
 from collections.abc import Iterator
 

@@ -1,29 +1,24 @@
-"""A student's whole control step, traced from the very code that training runs."""
+"""A student's whole control step as a `Program`, lowered from the traced step."""
 
-import traceback
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sim2real.control.controller import Controller
-from sim2real.control.safety import Reason, Safety
-from sim2real.core.errors import UserError
+from sim2real.control.safety import Reason
 from sim2real.core.signals import Array, Signals
+from sim2real.deploy.students.lowering import Lowered
 from sim2real.deploy.students.program import INPUT, NETWORK, OUTPUT, Node, Program
 from sim2real.deploy.students.student import Student
-from sim2real.deploy.students.tracing import Traced, Untraceable
-from sim2real.rig.belief import Belief
-from sim2real.rig.memory import Memory
+from sim2real.deploy.tracing.calls import Call, Constant, Input, Opaque, Stage, Untraceable, mapped
+from sim2real.deploy.tracing.control_step import STOP, ControlStep, refusal, trace_control_step
 
-Entry = tuple[str, int]  # the path to an array, and a place in it
+Entry = tuple[str, int]  # the name of an array of the state, and a place in it
 
 
 @dataclass(frozen=True)
-class Kept:
-    """One number that lasts from tick to tick, by the nodes that read and that renew it."""
+class StateVariable:
+    """One number of the state: its first value, and its nodes before and after a tick."""
 
     first: float
     before: int
@@ -43,7 +38,7 @@ class Step:
     program: Program
     nodes: list[int]
     readings: dict[str, int]
-    kept: list[Kept]
+    kept: list[StateVariable]
     actions: dict[str, int]
     commands: dict[str, int]
     stop: int
@@ -51,7 +46,7 @@ class Step:
 
 
 class Runner:
-    """The Python student, for a batch. The C gives the same bits."""
+    """Runs a `Step` in numpy, for a batch. Its C gives the same bits."""
 
     def __init__(self, step: Step, count: int = 1) -> None:
         self._step, self._count = step, count
@@ -73,98 +68,101 @@ class Runner:
 
 
 def trace_step(student: Student) -> Step:
-    """What is kept counts as a constant until a pass shows it to change.
+    """Each number of the state counts as a constant until a pass shows that it changes.
 
     So the board does no work for a rig's unused settings.
     """
-    changing: set[Entry] = set()
+    rig, changing = student.rig, set[Entry]()
+    no_action = np.zeros((1, len(rig.action_names)))  # the network is put in while lowering
+    traced = trace_control_step(rig, student.trained_on, student.settings, lambda _: no_action)
     while True:
-        try:
-            step, changed = _one_pass(student, changing)
-        except (Untraceable, TypeError, AttributeError) as error:
-            raise UserError(_explained(error, student.rig.name)) from None
+        step, changed = _lower(traced, student, changing)
         if changed <= changing:
             return step
         changing |= changed
 
 
-def _one_pass(student: Student, changing: set[Entry]) -> tuple[Step, set[Entry]]:
+def _lower(traced: ControlStep, student: Student, changing: set[Entry]) -> tuple[Step, set[Entry]]:
     """Also returns the entries that changed."""
-    rig, params, program = student.rig, student.trained_on, Program()
-    controller, safety = _rehearsed(student)
-    owners = {"controller": controller, "safety": safety}
+    rig, program = student.rig, Program()
 
     def given(name: object) -> int:
         return program.add(Node(INPUT, detail=name))
 
-    first, before = {}, {}
-    for path, holder, key in _arrays_of(owners):
-        traced = Traced.of(program, holder[key].astype(float))
-        for place, value in enumerate(holder[key].flat):
-            if (entry := (path, place)) in changing:
-                traced.nodes.flat[place] = given(entry)
-            first[entry], before[entry] = float(value), int(traced.nodes.flat[place])
-        holder[key] = traced
+    def nodes_of(array: Lowered) -> list[int]:
+        return [program.as_number(int(node)) for node in array.nodes.flat]
 
-    raw: Any = {name: Traced(program, [given(name)]) for name in rig.all_sensors}
-    readings = rig.readings(raw, params)
-    observed = Traced.of(program, controller.observe(readings)).nodes[0, student.network.places]
-    network = program.add(Node(NETWORK, tuple(program.as_number(int(each)) for each in observed)))
-    outputs = [program.add(Node(OUTPUT, (network,), n)) for n in range(len(rig.action_names))]
-    commands = safety.filter(readings, controller.command(Traced(program, [outputs])))  # type: ignore[arg-type]
+    def entries() -> dict[Entry, int]:
+        return {(n, at): node for n in state for at, node in enumerate(nodes_of(state[n]))}
 
-    def nodes_of(values: Any) -> list[int]:
-        return [program.as_number(int(node)) for node in Traced.of(program, values).nodes.flat]
+    initial = traced.initial_state
+    state = {name: Lowered.of(program, array.astype(float)) for name, array in initial.items()}
+    for name, place in sorted(changing):
+        state[name].nodes.flat[place] = given((name, place))
+    before = entries()
 
-    after = {
-        (path, place): node
-        for path, holder, key in _arrays_of(owners)
-        for place, node in enumerate(nodes_of(holder[key]))
-    }
-    sent = {name: nodes_of(values)[0] for name, values in commands.items()}
-    actions = {name: nodes_of(values)[0] for name, values in controller.belief.action.items()}
-    stop = nodes_of(safety.holding)[0]
-    kept = [Kept(first[entry], before[entry], after[entry]) for entry in sorted(changing)]
+    raw = {name: Lowered(program, [given(name)]) for name in rig.all_sensors}
+    variables: dict[str, Any] = {"state": state, "raw": raw}
+    for stage in traced.stages:
+        if stage.name == "network":
+            observed = nodes_of(variables["observation"][0, student.network.places])
+            network = program.add(Node(NETWORK, tuple(observed)))
+            outputs = [Node(OUTPUT, (network,), n) for n in range(len(rig.action_names))]
+            variables[stage.gives] = Lowered(program, [[*map(program.add, outputs)]])
+        else:
+            _lower_stage(stage, variables, program, student)
+
+    after = entries()
+    sent = {name: nodes_of(array)[0] for name, array in variables["commands"].items()}
+    actions = {name: after[f"action.{name}", 0] for name in rig.action_names}
+    stop = after[STOP, 0]
+    kept = [
+        StateVariable(float(initial[e[0]].flat[e[1]]), before[e], after[e])
+        for e in sorted(changing)
+    ]
     nodes, kept = _needed(program, [*sent.values(), *actions.values(), stop], kept)
     used = {name: given(name) for name in raw if given(name) in nodes}
-    step = Step(student, program, nodes, used, kept, actions, sent, stop, safety.reasons)
+    step = Step(student, program, nodes, used, kept, actions, sent, stop, traced.reasons)
     return step, {entry for entry in before if after[entry] != before[entry]}
 
 
-def _rehearsed(student: Student) -> tuple[Controller, Safety]:
-    """As at the start of a run, but after one tick has shown what they remember."""
-    rig, params, settings = student.rig, student.trained_on, student.settings
-    controller, safety = Controller(rig, params, settings), Safety(rig, params, settings)
-    readings = rig.readings({name: np.zeros(1) for name in rig.all_sensors}, params)
-    safety.filter(readings, controller.command(student.act(controller.observe(readings))))
-    controller.reset()
-    safety.reset()
-    return controller, safety
+def _lower_stage(
+    stage: Stage, variables: dict[str, Any], program: Program, student: Student
+) -> None:
+    """Make its calls again on `Lowered` arrays, and put what it gives among the `variables`."""
+    results: dict[Call, Any] = {}
+
+    def value(argument: Any) -> Any:
+        if isinstance(argument, Call):
+            return results[argument]
+        return argument.value if isinstance(argument, Constant) else argument
+
+    for call in stage.calls:
+        if isinstance(function := call.function, Input):
+            whole = variables[function.parameter]
+            results[call] = whole if function.key is None else whole[function.key]
+            continue
+        try:
+            if isinstance(function, Opaque):
+                raise Untraceable(function.on_board)
+            results[call] = function(*mapped(value, call.arguments), **mapped(value, call.options))
+        except (Untraceable, TypeError, AttributeError) as error:
+            assert call.source
+            raise refusal(student.rig, call.source, "run on a board", error) from None
+
+    variables[stage.gives], new_state = mapped(
+        lambda each: Lowered.of(program, value(each)), (stage.result, stage.new_state)
+    )
+    variables["state"].update(new_state)
 
 
-def _arrays_of(owner: Any, path: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Every array of one world that it holds. By looking, so that no new one can be forgotten."""
-    holder = owner if isinstance(owner, dict) else vars(owner)
-    for key, value in holder.items():
-        if isinstance(value, np.ndarray | Traced):
-            yield f"{path}/{key}", holder, key
-        elif isinstance(value, dict | Controller | Safety | Belief | Memory) and key != "readings":
-            yield from _arrays_of(value, f"{path}/{key}")
-
-
-def _needed(program: Program, results: list[int], kept: list[Kept]) -> tuple[list[int], list[Kept]]:
-    """The nodes and the kept numbers that the results depend on, at this tick or any later one."""
-    used: list[Kept] = []
+def _needed(
+    program: Program, results: list[int], kept: list[StateVariable]
+) -> tuple[list[int], list[StateVariable]]:
+    """The nodes and the state that the results depend on, at this tick or any later one."""
+    used: list[StateVariable] = []
     while True:
         nodes = set(program.needed_for([*results, *(each.after for each in used)]))
         if (read := [each for each in kept if each.before in nodes]) == used:
             return sorted(nodes), used
         used = read
-
-
-def _explained(error: Exception, rig: str) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = Path(__file__).parent, Path(np.__file__).parent
-    theirs = [f for f in frames if not any(map(Path(f.filename).is_relative_to, ours))] or frames
-    where = f"{theirs[-1].filename}, line {theirs[-1].lineno}"
-    return f"the {rig}'s `{theirs[-1].name}` cannot run on a board ({where}): {error}"

@@ -37,7 +37,7 @@ class Content(Strict):
 
 
 class Student(Policy):
-    """It also runs as any policy does, on `rig`, which is the rig as it is on board."""
+    """An integer network for a microcontroller. Its `rig` is the rig as it is on board."""
 
     trained_on: Params
 
@@ -54,7 +54,7 @@ class Student(Policy):
 
     @property
     def id(self) -> str:
-        """Eight hex digits, by which a board says which student it has."""
+        """Eight hex digits, which a board reports to identify its student."""
         return hashlib.sha256(self.network.model_dump_json().encode()).hexdigest()[:8].upper()
 
     def for_params(self, params: Params) -> "Student":

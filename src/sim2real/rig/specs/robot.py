@@ -132,7 +132,7 @@ class RobotSpec:
         self.settings(params)
         return params
 
-    def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> Any:
+    def settings(self, params: Params, saved: Mapping[str, Any] | None = None) -> Settings:
         """The settings that `params` state, or those `saved` in a policy, checked."""
         stated = {**self.usual, **params.settings} if saved is None else saved
         content = {"rate": self.rate, "frames": self.frames, **stated}

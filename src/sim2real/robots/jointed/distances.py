@@ -1,13 +1,16 @@
 """The gaps between a robot's convex shapes, and how its joints change them, in compiled code.
 
+An exported controller gets a copy of these functions, and runs them as plain Python.
+
 Vectors are tuples, which cost no allocation. A joint's frame is the rigid motion, as a 3 × 4
 matrix, that takes what it carries from the model's own pose to the present one.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
+import numba.extending
 import numpy as np
 
 from sim2real.core.signals import Array
@@ -228,13 +231,30 @@ def _hindmost(frames: Array, points: Array, shapes: Array, shape: int, way: Vect
     joint = shapes[shape, 0]
     x, y = _dot(way, _get(frames, joint, 0)), _dot(way, _get(frames, joint, 3))
     z = _dot(way, _get(frames, joint, 6))
-    best, least = 0, np.inf
-    for index in range(shapes[shape, 1], shapes[shape, 2]):
-        row = np.uintp(index)  # which is quicker, since it cannot count from the end
-        along = x * points[row, 0] + y * points[row, 1] + z * points[row, 2]
-        if along < least:
-            best, least = index, along
+    best = _least_along(points, shapes[shape, 1], shapes[shape, 2], x, y, z)
     return _moved(frames, joint, _get(points, best, 0))
+
+
+def _least_along(points: Array, first: int, end: int, x: float, y: float, z: float) -> int:
+    """The row, from `first` to before `end`, whose product with (x, y, z) is least."""
+    own = points[first:end]
+    return first + int((x * own[:, 0] + y * own[:, 1] + z * own[:, 2]).argmin())
+
+
+@numba.extending.overload(_least_along, strict=False)
+def _least_along_compiled(points: Any, first: Any, end: Any, x: Any, y: Any, z: Any) -> Any:
+    """Compiled code is faster with a loop. An exported controller has the version above."""
+
+    def loop(points: Any, first: Any, end: Any, x: Any, y: Any, z: Any) -> Any:
+        best, least = first, np.inf
+        for index in range(first, end):
+            row = np.uintp(index)  # which is quicker, since it cannot count from the end
+            along = x * points[row, 0] + y * points[row, 1] + z * points[row, 2]
+            if along < least:
+                best, least = index, along
+        return best
+
+    return loop
 
 
 @jit

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sim2real.control.safety import Guard, Reason
-from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
+from sim2real.deploy.tracing.calls import Opaque
 from sim2real.rig.belief import Belief
 from sim2real.rig.delays import loop_delay
 from sim2real.rig.settings import Settings
@@ -17,7 +17,7 @@ from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.clearance import Margins, keep_clear
 from sim2real.robots.jointed.collisions import NEAR, Collisions
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.jointed.torques import Torques
+from sim2real.robots.jointed.torques import TOO_LARGE_FOR_A_BOARD, Torques
 
 # In rad. The first two grow by what the joint's servo may sag.
 LEAD = 0.3  # by which a servo's command may be ahead of its joint
@@ -38,7 +38,7 @@ class JointGuard(Guard):
 
     A servo's step is the change in its command. A velocity drive's is what its speed would cover
     in a tick, and a torque drive's what the speed that its torque will give would cover. Arrays are
-    world × joint. All but the clearance and the torques can be traced for a student.
+    world × joint. A student on a board can have all but the clearance and the torques.
 
     Args:
         collisions: None if the robot need not be kept clear.
@@ -93,12 +93,6 @@ class JointGuard(Guard):
 
     def filter(self, belief: Belief, asked: Signals, last: Signals) -> tuple[Signals, list[Array]]:
         pose, speed = self._state(belief)
-        if (self._collisions or self._torques) and not isinstance(pose, np.ndarray):
-            raise UserError(
-                "a board is too small for the model that keeps this robot clear of its table, "
-                "itself and its limits. If its task cannot bring it there, write "
-                "RealRobot(..., keeps_clear=False) in rig.py"
-            )
         command, origin = self._stacked(asked, 0 * pose), self._stacked(last, pose)
         origin = np.where(self._is_servo, origin, pose)
         wanted = np.where(self._is_servo, command - origin, command * self._tick)
@@ -157,8 +151,9 @@ class JointGuard(Guard):
         floors = belief.memory.recent("guard.floors", len(self._collisions.clearances))
         floors[belief.ticks == 0] = -np.inf
         motions = pose - self._zeros, speed * self._coast, origin - pose, step
-        *known, steps = (np.ascontiguousarray(each @ self._to_model) for each in motions)
-        keep_clear(self._collisions.geometry, self._margins, *known, steps, floors)
+        *known, steps = (each @ self._to_model for each in motions)
+        geometry, shorten = self._collisions.geometry, Opaque(keep_clear, TOO_LARGE_FOR_A_BOARD)
+        shorten(geometry, self._margins, *known, steps, floors)
         is_known = np.isfinite(sum(known)).all(axis=1, keepdims=True)
         return np.where(is_known, steps @ self._to_model.T, np.nan)
 

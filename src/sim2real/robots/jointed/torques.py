@@ -5,11 +5,18 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
+from sim2real.deploy.tracing.calls import Opaque
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
+from sim2real.robots.jointed.dynamics import dynamics, tree_of
 from sim2real.robots.jointed.joints import Joint
 from sim2real.sim.physics import Physics
+
+TOO_LARGE_FOR_A_BOARD = (
+    "a board is too small for the model that keeps this robot clear of its table, itself and its "
+    "limits. If its task cannot bring it there, write RealRobot(..., keeps_clear=False) in rig.py"
+)
 
 
 class Torques:
@@ -52,14 +59,9 @@ class Torques:
         self._places = places[np.ix_(self._dofs, self._dofs)].astype(int)
 
     def speeds_after(self, pose: Array, speed: Array, command: Array) -> Array:
-        for index, joint in enumerate(self._joints):
-            self._world.position(joint.name)[:] = np.nan_to_num(pose[:, index])
-            self._world.velocity(joint.name)[:] = np.nan_to_num(speed[:, index])
-        self._world.batch.forward()
-        mass = np.pad(self._mass, ((0, 0), (1, 0)))[:, self._places]
+        mass, unforced = self._dynamics(np.nan_to_num(pose), np.nan_to_num(speed))
         self._response = self._seconds * np.linalg.inv(mass + self._seconds * self._damping)
-        force = self._strengths * self._motors * command[:, self._free]
-        force += (self._passive - self._bias)[:, self._dofs]
+        force = self._strengths * self._motors * command[:, self._free] + unforced
         after = speed.copy()
         after[:, self._free] += np.einsum("wij,wj->wi", self._response, force)
         return after
@@ -71,6 +73,19 @@ class Torques:
         commands = np.zeros_like(change)
         commands[:, columns] = torques[..., 0] / self._strengths[motors]
         return commands
+
+    def _dynamics(self, pose: Array, speed: Array) -> tuple[Array, Array]:
+        """The free joints' mass matrix, and the forces on them that no motor gives."""
+        if not isinstance(pose, np.ndarray):  # it is being traced, for a file that has no MuJoCo
+            tree = tree_of(self._world.batch.get_model(0), [joint.name for joint in self._joints])
+            mass, force = Opaque(dynamics, TOO_LARGE_FOR_A_BOARD)(tree, pose[0], speed[0])
+            return mass[self._free][None, :, self._free], force[None, self._free]
+        for index, joint in enumerate(self._joints):
+            self._world.position(joint.name)[:] = pose[:, index]
+            self._world.velocity(joint.name)[:] = speed[:, index]
+        self._world.batch.forward()
+        mass = np.pad(self._mass, ((0, 0), (1, 0)))[:, self._places]
+        return mass, (self._passive - self._bias)[:, self._dofs]
 
 
 def _strength(joint: Joint, params: Params) -> float:

@@ -1,4 +1,4 @@
-"""An array that stands in for numpy's, and notes in a `Program` what is done with it."""
+"""Lowers numpy's calls on whole arrays to a `Program`'s operations on single numbers."""
 
 from collections.abc import Callable, Iterator
 from functools import partialmethod, reduce
@@ -10,6 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from sim2real.core.signals import Array
 from sim2real.deploy.students.maths import COMPOSED
 from sim2real.deploy.students.program import OPERATIONS, Program
+from sim2real.deploy.tracing.calls import Untraceable
 
 LOGIC = {
     **dict.fromkeys(("logical_and", "bitwise_and"), "and"),
@@ -22,26 +23,22 @@ MOVING = np.broadcast_to, np.copy, np.expand_dims, np.flip, np.repeat, np.reshap
 MOVING += np.squeeze, np.take, np.tile, np.transpose  # type: ignore[assignment]
 
 
-class Untraceable(Exception):
-    """Says what a function did that a board cannot."""
-
-
-class Traced(NDArrayOperatorsMixin):
-    """Holds the index of a node in place of each number."""
+class Lowered(NDArrayOperatorsMixin):
+    """An array that holds the index of a node in place of each number."""
 
     def __init__(self, program: Program, nodes: Any) -> None:
         self.program, self.nodes = program, np.asarray(nodes, int)
 
     @classmethod
-    def of(cls, program: Program, values: Any) -> "Traced":
-        if isinstance(values, Traced):
+    def of(cls, program: Program, values: Any) -> "Lowered":
+        if isinstance(values, Lowered):
             return values
         return cls(program, np.vectorize(program.constant, [int])(values))
 
-    def apply(self, operation: str, *others: Any) -> "Traced":
-        nodes = [Traced.of(self.program, each).nodes for each in (self, *others)]
+    def apply(self, operation: str, *others: Any) -> "Lowered":
+        nodes = [Lowered.of(self.program, each).nodes for each in (self, *others)]
         each = np.vectorize(lambda *given: self.program.apply(operation, *map(int, given)), [int])
-        return Traced(self.program, each(*nodes))
+        return Lowered(self.program, each(*nodes))
 
     def known(self) -> float | None:
         """Its value, if all of its entries are one constant."""
@@ -49,7 +46,7 @@ class Traced(NDArrayOperatorsMixin):
         return None if others else self.program.value_of(first)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
-        name, (first, *others) = ufunc.__name__, [Traced.of(self.program, each) for each in given]
+        name, (first, *others) = ufunc.__name__, [Lowered.of(self.program, each) for each in given]
         name = LOGIC.get(name, name)
         if method == "reduce":
             return _reduced(ufunc, first, options.get("axis", 0), options.get("keepdims", False))
@@ -63,7 +60,7 @@ class Traced(NDArrayOperatorsMixin):
             result = COMPOSED[name](first, *others)  # type: ignore[operator]
         else:
             raise Untraceable(f"it uses np.{name}")
-        if isinstance(out := options.get("out", [None])[0], Traced):
+        if isinstance(out := options.get("out", [None])[0], Lowered):
             out[...] = result
             return out
         return result
@@ -71,48 +68,36 @@ class Traced(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _: Any, given: Any, options: Any) -> Any:
         first, *others = given
         if function in JOINING:
-            parts = [Traced.of(self.program, each).nodes for each in first]
-            return Traced(self.program, function(parts, *others, **options))
-        first = Traced.of(self.program, first)
+            parts = [Lowered.of(self.program, each).nodes for each in first]
+            return Lowered(self.program, function(parts, *others, **options))
+        first = Lowered.of(self.program, first)
         if function in MOVING:
-            return Traced(self.program, function(first.nodes, *others, **options))
+            return Lowered(self.program, function(first.nodes, *others, **options))
         if function not in FUNCTIONS:
             raise Untraceable(f"it uses np.{function.__name__}")
         return FUNCTIONS[function](first, *others, **options)
 
-    def __getitem__(self, index: Any) -> "Traced":
-        return Traced(self.program, self.nodes[index])
+    def __getitem__(self, index: Any) -> "Lowered":
+        return Lowered(self.program, self.nodes[index])
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        if isinstance(index, Traced):
+        if isinstance(index, Lowered):
             np.copyto(self, values, where=index)  # type: ignore[arg-type]
         else:
-            self.nodes[index] = Traced.of(self.program, values).nodes
+            self.nodes[index] = Lowered.of(self.program, values).nodes
 
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def __iter__(self) -> Iterator["Traced"]:
+    def __iter__(self) -> Iterator["Lowered"]:
         return (self[index] for index in range(len(self)))
 
-    def __bool__(self) -> NoReturn:
-        raise Untraceable("it branches on a reading with `if`, `and` or `or`; use np.where")
-
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise Untraceable(
-            "it puts readings into a list or a plain array, or picks entries by them; use "
-            "np.stack and np.where"
-        )
-
-    __float__ = __int__ = __array__
+        raise Untraceable("it picks entries by a reading; use np.where")
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.nodes.shape
-
-    @property
-    def T(self) -> "Traced":
-        return Traced(self.program, self.nodes.T)
 
     def astype(self, kind: Any) -> Any:
         if np.dtype(kind).kind == "b":
@@ -120,8 +105,8 @@ class Traced(NDArrayOperatorsMixin):
         whole = np.dtype(kind).kind in "iu"
         return np.where(self < 0, np.ceil(self), np.floor(self)) if whole else self + 0
 
-    def reshape(self, *shape: Any) -> "Traced":
-        return Traced(self.program, self.nodes.reshape(*shape))
+    def reshape(self, *shape: Any) -> "Lowered":
+        return Lowered(self.program, self.nodes.reshape(*shape))
 
     def _as_function(self, function: Callable[..., Any], *given: Any, **options: Any) -> Any:
         return function(self, *given, **options)
@@ -133,12 +118,12 @@ class Traced(NDArrayOperatorsMixin):
     copy, argmax = partialmethod(_as_function, np.copy), partialmethod(_as_function, np.argmax)
 
 
-def _along(array: Traced, axis: int | None) -> Traced:
+def _along(array: Lowered, axis: int | None) -> Lowered:
     nodes = array.nodes.ravel() if axis is None else np.moveaxis(array.nodes, axis, 0)
-    return Traced(array.program, nodes)
+    return Lowered(array.program, nodes)
 
 
-def _reduced(ufunc: np.ufunc, array: Traced, axis: int | None, keepdims: bool) -> Any:
+def _reduced(ufunc: np.ufunc, array: Lowered, axis: int | None, keepdims: bool) -> Any:
     result: Any = reduce(ufunc, _along(array, axis))
     return np.expand_dims(result, axis or 0) if keepdims else result
 
@@ -151,7 +136,7 @@ def _mean(array: Any, axis: int | None = None, keepdims: bool = False) -> Any:
     return np.sum(array, axis, keepdims=keepdims) / len(_along(array, axis))
 
 
-def _argmax(array: Traced, axis: int | None = None) -> Any:
+def _argmax(array: Lowered, axis: int | None = None) -> Any:
     entries: list[Any] = list(_along(array, axis))
     best, *others = entries
     place: Any = np.zeros_like(best)
@@ -193,8 +178,8 @@ def _copyto(array: Any, values: Any, where: Any = True) -> None:
     array[...] = np.where(where, values, array)
 
 
-def _full_like(array: Traced, value: Any) -> Traced:
-    return Traced.of(array.program, np.full(array.shape, value))
+def _full_like(array: Lowered, value: Any) -> Lowered:
+    return Lowered.of(array.program, np.full(array.shape, value))
 
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
