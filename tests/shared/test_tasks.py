@@ -31,6 +31,7 @@ from sim2real.control.loading import load_policy
 from sim2real.deploy.drivers import saved
 from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.identify.replay import open_loop
+from sim2real.learn.run import load_run, plan_run
 from sim2real.scaffold.new import make_rig
 from sim2real.sim.loop import Simulation
 
@@ -145,6 +146,16 @@ def test_a_controller_for_your_own_loop_is_given_the_goals(folder):
     raw = dict.fromkeys(controller.sensors, 0.0) | {"pan.target": 0.05}
     assert controller.sensors["pan.target"] == "rad"
     assert controller.step(raw)["pan.command"] == pytest.approx(0.05)
+
+
+def test_training_needs_rewards_and_resumes_only_on_its_own_task(folder, tmp_path):
+    brief = find_rig(f"{folder}:brief")
+    with pytest.raises(UserError, match="nothing to learn"):
+        plan_run(replace(brief, rewards={}))
+    plan_run(brief).save(tmp_path)
+    assert load_run(tmp_path, brief).rig is brief
+    with pytest.raises(UserError, match=r"another task; name the rig as .*arm:brief"):
+        load_run(tmp_path, find_rig(folder))
 
 
 def test_mistakes_with_tasks_are_named(cli, folder, tmp_path):

@@ -33,6 +33,7 @@ class Plan(Strict):
     reasons: dict[str, str] = {}  # for the settings and entries of the recipe that nobody stated
     command: str = ""
     rig_folder: str | None = None  # only to remind the user, who must name it again
+    task: str | None = None  # the name of the rig's task, if it has one
     start: str | None = None  # the policy that it started from, which is never opened again
 
     @model_validator(mode="after")
@@ -112,6 +113,8 @@ def plan_run(
         recipe_name: One of the rig's `recipes`.
         start_from: A policy to carry on from, or to learn from.
     """
+    if not rig.rewards:
+        raise UserError(f"the {rig.name} has nothing to learn: give it `tasks`, or `rewards`")
     loaded = params if isinstance(params, Params) else rig.params(params)
     start = find_warm_start(rig, start_from, loaded) if isinstance(start_from, str) else start_from
     if start and not (algo or recipe_name):
@@ -140,6 +143,7 @@ def plan_run(
         "reasons": choices.reasons,
         "command": command,
         "rig_folder": folder_of(rig),
+        "task": rig.task or None,
         "start": start.name if start else None,
     }
     return TrainingRun(rig, validated(Plan, content, "training"), start)
@@ -165,6 +169,9 @@ def load_run(folder: Path, given: Rig | None = None) -> TrainingRun:
             f"{folder} was trained with the rig in {plan.rig_folder}; name that folder as the rig"
         )
     rig = rig_of_file(plan.params.rig, path, given)
+    if (plan.task or "") != rig.task:
+        address = plan.rig_folder or rig.name
+        raise UserError(f"{folder} was trained on another task; name the rig as {address}")
     params = checked(plan.params.model_dump(), rig.reference, path)
     return TrainingRun(rig, plan.model_copy(update={"params": params}))
 

@@ -41,6 +41,6 @@ def _about_training(run: TrainingRun, steps: int, levelled_off: bool) -> list[st
         ]
     else:
         advice = [f"Train for longer, with `--resume --steps {longer(steps)}`."]
-    if not run.plan.start and (run.rig.folder / "policy.onnx").exists():
+    if not run.plan.start and run.rig.default_policy.exists():
         advice.append("Start from the policy that comes with the rig, with `--from shipped`.")
     return advice
