@@ -19,7 +19,7 @@ import sim2real
 from sim2real import CONFIG, Scenario, Stop, UserError
 from sim2real.control.loading import load_policy
 from sim2real.core.signals import sample_at
-from sim2real.robots.jointed.new import make_rig
+from sim2real.scaffold.new import make_rig
 from sim2real.sim.loop import Simulation
 from support.planted import columns_of, with_columns
 
@@ -122,7 +122,7 @@ def test_a_users_text_stays_text_in_a_notebook(slider):
         (lambda: sim2real.fit("car", "nowhere.csv"), "nowhere.csv"),
         (lambda: sim2real.fit("car", [1.5]), "must be a path"),
         (lambda: sim2real.fit("car", MEASUREMENTS, out="seek.py/car.yaml"), "cannot write"),
-        (lambda: sim2real.evaluate(None), "must be a Rig"),
+        (lambda: sim2real.evaluate(None), "must be a sim2real.Rig"),
         (lambda: sim2real.evaluate("car", episodes=0), "episodes must be"),
         (lambda: sim2real.evaluate("car", params={"delay": 1}), "must be Params"),
         (lambda: sim2real.evaluate("car", overrides={"dely": 1}), "did you mean delay"),
@@ -208,6 +208,23 @@ def test_a_controller_keeps_its_limits_and_stops_until_it_is_reset(slider):
     for wrong, message in ({"time": 0, "x": 0}, "'target' is missing"), ({"x": "1"}, "not a num"):
         with pytest.raises(UserError, match=message):
             controller.step(wrong)
+
+
+@pytest.mark.study
+def test_an_arm_goes_from_its_log_to_a_controller(samples):
+    log = samples / "reported" / "robots" / "clean.csv"
+    make_rig(Path("arm"), log.with_name("arm.xml"))
+    fitted = sim2real.fit("arm", [str(log)])
+    assert fitted.good and fitted.held_out.after < fitted.held_out.before / 2
+    trained = sim2real.train("arm", params=fitted.params, out="run", steps=64, overrides=TINY)
+    scored = sim2real.evaluate("arm", trained.policy, episodes=4)
+    assert scored.params.parameters == fitted.params.parameters
+    assert scored.scores["reached"] < 0.5 and not scored.good  # it has hardly been trained
+    controller = sim2real.load_controller("arm", trained.policy)
+    assert controller.sensors["elbow.target"] == "rad"
+    assert (
+        controller.step(dict.fromkeys(controller.sensors, 0)).keys() == controller.commands.keys()
+    )
 
 
 @pytest.mark.long

@@ -47,7 +47,7 @@ def find_rig(choice: Rig | str | Path) -> Rig:
             its `tasks` in place of its default.
     """
     if not isinstance(choice, str | Path):
-        return _noted(_given(choice))
+        return _noted(_checked(choice, "a rig that is not a name or a folder"))
     if isinstance(choice, str) and choice in _entry_points():
         return _noted(_installed(choice))
     if (Path(choice) / "rig.py").is_file():
@@ -102,14 +102,6 @@ def _installed(name: str) -> Rig:
     return rig
 
 
-def _given(rig: object) -> Rig:
-    from sim2real.rig.declaration import Rig
-
-    if not isinstance(rig, Rig):
-        raise UserError(f"a rig must be a Rig, a name or a folder, not a {type(rig).__name__}")
-    return rig
-
-
 def _edited_at(folder: Path) -> tuple[int, ...]:
     files = *sorted(folder.glob("*.py")), folder / "params.yaml", folder / "model.xml"
     return tuple(path.stat().st_mtime_ns for path in files if path.exists())
@@ -134,9 +126,9 @@ def _from_folder(folder: Path, edited_at: tuple[int, ...]) -> Rig:
     return _checked(getattr(module, "RIG", None), f"RIG in {folder / 'rig.py'}", str(folder))
 
 
-def _checked(rig: object, origin: str, address: str) -> Rig:
+def _checked(rig: object, origin: str, address: str | None = None) -> Rig:
     from sim2real.rig.declaration import Rig  # with MuJoCo, which help and `stop` do not wait for
 
     if not isinstance(rig, Rig):
         raise UserError(f"{origin} must be a sim2real.Rig")
-    return rig.found_at(address)
+    return rig.found_at(address) if address else rig
