@@ -1,6 +1,7 @@
 """Tasks that are laid on a robot, their goals, and what keeps their policies apart."""
 
 import copy
+import json
 import re
 import shutil
 from contextlib import closing
@@ -30,6 +31,7 @@ from sim2real import (
 from sim2real.control.loading import load_policy
 from sim2real.deploy.drivers import saved
 from sim2real.deploy.drivers.hardware import make_driver
+from sim2real.deploy.students.student import read_student
 from sim2real.identify.replay import open_loop
 from sim2real.learn.run import load_run, plan_run
 from sim2real.scaffold.new import make_rig
@@ -286,3 +288,10 @@ def test_a_scene_is_simulated_with_its_contacts_but_left_out_of_a_fit(folder):
     assert plant.world.touching("landed").all()
     assert plant.world.body("cube").position[:, 2] == pytest.approx(0.02, abs=1e-3)
     assert open_loop(rig, rig.reference.nominal(1)).world.model.nq == 3
+
+
+def test_a_student_is_refused_by_another_task(car, tmp_path):
+    content = json.loads((car.folder / "policy.student.json").read_text("utf-8"))
+    (path := tmp_path / "spin.student.json").write_text(json.dumps(content | {"task": "spin"}))
+    with pytest.raises(UserError, match="another task; name the rig as car:spin"):
+        read_student(path, car)

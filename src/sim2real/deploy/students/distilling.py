@@ -97,6 +97,7 @@ class Distillation:
         run, settings = self.run, self.run.rig.settings(self.run.params)
         content = Content(
             rig=run.rig.name,
+            task=run.rig.task,
             made_from=run.plan.command,
             settings=settings.model_dump(),
             observation=Controller(run.rig, run.params, settings).layout.described(),

@@ -28,6 +28,7 @@ SUFFIX = ".student.json"
 class Content(Strict):
     format: int = FORMAT
     rig: str
+    task: str | None = None  # the name of the rig's task; None if the file does not say
     made_from: str
     settings: dict[str, Any]
     observation: dict[str, list[str]]
@@ -44,6 +45,9 @@ class Student(Policy):
     def __init__(self, content: Content, rig: Rig, origin: object) -> None:
         if content.rig != rig.name:
             raise UserError(f"{origin} is a student for the {content.rig}, not the {rig.name}")
+        if content.task not in (None, rig.task):
+            address = (rig.robot_address or rig.name) + (f":{content.task}" if content.task else "")
+            raise UserError(f"{origin} is a student for another task; name the rig as {address}")
         self.content, self.network, self.rig = content, content.network, rig_on_board(rig)
         self.trained_on = checked(content.params, rig.reference, f"{origin} (its params)")
         self.settings = self.rig.settings(self.trained_on, content.settings)
