@@ -15,37 +15,34 @@ from typing import TYPE_CHECKING
 # ruff: noqa: F403, F405, RUF022
 # fmt: off
 __all__ = [
-    # From measurements to a controller. Most people need only these and the next group.
-    "fit", "train", "evaluate", "load_controller", "export_controller",
-    "compare", "predict", "validate", "sensitivity",
-    # Declaring a rig.
-    "Rig", "Sensor", "Command", "Timing", "Stop", "Score", "World", "Belief", "Part",
-    "Array", "Signals", "Sample", "Params", "UserError", "find_rig",
+    # FOR MOST PEOPLE. From measurements to a controller:
+    "fit", "train", "evaluate", "compare", "predict", "load_controller", "export_controller",
+    # Declaring a robot and its task:
+    "Rig", "find_rig", "Robot", "RealRobot", "Task", "joints_task", "Goal", "Score",
+    "Sensor", "Command", "Timing", "Stop", "World", "Belief", "Part", "Params", "UserError",
 
-    # What the functions return.
-    "FitResult", "TrainResult", "EvaluateResult", "CompareResult", "PredictResult",
-    "ValidateResult", "SensitivityResult", "PolicyController",
-    # Its tasks, and the ready ones.
-    "Task", "Goal", "Frame", "joints_task",
-    # Its settings, courses, topics and pictures.
-    "Settings", "Curriculum", "Courses", "Scenario", "PathServo", "CLOCK", "CONFIG",
-    "Topic", "Named", "Joints", "Figure", "Line", "Strict", "read_yaml", "validated",
-    "Mobile", "Steering", "Plant", "Baseline", "run_episodes", "gather", "Choices", "Mirror",
-    # Holding it to recordings in a way of its own.
-    "Fitting", "Stage", "Unknown", "Fit", "Estimate", "pooled",
+    # NEEDED LESS OFTEN. More checks, and what the functions return:
+    "validate", "sensitivity", "FitResult", "TrainResult", "EvaluateResult", "CompareResult",
+    "PredictResult", "ValidateResult", "SensitivityResult", "PolicyController",
+    # Types, settings, training, topics and pictures:
+    "Array", "Signals", "Sample", "Frame", "gather",
+    "Settings", "Curriculum", "Courses", "Scenario", "Choices", "Mirror", "PathServo",
+    "CLOCK", "CONFIG", "Strict", "read_yaml", "validated", "Plant", "Baseline", "run_episodes",
+    "Topic", "Named", "Joints", "RosTopics", "Figure", "Line",
+    # A fit of your own:
+    "Fitting", "JointFitting", "Stage", "Unknown", "Fit", "Estimate", "pooled",
     "Problem", "Probe", "solve", "split", "open_loop_channels",
     "Recording", "Run", "Replay", "Channel", "hold_from_rest", "read_for_fit", "read_recording",
-    # A jointed robot, from its model.
-    "Robot", "JointFitting", "RealRobot", "RosTopics",
-    # Its logs.
-    "Conventions", "LogFormat", "Column", "Converted", "LogOptions", "read_table", "columns_in",
-    # The real thing.
-    "Hardware", "Connection", "Driver", "LinkError", "RigStopped", "Experiment", "Script", "Bench",
-    "Board", "build_firmware", "BoardClock", "Requests", "Stillness", "Ticker",
-    "Transport", "open_transport", "Placement",
-    # A student on its own board.
-    "OnBoard", "Image", "StudentDriver",
-    # A camera.
+    # Logs:
+    "Conventions", "LogOptions", "LogFormat", "Column", "Converted", "read_table", "columns_in",
+
+    # FOR WRITERS OF DRIVERS AND FIRMWARE (docs/driver-api.md). Drivers and experiments:
+    "Hardware", "Connection", "Driver", "LinkError", "RigStopped", "Mobile", "Steering",
+    "Transport", "open_transport", "Requests", "Ticker", "BoardClock", "Stillness",
+    "Experiment", "Script", "Placement",
+    # Firmware, and policies that run on the board:
+    "build_firmware", "Board", "Bench", "OnBoard", "Image", "StudentDriver",
+    # Cameras:
     "Camera", "Extractor", "View", "read_pictures",
 ]
 # fmt: on

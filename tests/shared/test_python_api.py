@@ -25,7 +25,7 @@ from support.planted import columns_of, with_columns
 
 MEASUREMENTS = CONFIG / "car" / "measurements.csv"
 TINY = {"worlds": 8, "rollout": 8, "batch": 64, "layers": (8, 4), "choose_from": 1}
-FUNCTIONS = sim2real.__all__[: sim2real.__all__.index("Rig")]
+FUNCTIONS = [*sim2real.__all__[: sim2real.__all__.index("Rig")], "validate", "sensitivity"]
 PUSH = "class Controller:\n    def act(self, readings):\n        return {'speed': %s}\n"
 
 
