@@ -49,9 +49,6 @@ class Policy(ABC):
         """Forget the run so far."""
 
 
-Pilot = Policy
-
-
 class HandWritten(Policy):
     """A control law as a policy, whichever of the rig's fields declares it.
 
