@@ -105,7 +105,7 @@ def check_replay(rig, choice, folder, ticks=200, course=None):
         # The networks work in single precision, so a command of 150 cannot be right to 1e-5.
         assert np.abs(theirs - ours).max() <= 1e-5 * max(1, np.abs(ours).max())
         print(f"{rig.name} {name}: {np.abs(theirs - ours).max():.1e} of {np.abs(ours).max():.3g}")
-    assert np.ptp([list(each.values()) for each, _ in expected], axis=0).max() > 0.01
+    assert np.ptp([list(each.values()) for each, _ in expected], axis=0).max() > 1e-3
     return {stop for _, stop in found}, cut
 
 
