@@ -13,8 +13,8 @@ from sim2real.control.overflow import nan_where_overflowed, with_unlimited_outpu
 from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals
-from sim2real.deploy.tracing.calls import Opaque
-from sim2real.deploy.tracing.tracer import Traced
+from sim2real.deploy.tracing.calls import Opaque, calls_in
+from sim2real.deploy.tracing.tracer import recorded
 from sim2real.rig.memory import State
 
 
@@ -65,9 +65,9 @@ def _run(node: onnx.NodeProto, inputs: list[Any]) -> Any:
     except TypeError as error:
         raise UserError(f"this network's {node.op_type} cannot be exported: {error}") from None
     outputs = outputs[0] if node.op_type == "Split" else outputs
-    for output in outputs:
-        if isinstance(output, Traced):  # exporters' own names for these are often just numbers
-            output.call.name = output.call.name or node.op_type.replace("Gemm", "linear")
+    # Exporters' own names for these are often just numbers.
+    for call in calls_in(recorded(outputs)):
+        call.name = call.name or node.op_type.replace("Gemm", "linear")
     return zip(node.output, outputs, strict=False)
 
 

@@ -169,8 +169,9 @@ def _name_returned(value: Any, function: str) -> None:
         value.call.returned_by = value.call.returned_by or function
     elif isinstance(value, dict):
         for key, entry in value.items():
-            if isinstance(entry, Traced) and not entry.call.returned_by:
-                entry.call.name, entry.call.returned_by = str(key), function
+            call = recorded(entry)
+            if isinstance(call, Call) and (not call.returned_by or call.name.endswith(f"_{key}")):
+                call.name, call.returned_by = str(key), function
 
 
 def _as_argument(frame: FrameType, value: Any) -> Any:
