@@ -41,7 +41,9 @@ def test_shared_code_knows_nothing_of_the_car():
     The benchmarks have an ordinary environment of the car, to compare with.
     """
     shared = [
-        p for p in PACKAGE.rglob("*.py") if not {"rigs", "cli", "benchmarks"} & set(p.parts[-4:])
+        p
+        for p in PACKAGE.rglob("*.py")
+        if not {"rigs", "cli", "benchmarks"} & set(p.relative_to(PACKAGE).parts)
     ]
     assert len(shared) > 50
     word = re.compile(r"\b(tape|pwm|weave)\b", re.IGNORECASE)

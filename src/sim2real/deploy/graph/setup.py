@@ -65,7 +65,7 @@ class Setup:
 
     @property
     def amounts(self) -> dict[str, str | None]:
-        """The experiment's launch argument, such as `pwm`, with the value that was given."""
+        """The experiment's launch argument, with the value that was given."""
         named = hardware_of(self.rig).amounts
         return {named[0]: self.graph.given.get(named[0])} if named else {}
 
