@@ -156,7 +156,7 @@ class Plant:
     def _run_steps(self, commands: list[Signals], step: Array, counts: Array) -> None:
         """There is a command for each step. Each world takes its own count of them."""
         physics, sensing = self._physics, self._sensing
-        if not (sensing.looks_back or physics.has_acting_parts):
+        if commands and not (sensing.looks_back or physics.has_acting_parts):
             physics.roll_out(commands, step, counts)
         else:
             for index, command in enumerate(commands):
