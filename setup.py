@@ -97,6 +97,7 @@ setup(
     ],
     # `make lowest` runs the tests on these bounds.
     install_requires=[
+        "cloudpickle>=3.0",
         "filelock>=3.13",
         "glfw>=2.7",
         "gymnasium>=1.1",

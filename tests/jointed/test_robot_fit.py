@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 import pytest
 
+from benchmarks.robots import dfki, stock
 from sim2real import Replay, find_rig, read_for_fit
-from sim2real.benchmarks.robots import dfki, stock
 from sim2real.identify.fitting import fitting_of
 from support import loose, planted
 from support.planted import with_columns

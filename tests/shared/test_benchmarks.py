@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from sim2real.benchmarks import parts
+from sim2real.benchmarks import commands, parts
 from sim2real.benchmarks.plain import ENVS
 
 
@@ -38,7 +38,7 @@ def test_the_plain_pendulum_can_be_swung_up():
 def test_bench_times_what_makes_sense_for_a_rig_in_a_folder(cli, slider, monkeypatch):
     monkeypatch.setattr(parts, "WORLDS", (64,))
     results = cli("bench", "--rig", slider.address)
-    assert list(results) == ["training", "simulator"]
+    assert list(results) == ["training", "simulator", "physics"]
     assert results["training"]["ours"] > 0 and results["training"]["plain"] is None
     assert "valid: training, simulator" in cli.refusal("bench", "graph", "--rig", slider.address)
 
@@ -55,3 +55,18 @@ def test_bench_times_the_one_process_runner_on_the_emulated_board(cli, monkeypat
     monkeypatch.setattr(parts, "GRAPH_SECONDS", 2)
     figures = cli("bench", "runner")["runner"]
     assert 0 < figures["median"] <= figures["p99"] and figures["rate_hz"] > 0
+
+
+@pytest.mark.long
+def test_a_command_is_timed_in_the_other_checkout_with_all_of_its_processes(cli, tmp_path):
+    assert "not a checkout" in cli.refusal("bench", "eval", "--against", tmp_path)
+    (package := tmp_path / "src" / "sim2real").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    child = "import time; held = b'x' * (100 << 20); time.sleep(1.5)"
+    (package / "__main__.py").write_text(
+        f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])\n"
+        "print('{\"good\": false}')"
+    )
+    figures = commands.time_command(tmp_path, "eval", "car")
+    assert figures["good"] is False and figures["seconds"] > 1.5
+    assert 100 < figures["megabytes"] < 200 and figures["serial"] > 0.8

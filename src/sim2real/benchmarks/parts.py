@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real.benchmarks import plain
+from sim2real.benchmarks.physics import physics
 from sim2real.control.controller import Controller
 from sim2real.control.loading import load_policy
 from sim2real.control.policy import Policy
@@ -35,10 +36,10 @@ def training(rig: Rig, algo: str = "ppo") -> Figures:
     """Steps a second. Plain is 8 copies of an ordinary MuJoCo env, with the library's defaults."""
     from sim2real.benchmarks.learners import plain_training_speed, training_speed
 
-    ours, peak = training_speed(rig, algo, TRAINING_STEPS), _peak_megabytes()
+    ours = training_speed(rig, algo, TRAINING_STEPS)
     make_env = plain.ENVS.get(rig.name)
     usual = plain_training_speed(rig, algo, make_env) if make_env else None
-    return {"ours": ours, "plain": usual, "ratio": usual and ours / usual, "peak_megabytes": peak}
+    return {"ours": ours, "plain": usual, "ratio": usual and ours / usual}
 
 
 def lstm(rig: Rig) -> Figures:
@@ -136,6 +137,7 @@ def parts_for(rig: Rig) -> dict[str, Callable[[Rig], Figures]]:
         training: True,
         lstm: "lstm" in rig.recipes,
         simulator: True,
+        physics: True,
         inference: has_policy,
         graph: can_be_emulated,
         runner: can_be_emulated,
@@ -218,15 +220,6 @@ def _control_step_seconds(rig: Rig) -> float:
         safety.filter(readings, policy.request(controller, controller.observe(readings)))
 
     return _seconds(control_step, CALLS)
-
-
-def _peak_megabytes() -> float | None:
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, kB on Linux
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def _seconds(work: Callable[[], object], calls: int) -> float:

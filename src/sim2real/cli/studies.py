@@ -49,25 +49,34 @@ def sweep(
 
 @app.command()
 def bench(
-    parts: Annotated[list[str] | None, typer.Argument(help="Default: all")] = None,
+    parts: Annotated[list[str] | None, typer.Argument(help="Default: all the quick ones")] = None,
     rig_name: Annotated[str, typer.Option("--rig", help="A name or a folder")] = "car",
+    against: Annotated[
+        Path | None, typer.Option(help="Another checkout of sim2real, to time the same commands in")
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
     """Measure the speed of these parts.
 
-    training, lstm, simulator, inference, graph, runner, guard and tracker.
+    Quick: training, lstm, simulator, physics, inference, graph, runner, guard and tracker.
+    Whole commands, which take minutes: run, busy and eval.
     """
+    from sim2real.benchmarks.commands import COMMANDS
     from sim2real.benchmarks.parts import parts_for
 
     rig = find_rig(rig_name)
-    valid = parts_for(rig)
-    if fault := unknown_name(parts or [], valid, "benchmark"):
+    quick = parts_for(rig)
+    valid, parts = quick | COMMANDS, parts or list(quick)
+    if fault := unknown_name(parts, valid, "benchmark"):
         raise UserError(fault)
-    results, sheets = {}, []
-    for name in parts or valid:
+    if against and not COMMANDS.keys() >= set(parts):
+        raise UserError(f"--against goes only with {', '.join(COMMANDS)}")
+    results, sheets = dict[str, object](), []
+    for name in parts:
         messages.print(f"timing {name}")
-        results[name] = figures = valid[name](rig)
-        messages.print(shown(figures))
-        title = f"{name}: {valid[name].__doc__}"
-        sheets.append(Sheet(title, list(figures), [list(figures.values())]))
+        rows = COMMANDS[name](rig, against) if name in COMMANDS else [quick[name](rig)]
+        results[name] = rows if name in COMMANDS else rows[0]
+        messages.print(shown(results[name]))
+        cells = [list(row.values()) for row in rows]
+        sheets.append(Sheet(f"{name}: {valid[name].__doc__}", list(rows[0]), cells))
     show(results, as_json, *sheets)

@@ -21,44 +21,48 @@ def longer(steps: int) -> int:
 
 
 class Trial:
-    """Plays one batch of episodes, and keeps how each ended and what its rig was like."""
+    """Plays one batch of episodes, and keeps how each ended and what its robot was like."""
 
     def __init__(
         self, rig: TaskSpec, policy: Policy, params: Params, episodes: int, scenario: Scenario
     ) -> None:
-        self._simulation = Simulation(rig, params, policy.settings, episodes, scenario)
-        for _ in self._simulation.play(policy):
+        simulation = Simulation(rig, params, policy.settings, episodes, scenario)
+        for _ in simulation.play(policy):
             pass
-        self.scores = self._simulation.plant.scores()
+        world, self._episodes, self._main = simulation.world, episodes, rig.main_score
+        self.scores = simulation.plant.scores()
+        self._values = {name: world.values[name] for name in params.varying}
+        self._ranges = {name: params.parameters[name].range for name in params.varying}
+        self._failures = Counter[str]()
+        for row in np.flatnonzero(world.failed).tolist():
+            outcome, stop = world.outcome[row], simulation.safety.reason(row)
+            self._failures[stop.word if outcome == STOPPED and stop else outcome] += 1
 
     def commonest_failure(self) -> tuple[str | None, int]:
-        """Its name, or that of the safety rule's stop, and how many episodes ended in it."""
-        world, words = self._simulation.world, Counter[str]()
-        for row in np.flatnonzero(world.failed).tolist():
-            outcome, stop = world.outcome[row], self._simulation.safety.reason(row)
-            words[stop.word if outcome == STOPPED and stop else outcome] += 1
-        return next(iter(words.most_common(1)), (None, 0))
+        """Its name, or that of the safety stop, and how many episodes ended in it."""
+        return next(iter(self._failures.most_common(1)), (None, 0))
 
     def about_failures(self) -> list[str]:
-        (failure, count), runs = self.commonest_failure(), self._simulation.count
+        (failure, count), runs = self.commonest_failure(), self._episodes
         return [f'The commonest failure was "{failure}", in {count} of {runs} runs.'] * bool(count)
 
     def about_the_ranges(self) -> list[str]:
-        """Names the parameter that goes most clearly with poor episodes, if any does."""
-        simulation = self._simulation
-        main, params = simulation.rig.main_score, simulation.params
-        score = self.scores[main].astype(float)
+        """Names the parameter that correlates most clearly with poor episodes, if any does."""
+        score = self.scores[self._main].astype(float)
         known = np.isfinite(score)
-        if known.sum() < simulation.count / 2 or np.ptp(score[known]) == 0:
+        if known.sum() < self._episodes / 2 or np.ptp(score[known]) == 0:
             return []
-        values = {name: simulation.world.values[name][known] for name in params.varying}
-        links = {n: np.corrcoef(v, score[known])[0, 1] for n, v in values.items() if np.ptp(v) > 0}
-        name = max(links, key=lambda name: abs(links[name]), default=None)
-        if not name or abs(links[name]) < CLEAR / np.sqrt(known.sum()):
+        correlations = {
+            name: np.corrcoef(values[known], score[known])[0, 1]
+            for name, values in self._values.items()
+            if np.ptp(values[known]) > 0
+        }
+        name = max(correlations, key=lambda name: abs(correlations[name]), default=None)
+        if not name or abs(correlations[name]) < CLEAR / np.sqrt(known.sum()):
             return []
-        low, high = params.parameters[name].range
+        (low, high), trend = self._ranges[name], "rises" if correlations[name] > 0 else "falls"
         return [
-            f"{main} {'rises' if links[name] > 0 else 'falls'} with {name}, which is drawn from "
-            f"{low:g} to {high:g}. Measure and fit your rig to narrow that, or see where it "
-            f"fails by giving `eval` the flag `--vary {name}={low:g}:{high:g}`."
+            f"{self._main} {trend} with {name}, which is drawn from {low:g} to {high:g}. Measure "
+            "and fit your rig to narrow that, or see where it fails by giving `eval` the flag "
+            f"`--vary {name}={low:g}:{high:g}`."
         ]

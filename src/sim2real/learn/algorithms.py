@@ -1,6 +1,7 @@
 """PPO, PPO with an LSTM, and SAC: each turns a rollout into its Stable-Baselines3 buffer."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ class PPOLearner(Learner):
     def __init__(self, run: TrainingRun, inputs: Inputs) -> None:
         rig, recipe = run.rig, run.recipe
         kind, policy, network = self._parts(run)
-        network |= {"activation_fn": nn.ReLU, "log_std_init": math.log(recipe.exploration)}
+        network |= {"activation_fn": partial(nn.ReLU, inplace=True)}
+        network["log_std_init"] = math.log(recipe.exploration)
         network["optimizer_kwargs"] = {"eps": 1e-5, "fused": True}
         super().__init__(
             *(run, inputs, kind, policy, network),

@@ -27,26 +27,25 @@ class Collector(ExitStack):
         shards = max(min(cores - 1, worlds // FEWEST_WORLDS, MOST_SHARDS), 1)
         # Slow physics, such as that of legs, gets the cores that the shards leave.
         threads = math.ceil(cores / shards) if worlds >= 2 * FEWEST_WORLDS else 1
-        run, self._workers = replace(run, warm_start=None), list[Worker[Shard]]()
+        run, self.workers = replace(run, warm_start=None), list[Worker[Shard]]()
         for index in range(shards):
             make = partial(Shard, run, len(range(index, worlds, shards)), index, threads)
-            self._workers.append(self.enter_context(Worker(make, uses_workers(run))))
+            self.workers.append(self.enter_context(Worker(make, uses_workers(run))))
 
     def inputs(self) -> Inputs:
-        self._workers[0].send(Shard.inputs)
-        return self._workers[0].receive()
+        return self.workers[0].call(Shard.inputs)
 
     def resume(self, steps: int, progress: float) -> None:
-        for worker in self._workers:
+        for worker in self.workers:
             worker.send(Shard.resume, steps, progress)
-        for worker in self._workers:
+        for worker in self.workers:
             worker.receive()
 
     def request(self, actor: Actor, progress: float, tutored: bool) -> None:
         """Start a rollout, after any that is under way. The arguments are `Shard.collect`'s."""
-        for worker in self._workers:
+        for worker in self.workers:
             worker.send(Shard.collect, actor, progress, tutored)
 
     def receive(self) -> Rollout:
         """Wait for the oldest rollout that was requested."""
-        return Rollout.joined([worker.receive() for worker in self._workers])
+        return Rollout.joined([worker.receive() for worker in self.workers])

@@ -106,7 +106,7 @@ class Shard:
         )
         settings = rig.settings(run.params)
         self.simulation = Simulation(rig, run.params, settings, count, scenario, scored=False)
-        self._recipe, self._world = recipe, self.simulation.world
+        self.run, self._recipe, self._world = run, recipe, self.simulation.world
         self._reset_every = 1 if run.plan.algo == "sac" else RESET_EVERY
         self._tutor = None
         if rig.tutor and recipe.tutoring:

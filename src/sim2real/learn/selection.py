@@ -1,6 +1,7 @@
 """Chooses among a run's checkpoints, by their returns in episodes that training never has."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -73,23 +74,23 @@ class Selector:
         self.worker = Worker(partial(replace, replace(run, warm_start=None)), is_separate)
         self.standings, self.newest_return = Standings(), math.nan
         self._scored_at = -math.inf  # steps
-        self._waiting: tuple[Path, int] | None = None
+        self._waiting = deque[tuple[Path, int]]()
 
     def offer(self, path: Path, steps: int, done: float, is_last: bool) -> None:
-        """Consider a new checkpoint. If it needs a score, that counts from the next `settle`."""
-        self.settle()
-        has_rival = self.standings.best is not None
+        """Consider a new checkpoint. If it needs a score, that counts from a later `settle`."""
+        has_rival = self.standings.best is not None or bool(self._waiting)
         is_due = steps - self._scored_at >= FEWEST_STEPS_BETWEEN_SCORES and self._is_choosing(done)
         if not has_rival:
             self._keep(path, steps)
         if has_rival if is_last else is_due:
             self.worker.send(held_out_returns, path.absolute())
-            self._scored_at, self._waiting = steps, (path, steps)
+            self._scored_at = steps
+            self._waiting.append((path, steps))
 
-    def settle(self) -> None:
-        """Wait for the score that is under way, if there is one."""
-        if waiting := self._waiting:
-            self._waiting, returns = None, self.worker.receive()
+    def settle(self, leaving: int = 0) -> None:
+        """Wait for the scores that are under way, except the newest `leaving`."""
+        while len(self._waiting) > leaving:
+            waiting, returns = self._waiting.popleft(), self.worker.receive()
             self.newest_return = returns.mean()
             if self.standings.accepts(returns):
                 self._keep(*waiting)

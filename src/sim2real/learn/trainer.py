@@ -154,6 +154,8 @@ class Trainer:
     def _checkpoint(self, is_last: bool = False) -> None:
         self.newest = self._folder / "checkpoints" / f"{self.steps:010}.onnx"
         export_policy(self.newest, self._learner)
+        # Late in the run no score can end it, so the learner need not wait for the last one.
+        self._selector.settle(leaving=int(self._done >= LATE))
         self._selector.offer(self.newest, self.steps, self._done, is_last)
         self._save()
 

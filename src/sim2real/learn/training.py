@@ -8,7 +8,9 @@ from typing import Any
 from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import UserError
 from sim2real.core.files import claimed, is_unused
+from sim2real.learn.advice import Trial
 from sim2real.learn.collector import Collector
+from sim2real.learn.rollouts import Shard
 from sim2real.learn.run import TrainingRun
 from sim2real.learn.selection import Selector
 from sim2real.learn.verdict import judge, trial_of
@@ -44,13 +46,12 @@ def train(
                 raise UserError(f"{folder} already holds another run; choose another folder")
             trainer = Trainer(run, folder, collector, selector, report, until)
             trainer.train()
-            collector.close()
             interrupted = trainer.steps < run.recipe.steps and until()
             if judged := judged and not interrupted:
                 report(1.0, "scoring the result")
             if judged and trainer.newest and selector.worker.is_separate:
                 # It is nearly always the result, so its trial need not wait for its score.
-                trial = trial_of(run, PolicyFile(trainer.newest, run.rig, run.params))
+                trial = collector.workers[0].call(_trial, trainer.newest.absolute())
             trainer.finish()
 
     steps, standings, path = trainer.steps, selector.standings, folder / "policy.onnx"
@@ -67,3 +68,8 @@ def train(
             trial = trial_of(run, PolicyFile(path, run.rig, run.params))
         result |= judge(run, trial, steps, levelled_off=standings.stale >= LEVELLED_OFF)
     return result | {"seconds": round(time.perf_counter() - began, 1)}
+
+
+def _trial(shard: Shard, path: Path) -> Trial:
+    """For a shard's process, which has the simulator loaded already."""
+    return trial_of(shard.run, PolicyFile(path, shard.run.rig, shard.run.params))

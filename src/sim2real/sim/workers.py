@@ -82,6 +82,13 @@ class Worker(Generic[T]):
         self._made = self._made or [self._make()]
         return function(self._made[0])
 
+    def call(self, function: Callable[..., R], *arguments: Any) -> R:
+        """`send`, and wait for that result. Those of earlier requests are dropped."""
+        self.send(function, *arguments)
+        while len(self._unanswered) > 1:
+            self.receive()
+        return self.receive()
+
     def wait_until_ready(self) -> None:
         if self._process and not self._is_ready:
             try:

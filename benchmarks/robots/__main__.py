@@ -1,4 +1,4 @@
-"""python -m sim2real.benchmarks.robots DATA [so101] [double-pendulum]
+"""python -m benchmarks.robots DATA [so101] [double-pendulum]
 
 Each figure is an RMS error in degrees, on runs that were not fitted. Ours is that of the exported
 file, from `new`, `fit` and `export` with their defaults.
@@ -13,8 +13,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from sim2real.benchmarks.robots import dfki, stock
-from sim2real.benchmarks.robots.sysid import Peer
+from benchmarks.robots import dfki, stock
+from benchmarks.robots.sysid import Peer
 from sim2real.identify.fitting import fitting_of
 from sim2real.rig.registry import find_rig
 from sim2real.robots.jointed.export import export_model

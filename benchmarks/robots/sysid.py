@@ -16,7 +16,7 @@ import mujoco
 import numpy as np
 from mujoco import sysid
 
-from sim2real.benchmarks.robots.stock import Log
+from benchmarks.robots.stock import Log
 from sim2real.core.params import Params
 from sim2real.identify.prior import Prior, Unknown
 

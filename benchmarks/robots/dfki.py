@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim2real.benchmarks.robots.stock import Log
+from benchmarks.robots.stock import Log
 
 GRAVITY, GEAR, UPPER_LENGTH = 9.81, 6.0, 0.2  # m/s², a ratio, m
 SUBSTEPS = 8  # for each row, since the friction is stiff near rest

@@ -1,0 +1,1 @@
+"""Comparisons with other tools on real recordings. They are not part of the package."""
