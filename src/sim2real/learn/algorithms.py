@@ -20,7 +20,7 @@ from sim2real.learn.rollouts import Inputs, Rollout
 from sim2real.learn.run import TrainingRun
 from sim2real.learn.symmetry import tie_weights
 
-MOST_IMPORTANCE = 2.0  # the largest weight that a step of an older actor gets
+LEAST_IMPORTANCE, MOST_IMPORTANCE = 0.05, 2.0  # weights of a step that an older actor took
 SAC_FIRST_STEPS = 20  # of each world, before the first update
 
 
@@ -84,7 +84,10 @@ class PPOLearner(Learner):
             self._tensor(normalised(rollout.final_observations)),
             rollout.endings,
         )
-        buffer.values, buffer.log_probs = values[:-1].cpu().numpy(), log_probs.cpu().numpy()
+        buffer.values = values[:-1].cpu().numpy()
+        # PPO divides by this probability, so it must not vanish for an action that was taken.
+        least = rollout.log_probs + math.log(LEAST_IMPORTANCE)
+        buffer.log_probs = np.maximum(log_probs.cpu().numpy(), least)
 
         rewards, endings = self.normaliser.normalize_reward(rollout.rewards), rollout.endings
         cut_short = ~rollout.terminated[endings]
