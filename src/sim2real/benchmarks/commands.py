@@ -86,7 +86,7 @@ def time_command(checkout: Path | None, *words: str) -> Row:
         errors.seek(0)
         if status:
             raise UserError(f"`sim2real {' '.join(words)}` failed:\n{errors.read()}")
-        good = json.load(output)["good"]
+        good = json.load(output).get("good")
     return {
         "seconds": last - began,
         "cpu_seconds": sum(used.values()),

@@ -169,7 +169,7 @@ def share_out(jobs: Sequence[Job[R]], cores: int, advance: Callable[[float], Non
     """
     waiting, results = deque(range(len(jobs))), dict[int, R]()
     helping: list[Future[None]] = []
-    began = time.monotonic()
+    began = time.perf_counter()
 
     def indices() -> Iterator[int]:
         with suppress(IndexError):
@@ -183,7 +183,7 @@ def share_out(jobs: Sequence[Job[R]], cores: int, advance: Callable[[float], Non
             results[index] = worker.receive()
 
     def attend(done: float = 0.0) -> None:
-        if not helping and time.monotonic() - began > START_DELAY:
+        if not helping and time.perf_counter() - began > START_DELAY:
             for _ in range(min(cores - 1, len(waiting))):
                 worker = workers.enter_context(Worker(lambda: jobs))
                 helping.append(threads.submit(help_with, worker))
