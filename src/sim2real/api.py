@@ -57,10 +57,10 @@ from sim2real.rig.task import Task
 from sim2real.rig.terms import Command, Courses, Goal, Score, Sensor, Stop, Timing
 from sim2real.rig.topics import Joints, Named, Topic
 from sim2real.rig.world import Part, World
-from sim2real.robots.jointed.fitting import JointFitting
-from sim2real.robots.jointed.real import RealRobot
+from sim2real.robots.jointed.identify.fitting import JointFitting
+from sim2real.robots.jointed.real.hardware import RealRobot
+from sim2real.robots.jointed.real.ros_topics import RosTopics
 from sim2real.robots.jointed.robot import Robot
-from sim2real.robots.jointed.ros_topics import RosTopics
 from sim2real.sim.evaluation import run_episodes
 from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo

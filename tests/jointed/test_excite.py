@@ -6,7 +6,7 @@ import pytest
 
 from sim2real import RealRobot, UserError, find_rig, read_recording
 from sim2real.deploy.drivers.hardware import make_experiment
-from sim2real.robots.jointed import real
+from sim2real.robots.jointed.real import hardware as real
 from sim2real.scaffold.new import make_rig
 from support.lockstep import record
 from support.ros_robot import ARM

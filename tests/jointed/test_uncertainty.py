@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim2real.identify.fitting import fitting_of
-from sim2real.robots.jointed.fitting import GOOD_ENOUGH
+from sim2real.robots.jointed.identify.fitting import GOOD_ENOUGH
 from support.unknown_robots import KINDS, NOISE, replayed
 
 

@@ -22,7 +22,7 @@ from sim2real.control.controller import Controller
 from sim2real.control.loading import load_policy
 from sim2real.core.signals import sample_at
 from sim2real.deploy.standalone.export import standalone_controller
-from sim2real.robots.jointed.dynamics import dynamics, tree_of
+from sim2real.robots.jointed.guard.dynamics import dynamics, tree_of
 from sim2real.sim.loop import Simulation
 from support.ros_robot import ARM
 from support.stock import OPEN, TORQUE, VELOCITY, rig_of, stock_arm

@@ -21,8 +21,8 @@ from sim2real.robots.jointed.importing.conversion import (
 )
 from sim2real.robots.jointed.importing.drives import add_actuators, simplify_actuators
 from sim2real.robots.jointed.importing.masses import guess_masses
+from sim2real.robots.jointed.importing.priors import Entry, priors
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
-from sim2real.robots.jointed.priors import Entry, priors
 from sim2real.scaffold import templates
 from sim2real.tasks import READY
 

@@ -12,7 +12,7 @@ from sim2real.rig.belief import Belief
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Score
 from sim2real.rig.world import World
-from sim2real.robots.jointed.guarded import GuardedRobot
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 
 SERVO_STEPS, MOTOR_STEPS = 1_500_000, 4_000_000  # of training: a servo does most of the work
 

@@ -17,10 +17,10 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import compiled, field_view, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.world import evaluate
-from sim2real.robots.jointed.fitting import JointFitting
+from sim2real.robots.jointed.identify.fitting import JointFitting
+from sim2real.robots.jointed.identify.plain import PlainModel, nearest_plain
 from sim2real.robots.jointed.importing.assets import locate_assets
 from sim2real.robots.jointed.importing.conversion import write_model
-from sim2real.robots.jointed.plain import PlainModel, nearest_plain
 
 
 def assets_folder(out: Path) -> Path:

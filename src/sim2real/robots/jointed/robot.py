@@ -16,9 +16,9 @@ from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor
 from sim2real.rig.world import Part
-from sim2real.robots.jointed.actuators import Actuators, Linkages
+from sim2real.robots.jointed.importing.priors import inertia_of, moving_bodies
 from sim2real.robots.jointed.joints import Joint, joints_of
-from sim2real.robots.jointed.priors import inertia_of, moving_bodies
+from sim2real.robots.jointed.sim.actuators import Actuators, Linkages
 
 LONGEST_STEP = 0.005  # s, in training
 

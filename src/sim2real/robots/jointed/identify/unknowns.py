@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.identify.prior import Unknown
-from sim2real.robots.jointed.hints import kind_of
+from sim2real.robots.jointed.identify.hints import kind_of
 from sim2real.robots.jointed.joints import Joint
 
 EFFECTS = (

@@ -12,9 +12,9 @@ from sim2real.identify.hints import Hints, Options
 from sim2real.identify.run import Run
 from sim2real.identify.solver import Solver
 from sim2real.rig.conventions import Conventions
-from sim2real.robots.jointed import backlash
-from sim2real.robots.jointed.actuators import NOT_PLAIN
 from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.sim import backlash
+from sim2real.robots.jointed.sim.actuators import NOT_PLAIN
 
 # A grid of how servos behave.
 SAGS = (0.003, 0.01, 0.03, 0.1, 0.3)  # rad by which a servo gives under its joint's load

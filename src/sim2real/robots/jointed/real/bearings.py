@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
-from sim2real.robots.jointed.guarded import GuardedRobot
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.robot import Robot
 

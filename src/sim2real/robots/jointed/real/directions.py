@@ -8,7 +8,7 @@ from sim2real.core.files import Strict, read_yaml, validated, write_atomically, 
 from sim2real.core.identity import JointIdentity, difference
 from sim2real.rig.conventions import Conversion, conventions_of
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.guarded import guarded_robot_of
+from sim2real.robots.jointed.guard.guarded import guarded_robot_of
 from sim2real.robots.jointed.joints import Joint
 
 

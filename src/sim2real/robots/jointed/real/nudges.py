@@ -13,10 +13,10 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array, Sample, batch_of_one, sample_at
 from sim2real.deploy.drivers.direction_check import Ask, DirectionCheck
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.bearings import gravity_on, question_about
-from sim2real.robots.jointed.driver import JointedDriver
-from sim2real.robots.jointed.following import Follower
-from sim2real.robots.jointed.guarded import guarded_robot_of
+from sim2real.robots.jointed.guard.guarded import guarded_robot_of
+from sim2real.robots.jointed.real.bearings import gravity_on, question_about
+from sim2real.robots.jointed.real.driver import JointedDriver
+from sim2real.robots.jointed.real.following import Follower
 
 NUDGE, SMALL_JOINT = 0.1, 0.25  # rad, and at most this fraction of a joint's range
 REST, MOVE = 0.25, 0.7  # s before each way, and of each

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
-from sim2real.robots.jointed import backlash
 from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.sim import backlash
 
 Entry = dict[str, Any]
 DAY_TO_DAY = (0.9, 1.1)  # times a fitted value: a warmer motor, a lower supply

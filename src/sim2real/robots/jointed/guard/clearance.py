@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2real.core.signals import Array
-from sim2real.robots.jointed.distances import PRECISION, Geometry, jit, measure
+from sim2real.robots.jointed.guard.distances import PRECISION, Geometry, jit, measure
 
 GRAZE = 0.001  # m by which shapes that are already too near may come nearer, as they part
 GRAZE_SHARE = 0.2  # of their gap or overlap, likewise

@@ -19,16 +19,16 @@ from sim2real.deploy.drivers.hardware import Connection, Hardware
 from sim2real.identify.run import Run
 from sim2real.rig.declaration import Rig
 from sim2real.rig.topics import BOARD_TIME
-from sim2real.robots.jointed.driver import JointedDriver
-from sim2real.robots.jointed.following import Follower
-from sim2real.robots.jointed.guarded import GuardedRobot
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.jointed.nudges import Nudges
-from sim2real.robots.jointed.route import Bounds, Router
-from sim2real.robots.jointed.waveforms import Waveforms
+from sim2real.robots.jointed.real.driver import JointedDriver
+from sim2real.robots.jointed.real.following import Follower
+from sim2real.robots.jointed.real.nudges import Nudges
+from sim2real.robots.jointed.real.route import Bounds, Router
+from sim2real.robots.jointed.real.waveforms import Waveforms
 
 if TYPE_CHECKING:
-    from sim2real.robots.jointed.collisions import Collisions
+    from sim2real.robots.jointed.guard.collisions import Collisions
 
 SECONDS, SHORTEST, LONGEST = 60, 5, 600  # of `excite`
 HEAD_START = 1.0  # s by which readings may outrun the clock, as when the first came late

@@ -7,10 +7,10 @@ import numpy as np
 
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.world import Part, World
-from sim2real.robots.jointed import backlash
+from sim2real.robots.jointed.importing.priors import NO_SPEED_LIMIT
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.linkage import Loops, couplings
-from sim2real.robots.jointed.priors import NO_SPEED_LIMIT
+from sim2real.robots.jointed.sim import backlash
 
 # The effects that MJCF cannot express.
 NOT_PLAIN = ("load_friction", "dead_band", "speed_limit", *backlash.KINDS)

@@ -10,10 +10,10 @@ import numpy as np
 from sim2real.core.errors import notify
 from sim2real.core.signals import Array
 from sim2real.rig.mjcf import compiled, read_spec
-from sim2real.robots.jointed.distances import Geometry, measure_each
+from sim2real.robots.jointed.guard.distances import Geometry, measure_each
+from sim2real.robots.jointed.guard.shapes import PLANET, Shape, shapes_of, stick, table_at
 from sim2real.robots.jointed.joints import HINGE, SLIDE, Joint
 from sim2real.robots.jointed.linkage import Loops, couplings
-from sim2real.robots.jointed.shapes import PLANET, Shape, shapes_of, stick, table_at
 
 CLEARANCE = 0.005  # m that shapes must keep between them
 SAMPLES, ALWAYS = 1000, 0.9  # random poses, and the fraction of them that shows a fit by design

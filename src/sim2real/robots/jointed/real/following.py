@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Sample
-from sim2real.robots.jointed.guarded import GuardedRobot
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 
 LAG = 0.4  # s by which a joint may be behind its path
 ASTRAY = 0.25  # rad from the whole of the path in that time, at which the run is stopped

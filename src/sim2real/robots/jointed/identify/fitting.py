@@ -20,10 +20,10 @@ from sim2real.identify.run import Run
 from sim2real.identify.stage import FEWEST_WINDOWS, Stage, source_of
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.scenario import Scenario
-from sim2real.robots.jointed.hints import JointHints, kind_of
+from sim2real.robots.jointed.identify.hints import JointHints, kind_of
+from sim2real.robots.jointed.identify.unknowns import EFFECTS, MEASURED_DIRECTLY, unknowns_of
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.robot import Robot
-from sim2real.robots.jointed.unknowns import EFFECTS, MEASURED_DIRECTLY, unknowns_of
 
 GOOD_ENOUGH = np.radians(1)  # the RMS error of a joint whose model can be trained on
 STILL = 10  # times its noise, within which a joint has not moved

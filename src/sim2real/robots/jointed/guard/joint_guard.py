@@ -14,10 +14,10 @@ from sim2real.rig.belief import Belief
 from sim2real.rig.delays import loop_delay
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
-from sim2real.robots.jointed.clearance import Margins, keep_clear
-from sim2real.robots.jointed.collisions import NEAR, Collisions
+from sim2real.robots.jointed.guard.clearance import Margins, keep_clear
+from sim2real.robots.jointed.guard.collisions import NEAR, Collisions
+from sim2real.robots.jointed.guard.torques import TOO_LARGE_FOR_A_BOARD, Torques
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.jointed.torques import TOO_LARGE_FOR_A_BOARD, Torques
 
 # In rad. The first two grow by what the joint's servo may sag.
 LEAD = 0.3  # by which a servo's command may be ahead of its joint

@@ -21,7 +21,7 @@ from sim2real.robots.jointed.joints import Joint, descendants
 from sim2real.robots.jointed.robot import Robot
 
 if TYPE_CHECKING:
-    from sim2real.robots.jointed.collisions import Collisions
+    from sim2real.robots.jointed.guard.collisions import Collisions
 
 GRIPPER = re.compile("grip|jaw|finger|claw", re.IGNORECASE)
 SLACK = 0.04  # rad by which the robot may miss a task's pose without the guard stepping in
@@ -83,13 +83,13 @@ class GuardedRobot(Guarded):
 
     @cached_property
     def collisions(self) -> "Collisions":
-        from sim2real.robots.jointed.collisions import Collisions
+        from sim2real.robots.jointed.guard.collisions import Collisions
 
         robot = self.robot
         return Collisions(robot.folder / "model.xml", robot.driven, self.table, self.gripper_names)
 
     def make_guard(self, rig: TaskSpec, params: Params, settings: Settings, count: int) -> Guard:
-        from sim2real.robots.jointed.guard import JointGuard
+        from sim2real.robots.jointed.guard.joint_guard import JointGuard
 
         collisions = self.collisions if self.keeps_clear else None
         joints, grippers = self.robot.joints, self.gripper_names
@@ -110,7 +110,7 @@ class GuardedRobot(Guarded):
             count: How many poses.
             span: The middle fraction of each joint's range that they are drawn from.
         """
-        from sim2real.robots.jointed.guard import position_uncertainty
+        from sim2real.robots.jointed.guard.joint_guard import position_uncertainty
 
         collisions, driven, params = self.collisions, self.robot.driven, world.params
         low, high = np.transpose([joint.span(span) for joint in driven])

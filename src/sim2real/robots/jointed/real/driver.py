@@ -8,10 +8,10 @@ from sim2real.deploy.drivers.driver import Driver, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.topics import BOARD_TIME
-from sim2real.robots.jointed.directions import Directions
-from sim2real.robots.jointed.guarded import guarded_robot_of
+from sim2real.robots.jointed.guard.guarded import guarded_robot_of
 from sim2real.robots.jointed.linkage import Loops, couplings
-from sim2real.robots.jointed.speeds import SpeedCheck
+from sim2real.robots.jointed.real.directions import Directions
+from sim2real.robots.jointed.real.speeds import SpeedCheck
 
 FAR_OUTSIDE = 0.3  # rad past a limit, which a zero that is a little off does not explain
 

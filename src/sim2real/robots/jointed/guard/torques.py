@@ -9,7 +9,7 @@ from sim2real.deploy.tracing.calls import Opaque
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
-from sim2real.robots.jointed.dynamics import dynamics, tree_of
+from sim2real.robots.jointed.guard.dynamics import dynamics, tree_of
 from sim2real.robots.jointed.joints import Joint
 from sim2real.sim.physics import Physics
 

@@ -15,7 +15,7 @@ from sim2real.deploy.graph.ros_environment import check_ros
 from sim2real.deploy.ros.robot.wiring import ControllerTopic, JointInfo, JointTopics
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.guarded import guarded_robot_of
+from sim2real.robots.jointed.guard.guarded import guarded_robot_of
 from sim2real.robots.jointed.joints import Joint
 
 TOPIC = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)

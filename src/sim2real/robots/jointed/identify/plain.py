@@ -18,9 +18,9 @@ from sim2real.identify.replay import Replay
 from sim2real.identify.run import Run
 from sim2real.identify.solver import Solver
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.actuators import NOT_PLAIN
-from sim2real.robots.jointed.fitting import JointFitting
+from sim2real.robots.jointed.identify.fitting import JointFitting
 from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.sim.actuators import NOT_PLAIN
 
 REFITTED = ("damping", "armature", "friction", "creep", "gain", "bias", "active_damping", "delay")
 MOVES = 24  # to fit on, and as many again to take the cost from

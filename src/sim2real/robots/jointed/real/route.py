@@ -11,7 +11,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
 
 if TYPE_CHECKING:
-    from sim2real.robots.jointed.collisions import Collisions
+    from sim2real.robots.jointed.guard.collisions import Collisions
 
 MOST_CORNERS = 256  # which is all of them for up to eight joints
 INSIDE = 24  # errors that are tried within the box, beside its corners

@@ -1,0 +1,1 @@
+"""The guard, which keeps a jointed robot within its limits and clear of collisions."""

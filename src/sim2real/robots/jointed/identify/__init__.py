@@ -1,0 +1,1 @@
+"""Fits a jointed robot's simulator to its logs."""

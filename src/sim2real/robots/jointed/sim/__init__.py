@@ -1,0 +1,1 @@
+"""What hobby actuators and linkages add to MuJoCo's simulation of a jointed robot."""
