@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Literal
 
 import mujoco
 import numpy as np
@@ -54,25 +55,15 @@ class Kinematics:
             self._batch.bind(name)
         self._inputs: dict[str, Array] = {}  # as they were at the last computation
 
-    def body(self, name: str) -> Frame:
-        index = self._index("body", name)
-        return self._frame(index, self._batch.xpos[:, index], self._batch.xmat[:, index])
-
-    def site(self, name: str) -> Frame:
-        batch, index = self._batch, self._index("site", name)
-        body = batch.model.site_bodyid[index]
-        return self._frame(body, batch.site_xpos[:, index], batch.site_xmat[:, index])
-
-    def _index(self, kind: str, name: str) -> int:
+    def frame(self, kind: Literal["body", "site"], name: str) -> Frame:
+        batch = self._batch
         try:
-            return int(getattr(self._batch.model, kind)(name).id)
+            element = getattr(batch.model, kind)(name)
         except KeyError as error:
             raise UserError(f"the model has no {kind} {name!r}. {error.args[0]}") from None
-
-    def _frame(self, body: int, position: Array, rotation: Array) -> Frame:
-        """`position` and `rotation` are live views, which the update fills in."""
         self._update()
-        batch = self._batch
+        body, prefix = (element.id, "") if kind == "body" else (element.bodyid[0], "site_")
+        position, rotation = (getattr(batch, prefix + x)[:, element.id] for x in ("xpos", "xmat"))
         # MuJoCo gives a body's velocity at the centre of mass of its whole tree.
         angular, linear = np.hsplit(batch.cvel[:, body].copy(), 2)
         lever = position - batch.subtree_com[:, batch.model.body_rootid[body]]

@@ -1,13 +1,14 @@
 """A rig, declared. The framework makes its simulator, control loop, graphs and commands."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.rig import checks
 from sim2real.rig.specs.recording import RecordingSpec
+from sim2real.rig.specs.robot import NAME
 from sim2real.rig.specs.training import TrainingSpec
 from sim2real.rig.task import Task
 
@@ -42,7 +43,7 @@ class Rig(TrainingSpec, RecordingSpec):
     _laid: _Laid = field(default=_Laid("", NO_TASK, ""), repr=False)
 
     def __post_init__(self) -> None:
-        checks.check_tasks(self.tasks, Task)
+        self._check_tasks()
         laid, default = self._laid, self._default_task()
         is_gone = self.task == laid.name and self.task not in self.tasks
         name = default if is_gone or not self.task else self.task
@@ -61,6 +62,14 @@ class Rig(TrainingSpec, RecordingSpec):
             return self
         parts = [each for each in self.parts if each not in self._laid.task.parts]
         return replace(self, scene=None, contacts={}, parts=parts)
+
+    def _check_tasks(self) -> None:
+        tasks = self.tasks
+        if not (isinstance(tasks, Mapping) and all(isinstance(t, Task) for t in tasks.values())):
+            raise UserError('a rig\'s tasks must be given by name, as in tasks={"wave": Task(...)}')
+        for name in tasks:
+            if not re.fullmatch(NAME, name):
+                raise UserError(f"a task's name must be like my_task2, not {name!r}")
 
     def _default_task(self) -> str:
         has_its_own = not self._laid.default and (self.rewards or self._laid.name)

@@ -24,12 +24,13 @@ class Topic(ABC):
     signals: tuple[str, ...]
     frame: str = "base_link"
     type: ClassVar[str]
+    value_type: ClassVar[Any] = float
 
-    def write(self, message: Any, stamp: int, sample: Mapping[str, float]) -> Any:
+    def write(self, message: Any, stamp: int, sample: Mapping[str, Any]) -> Any:
         """Fill `message`. The stamp (ns) is that of the reading which the sample comes from."""
         set_stamp(message.header.stamp, stamp)
         message.header.frame_id = self.frame
-        self.fill(message, {name: float(sample[name]) for name in self.signals})
+        self.fill(message, {name: self.value_type(sample[name]) for name in self.signals})
         return message
 
     @abstractmethod
@@ -98,12 +99,7 @@ class Pictures(Topic):
     """Its one signal, `jpeg`, is bytes in place of a number."""
 
     type = "sensor_msgs/msg/CompressedImage"
-
-    def write(self, message: Any, stamp: int, sample: Mapping[str, Any]) -> Any:
-        set_stamp(message.header.stamp, stamp)
-        message.header.frame_id = self.frame
-        self.fill(message, dict(sample))
-        return message
+    value_type = bytes
 
     def read(self, message: Any) -> dict[str, Any]:
         return {"jpeg": bytes(message.data)}
@@ -145,30 +141,6 @@ class Topics:
     @property
     def all(self) -> list[Topic]:
         return [*self.readings.values(), *self.raw_extras, self.requested, self.command, self.truth]
-
-
-def topics_of(
-    rig: str,
-    raw: tuple[str, ...],
-    commands: tuple[str, ...],
-    sensors: Mapping[str, Topic],
-    truth: Topic,
-    others: tuple[Topic, ...],
-    extras: tuple[Topic, ...],
-) -> Topics:
-    # These come last, so that a rig can gain one and leave the other readings in their places.
-    extra = [name for topic in (*extras, *others) for name in topic.signals if name in raw]
-    usual = [name for name in raw if name not in extra]
-    return Topics(
-        rig=rig,
-        raw=Named(f"/{rig}/raw", (*usual, ARMED, *extra)),
-        sensors=sensors,
-        requested=Named(f"/{rig}/command/requested", commands, frame="", field="effort"),
-        command=Named(f"/{rig}/command/applied", commands, frame="", field="effort"),
-        truth=truth,
-        added_later=others,
-        raw_extras=extras,
-    )
 
 
 def set_stamp(time: Any, stamp: int) -> None:

@@ -100,11 +100,11 @@ class World(Generic[S]):
 
     def body(self, name: str) -> Frame:
         """Where a body of the model is now, how it is turned, and how it moves."""
-        return self._kinematics.body(name)
+        return self._kinematics.frame("body", name)
 
     def site(self, name: str) -> Frame:
         """The same for a site, such as a fingertip."""
-        return self._kinematics.site(name)
+        return self._kinematics.frame("site", name)
 
     def touching(self, contact: str) -> Array:
         """Whether the pair that `contacts` declares by this name touched in the last step."""

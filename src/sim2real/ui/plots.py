@@ -19,10 +19,10 @@ from sim2real.core.files import write_atomically
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.recording import Recording
-from sim2real.rig import defaults
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import read_spec
 from sim2real.rig.scenario import Scenario
+from sim2real.rig.specs.task import state_figures
 from sim2real.rig.topics import ARMED, BOARD_TIME, NANOSECONDS, Topic
 from sim2real.sim.evaluation import record_episodes, trace_episodes
 from sim2real.sim.loop import Simulation
@@ -89,7 +89,7 @@ def sample_figures(
 
 
 def _has_own_figures(rig: Rig) -> bool:
-    return rig.figures is not defaults.figures
+    return rig.figures is not state_figures
 
 
 def _of_episode(

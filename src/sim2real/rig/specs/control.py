@@ -1,17 +1,24 @@
 """From readings to commands, in training and on the real robot alike."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Signals
-from sim2real.rig import checks, defaults
 from sim2real.rig.belief import Belief
 from sim2real.rig.specs.robot import RobotSpec
 from sim2real.rig.terms import Stop
 
 OfBelief = Callable[[Belief], Signals]
+
+
+def observe_everything(belief: Belief) -> Signals:
+    """Every reading but the time, and the last action."""
+    readings = {name: values for name, values in belief.readings.items() if name != "time"}
+    return readings | {f"action_{name}": values for name, values in belief.action.items()}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,7 +37,7 @@ class PolicyInterface:
             and the params, and gives actions by name.
     """
 
-    observe: OfBelief = defaults.observe_everything
+    observe: OfBelief = observe_everything
     remember: OfBelief | None = None
     actions: tuple[str, ...] | None = None
     act: OfBelief | None = None
@@ -58,7 +65,8 @@ class ControlSpec(RobotSpec, PolicyInterface):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, command in self.commands.items():
-            checks.check_range(name, *command.range, must_be_finite=not self.act)
+            if not (self.act or math.isfinite(command.range[1] - command.range[0])):
+                raise UserError(f"the command {name} needs a limit, or the rig an `act`")
 
     @property
     def action_names(self) -> tuple[str, ...]:

@@ -9,10 +9,9 @@ import mujoco
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals
-from sim2real.rig import defaults
 from sim2real.rig.contacts import add_contact_sensors
 from sim2real.rig.curriculum import Curriculum
-from sim2real.rig.mjcf import read_spec
+from sim2real.rig.mjcf import read_spec, velocity_names
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.robot import RobotSpec
@@ -103,11 +102,23 @@ class PhysicsSpec(RobotSpec, Surroundings):
         return {name: entry.mjcf for name, entry in parameters.items() if entry.mjcf}
 
     def true_state(self, world: World) -> Signals:
-        return self.truth(world) if self.truth else defaults.joint_state(world, self.coordinates)
+        """Joints that a scene or `build` adds are left out of the default."""
+        if self.truth:
+            return self.truth(world)
+        positions = zip(self.coordinates, world.batch.qpos.T.copy(), strict=False)
+        velocities = zip(velocity_names(self.coordinates), world.batch.qvel.T.copy(), strict=False)
+        return dict((*positions, *velocities))
 
     def place(self, world: World, rows: Array, raw: Signals) -> None:
         """Put the joints of `rows` in the state that these raw readings show."""
         if self.pose_from:
-            self.pose_from(world, rows, raw)
-        else:
-            defaults.pose_from(world, rows, raw, self.sensors, self.coordinates)
+            return self.pose_from(world, rows, raw)
+        # A reading sets the joint that is its source, or that it is named after.
+        for name, sensor in self.sensors.items():
+            joint, _, quantity = str(sensor.source).rpartition(".")
+            if quantity in ("position", "velocity"):
+                is_speed = quantity == "velocity" or bool(sensor.over)
+            else:
+                joint, is_speed = name.removesuffix("_speed"), name.endswith("_speed")
+            if name in raw and joint in self.coordinates:
+                (world.velocity(joint) if is_speed else world.position(joint))[rows] = raw[name]

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sim2real.rig import defaults
+from sim2real.rig.mjcf import velocity_names
 from sim2real.rig.specs.physics import PhysicsSpec
-from sim2real.rig.topics import Topic, Topics, topics_of
+from sim2real.rig.topics import ARMED, Joints, Named, Topic, Topics
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,12 +27,24 @@ class RecordingSpec(PhysicsSpec):
 
     @cached_property
     def topics(self) -> Topics:
-        return topics_of(
-            self.name,
-            raw=tuple(self.all_sensors),
-            commands=tuple(self.commands),
+        name, raw, commands = self.name, self.all_sensors, tuple(self.commands)
+        # These come last, so that a rig can gain one and leave the other readings in their places.
+        others = *self.raw_topics, *self.other_topics
+        extra = [signal for topic in others for signal in topic.signals if signal in raw]
+        usual = [signal for signal in raw if signal not in extra]
+        return Topics(
+            rig=name,
+            raw=Named(f"/{name}/raw", (*usual, ARMED, *extra)),
             sensors=self.sensor_topics,
-            truth=self.truth_topic or defaults.truth_topic(self.name, self.coordinates),
-            others=tuple(self.other_topics),
-            extras=tuple(self.raw_topics),
+            requested=Named(f"/{name}/command/requested", commands, frame="", field="effort"),
+            command=Named(f"/{name}/command/applied", commands, frame="", field="effort"),
+            truth=self.truth_topic or _every_joint(f"/{name}/truth", self.coordinates),
+            added_later=tuple(self.other_topics),
+            raw_extras=tuple(self.raw_topics),
         )
+
+
+def _every_joint(topic: str, coordinates: Sequence[str]) -> Topic:
+    if any(name.endswith(".qw") for name in coordinates):
+        return Named(topic, (*coordinates, *velocity_names(coordinates)))
+    return Joints.of(topic, coordinates)

@@ -1,6 +1,7 @@
 """What a robot senses, what it is sent, and what it has been measured to be."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,7 +14,6 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.files import read_yaml, validated
 from sim2real.core.params import Params, checked, reference
 from sim2real.core.signals import Array, Sample, Signals
-from sim2real.rig import checks
 from sim2real.rig.identity import identity_of
 from sim2real.rig.mjcf import coordinates, read_spec
 from sim2real.rig.settings import Settings
@@ -22,6 +22,7 @@ from sim2real.rig.topics import BOARD_TIME
 from sim2real.rig.world import World
 
 F = TypeVar("F")
+NAME = r"[a-z][a-z0-9]*(_[a-z0-9]+)*"  # of a rig or a task
 CLOCK = Sensor(lambda world: world.time, "s")
 
 
@@ -69,15 +70,28 @@ class RobotSpec:
     address: str = ""
 
     def __post_init__(self) -> None:
-        checks.check_name(self.name)
-        checks.check_folder(self.folder)
+        if not re.fullmatch(NAME, name := self.name):
+            raise UserError(
+                f"a rig's name is part of its topics, so it must be like my_robot2, not {name!r}"
+            )
+        if not (isinstance(folder := self.folder, Path) and folder.is_dir()):
+            raise UserError(f"a rig's folder must be like Path(__file__).parent, not {folder!r}")
         for name, command in self.commands.items():
-            checks.check_range(name, *command.range, must_be_finite=False)
+            if not command.range[0] < command.range[1]:
+                raise UserError(
+                    f"the command {name} needs a limit above 0, or a pair (lowest, highest)"
+                )
             held = [command.safe] if isinstance(command.safe, str) and not self.calibrate else []
             if fault := unknown_name(held, self.sensors, "reading"):
                 raise UserError(f"the command {name} is safe at an {fault}")
         for name, goal in self.goals.items():
-            checks.check_goal(name, goal.rest, goal.limit, self.sensors)
+            if name in (*self.sensors, "time"):
+                raise UserError(f"{name} is both a reading and a goal; rename the goal")
+            if not goal.limit[0] <= goal.limit[1]:
+                raise UserError(f"the goal {name} needs a limit like (lowest, highest)")
+            held = [goal.rest] if isinstance(goal.rest, str) else []
+            if fault := unknown_name(held, self.sensors, "reading"):
+                raise UserError(f"the goal {name} rests at an {fault}")
         for kind in (each for each in self.features if isinstance(each, type)):
             raise UserError(f"a rig's features are objects: write {kind.__name__}(...)")
 

@@ -2,16 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 
-from sim2real.core.figures import Figure
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.figures import Figure, Line
 from sim2real.core.signals import Array, Signals
-from sim2real.rig import checks, defaults
 from sim2real.rig.specs.control import ControlSpec
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.rig.terms import Score
 from sim2real.rig.world import World
 
 OfWorld = Callable[[World], Array]
+MOST_FIGURES = 12
+SURVIVAL = {"survived": Score(lambda world: ~world.failed, good=(0.9, 1), phrase="it survived")}
+
+
+def state_figures(traces: Sequence[Signals], course: str | None) -> list[Figure]:
+    """Each part of the true state that moves, against time."""
+    moving = [name for name in traces[0] if any(np.ptp(trace[name]) > 1e-9 for trace in traces)]
+    names = [name for name in moving if name != "time"][:MOST_FIGURES]
+    return [
+        Figure(name, "s", "SI units", [Line("", trace["time"], trace[name]) for trace in traces])
+        for name in names
+    ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,10 +59,10 @@ class Objective:
     completion_is_final: OfWorld | None = None
     seconds: float = 10.0
     training_seconds: float | None = None
-    scores: Mapping[str, Score] = field(default_factory=lambda: defaults.SURVIVAL)
+    scores: Mapping[str, Score] = field(default_factory=lambda: SURVIVAL)
     critic: Callable[[World], Signals] | None = None
     known_to_critic: tuple[str, ...] | None = None
-    figures: Callable[[Sequence[Signals], str | None], list[Figure]] = defaults.figures
+    figures: Callable[[Sequence[Signals], str | None], list[Figure]] = state_figures
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,7 +71,12 @@ class TaskSpec(ControlSpec, PhysicsSpec, Objective):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.check_rewards(self.rewards)
+        for name, term in self.rewards.items():
+            is_pair = isinstance(term, Sequence) and len(term) == 2
+            if not (is_pair and isinstance(term[0], Real) and callable(term[1])):
+                raise UserError(
+                    f"the reward {name} must be a pair: (weight, function of the world)"
+                )
 
     @property
     def main_score(self) -> str:
