@@ -4,9 +4,9 @@ import mujoco
 import numpy as np
 import pytest
 
-from sim2real import RealRobot, UserError, find_rig, read_recording
+from sim2real import UserError, find_rig, read_recording
 from sim2real.deploy.drivers.hardware import make_experiment
-from sim2real.robots.jointed.real import hardware as real
+from sim2real.robots.jointed.real import hardware
 from sim2real.scaffold.new import make_rig
 from support.lockstep import record
 from support.ros_robot import ARM
@@ -47,7 +47,7 @@ def run(rig, robot, seconds, params=None, guarded=True):
 
 def path_from(rig, start, seconds=30, params=None):
     excite = make_experiment(rig, "excite", params or rig.params(), str(seconds))
-    return excite.plan(rig.feature(RealRobot).collisions, np.array(start))
+    return excite.plan(np.array(start))
 
 
 def test_it_starts_and_ends_where_the_robot_stands_and_keeps_its_limits(arm):
@@ -70,9 +70,9 @@ def touches_with_wrong_zeros(arm):
 
 
 def test_the_margin_keeps_an_arm_with_wrong_zeros_off_the_table(arm, monkeypatch):
-    monkeypatch.setattr(real, "AMPLITUDE", 0.01)  # whose room would be a second margin
+    monkeypatch.setattr(hardware, "AMPLITUDE", 0.01)  # whose room would be a second margin
     assert touches_with_wrong_zeros(arm) == 0
-    monkeypatch.setattr(real, "UNFITTED_ZERO", 0)
+    monkeypatch.setattr(hardware, "UNFITTED_ZERO", 0)
     assert touches_with_wrong_zeros(arm) > 0  # so it was the margin that did it
 
 

@@ -7,9 +7,10 @@ from typing import Literal
 import mujoco
 import numpy as np
 
+from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.rig.terms import Goal
-from sim2real.robots.jointed.linkage import Loops, actuated_joints, couplings
+from sim2real.rig.terms import Command, Goal
+from sim2real.robots.jointed.linkage import Linkages, actuated_joints
 
 Drive = Literal["position", "velocity", "torque"]
 GRAVITY = 9.81  # m/s²
@@ -73,6 +74,7 @@ class Joint:
     """A hinge or a slide.
 
     Attributes:
+        home: Its position in the model's own pose.
         inertia: What it moves in the model's initial pose, in kg·m² or kg.
         load: About the most that gravity could ask of it, in N·m or N. It scales first guesses.
         leader: The joint that it follows by an equality, such as a gripper's other finger.
@@ -83,12 +85,13 @@ class Joint:
     name: str
     is_slide: bool
     range: tuple[float, float] | None
+    home: float
     inertia: float
     load: float
     actuator: Actuator | None
     leader: str | None
-    max_speed: float = math.inf
-    in_loop: bool = False
+    max_speed: float
+    in_loop: bool
 
     @property
     def position(self) -> str:
@@ -119,6 +122,11 @@ class Joint:
     def is_determined(self) -> bool:
         """Whether its position follows from other joints', so that it needs no encoder."""
         return bool(self.leader or self.in_loop)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it swings by itself, with neither a motor nor a linkage to move it."""
+        return not (self.actuator or self.is_determined)
 
     @property
     def unit(self) -> str:
@@ -166,6 +174,17 @@ class Joint:
         spare = (1 - share) * (high - low) / 2
         return low + spare, high - spare
 
+    def limits(self, params: Params, command: Command | None) -> tuple[float, float]:
+        """The tighter of its limits in the params and, for a servo, those of its command."""
+        low, high = command.range if command and self.drive == "position" else (-math.inf, math.inf)
+        if not self.range:
+            return low, high
+        return max(low, params[f"{self.name}.lower"]), min(high, params[f"{self.name}.upper"])
+
+    def zero_uncertainty(self, params: Params) -> float:
+        zero = params.parameters[f"{self.name}.zero"]
+        return max(abs(end - zero.value) for end in zero.range)
+
     def command_for(self, action: Array, target: Array, trim: float) -> Array:
         """A servo is sent its target, moved by up to `trim` rad. For others ±1 spans the limits."""
         if self.drive == "position":
@@ -176,8 +195,8 @@ class Joint:
 
 def joints_of(model: mujoco.MjModel) -> list[Joint]:
     indices = [index for index in range(model.njnt) if model.jnt_type[index] in (HINGE, SLIDE)]
-    followers, in_loops = couplings(model), Loops(model).joints
-    actuated, joints = actuated_joints(model).tolist(), {}
+    linkages, actuated = Linkages(model), actuated_joints(model).tolist()
+    followers, joints = linkages.followers, {}
     for index, load in zip(indices, _loads(model, indices), strict=True):
         name = model.joint(index).name
         actuator = actuator_of(model, actuated.index(index)) if index in actuated else None
@@ -185,12 +204,13 @@ def joints_of(model: mujoco.MjModel) -> list[Joint]:
             name=name,
             is_slide=bool(model.jnt_type[index] == SLIDE),
             range=_pair(model.jnt_range[index]) if model.jnt_limited[index] else None,
+            home=float(model.joint(index).qpos0[0]),
             inertia=float(model.joint(index).M0[0]),
             load=load,
             actuator=actuator,
             leader=followers[name].leader if name in followers else None,
             max_speed=min(_max_speed(model, name), actuator.max_speed if actuator else math.inf),
-            in_loop=name in in_loops,
+            in_loop=name in linkages.joints,
         )
     for name, (leader, law) in followers.items():
         if ratio := float(np.abs(law.deriv()(np.linspace(*joints[leader].span(1)))).max()):
@@ -206,6 +226,11 @@ def descendants(model: mujoco.MjModel, body: int) -> list[int]:
         if model.body_parentid[other] in carried:
             carried.append(other)
     return carried
+
+
+def moving_bodies(model: mujoco.MjModel) -> list[str]:
+    moves = (model.body_dofnum[model.body_weldid] > 0) & (model.body_mass > 0)
+    return [model.body(index).name for index in np.flatnonzero(moves)]
 
 
 def _max_speed(model: mujoco.MjModel, joint: str) -> float:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import mujoco
@@ -14,6 +14,7 @@ from sim2real.core.signals import Array
 STRIDE = 0.15  # rad between the poses on the way to a far one, so that no elbow flips
 ITERATIONS = 8  # of Newton's method, for each of them
 EXACT, CLOSED = 1e-9, 1e-3  # m or rad: the gap at which it stops, and the most that is accepted
+SAME = Polynomial([0, 1])
 _EQUALITY = mujoco.mjtConstraint.mjCNSTR_EQUALITY.value
 
 
@@ -47,16 +48,15 @@ def couplings(model: mujoco.MjModel) -> dict[str, Coupling]:
     driven, named_first = actuated_joints(model), model.eq_obj1id[equalities]
     found, seen = {}, set()
     for root in sorted(range(model.njnt), key=lambda j: (j not in driven, j in named_first)):
-        reached = [] if root in seen else [(root, Polynomial([0, 1]))]
+        reached = [] if root in seen else [(root, SAME)]
         seen.add(root)
         for joint, of_root in reached:  # which grows as followers are found
             for (leader, follower), law in laws.items():
                 if leader == joint and follower not in seen:
                     seen.add(follower)
                     reached.append((follower, law(of_root)))
-                    found[model.joint(follower).name] = Coupling(
-                        model.joint(root).name, law(of_root)
-                    )
+        for follower, law in reached[1:]:
+            found[model.joint(follower).name] = Coupling(model.joint(root).name, law)
     return found
 
 
@@ -64,30 +64,37 @@ def inverse(linear: Polynomial) -> Polynomial:
     return Polynomial([-linear.coef[0], 1]) / linear.coef[1]
 
 
-class Loops:
-    """Closes a model's loops by moving their passive joints as little as will do.
+class Linkages:
+    """Moves a model's followers, and closes its loops by moving their passive joints least.
 
     Attributes:
+        followers: Each one's coupling, by its name.
         joints: The passive joints of the loops. Followers are not among them.
     """
 
     def __init__(self, model: mujoco.MjModel) -> None:
+        self._model, self.followers = model, couplings(model)
         self.joints: list[str] = []
-        followers = couplings(model)
-        if model.eq_active0.sum() <= len(followers):
+        if model.eq_active0.sum() <= len(self.followers):
             return
         self._model = model = copy.copy(model)
         flags = mujoco.mjtDisableBit
         model.opt.disableflags |= flags.mjDSBL_CONTACT.value | flags.mjDSBL_FRICTIONLOSS.value
         model.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
         self._data = mujoco.MjData(model)
-        names = np.array([model.joint(joint).name for joint in model.dof_jntid])
-        follows = np.isin(names, list(followers))
-        self._involved = self._opens_a_loop(followers)
+        self._names = names = np.array([model.joint(joint).name for joint in model.dof_jntid])
+        follows = np.isin(names, list(self.followers))
+        self._involved = self._opens_a_loop()
         self._passive = self._involved & ~np.isin(model.dof_jntid, actuated_joints(model)) | follows
         model.jnt_limited[model.dof_jntid[~self._passive]] = False  # a log may go past those
-        self._names = names
         self.joints = list(dict.fromkeys(names[self._passive & ~follows].tolist()))
+
+    def completed(self, poses: Array) -> Array:
+        """Each row of `qpos`, with followers where their leaders put them, and then closed."""
+        model, poses = self._model, poses.copy()
+        for name, (leader, law) in self.followers.items():
+            poses[:, model.joint(name).qposadr] = law(poses[:, model.joint(leader).qposadr])
+        return self.closed(poses)
 
     def closed(self, poses: Array) -> Array:
         """Each row of `qpos`, closed. Driven joints move only if a loop cannot reach so far."""
@@ -97,24 +104,25 @@ class Loops:
         return np.array([*map(self._closed, distinct)])[places]
 
     def speeds(self, poses: Array, speeds: Array) -> Array:
-        """Each row of `qvel`, with the passive joints' such that closed poses stay closed."""
+        """Each row of `qvel`, with the passive joints' such that completed poses stay so."""
         speeds = speeds.copy()
-        for row in np.flatnonzero(speeds.any(axis=1)):
-            _, jacobian, is_equality = self._constraints(poses[row])
-            speeds[row] += self._correction(
-                jacobian[is_equality], jacobian[is_equality] @ speeds[row]
-            )
+        for name, (leader, law) in self.followers.items():
+            own, its = self._model.joint(name), self._model.joint(leader)
+            speeds[:, own.dofadr] = law.deriv()(poses[:, its.qposadr]) * speeds[:, its.dofadr]
+        for row in np.flatnonzero(speeds.any(axis=1)) if self.joints else ():
+            jacobian = self._equality_jacobian(poses[row])
+            speeds[row] += self._correction(jacobian, jacobian @ speeds[row])
         return speeds
 
     def determined(self, first: Collection[str]) -> list[str]:
         """Those of `joints` that need no motor if the rest have one: `first`, then the last."""
         if not self.joints:
             return []
-        _, jacobian, is_equality = self._constraints(self._closed(self._model.qpos0))
+        jacobian = self._equality_jacobian(self._closed(self._model.qpos0))
         chosen = self._passive & ~np.isin(self._names, self.joints)
 
         def rank(dofs: Array) -> int:
-            return int(np.linalg.matrix_rank(jacobian[is_equality] * dofs, tol=1e-5))
+            return int(np.linalg.matrix_rank(jacobian * dofs, tol=1e-5))
 
         by_preference = sorted(self.joints, key=lambda name: name in first)
         for name in reversed(by_preference):
@@ -159,6 +167,10 @@ class Loops:
         jacobian = data.efc_J.reshape(data.nefc, self._model.nv)
         return data.efc_pos.copy(), jacobian.copy(), data.efc_type == _EQUALITY
 
+    def _equality_jacobian(self, pose: Array) -> Array:
+        _, jacobian, is_equality = self._constraints(pose)
+        return jacobian[is_equality]
+
     def _gap(self, pose: Array) -> float:
         gaps, _, is_equality = self._constraints(pose)
         return float(np.linalg.norm(gaps[is_equality]))
@@ -168,9 +180,9 @@ class Loops:
         mujoco.mj_integratePos(self._model, pose, move, 1)
         return pose
 
-    def _opens_a_loop(self, followers: Mapping[str, Coupling]) -> Array:
+    def _opens_a_loop(self) -> Array:
         """For each degree of freedom, whether it does so itself or through a follower."""
-        model, data = self._model, self._data
+        model, data, followers = self._model, self._data, self.followers
         for each in _between_joints(model):
             pair = model.joint(model.eq_obj1id[each]), model.joint(model.eq_obj2id[each])
             data.eq_active[each] = not any(joint.name in followers for joint in pair)

@@ -9,16 +9,15 @@ import mujoco
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.params import reference
-from sim2real.core.signals import Signals
+from sim2real.core.params import Params, reference
+from sim2real.core.signals import Array, Signals
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor
 from sim2real.rig.world import Part
-from sim2real.robots.jointed.importing.priors import inertia_of, moving_bodies
-from sim2real.robots.jointed.joints import Joint, joints_of
-from sim2real.robots.jointed.sim.actuators import Actuators, Linkages
+from sim2real.robots.jointed.joints import Joint, joints_of, moving_bodies
+from sim2real.robots.jointed.sim.actuators import Actuators, LinkedJoints
 
 LONGEST_STEP = 0.005  # s, in training
 
@@ -36,7 +35,8 @@ class Robot:
 
     Attributes:
         joints: Every hinge and slide.
-        driven: Those that have an actuator.
+        driven: Those that have an actuator. A pose is an array with an entry for each of them.
+        home: The model's own pose.
     """
 
     def __init__(self, folder: Path, contacts: bool | None = None) -> None:
@@ -55,6 +55,7 @@ class Robot:
                 )
         self.joints = [joint for joint in joints if f"{joint.name}.zero" in known]
         self.driven = [joint for joint in self.joints if joint.actuator]
+        self.home = np.array([joint.home for joint in self.driven])
         self._bodies = [name for name in moving_bodies(self.model) if f"{name}.spread_1" in known]
 
     def rig(self, **fields: Any) -> Rig:
@@ -63,24 +64,17 @@ class Robot:
         Args:
             fields: The other fields of `Rig`, and any of those five that are to be replaced.
         """
-        own = {
-            name: getattr(self, name) for name in ("folder", "sensors", "build", "derive", "parts")
-        }
-        return Rig(**own | fields)
+        own = "folder", "sensors", "build", "derive", "parts"
+        return Rig(**{name: getattr(self, name) for name in own} | fields)
 
     @property
     def sensors(self) -> dict[str, Sensor]:
         """`JOINT.position` and `JOINT.velocity`."""
-        positions = {
-            joint.position: Sensor(joint.position, joint.unit, noise=f"{joint.name}.noise")
-            for joint in self.joints
-        }
-        return positions | {
-            joint.velocity: Sensor(
-                joint.velocity, f"{joint.unit}/s", noise=f"{joint.name}.speed_noise"
-            )
-            for joint in self.joints
-        }
+        positions, speeds = {}, {}
+        for j in self.joints:
+            positions[j.position] = Sensor(j.position, j.unit, noise=f"{j.name}.noise")
+            speeds[j.velocity] = Sensor(j.velocity, f"{j.unit}/s", noise=f"{j.name}.speed_noise")
+        return positions | speeds
 
     def commands(
         self, fastest: float, safe: Mapping[str, float] | None = None
@@ -114,7 +108,7 @@ class Robot:
 
     @property
     def parts(self) -> list[type[Part]]:
-        return [type("Actuators", (Actuators,), {"joints": self.driven}), Linkages]
+        return [type("Actuators", (Actuators,), {"joints": self.driven}), LinkedJoints]
 
     def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
         self.make_adjustable(spec)
@@ -156,8 +150,31 @@ class Robot:
             fields |= _actuator_fields(joint, values)
         for body in self._bodies:
             spreads = np.column_stack([values[f"{body}.spread_{axis}"] for axis in "123"])
-            fields[f"body/{body}/inertia"] = inertia_of(values[f"{body}.mass"], spreads)
+            # I₁ = m · (s₂² + s₃²), and so on. Any mass and spreads give a body that could exist.
+            others = np.square(spreads).sum(axis=1, keepdims=True) - np.square(spreads)
+            fields[f"body/{body}/inertia"] = values[f"{body}.mass"][:, None] * others
         return fields
+
+    def zero_offsets(self, params: Params) -> Array:
+        """Each driven joint's reading minus the model's angle for the same pose."""
+        return np.array([params[f"{joint.name}.zero"] for joint in self.driven]) - self.home
+
+    def posed(self, pose: Array, speed: Array | float = 0.0) -> mujoco.MjData:
+        """The model's state with the driven joints at these positions and speeds."""
+        data = mujoco.MjData(self.model)
+        for joint, *state in zip(self.driven, *np.broadcast_arrays(pose, speed), strict=True):
+            data.joint(joint.name).qpos, data.joint(joint.name).qvel = state
+        mujoco.mj_fwdPosition(self.model, data)
+        mujoco.mj_fwdVelocity(self.model, data)
+        return data
+
+    def torques(self, pose: Array, speed: Array | float, acceleration: Array | float) -> Array:
+        """What the driven joints need for this motion, by the model's inverse dynamics."""
+        data, inertial = self.posed(pose, speed), np.zeros(self.model.nv)
+        dofs = [self.model.joint(joint.name).dofadr[0] for joint in self.driven]
+        data.qacc[dofs] = acceleration
+        mujoco.mj_mulM(self.model, data, inertial, data.qacc)
+        return (inertial + data.qfrc_bias - data.qfrc_passive)[dofs]
 
     def _joint_fields(self, joint: Joint, values: Signals) -> Signals:
         own, path = self.model.joint(joint.name), f"joint/{joint.name}"
@@ -166,7 +183,7 @@ class Robot:
         firmness = f"dof/{joint.name}/solimp"
         fields = {f"{firmness}/0": 1 - creep, f"{firmness}/1": 1 - creep / 2}
         if own.stiffness[0]:  # a spring rests where it did, whatever that place is now called
-            shift = values[f"{joint.name}.zero"] - own.qpos0[0]
+            shift = values[f"{joint.name}.zero"] - joint.home
             fields[f"{path}/qpos_spring"] = own.qpos_spring[0] + shift
         return fields
 

@@ -12,8 +12,8 @@ from sim2real.core.signals import Array
 from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.robots.jointed.guard.distances import Geometry, measure_each
 from sim2real.robots.jointed.guard.shapes import PLANET, Shape, shapes_of, stick, table_at
-from sim2real.robots.jointed.joints import HINGE, SLIDE, Joint
-from sim2real.robots.jointed.linkage import Loops, couplings
+from sim2real.robots.jointed.joints import HINGE, SLIDE, Joint, descendants
+from sim2real.robots.jointed.linkage import Linkages
 
 CLEARANCE = 0.005  # m that shapes must keep between them
 SAMPLES, ALWAYS = 1000, 0.9  # random poses, and the fraction of them that shows a fit by design
@@ -80,13 +80,12 @@ class Collisions:
         return np.minimum(gaps - margins, cutoff) - self.clearances
 
     def describe(self, pair: int) -> str:
-        shapes = [self._shapes[each] for each in self.geometry.pairs[pair]]
-        return " and ".join(
-            "the table"
-            if shape.radius == PLANET
-            else (self._model.body(shape.body).name if shape.body else "the base")
-            for shape in shapes
-        )
+        return " and ".join(self._name(self._shapes[each]) for each in self.geometry.pairs[pair])
+
+    def _name(self, shape: Shape) -> str:
+        if shape.radius == PLANET:
+            return "the table"
+        return self._model.body(shape.body).name if shape.body else "the base"
 
     def _find_shapes(
         self, data: mujoco.MjData, solid: list[int], table: float | None
@@ -122,7 +121,9 @@ class Collisions:
 
     def _geometry(self, data: mujoco.MjData, grippers: Collection[str]) -> Geometry:
         model, shapes, ids = self._model, self._shapes, self._ids
-        carried = np.array([self._carries(shape.body) for shape in shapes])
+        moved = [descendants(model, body) for body in model.jnt_bodyid[ids]]
+        moves = np.array([[body in each for each in moved] for body in range(model.nbody)])
+        carried = moves[[shape.body for shape in shapes]]  # shape × joint
         coupling = np.diag(~self._slopes.any(axis=0)).astype(float)
         coupling[:, [self.names.index(joint.name) for joint in self._joints]] = self._slopes.T
         steered = [self.names.index(j.name) for j in self._joints if j.name not in grippers]
@@ -135,7 +136,7 @@ class Collisions:
         ]
         first, second = np.array(pairs, int).reshape(-1, 2).T
         ends = np.cumsum([len(shape.points) for shape in shapes])
-        above = [self._carries(model.jnt_bodyid[each]) & (ids < each) for each in ids]
+        above = moves[model.jnt_bodyid[ids]] & (ids < ids[:, None])
         return Geometry(
             screws=np.column_stack([data.xaxis, data.xanchor, model.jnt_type == SLIDE])[ids],
             parents=np.array([*map(_last, above)]),
@@ -147,22 +148,13 @@ class Collisions:
             sides=carried[first].astype(float) - carried[second],
         )
 
-    def _carries(self, body: int) -> Array:
-        """Whether each joint moves it."""
-        line = [body]
-        while line[-1]:
-            line.append(self._model.body_parentid[line[-1]])
-        return np.isin(self._model.jnt_bodyid[self._ids], line)
-
     def _fit_linkages(self) -> tuple[Array, Array]:
         """Offsets and slopes for `angles`. What a linkage moves is taken to move in proportion."""
         model, poses = self._model, self._samples(LINKAGE_SAMPLES, 0.7)
         driven = [model.joint(joint.name).qposadr[0] for joint in self._joints]
         qpos = np.tile(model.qpos0, (len(poses), 1))
         qpos[:, driven] = poses
-        for follower, (leader, law) in couplings(model).items():
-            qpos[:, model.joint(follower).qposadr] = law(qpos[:, model.joint(leader).qposadr])
-        qpos = Loops(model).closed(qpos)
+        qpos = Linkages(model).completed(qpos)
         angles = (qpos - model.qpos0)[:, model.jnt_qposadr[self._ids]]
         terms = np.column_stack([np.ones(len(poses)), qpos[:, driven]])
         fitted = np.linalg.lstsq(terms, angles)[0].round(7)
@@ -190,7 +182,7 @@ class Collisions:
         missed = 2 * NEAR * self.reach * SAMPLES ** (-1 / np.abs(geometry.sides).sum(axis=1))
         is_kept = (gaps.min(axis=0) < CLEARANCE + missed) & (np.mean(gaps < 0, axis=0) < ALWAYS)
         # A link that touches the base in the model's own pose is mounted there.
-        own = [[model.joint(joint.name).qpos0[0] for joint in self._joints]]
+        own = [[joint.home for joint in self._joints]]
         for pair in np.flatnonzero(self.gaps(np.array(own), CLEARANCE)[0] < CLEARANCE):
             base, link = (self._shapes[each] for each in geometry.pairs[pair])
             carrier = model.body_weldid[model.body_parentid[model.body_weldid[link.body]]]

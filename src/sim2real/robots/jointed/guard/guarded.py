@@ -5,17 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from sim2real.control.safety import Guard, Guarded
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.rig.settings import Settings
 from sim2real.rig.specs.robot import RobotSpec
-from sim2real.rig.specs.task import TaskSpec
 from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint, descendants
 from sim2real.robots.jointed.robot import Robot
@@ -25,14 +22,15 @@ if TYPE_CHECKING:
 
 GRIPPER = re.compile("grip|jaw|finger|claw", re.IGNORECASE)
 SLACK = 0.04  # rad by which the robot may miss a task's pose without the guard stepping in
+TRACKING = 0.01  # rad by which a servo overshoots, or its gears give
 DRAWS = 1000  # for each pose
 
 
 @dataclass(frozen=True, kw_only=True)
-class GuardedRobot(Guarded):
+class GuardedRobot:
     """The fields of `RealRobot` that its guard uses.
 
-    The guard's modules are imported on first use, since numba is slow to load.
+    The collision check is imported on first use, since numba is slow to load.
 
     Attributes:
         robot: The joints and the model.
@@ -62,6 +60,12 @@ class GuardedRobot(Guarded):
             if fault := unknown_name(names, driven, "driven joint"):
                 raise UserError(f"RealRobot's {field}: {fault}")
 
+    @classmethod
+    def of(cls, rig: RobotSpec) -> Self:
+        if not (found := rig.feature(cls)):
+            raise UserError(f"the {rig.name} needs RealRobot(robot=ROBOT, ...) among its features")
+        return found
+
     @property
     def commanded(self) -> list[Joint]:
         return [joint for joint in self.robot.driven if joint.name not in self.uncommanded]
@@ -88,20 +92,6 @@ class GuardedRobot(Guarded):
         robot = self.robot
         return Collisions(robot.folder / "model.xml", robot.driven, self.table, self.gripper_names)
 
-    def make_guard(self, rig: TaskSpec, params: Params, settings: Settings, count: int) -> Guard:
-        from sim2real.robots.jointed.guard.joint_guard import JointGuard
-
-        collisions = self.collisions if self.keeps_clear else None
-        joints, grippers = self.robot.joints, self.gripper_names
-        return JointGuard(
-            rig, params, settings, count, joints, collisions, grippers, self.uncommanded
-        )
-
-    def zero_offsets(self, params: Params) -> Array:
-        """Each driven joint's reading minus the model's angle for the same pose."""
-        names, model = [joint.name for joint in self.robot.driven], self.robot.model
-        return np.array([params[f"{name}.zero"] - model.joint(name).qpos0[0] for name in names])
-
     def clear_poses(self, world: World, count: int, span: float) -> Array:
         """Random poses that the guard lets the robot reach, as driven joint × pose.
 
@@ -110,21 +100,18 @@ class GuardedRobot(Guarded):
             count: How many poses.
             span: The middle fraction of each joint's range that they are drawn from.
         """
-        from sim2real.robots.jointed.guard.joint_guard import position_uncertainty
-
         collisions, driven, params = self.collisions, self.robot.driven, world.params
         low, high = np.transpose([joint.span(span) for joint in driven])
         uncertainties = {
             joint.name: position_uncertainty(joint, params) + SLACK * joint.scale
             for joint in driven
         }
+        offsets = self.robot.zero_offsets(params)
         poses, blocked = np.empty((len(driven), count)), np.arange(count)
         for _ in range(DRAWS):
             shape = len(driven), len(blocked)
             poses[:, blocked] = world.rng.uniform(low[:, None], high[:, None], shape)
-            spare = collisions.spare_room(
-                poses[:, blocked].T - self.zero_offsets(params), uncertainties
-            )
+            spare = collisions.spare_room(poses[:, blocked].T - offsets, uncertainties)
             if not (blocked := blocked[(spare < 0).any(axis=1)]).size:
                 return poses
         raise UserError(
@@ -133,7 +120,6 @@ class GuardedRobot(Guarded):
         )
 
 
-def guarded_robot_of(rig: RobotSpec) -> GuardedRobot:
-    if not (guarded := rig.feature(GuardedRobot)):
-        raise UserError(f"the {rig.name} needs RealRobot(robot=ROBOT, ...) among its features")
-    return guarded
+def position_uncertainty(joint: Joint, params: Params) -> float:
+    """By how much a joint's true position may differ from its reading."""
+    return joint.zero_uncertainty(params) + TRACKING * joint.scale

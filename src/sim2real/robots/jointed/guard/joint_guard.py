@@ -1,7 +1,7 @@
 """Limits every command to a jointed robot's motors, in training and on the real robot."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.guard.clearance import Margins, keep_clear
 from sim2real.robots.jointed.guard.collisions import NEAR, Collisions
+from sim2real.robots.jointed.guard.guarded import GuardedRobot, position_uncertainty
 from sim2real.robots.jointed.guard.torques import TOO_LARGE_FOR_A_BOARD, Torques
 from sim2real.robots.jointed.joints import Joint
 
@@ -23,7 +24,6 @@ from sim2real.robots.jointed.joints import Joint
 LEAD = 0.3  # by which a servo's command may be ahead of its joint
 STUCK = 0.2  # by which a joint that stands still may miss its command
 PROGRESS = 0.02  # that shows that a joint is on its way
-TRACKING = 0.01  # by which a servo overshoots, or its gears give
 SLOWEST = 0.3  # rad/s, asked of a velocity drive, at which it must be seen to move
 STRAIN = 0.9  # of its limit, at which a torque drive must. Less may only be holding a payload.
 RETREAT = 0.5  # rad/s at which a motor may be turned away from what it is too near
@@ -39,41 +39,30 @@ class JointGuard(Guard):
     A servo's step is the change in its command. A velocity drive's is what its speed would cover
     in a tick, and a torque drive's what the speed that its torque will give would cover. Arrays are
     world × joint. A student on a board can have all but the clearance and the torques.
-
-    Args:
-        collisions: None if the robot need not be kept clear.
-        grippers: Joints that may be stopped by what they hold.
-        uncommanded: Joints that are left where they are.
     """
 
     def __init__(
-        self,
-        rig: PhysicsSpec,
-        params: Params,
-        settings: Settings,
-        count: int,
-        joints: list[Joint],
-        collisions: Collisions | None,
-        grippers: Collection[str],
-        uncommanded: Collection[str],
+        self, real: GuardedRobot, rig: PhysicsSpec, params: Params, settings: Settings, count: int
     ) -> None:
-        self._joints, self._params, self._tick = joints, params, 1 / settings.rate
+        self._joints = joints = real.robot.joints
+        self._params, self._tick = params, 1 / settings.rate
         self._commands = {j: rig.commands[j.command] for j in joints if j.command in rig.commands}
-        self._left_alone = [joint.command for joint in self._commands if joint.name in uncommanded]
+        self._left_alone = [j.command for j in self._commands if j.name in real.uncommanded]
+        is_sent = self._each(lambda j: j in self._commands and j.name not in real.uncommanded)
+        drives = self._each(lambda joint: str(joint.drive))
         self._is_servo, self._is_velocity, self._is_torque = (
-            self._each(lambda j: j in self._commands and j.name not in uncommanded)
-            & self._each(lambda j, drive=drive: j.drive == drive)  # type: ignore[misc]
-            for drive in ("position", "velocity", "torque")
+            is_sent & (drives == drive) for drive in ("position", "velocity", "torque")
         )
         self._is_driven = self._is_servo | self._is_velocity | self._is_torque
-        self._is_watched = self._is_driven & self._each(lambda joint: joint.name not in grippers)
+        self._is_watched = self._is_driven & self._each(lambda j: j.name not in real.gripper_names)
         self.reasons = [_stuck(joints[each]) for each in np.flatnonzero(self._is_watched)]
 
         self._scales = self._each(lambda joint: joint.scale)
-        self._low, self._high = self._each(self._limits).T
+        self._low, self._high = self._each(lambda j: j.limits(params, self._commands.get(j))).T
         self._weakest, self._strongest = self._each(self._range).T
         self._largest_step = self._each(lambda joint: joint.max_speed) * self._tick
         self._sag = self._each(self._sag_of)
+        self._zeros = self._each(lambda joint: params[f"{joint.name}.zero"])
         self._noise = self._each(lambda joint: params[f"{joint.name}.noise"])
 
         delay = loop_delay(rig, params, settings.rate) + self._tick
@@ -81,14 +70,13 @@ class JointGuard(Guard):
         self._coast = delay + np.where(self._is_torque, response, COAST)
         self._ticks = 1 + np.where(self._is_servo, APPROACH, response) / self._tick
 
-        self._collisions = collisions if collisions and len(collisions.clearances) else None
-        if self._collisions:
-            self._prepare_clearance(self._collisions)
-        is_bounded = np.isfinite(np.minimum(self._high, self._largest_step)) | bool(
-            self._collisions
-        )
+        is_bounded = np.isfinite(np.minimum(self._high, self._largest_step))
+        self._collisions = None
+        if real.keeps_clear and len(real.collisions.clearances):
+            self._collisions, is_bounded = real.collisions, True
+            self._prepare_clearance(real.collisions)
         self._torques = None
-        if collisions and (self._is_torque & is_bounded).any():
+        if real.keeps_clear and (self._is_torque & is_bounded).any():
             self._torques = Torques(rig, params, settings, count, joints, self._is_torque, response)
 
     def filter(self, belief: Belief, asked: Signals, last: Signals) -> tuple[Signals, list[Array]]:
@@ -119,13 +107,9 @@ class JointGuard(Guard):
     def _state(self, belief: Belief) -> tuple[Array, Array]:
         """A joint that nothing senses is taken to be in the model's pose."""
         readings, memory, count = belief.readings, belief.memory, len(self._joints)
-        unknown = np.zeros(len(belief.ticks))
-        pose = np.column_stack(
-            [
-                readings.get(j.position, unknown + self._params[f"{j.name}.zero"])
-                for j in self._joints
-            ]
-        )
+        unsensed = np.tile(self._zeros, (len(belief.ticks), 1))
+        places = [readings.get(j.position, unsensed[:, n]) for n, j in enumerate(self._joints)]
+        pose = np.column_stack(places)
         before = np.where(belief.ticks[:, None] > 0, memory.recent("guard.pose", count), pose)
         memory["guard.pose"], moved = pose, (pose - before) / self._tick
         speeds = [readings.get(joint.velocity, moved[:, n]) for n, joint in enumerate(self._joints)]
@@ -168,28 +152,24 @@ class JointGuard(Guard):
         is_demanded = (abs(demand) > 1) & (is_strained | ~self._is_torque)
 
         checkpoint = np.where(belief.ticks[:, None] > 0, memory.recent("guard.mark", count), pose)
-        progress = np.where(
-            is_demanded, (pose - checkpoint) * np.sign(demand), abs(pose - checkpoint)
-        )
+        moved = pose - checkpoint
+        progress = np.where(is_demanded, moved * np.sign(demand), abs(moved))
         has_moved = progress > PROGRESS * self._scales + 6 * self._noise
         memory["guard.mark"] = np.where(has_moved | (progress < 0), pose, checkpoint)
-        waited = np.where(
-            has_moved, 0, memory.recent("guard.wait", count) + is_demanded * self._tick
-        )
-        memory["guard.wait"] = waited
+        waited = memory.recent("guard.wait", count) + is_demanded * self._tick
+        memory["guard.wait"] = waited = np.where(has_moved, 0, waited)
         is_far = self._is_servo & (abs(command - pose) > 2 * (LEAD * self._scales + self._sag))
         return (waited > self._patience) | is_far
 
     def _prepare_clearance(self, collisions: Collisions) -> None:
         names = [joint.name for joint in self._joints]
         self._to_model = np.equal.outer(names, collisions.names).astype(float)
-        self._zeros = self._each(lambda joint: self._params[f"{joint.name}.zero"])
+        uncertainties = self._each(lambda joint: position_uncertainty(joint, self._params))
         is_motor = self._is_velocity | self._is_torque
         self._margins = Margins(
             clearances=collisions.clearances,
             zones=np.where(collisions.is_table, np.inf, NEAR * collisions.reach),
-            uncertainties=self._each(lambda joint: position_uncertainty(joint, self._params))
-            @ self._to_model,
+            uncertainties=uncertainties @ self._to_model,
             levers=collisions.levers,
             ticks=self._ticks @ self._to_model,
             retreats=is_motor * RETREAT * self._scales * self._tick @ self._to_model,
@@ -201,24 +181,11 @@ class JointGuard(Guard):
     def _range(self, joint: Joint) -> tuple[float, float]:
         return self._commands[joint].range if joint in self._commands else (-math.inf, math.inf)
 
-    def _limits(self, joint: Joint) -> tuple[float, float]:
-        low, high = self._range(joint) if joint.drive == "position" else (-math.inf, math.inf)
-        if not joint.range:
-            return low, high
-        lower, upper = (self._params[f"{joint.name}.{end}"] for end in ("lower", "upper"))
-        return max(low, lower), min(high, upper)
-
     def _sag_of(self, joint: Joint) -> float:
         gain = self._params.parameters.get(f"{joint.name}.gain")
         if not (gain and joint.actuator and joint.drive == "position"):
             return 0.0
         return joint.load / abs(gain.value * joint.actuator.gear)
-
-
-def position_uncertainty(joint: Joint, params: Params) -> float:
-    """By how much a joint's true position may differ from its reading."""
-    zero = params.parameters[f"{joint.name}.zero"]
-    return max(abs(end - zero.value) for end in zero.range) + TRACKING * joint.scale
 
 
 def _stuck(joint: Joint) -> Reason:

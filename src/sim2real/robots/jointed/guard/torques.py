@@ -1,6 +1,5 @@
 """What torques will do to a robot's speeds, and what torques would give other speeds."""
 
-import mujoco
 import numpy as np
 
 from sim2real.core.params import Params
@@ -11,6 +10,7 @@ from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.guard.dynamics import dynamics, tree_of
 from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.sim.backlash import dense
 from sim2real.sim.physics import Physics
 
 TOO_LARGE_FOR_A_BOARD = (
@@ -44,19 +44,12 @@ class Torques:
         self._world, self._joints, self._seconds = physics.world, joints, seconds
         batch, model = physics.world.batch, physics.world.model
         self._mass, self._bias, self._passive = map(batch.bind, ("M", "qfrc_bias", "qfrc_passive"))
-        self._free = np.flatnonzero(
-            motors | [not (j.actuator or j.leader or j.in_loop) for j in joints]
-        )
+        self._free = np.flatnonzero(motors | [joint.is_free for joint in joints])
         self._motors = motors[self._free]
         free = [joints[each] for each in self._free]
         self._dofs = [model.joint(joint.name).dofadr[0] for joint in free]
         self._damping = np.diag([params[f"{joint.name}.damping"] for joint in free])
         self._strengths = np.array([_strength(joint, params) for joint in free])
-        # MuJoCo's matrix is sparse. This says which of its entries, from 1, is at each place.
-        places = np.zeros((model.nv, model.nv))
-        entries = np.arange(1.0, self._mass.shape[1] + 1)
-        mujoco.mju_sym2dense(places, entries, model.M_rownnz, model.M_rowadr, model.M_colind)
-        self._places = places[np.ix_(self._dofs, self._dofs)].astype(int)
 
     def speeds_after(self, pose: Array, speed: Array, command: Array) -> Array:
         mass, unforced = self._dynamics(np.nan_to_num(pose), np.nan_to_num(speed))
@@ -84,7 +77,7 @@ class Torques:
             self._world.position(joint.name)[:] = pose[:, index]
             self._world.velocity(joint.name)[:] = speed[:, index]
         self._world.batch.forward()
-        mass = np.pad(self._mass, ((0, 0), (1, 0)))[:, self._places]
+        mass = dense(self._world.model, self._mass)[:, self._dofs][..., self._dofs]
         return mass, (self._passive - self._bias)[:, self._dofs]
 
 

@@ -60,7 +60,7 @@ class JointHints(Hints):
         if not servos:
             return super().first_guess(solver, names)
         grid = list(product(SAGS, RESPONSES, DELAYS, STRENGTHS))
-        trials = [{}, *(_servos_like(servos, guess, *point) for point in grid)]
+        trials = [{}, *(_servos_like(servos, guess, point) for point in grid)]
         points = np.array([solver.prior.moved(solver.point, each) for each in trials])
         errors = np.abs(solver.try_points(points)).mean(axis=(1, 3))
         better: dict[str, float] = {}
@@ -131,13 +131,10 @@ def _round_ratio(ratio: float) -> float:
 
 
 def _servos_like(
-    servos: Sequence[Joint],
-    guess: Mapping[str, float],
-    sag: float,
-    response: float,
-    delay: float,
-    strength: float,
+    servos: Sequence[Joint], guess: Mapping[str, float], point: Sequence[float]
 ) -> dict[str, float]:
+    """Their parameters at one point of the grid."""
+    sag, response, delay, strength = point
     values: dict[str, float] = {}
     for joint in servos:
         gain = joint.load / (sag * joint.scale)

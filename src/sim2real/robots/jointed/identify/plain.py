@@ -56,17 +56,11 @@ def nearest_plain(rig: Rig, fitting: JointFitting, params: Params, advance: Adva
     moves = [_random_move(rig, joints, params, length, rng) for _ in range(2 * MOVES)]
     moves = _simulated(moves, params, {})
     owners = {name.rpartition(".")[0] for name in left_out}
-    names = [
-        f"{joint.name}.{kind}" for joint in joints if joint.name in owners for kind in REFITTED
-    ]
-    refitted = {}
-    is_as_fitted = all(e.likely for e in params.parameters.values() if e.plain is not None)
-    is_from_logs = is_as_fitted and all(
-        params.parameters[name].plain is not None for name in left_out
-    )
-    if is_from_logs:
-        refitted = {n: e.plain for n, e in params.parameters.items() if e.plain is not None}
-    elif names := [name for name in names if name in stripped.varying]:
+    names = [f"{j.name}.{kind}" for j in joints if j.name in owners for kind in REFITTED]
+    saved = {name: e.plain for name, e in params.parameters.items() if e.plain is not None}
+    is_from_logs = set(left_out) <= set(saved) and all(params.parameters[n].likely for n in saved)
+    refitted = saved if is_from_logs else {}
+    if not is_from_logs and (names := [name for name in names if name in stripped.varying]):
         stage = replace(fitting, free=names).stage(moves[:MOVES], stripped)
         problem = stage.quick_problem([(run, (0, ROWS)) for run in moves[:MOVES]], stripped, {})
         solver = Solver(problem, advance=partial(advance, remark="fitting the nearest plain model"))

@@ -9,16 +9,9 @@ from sim2real.core.params import Params
 from sim2real.identify.prior import Unknown
 from sim2real.robots.jointed.identify.hints import kind_of
 from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.sim import backlash
 
-EFFECTS = (
-    "force_limit",
-    "lag",
-    "load_friction",
-    "backlash",
-    "outer_backlash",
-    "dead_band",
-    "speed_limit",
-)
+EFFECTS = ("force_limit", "lag", "load_friction", *backlash.KINDS, "dead_band", "speed_limit")
 MEASURED_DIRECTLY = ("noise", "speed_noise", "lower", "upper")
 DEFINE_A_MOTOR = ("gain", "active_damping", "damping", "armature", "friction")
 OF_MOTOR = (*DEFINE_A_MOTOR, "creep", "delay", *EFFECTS)
@@ -28,8 +21,8 @@ def unknowns_of(
     joints: Sequence[Joint],
     moving: Collection[Joint],
     prior: Params,
-    free: Sequence[str] | None = None,
-    effects: Collection[str] = EFFECTS,
+    free: Sequence[str] | None,
+    effects: Collection[str],
 ) -> dict[str, Unknown]:
     """Those that have a range, or those in `free`, and with no `free` the optional `effects`.
 
@@ -53,12 +46,8 @@ def unknowns_of(
         for kind in OF_MOTOR if len(alike) > 1 and any(joint in moving for joint in alike) else ():
             members = {n: unknowns[n] for j in alike if (n := f"{j.name}.{kind}") in unknowns}
             unknowns |= _as_a_group(members)
-    idle = {
-        f"{j.name}.{kind}"
-        for j in joints
-        if j not in moving
-        for kind in (*OF_MOTOR, "bias", "stiffness")
-    }
+    still = [joint for joint in joints if joint not in moving]
+    idle = {f"{joint.name}.{kind}" for joint in still for kind in (*OF_MOTOR, "bias", "stiffness")}
     return {name: each for name, each in unknowns.items() if each.group or name not in idle}
 
 

@@ -76,7 +76,7 @@ def why_not_fixed(model: mujoco.MjModel, joints: list[Joint]) -> str | None:
     for joint in joints:
         own = model.joint(joint.name)
         is_upright_slide = joint.is_slide and abs(own.axis[2]) > 0.9
-        is_held = joint.actuator or joint.leader or joint.in_loop or own.stiffness[0]
+        is_held = not joint.is_free or own.stiffness[0]
         if model.body_parentid[own.bodyid[0]] == 0 and is_upright_slide and not is_held:
             return f"its base is free to fall along {joint.name}"
     return None if any(joint.actuator for joint in joints) else "no actuator drives a joint"
@@ -138,9 +138,7 @@ def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
 
 def _drop_loose_objects(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """A maker's scene often has a cube for the robot to pick up, of which no log knows."""
-    jointed = {
-        model.jnt_bodyid[j] for j in range(model.njnt) if model.jnt_type[j] in (HINGE, SLIDE)
-    }
+    jointed = set(model.jnt_bodyid[np.isin(model.jnt_type, (HINGE, SLIDE))])
     free = model.jnt_bodyid[model.jnt_type == FREE]
     loose = [model.body(body).name for body in free if jointed.isdisjoint(descendants(model, body))]
     if jointed and loose:

@@ -26,7 +26,14 @@ from sim2real.robots.jointed.joints import (
     actuator_of,
     joints_of,
 )
-from sim2real.robots.jointed.linkage import Coupling, Loops, actuated_joints, couplings, inverse
+from sim2real.robots.jointed.linkage import (
+    SAME,
+    Coupling,
+    Linkages,
+    actuated_joints,
+    couplings,
+    inverse,
+)
 
 # First guesses for an actuator that the model lacks, from what hobby servos are like.
 SAG = 0.03  # rad by which a servo gives under its joint's load
@@ -34,7 +41,6 @@ SLIP = 0.1  # rad/s by which a velocity drive does
 NATURAL_FREQUENCY = 30.0  # rad/s, of a servo with no load
 DAMPING_RATIO = 0.7
 SLOWEST_RESPONSE = 0.15  # s, of a servo against its joint's own damping
-_SAME = Polynomial([0, 1])
 
 
 def simplify_actuators(spec: mujoco.MjSpec, drive: Drive | None, origin: Path) -> None:
@@ -67,7 +73,7 @@ def add_actuators(
         raise UserError(f"--passive: {origin} gives {driven[0]} an actuator")
     pulled = model.wrap_objid[model.wrap_type == mujoco.mjtWrap.mjWRAP_JOINT.value]
     spared = {*passive, *(model.joint(index).name for index in pulled)}
-    spared |= set(Loops(model).determined(first=passive))
+    spared |= set(Linkages(model).determined(first=passive))
     idle = [each for each in joints if not (each.actuator or each.leader or each.name in spared)]
     if model.nu and not drive:
         idle = []
@@ -84,7 +90,7 @@ def _put_on_joint(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int) -> Non
     if not (transmission := _transmission(model, index)):
         return
     joint, length = transmission
-    start, gear = _coefficients(length * actuator.gear)
+    start, gear = map(float, (length * actuator.gear).coef)
     if element.trntype == mujoco.mjtTrn.mjTRN_TENDON:
         element.trntype, element.target = mujoco.mjtTrn.mjTRN_JOINT, joint
         element.gear[0] = gear
@@ -98,7 +104,7 @@ def _put_on_joint(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int) -> Non
 def _transmission(model: mujoco.MjModel, index: int) -> tuple[str, Polynomial] | None:
     """The one joint that an actuator moves, and its length as a linear function of that joint's."""
     if (joint := actuated_joints(model)[index]) >= 0:
-        return (model.joint(joint).name, _SAME) if model.jnt_type[joint] in (HINGE, SLIDE) else None
+        return (model.joint(joint).name, SAME) if model.jnt_type[joint] in (HINGE, SLIDE) else None
     if model.actuator_trntype[index] != mujoco.mjtTrn.mjTRN_TENDON.value:
         return None
     tendon, followers = model.actuator_trnid[index, 0], couplings(model)
@@ -106,15 +112,11 @@ def _transmission(model: mujoco.MjModel, index: int) -> tuple[str, Polynomial] |
     if (model.wrap_type[wraps] != mujoco.mjtWrap.mjWRAP_JOINT.value).any():
         return None
     names = [model.joint(joint).name for joint in model.wrap_objid[wraps]]
-    leaders, laws = zip(*(followers.get(n, Coupling(n, _SAME)) for n in names), strict=True)
+    leaders, laws = zip(*(followers.get(n, Coupling(n, SAME)) for n in names), strict=True)
     length = sum(map(operator.mul, laws, model.wrap_prm[wraps]), Polynomial([0])).trim()
     if len(set(leaders)) > 1 or not length.degree() == laws[0].degree() == 1:
         return None
     return names[0], length(inverse(laws[0]))
-
-
-def _coefficients(polynomial: Polynomial) -> list[float]:
-    return polynomial.coef.astype(float).tolist()
 
 
 def _make_plain_servo(spec: mujoco.MjSpec, element: mujoco.MjsActuator, own: Actuator) -> None:
@@ -141,8 +143,8 @@ def _make_plain_servo(spec: mujoco.MjSpec, element: mujoco.MjsActuator, own: Act
     element.forcerange = np.sort(element.forcerange * own.gear)
     element.damping[0] *= own.gear**2
     element.armature *= own.gear**2
-    if not np.allclose(control.coef, _SAME.coef):
-        (shift, scale), name = _coefficients(control), f"{element.target}.command"
+    if not np.allclose(control.coef, SAME.coef):
+        (shift, scale), name = map(float, control.coef), f"{element.target}.command"
         zero = f", zeros={{{name!r}: {-shift / scale:.6g}}}" if shift else ""
         notify(
             f"{name} is the joint's own {own.aim}, which the model's control for {own.name} was "
@@ -161,7 +163,7 @@ def _keep_one_each(spec: mujoco.MjSpec, model: mujoco.MjModel, drive: Drive | No
             enabled.add(actuator.name)
         if joint >= 0 and model.jnt_type[joint] in (HINGE, SLIDE):
             name = model.joint(joint).name
-            leader, law = followers.get(name, Coupling(name, _SAME))
+            leader, law = followers.get(name, Coupling(name, SAME))
             rivals[leader].append(actuator_of(model, index))
             ratios[actuator.name] = float(law.deriv()(model.joint(leader).qpos0[0]))
 

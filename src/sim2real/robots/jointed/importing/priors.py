@@ -6,16 +6,18 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from sim2real.core.signals import Array
-from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.joints import Joint, moving_bodies
 from sim2real.robots.jointed.sim import backlash
+from sim2real.robots.jointed.sim.actuators import NO_SPEED_LIMIT
 
 Entry = dict[str, Any]
 DAY_TO_DAY = (0.9, 1.1)  # times a fitted value: a warmer motor, a lower supply
 FAR = 300  # times a first guess: how wrong a model's actuators have been seen to be, and more
 NO_FORCE_LIMIT = 1000  # times a joint's load
-NO_SPEED_LIMIT = 1000.0  # rad/s
 MOST_PLAY = 0.15  # rad
+# A joint's parameter sets the model's field of the same name, except for these.
+MJCF_NAMES = {"friction": "frictionloss", "zero": "qpos0", "lower": "range/0", "upper": "range/1"}
+NOT_IN_THE_MODEL = {"creep", "noise", "speed_noise"}
 
 
 def priors(
@@ -32,36 +34,28 @@ def priors(
     return entries
 
 
-def moving_bodies(model: mujoco.MjModel) -> list[str]:
-    moves = (model.body_dofnum[model.body_weldid] > 0) & (model.body_mass > 0)
-    return [model.body(index).name for index in np.flatnonzero(moves)]
-
-
 def _of_joint(model: mujoco.MjModel, joint: Joint) -> dict[str, Entry]:
-    own, path, unit, scale = model.joint(joint.name), f"joint/{joint.name}", joint.unit, joint.scale
+    own, unit, scale = model.joint(joint.name), joint.unit, joint.scale
     force, load = joint.force_unit, joint.load
-    zero, creep = own.qpos0[0], 1 - model.dof_solimp[own.dofadr[0], 0]
+    creep = 1 - model.dof_solimp[own.dofadr[0], 0]
+    inertia_unit = "kg" if joint.is_slide else "kg·m²"
     entries = {
         "damping": _non_negative(own.damping[0], 0.02 * load / scale, f"{force}·s/{unit}"),
-        "armature": _non_negative(
-            own.armature[0], 0.2 * joint.inertia, "kg" if joint.is_slide else "kg·m²"
-        ),
+        "armature": _non_negative(own.armature[0], 0.2 * joint.inertia, inertia_unit),
         "friction": _non_negative(own.frictionloss[0], 0.05 * load, force),
         "creep": _entry(
             creep, "1", (creep / 100, creep), (min(2e-4, creep / 100), max(0.5, creep))
         ),
-        "zero": _within_offset(zero, 0.05 * scale, 3.2 * scale, unit),
+        "zero": _within_offset(joint.home, 0.05 * scale, 3.2 * scale, unit),
         "noise": _entry(0.0005 * scale, unit, (0, 0.001 * scale), (0, 0.1 * scale)),
         "speed_noise": _entry(0.02 * scale, f"{unit}/s", (0, 0.05 * scale), (0, 10 * scale)),
     }
-    fields = {"damping": "damping", "armature": "armature", "friction": "frictionloss"}
     if own.stiffness[0] > 0:
         entries["stiffness"] = _within_factor(own.stiffness[0], 1.5, FAR, f"{force}/{unit}")
-        fields["stiffness"] = "stiffness"
-    for end, (kind, limit) in enumerate(zip(("lower", "upper"), joint.range or (), strict=False)):
-        entries[kind], fields[kind] = _within_offset(limit, 0, 13 * scale, unit), f"range/{end}"
-    for kind, field in (fields | {"zero": "qpos0"}).items():
-        entries[kind]["mjcf"] = f"{path}/{field}"
+    for kind, limit in zip(("lower", "upper"), joint.range or (), strict=False):
+        entries[kind] = _within_offset(limit, 0, 13 * scale, unit)
+    for kind in entries.keys() - NOT_IN_THE_MODEL:
+        entries[kind]["mjcf"] = f"joint/{joint.name}/{MJCF_NAMES.get(kind, kind)}"
     return entries
 
 
@@ -105,12 +99,11 @@ def _of_actuator(joint: Joint) -> dict[str, Entry]:
 
 def _of_body(model: mujoco.MjModel, name: str, uncertainty: float) -> dict[str, Entry]:
     body, path = model.body(name), f"body/{name}"
-    spreads = spreads_of(body.mass[0], body.inertia)
+    # The RMS distance (m) of its mass from its centre, along each of its principal axes.
+    spreads = np.sqrt(np.maximum(body.inertia.sum() / 2 - body.inertia, 0) / body.mass[0])
     size = float(np.linalg.norm([*spreads, *body.ipos]))
-    entries = {
-        "mass": _within_factor(body.mass[0], uncertainty, 20, "kg") | {"mjcf": f"{path}/mass"}
-    }
-    entries["mass"]["factors"] = (0.98, 1.02)
+    mass = _within_factor(body.mass[0], uncertainty, 20, "kg")
+    entries = {"mass": mass | {"factors": (0.98, 1.02), "mjcf": f"{path}/mass"}}
     for axis, centre in zip("xyz", body.ipos, strict=True):
         entry = _within_offset(centre, 0.1 * size, 3 * size, "m")
         entries[f"com_{axis}"] = entry | {"mjcf": f"{path}/ipos/{axis}"}
@@ -118,17 +111,6 @@ def _of_body(model: mujoco.MjModel, name: str, uncertainty: float) -> dict[str, 
         likely = spread / 1.3, spread * 1.3 + 0.05 * size
         entries[f"spread_{axis}"] = _entry(spread, "m", likely, (spread / 30, 3 * size))
     return entries
-
-
-def spreads_of(mass: float, inertia: Array) -> Array:
-    """The RMS distance (m) of a body's mass from its centre, along each of its principal axes."""
-    return np.sqrt(np.maximum(inertia.sum() / 2 - inertia, 0) / mass)
-
-
-def inertia_of(mass: Array, spreads: Array) -> Array:
-    """I₁ = m · (s₂² + s₃²), and so on. Any mass and spreads give a body that could exist."""
-    squares = np.square(spreads)
-    return mass[:, None] * (squares.sum(axis=1, keepdims=True) - squares)
 
 
 def _non_negative(value: float, usual: float, unit: str) -> Entry:

@@ -1,6 +1,5 @@
-"""How a joint's direction shows: in gravity's pull on it, and in words that its owner can check."""
+"""Asks which way a joint moved, in words that the robot's owner can check by eye."""
 
-import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
@@ -10,13 +9,6 @@ from sim2real.robots.jointed.robot import Robot
 
 ALIGNED = 0.9  # the cosine of the angle within which two lines count as one
 UP = np.array([0.0, 0.0, 1.0])
-
-
-def gravity_on(robot: Robot, poses: Array) -> Array:
-    """Its pull on each driven joint, with that of any spring, as pose × joint."""
-    dofs = [robot.model.joint(joint.name).dofadr[0] for joint in robot.driven]
-    posed = (_posed(robot, pose) for pose in poses)
-    return np.array([(data.qfrc_passive - data.qfrc_bias)[dofs] for data in posed])
 
 
 def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[str, tuple[str, ...]]:
@@ -30,12 +22,11 @@ def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[st
         return f"Did {joint.name} first open or close?", ways[:: 1 if _opens(robot, joint) else -1]
 
     # Front and sides turn with the base, so that the owner need not know where its zero is.
-    own_pose = np.array([model.joint(each.name).qpos0[0] for each in robot.driven])
-    at_rest, index = _posed(robot, own_pose), robot.driven.index(joint)
+    at_rest, index = robot.posed(robot.home), robot.driven.index(joint)
     base, own = model.joint(robot.driven[0].name), model.joint(joint.name)
     is_placed = np.arange(len(pose)) < index
     is_placed[0] &= abs(at_rest.xaxis[base.id] @ UP) < ALIGNED
-    data = _posed(robot, np.where(is_placed, pose, own_pose))
+    data = robot.posed(np.where(is_placed, pose, robot.home))
     axis, outwards = data.xaxis[own.id], data.subtree_com[own.bodyid[0]] - data.xanchor[own.id]
     reach = (at_rest.subtree_com[base.bodyid[0]] - at_rest.xanchor[base.id]) * (1 - UP)
     front, hint = reach, "Its front is where it reaches with every joint at zero"
@@ -66,15 +57,6 @@ def _opens(robot: Robot, joint: Joint) -> bool:
     others = [b for b in np.flatnonzero(fingers & (model.body_jntnum > 0)) if b != finger]
     distances = []
     for end in joint.span(0.8):
-        pose = [end if each is joint else model.joint(each.name).qpos0[0] for each in robot.driven]
-        centres = _posed(robot, np.array(pose)).xipos
+        centres = robot.posed(np.where([j is joint for j in robot.driven], end, robot.home)).xipos
         distances.append(np.linalg.norm(centres[finger] - centres[others or [hand]].mean(axis=0)))
     return bool(distances[1] > distances[0])
-
-
-def _posed(robot: Robot, pose: Array) -> mujoco.MjData:
-    model, data = robot.model, mujoco.MjData(robot.model)
-    data.qpos[[model.joint(joint.name).qposadr[0] for joint in robot.driven]] = pose
-    mujoco.mj_fwdPosition(model, data)
-    mujoco.mj_fwdVelocity(model, data)
-    return data

@@ -1,15 +1,12 @@
 """Which way each joint of one real robot was found to turn, kept between runs."""
 
-from collections.abc import Mapping
-
 from platformdirs import user_config_path
 
 from sim2real.core.files import Strict, read_yaml, validated, write_atomically, yaml_text
 from sim2real.core.identity import JointIdentity, difference
 from sim2real.rig.conventions import Conversion, conventions_of
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.guard.guarded import guarded_robot_of
-from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 
 
 class RobotDirections(Strict):
@@ -29,33 +26,31 @@ class Directions:
     """
 
     def __init__(self, rig: Rig, namespace: str) -> None:
-        self._rig, self._guarded = rig, guarded_robot_of(rig)
+        self._rig, self._guarded = rig, GuardedRobot.of(rig)
         self._path = user_config_path("sim2real") / f"{rig.name}.directions.yaml"
         self._key = f"{rig.folder.resolve()} {namespace}".rstrip()
-        self._conversions = conventions_of(rig).conversions(rig)
+        conversions = conventions_of(rig).conversions(rig)
+        self._conversions = {
+            joint.name: conversions.get(joint.position, Conversion(joint.position))
+            for joint in self._guarded.commanded
+        }
         self._command = f"sim2real doctor {rig.address or rig.name} armed:=true"
         self._command += f" namespace:={namespace}" if namespace else ""
 
     def agreements(self) -> dict[str, bool]:
         """For each joint that is settled, whether it now turns as in the model."""
         found, agreements = self._found(), dict.fromkeys(self._guarded.known_directions, True)
-        for joint in self._guarded.commanded:
-            source, scale, _ = self._conversion(joint)
-            if joint.name in found and found[joint.name][0] == source:
-                agreements[joint.name] = found[joint.name][1] == (scale > 0)
+        for name, (source, scale, _) in self._conversions.items():
+            if name in found and found[name][0] == source:
+                agreements[name] = found[name][1] == (scale > 0)
         return agreements
 
-    def save(self, agreements: Mapping[str, bool]) -> None:
-        joints = self._found()
-        for joint in (each for each in self._guarded.commanded if each.name in agreements):
-            source, scale, _ = self._conversion(joint)
-            joints[joint.name] = source, agreements[joint.name] == (scale > 0)
-        robots = self._robots() | {
-            self._key: RobotDirections(model=self._rig.reference.robot, joints=joints)
-        }
-        write_atomically(
-            self._path, yaml_text(SavedDirections(robots=robots).model_dump(mode="json"))
-        )
+    def save(self, joint: str, agrees: bool) -> None:
+        source, scale, _ = self._conversions[joint]
+        joints = self._found() | {joint: (source, agrees == (scale > 0))}
+        own = RobotDirections(model=self._rig.reference.robot, joints=joints)
+        saved = SavedDirections(robots=self._robots() | {self._key: own})
+        write_atomically(self._path, yaml_text(saved.model_dump(mode="json")))
 
     def problems(self) -> list[str]:
         if not (wrong := {name for name, agrees in self.agreements().items() if not agrees}):
@@ -69,16 +64,13 @@ class Directions:
 
     def unchecked(self) -> list[str]:
         settled = self.agreements()
-        if not (names := [j.name for j in self._guarded.commanded if j.name not in settled]):
+        if not (names := [name for name in self._conversions if name not in settled]):
             return []
         return [
             f"it is not yet known which way {', '.join(names)} turns. At a terminal, run "
             f"`{self._command}`, which moves each joint a little and may ask what you saw. If you "
             f"are sure of them, write RealRobot(..., known_directions={names}) in rig.py"
         ]
-
-    def _conversion(self, joint: Joint) -> Conversion:
-        return self._conversions.get(joint.position, Conversion(joint.position))
 
     def _robots(self) -> dict[str, RobotDirections]:
         if not self._path.exists():

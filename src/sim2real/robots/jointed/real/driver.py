@@ -8,8 +8,8 @@ from sim2real.deploy.drivers.driver import Driver, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.topics import BOARD_TIME
-from sim2real.robots.jointed.guard.guarded import guarded_robot_of
-from sim2real.robots.jointed.linkage import Loops, couplings
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
+from sim2real.robots.jointed.linkage import Linkages
 from sim2real.robots.jointed.real.directions import Directions
 from sim2real.robots.jointed.real.speeds import SpeedCheck
 
@@ -27,17 +27,13 @@ class JointedDriver(ConvertedDriver):
 
     def __init__(self, driver: Driver, connection: Connection) -> None:
         self._rig = rig = connection.rig
-        guarded = guarded_robot_of(rig)
+        guarded = GuardedRobot.of(rig)
         # A rig may declare its joints' targets as sensors, which no robot measures either.
         goals = {j.target: j.goal for j in guarded.robot.joints if j.target in rig.sensors}
         super().__init__(driver, conventions_of(rig).conversions(rig), goals | dict(rig.goals))
         self._joints, self._commanded = guarded.robot.joints, guarded.commanded
         self._model = model = guarded.robot.model
-        self._couplings, self._loops, self._qpos = (
-            couplings(model),
-            Loops(model),
-            model.qpos0.copy(),
-        )
+        self._linkages, self._qpos = Linkages(model), model.qpos0.copy()
         self._speeds = {joint.name: SpeedCheck(joint) for joint in self._joints}
         self.directions = Directions(rig, connection.namespace)
         self.only_nudges = False
@@ -58,7 +54,7 @@ class JointedDriver(ConvertedDriver):
 
     def _measure(self) -> Sample:
         reading = super()._measure()
-        left_out = [name for name in self._couplings if f"{name}.position" not in reading]
+        left_out = [name for name in self._linkages.followers if f"{name}.position" not in reading]
         self._fill_in_linkages(reading)
         for joint in (each for each in self._joints if each.position in reading):
             check, reported = self._speeds[joint.name], reading.get(joint.velocity, math.nan)
@@ -69,7 +65,7 @@ class JointedDriver(ConvertedDriver):
             if was_sound and check.fault:
                 self.warnings.append(check.fault)
         for name in (each for each in left_out if f"{each}.position" in reading):
-            leader, law = self._couplings[name]
+            leader, law = self._linkages.followers[name]
             ratio = float(law.deriv()(reading[f"{leader}.position"]))
             reading[f"{name}.velocity"] = ratio * reading[f"{leader}.velocity"]
         self._reading = reading
@@ -83,15 +79,15 @@ class JointedDriver(ConvertedDriver):
 
     def _fill_in_linkages(self, reading: Sample) -> None:
         """Drivers often leave out a gripper's second finger, and the passive joints of a loop."""
-        for name, (leader, law) in self._couplings.items():
+        for name, (leader, law) in self._linkages.followers.items():
             if (led := reading.get(f"{leader}.position")) is not None:
                 reading.setdefault(f"{name}.position", float(law(led)))
         if any(joint.in_loop and joint.position not in reading for joint in self._joints):
             places = {j.position: self._model.joint(j.name).qposadr[0] for j in self._joints}
             for name in places.keys() & reading.keys():
                 self._qpos[places[name]] = reading[name]
-            self._qpos = self._loops.closed(self._qpos[None])[0]
-            for joint in (each for each in self._joints if each.in_loop or each.leader):
+            self._qpos = self._linkages.closed(self._qpos[None])[0]
+            for joint in (each for each in self._joints if each.is_determined):
                 reading.setdefault(joint.position, float(self._qpos[places[joint.position]]))
 
     def _far_outside(self) -> list[str]:

@@ -2,10 +2,10 @@
 
 from collections import deque
 
-import mujoco
 import numpy as np
 
 from sim2real.core.errors import UserError
+from sim2real.core.params import Params
 from sim2real.core.signals import Array, Sample
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 
@@ -21,23 +21,12 @@ class Follower:
         torque = gravity + inertia · (ω² · (error + ω/4 · ∫error) + 2ω · the error's speed)
 
     The guard knows nothing of that loop's path, so here a motor that strays from it ends the run.
-
-    Args:
-        zero_offset: Each joint's reading minus the model's angle for the same pose.
     """
 
-    def __init__(self, guarded: GuardedRobot, zero_offset: Array, rate: float) -> None:
-        robot = guarded.robot
+    def __init__(self, guarded: GuardedRobot, params: Params, rate: float) -> None:
+        self._robot, self._joints, self._rate = guarded.robot, guarded.robot.driven, rate
         self._motors = [joint for joint in guarded.commanded if joint.drive != "position"]
-        self._joints, self._model, self._zero_offset, self._rate = (
-            robot.driven,
-            robot.model,
-            zero_offset,
-            rate,
-        )
-        self._data = mujoco.MjData(self._model)
-        self._addresses = [self._model.joint(each.name).qposadr[0] for each in self._joints]
-        self._dofs = [self._model.joint(each.name).dofadr[0] for each in self._joints]
+        self._zero_offsets = guarded.robot.zero_offsets(params)
         self._bandwidth = min(BANDWIDTH_PER_HZ * rate, MOST_BANDWIDTH)
         self._recent: deque[Array] = deque(maxlen=max(2, round(LAG * rate)))
         self._error_integral = np.zeros(len(self._joints))
@@ -57,23 +46,13 @@ class Follower:
             self._error_integral += (aim - pose) / self._rate
             error = aim - pose + omega / 4 * self._error_integral
             acceleration = omega**2 * error + 2 * omega * (aimed_speed - speed)
-            by_drive["torque"] = self._efforts(pose, speed, acceleration)
+            torques = self._robot.torques(pose - self._zero_offsets, speed, acceleration)
+            strengths = [j.actuator.gain * j.actuator.gear for j in self._joints if j.actuator]
+            by_drive["torque"] = torques / strengths
         return {
             joint.command: float(by_drive[str(joint.drive)][index])
             for index, joint in enumerate(self._joints)
         }
-
-    def _efforts(self, pose: Array, speed: Array, acceleration: Array) -> Array:
-        """The model's inverse dynamics, in each actuator's own unit."""
-        data = self._data
-        data.qpos[self._addresses] = pose - self._zero_offset
-        data.qvel[self._dofs], data.qacc[self._dofs] = speed, acceleration
-        mujoco.mj_fwdPosition(self._model, data)
-        mujoco.mj_fwdVelocity(self._model, data)
-        inertial = np.zeros(self._model.nv)
-        mujoco.mj_mulM(self._model, data, inertial, data.qacc)
-        torques = (inertial + data.qfrc_bias - data.qfrc_passive)[self._dofs]
-        return torques / [j.actuator.gain * j.actuator.gear for j in self._joints if j.actuator]
 
     def _refuse_straying(self, pose: Array) -> None:
         nearest = np.clip(pose, np.min(self._recent, axis=0), np.max(self._recent, axis=0))

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from sim2real.control.safety import Guard, Guarded
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
@@ -18,6 +19,8 @@ from sim2real.deploy.drivers.experiment import Experiment, Script
 from sim2real.deploy.drivers.hardware import Connection, Hardware
 from sim2real.identify.run import Run
 from sim2real.rig.declaration import Rig
+from sim2real.rig.settings import Settings
+from sim2real.rig.specs.task import TaskSpec
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
@@ -26,9 +29,6 @@ from sim2real.robots.jointed.real.following import Follower
 from sim2real.robots.jointed.real.nudges import Nudges
 from sim2real.robots.jointed.real.route import Bounds, Router
 from sim2real.robots.jointed.real.waveforms import Waveforms
-
-if TYPE_CHECKING:
-    from sim2real.robots.jointed.guard.collisions import Collisions
 
 SECONDS, SHORTEST, LONGEST = 60, 5, 600  # of `excite`
 HEAD_START = 1.0  # s by which readings may outrun the clock, as when the first came late
@@ -51,11 +51,10 @@ class Excite(Experiment):
 
     def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
         super().__init__(rig, params, amounts)
-        self._real, self._seconds = real_robot_of(rig), _seconds(amounts)
+        self._real, self._seconds = RealRobot.of(rig), _seconds(amounts)
         self._joints = self._real.robot.driven
         for joint in self._real.robot.joints:
-            is_free = not (joint.actuator or joint.leader or joint.in_loop)
-            if is_free and np.ptp(joint.span(1)) > PLAY * joint.scale:
+            if joint.is_free and np.ptp(joint.span(1)) > PLAY * joint.scale:
                 raise UserError(
                     f"{joint.name} has no motor, so no path of it can be checked for collisions; "
                     "record this robot with a controller of your own (policy:=FILE.py record:=BAG)"
@@ -64,16 +63,16 @@ class Excite(Experiment):
     def script(self) -> Script:
         """The robot is held where it is until the whole motion has been planned and checked."""
         rate = self.settings.rate
-        if not (collisions := self._real.collisions).has_shapes:
+        if not self._real.collisions.has_shapes:
             raise UserError(
                 f"no moving link in {self.rig.model_file} has a shape, so collisions cannot be "
                 "checked"
             )
-        follower = Follower(self._real, self._real.zero_offsets(self.params), rate)
+        follower = Follower(self._real, self.params, rate)
         reading = yield {}
         start = follower.pose(reading)
         planner = ThreadPoolExecutor(1)
-        planning = planner.submit(self.plan, collisions, start)
+        planning = planner.submit(self.plan, start)
         planner.shutdown(wait=False)
         clock_offset = reading[BOARD_TIME] - time.perf_counter()
         while not planning.done():
@@ -84,13 +83,14 @@ class Excite(Experiment):
         for aim in planning.result():
             reading = yield follower.command(aim, reading)
 
-    def plan(self, collisions: "Collisions", start: Array) -> Array:
+    def plan(self, start: Array) -> Array:
         """The path, as tick × joint."""
         rng = np.random.default_rng(self._real.seed)
-        bounds = Bounds(*np.transpose([*map(self._bounds_of, self._joints, start)]))
+        offsets = self._real.robot.zero_offsets(self.params)
+        bounds = Bounds(*np.transpose([*map(self._bounds_of, self._joints, start, offsets)]))
         fastest = np.array([*map(self._fastest, self._joints)])
         waveforms = Waveforms(self.settings.rate, fastest, bounds.amplitude, rng)
-        router = Router(collisions, bounds, rng)
+        router = Router(self._real, bounds, rng)
         way_out = router.way_out(start)
         count = waveforms.waypoints_in(self._seconds, bounds.high - bounds.low)
         waypoints = router.waypoints(way_out, count)
@@ -111,41 +111,27 @@ class Excite(Experiment):
         predicted = {"rate": self.settings.rate}
         return {"seconds": run.seconds[-1], "rate": rate, "runs": rows, "predicted": predicted}
 
-    def _zero_offset(self, joint: Joint) -> float:
-        return float(self._real.zero_offsets(self.params)[self._joints.index(joint)])
-
-    def _bounds_of(self, joint: Joint, start: float) -> tuple[float, ...]:
-        """One entry of each field of a `Bounds`."""
-        low, high = self._limits(joint, start)
-
-        def capped(angle: float) -> float:
-            return min(angle * joint.scale, SMALL_JOINT * (high - low))
-
-        zero = self.params.parameters[f"{joint.name}.zero"]
-        uncertainty = max(abs(end - zero.value) for end in zero.range)
-        margin = max(uncertainty, 0 if zero.identified else capped(UNFITTED_ZERO)) + capped(
-            TRACKING
+    def _bounds_of(self, joint: Joint, start: float, offset: float) -> tuple[float, ...]:
+        """One entry of each field of a `Bounds`. A joint with no limits gets one turn."""
+        low, high = np.add(joint.span(1), offset if joint.range else start)
+        lower, upper = joint.limits(self.params, self.rig.commands.get(joint.command))
+        low, high = max(low, lower), min(high, upper)
+        unfitted, tracking, amplitude = (
+            min(angle * joint.scale, SMALL_JOINT * (high - low))
+            for angle in (UNFITTED_ZERO, TRACKING, AMPLITUDE)
         )
+        uncertainty = joint.zero_uncertainty(self.params)
+        is_fitted = self.params.parameters[f"{joint.name}.zero"].identified
+        margin = max(uncertainty, 0 if is_fitted else unfitted) + tracking
         if joint.name in self._real.uncommanded:
-            return start, start, self._zero_offset(joint), margin, STILL
-        spare = max(margin + capped(AMPLITUDE), (1 - self._real.span) * (high - low) / 2)
+            return start, start, offset, margin, STILL
+        spare = max(margin + amplitude, (1 - self._real.span) * (high - low) / 2)
         if high - low < 2 * spare or high <= low:
             raise UserError(
                 f"{joint.name} has no room to move between {low:.3g} and {high:.3g}, with its "
                 f"zero uncertain by {uncertainty:.2g}: check its limits and {joint.name}.zero"
             )
-        return low + spare, high - spare, self._zero_offset(joint), margin, capped(AMPLITUDE)
-
-    def _limits(self, joint: Joint, start: float) -> tuple[float, float]:
-        """The tightest of the model's, the params' and the command's."""
-        limits = [(start - math.pi * joint.scale, start + math.pi * joint.scale)]
-        if joint.range:
-            zero_offset = self._zero_offset(joint)
-            limits = [(joint.range[0] + zero_offset, joint.range[1] + zero_offset)]
-            limits.append((self.params[f"{joint.name}.lower"], self.params[f"{joint.name}.upper"]))
-        if joint.drive == "position":
-            limits.append(self.rig.commands[joint.command].range)
-        return max(low for low, _ in limits), min(high for _, high in limits)
+        return low + spare, high - spare, offset, margin, amplitude
 
     def _fastest(self, joint: Joint) -> float:
         command, limits = self.rig.commands[joint.command], [self._real.speed * joint.scale]
@@ -170,7 +156,7 @@ def _no_driver(connection: Connection) -> Driver:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RealRobot(GuardedRobot, Hardware):
+class RealRobot(GuardedRobot, Guarded, Hardware):
     """A jointed robot's `Hardware`. Its `driver` is a `RosTopics`, or one of your own.
 
     It brings the guard, whose fields `GuardedRobot` describes.
@@ -196,17 +182,16 @@ class RealRobot(GuardedRobot, Hardware):
         if not (0.05 <= self.speed < math.inf and 0 < self.span <= 1):
             raise UserError("RealRobot needs a speed of 0.05 rad/s or more, and a span from 0 to 1")
 
+    def make_guard(self, rig: TaskSpec, params: Params, settings: Settings, count: int) -> Guard:
+        from sim2real.robots.jointed.guard.joint_guard import JointGuard  # numba is slow to load
+
+        return JointGuard(self, rig, params, settings, count)
+
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
         return JointedDriver(driver, connection)
 
     def direction_check(self, driver: Driver, rig: Rig, params: Params) -> Nudges | None:
         return Nudges(rig, params, driver) if isinstance(driver, JointedDriver) else None
-
-
-def real_robot_of(rig: Rig) -> RealRobot:
-    if not (real := rig.feature(RealRobot)):
-        raise UserError(f"the {rig.name} needs RealRobot(robot=ROBOT, ...) among its features")
-    return real
 
 
 def _seconds(given: str | None) -> float:

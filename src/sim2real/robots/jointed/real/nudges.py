@@ -13,8 +13,8 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array, Sample, batch_of_one, sample_at
 from sim2real.deploy.drivers.direction_check import Ask, DirectionCheck
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.guard.guarded import guarded_robot_of
-from sim2real.robots.jointed.real.bearings import gravity_on, question_about
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
+from sim2real.robots.jointed.real.bearings import question_about
 from sim2real.robots.jointed.real.driver import JointedDriver
 from sim2real.robots.jointed.real.following import Follower
 
@@ -31,12 +31,12 @@ class Nudges(DirectionCheck):
     """Each motion is small, because the model cannot yet be trusted to keep the robot clear."""
 
     def __init__(self, rig: Rig, params: Params, driver: JointedDriver) -> None:
-        self._guarded = guarded = guarded_robot_of(rig)
+        self._guarded = guarded = GuardedRobot.of(rig)
         self._rig = replace(rig, features=[replace(guarded, keeps_clear=False)])
         self._params, self._settings, self._driver = params, rig.settings(params), driver
-        self._joints, self._zero_offsets = guarded.robot.driven, guarded.zero_offsets(params)
+        self._robot, self._joints = guarded.robot, guarded.robot.driven
         self._is_servo = np.array([joint.drive == "position" for joint in self._joints])
-        self._rest: Array | None = None
+        self._rest = np.full(len(self._joints), np.nan)  # until control is first taken
 
     def problems(self) -> list[str]:
         return self._driver.directions.problems()
@@ -53,9 +53,7 @@ class Nudges(DirectionCheck):
             indices = [joints.index(joint) for joint in self._guarded.commanded]
             self._take_control()
             trials = {index: self._try(index) for index in indices}
-            guesses = self._possible_signs(
-                {index: sag for index, (_, sag) in trials.items() if sag}
-            )
+            guesses = self._possible_signs({n: sag for n, (_, sag) in trials.items() if sag})
             signs = np.ones(len(joints))
             for index in indices:
                 name, left = joints[index].name, {each[index] for each in guesses}
@@ -67,20 +65,19 @@ class Nudges(DirectionCheck):
                     sign = 0
                 if sign:
                     guesses = [each for each in guesses if each[index] == sign]
-                    driver.directions.save({name: bool(sign > 0)})
+                    driver.directions.save(name, bool(sign > 0))
                     way = "as in the model" if sign > 0 else "the other way"
                     say(f"{name} turns {way}, going by {evidence}")
                 signs[index] = 1 if driver.directions.agreements().get(name, True) else -1
 
     def _try(self, index: int) -> tuple[float, float]:
         """A nudge that the joint follows, and its sag, or 0 if that shows nothing."""
-        assert self._rest is not None
         joint, collisions = self._joints[index], self._guarded.collisions
         low, high = joint.span(1)
         size = min(NUDGE * joint.scale, SMALL_JOINT * (high - low))
 
         def risk(nudge: float) -> tuple[float, float]:
-            pose = self._rest - self._zero_offsets + nudge * (np.arange(len(self._joints)) == index)
+            pose = self._pose_if(1) + nudge * (np.arange(len(self._joints)) == index)
             return collisions.intrusions(pose[None]).sum(), abs(pose[index] - (low + high) / 2)
 
         # A soft servo that lies on something must take up its sag before it moves.
@@ -89,15 +86,12 @@ class Nudges(DirectionCheck):
             commanded, measured = self._nudge(index, nudge)
             if np.ptp(measured) > MOVED * size:
                 # Friction and lag cancel between the last halves of the ways out and back.
-                commanded, measured = (
-                    each[:, commanded.shape[1] // 2 :] for each in (commanded, measured)
-                )
+                half = commanded.shape[1] // 2
+                commanded, measured = commanded[:, half:], measured[:, half:]
                 is_free = (np.ptp(measured, axis=1) > FREELY * np.ptp(commanded, axis=1)).all()
                 sag = float(np.mean(measured - commanded))
-                is_informative = (
-                    is_free and self._is_servo[index] and abs(sag) > LEAST_SAG * joint.scale
-                )
-                return nudge, sag * is_informative
+                sags = self._is_servo[index] and abs(sag) > LEAST_SAG * joint.scale
+                return nudge, sag if is_free and sags else 0.0
         raise UserError(
             f"{joint.name} did not move when it was asked to, either way. Check that nothing is "
             "in its way, that its motor is on and its controller active, and the joints' order"
@@ -108,13 +102,12 @@ class Nudges(DirectionCheck):
 
         A joint that is reversed also puts the links beyond it elsewhere, so they go together.
         """
-        assert self._rest is not None
         if not sags or len(self._joints) > MOST_UNKNOWNS:
             return []
-        robot, zeros = self._guarded.robot, self._zeros
         guesses = np.array(list(product((1, -1), repeat=len(self._joints))))
-        poses = zeros - self._zero_offsets + guesses * (self._rest - zeros)
-        pulls = guesses * gravity_on(robot, poses) / [joint.load for joint in self._joints]
+        poses = self._pose_if(guesses)
+        holding = np.array([self._robot.torques(pose, 0, 0) for pose in poses])
+        pulls = -guesses * holding / [joint.load for joint in self._joints]
         is_against = (pulls[:, list(sags)] * np.sign(list(sags.values())) < -LEAST_GRAVITY).any(1)
         # What the robot leans on may push a joint either way.
         uncertainties = {joint.name: NUDGE * joint.scale for joint in self._joints}
@@ -125,19 +118,18 @@ class Nudges(DirectionCheck):
         self, index: int, nudge: float, signs: Array, ask: Ask, say: Callable[[str], None]
     ) -> int:
         """1 if the joint turns as in the model, −1 if not, and 0 if the owner cannot tell."""
-        assert self._rest is not None
         joint, answer = self._joints[index], AGAIN
-        pose = self._zeros - self._zero_offsets + signs * (self._rest - self._zeros)
-        question, ways = question_about(self._guarded, joint, pose)
+        question, ways = question_about(self._guarded, joint, self._pose_if(signs))
         while answer == AGAIN:
             say(f"Watch {joint.name}. It moves a little, and comes back.")
             self._nudge(index, nudge, rest=6 * REST)
             answer = ask(question, [*sorted(ways), AGAIN, UNSURE])
         return 0 if answer == UNSURE else 1 if (answer == ways[0]) == (nudge > 0) else -1
 
-    @property
-    def _zeros(self) -> Array:
-        return np.array([self._params[f"{joint.name}.zero"] for joint in self._joints])
+    def _pose_if(self, signs: Array | int) -> Array:
+        """The model's pose for the robot at rest, if its joints turn with these signs."""
+        robot = self._robot
+        return robot.home + signs * (self._rest - robot.zero_offsets(self._params) - robot.home)
 
     def _take_control(self) -> Sample:
         """Servos keep their first aim, or the robot would sag further at each nudge."""
@@ -145,23 +137,19 @@ class Nudges(DirectionCheck):
             pass
         reading = self._driver.read()
         pose = np.array([reading[joint.position] for joint in self._joints])
-        self._rest = pose if self._rest is None else np.where(self._is_servo, self._rest, pose)
+        self._rest = np.where(self._is_servo & ~np.isnan(self._rest), self._rest, pose)
         return reading
 
     def _nudge(self, index: int, nudge: float, rest: float = REST) -> tuple[Array, Array]:
         """Move one joint out and back. Returns its commands and positions, as way × tick."""
         rig, rate, driver = self._rig, self._settings.rate, self._driver
         safety = Safety(rig, self._params, self._settings, on_task=False)
-        follower = Follower(self._guarded, self._zero_offsets, rate)
+        follower = Follower(self._guarded, self._params, rate)
         still, ramp = np.zeros(round(rest * rate)), np.linspace(0, 1, max(round(MOVE * rate), 4))
         reading, commanded, measured = self._take_control(), [], []
-        assert self._rest is not None
         halt = sample_at(rig.safe_command(rig.readings(batch_of_one(reading), self._params)))
-        halt |= {
-            j.command: at
-            for j, at in zip(self._joints, self._rest.tolist(), strict=True)
-            if j.drive == "position"
-        }
+        aims = zip(self._joints, self._rest.tolist(), strict=True)
+        halt |= {joint.command: aim for joint, aim in aims if joint.drive == "position"}
         try:
             for share in np.concatenate([still, ramp, still + 1, 1 - ramp]):
                 aim = self._rest + share * nudge * (np.arange(len(self._joints)) == index)

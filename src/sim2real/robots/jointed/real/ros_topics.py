@@ -15,7 +15,7 @@ from sim2real.deploy.graph.ros_environment import check_ros
 from sim2real.deploy.ros.robot.wiring import ControllerTopic, JointInfo, JointTopics
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
-from sim2real.robots.jointed.guard.guarded import guarded_robot_of
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
 
 TOPIC = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
@@ -50,7 +50,7 @@ class RosTopics:
         return RobotDriver(connection, wiring)
 
     def wiring(self, connection: Connection) -> JointTopics:
-        rig, guarded = connection.rig, guarded_robot_of(connection.rig)
+        rig, guarded = connection.rig, GuardedRobot.of(connection.rig)
         robot = guarded.robot
         joints = self._by_their_names(robot.joints)
         controllers = [

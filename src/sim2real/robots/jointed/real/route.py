@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
-
-if TYPE_CHECKING:
-    from sim2real.robots.jointed.guard.collisions import Collisions
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 
 MOST_CORNERS = 256  # which is all of them for up to eight joints
 INSIDE = 24  # errors that are tried within the box, beside its corners
@@ -47,8 +44,8 @@ class Bounds:
 class Router:
     """A pose counts as free if it is so with each joint off by its margin, either way."""
 
-    def __init__(self, collisions: "Collisions", bounds: Bounds, rng: np.random.Generator) -> None:
-        self._collisions, self._bounds, self._rng = collisions, bounds, rng
+    def __init__(self, guarded: GuardedRobot, bounds: Bounds, rng: np.random.Generator) -> None:
+        self._collisions, self._bounds, self._rng = guarded.collisions, bounds, rng
         count = len(bounds.margin)
         if 2**count <= MOST_CORNERS:
             self._corners = rng.permutation(list(product((-1.0, 1.0), repeat=count)))
@@ -56,7 +53,7 @@ class Router:
             self._corners = rng.choice((-1.0, 1.0), (MOST_CORNERS, count))
         inside = rng.uniform(-1, 1, (INSIDE, count))
         self._errors = bounds.margin * np.vstack([np.zeros(count), self._corners, inside])
-        self._obstacles = np.zeros(len(collisions.clearances))  # how often each pair was met
+        self._obstacles = np.zeros(len(self._collisions.clearances))  # how often each pair was met
 
     def way_out(self, start: Array) -> Array:
         """A free pose that a straight line from `start` leads to safely; `start`, if it is one."""
@@ -82,21 +79,14 @@ class Router:
         waypoints: list[Array] = []
         for tries, choices in enumerate(self._poses(CHOICES)):
             # In a tight place the most novel pose is seldom free, so later tries take any.
-            pose = (
-                choices[0] if tries > TRIES // 2 else self._most_novel(choices, [start, *waypoints])
-            )
-            ends = [
-                *(waypoints[-1:] or [start]),
-                *(waypoints[:1] if len(waypoints) == count - 1 else ()),
-            ]
-            is_likely = self._is_free(
-                pose, self._bounds.amplitude * self._corners
-            )  # a quick first check
-            if (
-                is_likely
-                and all(self._is_line_free(end, pose) for end in ends)
-                and self._has_room(pose)
-            ):
+            is_late = tries > TRIES // 2
+            pose = choices[0] if is_late else self._most_novel(choices, [start, *waypoints])
+            ends = waypoints[-1:] or [start]
+            if len(waypoints) == count - 1:
+                ends += waypoints[:1]
+            if not self._is_free(pose, self._bounds.amplitude * self._corners):
+                continue  # a quick first check
+            if all(self._is_line_free(end, pose) for end in ends) and self._has_room(pose):
                 waypoints.append(pose)
             if len(waypoints) == count:
                 return waypoints

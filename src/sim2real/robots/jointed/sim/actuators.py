@@ -7,13 +7,13 @@ import numpy as np
 
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.world import Part, World
-from sim2real.robots.jointed.importing.priors import NO_SPEED_LIMIT
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.jointed.linkage import Loops, couplings
+from sim2real.robots.jointed.linkage import Linkages
 from sim2real.robots.jointed.sim import backlash
 
 # The effects that MJCF cannot express.
 NOT_PLAIN = ("load_friction", "dead_band", "speed_limit", *backlash.KINDS)
+NO_SPEED_LIMIT = 1000.0  # rad/s
 
 
 class Actuators(Part):
@@ -109,24 +109,17 @@ class Actuators(Part):
         self.world.field(f"joint/{joint.name}/frictionloss")[:] = friction + extra
 
 
-class Linkages(Part):
+class LinkedJoints(Part):
     """Puts followers where their leaders say and closes loops, or they would start with a jolt."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._couplings, self._loops = couplings(world.model), Loops(world.model)
+        self._linkages = Linkages(world.model)
 
     def place(self, rows: Array) -> None:
-        if not (self._couplings or self._loops.joints):
-            return
-        model, batch = self.world.model, self.world.batch
-        shifts = batch.expand("qpos0")[rows] - model.qpos0  # each world has zeros of its own
-        poses, speeds = batch.qpos[rows] - shifts, batch.qvel[rows]
-        for name, (leader, law) in self._couplings.items():
-            own, its = model.joint(name), model.joint(leader)
-            poses[:, own.qposadr] = law(poses[:, its.qposadr])
-            speeds[:, own.dofadr] = law.deriv()(poses[:, its.qposadr]) * speeds[:, its.dofadr]
-        if self._loops.joints:
-            poses = self._loops.closed(poses)
-            speeds = self._loops.speeds(poses, speeds)
-        batch.qpos[rows], batch.qvel[rows] = poses + shifts, speeds
+        linkages, batch = self._linkages, self.world.batch
+        if linkages.followers or linkages.joints:
+            shifts = batch.expand("qpos0")[rows] - self.world.model.qpos0  # each has its own zero
+            poses = linkages.completed(batch.qpos[rows] - shifts)
+            batch.qpos[rows] = poses + shifts
+            batch.qvel[rows] = linkages.speeds(poses, batch.qvel[rows])

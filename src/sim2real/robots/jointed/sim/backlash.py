@@ -14,6 +14,7 @@ it is 0, and so the motion tends to the rigid one as the play does to 0.
 
 from collections.abc import Sequence
 
+import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
@@ -44,7 +45,6 @@ class Backlash:
         )
         self._controls = model.actuator_ctrladr[self._actuators]
         self._scales = np.array([joint.scale for joint in joints])
-        self._entries = np.repeat(np.arange(model.nv), model.M_rownnz), model.M_colind
         for name in "M", "qfrc_bias", "qfrc_spring", "qfrc_actuator":
             batch.bind(name)
         shape = world.count, len(joints)
@@ -58,10 +58,8 @@ class Backlash:
             np.column_stack([values.get(f"{j.name}.{kind}", absent)[rows] for j in self._joints])
             for kind in KINDS
         )
-        self._play[rows], self._outer[rows] = (
-            inner + outer,
-            outer / np.maximum(inner + outer, 1e-12),
-        )
+        self._play[rows] = inner + outer
+        self._outer[rows] = outer / np.maximum(inner + outer, 1e-12)
         self._applied[rows], self._is_new[rows] = 0, True
         self.place(rows)
 
@@ -95,7 +93,8 @@ class Backlash:
         forces[:, dofs] += on_motor
         dampings[:, dofs] += servo_damping
         # The motors' inertia takes this fraction of a force on each joint.
-        shares = np.linalg.inv(self._mass_matrix(rows, step * dampings))[:, dofs]
+        implicit = (step * dampings)[..., None] * np.eye(batch.model.nv)
+        shares = np.linalg.inv(dense(batch.model, batch.M[rows]) + implicit)[:, dofs]
         shares *= (armature + step * dampings[:, dofs])[..., None]
         rigid = on_motor - damping * speed - np.einsum("wij,wj->wi", shares, forces)
         slopes = (np.eye(len(dofs)) - shares[..., dofs]) * by_rate[:, None]
@@ -163,9 +162,10 @@ class Backlash:
         forces[:, self._dofs] = -self._applied[rows]
         return forces + batch.qfrc_applied[rows] + batch.qfrc_spring[rows] - batch.qfrc_bias[rows]
 
-    def _mass_matrix(self, rows: Array, added_to_diagonal: Array) -> Array:
-        count, (down, across) = self._world.model.nv, self._entries
-        matrix = np.zeros((len(rows), count, count))
-        matrix[:, down, across] = matrix[:, across, down] = self._world.batch.M[rows]
-        matrix[:, range(count), range(count)] += added_to_diagonal
-        return matrix
+
+def dense(model: mujoco.MjModel, masses: Array) -> Array:
+    """Each row of `masses`, which is MuJoCo's sparse `M`, as a whole mass matrix."""
+    down, across = np.repeat(np.arange(model.nv), model.M_rownnz), model.M_colind
+    matrices = np.zeros((len(masses), model.nv, model.nv))
+    matrices[:, down, across] = matrices[:, across, down] = masses
+    return matrices
