@@ -4,11 +4,19 @@ import cmath
 import math
 import random
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
+
+from sim2real import Array
+from sim2real.rigs.car.hardware import NOSE
 from sim2real.rigs.car.sim.course import Box, Branch, Course, CourseFile, Gap, lay_out
 
 MOST_SEGMENTS = 128
 CLEARANCE = 0.25  # m between parts of the line that are not neighbours
+BRANCH_CLEARANCE = 0.13  # m, a little more than the sensors sweep
+BOX_APPROACH = 0.9  # m along the line, within which a stop for a box completes the course
+STEP = 0.05  # m between the points at which clearances are checked
 
 
 def generate_course(seed: int, level: float, stop_distance: float, hairpins: float = 0) -> Course:
@@ -29,17 +37,37 @@ def generate_course(seed: int, level: float, stop_distance: float, hairpins: flo
         at, chance = rng.uniform(start + 0.25, end - 0.15), rng.random() / level
         if chance < 0.25:
             gaps.append(Gap(at=at, length=rng.uniform(0.02, 0.06)))
-        elif chance < 0.6:
+        elif chance < 0.75:
             angle = rng.choice([-1, 1]) * rng.uniform(60, 120)
-            branches.append(Branch(at=at, angle=angle, crossing=chance < 0.42))
+            branch = Branch(at=at, angle=angle, crossing=chance < 0.5)
+            branches += [branch] * _is_clear(branch, course, start, end)
     roomy = [(start, end) for start, end in straights if end - start > stop_distance + 0.15]
-    if roomy and not closed and rng.random() < 0.5 * level:
+    if roomy and not closed and rng.random() < 0.7 * level:
         start, end = roomy[-1]
         at = rng.uniform(start + stop_distance + 0.1, end - 0.01)
-        boxes.append(Box(at=at, width=rng.uniform(0.1, 0.3)))
+        box = Box(at=at, width=rng.uniform(0.1, 0.3))
+        # Heard from an earlier leg, a box would hold the car there, through no fault of its own.
+        earlier = _points(course, np.arange(0, at - BOX_APPROACH, STEP))
+        room = np.abs(earlier - _points(course, at)).min(initial=np.inf)
+        boxes += [box] * bool(room > stop_distance + NOSE + box.width)
     if not (gaps or branches or boxes):
         return course
     return lay_out(plain.model_copy(update={"gaps": gaps, "branches": branches, "boxes": boxes}))
+
+
+def _points(course: Course, along: Array | float) -> Any:
+    """Points of the route, as x + iy."""
+    return np.interp(along, course.along, course.route @ [1, 1j])
+
+
+def _is_clear(branch: Branch, course: Course, start: float, end: float) -> bool:
+    """Whether a branch keeps away from all but its own leg. If not, it could pass for the line."""
+    first, root, last = _points(course, np.array([start, branch.at, end]))
+    arm = cmath.rect(branch.length, cmath.phase(last - first) + math.radians(branch.angle))
+    tape = root + arm * np.linspace(-branch.crossing, 1, 7)
+    along = np.arange(0, course.length, STEP)
+    others = _points(course, along[(along < start) | (along > end)])
+    return bool(np.abs(others[:, None] - tape).min(initial=np.inf) > BRANCH_CLEARANCE)
 
 
 def _path(rng: random.Random, level: float, is_sharp: bool) -> list[complex]:
