@@ -9,6 +9,7 @@ from sim2real.rigs.car.control.calibration import ir_of
 from sim2real.rigs.car.sim.course import load_course
 from sim2real.rigs.car.sim.course_generator import MOST_SEGMENTS, generate_course
 from sim2real.rigs.car.sim.geometry import covered
+from sim2real.rigs.car.sim.ground import Ground
 from sim2real.rigs.car.sim.physics import ahead
 from sim2real.sim.loop import Simulation
 
@@ -133,3 +134,17 @@ def test_a_stop_at_a_box_ends_the_task_and_the_end_of_a_line_only_cuts_it_short(
     env = Simulation(car, params, policy.settings, 1, Scenario(randomise=False, course=course))
     list(env.play(policy))
     assert env.plant.scores()["completed"][0] and env.plant.terminated[0] == over
+
+
+@pytest.mark.long
+def test_no_box_holds_a_car_before_it_gets_there(car):
+    """The tutor knows the line, so it runs out of time only if the course is at fault."""
+    params = car.params(overrides=["hairpins=0.5", "stall_rate=0", "delay=0.05"])
+    scenario = Scenario(training=True, threads=1, timestep=0.04)
+    simulation = Simulation(car, params, car.settings(params), 100, scenario)
+    simulation.reset()
+    while simulation.world.running.any():
+        actions = car.tutor(simulation.world, simulation.controller.belief)
+        simulation.step(np.column_stack([actions["left"], actions["right"]]))
+    assert np.isfinite(simulation.world.part(Ground).blocked_at).sum() > 10
+    assert (simulation.world.outcome == "completed").mean() >= 0.98

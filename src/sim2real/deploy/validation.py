@@ -161,15 +161,17 @@ class Validator:
         )
 
     def _policies(self, case: Case, recording: Recording, params: Params) -> Iterator[Policy]:
-        """Those that the case may mean. The shipped one may be that of an earlier release."""
+        """Those that the case may mean. A shipped one may be that of an earlier release."""
         rig, path = recording.rig, self.folder / case.policy
         is_in_a_clone = Path(case.policy).parts[-3:] == ("config", rig.name, "policy.onnx")
         if case.policy == SHIPPED or is_in_a_clone:
             yield load_policy(rig, path if is_in_a_clone and path.exists() else SHIPPED, params)
-            for earlier in sorted(rig.folder.glob("earlier/*.onnx")):
+            for earlier in sorted(rig.folder.glob("earlier/policy-*.onnx")):
                 yield load_policy(rig, earlier, params)
         elif case.policy in named_policies(rig):
             yield load_policy(rig, case.policy, params)
+            for earlier in sorted(rig.folder.glob(f"earlier/{case.policy}-*.onnx")):
+                yield load_policy(rig, earlier, params)
         elif case.policy not in hand_written_names(rig):
             yield load_policy(rig, path, params)
         else:  # the rig's own are made from params, and it was the run's own that drove

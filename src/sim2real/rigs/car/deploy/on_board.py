@@ -42,13 +42,13 @@ def choose(choices: Choices) -> None:
 
 def recipe(teacher: CarSettings) -> dict[str, Any]:
     return {
-        "layers": "32,20",  # as much as fits in a quarter of a tick
+        "layers": "32,16",  # as much as fits in a quarter of a tick
         "critic_layers": "96,64",
         "frames": 1,
-        "extras": True,
+        "extras": not teacher.gyro,  # a step has no time for both
         "camera": False,  # its pictures never reach the UNO
         "timestep": 1 / BOARD_RATE,
-        "steps": 8_000_000,
+        "steps": 5_000_000,
         "worlds": 1024,
         "rollout": 32,
         "batch": 4096,
@@ -56,7 +56,10 @@ def recipe(teacher: CarSettings) -> dict[str, Any]:
         "exploration": 0.25,
         "entropy": 0.002,
         "gae_lambda": 0.95,
-        "caution": 60,
+        "tutoring": 3,
+        "tutor_until": 0.4,
+        "gyro_failures": 0.3,
+        "caution": 100,
         "weave_penalty": 0.3,
         "choose_from": 0.8,
     }

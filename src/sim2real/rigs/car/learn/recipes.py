@@ -9,6 +9,7 @@ from sim2real.rigs.car.hardware import FULL_PWM, RATE, REFERENCE_VOLTS, TICK, sp
 
 OVERRUN = 0.09  # m past a corner, from which the line is easily found again
 REACTION = 0.13  # s that it takes to see a corner and to stop, beyond the link's delay
+WORST_OVERRUN = 0.0927  # m that is allowed on the slowest link, where speed is dearest
 TAPE_FRACTION = 0.9  # of the tape's width that it may move in a tick, and still see what it crosses
 SLOWEST = 0.35  # of full drive, that the smallest action must get down to
 FEWEST_STEPS, USUAL_DELAY = 1_100_000, 0.08  # a longer delay (s) takes longer to learn
@@ -16,6 +17,7 @@ FEWEST_STEPS, USUAL_DELAY = 1_100_000, 0.08  # a longer delay (s) takes longer t
 PPO: dict[str, Any] = {
     "worlds": 1024,
     "layers": "96,64",
+    "critic_layers": "64,48",
     "rollout": 8,
     "batch": 1024,
     "epochs": 2,
@@ -52,6 +54,7 @@ LSTM = {
 THOROUGH = {
     "steps": 30_000_000,
     "layers": "128,128",
+    "critic_layers": "128,128",
     "frames": 8,
     "rollout": 32,
     "batch": 4096,
@@ -117,7 +120,7 @@ def choose(choices: Choices) -> None:
 
     # A command waits for half of a busy link's time, on average, and then holds for a tick.
     oldest = choices.delay - high["busy_time"] / 2 + TICK
-    throttle = (OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
+    throttle = (WORST_OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
     age = round(oldest * max(throttle, 0.1), 3)
     why = f"it slows down when commands are older than this; they may be {oldest:.2f} s old"
     choices.take("full_speed_age", age, why)
