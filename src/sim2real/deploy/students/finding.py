@@ -6,7 +6,13 @@ from sim2real.control.loading import SHIPPED
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.data.bags.recording import Recording
-from sim2real.deploy.students.student import SUFFIX, Student, path_beside, read_student, shipped_path
+from sim2real.deploy.students.student import (
+    SUFFIX,
+    Student,
+    path_beside,
+    read_student,
+    shipped_path,
+)
 from sim2real.rig.declaration import Rig
 from sim2real.rig.on_board import params_on_board
 

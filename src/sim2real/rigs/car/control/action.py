@@ -8,6 +8,7 @@ from sim2real.rigs.car.control.observation import LONGEST_SEARCH
 from sim2real.rigs.car.control.settings import CarSettings
 
 NEUTRAL = 0.05  # actions smaller than this stop the side
+SPREAD_MARGIN = 4  # mean deviations of the commands' age, which are added to its mean
 KICK_TICKS, KICK_EVERY = 3, 20  # enough for one to get through a busy link; again if it did not
 KICK_GROWTH = 0.2  # the fraction by which kicks grow over a long search, as the car may be stuck
 
@@ -17,9 +18,10 @@ def act(belief: Belief[CarSettings]) -> Signals:
     settings, memory = belief.settings, belief.memory
     full_drive, least = settings.drive_range
     forward = (belief.action["left"] + belief.action["right"]) / 2
-    most = settings.full_speed_age / np.maximum(
-        memory["usual_command_age"], settings.full_speed_age
-    )
+    age = memory["usual_command_age"]
+    if settings.gyro:
+        age = age + SPREAD_MARGIN * memory["command_age_spread"]
+    most = settings.full_speed_age / np.maximum(age, settings.full_speed_age)
     # Taken from both sides alike, which leaves the steering as it was asked for.
     too_fast = np.maximum(forward - most, 0)
 

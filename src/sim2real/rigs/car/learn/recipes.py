@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 from sim2real import Choices
-from sim2real.rigs.car.control.action import KICK_GROWTH
+from sim2real.rigs.car.control.action import KICK_GROWTH, SPREAD_MARGIN
 from sim2real.rigs.car.hardware import FULL_PWM, RATE, REFERENCE_VOLTS, TICK, speed_per_count
 
 OVERRUN = 0.09  # m past a corner, from which the line is easily found again
 REACTION = 0.13  # s that it takes to see a corner and to stop, beyond the link's delay
-WORST_OVERRUN = 0.0927  # m that is allowed on the slowest link, where speed is dearest
 TAPE_FRACTION = 0.9  # of the tape's width that it may move in a tick, and still see what it crosses
 SLOWEST = 0.35  # of full drive, that the smallest action must get down to
 FEWEST_STEPS, USUAL_DELAY = 1_100_000, 0.08  # a longer delay (s) takes longer to learn
@@ -120,8 +119,11 @@ def choose(choices: Choices) -> None:
 
     # A command waits for half of a busy link's time, on average, and then holds for a tick.
     oldest = choices.delay - high["busy_time"] / 2 + TICK
-    throttle = (WORST_OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
-    age = round(oldest * max(throttle, 0.1), 3)
+    throttle = (OVERRUN / (oldest + REACTION) / per_count - least) / max(drive - least, 1)
+    # About how far ages stray from their mean, on the busiest link that drops the most.
+    spread = high["busy_time"] / 4 + TICK * high["drop_rate"]
+    margin = SPREAD_MARGIN * spread if choices.values.get("gyro") else 0
+    age = round((oldest + margin) * max(throttle, 0.1), 3)
     why = f"it slows down when commands are older than this; they may be {oldest:.2f} s old"
     choices.take("full_speed_age", age, why)
     steps = round(FEWEST_STEPS * min(max(low["delay"] / USUAL_DELAY, 1), 4), -5)
