@@ -130,7 +130,7 @@ def import_log(
         "bag": str(out),
     }
     account = {
-        "notes": first.notes,
+        "notes": first.table.notes,
         "columns": {name: asdict(taken) for name, taken in first.taken.items()},
         "absent": first.absent,
         "unused": first.unused,

@@ -133,11 +133,8 @@ class Cells:
         if mark == "." or (mark in in_table and other not in in_table):
             return False
         # The other cells are whole numbers. If they reach the hundreds, the mark is for thousands.
-        return (
-            True
-            if np.nanmax(np.abs(np.delete(self.values, self.ambiguous[mark])), initial=0) >= 100
-            else None
-        )
+        others = np.abs(np.delete(self.values, self.ambiguous[mark]))
+        return True if np.nanmax(others, initial=0) >= 100 else None
 
     def finish(self, grouping: set[str]) -> tuple[Array, str]:
         """The values, and the unit that most cells name. Cells that differ become unreadable."""

@@ -1,6 +1,5 @@
 """Repairs a log's timestamps where the repair is unambiguous, and refuses the log otherwise."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
 from sim2real.core.units import factor
+from sim2real.data.logs.log import Log
 from sim2real.data.logs.scales import ASSUMED, FLAG, USUAL_UNITS, Scale, flag
 from sim2real.data.logs.table import FEWEST_ROWS
 
@@ -22,63 +22,34 @@ COUNTER_UNITS = (1e-6, 1e-3)  # s
 CLOCK_PERIODS = (3600.0, 43200.0, 86400.0)  # s, of clocks that show minutes, 12 hours and 24
 
 
-@dataclass(frozen=True)
-class Timeline:
-    rows: Array  # those that are kept, in order of time
-    seconds: Array  # of each, from the first; some may be equal
-    warnings: list[str]
+def elapsed(values: Array, scale: Scale) -> Array:
+    """A time column as seconds from its first value."""
+    first = next(iter(values[np.isfinite(values)]), 0)
+    seconds = (values - first) * scale.factor
+    is_date = abs(first * scale.factor) > LONGEST_LOG  # which floats hold to 0.2 µs
+    return np.round(seconds, 6) if is_date else seconds
 
 
-def repair_clock(
-    origin: str, place: str, lines: Array, values: Array, scale: Scale, part: int | None
-) -> Timeline:
-    """Drop outliers, unwrap counters, choose one run, and sort by time.
-
-    Args:
-        origin: The file's name, for messages.
-        place: What messages call a row, such as "line".
-        lines: Each row's number in the file.
-        values: The time column, as it was logged.
-        scale: Its unit.
-        part: Which run to take, from 1, if the clock restarts.
-    """
-    rows, warnings = np.flatnonzero(np.isfinite(values)), []
-    if len(rows) < FEWEST_ROWS:
-        return Timeline(rows, values[rows] * scale.factor, [])
-    seconds = (values[rows] - values[rows[0]]) * scale.factor
-    if abs(values[rows[0]] * scale.factor) > LONGEST_LOG:  # a date, which floats hold to 0.2 µs
-        seconds = np.round(seconds, 6)
-
-    outliers = _outliers(seconds)
-    if outliers.any():
-        warnings.append(
-            f"{origin}: left out {outliers.sum()} row(s) whose time is far from their neighbours', "
-            f"the first at {place} {lines[rows[outliers]][0]}"
-        )
-        rows, seconds = rows[~outliers], seconds[~outliers]
-    seconds = _unwrapped(seconds, scale)
-    steps = np.diff(seconds)
+def repair_clock(log: Log, part: int | None) -> None:
+    """Drop outliers, unwrap counters, take the run `part` (from 1), and sort by time."""
+    outliers = _outliers(log.seconds)
+    log.warn_left_out(log.lines[outliers], "whose time is far from their neighbours'")
+    log.keep(~outliers)
+    log.clock.values = _unwrapped(log.seconds, log.clock.scale)
+    steps = np.diff(log.seconds)
     if (steps < 0).sum() > (1 - SHUFFLED) * np.count_nonzero(steps):  # the newest row first
-        rows, seconds, steps = rows[::-1], seconds[::-1], -steps[::-1]
-
-    shuffled = (steps < 0).mean() > SHUFFLED
-    restarts = np.flatnonzero((steps < -OUT_OF_ORDER * _tick(seconds)) & ~shuffled) + 1
-    kept = _choose_part(origin, place, lines[rows], [0, *restarts, len(rows)], part, warnings)
-    rows, seconds = rows[kept], seconds[kept]
-    if (back := np.flatnonzero(np.diff(seconds) < 0)).size:
-        warnings.append(
-            f"{origin}: sorted {len(back)} row(s) that were out of order, the first at "
-            f"{place} {lines[rows[back[0] + 1]]}"
-        )
-    order = np.argsort(seconds, kind="stable")
-    return Timeline(rows[order], seconds[order] - seconds[order[0]], warnings)
+        log.keep(slice(None, None, -1))
+    log.keep(_choose_part(log, part))
+    if (back := np.flatnonzero(np.diff(log.seconds) < 0)).size:
+        first = log.at(back[0] + 1)
+        log.warn(f"sorted {len(back)} row(s) that were out of order, the first at {first}")
+    log.keep(np.argsort(log.seconds, kind="stable"))
 
 
-def check_sample_rate(
-    origin: str, place: str, lines: Array, seconds: Array, scale: Scale
-) -> list[str]:
-    """Refuse a sample rate that no robot has, and warn of pauses. `seconds` increase."""
-    steps, tick = np.diff(seconds), _tick(seconds)
+def check_sample_rate(log: Log) -> None:
+    """Refuse a sample rate that no robot has, and warn of pauses. The rows are in order."""
+    origin, scale = log.table.origin, log.clock.scale
+    steps, tick = np.diff(log.seconds), _tick(log.seconds)
     if scale.source != FLAG and not SHORTEST_TICK < tick < LONGEST_TICK:
         ticks = {
             unit: tick / scale.factor * (factor(unit, "s") or 1)
@@ -89,17 +60,15 @@ def check_sample_rate(
             f"{origin} has rows {tick:g} s apart; if its time is in {likely}, say "
             f"{flag('unit', 'time', likely)}, or if it only counts rows, give --rate HZ"
         )
-    longest = int(steps.argmax())
-    jump = f"{steps[longest]:.4g} s at {place} {lines[longest + 1]}"
-    if not seconds[-1] < LONGEST_LOG:
+    jump = f"{steps.max():.4g} s at {log.at(int(steps.argmax()) + 1)}"
+    if not log.seconds[-1] < LONGEST_LOG:
         raise UserError(f"{origin}: its time jumps by {jump}")
-    pauses = (steps > max(PAUSE * tick, LONGEST_TICK)).sum()
-    warnings = [f"{origin} has {pauses} pause(s), the longest of {jump}"] if pauses else []
+    if pauses := (steps > max(PAUSE * tick, LONGEST_TICK)).sum():
+        log.warnings.append(f"{origin} has {pauses} pause(s), the longest of {jump}")
     if scale.source == ASSUMED and tick > SLOW_TICK:
-        warnings.append(
+        log.warnings.append(
             f"{origin} has rows {tick:g} s apart; if its time is in ms, say --unit time=ms"
         )
-    return warnings
 
 
 def _tick(seconds: Array) -> float:
@@ -132,11 +101,12 @@ def _unwrapped(seconds: Array, scale: Scale) -> Array:
     return seconds
 
 
-def _choose_part(
-    origin: str, place: str, lines: Array, edges: list[int], part: int | None, warnings: list[str]
-) -> slice:
+def _choose_part(log: Log, part: int | None) -> slice:
     """Opening a port restarts many boards, so a few stale rows do not count as a part."""
-    spans = [slice(a, b) for a, b in pairwise(edges)]
+    origin, place, lines, steps = log.table.origin, log.table.line, log.lines, np.diff(log.seconds)
+    shuffled = (steps < 0).mean() > SHUFFLED
+    restarts = np.flatnonzero((steps < -OUT_OF_ORDER * _tick(log.seconds)) & ~shuffled) + 1
+    spans = [slice(a, b) for a, b in pairwise([0, *restarts, len(lines)])]
     parts = [span for span in spans if span.stop - span.start >= FEWEST_ROWS] or spans
     if part is not None and not 1 <= part <= len(parts):
         raise UserError(f"--part must be from 1 to {len(parts)} for {origin}")
@@ -146,13 +116,13 @@ def _choose_part(
             for number, span in enumerate(parts[:6], start=1)
         )
         raise UserError(
-            f"{origin} {place} {lines[parts[1].start]}: the clock starts again, as when a board "
+            f"{origin} {log.at(parts[1].start)}: the clock starts again, as when a board "
             f"restarts, so it holds {len(parts)} runs; choose one with {', '.join(listed)}"
         )
     chosen = parts[(part or 1) - 1]
     if part is None and len(spans) > 1:
-        warnings.append(
-            f"{origin}: the clock starts again, so only {place}s {lines[chosen][0]} to "
+        log.warn(
+            f"the clock starts again, so only {place}s {lines[chosen][0]} to "
             f"{lines[chosen][-1]} are kept; the rest are too few for a run"
         )
     return chosen

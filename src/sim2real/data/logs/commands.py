@@ -3,32 +3,32 @@
 import numpy as np
 
 from sim2real.core.signals import Array, Signals
+from sim2real.data.logs.log import Log
 from sim2real.data.logs.table import FEWEST_ROWS, forward_filled
 from sim2real.rig.columns import Column, LogFormat
 
 
-def complete_commands(columns: Signals, log_format: LogFormat, origin: str) -> list[str]:
-    """Fill `columns` in place with commands to rest. Returns the warnings."""
+def complete_commands(log: Log, log_format: LogFormat) -> None:
+    """Fill in commands to rest, unless the log has no commands at all."""
+    columns, origin = log.columns, log.table.origin
     commands = [column for column in log_format.columns if column.is_command]
     if not any(column.name in columns for column in commands):
-        return []
-    warnings = []
+        return
     for column in commands:
         name = column.name
         if name in columns:
             if _is_of_absent_joint(column, columns, log_format):
-                warnings.append(f"{origin} has {name}, but no readings of that joint")
+                log.warnings.append(f"{origin} has {name}, but no readings of that joint")
             resting, meant = _at_rest(column, columns)
             if np.isnan(columns[name][:FEWEST_ROWS]).all():
-                warnings.append(f"{origin}: until the first command, each is taken to be {meant}")
+                log.warn(f"until the first command, each is taken to be {meant}")
             columns[name] = np.where(np.isnan(columns[name]), resting, columns[name])
         elif log_format.all_commands and not _is_of_absent_joint(column, columns, log_format):
             columns[name], meant = _at_rest(column, columns)
-            warnings.append(
+            log.warnings.append(
                 f"{origin} has no {name}, so it is taken to be {meant}, and a fit learns "
                 f"nothing about it; if it was logged, give --column {name}=HEADING"
             )
-    return warnings
 
 
 def _at_rest(command: Column, columns: Signals) -> tuple[Array, str]:

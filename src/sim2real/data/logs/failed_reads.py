@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from sim2real.core.signals import Array
+from sim2real.data.logs.log import Log
 from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.columns import Column
 
@@ -15,9 +16,26 @@ FAST = 0.05  # of the fastest plausible speed, below which no step is a jump
 SHORTEST_TICK = 0.02  # s; in less, noise alone may be fast
 BRIEF = 0.25  # s. A joint that stays longer at a reachable position may really be there
 EDGE = 3  # rows at either end, where there is only one jump to go by
+LISTED = 10  # lines, in a message
 
 
-def failed_reads(seconds: Array, values: Array, column: Column) -> Array:
+def leave_out_failed_reads(log: Log) -> None:
+    failed, headings, start = np.zeros(len(log.lines), bool), [], slice(log.measured)
+    for each in log.logged.values():
+        found = _failed_reads(log.seconds[start], each.values[start], each.column)
+        if 0 < found.mean() < 0.5:  # more are a sign of another unit or zero
+            failed[start] |= found
+            headings.append(each.heading)
+    if lines := log.lines[failed].tolist():
+        listed = ", ".join(map(str, lines[:LISTED])) + (", …" if len(lines) > LISTED else "")
+        log.warn(
+            f"left out {len(lines)} row(s) in which {' or '.join(headings)} jumps to a value and "
+            f"straight back, as when a sensor fails to answer: {log.table.line}(s) {listed}"
+        )
+        log.keep(~failed)
+
+
+def _failed_reads(seconds: Array, values: Array, column: Column) -> Array:
     """True in the rows that hold a constant which the column jumps to and back from."""
     failed = np.zeros(len(values), bool)
     if math.isinf(column.fastest) or len(values) < FEWEST_ROWS:

@@ -19,14 +19,6 @@ FILLERS = {"position", "pos", "angle", "ang", "angular", "joint", "data", "value
 # Units whose size only the log's author knows.
 COUNTS = {"step", "microstep", "count", "cnt", "tick", "pulse", "raw", "adc", "lsb", "sample"}
 PERCENT = {"%", "pct", "percent", "percentage"}
-CLOCK_NAMES = (
-    *("stamp", "time", "t", "timestamp", "time_stamp", "elapsed", "elapsed_time", "board_time"),
-    *("clock", "uptime", "ts", "datetime", "date_time", "now", "date"),
-)
-CLOCK_UNITS = (  # a heading that is one of these alone is a clock's
-    *("micros", "us", "μs", "microseconds", "millis", "ms", "msec", "milliseconds"),
-    *("seconds", "secs", "sec"),
-)
 RECEIVED = "time received"  # the heading given to the stamps of a serial monitor or a recorder
 STAMP = "header/stamp"  # and that given to a message's own
 FIELDS = ("position", "velocity", "effort")  # of a joint

@@ -13,12 +13,12 @@ from sim2real.core.events import Event
 from sim2real.core.files import staged
 from sim2real.core.signals import Array, Signals, select
 from sim2real.data.bags.recording import Recording, Series, is_simulated, read_recording
-from sim2real.data.bags.storage import is_bag
+from sim2real.data.bags.storage import is_bag, read_records
 from sim2real.data.bags.writer import BagWriter
 from sim2real.data.logs import conventions
 from sim2real.data.logs.declared import log_format_of
 from sim2real.data.logs.formats import find_tables
-from sim2real.data.logs.formats.bag import joint_state_topics
+from sim2real.data.logs.formats.bag import JOINT_STATE
 from sim2real.data.logs.formats.lerobot import dataset_root
 from sim2real.data.logs.log import Log
 from sim2real.data.logs.matching import Matcher
@@ -47,8 +47,16 @@ class Imported:
 
 def import_log(rig: Rig, path: Path, out: Path, options: LogOptions | None = None) -> Imported:
     logs = read_logs_of(rig, path, options or LogOptions())
-    recording = recording_of(logs, rig, path)
-    return Imported(logs, recording.warnings, _write_bag(recording, out))
+    recording, topics = recording_of(logs, rig, path), rig.topics
+    stamps, held = recording[topics.raw].stamps, [each for each in topics.all if each in recording]
+    with staged(out) as scratch, BagWriter(scratch, topics, path.name, stamps[0]) as bag:
+        for event in recording.events:
+            bag.write_event(stamps[0], event)
+        for start in range(0, len(stamps), BATCH):
+            batch = slice(start, start + BATCH)
+            for topic in held:
+                bag.write_signals(topic, stamps[batch], select(recording[topic].signals, batch))
+    return Imported(logs, recording.warnings, bag.messages)
 
 
 def read_runs(
@@ -115,11 +123,13 @@ def _is_own_bag(path: Path) -> bool:
     """A bag with no joint states counts too, as `read_recording` then says what it lacks."""
     if not is_bag(path) or dataset_root(path):
         return False
-    topics = joint_state_topics(path, until="/raw")
-    of_a_rig = [
-        bool(set(topic.split("/")) & set(SHIPPED)) and "joint" not in topic for topic in topics
-    ]
-    return any(topic.endswith("/raw") for topic in topics) or all(of_a_rig)
+    topics = set()
+    for record in read_records(path, []):
+        if record.type == JOINT_STATE:
+            if record.topic.endswith("/raw"):
+                return True
+            topics.add(record.topic)
+    return all(set(topic.split("/")) & set(SHIPPED) and "joint" not in topic for topic in topics)
 
 
 def _rig_of(path: Path, options: LogOptions) -> Rig:
@@ -136,11 +146,11 @@ def _rig_of(path: Path, options: LogOptions) -> Rig:
 
 def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
     """One recording with the episodes in sequence, and an event that lists their starts."""
-    topics, start = rig.topics, 0.0
+    topics, log_format, start = rig.topics, log_format_of(rig), 0.0
     raws, commands, starts = [], [], {}
-    _, of_signals = conventions.split_conversions(rig, log_format_of(rig))
+    _, of_signals = conventions.split_conversions(rig, log_format)
     for log in logs:
-        converted, seconds = log_format_of(rig).convert(log.columns), start + log.columns["time"]
+        converted, seconds = log_format.convert(log.columns), start + log.seconds
         raw = _by_row(converted.raw, topics.raw.signals, len(seconds))
         for values in raw.values():
             values[log.measured :] = np.nan
@@ -149,7 +159,7 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
         sent = _by_row(converted.commands, topics.command.signals, len(seconds))
         sent = conventions.sent_earlier(seconds, sent, conventions_of(rig).commands_late)
         commands.append(conventions.converted(sent, of_signals, {}))
-        starts[str(log.episode)] = int(_stamps(seconds[:1])[0])
+        starts[str(log.table.episode)] = int(_stamps(seconds[:1])[0])
         start = np.ceil(seconds[-1]) + BETWEEN_EPISODES
 
     signals = {topics.raw.name: _joined(raws)}
@@ -159,10 +169,10 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
         signals[topic.name] = _by_row(readings, topic.signals, len(stamps))
     if converted.commands:
         signals[topics.requested.name] = signals[topics.command.name] = _joined(commands)
-    details: dict[str, Any] = {**converted.details} | (
-        {} if logs[0].episode is None else {"episodes": starts}
-    )
-    names = conventions.signal_columns(rig, log_format_of(rig))
+    details: dict[str, Any] = dict(converted.details)
+    if logs[0].table.episode is not None:
+        details["episodes"] = starts
+    names = conventions.signal_columns(rig, log_format)
     stated = {names[name]: each.stated for name, each in logs[0].logged.items() if name in names}
     if stated := {name: each for name, each in stated.items() if each != StatedScale()}:
         details["stated"] = stated
@@ -221,17 +231,3 @@ def _episodes(recording: Recording, only: Sequence[int] = ()) -> list[Recording]
             warnings = [] if runs else recording.warnings
             runs.append(replace(recording, path=path, series=series, warnings=warnings))
     return runs
-
-
-def _write_bag(recording: Recording, out: Path) -> int:
-    """Returns the number of messages."""
-    topics = recording.rig.topics
-    stamps, held = recording[topics.raw].stamps, [each for each in topics.all if each in recording]
-    with staged(out) as scratch, BagWriter(scratch, topics, recording.path.name, stamps[0]) as bag:
-        for event in recording.events:
-            bag.write_event(stamps[0], event)
-        for start in range(0, len(stamps), BATCH):
-            batch = slice(start, start + BATCH)
-            for topic in held:
-                bag.write_signals(topic, stamps[batch], select(recording[topic].signals, batch))
-    return bag.messages

@@ -3,13 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import scipy
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.signals import Array
 from sim2real.data.logs.headings import JOINT_FIELD, field_named, field_of, names_commands
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.table import Table, forward_filled
@@ -20,24 +18,23 @@ COMMAND = "command"
 BETTER = 0.5  # another order is taken if it cuts the error between targets and positions to this
 
 
-@dataclass
-class Assignment:
-    headings: dict[str, str] = field(default_factory=dict)  # by the name of a column
-    warnings: list[str] = field(default_factory=list)
+def assign_lists(
+    table: Table, matcher: Matcher, order: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The heading of each column that a list holds, by its name, and the warnings.
 
-
-def assign_lists(table: Table, matcher: Matcher, order: Sequence[str]) -> Assignment:
-    """`order` is the `--joints` flag. Without it, the order is inferred, with a warning."""
+    `order` is the `--joints` flag. Without it, the order is inferred, with a warning.
+    """
     parts = (name.rpartition(".") for name in matcher.columns)
     joints = list(dict.fromkeys(joint for joint, _, kind in parts if kind == "position"))
     if not joints and order:
         raise UserError("--joints is for rigs whose logs are joint logs; use --column NAME=HEADING")
     if fault := unknown_name([each for each in order if each != "none"], joints, "joint"):
         raise UserError(f"--joints: {fault}")
-    assigned = Assignment(_renamed(table, matcher, order))
+    assigned, warnings = _renamed(table, matcher, order), []
     lists = _lists(table.headings)
     for kind in "position", "velocity", COMMAND:
-        found = matcher.quantities(table.headings) | assigned.headings.keys()
+        found = matcher.quantities(table.headings) | assigned.keys()
         names = (f"{joint}.{kind}" for joint in order or joints)
         free = [n for n in names if n.startswith("none.") or n in matcher.columns.keys() - found]
         columns = [matcher.columns[name] for name in free if name in matcher.columns]
@@ -45,10 +42,25 @@ def assign_lists(table: Table, matcher: Matcher, order: Sequence[str]) -> Assign
         if order and kind == COMMAND and columns and not suitable:  # whatever it is called
             unnamed = (entries for name, entries in lists.items() if not field_named(name))
             suitable = [entries for entries in unnamed if len(entries) == len(order)]
-        if suitable:
-            entries = [each for group in sorted(suitable, key=len, reverse=True) for each in group]
-            _assign(table, matcher, entries, free, bool(order), assigned)
-    return assigned
+        if not suitable:
+            continue
+        entries = [each for group in sorted(suitable, key=len, reverse=True) for each in group]
+        followers = [] if order else _followers(table, matcher, entries, free, assigned)
+        if len(taken := followers or free) != len(entries):
+            raise UserError(
+                f"{table.origin} has {len(entries)} unnamed values, {entries[0]} to {entries[-1]}, "
+                f"for {', '.join(free)}; name their joints in order with --joints A,B,… (none for "
+                "one that is not the rig's), or in a bag leave topics out with --topic"
+            )
+        pairs = zip(taken, entries, strict=True)
+        assigned |= {name: entry for name, entry in pairs if name in matcher.columns}
+        if not order and len(free) > 1:
+            reason = "by the joints that follow them" if followers else "in the rig's own order"
+            warnings.append(
+                f"{table.origin}: {entries[0]} to {entries[-1]} name no joints, so they are taken "
+                f"{reason}, as if by --joints {','.join(n.rpartition('.')[0] for n in taken)}"
+            )
+    return assigned, warnings
 
 
 def _renamed(table: Table, matcher: Matcher, order: Sequence[str]) -> dict[str, str]:
@@ -87,54 +99,25 @@ def _suits(name: str, kind: str, columns: Sequence[Column]) -> bool:
     return named in {field_of(column.unit) for column in columns} or (kind == COMMAND and not named)
 
 
-def _assign(
-    table: Table,
-    matcher: Matcher,
-    entries: Sequence[str],
-    names: Sequence[str],
-    is_given: bool,
-    assigned: Assignment,
-) -> None:
-    pairs, reason = dict(zip(names, entries, strict=False)), "in the rig's own order"
-    is_whole = len(entries) == len(names)
-    if not is_given and len(entries) <= len(names):
-        distances = _distances(table, matcher, entries, names, assigned.headings)
-        if distances is not None:
-            rows, best = scipy.optimize.linear_sum_assignment(distances)
-            if not is_whole or distances[rows, best].sum() < BETTER * np.trace(distances):
-                pairs = {names[at]: entry for at, entry in zip(best, entries, strict=True)}
-                reason, is_whole = "by the joints that follow them", True
-    if not is_whole:
-        raise UserError(
-            f"{table.origin} has {len(entries)} unnamed values, {entries[0]} to {entries[-1]}, for "
-            f"{', '.join(names)}; name their joints in order with --joints A,B,… (none for one "
-            "that is not the rig's), or in a bag leave topics out with --topic"
-        )
-    assigned.headings |= {name: entry for name, entry in pairs.items() if name in matcher.columns}
-    if not is_given and len(names) > 1:
-        joints = ",".join(name.rpartition(".")[0] for name in pairs)
-        assigned.warnings.append(
-            f"{table.origin}: {entries[0]} to {entries[-1]} name no joints, so they are taken "
-            f"{reason}, as if by --joints {joints}"
-        )
-
-
-def _distances(
+def _followers(
     table: Table,
     matcher: Matcher,
     entries: Sequence[str],
     names: Sequence[str],
     assigned: Mapping[str, str],
-) -> Array | None:
-    """How far each joint stays from each entry, entry × joint, if the entries are targets."""
+) -> list[str]:
+    """The one of `names` whose joint follows each entry; none if the rig's own order will do."""
     matched = {match.quantity: each for each in table.headings if (match := matcher.match(each))}
     positions = [{**matched, **assigned}.get(matcher.columns[n].target_of or "") for n in names]
-    wanted = [table.headings.index(each) for each in (*entries, *positions) if each]
-    if len(wanted) < len(entries) + len(names):
-        return None
+    if len(entries) > len(names) or not all(positions):
+        return []
+    wanted = [table.headings.index(each) for each in (*entries, *positions)]
     values = np.array([forward_filled(column) for column in table.read(wanted).columns])
     values = values[:, np.isfinite(values).all(axis=0)]
     if not values.size:
-        return None
+        return []
     targets, measured = values[: len(entries)], values[len(entries) :]
-    return np.array([np.abs(measured - target).mean(axis=1) for target in targets])
+    distances = np.array([np.abs(measured - target).mean(axis=1) for target in targets])
+    rows, best = scipy.optimize.linear_sum_assignment(distances)
+    is_better = distances[rows, best].sum() < BETTER * np.trace(distances)
+    return [names[at] for at in best] if is_better or len(entries) < len(names) else []

@@ -1,13 +1,14 @@
-"""A log that has been read, with a record of which column was used for each quantity."""
+"""A log as it is read, with a record of which column was used for each quantity."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from sim2real.core.signals import Array
-from sim2real.data.logs.scales import DATASET, FILE, FLAG, RIG
-from sim2real.data.logs.table import Grid
-from sim2real.data.logs.unit_checks import LoggedColumn
+import numpy as np
+
+from sim2real.core.signals import Array, Signals, select
+from sim2real.data.logs.scales import DATASET, FILE, FLAG, RIG, Scale, StatedScale
+from sim2real.data.logs.table import Table
+from sim2real.rig.columns import Column
 
 REASONS = {
     FILE: "as the file says",
@@ -35,19 +36,59 @@ class Origin:
         return f"column {self.column!r}, {self.how}" if self.column else f"derived, in {self.unit}"
 
 
-@dataclass(frozen=True)
+@dataclass
+class LoggedColumn:
+    """One column of a log, converted to the rig's unit and zero."""
+
+    column: Column
+    heading: str
+    scale: Scale
+    values: Array  # in the column's unit, from the rig's zero
+    position: int = -1  # in the table
+    zero: str = ""  # as it was given, if it was
+    stated: StatedScale = StatedScale()
+
+
+@dataclass
 class Log:
-    columns: dict[str, Array]  # in SI, with `time` in seconds from the first row
-    taken: dict[str, Origin]
-    unused: list[str]  # headings
-    absent: list[str]  # quantities
-    warnings: list[str]
+    """The rows of one table. Each step of reading it amends them in place, and adds warnings."""
+
+    table: Table
     lines: Array  # of each row, in the file
+    clock: LoggedColumn
+    logged: dict[str, LoggedColumn]  # the other columns that have values, before unwrapping
+    empty: dict[str, LoggedColumn]  # those that have none, in an unfinished log
     measured: int  # the rows that have readings, which in an unfinished log are not all
-    logged: dict[str, LoggedColumn]  # each column that was found, before it was unwrapped
-    notes: Sequence[str] = ()  # how the file was understood
-    episode: int | None = None
-    grid: Grid | None = None
+    warnings: list[str]
+    columns: Signals = field(default_factory=dict)  # the result: `time` and the quantities, in SI
+    taken: dict[str, Origin] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)  # headings
+    absent: list[str] = field(default_factory=list)  # quantities
+
+    @property
+    def seconds(self) -> Array:
+        """The time of each row, from the first."""
+        return self.clock.values
+
+    def keep(self, rows: Array | slice) -> None:
+        """Keep only these rows, in this order."""
+        kept = np.arange(len(self.lines))[rows]
+        self.lines, self.measured = self.lines[kept], int((kept < self.measured).sum())
+        self.clock = replace(self.clock, values=self.seconds[kept] - self.seconds[kept[:1]])
+        self.logged = {n: replace(c, values=c.values[kept]) for n, c in self.logged.items()}
+        self.columns = select(self.columns, kept)
+
+    def at(self, row: int) -> str:
+        """Where a row is in the file, as in "line 12"."""
+        return f"{self.table.line} {self.lines[row]}"
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(f"{self.table.origin}: {message}")
+
+    def warn_left_out(self, lines: Array, cause: str) -> None:
+        if len(lines):
+            first = f"{self.table.line} {lines.min()}"
+            self.warn(f"left out {len(lines)} row(s) {cause}, the first at {first}")
 
     def account(self) -> list[str]:
         """Lines that say which column, unit and zero each quantity came from."""
@@ -67,4 +108,4 @@ class Log:
     def _lines(self, taken: list[str]) -> list[str]:
         lists = {"not in the log": self.absent, "not used": self.unused}
         listed = [f"{what}: {', '.join(names[:20])}" for what, names in lists.items() if names]
-        return [*self.notes, *taken, *listed]
+        return [*self.table.notes, *taken, *listed]

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from sim2real.core.errors import UserError
 from sim2real.core.units import factor
 from sim2real.data.logs.headings import (
-    CLOCK_NAMES,
-    CLOCK_UNITS,
     JOINT_FIELD,
     RECEIVED,
     HeadingParts,
@@ -29,6 +28,14 @@ from sim2real.data.logs.table import Table
 from sim2real.rig.columns import Column, LogFormat
 
 TIME = Column("time", "s", needed=True)
+CLOCK_NAMES = (
+    *("stamp", "time", "t", "timestamp", "time_stamp", "elapsed", "elapsed_time", "board_time"),
+    *("clock", "uptime", "ts", "datetime", "date_time", "now", "date"),
+)
+CLOCK_UNITS = (  # a heading that is one of these alone is a clock's
+    *("micros", "us", "μs", "microseconds", "millis", "ms", "msec", "milliseconds"),
+    *("seconds", "secs", "sec"),
+)
 NO_COLUMN = "none"
 SPEED_WORDS = ("speed", "rate", "dot", "omega")
 JOINT_POSITION = re.compile(r"(.*)([/.])position", re.IGNORECASE)
@@ -67,7 +74,7 @@ class Matcher:
         self._given, self._joints, self.partial = given, joints, partial
         self.readings = {each.name for each in columns if not each.is_command} - {TIME.name}
         self._names: dict[Name, list[tuple[Column, int]]] = defaultdict(list)
-        self._matches: dict[str, Match | None] = {}
+        self.match = lru_cache(10_000)(self._match)  # bounded, as stray lines of text are tried too
         for column in columns:
             for order, name in enumerate(self._names_of(column)):
                 self._names[name_of(name)].append((column, order))
@@ -83,15 +90,8 @@ class Matcher:
         speeds = [f"{name}_{word}" for name in moving for word in SPEED_WORDS]
         return [column.name, *column.also, *speeds]
 
-    def match(self, heading: str) -> Match | None:
-        """The quantity that `heading` names, if any."""
-        if heading not in self._matches:
-            if len(self._matches) > 10_000:  # stray text lines would fill the cache
-                self._matches.clear()
-            self._matches[heading] = self._match(heading)
-        return self._matches[heading]
-
     def _match(self, heading: str) -> Match | None:
+        """The quantity that `heading` names, if any."""
         if heading in self.columns and heading != TIME.name:
             return Match(heading, (0, False, 0), "")
         if (sent := JOINT_FIELD.fullmatch(heading)) and names_commands(sent["topic"] or ""):
@@ -230,9 +230,8 @@ class Matcher:
             return Found(positions[0], match.unit)
         for parts in reversed([each for each in split_heading(heading) if not each.shortened]):
             unit = parts.unit
-            if parts.certain and not unit.isdecimal():
-                return Found(positions[0], unit)
-            if is_count(unit) or is_percent(unit) or _is_unit_of(column, parts):
+            is_bracketed = parts.certain and not unit.isdecimal()
+            if is_bracketed or is_count(unit) or is_percent(unit) or _is_unit_of(column, parts):
                 return Found(positions[0], unit)
         return Found(positions[0], "")
 

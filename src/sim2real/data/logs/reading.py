@@ -2,37 +2,29 @@
 
 import re
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sim2real.core.errors import UserError
-from sim2real.core.signals import Array, Signals, select
+from sim2real.core.signals import Array
+from sim2real.data.logs.clock import elapsed
 from sim2real.data.logs.commands import complete_commands
 from sim2real.data.logs.conventions import Conversions, remainder
 from sim2real.data.logs.formats import find_tables
 from sim2real.data.logs.headings import RECEIVED
 from sim2real.data.logs.lists import assign_lists
-from sim2real.data.logs.log import REASONS, Log, Origin
+from sim2real.data.logs.log import REASONS, Log, LoggedColumn, Origin
 from sim2real.data.logs.matching import TIME, Choice, Found, Matcher, listed, no_column
 from sim2real.data.logs.options import LogOptions
-from sim2real.data.logs.rows import Rows, in_order
-from sim2real.data.logs.scales import (
-    ASSUMED,
-    DATASET,
-    FILE,
-    FLAG,
-    RIG,
-    Scale,
-    StatedScale,
-    find_scale,
-)
+from sim2real.data.logs.rows import put_in_order
+from sim2real.data.logs.scales import ASSUMED, FLAG, RIG, Scale, StatedScale, find_scale, parse_zero
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
 from sim2real.data.logs.table import FEWEST_ROWS, ParsedColumns, Table
-from sim2real.data.logs.turns import unwrapped
-from sim2real.data.logs.unit_checks import LoggedColumn, unit_errors, unit_warnings
-from sim2real.data.logs.zeros import check_zero, parse_zero
+from sim2real.data.logs.turns import unwrap_angles
+from sim2real.data.logs.unit_checks import check_units, check_zero, warn_of_oddities
 from sim2real.rig.columns import Column, LogFormat
 
 TIMED = 0.9  # the fraction of each column's values that a usable clock must have a time for
@@ -58,138 +50,104 @@ def read_logs(
     matcher = Matcher.of(log_format, options.column)
     tables = find_tables(path, matcher, options)
     first = tables[0]  # all have the same headings
-    placed = assign_lists(first, matcher, options.joints)
-    choice = Matcher.of(log_format, {**placed.headings, **options.column}).choose(first)
-    choice.warnings.extend(placed.warnings)
+    placed, warnings = assign_lists(first, matcher, options.joints)
+    choice = Matcher.of(log_format, {**placed, **options.column}).choose(first)
+    choice.warnings.extend(warnings)
     sources = {n: c.source for n, c in conversions.items() if not by_hand & {n, c.source}}
     found = {name: choice.columns.get(sources.get(name, name)) for name in matcher.columns}
     choice = replace(choice, columns={name: each for name, each in found.items() if each})
     if unplaced := named - choice.columns.keys():
         raise no_column(first, min(unplaced))
-    return [
-        _read_table(table, choice, log_format, options, conversions, is_unfinished)
-        for table in tables
-    ]
+    logs = []
+    for table in tables:
+        numbers, clock = _read_with_clock(table, choice, options)
+        read = zip(choice.columns.items(), numbers.columns, numbers.units, strict=False)
+        logged, empty = {}, {}
+        for (name, place), values, unit in read:
+            column = matcher.columns[name]
+            if not np.isnan(values).all():
+                logged[name] = _measure(table, place, column, values, unit, options, conversions)
+            elif is_unfinished:
+                empty[name] = _measure(table, place, column, values, unit, options, conversions)
+        _check_not_empty(table, numbers, choice, logged, log_format)
+        warnings = [*choice.warnings, *numbers.warnings]
+        log = Log(table, numbers.lines, clock, logged, empty, len(numbers.lines), warnings)
+        if clock.heading == RECEIVED:
+            log.warnings.append(
+                f"{table.origin} has no clock of its own, so the times at which its rows arrived "
+                "are used; if they were sent evenly, --rate HZ is more exact"
+            )
+        put_in_order(log, options.part, is_unfinished)
+        _make_columns(log, log_format)
+        logs.append(log)
+    return logs
 
 
-def _read_table(
-    table: Table,
-    choice: Choice,
-    log_format: LogFormat,
-    options: LogOptions,
-    conversions: Conversions,
-    is_unfinished: bool,
-) -> Log:
-    declared = {column.name: column for column in log_format.columns}
-    numbers, clock, clock_positions = _read_with_clock(table, choice, options)
-    logged = {
-        name: _measure(table, found, declared[name], values, unit, options, conversions)
-        for (name, found), values, unit in zip(
-            choice.columns.items(), numbers.columns, numbers.units, strict=False
-        )
-        if is_unfinished or not np.isnan(values).all()
-    }
-    measured = {name: each for name, each in logged.items() if not np.isnan(each.values).all()}
-    _check_not_empty(table, numbers, choice, measured, log_format)
-    warnings = [*choice.warnings, *numbers.warnings]
-    if clock.heading == RECEIVED:
-        warnings.append(
-            f"{table.origin} has no clock of its own, so the times at which its rows arrived are "
-            "used; if they were sent evenly, --rate HZ is more exact"
-        )
-    rows = in_order(table, numbers.lines, clock, measured, options, is_unfinished, warnings)
-    columns, wrong = _checked_columns(table, rows, log_format, warnings)
-    taken = {
-        TIME.name: Origin(clock.heading, clock.scale.unit, clock.scale.source, "the first row")
-    }
-    for name, column in declared.items():
-        if name in measured and name in columns:
-            each = measured[name]
+def _make_columns(log: Log, log_format: LogFormat) -> None:
+    """Unwrap and check the logged columns, add those that are derived, and record their origins."""
+    is_measured = np.arange(len(log.lines)) < log.measured
+    columns = log.columns = {TIME.name: log.seconds}
+    for name, each in log.logged.items():
+        columns[name] = np.where(is_measured | each.column.is_command, each.values, np.nan)
+    unwrap_angles(log)
+    wrong = _check_columns(log, log_format) if log.measured >= FEWEST_ROWS else set()
+    clock = log.clock
+    log.taken[TIME.name] = Origin(
+        clock.heading, clock.scale.unit, clock.scale.source, "the first row"
+    )
+    used = {clock.position, *_nanoseconds(log.table, clock.heading)}
+    for column in log_format.columns:
+        name = column.name
+        if name in columns:
+            each = log.logged[name]
             assumed = f"{column.assumed_zero} (assumed)" if column.named_zeros else "as logged"
             zero = each.zero or assumed
-            taken[name] = Origin(each.heading, each.scale.unit, each.scale.source, zero)
+            log.taken[name] = Origin(each.heading, each.scale.unit, each.scale.source, zero)
         elif column.rate_of in columns and (column.lag is not None or name in wrong):
-            columns[name] = derived_speed(rows.seconds, columns[column.rate_of], column.lag or 0)
-            taken[name] = Origin(None, column.unit, "derived", "as logged")
-    warnings += complete_commands(columns, log_format, table.origin)
-    used = {*clock_positions, *(each.position for name, each in measured.items() if name in taken)}
-    unused = [heading for at, heading in enumerate(table.headings) if at not in used]
-    return Log(
-        columns=columns,
-        taken=taken,
-        unused=[heading for heading in unused if heading not in ("", RECEIVED)],
-        absent=[name for name in declared if name not in {*taken, *measured}],
-        warnings=warnings,
-        lines=rows.lines,
-        measured=rows.measured,
-        logged=logged | rows.columns,
-        notes=table.notes,
-        episode=table.episode,
-        grid=table.grid,
-    )
+            columns[name] = derived_speed(log.seconds, columns[column.rate_of], column.lag or 0)
+            log.taken[name] = Origin(None, column.unit, "derived", "as logged")
+        elif name not in log.logged:
+            log.absent.append(name)
+    complete_commands(log, log_format)
+    used |= {each.position for name, each in log.logged.items() if name in log.taken}
+    unused = (heading for at, heading in enumerate(log.table.headings) if at not in used)
+    log.unused = [heading for heading in unused if heading not in ("", RECEIVED)]
 
 
-def _checked_columns(
-    table: Table, rows: Rows, log_format: LogFormat, warnings: list[str]
-) -> tuple[Signals, set[str]]:
-    """The usable columns, unwrapped, and the names of the speeds that must be derived."""
-    declared = {name: each.column for name, each in rows.columns.items()}
-    is_measured = np.arange(len(rows.seconds)) < rows.measured
-    columns = {
-        name: np.where(is_measured | each.column.is_command, each.values, np.nan)
-        for name, each in rows.columns.items()
-    }
-    rezeroed = {name: bool(each.zero) for name, each in rows.columns.items()}
-    columns = {TIME.name: rows.seconds, **unwrapped(columns, declared, rezeroed)}
-    if rows.measured < FEWEST_ROWS:
-        return columns, set()
-    start, measured_part = rows.keeping(np.flatnonzero(is_measured)), select(columns, is_measured)
-    faults = {
-        name: fault
-        for name, column in declared.items()
-        if column.rate_of in measured_part
-        and (
-            fault := speed_fault(
-                start.seconds, measured_part[column.rate_of], measured_part[name], column.unit
-            )
-        )
-    }
-    if errors := unit_errors(start.seconds, start.columns, measured_part, faults.keys()):
-        raise UserError(f"{table.origin}: " + ". Also, ".join(errors))
+def _check_columns(log: Log, log_format: LogFormat) -> set[str]:
+    """Check the rows that have readings, and drop faulty columns. Returns the speeds to derive."""
+    start, faults = copy(log), {}  # which shares the log's warnings
+    start.keep(slice(log.measured))
+    for name, each in start.logged.items():
+        if (position := start.columns.get(each.column.rate_of or "")) is not None and (
+            fault := speed_fault(start.seconds, position, start.columns[name], each.column.unit)
+        ):
+            faults[name] = fault
+    check_units(start, faults)
     for name, fault in faults.items():
-        speed, position = start.columns[name], start.columns[declared[name].rate_of or ""]
-        message = fault.value.format(speed=speed.heading, position=position.heading)
+        speed = log.logged[name]
+        moving = log.logged[speed.column.rate_of or ""]
+        message = fault.value.format(speed=speed.heading, position=moving.heading)
         if fault is Fault.DEAD_POSITION and not log_format.partial:
-            raise UserError(f"{table.origin}: {message.partition(', so')[0]}")
-        warnings.append(f"{table.origin}: {message}")
-        del columns[position.column.name if fault is Fault.DEAD_POSITION else name]
-    kept = {name: each for name, each in start.columns.items() if name in columns}
-    odd = unit_warnings(start.lines, table.line, kept, measured_part)
-    warnings += [f"{table.origin}: {each}" for each in odd]
-    for each in kept.values():
-        check_zero(table.origin, each, measured_part)
-    return columns, {name for name, fault in faults.items() if fault is Fault.WRONG_SPEED}
-
-
-def scale_of(table: Table, found: Found, column: Column, in_cells: str, given: str | None) -> Scale:
-    written = [found.unit, table.units.get(found.position, ""), in_cells]
-    scale = find_scale(table.origin, column, table.headings[found.position], written, given)
-    is_by_convention = table.episode is not None and scale.source == FILE and column is not TIME
-    return replace(scale, source=DATASET) if is_by_convention else scale
+            raise UserError(f"{log.table.origin}: {message.partition(', so')[0]}")
+        log.warn(message)
+        dropped = moving.column.name if fault is Fault.DEAD_POSITION else name
+        del log.columns[dropped], start.logged[dropped]
+    for each in start.logged.values():
+        warn_of_oddities(start, each)
+        check_zero(start, each)
+    return {name for name, fault in faults.items() if fault is Fault.WRONG_SPEED}
 
 
 def _read_with_clock(
     table: Table, choice: Choice, options: LogOptions
-) -> tuple[ParsedColumns, LoggedColumn, list[int]]:
-    """Read the chosen columns and the first usable clock. Also returns the clock's columns."""
+) -> tuple[ParsedColumns, LoggedColumn]:
+    """Read the chosen columns and the first usable clock."""
     wanted = [found.position for found in choice.columns.values()]
     if options.rate:
         numbers, scale = table.read(wanted), Scale(f"1/{options.rate:g} s", 1 / options.rate, FLAG)
-        return (
-            numbers,
-            LoggedColumn(TIME, "row number", scale, np.arange(len(numbers.lines), dtype=float)),
-            [],
-        )
+        seconds = np.arange(len(numbers.lines)) * scale.factor
+        return numbers, LoggedColumn(TIME, "row number", scale, seconds)
     if not choice.clocks:
         raise UserError(
             "no column for time; name it with --column time=HEADING, or if the rows are evenly "
@@ -197,15 +155,14 @@ def _read_with_clock(
         )
     attempts = []
     for found in choice.clocks[:4]:  # a driver may leave its stamps at 0, or stamp only some rows
-        positions = [found.position, *_nanoseconds(table, found.position)]
-        numbers = table.read([*wanted, *positions])
+        heading = table.headings[found.position]
+        numbers = table.read([*wanted, found.position, *_nanoseconds(table, heading)])
         values, *fraction = numbers.columns[len(wanted) :]
         values = values + fraction[0] / 1e9 if fraction else values
         in_cells = numbers.units[len(wanted)]
-        scale = scale_of(table, found, TIME, in_cells, options.unit.get(TIME.name))
-        attempts.append(
-            (numbers, LoggedColumn(TIME, table.headings[found.position], scale, values), positions)
-        )
+        scale = find_scale(table, found, TIME, in_cells, options.unit.get(TIME.name))
+        clock = LoggedColumn(TIME, heading, scale, elapsed(values, scale), found.position)
+        attempts.append((numbers, clock))
         times = values[np.isfinite(values)]
         known = (~np.isnan(column) for column in numbers.columns[: len(wanted)])
         covers = all(np.isfinite(values[rows]).sum() >= TIMED * rows.sum() for rows in known)
@@ -214,9 +171,9 @@ def _read_with_clock(
     return attempts[0]
 
 
-def _nanoseconds(table: Table, position: int) -> list[int]:
+def _nanoseconds(table: Table, clock: str) -> list[int]:
     """The column of nanoseconds that goes with a ROS time's whole seconds, if any."""
-    if not (match := WHOLE_SECONDS.fullmatch(table.headings[position])):
+    if not (match := WHOLE_SECONDS.fullmatch(clock)):
         return []
     names = [match[1].lower() + ending for ending in ("nanosec", "nsec", "nsecs")]
     return [at for at, heading in enumerate(table.headings) if heading.lower() in names][:1]
@@ -232,7 +189,7 @@ def _measure(
     conversions: Conversions,
 ) -> LoggedColumn:
     """A column in its own unit, and from the rig's zero."""
-    scale = scale_of(table, found, column, in_cells, options.unit.get(column.name))
+    scale = find_scale(table, found, column, in_cells, options.unit.get(column.name))
     zero = options.zero.get(column.name) or options.zero.get(column.target_of or "") or ""
     is_final = scale.source == FLAG or bool(scale.offset)
     stated = StatedScale(None if scale.source == ASSUMED else scale.factor, is_final, bool(zero))

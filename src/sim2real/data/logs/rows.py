@@ -1,97 +1,113 @@
-"""Puts a log's rows in order of time, and leaves out those that are damaged."""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+"""Makes one complete row for each time, from rows that may be out of order or have blanks."""
 
 import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
 from sim2real.data.logs.clock import check_sample_rate, repair_clock
-from sim2real.data.logs.failed_reads import failed_reads
-from sim2real.data.logs.gaps import complete_rows, end_of_readings
-from sim2real.data.logs.options import LogOptions
-from sim2real.data.logs.table import FEWEST_ROWS, Table
-from sim2real.data.logs.unit_checks import LoggedColumn
-
-LISTED = 10  # lines, in a message
+from sim2real.data.logs.failed_reads import leave_out_failed_reads
+from sim2real.data.logs.log import Log
+from sim2real.data.logs.table import FEWEST_ROWS
 
 
-@dataclass(frozen=True)
-class Rows:
-    seconds: Array  # from the first
-    lines: Array  # of each, in the file
-    columns: dict[str, LoggedColumn]
-    measured: int  # how many have readings; in an unfinished log, the rest have only commands
+def put_in_order(log: Log, part: int | None, is_unfinished: bool) -> None:
+    """Sort the rows by time, fill the blanks that can be filled, and leave out damaged rows."""
+    untimed = log.lines[~np.isfinite(log.seconds)]
+    log.keep(np.isfinite(log.seconds))
+    if len(log.lines) >= FEWEST_ROWS:
+        repair_clock(log, part)
+    if is_unfinished:  # its readings end where one of them stays blank
+        readings = (each.values for each in log.logged.values() if not each.column.holds)
+        known = (np.flatnonzero(~np.isnan(values)) for values in readings)
+        log.measured = min((int(rows[-1]) + 1 for rows in known if len(rows)), default=0)
+    is_whole, is_blank, separate = _fill_blanks(log)
+    log.warn_left_out(np.concatenate([untimed, log.lines[is_blank]]), "that have blanks")
+    log.keep(is_whole)
+    _leave_out_repeats(log)
+    for name in separate:
+        log.warn(f"{name} is on rows of its own, so the nearest in time is taken")
+    fewest = 2 if is_unfinished else FEWEST_ROWS
+    if not log.measured or len(log.lines) < fewest:
+        cause = f"{log.table.origin} has {log.measured} complete rows; it needs at least {fewest}"
+        raise UserError("; ".join([cause, *log.warnings]))
+    check_sample_rate(log)
+    leave_out_failed_reads(log)
 
-    def keeping(self, rows: Array) -> Self:
-        columns = {name: replace(m, values=m.values[rows]) for name, m in self.columns.items()}
-        seconds, measured = self.seconds[rows], int((rows < self.measured).sum())
-        return type(self)(seconds - seconds[0], self.lines[rows], columns, measured)
+
+def _fill_blanks(log: Log) -> tuple[Array, Array, list[str]]:
+    """Fill in the rows in which the first column that cannot be held has a value.
+
+    Returns which rows are then whole, which others have a reading, and the names of the columns
+    that were logged on rows of their own. A command stays blank until its first.
+    """
+    seconds, columns = log.seconds, log.logged.values()
+    for each in columns:  # a sensor that saw nothing may report infinity. A command may not
+        column = each.column
+        nothing = np.nan if column.nothing is None or column.is_command else column.nothing
+        each.values = np.where(np.isinf(each.values), nothing, each.values)
+    has_leader = ~np.isnan(next((c.values for c in columns if not c.column.holds), seconds))
+    is_future = np.arange(len(seconds)) >= log.measured
+    separate, has_reading = [], has_leader.copy()
+    for each in columns:
+        known, column = ~np.isnan(each.values), each.column
+        if column.is_command:
+            each.values = _in_force(seconds, each.values, has_leader | is_future)
+        elif column.holds:
+            each.values = _held(seconds, each.values, column.holds, column.nothing)
+        elif 2 * (known & has_leader).sum() < has_leader.sum() and (
+            4 * known.sum() > has_leader.sum() or not (known & has_leader).any()
+        ):
+            each.values = _nearest(seconds, each.values)  # another topic, say
+            separate.append(column.name)
+        else:
+            has_reading |= known
+    has_blank = np.isnan([each.values for each in columns if not each.column.is_command]).any(0)
+    is_whole = has_leader & ~has_blank | is_future
+    return is_whole, has_reading & ~is_whole, separate
 
 
-def in_order(
-    table: Table,
-    lines: Array,
-    clock: LoggedColumn,
-    measured: Mapping[str, LoggedColumn],
-    options: LogOptions,
-    is_unfinished: bool,
-    warnings: list[str],
-) -> Rows:
-    """One complete row for each time. Dropped rows are reported in `warnings`."""
-    origin, place = table.origin, table.line
-    timeline = repair_clock(origin, place, lines, clock.values, clock.scale, options.part)
-    columns = {name: each.values[timeline.rows] for name, each in measured.items()}
-    declared = {name: each.column for name, each in measured.items()}
-    end = end_of_readings(columns, declared) if is_unfinished else len(timeline.rows)
-    whole = complete_rows(timeline.seconds, columns, declared, end)
-    untimed, lines = lines[~np.isfinite(clock.values)], lines[timeline.rows]
-    warnings += timeline.warnings
-    left_out: Sequence[tuple[str, Array]] = [
-        ("have blanks", np.concatenate([untimed, lines[whole.blank]])),
-        ("repeat a time", lines[whole.repeated]),
-    ]
-    for cause, where in left_out:
-        if len(where):
-            warnings.append(
-                f"{origin}: left out {len(where)} row(s) that {cause}, the first at "
-                f"{place} {where.min()}"
-            )
-    for name in whole.separate:
-        warnings.append(f"{origin}: {name} is on rows of its own, so the nearest in time is taken")
-    if len(whole.repeated) > len(whole.rows):
+def _leave_out_repeats(log: Log) -> None:
+    """Keep the first row of each time. The others are reported if their values differ."""
+    again = np.diff(log.seconds, prepend=-np.inf) == 0
+    changes = np.diff([each.values for each in log.logged.values()], prepend=np.nan)
+    repeated = log.lines[again & np.nan_to_num(changes).any(axis=0)]
+    log.warn_left_out(repeated, "that repeat a time")
+    log.keep(~again)
+    if len(repeated) > len(log.lines):
         raise UserError(
-            f"{origin}: {clock.heading} is too coarse, as most rows repeat a time, from "
-            f"{place} {lines[whole.repeated].min()}; choose another with --column time=HEADING, "
+            f"{log.table.origin}: {log.clock.heading} is too coarse, as most rows repeat a time, "
+            f"from {log.table.line} {repeated.min()}; choose another with --column time=HEADING, "
             "or if the rows are evenly spaced, give --rate HZ"
         )
-    end, fewest = int((whole.rows < end).sum()), 2 if is_unfinished else FEWEST_ROWS
-    if not end or len(whole.rows) < fewest:
-        cause = f"{origin} has {end} complete rows; it needs at least {fewest}"
-        raise UserError("; ".join([cause, *warnings]))
-    seconds, lines = timeline.seconds[whole.rows], lines[whole.rows]
-    seconds = seconds - seconds[0]
-    warnings += check_sample_rate(origin, place, lines, seconds, clock.scale)
-    measured = {name: replace(each, values=whole.columns[name]) for name, each in measured.items()}
-    return _without_failed_reads(table, Rows(seconds, lines, measured, end), warnings)
 
 
-def _without_failed_reads(table: Table, rows: Rows, warnings: list[str]) -> Rows:
-    failed, headings = np.zeros(len(rows.seconds), bool), []
-    start = slice(rows.measured)
-    for each in rows.columns.values():
-        found = failed_reads(rows.seconds[start], each.values[start], each.column)
-        if 0 < found.mean() < 0.5:  # more are a sign of another unit or zero
-            failed[start] |= found
-            headings.append(each.heading)
-    if not headings:
-        return rows
-    lines = rows.lines[failed].tolist()
-    listed = ", ".join(map(str, lines[:LISTED])) + (", …" if len(lines) > LISTED else "")
-    warnings.append(
-        f"{table.origin}: left out {len(lines)} row(s) in which {' or '.join(headings)} jumps to "
-        f"a value and straight back, as when a sensor fails to answer: {table.line}(s) {listed}"
-    )
-    return rows.keeping(np.flatnonzero(~failed))
+def _in_force(seconds: Array, commands: Array, has_leader: Array) -> Array:
+    """The command in force at each row. One on a row of its own moves to the nearest reading."""
+    known, rows = np.flatnonzero(~np.isnan(commands)), np.flatnonzero(has_leader)
+    halfway = np.append((seconds[rows[1:]] + seconds[rows[:-1]]) / 2, np.inf)[: len(rows)]
+    newest = np.searchsorted(seconds[known], halfway, side="right")
+    in_force = commands.copy()
+    in_force[rows] = np.append(np.nan, commands[known])[newest]
+    return np.where(np.isnan(commands), in_force, commands)
+
+
+def _held(seconds: Array, values: Array, holds: float, nothing: float | None) -> Array:
+    known = np.flatnonzero(~np.isnan(values))
+    if not len(known):
+        return values
+    newest = np.searchsorted(seconds[known], seconds, side="right") - 1
+    source = known[np.maximum(newest, 0)]  # before the first value, that value
+    stale = np.abs(seconds - seconds[source]) > holds
+    if nothing is not None:
+        stale |= newest < 0
+    filled = np.where(stale, np.nan if nothing is None else nothing, values[source])
+    return np.where(np.isnan(values), filled, values)
+
+
+def _nearest(seconds: Array, values: Array) -> Array:
+    """Angles may wrap, so a value is taken from the nearest row rather than between two."""
+    known = np.flatnonzero(~np.isnan(values))
+    times = seconds[known]
+    source = known[np.searchsorted((times[1:] + times[:-1]) / 2, seconds)]
+    reach = np.median(np.diff(times)) if len(known) > 1 else 0
+    return np.where(np.abs(seconds - seconds[source]) <= reach, values[source], np.nan)

@@ -1,19 +1,22 @@
-"""Decides each column's unit, from the user's flag or else from the file."""
+"""Decides each column's unit and zero, from the user's flags or else from the file."""
 
+import math
 import re
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sim2real.core.errors import UserError
 from sim2real.core.units import factor
-from sim2real.data.logs.cells import BLANKS, DATE
+from sim2real.data.logs.cells import BLANKS, DATE, parse
 from sim2real.data.logs.headings import is_count, is_percent
+from sim2real.data.logs.matching import TIME, Found
+from sim2real.data.logs.table import Table
 from sim2real.rig.columns import Column
 
 # Where a unit comes from. A dataset's is that of its kind, which it does not state.
 ASSUMED, FILE, FLAG, DATASET, RIG = "assumed", "file", "flag", "dataset", "rig"
+COUNTS_PER_TURN = 4096  # of Feetech STS and Dynamixel X servos
 SPAN = re.compile(r"(-?\d+(?:\.\d+)?)\.\.(\d+(?:\.\d+)?)")  # of a joint's travel, as in 0..100
 USUAL_UNITS = {
     "s": ("ms", "us", "ns", "min", "day"),
@@ -48,12 +51,15 @@ def flag(option: str, name: str, value: str) -> str:
 
 
 def find_scale(
-    origin: str, column: Column, heading: str, written: Sequence[str], given: str | None
+    table: Table, found: Found, column: Column, in_cells: str, given: str | None
 ) -> Scale:
-    """`written` are the units that the heading, a row of units and the cells name."""
+    """The unit `given` by a flag, or else that in the heading, in a row of units or `in_cells`."""
+    origin, heading = table.origin, table.headings[found.position]
+    written = [found.unit, table.units.get(found.position, ""), in_cells]
+    source = FILE if table.episode is None or column is TIME else DATASET
     for unit in written if given is None else [given]:
         if (span := SPAN.fullmatch(unit)) and not column.full_scale:
-            return _over_travel(origin, column, span, FILE if given is None else FLAG)
+            return _over_travel(origin, column, span, source if given is None else FLAG)
     if given is not None:
         if (size := _given_factor(column, given)) is None:
             raise UserError(
@@ -67,7 +73,7 @@ def find_scale(
         if unit.lower() not in BLANKS:
             if (size := _written_factor(column, unit)) is None:
                 raise UserError(f"{origin}: {heading} is in {unit!r}, {_advice(column, unit)}")
-            scales.append(Scale(unit, size, FILE))
+            scales.append(Scale(unit, size, source))
     if len({scale.factor for scale in scales}) > 1:
         raise UserError(
             f"{origin}: {heading} is said to be in both {' and '.join(s.unit for s in scales)}; "
@@ -82,6 +88,22 @@ def unit_for(column: Column, unit: str) -> str | None:
         return unit if column.travel else None
     meanings = [unit, f"{unit}/s"] if column.rate_of else [unit]
     return next((each for each in meanings if _given_factor(column, each) is not None), None)
+
+
+def parse_zero(column: Column, given: str, scale: Scale) -> float:
+    """What the log reads, in the column's unit, where the rig reads 0."""
+    if given in column.named_zeros:
+        return column.named_zeros[given]
+    if (number := parse(given)) and math.isfinite(number.value):
+        size = factor(number.unit, column.unit) if number.unit else abs(scale.factor)
+        if size is not None:
+            offset = 0 if number.unit else scale.offset
+            return number.value * math.copysign(size, scale.factor) + offset
+    words = f"{', '.join(column.named_zeros)}, or " if column.named_zeros else ""
+    raise UserError(
+        f"--zero {column.name} must be {words}what the log reads where the rig reads 0, as a "
+        f"number with or without a unit; not {given!r}"
+    )
 
 
 def _over_travel(origin: str, column: Column, span: re.Match[str], source: str) -> Scale:

@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -76,13 +77,20 @@ class SkippedLines:
 
 
 def read_rows(
-    origin: str, headings: Sequence[str], rows: Iterable[Row], wanted: Sequence[int], typed: bool
+    origin: str,
+    headings: Sequence[str],
+    rows: Callable[[list[str]], Iterable[Row]],
+    typed: bool,
+    wanted: Sequence[int],
 ) -> ParsedColumns:
-    """Parse the `wanted` columns. Bad rows give warnings, or errors if the table is `typed`."""
+    """Parse the `wanted` columns. Bad rows give warnings, or errors if the table is `typed`.
+
+    `rows` reads the file from its start, and adds its own warnings to a list.
+    """
     lines, columns = array("q"), [Cells() for _ in wanted]
     text_lines, damaged = SkippedLines(), SkippedLines()
-    has_points = False
-    for row in rows:
+    has_points, of_file = False, list[str]()
+    for row in rows(of_file):
         if row.fault:
             damaged.add(f"line {row.line} {row.fault}")
             continue
@@ -134,6 +142,7 @@ def read_rows(
             if count > allowed:
                 raise UserError(f"{cause} (leave a cell blank if it was not measured)")
             found.warnings.append(f"{cause}; {count} such cell(s) are taken as blank")
+    found.warnings.extend(of_file)
     return found
 
 
@@ -146,20 +155,17 @@ def _plain_numbers(cells: Sequence[Cell]) -> list[float] | None:
 
 
 def table_of_labelled_rows(
-    origin: str, records: Callable[[list[str]], Iterator[LabelledRow]], line: str = "line"
+    origin: str, records: Callable[[list[str]], Iterator[LabelledRow]]
 ) -> Table:
     """A table whose rows label their own cells. `records` adds warnings to a list."""
     names = (name for _, cells in islice(records([]), FIRST_RECORDS) for name in cells)
     headings = list(dict.fromkeys(names))[:MOST_HEADINGS]
 
-    def read(wanted: Sequence[int]) -> ParsedColumns:
-        names, warnings = [headings[index] for index in wanted], list[str]()
-        rows = (Row(at, [cells.get(name, "") for name in names]) for at, cells in records(warnings))
-        numbers = read_rows(origin, names, rows, range(len(names)), typed=False)
-        numbers.warnings.extend(warnings)
-        return numbers
+    def rows(warnings: list[str]) -> Iterator[Row]:
+        for line, cells in records(warnings):
+            yield Row(line, [cells.get(heading, "") for heading in headings])
 
-    return Table(origin, headings, read, line=line)
+    return Table(origin, headings, partial(read_rows, origin, headings, rows, False))
 
 
 def table_of_arrays(
@@ -169,8 +175,6 @@ def table_of_arrays(
     lines: Array | None = None,
     units: Mapping[str, str] | None = None,
     warnings: Sequence[str] = (),
-    notes: Sequence[str] = (),
-    episode: int | None = None,
 ) -> Table:
     """A single value, such as a rate, stands for every row."""
     headings = list(columns)
@@ -188,7 +192,7 @@ def table_of_arrays(
         return ParsedColumns(counted, numbers, in_cells, list(warnings))
 
     by_position = {at: (units or {}).get(heading, "") for at, heading in enumerate(headings)}
-    return Table(origin, headings, read, by_position, line=line, episode=episode, notes=notes)
+    return Table(origin, headings, read, by_position, line=line)
 
 
 def _as_numbers(values: Array) -> Array:
@@ -196,9 +200,9 @@ def _as_numbers(values: Array) -> Array:
         raise ValueError(f"one has the shape {values.shape}")
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "s")
-    return np.ravel(values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values).astype(
-        float
-    )
+    if values.dtype.kind == "m":
+        values = values / np.timedelta64(1, "s")
+    return np.ravel(values).astype(float)
 
 
 def forward_filled(values: Array) -> Array:

@@ -1,12 +1,12 @@
 """Unwraps angles that a log keeps within one turn, and the targets that go with them."""
 
 import math
-from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array
+from sim2real.data.logs.log import Log
 from sim2real.rig.columns import Column
 
 ROUNDING = 0.02  # rad, by which a wrapped angle may span more than a turn
@@ -14,22 +14,19 @@ NEAR = 1.0  # rad. A step this near to a whole number of turns is a wrap
 PAST_A_STOP = 0.3  # rad, by which a joint may seem to pass the end of its travel
 
 
-def unwrapped(
-    columns: Signals, declared: Mapping[str, Column], rezeroed: Mapping[str, bool]
-) -> Signals:
-    """Every column, with those that are angles unwrapped. Readings may end early, as NaN."""
-    found = dict(columns)
-    for name, values in columns.items():
-        if declared[name].turns:
-            found[name], known = values.copy(), np.isfinite(values)
-            found[name][known] = _angles(values[known], declared[name], rezeroed[name])
-    for name, values in columns.items():
-        joint = declared[name].target_of or ""
-        if joint in columns and declared[joint].turns:
-            wraps = not np.array_equal(found[joint], columns[joint], equal_nan=True)
-            if wraps or (is_within_a_turn(values) and not _is_in_travel(values, declared[name])):
-                found[name] = _targets(values, found[joint], wraps)
-    return found
+def unwrap_angles(log: Log) -> None:
+    """Unwrap those of the log's `columns` that are angles. Readings may end early, as NaN."""
+    columns, wrapped = log.columns, dict(log.columns)
+    for name, each in log.logged.items():
+        if each.column.turns:
+            columns[name], known = wrapped[name].copy(), np.isfinite(wrapped[name])
+            columns[name][known] = _angles(wrapped[name][known], each.column, bool(each.zero))
+    for name, each in log.logged.items():
+        joint, values = each.column.target_of or "", wrapped[name]
+        if joint in log.logged and log.logged[joint].column.turns:
+            wraps = not np.array_equal(columns[joint], wrapped[joint], equal_nan=True)
+            if wraps or (is_within_a_turn(values) and not _is_in_travel(values, each.column)):
+                columns[name] = _targets(values, columns[joint], wraps)
 
 
 def is_within_a_turn(angles: Array) -> bool:

@@ -8,10 +8,8 @@ from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.storage import is_bag
 from sim2real.data.logs.formats import find_table
 from sim2real.data.logs.matching import Matcher, listed
-from sim2real.data.logs.reading import scale_of
+from sim2real.data.logs.scales import find_scale
 from sim2real.rig.columns import Column
-
-MOST_MEGABYTES = 1
 
 
 def columns_in(path: Path, columns: Sequence[Column]) -> set[str] | None:
@@ -32,7 +30,7 @@ def read_table(path: Path, columns: Sequence[Column]) -> tuple[Array, Signals]:
         columns: The columns to look for.
     """
     matcher = Matcher(columns, {})
-    table = find_table(path, matcher, typed=True, megabytes=MOST_MEGABYTES)
+    table = find_table(path, matcher, typed=True)
     if not matcher.is_header(table.headings):
         raise UserError(f"no header row with {', '.join(matcher.columns)}; {listed(table)}")
     try:
@@ -40,7 +38,7 @@ def read_table(path: Path, columns: Sequence[Column]) -> tuple[Array, Signals]:
         numbers = table.read([found.position for found in chosen.values()])
         read = zip(chosen.items(), numbers.columns, numbers.units, strict=True)
         return numbers.lines, {
-            name: values * scale_of(table, found, matcher.columns[name], unit, None).factor
+            name: values * find_scale(table, found, matcher.columns[name], unit, None).factor
             for (name, found), values, unit in read
         }
     except UserError as error:

@@ -15,11 +15,10 @@ from sim2real.data.logs.cells import Cell, parse
 from sim2real.data.logs.conventions import signal_columns
 from sim2real.data.logs.declared import log_format_of
 from sim2real.data.logs.importing import read_logs_of, recording_of
-from sim2real.data.logs.log import Log
+from sim2real.data.logs.log import Log, LoggedColumn
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.table import Grid
 from sim2real.data.logs.turns import is_within_a_turn
-from sim2real.data.logs.unit_checks import LoggedColumn
 from sim2real.rig.declaration import Rig
 
 
@@ -47,7 +46,7 @@ class Unfinished:
         names = signal_columns(rig, log_format_of(rig))
         columns = {
             each.position: _as_logged(signals[names[name]], each, log.columns.get(name))
-            for name, each in log.logged.items()
+            for name, each in (log.logged | log.empty).items()
             if not each.column.is_command and names.get(name) in signals
         }
         rows = {line: row for row, line in enumerate(log.lines.tolist())}
@@ -68,11 +67,11 @@ class Unfinished:
 def read_unfinished(path: Path, rig: Rig, options: LogOptions | None = None) -> Unfinished:
     options = options or LogOptions()
     log, *_ = read_logs_of(rig, path, options, is_unfinished=True)
-    if not log.grid:
+    if not (grid := log.table.grid):
         raise UserError(f"{path} has no cells to fill in; save it as CSV or as a workbook")
     for line in log.short_account():
         options.tell(f"{path.name}: {line}")
-    return Unfinished(recording_of([log], rig, path), log.measured, log, log.grid)
+    return Unfinished(recording_of([log], rig, path), log.measured, log, grid)
 
 
 def _as_logged(values: Array, logged: LoggedColumn, read: Array | None) -> Array:

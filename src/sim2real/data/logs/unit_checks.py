@@ -1,24 +1,17 @@
-"""Checks that each column's values are plausible in the unit that it was read in."""
+"""Checks that each column's values are plausible in the unit and zero that it was read with."""
 
+import math
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
-from sim2real.core.servos import COUNTS_PER_TURN
-from sim2real.core.signals import Array, Signals
+from sim2real.core.errors import UserError
+from sim2real.core.signals import Array
 from sim2real.core.units import factor
-from sim2real.data.logs.scales import (
-    ASSUMED,
-    FILE,
-    FLAG,
-    RIG,
-    USUAL_UNITS,
-    Scale,
-    StatedScale,
-    flag,
-)
+from sim2real.data.logs.log import Log, LoggedColumn
+from sim2real.data.logs.scales import ASSUMED, COUNTS_PER_TURN, FILE, FLAG, RIG, USUAL_UNITS, flag
 from sim2real.rig.columns import Column
 
 LISTED = 2  # errors that get a sentence each
@@ -31,83 +24,74 @@ OVERREACH = 20  # times a joint's own motion: an implausibly large motion of its
 AGREEMENT = 0.8  # the correlation at which a speed is surely that of a position
 
 
-@dataclass(frozen=True)
-class LoggedColumn:
-    """One column of a log, converted to the rig's unit and zero."""
-
-    column: Column
-    heading: str
-    scale: Scale
-    values: Array  # in the column's unit, from the rig's zero
-    position: int = -1  # in the table
-    zero: str = ""  # as it was given, if it was
-    stated: StatedScale = StatedScale()
-
-
-def unit_errors(
-    seconds: Array,
-    measured: Mapping[str, LoggedColumn],
-    unwrapped: Signals,
-    faulty: Collection[str],
-) -> list[str]:
-    """A sentence for each column whose unit seems wrong, with the flag that corrects it.
+def check_units(log: Log, faulty: Collection[str]) -> None:
+    """Refuse a log in which a unit seems wrong, and give the flag that corrects it.
 
     Args:
         faulty: Speeds that are already known to be wrong, and are not checked.
     """
     errors: dict[str, str] = {}
-    for name, each in measured.items():
+    for name, each in log.logged.items():
         if each.scale.source != FLAG and name not in faulty:
-            position = measured.get(each.column.target_of or "")
-            error = _size_error(seconds, each) or _travel_error(each, unwrapped[name])
+            position = log.logged.get(each.column.target_of or "")
+            error = _size_error(log.seconds, each) or _travel_error(each, log.columns[name])
             if error or (position and (error := _target_error(each, position, errors))):
                 errors[name] = error
-    for speed in measured.values():
-        position = measured.get(speed.column.rate_of or "")
+    for speed in log.logged.values():
+        position = log.logged.get(speed.column.rate_of or "")
         if position and position.column.name not in errors:  # this check is surer than that of size
-            errors |= _speed_error(seconds, position, speed)
-    if len(errors) <= LISTED:
-        return list(errors.values())
-    first, *others = errors
-    offered = re.search(r"if it is in ([^\s,]+)", errors[first])
-    example = flag("unit", "*", offered[1] if offered else "UNIT")
-    return [
-        errors[first],
-        f"{', '.join(others)} look wrong too; use * to set many at once, as in {example}",
-    ]
+            errors |= _speed_error(log.seconds, position, speed)
+    sentences = list(errors.values())
+    if len(errors) > LISTED:
+        offered = re.search(r"if it is in ([^\s,]+)", sentences[0])
+        others = ", ".join(list(errors)[1:])
+        example = flag("unit", "*", offered[1] if offered else "UNIT")
+        sentences[1:] = [f"{others} look wrong too; use * to set many at once, as in {example}"]
+    if errors:
+        raise UserError(f"{log.table.origin}: " + ". Also, ".join(sentences))
 
 
-def unit_warnings(
-    lines: Array, place: str, measured: Mapping[str, LoggedColumn], unwrapped: Signals
-) -> list[str]:
-    """Oddities that are not serious enough to refuse the log."""
-    warnings = []
-    for each in measured.values():
-        column = each.column
-        most = column.full_scale or column.most
-        if (over := np.flatnonzero(np.abs(each.values) > most * (1 + 1e-9))).size:
-            warnings.append(
-                f"{each.heading} is beyond {most:g} {column.unit} in {len(over)} row(s), the first "
-                f"at {place} {lines[over[0]]}"
+def warn_of_oddities(log: Log, each: LoggedColumn) -> None:
+    """Warn of what is odd in one column, but not serious enough to refuse the log."""
+    column = each.column
+    most = column.full_scale or column.most
+    if (over := np.flatnonzero(np.abs(each.values) > most * (1 + 1e-9))).size:
+        log.warn(
+            f"{each.heading} is beyond {most:g} {column.unit} in {len(over)} row(s), the first "
+            f"at {log.at(over[0])}"
+        )
+    elif column.travel and not column.is_command:
+        (low, high), values = column.travel, log.columns[column.name]
+        beyond = np.abs(values - np.clip(values, low, high))
+        if beyond[worst := int(beyond.argmax())] > TOO_FAR * (high - low):
+            log.warn(
+                f"{each.heading} reaches {values[worst]:.3g} {column.unit} at {log.at(worst)}, "
+                f"but its joint goes from {low:.3g} to {high:.3g} in the model; check its unit, "
+                "its zero and the model's range"
             )
-        elif column.travel and not column.is_command:
-            (low, high), values = column.travel, unwrapped[column.name]
-            beyond = np.abs(values - np.clip(values, low, high))
-            if beyond.max() > TOO_FAR * (high - low):
-                warnings.append(
-                    f"{each.heading} reaches {values[beyond.argmax()]:.3g} {column.unit} at "
-                    f"{place} {lines[beyond.argmax()]}, but its joint goes from {low:.3g} to "
-                    f"{high:.3g} in the model; check its unit, its zero and the model's range"
-                )
-        others = (other for other in measured.values() if other.column.unit == column.unit)
-        alike = [other for other in others if other.scale.factor != 1 and other.scale.source != RIG]
-        if each.scale.source == ASSUMED and alike and not column.full_scale and each.values.any():
-            warnings.append(
-                f"{each.heading} names no unit and is taken as {column.unit}, though "
-                f"{alike[0].heading} is in {alike[0].scale.unit}; if it is too, say "
-                f"{flag('unit', column.name, alike[0].scale.unit)}"
-            )
-    return warnings
+    others = (other for other in log.logged.values() if other.column.unit == column.unit)
+    alike = [other for other in others if other.scale.factor != 1 and other.scale.source != RIG]
+    if each.scale.source == ASSUMED and alike and not column.full_scale and each.values.any():
+        log.warn(
+            f"{each.heading} names no unit and is taken as {column.unit}, though "
+            f"{alike[0].heading} is in {alike[0].scale.unit}; if it is too, say "
+            f"{flag('unit', column.name, alike[0].scale.unit)}"
+        )
+
+
+def check_zero(log: Log, measured: LoggedColumn) -> None:
+    """Refuse a log whose motion shows another zero than the assumed one."""
+    column = measured.column
+    if measured.zero or not column.detect_zero or (zero := column.detect_zero(log.columns)) is None:
+        return
+    if not isinstance(zero, str):
+        zero = f"{zero * math.copysign(1, measured.scale.factor):.3f}{column.unit}"
+    assumed = column.assumed_zero or "0"
+    raise UserError(
+        f"{log.table.origin}: the zero of {measured.heading} is taken to be {assumed}, but it "
+        f"moves as if its zero were {zero}; if so, say {flag('zero', column.name, zero)}, or if "
+        f"not, {flag('zero', column.name, assumed)}"
+    )
 
 
 def _size_error(seconds: Array, measured: LoggedColumn) -> str | None:

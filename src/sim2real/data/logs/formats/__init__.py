@@ -8,7 +8,7 @@ from pathlib import Path
 from sim2real.core.errors import UserError, notify
 from sim2real.core.files import check_input, check_size
 from sim2real.data.bags.storage import is_bag
-from sim2real.data.logs.formats.arrays import check_unpacked, open_matlab, open_npz, open_parquet
+from sim2real.data.logs.formats import arrays
 from sim2real.data.logs.formats.bag import open_bag
 from sim2real.data.logs.formats.lerobot import dataset_root, open_dataset
 from sim2real.data.logs.formats.lines import is_text, read_lines
@@ -18,7 +18,7 @@ from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.table import Table
 
-MOST_MEGABYTES = 2048
+MOST_MEGABYTES, MOST_TYPED_MEGABYTES = 2048, 1
 ZIP_MAGIC, XLS_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 MATLAB_MAGIC = re.compile(rb"MATLAB \d\.\d MAT-file")
 KINDS = (
@@ -42,14 +42,10 @@ def find_tables(path: Path, matcher: Matcher, options: LogOptions) -> list[Table
 
 
 def find_table(
-    path: Path,
-    matcher: Matcher,
-    sheet: str | None = None,
-    typed: bool = False,
-    megabytes: int = MOST_MEGABYTES,
+    path: Path, matcher: Matcher, sheet: str | None = None, typed: bool = False
 ) -> Table:
     """The table in `path` that best suits `matcher`. A `typed` one may have no damaged rows."""
-    tables = _open(path, matcher, typed, megabytes)
+    tables = _open(path, matcher, typed)
     sheets = [table.sheet for table in tables if table.sheet]
     if sheet is not None:
         if sheet not in sheets:
@@ -67,21 +63,19 @@ def find_table(
     return max(tables, key=lambda table: matcher.header_score(table.headings))
 
 
-def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Table]:
+def _open(path: Path, matcher: Matcher, typed: bool) -> list[Table]:
+    megabytes = MOST_TYPED_MEGABYTES if typed else MOST_MEGABYTES
     check_size(path, megabytes)
     with path.open("rb") as file:
         start = file.read(20)
-    magic = start[:4]
     if MATLAB_MAGIC.match(start):
-        return [open_matlab(path, megabytes)]
-    if magic == ZIP_MAGIC:
-        if all(name.endswith(".npy") for name in _members(path, 50 * megabytes)):
-            return [open_npz(path)]
+        return [arrays.table(path, arrays.read_matlab(path, megabytes))]
+    if start.startswith(PARQUET_MAGIC):
+        return [arrays.table(path, arrays.read_parquet(path, None, megabytes))]
+    if start.startswith(ZIP_MAGIC) and _is_npz(path, min(50 * megabytes, MOST_MEGABYTES)):
+        return [arrays.table(path, arrays.read_npz(path))]
+    if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
         return open_workbook(path, matcher, typed)
-    if magic == XLS_MAGIC:
-        return open_workbook(path, matcher, typed)
-    if magic == PARQUET_MAGIC:
-        return [open_parquet(path, megabytes)]
     if not is_text(path):
         raise UserError(
             f"{path} is a binary or compressed file of another kind; it must be {KINDS}"
@@ -89,12 +83,12 @@ def _open(path: Path, matcher: Matcher, typed: bool, megabytes: int) -> list[Tab
     return text_tables(str(path), partial(read_lines, path), matcher, typed, path)
 
 
-def _members(path: Path, megabytes: int) -> list[str]:
-    megabytes = min(megabytes, MOST_MEGABYTES)
+def _is_npz(path: Path, megabytes: int) -> bool:
+    """Tells an npz file from a workbook, and refuses either if it unpacks to too much."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         raise UserError(f"{path} is a workbook or npz file that is cut short or damaged") from None
-    check_unpacked(path, sum(member.file_size for member in members), megabytes)
-    return [member.filename for member in members]
+    arrays.check_unpacked(path, sum(member.file_size for member in members), megabytes)
+    return all(member.filename.endswith(".npy") for member in members)

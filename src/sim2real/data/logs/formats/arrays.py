@@ -22,12 +22,12 @@ def check_unpacked(path: Path, size: int, megabytes: int) -> None:
         raise UserError(f"{path} unpacks to more than the limit of {megabytes} MB")
 
 
-def open_npz(path: Path) -> Table:
+def read_npz(path: Path) -> Signals:
     with array_errors(path), np.load(path, allow_pickle=False) as file:
-        return _table(path, {name: _without_unpickling(file, name) for name in file.files})
+        return {name: _without_unpickling(file, name) for name in file.files}
 
 
-def open_matlab(path: Path, megabytes: int) -> Table:
+def read_matlab(path: Path, megabytes: int) -> Signals:
     with array_errors(path), path.open("rb") as file:
         if scipy.io.matlab.matfile_version(file)[0] > 1:
             raise UserError(f"{path} is in MATLAB's format 7.3; save it again with -v7")
@@ -39,7 +39,7 @@ def open_matlab(path: Path, megabytes: int) -> Table:
             f"{path} holds no arrays of numbers. Only MATLAB can read a table or a timeseries; "
             "save it with writetable, or save its columns as arrays"
         )
-    return _table(path, arrays)
+    return arrays
 
 
 def _numeric_fields(struct: Mapping[str, Any], path: str = "") -> Iterator[tuple[str, Array]]:
@@ -52,10 +52,6 @@ def _numeric_fields(struct: Mapping[str, Any], path: str = "") -> Iterator[tuple
 
 def _is_numeric(value: object) -> bool:
     return isinstance(value, np.ndarray | int | float) and np.asarray(value).dtype.kind in "biuf"
-
-
-def open_parquet(path: Path, megabytes: int) -> Table:
-    return _table(path, read_parquet(path, None, megabytes))
 
 
 def read_parquet(path: Path, names: Sequence[str] | None, megabytes: int) -> Signals:
@@ -77,9 +73,9 @@ def read_parquet(path: Path, names: Sequence[str] | None, megabytes: int) -> Sig
         if not rows:
             raise UserError(f"{path} has no rows")
         check_unpacked(path, 8 * rows * len(wanted), megabytes)
-        table, arrays = file.read(wanted), {}
+        content, arrays = file.read(wanted), {}
         for name in wanted:
-            column = table[name].combine_chunks()
+            column = content[name].combine_chunks()
             if not is_list(column.type):
                 arrays[name] = column.to_numpy(zero_copy_only=False)
             elif len(column.value_lengths().unique()) == 1:
@@ -97,7 +93,7 @@ def _without_unpickling(file: Any, name: str) -> Array:
         return np.array("an array of objects")
 
 
-def _table(path: Path, arrays: Mapping[str, Array]) -> Table:
+def table(path: Path, arrays: Mapping[str, Array]) -> Table:
     columns: Signals = {}
     for name, values in arrays.items():
         values = values.squeeze()

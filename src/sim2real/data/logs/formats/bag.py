@@ -80,17 +80,6 @@ class Messages:
         return dict(found)
 
 
-def joint_state_topics(path: Path, until: str) -> set[str]:
-    """A bag's JointState topics. The search stops at one whose name ends with `until`."""
-    topics = set()
-    for record in read_records(path, []):
-        if record.type == JOINT_STATE:
-            topics.add(record.topic)
-            if record.topic.endswith(until):
-                break
-    return topics
-
-
 def open_bag(path: Path, only: Sequence[str]) -> Table:
     warnings: list[str] = []
     topics, counts = _read(path, only, warnings)

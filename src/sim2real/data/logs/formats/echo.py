@@ -6,6 +6,7 @@ Each message names its joints, in any order, and may leave out any of its three 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import groupby, islice
 
 from sim2real.data.logs.cells import Cell, is_number
 from sim2real.data.logs.formats.lines import Source, Text
@@ -102,12 +103,7 @@ def _items(flow: str, block: str) -> list[str]:
 
 
 def _documents(source: Source) -> Iterator[tuple[int, str]]:
-    lines: list[Text] = []
-    for line in source(None):
-        if line.text.strip() != "---":
-            lines.append(line)
-        if lines and (line is not lines[-1] or len(lines) > LONGEST_MESSAGE):
-            yield lines[0].number, "".join(f"{each.text}\n" for each in lines)
-            lines = []
-    if lines:
-        yield lines[0].number, "".join(f"{each.text}\n" for each in lines)
+    """The first line's number, and the text, of each message between lines of `---`."""
+    for is_rule, group in groupby(source(None), lambda line: line.text.strip() == "---"):
+        while not is_rule and (lines := list(islice(group, LONGEST_MESSAGE))):
+            yield lines[0].number, "".join(f"{line.text}\n" for line in lines)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, islice, tee, zip_longest
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from sim2real.core.units import is_unit
 from sim2real.data.logs.cells import BLANKS, Cell, is_number
 from sim2real.data.logs.headings import INDEXED, RECEIVED, is_count, is_percent
 from sim2real.data.logs.matching import Matcher
-from sim2real.data.logs.table import MOST_HEADINGS, Grid, ParsedColumns, Row, Table, read_rows
+from sim2real.data.logs.table import MOST_HEADINGS, Grid, Row, Table, read_rows
 
 FIRST_LINES = 1000  # among which the header stands
 TITLES = 30  # lines that are searched if no numbers follow, as matching words is slow
@@ -24,6 +25,10 @@ class GridRow(NamedTuple):
     received: str = ""  # the time that a serial monitor put before it
 
 
+# Reads the file from its start, and adds its warnings to a list.
+Lines = Callable[[list[str]], Iterator[GridRow]]
+
+
 @dataclass(frozen=True)
 class Header:
     headings: list[str]
@@ -33,31 +38,17 @@ class Header:
     stamped: bool = False
     has_data: bool = False
 
-    def table(
-        self,
-        origin: str,
-        lines: Callable[[list[str]], Iterator[GridRow]],
-        matcher: Matcher,
-        typed: bool,
-        sheet: str | None = None,
-        separator: str = ",",
-    ) -> Table:
-        """`lines` reads the file from its start, and adds its warnings to a list."""
+    def table(self, origin: str, lines: Lines, matcher: Matcher, typed: bool) -> Table:
         headings = [*self.headings, RECEIVED] if self.stamped else self.headings
+        rows = partial(self._rows, origin, lines, matcher)
+        read = partial(read_rows, origin, headings, rows, typed)
+        return Table(origin, headings, read, self.units, grid=None if self.stamped else Grid(lines))
 
-        def read(wanted: Sequence[int]) -> ParsedColumns:
-            warnings: list[str] = []
-            rows = self._rows(origin, lines(warnings), matcher)
-            numbers = read_rows(origin, headings, rows, wanted, typed)
-            numbers.warnings.extend(warnings)
-            return numbers
-
-        grid = None if self.stamped else Grid(lines, separator)
-        return Table(origin, headings, read, self.units, sheet, grid=grid)
-
-    def _rows(self, origin: str, lines: Iterator[GridRow], matcher: Matcher) -> Iterator[Row]:
+    def _rows(
+        self, origin: str, lines: Lines, matcher: Matcher, warnings: list[str]
+    ) -> Iterator[Row]:
         width = len(self.headings)
-        for number, cells, received in lines:
+        for number, cells, received in lines(warnings):
             if number <= self.last_line:
                 continue
             if not any(map(is_number, cells)):

@@ -5,7 +5,8 @@ Parquet files under `data/`: one an episode in v2, and many episodes to a file i
 action was sent after its state was read.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,12 @@ from sim2real.core.errors import UserError
 from sim2real.core.files import MEGABYTE, parse_json, read_bytes, validated
 from sim2real.core.signals import Array, Signals, select
 from sim2real.data.logs.formats.arrays import array_errors, read_parquet
-from sim2real.data.logs.formats.lerobot_clipping import apparent_limit
-from sim2real.data.logs.formats.lerobot_motors import (
-    OPENING,
-    RADIANS,
-    RANGE,
-    UNITS,
-    Motors,
-    infer_motors,
-    range_warning,
-)
+from sim2real.data.logs.formats.lerobot_clipping import clipped, clipping_warnings
+from sim2real.data.logs.formats.lerobot_motors import RADIANS, infer_motors, range_warnings
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.table import Table, table_of_arrays
+from sim2real.rig.columns import Column
 
 INFO = Path("meta", "info.json")
 STATE, ACTION, CLOCK, EPISODE = "observation.state", "action", "timestamp", "episode_index"
@@ -85,32 +79,33 @@ def open_dataset(
     robot = info.robot_type or "an unnamed robot"
     motors = infer_motors(str(path), info.codebase_version, robot, named[STATE], options.motors)
     if ACTION in named and options.max_relative_target:
-        named[ACTION] = _clipped(named, options.max_relative_target)
+        named[ACTION] = clipped(named[STATE], named[ACTION], options.max_relative_target)
     elif ACTION in named and info.codebase_version.startswith("v3") and motors.scale != RADIANS:
-        warnings += [f"{path}: {each}" for each in _clipping(named, frames[EPISODE])]
-    columns, units = _columns(named, motors)
-    if grippers := list(_fractional_grippers(columns, matcher) if motors.scale == RADIANS else ()):
-        units |= dict.fromkeys(grippers, FRACTION)
-        warnings.append(
-            f"{path}: {grippers[0]} is too large for its joint, and so taken as {FRACTION}"
-        )
-    warnings += [f"{path}: {each}" for each in _range_warnings(columns, units, matcher, options)]
-    columns = {CLOCK: frames[CLOCK].astype(float), **columns}
+        warnings += clipping_warnings(path, named[STATE], named[ACTION], frames[EPISODE])
+
+    columns, units = {CLOCK: frames[CLOCK].astype(float)}, {CLOCK: "s"}
+    for role, logged in named.items():
+        for name, values in logged.items():
+            heading = f"{role}/{motors.plain(name)}"
+            columns[heading], units[heading] = motors.rezeroed(name, values), motors.unit(name)
+            if not (match := matcher.match(heading)):
+                continue
+            column = matcher.columns[match.quantity]
+            if motors.scale == RADIANS and _is_fractional_gripper(heading, values, column):
+                if FRACTION not in units.values():
+                    cause = f"{heading} is too large for its joint"
+                    warnings.append(f"{path}: {cause}, and so taken as {FRACTION}")
+                units[heading] = FRACTION
+            elif not column.is_command and column.name not in options.unit:
+                warnings += range_warnings(path, column, units[heading], values)
     episodes = _episodes(path, frames[EPISODE], options.episode, warnings)
+    warnings += motors.warnings
     note = f"LeRobot {info.codebase_version} of {robot}, {len(episodes)} episode(s): {motors}"
-    return [
-        table_of_arrays(
-            str(path),
-            select(columns, rows),
-            "frame",
-            lines=rows,
-            units={CLOCK: "s", **units},
-            warnings=[*warnings, *motors.warnings],
-            notes=[note],
-            episode=episode,
-        )
-        for episode, rows in episodes.items()
-    ]
+    tables = []
+    for episode, rows in episodes.items():
+        table = table_of_arrays(str(path), select(columns, rows), "frame", rows, units, warnings)
+        tables.append(replace(table, notes=[note], episode=episode))
+    return tables
 
 
 def _read_info(path: Path) -> Info:
@@ -174,61 +169,12 @@ def _names_by_order(
     return [f"none{at}" if name == "none" else name for at, name in enumerate(names)]
 
 
-def _clipped(named: dict[str, Signals], limit: float) -> Signals:
-    """The actions that LeRobot sent."""
-    states = {name: named[STATE].get(name, action) for name, action in named[ACTION].items()}
-    return {n: np.clip(a, states[n] - limit, states[n] + limit) for n, a in named[ACTION].items()}
-
-
-def _clipping(named: dict[str, Signals], episodes: Array) -> Iterator[str]:
-    limits = {
-        name: limit
-        for name, action in named[ACTION].items()
-        if name in named[STATE] and (limit := apparent_limit(named[STATE][name], action, episodes))
-    }
-    if limits:
-        yield (
-            f"its actions seem to have been clipped, as {', '.join(limits)} move(s) no faster for "
-            f"a target over about {np.median(list(limits.values())):.2g} away. LeRobot's "
-            "max_relative_target does that, and from 0.4 it saves the action before clipping, so "
-            "a fit would blame the servo. If you recorded with it, give its value with "
-            "--max-relative-target"
-        )
-
-
-def _fractional_grippers(columns: Signals, matcher: Matcher) -> Iterator[str]:
-    """The headings of grippers that go from 0 to 1, as ALOHA's do, where their joints cannot."""
-    for heading, values in columns.items():
-        match = matcher.match(heading) if "gripper" in heading.lower() else None
-        if match and (travel := matcher.columns[match.quantity].travel):
-            low, high = np.nanmin(values), np.nanmax(values)
-            if (
-                FRACTION_READINGS[0] < low
-                and travel[1] + np.ptp(travel) / 2 < high < FRACTION_READINGS[1]
-            ):
-                yield heading
-
-
-def _columns(named: dict[str, Signals], motors: Motors) -> tuple[Signals, dict[str, str]]:
-    """The values and the units, by heading."""
-    columns, units = {}, {}
-    for feature, entries in named.items():
-        for name, values in entries.items():
-            heading = f"{feature}/{motors.plain(name)}"
-            columns[heading], units[heading] = motors.rezeroed(name, values), motors.unit(name)
-    return columns, units
-
-
-def _range_warnings(
-    columns: Signals, units: dict[str, str], matcher: Matcher, options: LogOptions
-) -> Iterator[str]:
-    for heading, values in columns.items():
-        if units[heading] in (UNITS[RANGE], OPENING) and (match := matcher.match(heading)):
-            column = matcher.columns[match.quantity]
-            if column.travel and not column.is_command and column.name not in options.unit:
-                joint = column.name.removesuffix(".position")
-                if warning := range_warning(joint, units[heading], column.travel, values):
-                    yield warning
+def _is_fractional_gripper(heading: str, values: Array, column: Column) -> bool:
+    """Whether it is a gripper that goes from 0 to 1, as ALOHA's do, where its joint cannot."""
+    if "gripper" not in heading.lower() or not column.travel:
+        return False
+    (least, most), beyond = FRACTION_READINGS, column.travel[1] + np.ptp(column.travel) / 2
+    return bool(least < np.nanmin(values) and beyond < np.nanmax(values) < most)
 
 
 def _episodes(

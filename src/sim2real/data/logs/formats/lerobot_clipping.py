@@ -8,9 +8,12 @@ A servo's speed grows with its error. Under clipping it stops growing at the lim
 Least squares gives the weights for each limit, and for none.
 """
 
+from collections.abc import Iterator
+from pathlib import Path
+
 import numpy as np
 
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, Signals
 
 # In degrees, or units of a range, which are about as large. Beyond them a servo's speed may well
 # be its own top speed.
@@ -20,6 +23,30 @@ MOST_FRAMES = 20_000
 FEWEST_CLIPPED = 15  # frames
 UNEXPLAINED = 0.25  # of the motion, at most, by the clipped model
 BETTER = 0.5  # of what the model with no limit leaves unexplained
+
+
+def clipped(states: Signals, actions: Signals, limit: float) -> Signals:
+    """The actions that LeRobot sent."""
+    near = actions | states  # an action with no state is left as it is
+    return {name: np.clip(a, near[name] - limit, near[name] + limit) for name, a in actions.items()}
+
+
+def clipping_warnings(
+    path: Path, states: Signals, actions: Signals, episodes: Array
+) -> Iterator[str]:
+    limits = {
+        name: limit
+        for name, action in actions.items()
+        if name in states and (limit := apparent_limit(states[name], action, episodes))
+    }
+    if limits:
+        yield (
+            f"{path}: its actions seem to have been clipped, as {', '.join(limits)} move(s) no "
+            f"faster for a target over about {np.median(list(limits.values())):.2g} away. "
+            "LeRobot's max_relative_target does that, and from 0.4 it saves the action before "
+            "clipping, so a fit would blame the servo. If you recorded with it, give its value "
+            "with --max-relative-target"
+        )
 
 
 def apparent_limit(states: Array, actions: Array, episodes: Array) -> float | None:

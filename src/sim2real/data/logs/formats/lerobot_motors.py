@@ -6,15 +6,16 @@ may have changed, so the readings are checked first.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.servos import COUNT
 from sim2real.core.signals import Array, Signals
-from sim2real.data.logs.scales import flag
+from sim2real.data.logs.scales import COUNTS_PER_TURN, flag
+from sim2real.rig.columns import Column
 
 DEGREES, RANGE, RADIANS = "degrees", "range", "radians"
 UNITS = {DEGREES: "deg", RANGE: "-100..100", RADIANS: ""}
@@ -33,7 +34,7 @@ ALL_OPENINGS = "hope_jr_hand"
 # Before June 2025, motors were in degrees from the outstretched pose, and named as `main_gripper`.
 EARLY_ROBOTS = r"so10[01]|koch(_bimanual)?|moss|aloha"
 EARLY_SO_ZEROS = {"shoulder_lift": (-1, 90), "elbow_flex": (1, -90)}  # sign, and degrees to add
-SERVO_COUNT = np.degrees(COUNT)
+SERVO_COUNT = 360 / (COUNTS_PER_TURN - 1)  # degrees. LeRobot divides a turn by the largest count
 FINEST_RANGE_STEP = 0.048  # that of a range of a whole turn
 RANGES_DIFFER = (0.05, 0.4)  # fractions: enough to matter, and less than another encoder gives
 FEWEST_LEVELS = 20  # of a motor's readings, to show the size of its steps
@@ -113,21 +114,21 @@ def infer_motors(
     return Motors(evident, f"since {sign}", robot, is_early, [warning] if is_odd else [])
 
 
-def range_warning(
-    joint: str, unit: str, travel: tuple[float, float], readings: Array
-) -> str | None:
+def range_warnings(path: Path, column: Column, unit: str, readings: Array) -> Iterator[str]:
     """Warn if the readings' step, which is one count, shows another range than the model's."""
-    if not (step := _step(readings[np.isfinite(readings)])):
-        return None
-    span = 100 if unit == OPENING else 200
-    calibrated, modelled = span / step * SERVO_COUNT, np.degrees(travel[1] - travel[0])
+    span = {OPENING: 100, UNITS[RANGE]: 200}.get(unit)
+    if not (span and column.travel and (step := _step(readings[np.isfinite(readings)]))):
+        return
+    calibrated, modelled = span / step * SERVO_COUNT, np.degrees(np.ptp(column.travel))
     if not RANGES_DIFFER[0] < abs(calibrated / modelled - 1) < RANGES_DIFFER[1]:
-        return None
+        return
     # A gripper's 0 is where it is closed, and any other joint's is its middle.
     exact = f"0..{100 * modelled / calibrated:.2f}" if span == 100 else f"{calibrated / 200:.4f}deg"
-    return (
-        f"{joint} is scaled to the model's range of {modelled:.0f}°, but its steps show that it "
-        f"was calibrated to {calibrated:.0f}°; to use that, say {flag('unit', f'{joint}.*', exact)}"
+    joint = column.name.removesuffix(".position")
+    yield (
+        f"{path}: {joint} is scaled to the model's range of {modelled:.0f}°, but its steps show "
+        f"that it was calibrated to {calibrated:.0f}°; to use that, say "
+        f"{flag('unit', f'{joint}.*', exact)}"
     )
 
 

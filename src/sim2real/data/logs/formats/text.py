@@ -45,13 +45,12 @@ def text_tables(
     if headers:
         merits = {s: (matcher.header_score(h.headings), h.has_data) for s, h in headers.items()}
         separator = max(merits, key=merits.__getitem__)
-        header, rows = headers[separator], partial(_lines, origin, source, separator, typed)
-        table = header.table(origin, rows, matcher, typed, separator=separator)
-        if path and table.grid:
-            exact = partial(
-                _lines, origin, partial(read_lines, path, keep_bytes=True), separator, typed
-            )
-            table = replace(table, grid=Grid(exact, separator, encoding_of(path)))
+        header, rows = headers[separator], partial(_lines, origin, separator, typed)
+        table = header.table(origin, partial(rows, source), matcher, typed)
+        if table.grid:
+            exact = partial(read_lines, path, keep_bytes=True) if path else source
+            grid = Grid(partial(rows, exact), separator, encoding_of(path) if path else "utf-8")
+            table = replace(table, grid=grid)
         tables.append(table)
         if header.has_data and matcher.is_header(header.headings):
             return tables
@@ -63,7 +62,7 @@ def text_tables(
 
 
 def _lines(
-    origin: str, source: Source, separator: str, typed: bool, warnings: list[str]
+    origin: str, separator: str, typed: bool, source: Source, warnings: list[str]
 ) -> Iterator[GridRow]:
     for line in source(None if typed else warnings):
         yield _split(origin, line, separator)

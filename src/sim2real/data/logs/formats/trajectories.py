@@ -5,6 +5,7 @@ by a line, a cubic or a quintic, as they give positions, velocities too, or acce
 At each tick it sends the point for the next.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -61,7 +62,7 @@ def targets(
         clock: The time of each row, as the trajectories' stamps count it.
         states: Each joint's measured position and velocity, row × 2, with NaN if unknown.
     """
-    found: dict[str, Array] = {}
+    found: dict[str, Array] = defaultdict(lambda: np.full(len(clock), np.nan))
     tick = float(np.median(np.diff(clock)))
     ends = [*first_rows[1:], len(clock)]
     for each, first, end in zip(trajectories, first_rows, ends, strict=True):
@@ -72,8 +73,6 @@ def targets(
         state = state[:1] if np.isnan(state[1]).any() else state
         positions = each.at(clock[first:end] + tick - start, clock[first] - start, state)
         for joint, values in zip(each.joints, positions.T, strict=True):
-            if joint not in found:
-                found[joint] = np.full(len(clock), np.nan)
             found[joint][first:end] = values
     return found
 

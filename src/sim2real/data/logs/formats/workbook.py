@@ -34,14 +34,14 @@ def open_workbook(path: Path, matcher: Matcher, typed: bool) -> list[Table]:
         raise UserError(f"{path} is not a workbook that can be read: {error}") from None
     for sheet in sheets:
         origin = f"{path}, sheet {sheet.name!r}," if len(sheets) > 1 else str(path)
+        found = []
         if sheet.width == 1:  # lines of text that were pasted in
             found = text_tables(origin, partial(_pasted, sheet), matcher, typed)
-            best = sorted(
-                found, key=lambda table: matcher.header_score(table.headings), reverse=True
-            )
-            tables += [replace(table, sheet=sheet.name) for table in best[:1]]
         elif sheet.height and (header := find_header(_lines(sheet), matcher)):
-            tables.append(header.table(origin, partial(_lines, sheet), matcher, typed, sheet.name))
+            found = [header.table(origin, partial(_lines, sheet), matcher, typed)]
+        if found:
+            best = max(found, key=lambda table: matcher.header_score(table.headings))
+            tables.append(replace(best, sheet=sheet.name))
     return tables
 
 
