@@ -360,6 +360,7 @@ def test_a_cars_doubts_are_settled_likewise(read, heading, values, name, meant):
         ([*CLEAN, "time_ms,pendulum,arm"], "line 102 starts a table with other headings"),
         ([HEADER, *(r.replace(".", ",") for r in CLEAN[1:])], "decimal commas"),
         ([HEADER], "no rows of numbers"),
+        (lines("{},{},", HEADER, ",0.1,0.2"), "0 complete rows"),
         (["x" * 300_000], "too long"),
     ],
 )

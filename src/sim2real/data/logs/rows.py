@@ -107,6 +107,8 @@ def _held(seconds: Array, values: Array, holds: float, nothing: float | None) ->
 def _nearest(seconds: Array, values: Array) -> Array:
     """Angles may wrap, so a value is taken from the nearest row rather than between two."""
     known = np.flatnonzero(~np.isnan(values))
+    if not len(known):  # its only values were in rows that have been left out
+        return values
     times = seconds[known]
     source = known[np.searchsorted((times[1:] + times[:-1]) / 2, seconds)]
     reach = np.median(np.diff(times)) if len(known) > 1 else 0
