@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 # An array for each name. Its first axis is the worlds of a batch, or the samples of a recording.
@@ -28,3 +28,7 @@ def select(signals: Mapping[str, Array], rows: Array | slice) -> Signals:
 def gather(samples: Sequence[Mapping[str, Any]]) -> Signals:
     """Stack samples into signals, or several sets of signals along a new first axis."""
     return {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
+
+
+def rms(values: ArrayLike) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))

@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.core.figures import Figure, Line
 from sim2real.core.params import Params
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, rms
 from sim2real.identify.replay import Replay
 from sim2real.identify.run import BREAK, Run
 from sim2real.rig.terms import Sensor
@@ -37,7 +37,7 @@ class Channel:
     def rms_in(self, samples: Array | slice) -> float:
         """The RMS error over some samples. It is infinite if the simulation diverged."""
         errors = np.where(np.isnan(self.predicted), np.inf, self.measured - self.predicted)
-        return float(np.sqrt(np.mean(np.square(errors[samples]))))
+        return rms(errors[samples])
 
     def figure(self, name: str, before: "Channel | None" = None) -> Figure:
         lines = [
@@ -136,6 +136,6 @@ def propagated_noise(
         starts[name] = np.array([clean, clean + noise * rng.standard_normal(len(clean))])
     sensors = {name: runs[0].rig.sensors[name] for name in noises}
     return {
-        name: float(np.sqrt(np.mean(np.square(np.nan_to_num(noisy - clean))[replay.times > 0])))
+        name: rms(np.nan_to_num(noisy - clean)[replay.times > 0])
         for name, (clean, noisy) in replay.simulate(sensors, starts=starts, strict=False).items()
     }

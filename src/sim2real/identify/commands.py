@@ -17,48 +17,38 @@ LATE = "commands_late"  # another: the seconds by which the log holds each comma
 AT_ONCE = 64  # steps whose commands are worked out together
 
 
-class LoggedCommands:
-    """What reaches each world's actuators: its run's commands, after that world's delay."""
+def logged_commands(
+    runs: Sequence[Run], owners: Array, began: Array, world: World, steps: range, jitter: float
+) -> Iterator[Signals]:
+    """What reaches each world's actuators in each step: its run's commands, after its delay.
 
-    def __init__(
-        self, runs: Sequence[Run], owners: Array, began: Array, world: World, jitter: float
-    ) -> None:
-        """For each world, `owners` has the index of its run, and `began` its start in that (s)."""
-        rig, self._world = runs[0].rig, world
-        offsets = np.cumsum([0, *(run.seconds[-1] + 2 * BETWEEN_RUNS for run in runs[:-1])])
-        times = np.concatenate(
-            [
-                offset + np.r_[-BETWEEN_RUNS, run.seconds, run.seconds[-1] + 1]
-                for run, offset in zip(runs, offsets, strict=True)
-            ]
-        )
-        times += jitter * np.random.default_rng(1).standard_normal(len(times))
-        times = np.maximum.accumulate(times)
-        sent = np.hstack([_padded_commands(run) for run in runs])
-        self._timeline = Timeline(rig.commands, times[None], sent[:, None], sent[:, :1].copy())
-        self._paced: Timeline | None = None
-        if PACED in world.values:
-            longer = [np.diff(run.seconds) - run.ticks.mean() for run in runs]
-            late = np.concatenate(
-                [np.r_[0, np.where(each < BREAK, each, 0), 0, 0] for each in longer]
-            )
-            self._paced = replace(self._timeline, times=np.maximum.accumulate(times + late)[None])
-        tick = np.array([run.ticks.mean() for run in runs])[owners]
-        delay = rig.timing.usual_delay(world.values, tick) - world.values.get(LATE, 0)
-        self._start = began + offsets[owners] - delay
-
-    def steps(self, first: int, count: int, seconds: float) -> Iterator[Signals]:
-        """The commands in each of some steps of so many seconds. A window starts with step 0."""
-        world, names = self._world, self._timeline.commands
-        step, end = np.full(world.count, seconds), first + count
-        for index in range(first, end, AT_ONCE):
-            steps = world, self._start + index * seconds, step, min(AT_ONCE, end - index)
-            block = self._timeline.in_steps(*steps)
-            if self._paced:
-                share = np.outer([each.blend for each in names.values()], world.values[PACED])
-                block += share * (self._paced.in_steps(*steps) - block)
-            for commands in block:
-                yield dict(zip(names, commands, strict=True))
+    Args:
+        owners, began: For each world, the index of its run, and its start in that (s).
+        steps: Of the physics. A window starts with step 0.
+    """
+    rig, seconds = runs[0].rig, world.model.opt.timestep
+    offsets = np.cumsum([0, *(run.seconds[-1] + 2 * BETWEEN_RUNS for run in runs[:-1])])
+    padded = [np.r_[-BETWEEN_RUNS, run.seconds, run.seconds[-1] + 1] for run in runs]
+    times = np.concatenate([offset + each for offset, each in zip(offsets, padded, strict=True)])
+    times += jitter * np.random.default_rng(1).standard_normal(len(times))
+    times = np.maximum.accumulate(times)
+    sent = np.hstack([_padded_commands(run) for run in runs])
+    timeline, paced = Timeline(rig.commands, times[None], sent[:, None], sent[:, :1].copy()), None
+    if PACED in world.values:
+        longer = [np.diff(run.seconds) - run.ticks.mean() for run in runs]
+        late = np.concatenate([np.r_[0, np.where(each < BREAK, each, 0), 0, 0] for each in longer])
+        paced = replace(timeline, times=np.maximum.accumulate(times + late)[None])
+    tick = np.array([run.ticks.mean() for run in runs])[owners]
+    delay = rig.timing.usual_delay(world.values, tick) - world.values.get(LATE, 0)
+    start, step = began + offsets[owners] - delay, np.full(world.count, seconds)
+    for index in steps[::AT_ONCE]:
+        some = world, start + index * seconds, step, min(AT_ONCE, steps.stop - index)
+        block = timeline.in_steps(*some)
+        if paced:
+            share = np.outer([each.blend for each in rig.commands.values()], world.values[PACED])
+            block += share * (paced.in_steps(*some) - block)
+        for commands in block:
+            yield dict(zip(rig.commands, commands, strict=True))
 
 
 def _padded_commands(run: Run) -> Array:

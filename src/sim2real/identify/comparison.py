@@ -5,29 +5,20 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet
+from sim2real.core.signals import rms
 from sim2real.data.bags.recording import Recording
 from sim2real.identify.channel import Channel
-from sim2real.identify.diagnosis import Diagnosis, one_delay
+from sim2real.identify.diagnosis import Condition, Diagnosis
 from sim2real.identify.finding import Finding, FindingWriter
 from sim2real.identify.fitting import Fitting, fitting_of
 
 LEAST_FRACTION = 0.005  # of a channel's samples that a regime needs before it is judged
+RMS_TITLE = "Open-loop RMS error"
 Errors = dict[str, float]  # RMS, by channel
-
-
-@dataclass(frozen=True)
-class Condition:
-    """A parameter's value in one run, beside the range that the policy was trained on."""
-
-    value: float
-    range: tuple[float, float]
-    outside: float  # how far outside the range; 0 if that is within the run's uncertainty
 
 
 @dataclass
@@ -52,12 +43,16 @@ class Comparison:
         return not self.findings and self.worst[0] <= 1
 
     @property
+    def errors(self) -> Errors:
+        return {name: channel.rms for name, channel in self.channels.items()}
+
+    @property
     def worst(self) -> tuple[float, str, str]:
         """The largest error in tolerances, with its regime and its channel."""
         excesses = [
-            (rms / self.channels[name].tolerance, regime, name)
+            (error / self.channels[name].tolerance, regime, name)
             for regime, errors in self.regimes.items()
-            for name, rms in errors.items()
+            for name, error in errors.items()
         ]
         return max(excesses, default=(0.0, "", ""))
 
@@ -67,7 +62,7 @@ class Comparison:
             "good": self.good,
             "findings": [each.as_json() for each in self.findings],
             "notes": self.notes,
-            "rms": {name: channel.rms for name, channel in self.channels.items()},
+            "rms": self.errors,
             "regimes": self.regimes,
             "conditions": {name: asdict(each) for name, each in self.conditions.items()},
             **self.extras,
@@ -90,16 +85,9 @@ class Comparison:
             for name, each in self.channels.items()
         ]
         conditions = [[name, c.value, c.range, c.outside] for name, c in self.conditions.items()]
-        sheets = [
-            Sheet(
-                "Open-loop RMS error",
-                ["channel", "unit", "tolerance", "all", *self.regimes],
-                errors,
-            ),
-            Sheet(
-                "Conditions", ["parameter", "in this run", "trained on", "outside by"], conditions
-            ),
-        ]
+        of_errors = ["channel", "unit", "tolerance", "all", *self.regimes]
+        of_conditions = ["parameter", "in this run", "trained on", "outside by"]
+        sheets = Sheet(RMS_TITLE, of_errors, errors), Sheet("Conditions", of_conditions, conditions)
         return [each for each in sheets if each.rows]
 
     def figures(self) -> list[Figure]:
@@ -125,12 +113,7 @@ class Summary:
 
     def as_json(self) -> dict[str, Any]:
         runs = [{"run": name, **each.as_json()} for name, each in self.comparisons.items()]
-        pooled = {
-            channel: float(
-                np.sqrt(np.mean([r["rms"][channel] ** 2 for r in runs if channel in r["rms"]]))
-            )
-            for channel in self._channels
-        }
+        pooled = {n: rms([r["rms"][n] for r in runs if n in r["rms"]]) for n in self._channels}
         return {"verdict": self.verdict, "good": self.good, "rms": pooled, "runs": runs}
 
     def lines(self) -> list[str]:
@@ -140,14 +123,10 @@ class Summary:
 
     def sheet(self) -> Sheet:
         rows = [
-            [
-                name,
-                each.good,
-                *(c.rms if (c := each.channels.get(n)) else None for n in self._channels),
-            ]
+            [name, each.good, *map(each.errors.get, self._channels)]
             for name, each in self.comparisons.items()
         ]
-        return Sheet("Open-loop RMS error", ["run", "good", *self._channels], rows)
+        return Sheet(RMS_TITLE, ["run", "good", *self._channels], rows)
 
     @property
     def _channels(self) -> list[str]:
@@ -179,7 +158,7 @@ def compare(
     except UserError as error:
         found.notes = [f"Nothing could be replayed: {error}."]
     found.regimes = _errors_by_regime(fitting, found.channels)
-    found.conditions = _conditions(diagnosis, recording, params, trained_on)
+    found.conditions = diagnosis.conditions(trained_on)
     found.findings = [*_lost_link(recording, writer), *diagnosis.findings]
     found.findings += _untrained(found, writer)
     found.notes += [*diagnosis.notes, *_stops(recording)]
@@ -204,23 +183,13 @@ def _conclude(
             f"{regime} is {excess:.1f} times the tolerance. No fault of the rig was found. "
             f"{'Measure it, and then fit it' if experiment else 'Fit it'}: `{command}`"
         )
-        found.notes[:0] = _differences_from_params(diagnosis, writer)
+        found.notes[:0] = diagnosis.differences()
     elif found.channels:
         found.verdict = "No fault was found. The simulator follows this run within its tolerances."
     elif found.conditions:
         found.verdict = "No fault was found in what it shows, but it has no motion to compare."
     else:
         found.verdict = "This recording shows nothing that can be compared with the simulator."
-
-
-def _differences_from_params(diagnosis: Diagnosis, writer: FindingWriter) -> list[str]:
-    params = diagnosis.params
-    differences = [
-        f"{name} is {writer.quantity(name, each.value)}, not {writer.quantity(name, params[name])}"
-        for name, each in diagnosis.estimates.items()
-        if diagnosis.outside(name, (params[name], params[name]))
-    ]
-    return [f"In this run, {'; '.join(differences)}."] if differences else []
 
 
 def _errors_by_regime(fitting: Fitting, channels: dict[str, Channel]) -> dict[str, Errors]:
@@ -232,20 +201,6 @@ def _errors_by_regime(fitting: Fitting, channels: dict[str, Channel]) -> dict[st
             if (within := channel.regimes == index).mean() >= LEAST_FRACTION
         }
     return {regime: errors for regime, errors in found.items() if errors}
-
-
-def _conditions(
-    diagnosis: Diagnosis, recording: Recording, params: Params, trained_on: Params | None
-) -> dict[str, Condition]:
-    """The training ranges are those of the policy named, or else of the one that drove."""
-    ranges = {name: entry.range for name, entry in (trained_on or params).parameters.items()}
-    if not trained_on:
-        ranges |= recording.details("policy").get("ranges", {})
-    whole = one_delay(recording, params, ranges)
-    return {
-        name: Condition(each.value, whole[name], diagnosis.outside(name, whole[name]))
-        for name, each in diagnosis.estimates.items()
-    }
 
 
 def _untrained(found: Comparison, writer: FindingWriter) -> list[Finding]:

@@ -24,9 +24,9 @@ OTHER_UNITS = {
 }
 
 
-def converted(runs: Sequence[Run], conventions: Conventions) -> list[Run]:
-    """The runs as they would have been read under these conventions."""
-    conversions = conventions.conversions(runs[0].rig)
+def corrected(stage: Stage, runs: Sequence[Run], by: Conventions) -> tuple[Stage, list[Run]]:
+    """The runs as read under these conventions, and the stage with its error scales to match."""
+    conversions = by.conversions(runs[0].rig)
 
     def convert(signals: Signals) -> Signals:
         return signals | {
@@ -35,24 +35,6 @@ def converted(runs: Sequence[Run], conventions: Conventions) -> list[Run]:
             if source in signals
         }
 
-    def moved(run: Run) -> Signals:
-        later = np.interp(
-            run.seconds + conventions.commands_late, run.seconds, range(len(run.seconds))
-        )
-        return select(convert(run.commands or {}), later.round().astype(int))
-
-    return [
-        replace(
-            run, signals=convert(run.signals), commands=moved(run), assumed=convert(run.assumed)
-        )
-        for run in runs
-    ]
-
-
-def rescaled(stage: Stage, conventions: Conventions, rig: RobotSpec) -> Stage:
-    """The stage with its error scales converted as its signals are."""
-    conversions = conventions.conversions(rig)
-
     def rescale(errors: Mapping[str, float]) -> dict[str, float]:
         return {**errors} | {
             name: abs(scale) * errors[source]
@@ -60,7 +42,14 @@ def rescaled(stage: Stage, conventions: Conventions, rig: RobotSpec) -> Stage:
             if name in errors and source in errors
         }
 
-    return replace(stage, predicts=rescale(stage.predicts), starts=rescale(stage.starts))
+    def reread(run: Run) -> Run:
+        later = np.interp(run.seconds + by.commands_late, run.seconds, range(len(run.seconds)))
+        sent = select(convert(run.commands or {}), later.round().astype(int))
+        signals, assumed = convert(run.signals), convert(run.assumed)
+        return replace(run, signals=signals, commands=sent, assumed=assumed)
+
+    stage = replace(stage, predicts=rescale(stage.predicts), starts=rescale(stage.starts))
+    return stage, [reread(run) for run in runs]
 
 
 def described(found: Sequence[Conventions], rig: RobotSpec) -> Mistake:
@@ -113,10 +102,7 @@ def _sentences(conventions: Conventions, rig: RobotSpec) -> Iterator[tuple[str, 
     for name, zero in conventions.zeros.items():
         yield "zero", f"{name} has another zero: it reads {zero:.3g} where the model reads 0."
     if late := conventions.commands_late:
-        when = "later" if late > 0 else "earlier"
-        yield (
-            "timing",
-            f"The commands were logged about {abs(late):g} s {when} than they were sent.",
-        )
+        when = f"{abs(late):g} s {'later' if late > 0 else 'earlier'}"
+        yield "timing", f"The commands were logged about {when} than they were sent."
         if late < 0:
             yield "timing", "Or else the robot's delay is that much longer than its params allow."

@@ -1,14 +1,14 @@
 """What is wrong with a rig, from what a real bag holds. docs/reports.md explains the method."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line
 from sim2real.core.params import Params
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, rms
 from sim2real.data.bags.recording import Recording
 from sim2real.identify.channel import Channel
 from sim2real.identify.fault_isolation import Explanation, Ranges, explain
@@ -16,7 +16,7 @@ from sim2real.identify.finding import Finding, FindingWriter
 from sim2real.identify.fit import Estimate
 from sim2real.identify.fitting import fitting_of
 from sim2real.identify.probe import Probe
-from sim2real.identify.run import Span
+from sim2real.identify.run import Span, Window
 
 SLACK = 0.02  # of the plausible range: how far outside its range an estimate may lie
 SEARCH_SECONDS = 300.0  # of windows that one search step simulates, over all its trials
@@ -33,6 +33,15 @@ FROZEN = 0.02  # of its tolerance, within which a reading has not changed
 SIMULATOR_EVENTS = ("simulating", "params")  # events that tell what a simulated rig really was
 
 
+@dataclass(frozen=True)
+class Condition:
+    """A parameter's value in one run, beside the range that the policy was trained on."""
+
+    value: float
+    range: tuple[float, float]
+    outside: float  # how far outside the range; 0 if that is within the run's uncertainty
+
+
 class Diagnosis:
     """Looks for the causes of the differences between one recording and the simulator.
 
@@ -43,10 +52,17 @@ class Diagnosis:
     """
 
     def __init__(self, recording: Recording, params: Params, writer: FindingWriter) -> None:
-        self._recording, self._writer = as_if_real(recording), writer
-        self._given, self.params = params, with_one_delay(recording, params)
-        self._fitting = fitting_of(recording.rig)
-        self._ranges = {name: entry.range for name, entry in self.params.parameters.items()}
+        self._recording, self._writer = _as_if_real(recording), writer
+        self._given, self._fitting = params, fitting_of(recording.rig)
+        self._ranges = self._with_one_delay(_ranges_of(params))
+        values = self._with_one_delay({name: (params[name],) * 2 for name in self._ranges})
+        self.params = params.replacing(
+            {
+                name: {"value": values[name][0], "range": limits}
+                for name, limits in self._ranges.items()
+                if limits != params.parameters[name].range
+            }
+        )
         self._channels: Mapping[str, Channel] = {}
         self.findings: list[Finding] = []
         self.estimates: dict[str, Estimate] = {}
@@ -56,15 +72,13 @@ class Diagnosis:
     def measure(self) -> None:
         """Check the parameters that the readings show directly, with no simulation."""
         self.estimates = self._fitting.observed(self._recording, self.params)
-        beyond = {name: self.outside(name, self._ranges[name]) for name in self.estimates}
-        for name in sorted(
-            beyond, key=lambda n: -abs(beyond[n]) / np.ptp(self.params.plausible(n))
-        ):
-            if beyond[name]:
-                seen = self.estimates[name]
-                statement = self._writer.statement(name, seen.value, beyond[name] < 0)
-                evidence = f"{self._against_range(name, seen.value)} It was {seen.source}."
-                self.findings.append(self._writer.finding([name], statement, evidence))
+        beyond = {name: self._outside(name, self._ranges[name]) for name in self.estimates}
+        sizes = {n: abs(by) / np.ptp(self.params.plausible(n)) for n, by in beyond.items() if by}
+        for name in sorted(sizes, key=lambda name: -sizes[name]):
+            seen = self.estimates[name]
+            statement = self._writer.statement(name, seen.value, beyond[name] < 0)
+            evidence = f"{self._against_range(name, seen.value)} It was {seen.source}."
+            self.findings.append(self._writer.finding([name], statement, evidence))
 
     def search(self, channels: Mapping[str, Channel]) -> None:
         """Look for causes in the simulator's prediction errors."""
@@ -82,7 +96,26 @@ class Diagnosis:
             if not named & {each.cause, *each.rivals}:
                 self.findings.append(each)
 
-    def outside(self, name: str, limits: tuple[float, float]) -> float:
+    def conditions(self, trained_on: Params | None) -> dict[str, Condition]:
+        """The training ranges are those of the policy named, or else of the one that drove."""
+        recorded = {} if trained_on else self._recording.details("policy").get("ranges", {})
+        ranges = self._with_one_delay(_ranges_of(trained_on or self._given) | recorded)
+        return {
+            name: Condition(each.value, ranges[name], self._outside(name, ranges[name]))
+            for name, each in self.estimates.items()
+        }
+
+    def differences(self) -> list[str]:
+        """A note on the estimates that are clearly not the params' own values."""
+        params, quantity = self.params, self._writer.quantity
+        differences = [
+            f"{name} is {quantity(name, each.value)}, not {quantity(name, params[name])}"
+            for name, each in self.estimates.items()
+            if self._outside(name, (params[name], params[name]))
+        ]
+        return [f"In this run, {'; '.join(differences)}."] if differences else []
+
+    def _outside(self, name: str, limits: tuple[float, float]) -> float:
         """How far an estimate lies outside these limits; 0 if that is within its uncertainty."""
         seen, slack = self.estimates[name], SLACK * np.ptp(self.params.plausible(name))
         is_clear = seen.low > limits[1] + slack or seen.high < limits[0] - slack
@@ -91,8 +124,8 @@ class Diagnosis:
     def _examine(self, probe: Probe) -> list[Finding]:
         run, stage = probe.run, probe.stage
         trials = 1 + len(stage.unknowns) + len(stage.starts)
-        spans = [span for _, span in stage.windows([run], SEARCH_SECONDS / trials)]
-        if len(spans) < FEWEST_WINDOWS:
+        windows = stage.windows([run], SEARCH_SECONDS / trials)
+        if len(windows) < FEWEST_WINDOWS:
             return []
         unknowns, ranges = stage.all_unknowns(self.params), {}
         for name, unknown in unknowns.items():
@@ -101,9 +134,7 @@ class Diagnosis:
                 unknowns[name] = replace(unknown, guess=seen.value)
                 low, high = min(low, seen.low), max(high, seen.high)
             ranges[name] = low, high
-        found = explain(
-            replace(probe.problem([(run, span) for span in spans]), unknowns=unknowns), ranges
-        )
+        found = explain(replace(stage.problem(windows, self.params), unknowns=unknowns), ranges)
         values = {name: each.value for name, each in found.estimates.items()}
         everywhere = [span for _, span in stage.windows([run], SURVEY_SECONDS)]
         errors = probe.errors(everywhere, values)
@@ -114,11 +145,11 @@ class Diagnosis:
             return frozen
         if not is_explained:  # then a parameter that helps may only be standing in for the cause
             return [*outliers, *self._poorly_followed(probe, found, errors)]
-        if len(found.causes) > 1 and _rms(found.before) < NOTICEABLE:
+        if len(found.causes) > 1 and rms(found.before) < NOTICEABLE:
             found = replace(found, causes=[])  # likelier than faults that hide each other
         self._keep_estimates(probe, found)
         if found.causes:
-            self.figures.append(_figure(probe, spans, found))
+            self.figures.append(_figure(probe, windows, found))
         causes = [self._cause_finding(probe, found, each) for each in found.causes]
         causes = list({each.statement: each for each in reversed(causes)}.values())[::-1]
         return [*outliers, *causes, *([] if outliers else self._sudden(probe, everywhere, errors))]
@@ -128,22 +159,18 @@ class Diagnosis:
         for name, each in found.estimates.items():
             if name in self._ranges and (each.identified or name in sure):
                 resolution = probe.stage.all_unknowns(self.params)[name].resolution
-                low, high = (
-                    min(each.low, each.value - resolution),
-                    max(each.high, each.value + resolution),
-                )
+                low = min(each.low, each.value - resolution)
+                high = max(each.high, each.value + resolution)
                 fitted = Estimate(each.value, low, high, f"fitted to {probe.signals}")
                 self.estimates.setdefault(name, fitted)
 
     def _cause_finding(self, probe: Probe, found: Explanation, values: dict[str, float]) -> Finding:
-        statements = list(
-            dict.fromkeys(
-                self._writer.statement(name, value, value < self._ranges.get(name, (0, 0))[0])
-                for name, value in values.items()
-            )
+        statements = dict.fromkeys(
+            self._writer.statement(name, value, value < self._ranges.get(name, (0, 0))[0])
+            for name, value in values.items()
         )
         (best, value), *rivals = values.items()
-        before, after = (probe.in_units(_rms(each)) for each in (found.before, found.after))
+        before, after = probe.in_units(found.before), probe.in_units(found.after)
         evidence = (
             f"{self._against_range(best, value)} The error in {probe.signals} is {before} at best "
             f"within the ranges, and {after} with the values found."
@@ -171,32 +198,31 @@ class Diagnosis:
         predicts, run = probe.stage.predicts, probe.run
         spreads = {name: np.nanstd(run[name]) / tolerance for name, tolerance in predicts.items()}
         frozen = [name for name, spread in spreads.items() if spread < FROZEN]
-        if not frozen or _rms(found.before) < NOTICEABLE:
+        if not frozen or rms(found.before) < NOTICEABLE:
             return []
         finding = self._writer.unexplained(
             f"The reading of {', '.join(frozen)} does not change, though the rig was driven.",
-            f"That leaves an error of {probe.in_units(_rms(found.before))} in {probe.signals}.",
+            f"That leaves an error of {probe.in_units(found.before)} in {probe.signals}.",
             "If nothing moved, check the motors' power and plugs. If it did, check the sensor.",
         )
         return [replace(finding, cause="no_motion")]
 
     def _poorly_followed(self, probe: Probe, found: Explanation, errors: Array) -> list[Finding]:
         sensor = probe.run.rig.sensors.get(probe.signals)
-        if sensor and isinstance(sensor.noise, str) and found.noise > MOSTLY_NOISE * _rms(errors):
+        if sensor and isinstance(sensor.noise, str) and found.noise > MOSTLY_NOISE * rms(errors):
             evidence = f"It scatters by {probe.in_units(found.noise)} from one reading to the next."
             statement = f"The reading of {probe.signals} is noisy."
             return [self._writer.finding([sensor.noise], statement, evidence)]
         compared = {n: self._channels[n] for n in probe.stage.predicts if n in self._channels}
-        if compared and not (
-            compared := {n: c for n, c in compared.items() if c.rms > c.tolerance}
-        ):
+        poor = [name for name, each in compared.items() if each.rms > each.tolerance]
+        if compared and not poor:
             return []
-        signals = ", ".join(compared) or probe.signals
+        signals = ", ".join(poor) or probe.signals
         evidence = (
-            f"The error is still {probe.in_units(_rms(errors))} with the best values of "
+            f"The error is still {probe.in_units(errors)} with the best values of "
             f"{len(found.estimates)} parameters, even if a few may leave their ranges."
         )
-        if not self._given.made_from or _rms(errors) < GROSS:
+        if not self._given.made_from or rms(errors) < GROSS:
             statement = f"The simulator does not predict {signals} well yet."
             advice = "Fit it. The fit also looks for mistakes such as a wrong sign or unit."
             return [self._writer.with_step("fit", "not_fitted", statement, evidence, advice)]
@@ -211,10 +237,10 @@ class Diagnosis:
         sudden = np.flatnonzero(errors > max(SUDDEN, 2 * OUTLIER * np.median(errors)))
         if len(sudden) < 2:
             return []
-        times = _times([probe.run.seconds[spans[index][0]] for index in sudden])
+        times = ", ".join(f"{probe.run.seconds[spans[i][0]]:.1f}" for i in sudden[:MOST_EXAMINED])
         finding = self._writer.unexplained(
             f"{probe.signals} briefly departs from the simulation, for no known cause.",
-            f"The error jumps to as much as {probe.in_units(errors.max())} at {times}. It is "
+            f"The error jumps to as much as {probe.in_units(errors.max())} at {times} s. It is "
             f"usually {probe.in_units(float(np.median(errors)))}.",
             "Check whether something touched the rig then, or a part or a cable is loose.",
         )
@@ -228,8 +254,22 @@ class Diagnosis:
         is_a_sum = self._ranges[name] != self._given.parameters[name].range
         return f"{said}{' in all' * is_a_sum}, where {allowed}."
 
+    def _with_one_delay(self, ranges: Ranges) -> Ranges:
+        """Ranges in which `delay` is the whole time from a reading to its command's effect."""
+        rig, settings = self._recording.rig, self._recording.details("policy").get("settings", {})
+        delay, staleness, ticks = rig.timing.delay, rig.timing.staleness, rig.timing.delay_ticks
+        if not isinstance(delay, str):
+            return ranges
+        rate = settings.get("rate") or rig.settings(self._given).rate
+        whole, counted = np.array(ranges[delay]), {}
+        if isinstance(ticks, str):
+            whole, counted[ticks] = np.maximum(whole, np.round(ranges[ticks]) / rate), (0.0, 0.0)
+        if isinstance(staleness, str):
+            whole, counted[staleness] = whole + ranges[staleness], (0.0, 0.0)
+        return {**ranges, **counted, delay: (float(whole[0]), float(whole[1]))}
 
-def as_if_real(recording: Recording) -> Recording:
+
+def _as_if_real(recording: Recording) -> Recording:
     """The recording without the truth that only a simulator can record."""
     truth = recording.rig.topics.truth.name
     return replace(
@@ -239,46 +279,15 @@ def as_if_real(recording: Recording) -> Recording:
     )
 
 
-def with_one_delay(recording: Recording, params: Params) -> Params:
-    ranges = {name: entry.range for name, entry in params.parameters.items()}
-    values = one_delay(recording, params, {name: (params[name],) * 2 for name in ranges})
-    return params.replacing(
-        {
-            name: {"value": values[name][0], "range": limits}
-            for name, limits in one_delay(recording, params, ranges).items()
-            if limits != ranges[name]
-        }
-    )
+def _ranges_of(params: Params) -> dict[str, tuple[float, float]]:
+    return {name: entry.range for name, entry in params.parameters.items()}
 
 
-def one_delay(recording: Recording, params: Params, ranges: Ranges) -> Ranges:
-    """Ranges in which `delay` is the whole time from a reading to its command's effect."""
-    rig = recording.rig
-    delay, staleness, ticks = rig.timing.delay, rig.timing.staleness, rig.timing.delay_ticks
-    if not isinstance(delay, str):
-        return ranges
-    rate = recording.details("policy").get("settings", {}).get("rate") or rig.settings(params).rate
-    whole, counted = np.array(ranges[delay]), {}
-    if isinstance(ticks, str):
-        whole, counted[ticks] = np.maximum(whole, np.round(ranges[ticks]) / rate), (0.0, 0.0)
-    if isinstance(staleness, str):
-        whole, counted[staleness] = whole + ranges[staleness], (0.0, 0.0)
-    return {**ranges, **counted, delay: (float(whole[0]), float(whole[1]))}
-
-
-def _figure(probe: Probe, spans: list[Span], found: Explanation) -> Figure:
-    seconds = np.array([probe.run.seconds[start] for start, _ in spans])
+def _figure(probe: Probe, windows: list[Window], found: Explanation) -> Figure:
+    seconds = np.array([run.seconds[start] for run, (start, _) in windows])
     names = " and ".join(next(iter(each)) for each in found.causes)
     lines = [
         Line("at best within the ranges", seconds, found.before, "C3o"),
         Line(f"with {names} free", seconds, found.after, "C2."),
     ]
     return Figure(f"The error of each window, in {probe.signals}", "s", "tolerances", lines)
-
-
-def _rms(errors: Array) -> float:
-    return float(np.sqrt(np.mean(np.square(errors))))
-
-
-def _times(seconds: list[float]) -> str:
-    return ", ".join(f"{each:.1f}" for each in seconds[:MOST_EXAMINED]) + " s"

@@ -47,11 +47,11 @@ def solve(
         held = posterior.centre_between_walls()
     found = posterior.estimates(source)
     for name, value in (defaults or {}).items():
-        if not found[name].identified and posterior.cost_of_holding(held | {name: value}) < WALL * (
-            1 + len(held)
-        ):
+        if found[name].identified:
+            continue
+        if posterior.cost_of_holding(held | {name: value}) < WALL * (1 + len(held)):
             held[name] = value
-        elif not found[name].identified:
+        else:
             found[name] = replace(found[name], together=True)
     if not held:
         return found
@@ -72,8 +72,7 @@ def _best_of_restarts(solver: Solver) -> Solver:
     So the fit is started again with each unknown in turn back at its guess.
     """
     for name in solver.prior.names:
-        other = solver.copy()
-        other.move_to(solver.point * ~solver.prior.among([name]))
+        other = solver.without([name])
         other.descend()
         if solver.costs(other.point, other.starts, other.residuals) < solver.cost - WALL:
             solver = other
@@ -85,9 +84,7 @@ def _flatten_kinks(solver: Solver) -> None:
     count, curvatures = len(solver.prior.names), np.diag(solver.jacobian().curvature)
     steps = np.diag(FAR * np.sqrt(WALL / np.maximum(curvatures, WALL)))[:count]
     points = solver.point + np.vstack([steps, -steps])
-    rises = (
-        solver.loss.costs(solver.try_points(points)) - solver.loss.costs(solver.residuals)
-    ).sum(axis=(1, 2))
+    rises = solver.loss.total(solver.try_points(points)) - solver.loss.total(solver.residuals)
     is_inside = (np.clip(points, *solver.bounds) == points).all(axis=1)
     is_flat = ((rises < WALL) & is_inside).reshape(2, count).any(axis=0)
     solver.derivatives[..., np.flatnonzero(is_flat)] = 0

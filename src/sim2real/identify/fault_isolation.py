@@ -13,7 +13,6 @@ import numpy as np
 
 from sim2real.core.signals import Array
 from sim2real.identify.fit import Estimate
-from sim2real.identify.jacobian import bounded_step
 from sim2real.identify.posterior import Posterior
 from sim2real.identify.problem import Problem
 from sim2real.identify.residuals import noise_variance
@@ -29,9 +28,7 @@ CONVINCING = 0.6  # the fraction that all causes together must explain, to be re
 AS_GOOD = 0.1  # a rival that explains all but this fraction as much cannot be ruled out
 LARGE_ERROR = 3.0  # times the noise's variance: an error at which far values are tried too
 FAR = (0.08, 0.25, 0.6)  # of the way from a range's end to the search's bound
-WIDEST_INTERVAL = (
-    4.0  # resolutions: the widest interval of a parameter that the run is said to show
-)
+WIDEST_INTERVAL = 4.0  # resolutions: the widest interval of a parameter that a run shows
 
 
 @dataclass(frozen=True)
@@ -58,13 +55,10 @@ def explain(problem: Problem, ranges: Ranges) -> Explanation:
     confined = best = search.fitted(search.start, [])
     causes: list[str] = []
     while len(causes) < min(MOST_CAUSES, len(ranges)):
-        trials = [
-            (search.fitted(s, [*causes, name]), name) for s, name in search.candidates(best, causes)
-        ]
+        trials = search.trials(best, causes)
         gains = [search.gains(best, solver).sum() for solver, _ in trials]
-        if max(gains, default=0) < max(
-            SIGNIFICANT / 2, PROMISING * search.beyond_noise(best, best)
-        ):
+        needed = max(SIGNIFICANT / 2, PROMISING * search.beyond_noise(best, best))
+        if max(gains, default=0) < needed:
             break
         best, name = trials[np.argmax(gains)]
         causes.append(name)
@@ -77,13 +71,10 @@ def explain(problem: Problem, ranges: Ranges) -> Explanation:
         needed = CONVINCING * search.beyond_noise(confined, best) - by_window.max()
         if by_window.sum() - by_window.max() <= max(SIGNIFICANT, needed):
             best, causes = confined, []
-    estimates = {
-        name: replace(
-            each,
-            identified=each.high - each.low < WIDEST_INTERVAL * problem.unknowns[name].resolution,
-        )
-        for name, each in Posterior(search.unconfined(best), ranges).estimates("").items()
-    }
+    estimates = Posterior(best.copy(best.prior.bounds), ranges).estimates("")
+    for name, each in estimates.items():
+        widest = WIDEST_INTERVAL * problem.unknowns[name].resolution
+        estimates[name] = replace(each, identified=each.high - each.low < widest)
     rivals = [search.rivals(best, causes, name) for name in causes]
     return Explanation(
         estimates, rivals, search.errors(confined), search.errors(best), search.noise(best)
@@ -110,19 +101,13 @@ class FaultSearch:
         self._inner = np.array([prior.moved(self.start.point, each) for each in ends])
 
     def fitted(self, start: Solver, free: Collection[str]) -> Solver:
-        solver = start.copy()
-        solver.bounds = self._bounds(free)
+        solver = start.copy(self._bounds(free))
         solver.move_to(start.point)
         solver.descend(rounds=ROUNDS)
         return solver
 
-    def unconfined(self, solver: Solver) -> Solver:
-        solver = solver.copy()
-        solver.bounds = self._prior.bounds
-        return solver
-
-    def candidates(self, solver: Solver, free: list[str]) -> list[tuple[Solver, str]]:
-        """The parameter that the Jacobian favours, and the one that does best far from its range.
+    def trials(self, solver: Solver, free: list[str]) -> list[tuple[Solver, str]]:
+        """Fits with one more freed: that which the Jacobian favours, and that which does best afar.
 
         Derivatives give no sign of a limit or a threshold that is not reached.
         """
@@ -130,24 +115,23 @@ class FaultSearch:
         costs = [self._linear(solver, [*free, name])[0] for name in others]
         gain = self._linear(solver, free)[0] - min(costs)
         is_promising = gain > max(SIGNIFICANT, PROMISING * self.beyond_noise(solver, solver)) / 2
-        candidates = [(solver, others[np.argmin(costs)])] if is_promising else []
-        if np.mean(np.square(self.errors(solver))) < LARGE_ERROR * self.noise(solver) ** 2:
-            return candidates
+        starts = [(solver, others[np.argmin(costs)])] if is_promising else []
+        is_large = np.mean(np.square(self.errors(solver))) >= LARGE_ERROR * self.noise(solver) ** 2
+        usual = np.where(self._prior.among(free), solver.point, np.clip(0, *self._inner))
         points, names = [], []
-        for name, side, share in product(others, (0, 1), FAR):
+        for name, side, share in product(others if is_large else (), (0, 1), FAR):
             index = self._prior.names.index(name)
             edge, bound = self._inner[side, index], self._prior.bounds[side, index]
             if abs(bound - edge) > self._prior.resolutions[index]:
-                points.append(
-                    np.where(self._prior.among(free), solver.point, np.clip(0, *self._inner))
-                )
+                points.append(usual.copy())
                 points[-1][index] = edge + share * (bound - edge)
                 names.append(name)
         if points:
-            far, best = self.unconfined(solver), np.argmin(solver.expected_costs(np.array(points)))
+            best = np.argmin(solver.expected_costs(np.array(points)))
+            far = solver.copy(self._prior.bounds)
             far.move_to(points[best])
-            candidates.append((far, names[best]))
-        return candidates
+            starts.append((far, names[best]))
+        return [(self.fitted(start, [*free, name]), name) for start, name in starts]
 
     def rivals(self, solver: Solver, free: list[str], cause: str) -> dict[str, float]:
         """The cause and others that would do instead, each with the value that it needs."""
@@ -186,11 +170,5 @@ class FaultSearch:
 
     def _linear(self, solver: Solver, free: Collection[str]) -> tuple[float, Array]:
         """The best χ² and point with these parameters freed, if the problem were linear."""
-        jacobian, precision = solver.jacobian(), self._prior.precision(solver.point)
-        gradient = jacobian.gradients(solver.residuals, solver.starts).sum(axis=0)
-        room = self._bounds(free) - solver.point
-        step = bounded_step(
-            jacobian.curvature + precision, gradient - precision @ solver.point, *room
-        )
-        left = jacobian.after(solver.residuals, solver.starts, step)
-        return float(solver.loss.costs(left).sum()), solver.point + step
+        point, _, left = solver.linear_optimum(solver.jacobian(), self._bounds(free) - solver.point)
+        return float(solver.loss.total(left)), point

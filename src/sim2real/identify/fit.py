@@ -93,12 +93,8 @@ class Fit:
             sentences += [self.mistake.statement, self.mistake.advice]
         elif self.faults:
             sentences.append(f"The main problem: {self.faults[0]}. {CHECKS}")
-        if held_out := self.held_out:
-            before, after = map(held_out.shown, (held_out.before, held_out.after))
-            change = f"is {after}" if before == after else f"went from {before} to {after}"
-            sentences.append(f"On held-out data, the RMS error {change}{held_out.basis}.")
-        else:
-            sentences.append("There was too little motion to hold any out, so it was not checked.")
+        unchecked = "There was too little motion to hold any out, so it was not checked."
+        sentences.append(self.held_out.sentence if self.held_out else unchecked)
         if self.kept_guesses:
             sentences.append(
                 "The fitted values predicted no better, so the first guesses are kept."

@@ -15,9 +15,7 @@ from sim2real.data.logs.importing import read_bag_or_log, read_runs
 from sim2real.data.logs.options import LogOptions
 from sim2real.identify import signals
 from sim2real.identify.channel import Channel, open_loop_channels, propagated_noise
-from sim2real.identify.completeness import refuse_cut_short
 from sim2real.identify.conventions import described
-from sim2real.identify.finding import Mistake
 from sim2real.identify.fit import Estimate, Fit, pooled
 from sim2real.identify.held_out import split
 from sim2real.identify.hints import Hints
@@ -26,7 +24,7 @@ from sim2real.identify.probe import Probe
 from sim2real.identify.problem import Advance
 from sim2real.identify.procedure import Procedure
 from sim2real.identify.replay import Replay, open_loop
-from sim2real.identify.run import Run, Span, with_skips
+from sim2real.identify.run import Run, Span, refuse_cut_short, with_skips
 from sim2real.identify.stage import Stage
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import RealRun, Scenario
@@ -100,8 +98,12 @@ class Fitting:
             held_out[index] = replace(held_out[index], hidden=held_out[index].hidden | rows)
         tolerances = self.tolerances_for(runs, fit.applied_to(prior))
         fit.check(prior, lambda params: self.replayed(held_out, params, tolerances), held_out)
-        if fit.faults and not fit.touched:  # a custom `fit_runs`, which tried no mistakes
-            fit.mistake = self._mistake(runs, prior, list(fit.estimates), advance)
+        # A custom `fit_runs` tries no mistakes.
+        if fit.faults and not fit.touched and all(run.commands for run in runs):
+            free = [name for name in fit.estimates if name in prior.varying]
+            stage = replace(self, free=free).stage(runs, prior)
+            found, _ = self._procedure(stage, runs, prior, lambda **_: advance()).mistakes(runs)
+            fit.mistake = described(found, runs[0].rig) if found else None
         return fit
 
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
@@ -109,8 +111,7 @@ class Fitting:
         if undriven := [run.name for run in runs if run.commands is None]:
             raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
         runs = self.with_starts(runs, prior)
-        stage, tolerances = self.stage(runs, prior), self.tolerances_for(runs, prior)
-        fit = Procedure(stage, prior, tolerances, Hints(), advance).fit(runs)
+        fit = self._procedure(self.stage(runs, prior), runs, prior, advance).fit(runs)
         fit.estimates |= self.timing(runs)
         return fit
 
@@ -300,19 +301,10 @@ class Fitting:
         figures = {who: recording.rig.figures([trace], course)[0] for who, trace in shown.items()}
         return [replace(each, title=f"{each.title}: {who}") for who, each in figures.items()]
 
-    def _mistake(
-        self, runs: Sequence[Run], prior: Params, fitted: Sequence[str], advance: Advance
-    ) -> Mistake | None:
-        if not all(run.commands for run in runs):
-            return None
-        stage = replace(self, free=[name for name in fitted if name in prior.varying]).stage(
-            runs, prior
-        )
-        tolerances = self.tolerances_for(runs, prior)
-        found, _ = Procedure(stage, prior, tolerances, Hints(), lambda **_: advance()).mistakes(
-            runs
-        )
-        return described(found, runs[0].rig) if found else None
+    def _procedure(
+        self, stage: Stage, runs: Sequence[Run], prior: Params, advance: Advance
+    ) -> Procedure:
+        return Procedure(stage, prior, self.tolerances_for(runs, prior), Hints(), advance)
 
 
 def fitting_of(rig: RobotSpec) -> Fitting:

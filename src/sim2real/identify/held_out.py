@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real.core.figures import Figure
 from sim2real.core.sheets import Sheet
-from sim2real.core.signals import Array
+from sim2real.core.signals import Array, rms
 from sim2real.identify.channel import Channel
 from sim2real.identify.run import FEWEST_IN_WINDOW, Run
 
@@ -78,9 +78,11 @@ class HeldOut:
         return self.after > self.before
 
     @property
-    def basis(self) -> str:
-        """The words that follow a `shown` error in a sentence."""
-        return " of the signals' motion" if self.unit == RELATIVE else ""
+    def sentence(self) -> str:
+        before, after = map(self.shown, (self.before, self.after))
+        change = f"is {after}" if before == after else f"went from {before} to {after}"
+        basis = " of the signals' motion" if self.unit == RELATIVE else ""
+        return f"On held-out data, the RMS error {change}{basis}."
 
     def shown(self, error: float) -> str:
         return f"{100 * error:.3g}%" if self.unit == RELATIVE else f"{error:.3g} {self.unit}"
@@ -131,10 +133,8 @@ class HeldOut:
     def _error(self, channels: Mapping[str, Channel]) -> float:
         errors = np.array([each.rms for each in channels.values()])
         if self.unit != RELATIVE:
-            return float(np.sqrt(np.mean(np.square(errors))))
-        scales = np.array(
-            [max(each.motion, each.tolerance) for each in self.channels_before.values()]
-        )
+            return rms(errors)
+        scales = [max(each.motion, each.tolerance) for each in self.channels_before.values()]
         return float(np.exp(np.mean(np.log(np.maximum(errors / scales, 1e-4)))))
 
 

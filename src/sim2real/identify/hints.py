@@ -1,6 +1,7 @@
 """Heuristics for a kind of robot, which help a fit that starts from a poor first guess."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -49,8 +50,7 @@ class Hints:
 
     def well_known(self, solver: Solver) -> list[str]:
         """The unknowns that suggest a mistake in the logs if they end far from their guesses."""
-        pairs = zip(solver.prior.names, solver.point, strict=False)
-        return [name for name, coordinate in pairs if abs(coordinate) > STRAINED]
+        return list(compress(solver.prior.names, abs(solver.point) > STRAINED))
 
     def suspects(self, runs: Sequence[Run]) -> list[Conventions]:
         """Mistakes that the logs themselves suggest."""

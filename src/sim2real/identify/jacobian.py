@@ -56,16 +56,12 @@ class Jacobian:
         left = errors - self._by_start @ self._start_changes(errors, starts)
         return (self._by_point.mT @ left)[..., 0]
 
-    def best_starts(self, residuals: Array, starts: Array, step: Array) -> Array:
-        """s + Δ, as window × state."""
+    def after(self, residuals: Array, starts: Array, step: Array) -> tuple[Array, Array]:
+        """The starts s + Δ and the residuals that a step would leave, in the linear problem."""
         errors = self._weighted(residuals) - self._by_point @ step[..., None, :, None]
-        return starts + self._start_changes(errors, starts)[..., 0]
-
-    def after(self, residuals: Array, starts: Array, step: Array) -> Array:
-        """The residuals that a step would leave if the problem were linear."""
-        errors = self._weighted(residuals) - self._by_point @ step[..., None, :, None]
-        left = errors - self._by_start @ self._start_changes(errors, starts)
-        return left.reshape(*left.shape[:-2], *residuals.shape[-2:]) / self._weights
+        changes = self._start_changes(errors, starts)
+        left, shape = errors - self._by_start @ changes, errors.shape[:-2] + residuals.shape[-2:]
+        return starts + changes[..., 0], left.reshape(shape) / self._weights
 
     def _weighted(self, residuals: Array) -> Array:
         return (residuals * self._weights).reshape(*residuals.shape[:-2], -1, 1)

@@ -16,7 +16,7 @@ import numpy as np
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.commands import LATE
-from sim2real.identify.conventions import OTHER_UNITS, converted, rescaled
+from sim2real.identify.conventions import OTHER_UNITS, corrected
 from sim2real.identify.hints import Hints
 from sim2real.identify.prior import Unknown
 from sim2real.identify.problem import Loss, changes
@@ -46,57 +46,54 @@ class Candidate(NamedTuple):
     solver: Solver  # has fitted the runs as corrected
 
 
-@dataclass(frozen=True)
-class Mistakes:
-    """The search for such mistakes.
+@dataclass
+class MistakeSearch:
+    """Its `stage`, `runs` and `solver` are corrected for each mistake as it is found.
 
     Attributes:
         stage: A stage with short windows.
+        solver: It has fitted the runs.
         fit: Fits a stage to runs, from a point or else from the first guesses.
     """
 
     stage: Stage
+    runs: Sequence[Run]
+    solver: Solver
     prior: Params
     tolerances: Mapping[str, float]
     hints: Hints
     fit: Callable[[Stage, Sequence[Run], Array | None], Solver]
 
-    def find(self, runs: Sequence[Run], solver: Solver) -> tuple[list[Conventions], Solver]:
-        """Find mistakes one at a time, as one may hide another. Also returns the corrected fit.
-
-        Args:
-            solver: It has fitted the runs as they are.
-        """
-        stage = self.stage
+    def find(self) -> list[Conventions]:
+        """Find mistakes one at a time, as one may hide another."""
         found: list[Conventions] = []
         while len(found) < MOST_MISTAKES:
-            convincing = self._convincing(stage, runs, solver)
+            convincing = self._convincing()
             # Shifted commands can pass for a reversed or swapped joint, so they compete with those.
-            if not any(each.commands_late for each in found):
-                convincing += self._shifted(stage, runs, solver)
+            if not any(each.commands_late for each in found) and (late := self._lateness()):
+                convincing.append(self._tried(Conventions(commands_late=late), None))
             if not convincing:
                 break
-            _, conventions, solver = max(convincing, key=lambda each: each.evidence)
+            _, conventions, self.solver = max(convincing, key=lambda each: each.evidence)
             found.append(conventions)
-            stage, runs = rescaled(stage, conventions, runs[0].rig), converted(runs, conventions)
-        return found, solver
+            self.stage, self.runs = corrected(self.stage, self.runs, conventions)
+        return found
 
-    def _shifted(self, stage: Stage, runs: Sequence[Run], solver: Solver) -> list[Candidate]:
-        """Commands that were logged early or late, if that explains much."""
-        if not (late := self._lateness(stage, runs, solver)):
-            return []
-        shift = Conventions(commands_late=late)
-        other = self.fit(stage, converted(runs, shift), None)
-        return [Candidate(_log_odds(solver, other, np.ones(len(stage.predicts))), shift, other)]
+    def _tried(self, conventions: Conventions, start: Array | None) -> Candidate:
+        stage, runs = corrected(self.stage, self.runs, conventions)
+        other = self.fit(stage, runs, start)
+        likelier = self.hints.penalty(self.runs) - self.hints.penalty(runs)
+        evidence = _log_odds(self.solver, other, self._scales(conventions))
+        evidence += likelier - ZERO_PENALTY * bool(conventions.zeros)
+        return Candidate(evidence, conventions, other)
 
-    def _convincing(self, stage: Stage, runs: Sequence[Run], solver: Solver) -> list[Candidate]:
+    def _convincing(self) -> list[Candidate]:
         """Wrong signs, columns, units and zeros. For a close fit, mostly those of whole joints."""
+        stage, runs, solver = self.stage, self.runs, self.solver
         rig, problem, variances = runs[0].rig, solver.problem, solver.loss.variances
-        motion = problem.usual_variances(changes(problem.measured))
+        poor = POOR**2 * problem.usual_variances(changes(problem.measured)) + 9 * problem.noise**2
         tolerances = np.array([self.tolerances[name] for name in stage.predicts])
-        is_poor = (
-            variances > np.minimum(POOR**2 * motion + 9 * problem.noise**2, tolerances**2)
-        ).any()
+        is_poor = (variances > np.minimum(poor, tolerances**2)).any()
         well_known = solver.prior.among(self.hints.well_known(solver))
         # A mistake can only be convincing if there is a residual or an unlikely value to explain.
         is_strained = solver.prior.penalty(solver.point) + self.hints.penalty(runs) > CONVINCING
@@ -105,66 +102,51 @@ class Mistakes:
         candidates = list(_joint_mistakes(rig, stage))
         if is_poor or not candidates:
             candidates += _signal_mistakes(rig, runs, stage)
-        suspects = self.hints.suspects(runs)
         # What was fitted to wrong logs may be nonsense, so then each is tried at the guesses too.
         points = np.array([solver.point * ~well_known, 0 * solver.point][: 1 + is_poor])
-        gains = self._predicted_gains(stage, runs, solver, points, [Conventions(), *candidates])
+        gains = self._predicted_gains(points, [Conventions(), *candidates])
         gains = (gains[1:] - gains[0]).max(axis=1)
         needed = PROMISING if is_poor or len(stage.predicts) > FEW_SIGNALS else -math.inf
-        tried, penalty = [], self.hints.penalty(runs)
         best = np.argsort(-gains, kind="stable")[:MOST_REFITTED]
-        for each in [*suspects, *(candidates[i] for i in best if gains[i] > needed)]:
-            corrected = converted(runs, each)
-            other = self.fit(rescaled(stage, each, rig), corrected, None if is_poor else points[0])
-            evidence = _log_odds(solver, other, _scales(stage, each, rig))
-            evidence += penalty - self.hints.penalty(corrected) - ZERO_PENALTY * bool(each.zeros)
-            tried.append(Candidate(evidence, each, other))
+        promising = self.hints.suspects(runs) + [candidates[i] for i in best if gains[i] > needed]
+        tried = (self._tried(each, None if is_poor else points[0]) for each in promising)
         return [each for each in tried if each.evidence > CONVINCING]
 
-    def _predicted_gains(
-        self,
-        stage: Stage,
-        runs: Sequence[Run],
-        solver: Solver,
-        points: Array,
-        candidates: Sequence[Conventions],
-    ) -> Array:
+    def _predicted_gains(self, points: Array, candidates: Sequence[Conventions]) -> Array:
         """−Σ log σ² after one linear step, as candidate × point, in the log's own units."""
-        places = {id(run): index for index, run in enumerate(runs)}
-        spans = [(places[id(run)], span) for run, span in stage.windows(runs)]
+        solver, places = self.solver, {id(run): index for index, run in enumerate(self.runs)}
+        spans = [(places[id(run)], span) for run, span in self.stage.windows(self.runs)]
         starts, gains = np.zeros((len(points), *solver.starts.shape)), []
         for each in candidates:
-            corrected = converted(runs, each)
-            problem = rescaled(stage, each, runs[0].rig).problem(
-                [(corrected[i], span) for i, span in spans], self.prior
-            )
+            stage, runs = corrected(self.stage, self.runs, each)
+            problem = stage.problem([(runs[i], span) for i, span in spans], self.prior)
             predicted = np.nan_to_num(problem.predict(solver.prior.values(points), starts), nan=1e3)
-            residuals = (
-                np.nan_to_num(problem.measured - predicted)
-                / _scales(stage, each, runs[0].rig)[:, None]
-            )
+            residuals = np.nan_to_num(problem.measured - predicted) / self._scales(each)[:, None]
             _, _, left = solver.adjusted(residuals, starts)
             variances = [Loss(solver.problem, one).variances for one in left]
-            gains.append(-np.log(variances).sum(axis=1) - bool(self.hints.penalty(corrected)))
+            gains.append(-np.log(variances).sum(axis=1) - bool(self.hints.penalty(runs)))
         return np.array(gains)
 
-    def _lateness(self, stage: Stage, runs: Sequence[Run], solver: Solver) -> float:
+    def _lateness(self) -> float:
         """How late (s) the commands were logged, if no plausible delay explains it; else 0."""
-        unknowns = {**stage.unknowns, LATE: Unknown(0, -2 * SHIFTS[-1], 2 * SHIFTS[-1], 0.002)}
-        problem = replace(stage, unknowns=unknowns).quick_problem(
-            stage.windows(runs), self.prior, solver.values
-        )
+        solver, lateness = self.solver, Unknown(0, -2 * SHIFTS[-1], 2 * SHIFTS[-1], 0.002)
+        stage = replace(self.stage, unknowns={**self.stage.unknowns, LATE: lateness})
+        problem = stage.quick_problem(stage.windows(self.runs), self.prior, solver.values)
         moved, shifts = Solver(problem), [{LATE: shift} for shift in (*SHIFTS, *-SHIFTS)]
         moved.move_to(moved.prior.moved(moved.point, solver.values))
         moved.sensitivities[: len(solver.values)] = solver.sensitivities[: len(solver.values)]
-        names = [name for name, each in problem.unknowns.items() if not each.is_optional]
-        guesses = {name: problem.unknowns[name].guess for name in names}
+        guesses = {n: each.guess for n, each in problem.unknowns.items() if not each.is_optional}
         moved.scan([*shifts, *(guesses | shift for shift in shifts)], CONVINCING)
-        moved.descend(names, rounds=6)
+        moved.descend(guesses, rounds=6)
         left = np.sqrt(np.exp(np.mean(np.log(moved.loss.variances / solver.loss.variances))))
         late = round(moved.values[LATE], 3)
-        is_a_row_or_more = abs(late) > np.median(runs[0].ticks) / 2
+        is_a_row_or_more = abs(late) > np.median(self.runs[0].ticks) / 2
         return late if left < LATE_ENOUGH and is_a_row_or_more else 0.0
+
+    def _scales(self, conventions: Conventions) -> Array:
+        """Factors that return errors to the log's own units, so that they can be compared."""
+        changed = conventions.conversions(self.runs[0].rig)
+        return np.array([changed[n].scale if n in changed else 1 for n in self.stage.predicts])
 
 
 def _joint_mistakes(rig: RobotSpec, stage: Stage) -> Iterator[Conventions]:
@@ -213,12 +195,6 @@ def _usual_mistakes(
         alike = [name for name in units if units[name] == unit]
         for names, size in product([alike] * (len(alike) > 1) + [[name] for name in alike], sizes):
             yield Conventions(scales={each: size for name in names for each in covers(name)})
-
-
-def _scales(stage: Stage, conventions: Conventions, rig: RobotSpec) -> Array:
-    """Factors that return errors to the log's own units, so that they can be compared."""
-    conversions = conventions.conversions(rig)
-    return np.array([conversions[n].scale if n in conversions else 1 for n in stage.predicts])
 
 
 def _log_odds(solver: Solver, other: Solver, scales: Array) -> float:

@@ -11,6 +11,7 @@ too narrow, since a model's errors last for many windows. Three things widen it:
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import scipy
@@ -83,15 +84,9 @@ class Posterior:
 
     def insensitive(self) -> list[str]:
         """The unknowns that the data hardly constrain."""
-        is_insensitive = (
-            self._free & (np.diag(self._jacobian.curvature) < INSENSITIVE) & (abs(self._point) < 1)
-        )
-        is_insensitive &= (self.walls == self._solver.bounds).all(axis=0)
-        return [
-            name
-            for name, insensitive in zip(self._prior.names, is_insensitive, strict=False)
-            if insensitive
-        ]
+        is_flat = (np.diag(self._jacobian.curvature) < INSENSITIVE) & (abs(self._point) < 1)
+        has_no_wall = (self.walls == self._solver.bounds).all(axis=0)
+        return list(compress(self._prior.names, self._free & is_flat & has_no_wall))
 
     def cost_of_holding(self, values: Mapping[str, float]) -> float:
         """The rise in χ² if some unknowns move by d to these values and the rest adjust: dᵀΣ⁻¹d."""
@@ -106,19 +101,13 @@ class Posterior:
         self._narrowing = NARROWER
         beyond_noise = np.abs(solver.residuals) - 2 * solver.problem.noise[:, None]
         scales = solver.loss.weights(solver.residuals)[..., None]
-        best, guessed = (
-            np.square(scales * each).sum()
-            for each in (
-                solver.residuals,
-                self._jacobian.after(
-                    solver.try_points(0 * self._point[None])[0], solver.starts, 0 * self._point
-                ),
-            )
-        )
+        zero = np.zeros(self._prior.size)
+        _, at_guess = self._jacobian.after(solver.try_points(zero[None])[0], solver.starts, zero)
+        best, guessed = (np.square(scales * each).sum() for each in (solver.residuals, at_guess))
         widest = np.clip(OF_GAIN * (guessed - best), NARROWEST**2 * best, WIDEST**2 * best)
         for self.temperature in TEMPERATURES:
             steps = self._gaussian_draws()[: DRAWS // 2] - self._point
-            changes = self._jacobian.after(0 * solver.residuals, 0 * solver.starts, steps)
+            _, changes = self._jacobian.after(0 * solver.residuals, 0 * solver.starts, steps)
             spread = np.sqrt(np.mean(np.square(changes), axis=0))
             is_covered = np.mean(beyond_noise[known] < 2 * spread[known]) > COVERED
             if is_covered or 2 * np.square(scales * spread).sum() > widest:
@@ -138,24 +127,16 @@ class Posterior:
         def leaps(places: Array, among: Array) -> Array:
             points = np.tile(self._point, (len(among), 1))
             points[np.arange(len(among)), indices[among]] = places
-            starts = self._jacobian.best_starts(
-                solver.residuals, solver.starts, points - self._point
-            )
-            linear = self._jacobian.after(solver.residuals, solver.starts, points - self._point)
-            actual, expected = (
-                solver.loss.costs(each).sum(axis=(1, 2))
-                for each in (solver.try_points(points, starts), linear)
-            )
-            return actual - expected > 2 * wall
+            starts, linear = self._after(points - self._point)
+            actual = solver.try_points(points, starts)
+            return solver.loss.total(actual) - solver.loss.total(linear) > 2 * wall
 
         walled = np.flatnonzero(leaps(outer, np.arange(len(indices))))
         for _ in range(HALVINGS if len(walled) else 0):
             middle = (inner[walled] + outer[walled]) / 2
             is_beyond = leaps(middle, walled)
-            outer[walled[is_beyond]], inner[walled[~is_beyond]] = (
-                middle[is_beyond],
-                middle[~is_beyond],
-            )
+            outer[walled[is_beyond]] = middle[is_beyond]
+            inner[walled[~is_beyond]] = middle[~is_beyond]
         self.walls[sides[walled], indices[walled]] = inner[walled]
 
     def centre_between_walls(self) -> dict[str, float]:
@@ -163,9 +144,7 @@ class Posterior:
         is_walled = (self.walls != self._solver.bounds).all(axis=0)
         self._point = np.where(is_walled, self.walls.mean(axis=0), self._point)
         values = self._prior.values(self._point).items()
-        return {
-            name: float(v) for (name, v), walled in zip(values, is_walled, strict=False) if walled
-        }
+        return {name: float(value) for name, value in compress(values, is_walled)}
 
     def checked_draws(self) -> Array:
         """Draws that have been confirmed by simulation, as draw × coordinate.
@@ -178,18 +157,14 @@ class Posterior:
         steps = self._gaussian_draws() - self._point
         draws, unchecked = self._point + steps, np.arange(DRAWS)
         # The best point itself may miss the linear prediction, if its starts have not converged.
-        settled = jacobian.best_starts(solver.residuals, solver.starts, 0 * self._point)
-        own = solver.try_points(self._point[None], settled[None])
-        own -= jacobian.after(solver.residuals, solver.starts, 0 * self._point)
+        settled, expected = self._after(0 * self._point)
+        own = solver.try_points(self._point[None], settled[None]) - expected
         for attempt in range(1, 3 * CORRECTIONS):
-            linear = jacobian.after(solver.residuals, solver.starts, steps[unchecked])
-            starts = jacobian.best_starts(solver.residuals, solver.starts, steps[unchecked])
+            starts, linear = self._after(steps[unchecked])
             excess = solver.try_points(draws[unchecked], starts) - linear - own
-            left = jacobian.after(excess, 0 * solver.starts, np.zeros(self._prior.size))
-            expected, actual = (
-                solver.loss.costs(each).sum(axis=(1, 2)) for each in (linear, linear + left)
-            )
-            strays = actual > STRAY * expected + WALL * self._free.sum()
+            _, left = jacobian.after(excess, 0 * solver.starts, np.zeros(self._prior.size))
+            allowed = STRAY * solver.loss.total(linear) + WALL * self._free.sum()
+            strays = solver.loss.total(linear + left) > allowed
             unchecked, excess = unchecked[strays], excess[strays]
             if not len(unchecked):
                 break
@@ -201,6 +176,9 @@ class Posterior:
                 draws[unchecked] = np.clip(draws[unchecked] + pulls @ inverse, *self.walls)
         draws[unchecked] = self._point + steps[unchecked] / 2
         return draws
+
+    def _after(self, steps: Array) -> tuple[Array, Array]:
+        return self._jacobian.after(self._solver.residuals, self._solver.starts, steps)
 
     def _gaussian_draws(self) -> Array:
         """In opposite pairs. One that passes a wall is folded back."""
@@ -231,9 +209,8 @@ class Posterior:
     def _tempered_precision(self) -> Array:
         """Between two walls, an unknown is taken to have the spread that just reaches both."""
         is_walled = (self.walls != self._solver.bounds).all(axis=0)
-        of_walls = np.diag(
-            is_walled * (2 * 1.96 / np.maximum(np.ptp(self.walls, axis=0), 1e-9)) ** 2
-        )
+        widths = np.maximum(np.ptp(self.walls, axis=0), 1e-9)
+        of_walls = np.diag(is_walled * (2 * 1.96 / widths) ** 2)
         of_data = self._jacobian.curvature / self.temperature
         return of_data + self._narrowing * self._precision + of_walls
 
@@ -247,35 +224,32 @@ class Posterior:
         for run in np.unique(self._runs):
             size = np.sum(self._runs == run)
             blocks[self._runs == run] = run * BLOCKS + np.arange(size) * BLOCKS // size
-        count = len(np.unique(blocks[windows]))
+        count = len(present := np.unique(blocks[windows]))
         if count < FEWEST_BLOCKS or self._solver.problem.runs is None:
             return np.zeros_like(self._precision)
-        steps = [self._step_by(windows & (blocks != block)) for block in np.unique(blocks[windows])]
+        _, overall = self._solution(slice(None))
+        steps = [self._solution(windows & (blocks != each))[1] - overall for each in present]
         widening = scipy.stats.t.ppf(0.975, count - 1) / 1.96
         return widening**2 * (count - 1) * np.atleast_2d(np.cov(steps, rowvar=False, bias=True))
 
     def _single_run_optima(self) -> list[Array]:
         """Each run's own optimum, in the coordinates that the run determines precisely."""
         optima, firm = [], np.full(self._prior.size, PRECISE)
+        _, overall = self._solution(slice(None))
         firm[: len(self._prior.names)] = np.minimum(self._prior.resolutions, PRECISE)
         for run in np.unique(self._runs) if np.ptp(self._runs) else ():
             own = self._runs == run
             if own.sum() >= FEWEST_BLOCKS:
-                textbook = self._inverse(
-                    self._jacobian.curvatures[own].sum(axis=0) + self._precision
-                )
+                textbook, step = self._solution(own)
                 reach = 1.96 * np.sqrt(np.diag(np.maximum(self._jackknife_of(own), textbook)))
-                optima.append(self._point + np.where(reach < firm, self._step_by(own), 0))
+                optima.append(self._point + np.where(reach < firm, step - overall, 0))
         return optima
 
-    def _step_by(self, windows: Array) -> Array:
-        """The Gauss-Newton step for these windows, minus the step for all windows."""
-        steps = []
-        for among in windows, slice(None):
-            curvature = self._jacobian.curvatures[among].sum(axis=0) + self._precision
-            gradient = self._gradients[among].sum(axis=0) - self._precision @ self._point
-            steps.append(self._inverse(curvature) @ gradient)
-        return steps[0] - steps[1]
+    def _solution(self, windows: Array | slice) -> tuple[Array, Array]:
+        """The textbook covariance and the Gauss-Newton step, from these windows alone."""
+        covariance = self._inverse(self._jacobian.curvatures[windows].sum(axis=0) + self._precision)
+        gradient = self._gradients[windows].sum(axis=0) - self._precision @ self._point
+        return covariance, covariance @ gradient
 
     def _inverse(self, precision: Array) -> Array:
         inverse, free = np.zeros_like(precision), np.ix_(self._free, self._free)

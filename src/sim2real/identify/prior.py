@@ -63,16 +63,17 @@ class Unknown:
         return self.likely is not None and self.likely[0] == self.likely[1]
 
     @property
-    def scale(self) -> tuple[float, float]:
-        """The knee and the spread of its coordinate."""
+    def scale(self) -> tuple[float, float, float]:
+        """The knee and the spread of its coordinate, and its resolution as a distance in that."""
         knee = 10 * (self.high - self.low)  # so high that the coordinate is a straight line
         if self.likely and self.low > 0:
             knee = self.low / 10
         elif self.likely and self.low == 0 and not self.is_optional:
             knee = KNEE * self.likely[1]
         ends = self.likely if self.likely and not self.is_optional else (self.low, self.high)
-        width = float(np.ptp(np.arcsinh(np.divide(ends, knee))))
-        return knee, width / (EFFECT_SPREADS if self.is_optional else 2)
+        spreads = EFFECT_SPREADS if self.is_optional else 2
+        spread = np.ptp(np.arcsinh(np.divide(ends, knee))) / spreads
+        return knee, spread, self.resolution / (np.ptp(ends) / spreads)
 
 
 class Prior:
@@ -84,12 +85,10 @@ class Prior:
 
     def __init__(self, unknowns: Mapping[str, Unknown]) -> None:
         self.unknowns, self.names, each = unknowns, list(unknowns), list(unknowns.values())
-        self._guess, self._low, self._high = (
-            np.array([getattr(unknown, field) for unknown in each], float)
-            for field in ("guess", "low", "high")
-        )
-        self._guess = np.clip(self._guess, self._low, self._high)
-        self._knee, self._spread = np.reshape([unknown.scale for unknown in each], (-1, 2)).T
+        table = np.reshape([(u.guess, u.low, u.high, *u.scale) for u in each], (-1, 6))
+        guess, self._low, self._high, self._knee, self._spread, self.resolutions = table.T
+        self._guess = np.clip(guess, self._low, self._high)
+        self._origin = np.arcsinh(self._guess / self._knee)
         groups = list(dict.fromkeys(unknown.group for unknown in each if unknown.group))
         self._members = np.array(
             [[unknown.group == group for unknown in each] for group in groups], bool
@@ -100,45 +99,27 @@ class Prior:
             self._terms[member, [member, len(each) + group]] = 1 / WITHIN_GROUP, -1 / WITHIN_GROUP
         trusted = np.array([unknown.trusted for unknown in each], bool)
         self._is_gaussian = np.r_[trusted, (self._members & trusted).any(axis=1)]
-        self.bounds = np.array(
-            [self._padded(self._coordinates(v)) for v in (self._low, self._high)]
-        )
+        self.bounds = np.array([self._point_of(self._low), self._point_of(self._high)])
 
     def values(self, points: Array) -> Signals:
         """Each unknown's value at a point, or at each of trial × coordinate points."""
         own = points[..., : len(self.names)]
-        values = self._knee * np.sinh(np.arcsinh(self._guess / self._knee) + self._spread * own)
+        values = self._knee * np.sinh(self._origin + self._spread * own)
         values = np.where(own == 0, self._guess, np.clip(values, self._low, self._high))
         return dict(zip(self.names, np.moveaxis(values, -1, 0), strict=True))
 
     def moved(self, point: Array, values: Mapping[str, float]) -> Array:
         """`point` with these values. A group's centre goes to the median of those that it has."""
-        given = np.array([name in values for name in self.names], bool)
-        coordinates = self._coordinates(np.array([values.get(name, 0.0) for name in self.names]))
-        moved = np.where(
-            np.r_[given, np.zeros(len(self._members), bool)], self._padded(coordinates), point
-        )
-        for group, members in enumerate(self._members):
-            if (members & given).any():
-                moved[len(self.names) + group] = np.median(coordinates[members & given])
-        return np.clip(moved, *self.bounds)
+        own = self._point_of(np.array([values.get(name, 0.0) for name in self.names]))
+        given, count = self.among(values), len(self.names)
+        for group in np.flatnonzero(given[count:]):
+            own[count + group] = np.median(own[:count][self._members[group] & given[:count]])
+        return np.clip(np.where(given, own, point), *self.bounds)
 
     def among(self, names: Collection[str]) -> Array:
         """Which coordinates move if these unknowns do."""
         own = np.array([name in names for name in self.names], bool)
         return np.r_[own, (self._members & own).any(axis=1)]
-
-    @property
-    def resolutions(self) -> Array:
-        """Each unknown's resolution, as a distance in its coordinate."""
-        widths = []
-        for unknown in self.unknowns.values():
-            is_ranged = unknown.likely and not unknown.is_optional
-            low, high = (
-                unknown.likely if unknown.likely and is_ranged else (unknown.low, unknown.high)
-            )
-            widths.append((high - low) / (EFFECT_SPREADS if unknown.is_optional else 2))
-        return np.array([unknown.resolution for unknown in self.unknowns.values()]) / widths
 
     def penalty(self, points: Array) -> Array:
         """−2·log of the density: Σ (ν + 1)·log(1 + r²/ν), or r² for a Gaussian term."""
@@ -151,10 +132,6 @@ class Prior:
         weights = (TAILS + 1) / (TAILS + np.square(self._terms @ point))
         return self._terms.T @ (np.where(self._is_gaussian, 1, weights)[:, None] * self._terms)
 
-    def _coordinates(self, values: Array) -> Array:
-        return (
-            np.arcsinh(values / self._knee) - np.arcsinh(self._guess / self._knee)
-        ) / self._spread
-
-    def _padded(self, coordinates: Array) -> Array:
-        return np.r_[coordinates, [coordinates[members].mean() for members in self._members]]
+    def _point_of(self, values: Array) -> Array:
+        own = (np.arcsinh(values / self._knee) - self._origin) / self._spread
+        return np.r_[own, [own[members].mean() for members in self._members]]

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Array
-from sim2real.identify.problem import Problem
+from sim2real.core.signals import Array, rms
 from sim2real.identify.residuals import WindowResiduals
 from sim2real.identify.run import Run, Span, Window
 from sim2real.identify.stage import Stage
@@ -23,19 +22,17 @@ class Probe:
     def signals(self) -> str:
         return ", ".join(self.stage.predicts)
 
-    def problem(self, windows: Sequence[Window]) -> Problem:
-        return self.stage.problem(windows, self.params)
-
     def residuals(self, windows: Sequence[Window], values: Mapping[str, float]) -> WindowResiduals:
         """What remains of the error under these values, once each window's start is fitted."""
-        return WindowResiduals(self.problem(windows), values)
+        return WindowResiduals(self.stage.problem(windows, self.params), values)
 
     def errors(self, spans: Sequence[Span], values: Mapping[str, float]) -> Array:
         """Each window's RMS error, in tolerances."""
         return self.residuals([(self.run, span) for span in spans], values).rms
 
-    def in_units(self, error: float) -> str:
-        """An error in tolerances, as the user would measure it."""
+    def in_units(self, errors: Array | float) -> str:
+        """The RMS of some errors in tolerances, as the user would measure it."""
+        error = rms(errors)
         if len(self.stage.predicts) > 1:
             return f"{error:.2g}× the tolerance"
         ((name, tolerance),) = self.stage.predicts.items()

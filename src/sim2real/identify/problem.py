@@ -84,9 +84,12 @@ class Loss:
     def costs(self, residuals: Array) -> Array:
         """The χ² of each window and signal."""
         ratios, most = self.mean_squares(residuals) / self.variances, OUTLIER**2
-        return self.samples * (
-            np.minimum(ratios, most) + most * np.log(np.maximum(ratios / most, 1))
-        )
+        robust = np.minimum(ratios, most) + most * np.log(np.maximum(ratios / most, 1))
+        return self.samples * robust
+
+    def total(self, residuals: Array) -> Array:
+        """The χ² of all windows and signals together."""
+        return self.costs(residuals).sum(axis=(-2, -1))
 
     def weights(self, residuals: Array) -> Array:
         """Of each window and signal: near `residuals`, χ² changes as Σ (weight · residual)²."""

@@ -15,10 +15,10 @@ import numpy as np
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
-from sim2real.identify.conventions import converted, described, rescaled
+from sim2real.identify.conventions import corrected, described
 from sim2real.identify.fit import Estimate, Fit
 from sim2real.identify.hints import Hints, grouped
-from sim2real.identify.mistakes import Mistakes
+from sim2real.identify.mistakes import MistakeSearch
 from sim2real.identify.posterior import Posterior
 from sim2real.identify.problem import Advance, changes
 from sim2real.identify.run import Run
@@ -59,39 +59,36 @@ class Procedure:
         self._usual = [name for name in self._unknowns if name not in self._effects]
         self._passes = 1 if len(self._usual) > FEW else 2  # a small fit has time to spare
         self._plain: dict[str, float] = {}
-        window = SHORT_WINDOW if callable(stage.window) else min(SHORT_WINDOW, stage.window / 3)
-        self._short = replace(
-            stage, window=window, overlaps=1, seconds=INITIAL_FRACTION * stage.seconds
-        )
 
     def fit(self, runs: Sequence[Run]) -> Fit:
-        found, initial = self.mistakes(runs)
-        rig = runs[0].rig
+        stage, prior, tolerances = self._stage, self._prior, self._tolerances
+        found, search = self.mistakes(runs)
         for each in found:
-            runs = converted(runs, each)
-            self._stage, self._short = (rescaled(s, each, rig) for s in (self._stage, self._short))
-        touches = touched(self._short, runs, self._prior, initial.values, self._tolerances)
-        clear = [
-            replace(run, hidden=run.hidden | rows) for run, rows in zip(runs, touches, strict=True)
-        ]
+            stage, runs = corrected(stage, runs, each)
+        short, initial = search.stage, search.solver
+        touches = zip(runs, touched(short, runs, prior, initial.values, tolerances), strict=True)
+        clear = [replace(run, hidden=run.hidden | rows) for run, rows in touches]
         if self._hints.may_shorten_windows:
-            self._stage = self._shortened(clear, initial)
-        solver = self._refine(clear, initial)
-        fit = Fit(self._estimates(clear, solver))
+            stage = self._shortened(stage, clear, initial)
+        solver = self._refine(stage, clear, initial)
+        fit = Fit(self._estimates(stage, clear, solver))
         fit.findings["effects"] = [name for name in self._effects if name in fit.estimates]
         whole = [replace(run, hidden=run.skipped) for run in runs]
-        fit.touched = touched(self._short, whole, self._prior, solver.values, self._tolerances)
-        fit.mistake = described(found, rig) if found else as_mistake(whole, fit.touched)
+        fit.touched = touched(short, whole, prior, solver.values, tolerances)
+        fit.mistake = described(found, runs[0].rig) if found else as_mistake(whole, fit.touched)
         return fit
 
-    def mistakes(self, runs: Sequence[Run]) -> tuple[list[Conventions], Solver]:
-        """Steps 1 and 2. The returned solver has fitted the runs with the mistakes corrected."""
-        initial = self.fit_roughly(self._short, runs)
+    def mistakes(self, runs: Sequence[Run]) -> tuple[list[Conventions], MistakeSearch]:
+        """Steps 1 and 2. The search has fitted the runs with the mistakes corrected."""
+        stage, fit = self._stage, self._fit_roughly
+        window = SHORT_WINDOW if callable(stage.window) else min(SHORT_WINDOW, stage.window / 3)
+        short = replace(stage, window=window, overlaps=1, seconds=INITIAL_FRACTION * stage.seconds)
+        solver = fit(short, runs, None)
         self._advance(remark="trying the usual mistakes")
-        search = Mistakes(self._short, self._prior, self._tolerances, self._hints, self.fit_roughly)
-        return search.find(runs, initial)
+        search = MistakeSearch(short, runs, solver, self._prior, self._tolerances, self._hints, fit)
+        return search.find(), search
 
-    def fit_roughly(self, stage: Stage, runs: Sequence[Run], start: Array | None = None) -> Solver:
+    def _fit_roughly(self, stage: Stage, runs: Sequence[Run], start: Array | None) -> Solver:
         solver = self._solver(stage, runs, "finding the scale")
         if start is not None:
             solver.move_to(start)
@@ -101,17 +98,15 @@ class Procedure:
         solver.descend(self._in_use(solver), rounds=3)
         options = self._hints.far_values(solver, self._usual) + self._limits(runs, solver)
         solver.scan(options, 2 * _significant_gain(solver))
-        solver.sensitivities = (
-            solver.sensitivities * np.nan
-        )  # they no longer hold after a long jump
+        solver.sensitivities = solver.sensitivities * np.nan  # a long jump makes them stale
         solver.descend(self._in_use(solver), rounds=6)
         return solver
 
-    def _shortened(self, runs: Sequence[Run], initial: Solver) -> Stage:
+    def _shortened(self, stage: Stage, runs: Sequence[Run], initial: Solver) -> Stage:
         """Halve the windows until the simulator stays near the log, as an unstable robot needs."""
-        stage = self._stage
         while not callable(stage.window) and stage.window > 2 * SHORT_WINDOW:
-            problem = stage.problem(stage.windows(runs, self._short.seconds), self._prior)
+            windows = stage.windows(runs, INITIAL_FRACTION * stage.seconds)
+            problem = stage.problem(windows, self._prior)
             error = problem.usual_variances(problem.measured - problem.predicted(initial.values))
             motion = problem.usual_variances(changes(problem.measured))
             if np.exp(np.mean(np.log(error / motion))) < FOLLOWED**2:
@@ -119,8 +114,8 @@ class Procedure:
             stage = replace(stage, window=stage.window / 2)
         return stage
 
-    def _refine(self, runs: Sequence[Run], initial: Solver) -> Solver:
-        solver = self._solver(self._stage, runs, "fitting", initial)
+    def _refine(self, stage: Stage, runs: Sequence[Run], initial: Solver) -> Solver:
+        solver = self._solver(stage, runs, "fitting", initial)
         solver.descend(self._in_use(solver), rounds=4)
         # Effects come last, or they would stand in for what has yet to settle.
         self._note_if_plain(solver)
@@ -134,20 +129,15 @@ class Procedure:
             elif attempt:
                 break
             solver.descend([*self._in_use(solver), *gradual], rounds=3 * self._passes)
-        for effect in grouped(self._unknowns, [n for n in sudden if n in self._in_use(solver)]):
-            solver = self._without_if_needless(solver, effect)
-        self._drop_weak_effects(solver, gradual)
-        return solver
+        # Derivatives cannot show what a threshold explains, so the fit is tried without each.
+        for effect in self._present(sudden, solver):
+            without = solver.without(effect)
+            without.descend(self._in_use(without), rounds=2 * self._passes)
+            cost = solver.costs(without.point, without.starts, without.residuals) - solver.cost
+            solver = without if cost < _significant_gain(solver) else solver
+        return self._without_weak_effects(solver, gradual)
 
-    def _without_if_needless(self, solver: Solver, effect: list[str]) -> Solver:
-        """Derivatives cannot show what a threshold explains, so the fit is tried without it."""
-        without = solver.copy()
-        without.move_to(solver.point * ~solver.prior.among(effect))
-        without.descend(self._in_use(without), rounds=2 * self._passes)
-        cost = solver.costs(without.point, without.starts, without.residuals) - solver.cost
-        return without if cost < _significant_gain(solver) else solver
-
-    def _drop_weak_effects(self, solver: Solver, effects: list[str]) -> None:
+    def _without_weak_effects(self, solver: Solver, effects: list[str]) -> Solver:
         """Reset the effects that explain little, and the unknowns that the data do not show."""
         posterior = Posterior(solver, self._in_use(solver))
 
@@ -155,30 +145,30 @@ class Procedure:
             return posterior.cost_of_holding({name: self._unknowns[name].guess for name in names})
 
         dropped: list[str] = []
-        present = grouped(self._unknowns, [n for n in effects if n in self._in_use(solver)])
-        for effect in sorted(present, key=cost_without):
+        for effect in sorted(self._present(effects, solver), key=cost_without):
             if cost_without(dropped + effect) - cost_without(dropped) < _significant_gain(solver):
                 dropped += effect
         idle = dropped + [n for n in posterior.insensitive() if not self._unknowns[n].group]
-        solver.move_to(solver.point * ~solver.prior.among(idle))
+        solver = solver.without(idle)
         if dropped:
             rest = [name for name in self._in_use(solver) if name not in idle]
             solver.descend(rest, rounds=self._passes**2)
+        return solver
 
     def _note_if_plain(self, solver: Solver) -> None:
         if self._hints.is_plain(self._in_use(solver)):
             self._plain = solver.values
 
-    def _estimates(self, runs: Sequence[Run], refined: Solver) -> dict[str, Estimate]:
+    def _estimates(self, stage: Stage, runs: Sequence[Run], best: Solver) -> dict[str, Estimate]:
         """Unknowns that the data do not show are left out, and keep their guesses and ranges.
 
         Long logs are thinned, as model error and not noise dominates the remaining uncertainty.
         """
-        stage = replace(self._stage, seconds=POSTERIOR_FRACTION * self._stage.seconds)
-        solver = self._solver(stage, runs, "estimating the uncertainty", refined)
+        stage = replace(stage, seconds=POSTERIOR_FRACTION * stage.seconds)
+        solver = self._solver(stage, runs, "estimating the uncertainty", best)
         names, source = self._in_use(solver), source_of(runs)
         solver.descend([], rounds=6 * bool(solver.problem.states))
-        sensitivity = dict(zip(solver.prior.names, refined.sensitivities.sum(axis=1), strict=False))
+        sensitivity = dict(zip(solver.prior.names, best.sensitivities.sum(axis=1), strict=False))
         informative = [name for name in names if not sensitivity[name] < INSENSITIVE]
         solver.linearise(informative, fine=self._hints.is_plain(names))
         posterior = Posterior(solver, names)
@@ -187,13 +177,11 @@ class Procedure:
         insensitive = posterior.insensitive()
         found = posterior.estimates(source, posterior.checked_draws())
         plain = {} if self._hints.is_plain(names) else self._plain
+        shown = {n for n in names if n not in insensitive or found[n].value != self._prior[n]}
         return {
             name: replace(found[name], together=not found[name].identified, plain=plain.get(name))
             for together in grouped(self._unknowns, names)
-            if any(
-                name not in insensitive or found[name].value != self._prior[name]
-                for name in together
-            )
+            if shown.intersection(together)
             for name in together
         }
 
@@ -220,6 +208,9 @@ class Procedure:
             for name in together
         ]
 
+    def _present(self, effects: Sequence[str], solver: Solver) -> list[list[str]]:
+        return grouped(self._unknowns, [name for name in effects if name in self._in_use(solver)])
+
     def _trial_sizes(self, solver: Solver, effects: Sequence[str]) -> list[dict[str, float]]:
         """Values to try for each effect that is still absent, and whose guess is 0."""
         absent = [name for name in effects if name not in self._in_use(solver)]
@@ -242,5 +233,5 @@ class Procedure:
 
 
 def _significant_gain(solver: Solver) -> float:
-    per_signal = solver.loss.costs(solver.residuals).sum() / len(solver.problem.noise)
+    per_signal = solver.loss.total(solver.residuals) / len(solver.problem.noise)
     return max(SIGNIFICANT, MATERIAL * float(per_signal))

@@ -9,8 +9,8 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, gather
-from sim2real.identify.commands import LoggedCommands
-from sim2real.identify.run import Run, Span
+from sim2real.identify.commands import logged_commands
+from sim2real.identify.run import Window
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.rig.terms import Sensor
@@ -36,7 +36,7 @@ class Replay:
     def __init__(
         self,
         params: Params,
-        windows: Sequence[tuple[Run, Span]],
+        windows: Sequence[Window],
         warm_up: float = 0.1,
         parts_only: bool = False,
         timestep: float | None = None,
@@ -121,8 +121,7 @@ class Replay:
             for part in ticking if index % steps_a_tick == 0 else ():
                 part.update(steps_a_tick * seconds)
 
-        state = self.starts | starts
-        state = {name: for_each_world(each) for name, each in state.items()}
+        state = {name: for_each_world(each) for name, each in (self.starts | starts).items()}
         for name, sensor in self._rig.sensors.items():
             if sensor.bias and name in state:
                 state[name] = state[name] - world.value(sensor.bias)
@@ -137,15 +136,13 @@ class Replay:
             physics.placed(rows)
 
         counts, warm_up = for_each_world(self._counts), 0 if paths else self._warm_up_steps
+        steps = range(-warm_up, counts.max())
         sent: Iterator[Signals]
         if paths:
-            sent = (
-                {name: path[:, i + 1] for name, path in paths.items()} for i in range(counts.max())
-            )
+            sent = ({name: path[:, i + 1] for name, path in paths.items()} for i in steps)
         else:
             owners, began = for_each_world(self.owners), for_each_world(self.began)
-            logged = LoggedCommands(self.runs, owners, began, world, jitter)
-            sent = logged.steps(-warm_up, warm_up + counts.max(), self._step)
+            sent = logged_commands(self.runs, owners, began, world, steps, jitter)
         place()
         if warm_up:
             for index in range(1 - warm_up, 1):
@@ -164,7 +161,9 @@ class Replay:
             trace[physics.diverged] = np.nan
         for name, sensor in sensors.items():
             if callable(sensor.source) and sensor.unit == "rad" and name in state:
-                traces[sensor.source] = _unwrapped(traces[sensor.source], state[name])
+                # Logs are unwrapped, but a function may give an angle within one turn.
+                angles = np.column_stack([state[name], traces[sensor.source]])
+                traces[sensor.source] = np.unwrap(angles)[:, 1:]
 
         times = np.tile(np.nan_to_num(self.times), (trials, 1))
         read = {name: self._read(world, s, traces[s.source], times) for name, s in sensors.items()}
@@ -200,11 +199,6 @@ class Replay:
         for target, row in zip(padded, rows, strict=True):
             target[: len(row)] = row
         return padded
-
-
-def _unwrapped(angles: Array, starts: Array) -> Array:
-    """Logs are unwrapped, but a function may give an angle within one turn."""
-    return np.unwrap(np.column_stack([starts, angles]))[:, 1:]
 
 
 @lru_cache(maxsize=8)

@@ -85,10 +85,8 @@ class Run:
 
     def logged(self, names: Iterable[str]) -> Array:
         """True at the readings that hold all of these signals, ignoring any that the run lacks."""
-        signals = [self.state(name) for name in names if self.has(name)]
-        if not signals:
-            return np.zeros(len(self.seconds), bool)
-        return np.asarray(np.isfinite(signals).all(axis=0))
+        known = [np.isfinite(self.state(name)) for name in names if self.has(name)]
+        return np.all(known, axis=0) if known else np.zeros(len(self.seconds), bool)
 
     @property
     def ticks(self) -> Array:
@@ -108,10 +106,8 @@ class Run:
         length = np.maximum(length, (FEWEST_IN_WINDOW + 1) * np.median(gaps))
         whole_windows = np.floor(np.cumsum(gaps / length) + phase + 1e-9)
         breaks = np.cumsum(gaps > self.ticks.max())
-        spans: list[tuple[int, int]] = []
-        for start, end in true_spans(
-            np.broadcast_to(usable & np.logical_not(self.hidden), gaps.shape)
-        ):
+        spans: list[Span] = []
+        for start, end in true_spans(np.full(gaps.shape, usable & np.logical_not(self.hidden))):
             changes = np.flatnonzero(np.diff((whole_windows + breaks)[start:end])) + start + 1
             spans += pairwise([start, *changes.tolist(), end])
         return [(start, end) for start, end in spans if end - start >= FEWEST_IN_WINDOW]
@@ -126,6 +122,31 @@ class Run:
 
 
 Window = tuple[Run, Span]
+
+
+def refuse_cut_short(recording: Recording) -> None:
+    """Part of an experiment can give a confident, wrong fit. Other runs may have any length."""
+    if recording.student_id:
+        raise UserError(
+            f"{recording.path} was driven on board, so a fit would take the link to have no delay. "
+            "Leave it out; `compare` and `validate` take it"
+        )
+    if not (name := recording.details("experiment").get("name")):
+        return
+    why = "it ends before the experiment did"
+    for event in recording.events:
+        if event.word == "disarmed":
+            why = f"the rig was disarmed ({event.details.get('why') or event.details['reason']})"
+            break
+        if (event.node, event.word) == ("experiment", "finished"):
+            if event.details["outcome"] == "completed":
+                return
+            break
+    rig = recording.rig
+    raise UserError(
+        f"{recording.path} was cut short: {why}. "
+        f"Leave it out, or repeat `sim2real measure {rig.address or rig.name} {name}`"
+    )
 
 
 def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:

@@ -84,9 +84,8 @@ def without_repeats(run: Run) -> Run:
             continue
         period = np.quantile(gaps, 0.25)  # rows; a reading may also equal the one before
         if period >= 2 and np.mean(np.abs(gaps - period) <= max(period / 4, 1)) > REGULAR:
-            since = np.arange(len(run.seconds)) - np.repeat(
-                fresh, np.diff(fresh, append=len(run.seconds))
-            )
+            rows = np.arange(len(run.seconds))
+            since = rows - np.repeat(fresh, np.diff(fresh, append=len(rows)))
             is_read = (since == 0) | (since > 1.5 * period) & (since % round(period) == 0)
             signals[name] = np.where(is_read, run[name], np.nan)
             assumed[name] = np.interp(run.seconds, run.seconds[is_read], run[name][is_read])
@@ -116,13 +115,10 @@ def with_estimates(runs: Sequence[Run], stage: Stage, params: Params) -> list[Ru
         whole = replace(run, hidden=False)
         if unlogged and (windows := stage.windows([whole], seconds=run.seconds[-1] + 1)):
             replay = stage.replay(windows, params)
-            starts = WindowResiduals(
-                replace(stage, unknowns={}).problem(windows, params), {}, 4
-            ).starts
+            problem = replace(stage, unknowns={}).problem(windows, params)
+            starts = stage.start_states(replay, WindowResiduals(problem, {}, 4).starts[None])
             sensors = {name: run.rig.sensors[name] for name in unlogged}
-            read = replay.simulate(
-                sensors, starts=stage.start_states(replay, starts[None]), strict=False
-            )
+            read = replay.simulate(sensors, starts=starts, strict=False)
             assumed = {name: np.full(len(run.seconds), np.nan) for name in unlogged}
             for name, values in assumed.items():
                 for (_, (start, end)), trace in zip(windows, read[name][0], strict=True):

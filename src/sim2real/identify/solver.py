@@ -58,10 +58,7 @@ class Solver:
     _rough_error: Array  # what the exact simulator's residuals have more than the rough one's
 
     def __init__(
-        self,
-        problem: Problem,
-        point: Array | None = None,
-        advance: Advance = lambda: None,
+        self, problem: Problem, point: Array | None = None, advance: Advance = lambda: None
     ) -> None:
         self.problem, self._advance = problem, advance
         self.prior = prior = Prior(problem.unknowns)
@@ -86,16 +83,23 @@ class Solver:
 
     def costs(self, points: Array, starts: Array, residuals: Array) -> Array:
         """χ², with the loss as it now stands."""
-        misfit = self.loss.costs(residuals).sum(axis=(-2, -1))
-        return misfit + np.square(starts).sum(axis=(-2, -1)) + self.prior.penalty(points)
+        of_starts = np.square(starts).sum(axis=(-2, -1))
+        return self.loss.total(residuals) + of_starts + self.prior.penalty(points)
 
-    def copy(self) -> Self:
-        return copy.copy(self)  # no array is changed in place
+    def copy(self, bounds: Array | None = None) -> Self:
+        other = copy.copy(self)  # no array is changed in place
+        other.bounds = self.bounds if bounds is None else bounds
+        return other
+
+    def without(self, names: Collection[str]) -> Self:
+        """A copy with these unknowns back at their guesses."""
+        other = self.copy()
+        other.move_to(self.point * ~self.prior.among(names))
+        return other
 
     def move_to(self, point: Array) -> None:
-        self._is_insensitive = self._is_insensitive & (
-            np.abs(point - self.point) < PERTURBATIONS[1]
-        )
+        is_near = np.abs(point - self.point) < PERTURBATIONS[1]
+        self._is_insensitive = self._is_insensitive & is_near
         self.point = np.clip(point, *self.bounds)
         here = self.point[None], self.starts[None]
         self.residuals = self._residuals(*here, rough=False)[0]
@@ -124,31 +128,25 @@ class Solver:
             fine: Whether to perturb so little that no step crosses a kink, such as stiction. Only
                 then do redundant unknowns get equal derivatives.
         """
-        prior, size, weights = self.prior, self.prior.size, self.loss.weights(self.residuals)
-        wanted = prior.among(names) & ~self._is_insensitive
-        wanted[len(prior.names) :] = False  # a group's centre is not simulated
-        deltas = np.r_[self._perturbations(fine), np.full(self.problem.states, FIRST_PERTURBATION)]
-        sensitivities = np.vstack(
-            [self.sensitivities, np.full((self.problem.states, len(weights.T)), np.nan)]
-        )
+        size, states = self.prior.size, self.problem.states
+        wanted = np.r_[self.prior.among(names) & ~self._is_insensitive, np.ones(states, bool)]
+        wanted[len(self.prior.names) : size] = False  # a group's centre is not simulated
+        deltas = np.r_[self._perturbations(fine), np.full(states, FIRST_PERTURBATION)]
+        sensitivities = np.pad(self.sensitivities, ((0, states), (0, 0)), constant_values=np.nan)
         sensitivities = np.where(exact, np.nan, sensitivities * deltas[:, None] ** 2)
-        batches = column_groups(
-            np.flatnonzero(np.r_[wanted, np.ones(self.problem.states)]), sensitivities
-        )
+        batches = column_groups(np.flatnonzero(wanted), sensitivities)
         moves = np.zeros((1 + len(batches), len(deltas)))
         for move, columns in zip(moves[1:], batches, strict=True):
             move[columns] = deltas[columns]
-        tried = self._residuals(
-            self.point + moves[:, :size], self.starts + moves[:, None, size:], True
-        )
+        points, starts = self.point + moves[:, :size], self.starts + moves[:, None, size:]
+        tried, weights = self._residuals(points, starts, True), self.loss.weights(self.residuals)
         tried = np.where(np.abs(tried) < self._worst, tried, np.nan)
         self.derivatives, self.sensitivities = self.derivatives.copy(), self.sensitivities.copy()
         for change, columns in zip(np.nan_to_num(tried[0] - tried[1:]), batches, strict=True):
             for column in columns:
                 is_own = is_moved(sensitivities[column]) | (len(columns) == 1)
-                self.derivatives[..., column] = derivatives = (
-                    change * is_own[:, None] / deltas[column]
-                )
+                derivatives = change * is_own[:, None] / deltas[column]
+                self.derivatives[..., column] = derivatives
                 if column < size:
                     sensitivity = np.square(weights[..., None] * derivatives).sum(axis=(0, 2))
                     self.sensitivities[column, is_own] = sensitivity[is_own]
@@ -156,19 +154,14 @@ class Solver:
     def descend(self, names: Collection[str] | None = None, rounds: int = 12) -> None:
         """Optimise these unknowns, or all. Each round linearises, and takes a few steps."""
         names, self._damping = self.prior.names if names is None else names, 1.0
-        free, has_stalled = self.prior.among(names), False
+        free, is_few, has_stalled = self.prior.among(names), len(names) <= FEW, False
         for _ in range(rounds):
-            self.linearise(names, exact=len(names) <= FEW)
-            jacobian, first = self.jacobian(), self.cost
-            misfit = self.loss.costs(self.residuals).sum()
-            insensitive, worthwhile = (
-                INSENSITIVE if len(names) <= FEW else SLIGHT * misfit,
-                CONVERGED * misfit,
-            )
-            self._is_insensitive = (
-                free & (np.diag(jacobian.curvature) < insensitive) & (abs(self.point) < 1)
-            )
-            predicted = self._predicted_gain(jacobian, free)
+            self.linearise(names, exact=is_few)
+            jacobian, first, misfit = self.jacobian(), self.cost, self.loss.total(self.residuals)
+            is_flat = np.diag(jacobian.curvature) < (INSENSITIVE if is_few else SLIGHT * misfit)
+            self._is_insensitive = free & is_flat & (abs(self.point) < 1)
+            undamped = self.linear_optimum(jacobian, self._room(self.point, free))
+            predicted, worthwhile = first - self.costs(*undamped), CONVERGED * misfit
             for _ in range(STEPS_PER_ROUND):
                 if not self._step(jacobian, free):
                     break
@@ -179,7 +172,7 @@ class Solver:
             # One poor round may only have overshot, if much more was predicted.
             if gain < worthwhile and (has_stalled or predicted < OVERSHOT * worthwhile):
                 return
-            has_stalled = gain < worthwhile
+            has_stalled = bool(gain < worthwhile)
 
     def scan(self, options: Sequence[Mapping[str, float]], gain: float) -> bool:
         """Try each option, and take those that lower χ² by `gain`. Returns whether any did.
@@ -229,32 +222,28 @@ class Solver:
         self.move_to(point)
 
     def _perturbations(self, fine: bool) -> Array:
-        prior, sensitivities = self.prior, self.sensitivities.sum(axis=1)
-        deltas = np.clip(
-            np.nan_to_num(
-                np.sqrt(PERTURBED_COST / (sensitivities + 1e-12)), nan=FIRST_PERTURBATION
-            ),
-            *PERTURBATIONS,
-        )
+        prior, wanted = self.prior, PERTURBED_COST / (self.sensitivities.sum(axis=1) + 1e-12)
+        deltas = np.clip(np.nan_to_num(np.sqrt(wanted), nan=FIRST_PERTURBATION), *PERTURBATIONS)
         deltas = np.where(fine, PERTURBATIONS[0], deltas)
         is_flat = np.flatnonzero([not each.likely for each in prior.unknowns.values()])
         deltas[is_flat] = OF_RESOLUTION * prior.resolutions[is_flat]
         return np.where(self.point + deltas > prior.bounds[1], -deltas, deltas)
 
-    def _predicted_gain(self, jacobian: Jacobian, free: Array) -> float:
-        """What an undamped step would gain, if the problem were linear."""
+    def linear_optimum(self, jacobian: Jacobian, room: Array) -> tuple[Array, Array, Array]:
+        """The point, starts and residuals after an undamped step, if the problem were linear."""
         gradient = jacobian.gradients(self.residuals, self.starts).sum(axis=0)
-        step = self._damped_step(jacobian, free, self.point, gradient, 0)
-        starts = jacobian.best_starts(self.residuals, self.starts, step)
-        left = jacobian.after(self.residuals, self.starts, step)
-        return self.cost - float(self.costs(self.point + step, starts, left))
+        step = self._damped_step(jacobian, room, self.point, gradient, 0)
+        return self.point + step, *jacobian.after(self.residuals, self.starts, step)
+
+    def _room(self, points: Array, free: Array) -> Array:
+        """The lowest and the highest step from a point, or from each of several."""
+        return np.clip(self.bounds - points[..., None, :], -LONGEST_STEP, LONGEST_STEP) * free
 
     def _damped_step(
-        self, jacobian: Jacobian, free: Array, point: Array, gradient: Array, damping: float
+        self, jacobian: Jacobian, room: Array, point: Array, gradient: Array, damping: float
     ) -> Array:
-        """Solves (H + P + λI)·δ = g − P·z within the bounds, where P is the prior's precision."""
+        """Solves (H + P + λI)·δ = g − P·z within `room`, where P is the prior's precision."""
         precision = self.prior.precision(point)
-        room = np.clip(self.bounds - point, -LONGEST_STEP, LONGEST_STEP) * free
         curvature = jacobian.curvature + precision + damping * np.eye(len(point))
         return bounded_step(curvature, gradient - precision @ point, *room)
 
@@ -271,9 +260,9 @@ class Solver:
         trials: list[tuple[float, float, Array, Array, Array]] = []
         for _ in range(2):
             gradients = jacobian.gradients(residuals, starts).sum(axis=1)
-            moves = zip(points, gradients, dampings, strict=True)
-            steps = np.array([self._damped_step(jacobian, free, *each) for each in moves])
-            points, starts = points + steps, jacobian.best_starts(residuals, starts, steps)
+            moves = zip(self._room(points, free), points, gradients, dampings, strict=True)
+            steps = np.array([self._damped_step(jacobian, *each) for each in moves])
+            points, starts = points + steps, jacobian.after(residuals, starts, steps)[0]
             residuals = self.try_points(points, starts)
             costs = self.costs(points, starts, residuals)
             trials += zip(costs, dampings, points, starts, residuals, strict=True)
@@ -296,14 +285,9 @@ class Solver:
         """For each trial's residuals: that damped step, and the starts and residuals after it."""
         jacobian = self.jacobian()
         gradients = jacobian.gradients(residuals, starts).sum(axis=1)
-        steps = np.linalg.solve(
-            jacobian.curvature + LINEAR_DAMPING * np.eye(self.prior.size), gradients.T
-        ).T
-        return (
-            steps,
-            jacobian.best_starts(residuals, starts, steps),
-            jacobian.after(residuals, starts, steps),
-        )
+        curvature = jacobian.curvature + LINEAR_DAMPING * np.eye(self.prior.size)
+        steps = np.linalg.solve(curvature, gradients.T).T
+        return steps, *jacobian.after(residuals, starts, steps)
 
     def _residuals(self, points: Array, starts: Array, rough: bool) -> Array:
         self._advance()

@@ -100,10 +100,7 @@ class Stage:
         )
         if len(windows) <= wanted:
             return windows
-        spreads = [
-            [np.std(run.state(name)[slice(*span)]) for name in self.predicts]
-            for run, span in windows
-        ]
+        spreads = [[np.std(run.state(n)[i:j]) for n in self.predicts] for run, (i, j) in windows]
         activity = np.sqrt(np.nan_to_num(spreads))
         activity = (activity / np.maximum(activity.mean(axis=0), 1e-9)).mean(axis=1)
         chances = STILL_WEIGHT + activity
@@ -117,9 +114,11 @@ class Stage:
     ) -> Replay:
         return Replay(params, windows, self.warm_up, self.parts_only, step)
 
-    def problem(self, windows: Sequence[Window], params: Params) -> Problem:
+    def problem(
+        self, windows: Sequence[Window], params: Params, step: float | None = None
+    ) -> Problem:
         """Parameters that are not unknowns take their values from `params`."""
-        replay, unknowns = self.replay(windows, params), self.all_unknowns(params)
+        replay, unknowns = self.replay(windows, params, step), self.all_unknowns(params)
         for name, unknown in self.per_run.items():
             unknowns |= {f"{name}/{index}": unknown for index in range(len(replay.runs))}
         return Problem(
@@ -147,13 +146,9 @@ class Stage:
         steps = [step for step in ROUGH_STEPS if step > own_step]
         exact = sample.predicted(values) if steps else None
         for step in steps:
-            rough = replace(
-                sample, predict=partial(self._predict, self.replay(few, params, step))
-            ).predicted(values)
+            rough = self.problem(few, params, step).predicted(values)
             if (mean_square(rough - exact) <= allowed).all():
-                return replace(
-                    problem, rough=partial(self._predict, self.replay(windows, params, step))
-                )
+                return replace(problem, rough=self.problem(windows, params, step).predict)
         return problem
 
     def start_states(self, replay: Replay, starts: Array) -> Signals:

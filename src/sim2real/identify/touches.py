@@ -38,16 +38,12 @@ def touched(
     predicted = problem.predicted(values, rough=True)
     predicted = np.where(np.isnan(problem.measured), np.nan, predicted)
 
-    def rms(samples: Array) -> Array:
-        return np.sqrt(
-            np.nansum(np.square(samples), axis=2) / np.maximum(np.isfinite(samples).sum(axis=2), 1)
-        )
+    def mean(samples: Array) -> Array:
+        return np.nansum(samples, axis=2) / np.maximum(np.isfinite(samples).sum(axis=2), 1)
 
-    errors = rms(problem.measured - predicted)
-    offsets = np.abs(np.nansum(problem.measured - predicted, axis=2)) / np.maximum(
-        np.isfinite(predicted).sum(axis=2), 1
-    )
-    moved, expected = (rms(changes(each)) for each in (problem.measured, predicted))
+    residuals = problem.measured - predicted
+    errors, offsets = np.sqrt(mean(residuals**2)), np.abs(mean(residuals))
+    moved, expected = (np.sqrt(mean(changes(each) ** 2)) for each in (problem.measured, predicted))
     is_forced = (moved < HELD_BACK * expected) | (expected < PUSHED * moved)
     floors = OF_TOLERANCE * np.array([tolerances[name] for name in stage.predicts])
     floors = np.maximum(floors, OF_USUAL_ERROR * np.median(errors, axis=0))

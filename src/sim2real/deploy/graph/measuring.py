@@ -13,7 +13,7 @@ from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.graph.doctor import require_directions
 from sim2real.deploy.graph.running import run_graph
 from sim2real.deploy.graph.setup import Setup
-from sim2real.identify.completeness import refuse_cut_short
+from sim2real.identify.run import refuse_cut_short
 
 
 class ExperimentFailed(UserError):
