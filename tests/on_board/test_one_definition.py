@@ -14,8 +14,7 @@ from sim2real.core.signals import batch_of_one
 from sim2real.deploy.students.lowering import Lowered
 from sim2real.deploy.students.network import LARGEST_BIAS
 from sim2real.deploy.students.program import INPUT, Node, Program
-from sim2real.deploy.students.scoring import play
-from sim2real.deploy.students.step import Runner, trace_step
+from sim2real.deploy.students.step import Runner, play, trace_step
 from support.students import run_c, shipped_step, untrained
 
 BALANCER = Path(__file__).parents[2] / "examples" / "balancer" / "balancer"

@@ -12,7 +12,7 @@ from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.deploy.students.building import build
 from sim2real.deploy.students.c_code import student_files
 from sim2real.deploy.students.finding import ready_student
-from sim2real.deploy.students.network import Input, Layer, Network
+from sim2real.deploy.students.network import InputScaling, IntegerNetwork, Layer
 from sim2real.deploy.students.step import trace_step
 from sim2real.deploy.students.student import Content, Student
 from sim2real.rig.on_board import params_on_board, rig_on_board
@@ -60,14 +60,16 @@ def untrained(rig, *overrides, width=8, weights=None, bias=0):
         )
         for shape in ((width, layout.size), (actions, width))
     ]
-    inputs = [Input(place=n, exponent=11, low=-32767, high=32767) for n in range(layout.size)]
+    inputs = [
+        InputScaling(place=n, exponent=11, low=-32767, high=32767) for n in range(layout.size)
+    ]
     content = Content(
         rig=rig.name,
         made_from="a test",
         settings=settings.model_dump(),
         observation=layout.described(),
         params=params.model_dump(mode="json", exclude_none=True),
-        network=Network(inputs=inputs, layers=layers, scales=[3e-3] * actions),
+        network=IntegerNetwork(inputs=inputs, layers=layers, scales=[3e-3] * actions),
     )
     return Student(content, rig, "a test")
 

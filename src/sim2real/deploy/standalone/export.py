@@ -16,7 +16,14 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import sample_at
 from sim2real.deploy.standalone.functions import FunctionWriter, pruned
-from sim2real.deploy.standalone.literals import INDENT, WIDTH, Definitions, as_text, statement
+from sim2real.deploy.standalone.literals import (
+    INDENT,
+    WIDTH,
+    Definitions,
+    as_text,
+    number,
+    statement,
+)
 from sim2real.deploy.standalone.network import NumpyNetwork
 from sim2real.deploy.standalone.template import CONTROLLER
 from sim2real.deploy.tracing.calls import Input, Opaque, Untraceable
@@ -137,14 +144,10 @@ def _tables(
             statement("COMMANDS = ", repr(commands)),
             "# Each stop's name, its cause, and whether it lasts until `reset`.",
             statement("STOPS = ", repr(stops)),
-            f"STALE_AFTER = {_seconds(rig.stale_after)}  # s without a new reading, before a stop",
-            f"DISARM_AFTER = {_seconds(rig.disarm_after)}  # s, before that stop lasts",
+            f"STALE_AFTER = {number(rig.stale_after)}  # s without a new reading, before a stop",
+            f"DISARM_AFTER = {number(rig.disarm_after)}  # s, before that stop lasts",
         ]
     )
-
-
-def _seconds(value: float) -> str:
-    return Definitions(()).literal(float(value))
 
 
 def _description(

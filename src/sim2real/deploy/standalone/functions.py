@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sim2real.deploy.standalone.literals import INDENT, Definitions, as_text, new_name, statement
-from sim2real.deploy.tracing.calls import Call, Input, Method, Opaque, Stage, calls_in
+from sim2real.deploy.tracing.calls import Call, Input, Method, Opaque, TracedStage, calls_in
 
 LONGEST_EXPRESSION = 80  # characters, beyond which a result gets a variable of its own
 SYMBOLS: dict[Any, str] = {
@@ -22,7 +22,7 @@ SYMBOLS: dict[Any, str] = {
 }
 
 
-def pruned(stages: list[Stage], wanted: set[Input]) -> tuple[list[Stage], set[Input]]:
+def pruned(stages: list[TracedStage], wanted: set[Input]) -> tuple[list[TracedStage], set[Input]]:
     """Without the work that `wanted` does not depend on, at this tick or at any later one.
 
     Also returns all that the stages then read.
@@ -35,7 +35,7 @@ def pruned(stages: list[Stage], wanted: set[Input]) -> tuple[list[Stage], set[In
         wanted = wanted | read
 
 
-def _pruned(stage: Stage, wanted: set[Input]) -> Stage:
+def _pruned(stage: TracedStage, wanted: set[Input]) -> TracedStage:
     def only_wanted(parameter: str, entries: Any) -> Any:
         return {key: each for key, each in entries.items() if Input(parameter, key) in wanted}
 
@@ -59,7 +59,7 @@ def _origin(call: Call) -> str:
 class FunctionWriter:
     """A result that had no name and is used once is written where it is used."""
 
-    def __init__(self, stage: Stage, definitions: Definitions) -> None:
+    def __init__(self, stage: TracedStage, definitions: Definitions) -> None:
         self._stage, self._definitions = stage, definitions
         self._taken = {*definitions.names, *stage.parameters, "state"}
         self._expressions: dict[Call, str] = {}

@@ -7,6 +7,7 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Collection
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,9 @@ class Definitions:
 
     def written_out(self, value: Any) -> str:
         if isinstance(value, np.ndarray):
-            return _array(value) if value.ndim else _number(value[()])
+            return _array(value) if value.ndim else number(value[()])
         if isinstance(value, float | np.generic):
-            return _number(value)
+            return number(value)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             fields = zip(value._fields, value, strict=True)
             entries = (f"{name}={self.literal(Constant(name, each))}" for name, each in fields)
@@ -92,10 +93,9 @@ def new_name(wanted: str, taken: set[str], case: Callable[[str], str] = str.lowe
     """An identifier that is then taken too. It keeps only the letters and digits of `wanted`."""
     stem = "_".join(re.findall("[A-Za-z0-9]+", wanted))
     name = stem = case(stem if stem[:1].isalpha() else f"value_{stem}".rstrip("_"))
-    number = 1
+    suffixes = count(2)
     while name in taken or keyword.iskeyword(name):
-        number += 1
-        name = f"{stem}_{number}"
+        name = f"{stem}_{next(suffixes)}"
     taken.add(name)
     return name
 
@@ -127,11 +127,8 @@ def _wrapped(node: ast.expr, start: str, indent: str, end: str = "") -> str:
         items = list(zip(keys, node.values, strict=True))
     else:
         return f"{indent}{start}(\n{inner}{ast.unparse(node)}\n{indent}){end}" if start else line
-    if (
-        len(items) == 1
-        and isinstance(node, ast.Call)
-        and isinstance(items[0][1], ast.Dict | ast.List)
-    ):
+    is_one_argument = isinstance(node, ast.Call) and len(items) == 1
+    if is_one_argument and isinstance(items[0][1], ast.Dict | ast.List):
         return _wrapped(items[0][1], start + opening, indent, closing + end)
     lines = [inner + ", ".join(label + ast.unparse(each) for label, each in items) + ","]
     if len(lines[0]) > WIDTH or isinstance(node, ast.Dict):
@@ -139,7 +136,7 @@ def _wrapped(node: ast.expr, start: str, indent: str, end: str = "") -> str:
     return "\n".join([f"{indent}{start}{opening}", *lines, f"{indent}{closing}{end}"])
 
 
-def _number(value: Any) -> str:
+def number(value: Any) -> str:
     """With as few digits as give back the same bits."""
     if np.isnan(value):
         return "np.nan"
@@ -157,7 +154,7 @@ def _array(array: Array) -> str:
     if array.dtype.kind == "i" and np.array_equal(array, np.arange(array.size)):
         return f"np.arange({array.size})"
     if array.size <= MOST_LISTED:
-        listed = np.array2string(array, 10_000, separator=", ", formatter={"all": _number})
+        listed = np.array2string(array, 10_000, separator=", ", formatter={"all": number})
         usual = array.dtype in (bool, int, float)
         return f"np.array({' '.join(listed.split())}{'' if usual else typed})"
     numbers = " ".join(map(str, array.astype(int).flat if array.dtype == bool else array.flat))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -83,10 +83,6 @@ def _gemm(
     return x if bias is None else x + (bias if beta == 1 else beta * bias)
 
 
-def _sigmoid(x: Any) -> Any:
-    return 1 / (1 + np.exp(-x))
-
-
 def _elu(x: Any, alpha: float = 1.0) -> Any:
     return np.where(x > 0, x, alpha * np.expm1(x))
 
@@ -124,11 +120,8 @@ def _batch_norm(
     return (x - mean) / np.sqrt(variance + epsilon) * gain + bias
 
 
-def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
-    def operator(x: Any, axes: Any = None, keepdims: int = 1, **_: Any) -> Any:
-        return function(x, axis=_axes(axes), keepdims=bool(keepdims))
-
-    return operator
+def _reduced(function: Any, x: Any, axes: Any = None, keepdims: int = 1, **_: Any) -> Any:
+    return function(x, axis=_axes(axes), keepdims=bool(keepdims))
 
 
 def _axes(axes: Any) -> Any:
@@ -168,10 +161,11 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Neg": np.negative, "Abs": np.abs, "Sign": np.sign, "Sqrt": np.sqrt, "Exp": np.exp},
     **{"Log": np.log, "Sin": np.sin, "Cos": np.cos, "Tanh": np.tanh, "Where": np.where},
     **{"Less": np.less, "Greater": np.greater, "Equal": np.equal, "Not": np.logical_not},
-    **{"Gemm": _gemm, "Sigmoid": _sigmoid, "Elu": _elu, "Gelu": _gelu, "Erf": _erf},
+    **{"Gemm": _gemm, "Elu": _elu, "Gelu": _gelu, "Erf": _erf},
     **{"Softmax": _softmax, "LayerNormalization": _layer_norm, "BatchNormalization": _batch_norm},
     **{"Split": _split, "Slice": _slice, "Reshape": _reshape, "Constant": _constant},
-    **{f"Reduce{f.__name__.title()}": _reduction(f) for f in (np.mean, np.sum, np.min, np.max)},
+    **{"ReduceMean": partial(_reduced, np.mean), "ReduceSum": partial(_reduced, np.sum)},
+    **{"ReduceMin": partial(_reduced, np.min), "ReduceMax": partial(_reduced, np.max)},
     "Div": lambda a, b: a // b if a.dtype.kind == "i" else a / b,
     "Pow": lambda x, power: x ** _cast(power, x.dtype),
     "Reciprocal": lambda x: 1 / x,
@@ -182,6 +176,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "LeakyRelu": lambda x, alpha=0.01: np.where(x > 0, x, alpha * x),
     "PRelu": lambda x, slope: np.where(x > 0, x, slope * x),
     "Selu": lambda x, alpha=1.6732632, gamma=1.050701: gamma * _elu(x, alpha),
+    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "Softplus": lambda x: np.logaddexp(x, 0),
     "Softsign": lambda x: x / (1 + abs(x)),
     "Mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),

@@ -14,7 +14,7 @@ from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.deploy.drivers.student import StudentState
 from sim2real.deploy.students import lockstep
 from sim2real.deploy.students.c_code import filled, student_files
-from sim2real.deploy.students.step import Step
+from sim2real.deploy.students.step import LoweredStep
 from sim2real.rig.scenario import Scenario
 
 FLASH_ROOM = CHIP_FLASH - 2048  # bytes beside the larger of the two bootloaders
@@ -35,7 +35,7 @@ class Build:
     tick_cycles: int
 
 
-def build(step: Step, variant: str | None, wiring: list[str]) -> Build:
+def build(step: LoweredStep, variant: str | None, wiring: list[str]) -> Build:
     student, rig = step.student, step.student.rig
     if (weights := student.network.weight_count) > FLASH_ROOM:
         raise _misfit(f"its weights alone take {weights:,} bytes of flash, of {FLASH_ROOM:,}")
@@ -55,10 +55,8 @@ def build(step: Step, variant: str | None, wiring: list[str]) -> Build:
     if flash > FLASH_ROOM:
         raise _misfit(f"it takes {flash:,} bytes of flash, of {FLASH_ROOM:,}")
 
-    image, scenario = (
-        read_image(elf.with_suffix(".hex"), rig.name),
-        Scenario(course=rig.courses.default, judged=False),
-    )
+    image = read_image(elf.with_suffix(".hex"), rig.name)
+    scenario = Scenario(course=rig.courses.default, judged=False)
     bench = lockstep.started(rig, image, student.trained_on, TRIAL_BOARDS, scenario)
     for _ in islice(lockstep.slices(bench), round(TRIAL_SECONDS / bench.slice)):
         pass

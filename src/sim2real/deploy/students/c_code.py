@@ -8,12 +8,10 @@ from string import Template
 
 import numpy as np
 
-from sim2real.core.params import Params
 from sim2real.deploy.avr.toolchain import FIRMWARE
-from sim2real.deploy.students.network import Network
+from sim2real.deploy.students.network import IntegerNetwork
 from sim2real.deploy.students.program import CONSTANT, INPUT, NETWORK, OPERATIONS, OUTPUT
-from sim2real.deploy.students.scoring import play
-from sim2real.deploy.students.step import Step
+from sim2real.deploy.students.step import LoweredStep, play
 from sim2real.rig.delays import command_delay
 from sim2real.rig.scenario import Scenario
 from sim2real.sim.plant import Plant
@@ -21,19 +19,16 @@ from sim2real.sim.plant import Plant
 TEMPLATES = FIRMWARE / "student"
 PAUSE_EVERY = 40  # operations, which take an ATmega a quarter of a millisecond
 TEST_TICKS = 100
+MARKS = re.compile(r"[|<>\[\]\\]")  # of Markdown
 
 
-def student_files(step: Step) -> dict[str, str]:
+def student_files(step: LoweredStep) -> dict[str, str]:
     """What a firmware needs, by the files' names."""
     return {"student.h": _header(step), "student.c": _source(step)}
 
 
-def portable_files(step: Step) -> dict[str, str]:
-    params = step.student.trained_on
-    return student_files(step) | {
-        "student_test.c": _test_vector(step, params),
-        "README.md": _note(step, params),
-    }
+def portable_files(step: LoweredStep) -> dict[str, str]:
+    return student_files(step) | {"student_test.c": _test_vector(step), "README.md": _note(step)}
 
 
 def filled(template: str, **values: object) -> str:
@@ -51,7 +46,7 @@ def _names(kind: str, names: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _stop_names(step: Step) -> list[str]:
+def _stop_names(step: LoweredStep) -> list[str]:
     """A rig may have a stop of its own that is also called `invalid`."""
     words = [reason.word for reason in step.reasons if reason]
     unique = [word + "_" * words[:index].count(word) for index, word in enumerate(words)]
@@ -70,7 +65,7 @@ def _wrapped(items: Iterable[object]) -> str:
     return textwrap.fill(text, 96, subsequent_indent="    ", break_on_hyphens=False)
 
 
-def _header(step: Step) -> str:
+def _header(step: LoweredStep) -> str:
     stops, rig = _stop_names(step), step.student.rig
     disarming = [n for n, r in zip(stops, step.reasons[1:], strict=True) if r and r.disarms]
     return filled(
@@ -87,7 +82,7 @@ def _header(step: Step) -> str:
     )
 
 
-def _source(step: Step) -> str:
+def _source(step: LoweredStep) -> str:
     network = step.student.network
     widths = [len(network.inputs), *(len(layer.biases) for layer in network.layers)]
     layers = [
@@ -110,7 +105,7 @@ def _source(step: Step) -> str:
     )
 
 
-def _tables(network: Network) -> str:
+def _tables(network: IntegerNetwork) -> str:
     def table(kind: str, name: str, items: Iterable[object]) -> str:
         return f"static TABLE {kind} {name}[] = {{\n    {_wrapped(items)}}};"
 
@@ -122,18 +117,15 @@ def _tables(network: Network) -> str:
     return "\n".join([*tables, table("float", "SCALES", map(_literal, network.scales))])
 
 
-def _statements(step: Step) -> list[str]:
+def _statements(step: LoweredStep) -> list[str]:
     """One for each node. A result is stored as soon as may be, which keeps the stack small."""
-    nodes, readings = step.program.nodes, _names("READING", step.readings)
+    nodes = step.program.nodes
+    readings, commands = _names("READING", step.readings), _names("COMMAND", step.commands)
     names = {node: f"readings[{readings[name]}]" for name, node in step.readings.items()}
     names |= {each.before: f"kept[{place}]" for place, each in enumerate(step.kept)}
-    inputs = next(
-        nodes[index].arguments for index in step.nodes if nodes[index].operation == NETWORK
-    )
-    stores = [(f"observed[{place}]", node) for place, node in enumerate(inputs)]
-    stores += [
-        (f"commands[{_names('COMMAND', step.commands)[n]}]", v) for n, v in step.commands.items()
-    ]
+    (network,) = (nodes[index] for index in step.nodes if nodes[index].operation == NETWORK)
+    stores = [(f"observed[{place}]", node) for place, node in enumerate(network.arguments)]
+    stores += [(f"commands[{commands[name]}]", node) for name, node in step.commands.items()]
 
     # A kept number may be replaced only after its last use. One that is passed on is copied first.
     last_use = {used: index for index in step.nodes for used in nodes[index].arguments}
@@ -164,11 +156,11 @@ def _statements(step: Step) -> list[str]:
     return [*lines, f"return (int){names[step.stop]};"]
 
 
-def _test_vector(step: Step, params: Params) -> str:
+def _test_vector(step: LoweredStep) -> str:
     def row(values: Iterable[np.ndarray]) -> str:
         return f"{{{', '.join(_literal(each[0]) for each in values)}}}"
 
-    rig, ticks = step.student.rig, []
+    rig, params, ticks = step.student.rig, step.student.trained_on, []
     plant = Plant(rig, params, step.student.settings, 1, Scenario(course=rig.courses.default))
     for raw, commands, stops in islice(play(step, plant), TEST_TICKS):
         readings = [raw[name] for name in step.readings]
@@ -178,13 +170,10 @@ def _test_vector(step: Step, params: Params) -> str:
     return filled("student_test.c", ticks="\n".join(ticks))
 
 
-def _note(step: Step, params: Params) -> str:
+def _note(step: LoweredStep) -> str:
     def table(rows: Iterable[Iterable[object]]) -> str:
         """Marks are escaped, so that a rig's own words stay text."""
-        cells = (
-            [re.sub(r"([|<>\[\]\\])", r"\\\1", " ".join(str(c).split())) for c in row]
-            for row in rows
-        )
+        cells = ([MARKS.sub(r"\\\g<0>", " ".join(str(c).split())) for c in row] for row in rows)
         return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
     rig, rate = step.student.rig, step.student.settings.rate
@@ -194,7 +183,7 @@ def _note(step: Step, params: Params) -> str:
         "README.md",
         rig=rig.name,
         rate=f"{rate:g}",
-        delay=f"up to {1000 * command_delay(rig, params, rate):.0f} ms",
+        delay=f"up to {1000 * command_delay(rig, step.student.trained_on, rate):.0f} ms",
         readings=table((f"`{c}`", rig.all_sensors[n].unit) for n, c in readings.items()),
         commands=table(
             (f"`{c}`", rig.commands[n].unit, *(f"{end:.6g}" for end in rig.commands[n].range))

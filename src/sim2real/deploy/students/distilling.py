@@ -12,18 +12,18 @@ from sim2real.control.controller import Controller
 from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
-from sim2real.core.signals import Array
-from sim2real.deploy.students.network import WIDEST, Input, Layer, Network
-from sim2real.deploy.students.scoring import score
-from sim2real.deploy.students.step import trace_step
+from sim2real.core.signals import Array, Signals
+from sim2real.deploy.students.network import WIDEST, InputScaling, IntegerNetwork, Layer
+from sim2real.deploy.students.step import play, trace_step
 from sim2real.deploy.students.student import Content, Student
 from sim2real.learn.run import TrainingRun, plan_run
 from sim2real.learn.warm_start import WarmStart, find_warm_start
 from sim2real.rig.declaration import Rig
 from sim2real.rig.on_board import on_board_of, params_on_board, rig_on_board
 from sim2real.rig.scenario import Scenario
-from sim2real.sim.evaluation import evaluate
+from sim2real.sim.evaluation import Evaluation, Progress, evaluate, on_each_task
 from sim2real.sim.loop import Simulation
+from sim2real.sim.plant import Plant
 
 RECIPE = {"layers": "64,64", "minutes": 7}  # on a slow computer, the clock ends it
 WORLDS, TICKS = 128, 400  # of the examples that the rounding is trained on
@@ -67,8 +67,10 @@ class Distillation:
             Layer(weights=rng.integers(-99, 99, (after, before)).tolist(), biases=[0] * after)
             for before, after in pairwise(widths)
         ]
-        inputs = [Input(place=place, exponent=10, low=-9999, high=9999) for place in places]
-        return self._student(Network(inputs=inputs, layers=layers, scales=[1e-3] * widths[-1]))
+        inputs = [InputScaling(place=place, exponent=10, low=-9999, high=9999) for place in places]
+        return self._student(
+            IntegerNetwork(inputs=inputs, layers=layers, scales=[1e-3] * widths[-1])
+        )
 
     def student(self, report: Callable[[float, str], None]) -> Student:
         from sim2real.deploy.students.rounding import rounded
@@ -85,7 +87,7 @@ class Distillation:
         student = self._student(rounded(trained.layers, scaling, _observations(run, trained)))
         report(1.0, "scoring the student and its teacher")
         scores = {
-            "student": score(trace_step(student), EPISODES),
+            "student": _score(student),
             "teacher": evaluate(
                 self._teacher.rig, self._teacher.policy, self._params, EPISODES, Scenario()
             ),
@@ -93,7 +95,7 @@ class Distillation:
         update = {"scores": {name: each.as_json() for name, each in scores.items()}}
         return Student(student.content.model_copy(update=update), self._rig, "the student")
 
-    def _student(self, network: Network) -> Student:
+    def _student(self, network: IntegerNetwork) -> Student:
         run, settings = self.run, self.run.rig.settings(self.run.params)
         content = Content(
             rig=run.rig.name,
@@ -105,6 +107,19 @@ class Distillation:
             network=network,
         )
         return Student(content, self._rig, "the student")
+
+
+def _score(student: Student) -> Evaluation:
+    """In the simulator, with the same arithmetic as a board."""
+    step = trace_step(student)
+
+    def run_episodes(scenario: Scenario, advance: Progress) -> Signals:
+        plant = Plant(student.rig, student.trained_on, student.settings, EPISODES, scenario)
+        for _ in play(step, plant):
+            pass
+        return plant.scores()
+
+    return on_each_task(student.rig, run_episodes, Scenario())
 
 
 def _observations(run: TrainingRun, driver: WarmStart | None) -> Array:

@@ -1,7 +1,7 @@
 """Lowers numpy's calls on whole arrays to a `Program`'s operations on single numbers."""
 
 from collections.abc import Callable, Iterator
-from functools import partialmethod, reduce
+from functools import partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,11 +12,8 @@ from sim2real.deploy.students.maths import COMPOSED
 from sim2real.deploy.students.program import OPERATIONS, Program
 from sim2real.deploy.tracing.calls import Untraceable
 
-LOGIC = {
-    **dict.fromkeys(("logical_and", "bitwise_and"), "and"),
-    **dict.fromkeys(("logical_or", "bitwise_or"), "or"),
-    **dict.fromkeys(("logical_not", "invert"), "not"),
-}
+LOGIC = {"bitwise_and": "and", "bitwise_or": "or", "invert": "not"}
+METHODS = "all", "any", "argmax", "clip", "copy", "max", "mean", "min", "round", "sum"
 # These only move entries about, so they can be done to the nodes' indices.
 JOINING = np.column_stack, np.concatenate, np.hstack, np.stack, np.vstack
 MOVING = np.broadcast_to, np.copy, np.expand_dims, np.flip, np.repeat, np.reshape, np.roll
@@ -47,7 +44,7 @@ class Lowered(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         name, (first, *others) = ufunc.__name__, [Lowered.of(self.program, each) for each in given]
-        name = LOGIC.get(name, name)
+        name = LOGIC.get(name, name.removeprefix("logical_"))
         if method == "reduce":
             return _reduced(ufunc, first, options.get("axis", 0), options.get("keepdims", False))
         if method != "__call__" or "where" in options:
@@ -59,7 +56,7 @@ class Lowered(NDArrayOperatorsMixin):
         elif name in COMPOSED:
             result = COMPOSED[name](first, *others)  # type: ignore[operator]
         else:
-            raise Untraceable(f"it uses np.{name}")
+            raise Untraceable(f"it uses np.{ufunc.__name__}")
         if isinstance(out := options.get("out", [None])[0], Lowered):
             out[...] = result
             return out
@@ -108,14 +105,11 @@ class Lowered(NDArrayOperatorsMixin):
     def reshape(self, *shape: Any) -> "Lowered":
         return Lowered(self.program, self.nodes.reshape(*shape))
 
-    def _as_function(self, function: Callable[..., Any], *given: Any, **options: Any) -> Any:
-        return function(self, *given, **options)
-
-    all, any = partialmethod(_as_function, np.all), partialmethod(_as_function, np.any)
-    min, max = partialmethod(_as_function, np.min), partialmethod(_as_function, np.max)
-    sum, mean = partialmethod(_as_function, np.sum), partialmethod(_as_function, np.mean)
-    clip, round = partialmethod(_as_function, np.clip), partialmethod(_as_function, np.round)
-    copy, argmax = partialmethod(_as_function, np.copy), partialmethod(_as_function, np.argmax)
+    def __getattr__(self, name: str) -> Any:
+        """An array's methods, such as `sum`, are numpy's functions of the same names."""
+        if name not in METHODS:
+            raise AttributeError(f"it uses an array's `{name}`")
+        return partial(getattr(np, name), self)
 
 
 def _along(array: Lowered, axis: int | None) -> Lowered:
@@ -123,13 +117,9 @@ def _along(array: Lowered, axis: int | None) -> Lowered:
     return Lowered(array.program, nodes)
 
 
-def _reduced(ufunc: np.ufunc, array: Lowered, axis: int | None, keepdims: bool) -> Any:
+def _reduced(ufunc: np.ufunc, array: Any, axis: int | None = None, keepdims: bool = False) -> Any:
     result: Any = reduce(ufunc, _along(array, axis))
     return np.expand_dims(result, axis or 0) if keepdims else result
-
-
-def _reduction(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda array, axis=None, keepdims=False: _reduced(ufunc, array, axis, keepdims)
 
 
 def _mean(array: Any, axis: int | None = None, keepdims: bool = False) -> Any:
@@ -184,12 +174,12 @@ def _full_like(array: Lowered, value: Any) -> Lowered:
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: lambda flag, chosen, otherwise: flag.apply("where", chosen, otherwise),
-    np.sum: _reduction(np.add),
-    np.prod: _reduction(np.multiply),
-    np.min: _reduction(np.minimum),
-    np.max: _reduction(np.maximum),
-    np.all: _reduction(np.logical_and),
-    np.any: _reduction(np.logical_or),
+    np.sum: partial(_reduced, np.add),
+    np.prod: partial(_reduced, np.multiply),
+    np.min: partial(_reduced, np.minimum),
+    np.max: partial(_reduced, np.maximum),
+    np.all: partial(_reduced, np.logical_and),
+    np.any: partial(_reduced, np.logical_or),
     np.mean: _mean,
     np.argmax: _argmax,
     np.clip: _clip,

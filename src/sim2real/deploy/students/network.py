@@ -23,7 +23,7 @@ Weight = Annotated[int, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]
 Signal = Annotated[int, Field(ge=-LARGEST_SIGNAL, le=LARGEST_SIGNAL)]
 
 
-class Input(Strict):
+class InputScaling(Strict):
     place: int = Field(ge=0)  # in the observation
     exponent: int = Field(ge=-100, le=100)
     low: Signal
@@ -40,8 +40,8 @@ class Layer(Strict):
         return np.array(self.weights, float).T
 
 
-class Network(Strict):
-    inputs: list[Input] = Field(min_length=1, max_length=WIDEST)
+class IntegerNetwork(Strict):
+    inputs: list[InputScaling] = Field(min_length=1, max_length=WIDEST)
     layers: list[Layer] = Field(min_length=1, max_length=17)
     scales: list[float]
 
@@ -74,7 +74,7 @@ class Network(Strict):
         return np.where(np.isnan(observed).any(axis=1, keepdims=True), np.float32("nan"), actions)
 
 
-def to_fixed(observed: Array, inputs: list[Input]) -> Array:
+def to_fixed(observed: Array, inputs: list[InputScaling]) -> Array:
     exponents, low, high = np.array([(each.exponent, each.low, each.high) for each in inputs]).T
     exact = np.nan_to_num(observed.astype(np.float32)).astype(float) * 2.0**exponents
     return np.clip(np.trunc(exact), low, high)

@@ -143,13 +143,9 @@ class Program:
         return self.apply("not", self.apply("equal", index, self.constant(0)))
 
     def _flag_it_was_made_from(self, index: int) -> int | None:
-        node = self.nodes[index]
-        one_or_zero = self.constant(1), self.constant(0)
-        return (
-            node.arguments[0]
-            if node[:2] == ("where", (*node.arguments[:1], *one_or_zero))
-            else None
-        )
+        node, one_or_zero = self.nodes[index], (self.constant(1), self.constant(0))
+        is_made = node.operation == "where" and node.arguments[1:] == one_or_zero
+        return node.arguments[0] if is_made else None
 
     def _simplified(
         self, operation: str, arguments: tuple[int, ...], values: list[Any]
@@ -159,9 +155,7 @@ class Program:
         if operation in ("add", "multiply", "and", "or") and values[0] is not None:
             return self.apply(operation, last, first)  # so that only the last can be a constant
         match operation, values[-1]:
-            case "add" | "subtract" | "or", 0:
-                return first
-            case "multiply" | "and", 1:
+            case ("add" | "subtract" | "or", 0) | ("multiply" | "and", 1):
                 return first
             case ("multiply" | "and", 0) | ("or", 1):
                 return last

@@ -12,9 +12,9 @@ from sim2real.deploy.students.network import (
     LARGEST_BIAS,
     LARGEST_SIGNAL,
     LARGEST_WEIGHT,
-    Input,
+    InputScaling,
+    IntegerNetwork,
     Layer,
-    Network,
     to_fixed,
 )
 from sim2real.learn.warm_start import Layer as FloatLayer
@@ -26,7 +26,9 @@ LEARNING_RATE = 0.03  # counts of a weight
 BIAS_COUNT = 1024  # of a sum, that a bias moves for each count that a weight does
 
 
-def rounded(layers: list[FloatLayer], scaling: Normalisation, observations: Array) -> Network:
+def rounded(
+    layers: list[FloatLayer], scaling: Normalisation, observations: Array
+) -> IntegerNetwork:
     """A network that acts on these observations as `layers` do, with ReLUs between them."""
     mean, scale = np.array(scaling.mean), np.array(scaling.scale)
     scaled = np.clip((observations - mean) / scale, -scaling.clip, scaling.clip)
@@ -52,14 +54,16 @@ def rounded(layers: list[FloatLayer], scaling: Normalisation, observations: Arra
         )
         counted.append((weights * DIVISOR / per_count[:, None], biases * DIVISOR / per_count))
     trained = _trained(counted, signals, per_count, np.clip(flow, -1, 1))
-    return Network(inputs=inputs, layers=trained, scales=per_count.astype(np.float32).tolist())
+    return IntegerNetwork(
+        inputs=inputs, layers=trained, scales=per_count.astype(np.float32).tolist()
+    )
 
 
-def _input(place: int, mean: float, scale: float, clip: float) -> Input:
+def _input(place: int, mean: float, scale: float, clip: float) -> InputScaling:
     limits = mean + clip * scale * np.array([-1, 1])
     exponent = int(np.floor(np.log2(min(LARGEST_SIGNAL / np.abs(limits).max(), SPREAD / scale))))
     low, high = map(int, limits * 2.0**exponent)
-    return Input(place=place, exponent=exponent, low=low, high=high)
+    return InputScaling(place=place, exponent=exponent, low=low, high=high)
 
 
 def _trained(layers: list[FloatLayer], signals: Array, scales: Array, wanted: Array) -> list[Layer]:
@@ -79,9 +83,8 @@ def _trained(layers: list[FloatLayer], signals: Array, scales: Array, wanted: Ar
     def error(rows: Array | slice) -> Tensor:
         flow = inputs[rows]
         for index, (weights, biases) in enumerate(integers()):
-            flow = whole(
-                ((flow.relu() if index else flow) @ weights.T + biases) / DIVISOR, LARGEST_SIGNAL
-            )
+            sums = (flow.relu() if index else flow) @ weights.T + biases
+            flow = whole(sums / DIVISOR, LARGEST_SIGNAL)
         return ((flow * tensor(scales)).clamp(-1, 1) - actions[rows]).square().mean()
 
     own = [(tensor(w).requires_grad_(), tensor(b / BIAS_COUNT).requires_grad_()) for w, b in layers]

@@ -1,5 +1,6 @@
 """A student's whole control step as a `Program`, lowered from the traced step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,17 @@ from sim2real.core.signals import Array, Signals
 from sim2real.deploy.students.lowering import Lowered
 from sim2real.deploy.students.program import INPUT, NETWORK, OUTPUT, Node, Program
 from sim2real.deploy.students.student import Student
-from sim2real.deploy.tracing.calls import Call, Constant, Input, Opaque, Stage, Untraceable, mapped
+from sim2real.deploy.tracing.calls import (
+    Call,
+    Constant,
+    Input,
+    Opaque,
+    TracedStage,
+    Untraceable,
+    mapped,
+)
 from sim2real.deploy.tracing.control_step import STOP, ControlStep, refusal, trace_control_step
+from sim2real.sim.plant import Plant
 
 Entry = tuple[str, int]  # the name of an array of the state, and a place in it
 
@@ -26,7 +36,7 @@ class StateVariable:
 
 
 @dataclass(frozen=True)
-class Step:
+class LoweredStep:
     """From raw readings to the commands that may go to the motors. Values are nodes.
 
     Attributes:
@@ -46,9 +56,9 @@ class Step:
 
 
 class Runner:
-    """Runs a `Step` in numpy, for a batch. Its C gives the same bits."""
+    """Runs a `LoweredStep` in numpy, for a batch. Its C gives the same bits."""
 
-    def __init__(self, step: Step, count: int = 1) -> None:
+    def __init__(self, step: LoweredStep, count: int = 1) -> None:
         self._step, self._count = step, count
         self.kept = [np.full(count, each.first, np.float32) for each in step.kept]
         self.actions: Signals = {}
@@ -67,7 +77,19 @@ class Runner:
         return {n: value(node) for n, node in step.commands.items()}, value(step.stop).astype(int)
 
 
-def trace_step(student: Student) -> Step:
+def play(step: LoweredStep, plant: Plant) -> Iterator[tuple[Signals, Signals, Array]]:
+    """One episode in each world. Yields each tick's raw readings, commands and stops."""
+    world, runner = plant.world, Runner(step, plant.world.count)
+    disarms = np.array([bool(reason and reason.disarms) for reason in step.reasons])
+    plant.reset()
+    while world.running.any():
+        commands, stops = runner(plant.raw)
+        yield plant.raw, commands, stops
+        world.previous_action, world.action = world.action, runner.actions
+        plant.step({name: each.astype(float) for name, each in commands.items()}, disarms[stops])
+
+
+def trace_step(student: Student) -> LoweredStep:
     """Each number of the state counts as a constant until a pass shows that it changes.
 
     So the board does no work for a rig's unused settings.
@@ -82,7 +104,9 @@ def trace_step(student: Student) -> Step:
         changing |= changed
 
 
-def _lower(traced: ControlStep, student: Student, changing: set[Entry]) -> tuple[Step, set[Entry]]:
+def _lower(
+    traced: ControlStep, student: Student, changing: set[Entry]
+) -> tuple[LoweredStep, set[Entry]]:
     """Also returns the entries that changed."""
     rig, program = student.rig, Program()
 
@@ -117,17 +141,17 @@ def _lower(traced: ControlStep, student: Student, changing: set[Entry]) -> tuple
     actions = {name: after[f"action.{name}", 0] for name in rig.action_names}
     stop = after[STOP, 0]
     kept = [
-        StateVariable(float(initial[e[0]].flat[e[1]]), before[e], after[e])
-        for e in sorted(changing)
+        StateVariable(float(initial[name].flat[place]), before[name, place], after[name, place])
+        for name, place in sorted(changing)
     ]
     nodes, kept = _needed(program, [*sent.values(), *actions.values(), stop], kept)
     used = {name: given(name) for name in raw if given(name) in nodes}
-    step = Step(student, program, nodes, used, kept, actions, sent, stop, traced.reasons)
+    step = LoweredStep(student, program, nodes, used, kept, actions, sent, stop, traced.reasons)
     return step, {entry for entry in before if after[entry] != before[entry]}
 
 
 def _lower_stage(
-    stage: Stage, variables: dict[str, Any], program: Program, student: Student
+    stage: TracedStage, variables: dict[str, Any], program: Program, student: Student
 ) -> None:
     """Make its calls again on `Lowered` arrays, and put what it gives among the `variables`."""
     results: dict[Call, Any] = {}

@@ -17,7 +17,7 @@ from sim2real.core.files import (
 )
 from sim2real.core.params import Params, checked
 from sim2real.core.signals import Array
-from sim2real.deploy.students.network import Network
+from sim2real.deploy.students.network import IntegerNetwork
 from sim2real.rig.declaration import Rig
 from sim2real.rig.on_board import params_on_board, rig_on_board
 
@@ -34,7 +34,7 @@ class Content(Strict):
     observation: dict[str, list[str]]
     params: dict[str, Any]  # that it was trained on, with the board's timing
     scores: dict[str, dict[str, Any]] = {}  # the student's and the teacher's, as `eval` gives them
-    network: Network
+    network: IntegerNetwork
 
 
 class Student(Policy):
@@ -64,9 +64,8 @@ class Student(Policy):
     def for_params(self, params: Params) -> "Student":
         """The same network, with another rig's calibration and limits."""
         on_board = params_on_board(self.rig, params).model_dump(mode="json", exclude_none=True)
-        return Student(
-            self.content.model_copy(update={"params": on_board}), self.rig, "the student"
-        )
+        content = self.content.model_copy(update={"params": on_board})
+        return Student(content, self.rig, "the student")
 
     def act(self, observation: Array) -> Array:
         return self.network(observation[:, self.network.places])

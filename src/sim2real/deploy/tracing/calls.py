@@ -12,7 +12,7 @@ class Untraceable(Exception):
     """Says what a function did that cannot be exported."""
 
 
-class Source(NamedTuple):
+class SourceLine(NamedTuple):
     """A line of the code that was traced."""
 
     function: str
@@ -90,14 +90,14 @@ class Call:
     function: Any
     arguments: tuple[Any, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    source: Source | None = None
+    source: SourceLine | None = None
     mutates: bool = False
     name: str = ""
     returned_by: str = ""
 
 
 @dataclass(frozen=True)
-class Stage:
+class TracedStage:
     """One traced function. Its parameters are `state`, and what earlier stages gave.
 
     Attributes:

@@ -12,7 +12,7 @@ from sim2real.control.safety import Reason, Safety
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.deploy.tracing.calls import Source, Stage, is_traced_code
+from sim2real.deploy.tracing.calls import SourceLine, TracedStage, is_traced_code
 from sim2real.deploy.tracing.tracer import Tracer, example_of, naming_results, recorded
 from sim2real.rig.memory import declared_state
 from sim2real.rig.settings import Settings
@@ -31,7 +31,7 @@ class ControlStep:
         reasons: What `state[STOP]` is an index into. The first is None.
     """
 
-    stages: list[Stage]
+    stages: list[TracedStage]
     initial_state: Signals
     reasons: tuple[Reason | None, ...]
 
@@ -70,12 +70,12 @@ def trace_control_step(
             stages = [_trace_stage(*stage, examples, owners) for stage in plan]
         except Exception as error:  # the same code has just run on plain arrays
             frames = [*traceback.walk_tb(error.__traceback__)]
-            source = Source.of(*[each for each in frames if is_traced_code(each[0])][-1])
+            source = SourceLine.of(*[each for each in frames if is_traced_code(each[0])][-1])
             raise refusal(rig, source, "be exported", error) from None
     return ControlStep(stages, initial, safety.reasons)
 
 
-def refusal(rig: TaskSpec, source: Source, what: str, error: Exception) -> UserError:
+def refusal(rig: TaskSpec, source: SourceLine, what: str, error: Exception) -> UserError:
     where = f"{source.file}, line {source.line}"
     return UserError(f"the {rig.name}'s `{source.function}` cannot {what} ({where}): {error}")
 
@@ -87,7 +87,7 @@ def _trace_stage(
     function: Callable[..., Any],
     examples: dict[str, Any],
     owners: dict[str, Any],
-) -> Stage:
+) -> TracedStage:
     tracer, before = Tracer(), {}
 
     def traced(parameter: str) -> Any:
@@ -102,7 +102,7 @@ def _trace_stage(
     with naming_results():
         result = function(*arguments)
     changed = {n: array for n, array in _state_of(owners).items() if array is not before.get(n)}
-    return Stage(name, parameters, gives, tracer.calls, recorded(result), recorded(changed))
+    return TracedStage(name, parameters, gives, tracer.calls, recorded(result), recorded(changed))
 
 
 def _state_of(owners: dict[str, Any]) -> Signals:

@@ -18,7 +18,7 @@ from sim2real.deploy.tracing.calls import (
     Constant,
     Input,
     Method,
-    Source,
+    SourceLine,
     Untraceable,
     is_traced_code,
     mapped,
@@ -47,7 +47,7 @@ class Tracer:
             frame = frame.f_back
         noted = mapped(partial(_as_argument, frame), (arguments, options))
         mutates = result is None or "out" in options
-        call = Call(function, *noted, source=Source.of(frame, frame.f_lineno), mutates=mutates)  # type: ignore[misc]
+        call = Call(function, *noted, source=SourceLine.of(frame, frame.f_lineno), mutates=mutates)  # type: ignore[misc]
         self.calls.append(call)
         if mutates:
             return options.get("out")
