@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from sim2real.control.policy_file import Metadata, Network, save_policy
+from sim2real.control.policy_file import Metadata, OnnxNetwork, save_policy
 from sim2real.data.bags.recording import read_recording
 from support.processes import background
 
@@ -50,7 +50,7 @@ def overflowing_policy(samples, path, released):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_only_the_rows_that_overflow_lose_their_action(ending):
-    actor = Network(network(np.array([[1e15]]), ENDINGS[ending]), "a test")
+    actor = OnnxNetwork(network(np.array([[1e15]]), ENDINGS[ending]), "a test")
     actions = actor(np.array([[1.0], [1e15], [-1e15], [-1.0], [0.0]]))
     assert actions[:, 0] == pytest.approx([1, np.nan, np.nan, -1, 0], nan_ok=True)
 

@@ -12,8 +12,8 @@ from sim2real.control.onnx_files import all_nodes, load_weights, read_model
 from sim2real.control.policy_file import (
     Example,
     Metadata,
-    Network,
     Normalisation,
+    OnnxNetwork,
     save_policy,
 )
 from sim2real.core.errors import UserError
@@ -30,7 +30,7 @@ def adopt(rig: ControlSpec, path: Path, given: Mapping[str, Any], out: Path) -> 
     settings = rig.settings(params, given)
     layout, model = Controller(rig, params, settings).layout, read_model(path)
     load_weights(model, path)
-    network, size, outputs = Network(model, path), layout.size, len(rig.action_names)
+    network, size, outputs = OnnxNetwork(model, path), layout.size, len(rig.action_names)
     if not network.inputs or len(shape := network.inputs[0].shape) != 2 or shape[1] != size:
         shapes = [port.shape for port in network.inputs]
         raise UserError(
@@ -42,7 +42,7 @@ def adopt(rig: ControlSpec, path: Path, given: Mapping[str, Any], out: Path) -> 
             if port.name in {each.name for each in (*network.inputs, *network.outputs)}:
                 port.type.tensor_type.shape.dim[0].dim_param = "batch"
         del model.graph.value_info[:]
-        network = Network(model, path)
+        network = OnnxNetwork(model, path)
     observations = np.random.default_rng(0).uniform(-1, 1, (4, 1, size)).astype(np.float32)
     try:
         together = network(observations[:, 0])
@@ -67,7 +67,7 @@ def adopt(rig: ControlSpec, path: Path, given: Mapping[str, Any], out: Path) -> 
     save_policy(out, model, metadata)
 
 
-def _refuse_random(model: onnx.ModelProto, network: Network, batch: Array, path: Path) -> None:
+def _refuse_random(model: onnx.ModelProto, network: OnnxNetwork, batch: Array, path: Path) -> None:
     """Tried rather than read off the graph, which may draw a number and never use it."""
     actions = []
     for _ in range(8):

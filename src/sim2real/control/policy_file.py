@@ -52,7 +52,7 @@ class Metadata(Strict):
     network_sha256: str = ""
 
 
-class Network:
+class OnnxNetwork:
     """An ONNX model from an observation to an action, with a state as well if it is recurrent."""
 
     def __init__(self, model: onnx.ModelProto, origin: object) -> None:
@@ -73,7 +73,7 @@ class Network:
 
     def __reduce__(self) -> tuple[type, tuple[onnx.ModelProto, object]]:
         """A session cannot be pickled, so a worker process makes its own."""
-        return Network, self._made_from
+        return OnnxNetwork, self._made_from
 
     def __call__(self, observation: Array) -> Array:
         if self.state is None:
@@ -108,7 +108,7 @@ class PolicyFile(Policy):
         if why := difference(metadata.robot, rig.reference.robot):
             notify_other_robot(path, why)
         layout = Controller(rig, params, self.settings).layout
-        self._network = Network(model, path)
+        self._network = OnnxNetwork(model, path)
         if metadata.network_sha256 != _digest(model):
             raise UserError(f"{path} is damaged: its weights do not match their checksum")
         self._mean = np.array(metadata.normalisation.mean, np.float32)
