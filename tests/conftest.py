@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import sim2real.learn  # noqa: F401 - it sets OpenMP up, which must come before torch
 from sim2real.cli import main
 from sim2real.rig.registry import find_rig
 from support.loopback import stay_on_loopback

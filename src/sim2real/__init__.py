@@ -50,8 +50,6 @@ __all__ = [
 # ONNX Runtime reads this when it is imported. Otherwise it starts a thread that reports to its
 # makers over the internet.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-# torch reads this when it is imported. Otherwise its idle threads spin on the simulator's cores.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 if TYPE_CHECKING:
     from sim2real.api import *

@@ -66,9 +66,8 @@ from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo
 from sim2real.tasks.joints import joints_task
 from sim2real.workflow.comparison import CompareResult, compare
-from sim2real.workflow.controlling import PolicyController, load_controller
+from sim2real.workflow.controlling import PolicyController, export_controller, load_controller
 from sim2real.workflow.evaluation import EvaluateResult, evaluate
-from sim2real.workflow.exporting import export_controller
 from sim2real.workflow.fitting import FitResult, fit
 from sim2real.workflow.prediction import PredictResult, predict
 from sim2real.workflow.sensitivity import SensitivityResult, sensitivity

@@ -150,9 +150,8 @@ def _masked(info: Info, where: Array) -> Info:
 def _simulation(
     rig: str | Path | Rig, params: str | Path | Params | None, count: int, scenario: Info
 ) -> Simulation:
-    rig = rig if isinstance(rig, Rig) else find_rig(rig)
-    if not isinstance(params, Params):
-        params = rig.params(Path(params) if params else None)
+    rig = find_rig(rig)
+    params = params if isinstance(params, Params) else rig.params(params)
     named = {
         "course" if key in (rig.courses.word, "task") else key: value
         for key, value in scenario.items()

@@ -132,7 +132,7 @@ def test_a_page_shows_commands_as_code_and_all_else_as_text(tmp_path):
     said = "<b>run</b> `fit <i>.csv`"
     finding, sheet = Finding("", said, said, said, "fit"), Sheet(said, ["a"], [[said]])
     for findings, count in ([], 4), ([finding], 6):
-        write_page(tmp_path / "a.html", "title", said, False, [said], [sheet], findings)
+        write_page(tmp_path / "a.html", "title", f"{said}.", False, [f"{said}!", sheet, *findings])
         page = (tmp_path / "a.html").read_text()
         assert page.count("&lt;b&gt;run&lt;/b&gt; <code>fit &lt;i&gt;.csv</code>") == count
         assert "`" not in page and "<b>" not in page

@@ -51,6 +51,14 @@ def test_importing_is_light_and_lists_the_api():
     assert not loaded & {"numpy", "mujoco", "torch", "rich"}
 
 
+def test_openmp_is_left_alone_until_the_learner_is_imported(monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT")
+    say = "print(os.getenv('GOMP_SPINCOUNT'), 'torch' in sys.modules)"
+    code = f"import os, sys, sim2real.envs; sim2real.train; {say}; import sim2real.learn; {say}"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["None False", "10000 False"]
+
+
 def test_no_module_hides_a_public_name():
     modules = {path.stem for path in Path(sim2real.__file__).parent.iterdir()}
     assert not modules & set(sim2real.__all__)

@@ -98,7 +98,7 @@ def export(
 ) -> None:
     """Write the fitted model as plain MJCF, or a policy as a Python file that needs only numpy."""
     if policy:
-        from sim2real.workflow.exporting import export_controller
+        from sim2real.workflow.controlling import export_controller
 
         made = export_controller(
             rig_name, policy, out=out, params=params, overrides=overrides or [], force=force

@@ -8,6 +8,7 @@ import typer
 from sim2real.cli import common
 from sim2real.cli.common import app, messages, progress, show
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.figures import picture
 from sim2real.core.files import claimed, is_unused, write_atomically
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.core.sheets import Sheet, json_text, shown
@@ -42,7 +43,7 @@ def sweep(
                 messages.print("interrupted; run the same command to continue")
                 raise typer.Exit(130)
         ranking, sheets, figure = rank(jobs, out)
-        write_atomically(out / "ranking.png", figure.picture())
+        write_atomically(out / "ranking.png", picture([figure]))
         write_atomically(out / "ranking.json", json_text(ranking, indent=1))
     show({"ranking": ranking, "ran": ran}, as_json, *sheets, f"The plot is {out / 'ranking.png'}")
 

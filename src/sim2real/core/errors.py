@@ -16,11 +16,13 @@ class Notice(UserWarning):
     """Something doubtful that does not stop the work. The command line prints each one once."""
 
 
-def notify(message: str) -> None:
-    """Give a `Notice`, which Python shows with the line of the user's code that led to it."""
+def notify(*messages: str) -> None:
+    """Give each `Notice`, which Python shows with the line of the user's code that led to it."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
     ours = takewhile(lambda name: name.startswith(("sim2real.", "contextlib")), modules)
-    warnings.warn(message, Notice, stacklevel=1 + len(list(ours)))
+    level = 1 + len(list(ours))
+    for message in messages:
+        warnings.warn(message, Notice, stacklevel=level)
 
 
 def unknown_name(names: Iterable[object], valid: Collection[str], kind: str = "name") -> str | None:

@@ -1,6 +1,7 @@
 """Plots as plain data, which a page or a picture file can draw."""
 
 import io
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,10 @@ from sim2real.core.signals import Array
 MOST_POINTS = 4000  # of one line; more add only to the size of a page
 # A change is only rounding if it is under this share of the value, or under this in any unit.
 LEAST_SHARE, LEAST_CHANGE = 1e-4, 1e-6
+DPI = 100
+WIDTH, ROW_HEIGHT, LEAST_HEIGHT, MAP_SIZE = 1000, 220, 330, (660, 500)  # pixels
+MAP_ROWS = 2.5  # that a map takes among other figures
+Size = tuple[float, float]
 
 
 def check_picture_suffix(path: Path) -> None:
@@ -72,16 +77,34 @@ class Figure:
         if self.to_scale:
             axes.set_aspect("equal", adjustable="datalim")
 
-    def save(self, path: Path) -> None:
-        check_picture_suffix(path)
-        write_atomically(path, self.picture(path.suffix[1:]))
 
-    def picture(self, kind: str = "png", pixels: tuple[int, int] | None = None) -> bytes:
-        from matplotlib.figure import Figure as Canvas
+def stacked(figures: Sequence[Figure], new: Callable[..., Any], size: Size | None = None) -> Any:
+    """The figures one above the other, on a matplotlib figure that `new` makes."""
+    if not figures:
+        raise UserError("there is nothing to draw, as no reading or command ever changes")
+    heights = [MAP_ROWS if figure.to_scale else 1 for figure in figures]
+    usual = WIDTH, max(ROW_HEIGHT * sum(heights), LEAST_HEIGHT)
+    width, height = size or (MAP_SIZE if heights == [MAP_ROWS] else usual)
+    canvas = new(figsize=(width / DPI, height / DPI), layout="constrained")
+    rows = canvas.subplots(len(figures), height_ratios=heights, squeeze=False)[:, 0]
+    for figure, axes in zip(figures, rows, strict=True):
+        figure.draw(axes)
+    over_time = [axes for axes in rows if axes.get_xlabel() == "s"]
+    ends = np.array([axes.get_xlim() for axes in over_time])
+    for axes in over_time:  # or one whose readings have gaps would not line up
+        axes.set_xlim(ends.min(), ends.max())
+    return canvas
 
-        width, height = pixels or ((660, 500) if self.to_scale else (1000, 330))
-        canvas = Canvas(figsize=(width / 100, height / 100), layout="constrained")
-        self.draw(canvas.subplots())
-        content = io.BytesIO()
-        canvas.savefig(content, format=kind, dpi=100)
-        return content.getvalue()
+
+def picture(figures: Sequence[Figure], kind: str = "png", size: Size | None = None) -> bytes:
+    """The content of a picture file. `size` is in pixels."""
+    from matplotlib.figure import Figure as Canvas
+
+    content = io.BytesIO()
+    stacked(figures, Canvas, size).savefig(content, format=kind, dpi=DPI)
+    return content.getvalue()
+
+
+def save_figures(path: Path, figures: Sequence[Figure]) -> None:
+    check_picture_suffix(path)
+    write_atomically(path, picture(figures, path.suffix[1:]))

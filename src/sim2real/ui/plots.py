@@ -1,21 +1,18 @@
-"""A run's signals as figures, and some figures in one picture file."""
+"""A run's signals, and a training's learning curves, as figures."""
 
-import io
+import csv
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from sim2real.control.policy import Policy
-from sim2real.core.errors import UserError
-from sim2real.core.figures import Figure, Line, check_picture_suffix
-from sim2real.core.files import write_atomically
+from sim2real.core.figures import Figure, Line
+from sim2real.core.figures import save_figures as save_figures
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.recording import Recording
@@ -28,9 +25,7 @@ from sim2real.sim.evaluation import record_episodes, trace_episodes
 from sim2real.sim.loop import Simulation
 from sim2real.sim.verdict import excess
 
-ROW = (10.0, 2.2)  # inches, of each figure among several
 SAMPLES = 5  # episodes
-MAP_ROWS = 2.5  # that a map takes
 JOINT_STYLES = {"position": "C0-", "true position": "k:", "target": "C2--", "command": "C1-"}
 
 
@@ -166,45 +161,21 @@ def _of_group(signals: Sequence[Signal]) -> Figure:
     return Figure(f"{listed}, {first.kind}", "s", first.unit, lines)
 
 
-def save_figures(path: Path, figures: Sequence[Figure]) -> None:
-    """Write one picture, with the figures one above the other."""
-    if len(figures) == 1:
-        figures[0].save(path)
-        return
-    check_picture_suffix(path)
-    write_atomically(path, _encoded(_stacked(figures, Canvas), path.suffix[1:]))
+def read_curves(folder: Path) -> Signals:
+    """The columns of a run's curves.csv, whose last line training may still be writing."""
+    path = folder / "curves.csv"
+    rows = list(csv.DictReader(path.read_text("utf-8").split("\n")[:-1] if path.exists() else []))
+    names = rows[0] if rows else ["steps", "return", "success"]
+    return {name: np.array([row[name] or "nan" for row in rows], float) for name in names}
 
 
-def pyplot_figure(figures: Sequence[Figure]) -> Canvas:
-    """The same picture, for `pyplot.show()` or a notebook."""
-    from matplotlib import pyplot
-
-    class ShownOnce(Canvas):
-        """A notebook shows a cell's value, and then each figure that pyplot still has open."""
-
-        def _repr_mimebundle_(self, **_: object) -> dict[str, bytes]:
-            pyplot.close(self)
-            return {"image/png": _encoded(self, "png")}
-
-    return _stacked(figures, partial(pyplot.figure, FigureClass=ShownOnce))
-
-
-def _stacked(figures: Sequence[Figure], new_canvas: Callable[..., Canvas]) -> Canvas:
-    if not figures:
-        raise UserError("there is nothing to draw, as no reading or command ever changes")
-    heights = [MAP_ROWS if figure.to_scale else 1 for figure in figures]
-    canvas = new_canvas(figsize=(ROW[0], max(ROW[1] * sum(heights), 3.3)), layout="constrained")
-    rows = canvas.subplots(len(figures), height_ratios=heights, squeeze=False)[:, 0]
-    for figure, axes in zip(figures, rows, strict=True):
-        figure.draw(axes)
-    over_time = [axes for axes in rows if axes.get_xlabel() == "s"]
-    ends = np.array([axes.get_xlim() for axes in over_time])
-    for axes in over_time:  # or one whose readings have gaps would not line up
-        axes.set_xlim(ends.min(), ends.max())
-    return canvas
-
-
-def _encoded(canvas: Canvas, kind: str) -> bytes:
-    content = io.BytesIO()
-    canvas.savefig(content, format=kind, dpi=100)
-    return content.getvalue()
+def curve_figures(curves: Signals) -> list[Figure]:
+    steps = curves["steps"]
+    total, success = (Line("", steps, curves[name]) for name in ("return", "success"))
+    rewards = [name for name in curves if name.startswith("reward_")]
+    terms = [Line(name.removeprefix("reward_"), steps, curves[name]) for name in rewards]
+    return [
+        Figure("Mean return of an episode", "steps", "", [total]),
+        Figure("Fraction of episodes without a failure", "steps", "", [success]),
+        Figure("What each term of the reward earned", "steps", "", terms),
+    ]

@@ -50,7 +50,8 @@ class Take:
         )
         plant.reset()
         if rig.topics.truth in recording:
-            motion = true_motion(recording)
+            truth = recording[rig.topics.truth]
+            motion = {"time": truth.seconds, **truth.signals}
         else:
             motion = fitting_of(rig).motion(recording, params, plant.truth())
         scene = Scene(rig, plant.world)
@@ -68,12 +69,6 @@ class Take:
         with closing(Renderer(self.scene.model, *size)) as renderer:
             for time in self.poses(rate, seconds):
                 yield time, renderer.picture(self.scene.data, self.scene.camera)
-
-
-def true_motion(recording: Recording) -> Signals:
-    """`time` and the true state, which only a simulated run's bag has."""
-    truth = recording[recording.rig.topics.truth]
-    return {"time": truth.seconds, **truth.signals}
 
 
 def _joint_paths(scene: Scene, coordinates: list[str], motion: Signals) -> Array:

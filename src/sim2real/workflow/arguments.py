@@ -11,7 +11,7 @@ from typing import Any
 from sim2real.control.loading import SHIPPED, load_policy
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError
-from sim2real.core.outputs import one_command
+from sim2real.core.outputs import one_command, reserve
 from sim2real.core.params import Params
 from sim2real.data.logs.options import LogOptions
 from sim2real.rig.declaration import Rig
@@ -21,7 +21,8 @@ from sim2real.workflow.errors import as_user_errors
 PathLike = str | Path
 RigLike = Rig | str | Path
 ParamsLike = Params | str | Path | None
-Overrides = Mapping[str, Any] | Sequence[str]
+Paths = PathLike | Iterable[PathLike]
+Overrides = Mapping[str, Any] | Sequence[str] | None
 LARGEST_SEED, MOST_EPISODES = 2**31 - 1, 100_000
 
 
@@ -38,15 +39,19 @@ def as_path(value: object, name: str) -> Path:
     return Path(value).expanduser()
 
 
-def optional_path(value: PathLike | None, name: str) -> Path | None:
-    return None if value is None else as_path(value, name)
+def output(value: PathLike | None, name: str, force: bool) -> Path | None:
+    """Reserves a file to write, if one is asked for."""
+    reserve(path := None if value is None else as_path(value, name), force=force)
+    return path
 
 
 def one_or_many(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return [] if value is None else [value]
 
 
-def as_paths(value: PathLike | Iterable[PathLike], name: str) -> list[Path]:
+def as_paths(value: Paths, name: str) -> list[Path]:
     if not (paths := [as_path(each, f"each of {name}") for each in one_or_many(value)]):
         raise UserError(f"{name} is empty; give at least one file or folder")
     return paths
@@ -83,7 +88,7 @@ def policy_name(policy: PathLike) -> str:
     return str(as_path(policy, "a policy"))
 
 
-def chosen_courses(rig: Rig, courses: PathLike | Iterable[PathLike] | None) -> list[str]:
+def chosen_courses(rig: Rig, courses: Paths | None) -> list[str]:
     names = [str(each) for each in one_or_many(courses or ())]
     if names and names[0] in rig.tasks and not rig.courses.names:
         raise UserError(f"to choose that task, name the rig as {rig.robot_address}:{names[0]}")
@@ -95,16 +100,16 @@ def chosen_courses(rig: Rig, courses: PathLike | Iterable[PathLike] | None) -> l
 
 
 def policies_and_params(
-    rig: Rig, names: Sequence[str], params: ParamsLike, overrides: Sequence[str] = ()
+    rig: Rig, choices: Sequence[PathLike], params: ParamsLike, overrides: Overrides = ()
 ) -> tuple[list[Policy], Params]:
     """The policies, and one set of params for all: those given, or else the first's own."""
-    loaded = rig.params(params, overrides)
+    names, changes = list(map(policy_name, choices)), override_texts(rig, overrides)
+    loaded = rig.params(params, changes)
     first = load_policy(rig, names[0], loaded)
     changes_settings = loaded.settings != rig.params(params).settings
     if first.trained_on and names[0] != SHIPPED and not params:
-        loaded = loaded.model_copy(
-            update={"parameters": first.trained_on.overriding(overrides).parameters}
-        )
+        trained_on = first.trained_on.overriding(changes)
+        loaded = loaded.model_copy(update={"parameters": trained_on.parameters})
     policies = [first, *(load_policy(rig, name, loaded) for name in names[1:])]
     if changes_settings and any(policy.trained_on for policy in policies):
         raise UserError("a policy file fixes its own settings; --set can change only parameters")

@@ -1,6 +1,5 @@
 """`sim2real.compare`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from sim2real.control.loading import load_policy
 from sim2real.core.errors import notify
 from sim2real.core.figures import Figure
-from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, parameter_sheet
 from sim2real.data.bags.recording import Recording
@@ -21,8 +19,10 @@ from sim2real.identify.comparison import Comparison, Summary
 from sim2real.identify.finding import Finding
 from sim2real.rig.registry import find_rig
 from sim2real.ui.console import progress
+from sim2real.ui.page import Part, write_page
+from sim2real.ui.plots import figures_of
 from sim2real.workflow import arguments
-from sim2real.workflow.arguments import ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.arguments import ParamsLike, PathLike, Paths, RigLike, public
 from sim2real.workflow.result import Result, simulated_note
 
 MOST_FIGURES = 60  # of several runs together
@@ -88,24 +88,21 @@ class CompareResult(Result):
         ][:MOST_FIGURES]
 
     def _write_report(self, path: Path) -> None:
-        from sim2real.ui.page import Part, write_page
-        from sim2real.ui.plots import figures_of
-
-        title, recording, parts = "sim2real compare", self._recording, list[Part]()
+        title, recording, parts = "compare", self._recording, list[Part](self.findings)
         if isinstance(whole := self._whole, Comparison):
-            title, notes = f"{title} {recording.path.name}", [*whole.notes, *recording.warnings]
-            parts += [*whole.sheets(), *self.figures(), *figures_of(recording)]
-            parts.append(parameter_sheet(self._params.described()))
+            title += f" {recording.path.name}"
+            parts += [*whole.notes, *recording.warnings, *whole.sheets(), *self.figures()]
+            parts += [*figures_of(recording), parameter_sheet(self._params.described())]
         else:
-            notes = [f"{name}: {note}" for name, run in self.runs.items() for note in run.notes]
+            parts += [f"{name}: {note}" for name, run in self.runs.items() for note in run.notes]
             parts += [whole.sheet(), *self.figures()]
-        write_page(path, title, self.verdict, bool(self.good), notes, parts, self.findings)
+        write_page(path, title, self.verdict, bool(self.good), parts)
 
 
 @public()
 def compare(
     rig: RigLike | None,
-    logs: PathLike | Iterable[PathLike],
+    logs: Paths,
     *,
     params: ParamsLike = None,
     policy: PathLike | None = None,
@@ -130,17 +127,12 @@ def compare(
     Returns:
         The `.findings`, each signal's `.rms` error, and whether the match is `.good`.
     """
-    paths, report = arguments.as_paths(logs, "logs"), arguments.optional_path(report, "report")
-    reserve(report, force=force)
-    rig, options = (
-        find_rig(rig) if rig else None,
-        arguments.with_printing(log_options, quiet),
-    )
+    paths, report = arguments.as_paths(logs, "logs"), arguments.output(report, "report", force)
+    rig, options = find_rig(rig) if rig else None, arguments.with_printing(log_options, quiet)
     name, runs = policy and arguments.policy_name(policy), {}
     for path in dict.fromkeys(paths):
         recording = read_bag_or_log(path, rig, options)
-        for warning in recording.warnings:
-            notify(warning)
+        notify(*recording.warnings)
         source = params or saved.params_for(recording)
         loaded = params_of_run(recording, recording.rig.params(source))
         file = Path(source) if isinstance(source, str | Path) else None

@@ -1,4 +1,4 @@
-"""`sim2real.load_controller`."""
+"""`sim2real.load_controller` and `sim2real.export_controller`."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,15 +10,20 @@ from sim2real.control.controller import Controller
 from sim2real.control.loading import SHIPPED
 from sim2real.control.policy import Policy
 from sim2real.control.safety import Safety
-from sim2real.core.errors import UserError
+from sim2real.core.errors import UserError, notify
+from sim2real.core.files import write_atomically
 from sim2real.core.identity import refusing_other_robots
+from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample, Signals, batch_of_one, sample_at
+from sim2real.deploy.standalone.export import Exported, standalone_controller
 from sim2real.rig.registry import find_rig
 from sim2real.rig.specs.task import TaskSpec
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.workflow import arguments
-from sim2real.workflow.arguments import ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, RigLike, public
+
+SLOW = 0.25  # of a tick, beyond which a slower computer would not keep up
 
 
 class PolicyController:
@@ -128,6 +133,43 @@ def load_controller(
     Returns:
         A controller, whose `step(readings)` gives the commands to send.
     """
-    rig, name = find_rig(rig), arguments.policy_name(policy)
-    [loaded_policy], loaded = arguments.policies_and_params(rig, [name], params)
+    rig = find_rig(rig)
+    [loaded_policy], loaded = arguments.policies_and_params(rig, [policy], params)
     return PolicyController(rig, loaded_policy, loaded)
+
+
+@public()
+@refusing_other_robots()  # it is for a real robot
+def export_controller(
+    rig: RigLike,
+    policy: PathLike = SHIPPED,
+    *,
+    out: PathLike,
+    params: ParamsLike = None,
+    overrides: Overrides = (),
+    force: bool = False,
+) -> Exported:
+    """Write a policy, with the rig's calibration, limits and stops, as a numpy-only file.
+
+    Args:
+        rig: A `Rig`, the name of one, or its folder.
+        policy: A policy file, the name of one of the rig's own, or "shipped".
+        out: The .py file to write.
+        params: `Params` or a file, for the calibration and the limits. By default, those that the
+            policy was trained on.
+        overrides: Changes to those params, by name.
+        force: Whether `out` may be replaced.
+    """
+    if (path := arguments.as_path(out, "out")).suffix != ".py":
+        raise UserError(f"a policy is exported as Python, so name a .py file, not {path}")
+    reserve(path, force=force)
+    rig = find_rig(rig)
+    [loaded_policy], loaded = arguments.policies_and_params(rig, [policy], params, overrides)
+    exported = standalone_controller(rig, loaded_policy, loaded)
+    write_atomically(path, exported.source)
+    if exported.step_seconds * exported.rate > SLOW:
+        notify(
+            f"a step took up to {1000 * exported.step_seconds:.0f} ms here, and has "
+            f"{1000 / exported.rate:.0f} ms. Time it on the robot's computer before you rely on it"
+        )
+    return exported

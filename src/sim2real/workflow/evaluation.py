@@ -1,7 +1,7 @@
 """`sim2real.evaluate`."""
 
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ from sim2real.control.loading import SHIPPED
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError, notify
 from sim2real.core.figures import Figure
-from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, parameter_sheet, with_interval, with_unit
 from sim2real.rig.declaration import Rig
@@ -22,8 +21,10 @@ from sim2real.sim.evaluation import MOST_WORLDS, Evaluation, on_each_task
 from sim2real.sim.statistics import Statistic
 from sim2real.sim.verdict import Verdict, aim
 from sim2real.ui.console import progress
+from sim2real.ui.page import Part, write_page
+from sim2real.ui.plots import sample_figures
 from sim2real.workflow import arguments
-from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, Paths, RigLike, public
 from sim2real.workflow.result import Result
 
 
@@ -85,8 +86,16 @@ class EvaluateResult(Result):
         return {**content, "episodes": self.episodes, "advice": self.advice}
 
     def summary(self) -> list[Sheet | str]:
-        first, *others = self._verdicts()
-        return [*self._sheets(), first, *(f"- {each}" for each in self.advice), *others]
+        sheets = []
+        for each in self, *self.others:
+            title = f"{each._title}: {self.episodes} randomised episodes, with 95% intervals"
+            sheets.append(_score_sheet(title, each._evaluation, each._evaluation.verdict()))
+        for each in self.others:
+            assert each._difference
+            title = f"{each._title} minus {self._title}, in the same episodes"
+            sheets.append(_score_sheet(title, each._difference))
+        verdicts = [f"{each._title}: {each.verdict}" for each in self.others]
+        return [*sheets, self._headline, *(f"- {each}" for each in self.advice), *verdicts]
 
     def figures(self) -> list[Figure]:
         """A few episodes, which are simulated when this is called."""
@@ -101,29 +110,14 @@ class EvaluateResult(Result):
     def _scores_as_json(self) -> dict[str, Any]:
         return self._evaluation.as_json() | {"good": self.good, "verdict": self.verdict}
 
-    def _verdicts(self) -> list[str]:
-        if not self.others:
-            return [self.verdict]
-        return [f"{each._title}: {each.verdict}" for each in (self, *self.others)]
-
-    def _sheets(self) -> list[Sheet]:
-        sheets = []
-        for each in self, *self.others:
-            title = f"{each._title}: {self.episodes} randomised episodes, with 95% intervals"
-            sheets.append(_score_sheet(title, each._evaluation, each._evaluation.verdict()))
-        for each in self.others:
-            assert each._difference
-            title = f"{each._title} minus {self._title}, in the same episodes"
-            sheets.append(_score_sheet(title, each._difference))
-        return sheets
+    @property
+    def _headline(self) -> str:
+        return f"{self._title}: {self.verdict}" if self.others else self.verdict
 
     def _write_report(self, path: Path) -> None:
-        from sim2real.ui.page import Part, write_page
-
         figures = self.figures() if self._draw else []
-        parts: list[Part] = [*self._sheets(), *figures, parameter_sheet(self.params.described())]
-        title, (first, *others) = f"sim2real eval {self.params.rig}", self._verdicts()
-        write_page(path, title, first, self.good, [*self.advice, *others], parts)
+        parts: list[Part] = [*self.summary(), *figures, parameter_sheet(self.params.described())]
+        write_page(path, f"eval {self.params.rig}", self._headline, self.good, parts)
 
 
 @public()
@@ -133,8 +127,8 @@ def evaluate(
     *,
     params: ParamsLike = None,
     episodes: int = 100,
-    courses: PathLike | Iterable[PathLike] | None = None,
-    against: PathLike | Iterable[PathLike] = (),
+    courses: Paths | None = None,
+    against: Paths = (),
     overrides: Overrides = (),
     seed: int = 0,
     report: PathLike | None = None,
@@ -166,7 +160,7 @@ def evaluate(
     episodes = arguments.whole_number(episodes, "episodes", 1, arguments.MOST_EPISODES)
     scenario = Scenario(seed=arguments.whole_number(seed, "seed", 0, arguments.LARGEST_SEED))
     names = [arguments.policy_name(each) for each in (policy, *arguments.one_or_many(against))]
-    reserve(report := arguments.optional_path(report, "report"), force=force)
+    report = arguments.output(report, "report", force)
     has_names = not (isinstance(rig, Rig) or isinstance(params, Params))  # to put in a command
     rig = find_rig(rig)
     chosen = arguments.chosen_courses(rig, courses) or list(rig.courses.names)
@@ -181,7 +175,7 @@ def evaluate(
         with progress("evaluating", 1, quiet) as update:
             found, differences = compare(rig, policies, loaded, episodes, scenario, chosen, update)
         on_worst = replace(scenario, course=found[0].verdict().worst)
-        draws = [partial(_episodes, rig, each, loaded, on_worst, chosen) for each in policies]
+        draws = [partial(sample_figures, rig, each, loaded, on_worst, chosen) for each in policies]
         gaps = [None, *differences]
         result, *others = (
             EvaluateResult(name, episodes, loaded, each, draw, gap)
@@ -204,14 +198,6 @@ NEXT_CALLS = [
     "`resume=True` with more `steps=` continues its run.",
     "See some episodes with this result's `.plot()`.",
 ]
-
-
-def _episodes(
-    rig: Rig, policy: Policy, params: Params, scenario: Scenario, courses: Sequence[str]
-) -> list[Figure]:
-    from sim2real.ui.plots import sample_figures
-
-    return sample_figures(rig, policy, params, scenario, courses)
 
 
 def _next_commands(

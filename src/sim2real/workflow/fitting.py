@@ -7,7 +7,6 @@ from typing import Any
 
 from sim2real.core.errors import notify
 from sim2real.core.figures import Figure
-from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet, parameter_sheet, shown
 from sim2real.data.bags.recording import is_simulated
@@ -17,8 +16,9 @@ from sim2real.identify.fitting import fitting_of
 from sim2real.identify.held_out import HeldOut
 from sim2real.rig.registry import find_rig
 from sim2real.ui.console import progress
+from sim2real.ui.page import Part, write_page
 from sim2real.workflow import arguments
-from sim2real.workflow.arguments import ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.arguments import ParamsLike, PathLike, Paths, RigLike, public
 from sim2real.workflow.result import Result, simulated_note
 
 
@@ -78,20 +78,18 @@ class FitResult(Result):
         return self.params.save(path) if path.suffix in (".yaml", ".yml") else super()._write(path)
 
     def _write_report(self, path: Path) -> None:
-        from sim2real.ui.page import Part, write_page
-
-        parts: list[Part] = [*self._errors(), *self.figures(), parameter_sheet(self._parameters())]
-        notes = [note for note in (*self.warnings, *self._notes()) if note not in self.verdict]
-        write_page(path, f"sim2real fit {self.params.rig}", self.verdict, self.good, notes, parts)
+        parts: list[Part] = [*self.warnings, *self._notes(), *self._errors(), *self.figures()]
+        parts.append(parameter_sheet(self._parameters()))
+        write_page(path, f"fit {self.params.rig}", self.verdict, self.good, parts)
 
 
 @public()
 def fit(
     rig: RigLike,
-    logs: PathLike | Iterable[PathLike],
+    logs: Paths,
     *,
     params: ParamsLike = None,
-    skip: str | Iterable[str] = (),
+    skip: str | Iterable[str] | None = (),
     log_options: LogOptions | None = None,
     out: PathLike | None = None,
     report: PathLike | None = None,
@@ -114,16 +112,13 @@ def fit(
     Returns:
         The fitted `.params`, the `.held_out` error, and whether the fit is `.good`.
     """
-    inputs = arguments.as_paths(logs, "logs")
-    out, report = arguments.optional_path(out, "out"), arguments.optional_path(report, "report")
-    reserve(out, report, force=force)
-    rig = find_rig(rig)
+    out, report = arguments.output(out, "out", force), arguments.output(report, "report", force)
+    inputs, rig = arguments.as_paths(logs, "logs"), find_rig(rig)
     prior, options = rig.params(params), arguments.with_printing(log_options, quiet)
     options = replace(options, skip=[*options.skip, *arguments.one_or_many(skip)])
     with progress("fitting", quiet=quiet) as update:
         found = fitting_of(rig).fit(rig, inputs, prior, update, options)
-    for warning in (warnings := found.flags(prior)):
-        notify(warning)
+    notify(*(warnings := found.flags(prior)))
 
     made_from = [*prior.made_from, *(path.name for path in inputs)]
     simulated = [*(prior.simulated or []), *(path.name for path in inputs if is_simulated(path))]

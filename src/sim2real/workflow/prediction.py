@@ -1,6 +1,5 @@
 """`sim2real.predict`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from sim2real.rig.registry import find_rig
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.ui.console import progress
 from sim2real.workflow import arguments
-from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, Paths, RigLike, public
 from sim2real.workflow.result import Result
 
 WORKBOOKS = (".xlsx", ".xls", ".ods")  # which are written back as CSV
@@ -71,7 +70,7 @@ class PredictResult(Result):
 @public()
 def predict(
     rig: RigLike,
-    logs: PathLike | Iterable[PathLike],
+    logs: Paths,
     *,
     params: ParamsLike = None,
     overrides: Overrides = (),
@@ -95,9 +94,9 @@ def predict(
     Returns:
         The predicted `.readings` as arrays, and the filled `.tables` as text.
     """
-    paths, out = arguments.as_paths(logs, "logs"), arguments.optional_path(out, "out")
+    paths = arguments.as_paths(logs, "logs")
     names = [f"{p.stem}.csv" if p.suffix.lower() in WORKBOOKS else p.name for p in paths]
-    written = [out / name for name in names] if out else []
+    written = [arguments.as_path(out, "out") / name for name in names] if out else []
     reserve(*written, force=force)
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UserError(f"two logs are named {repeated[0]}; predict them one at a time")
@@ -107,8 +106,7 @@ def predict(
     with progress("predicting", len(paths), quiet) as update:
         for name, path in zip(names, paths, strict=True):
             log = result._logs[name] = read_unfinished(path, rig, options)
-            for warning in log.recording.warnings:
-                notify(warning)
+            notify(*log.recording.warnings)
             predicted = prediction.predict(log.recording, log.measured, loaded)
             result.readings[name] = {"time": log.recording[rig.topics.raw][BOARD_TIME], **predicted}
             result.tables[name] = log.filled(predicted)

@@ -1,15 +1,18 @@
 """What every result can do: print, show itself in a notebook, plot and save."""
 
+import io
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sim2real.core.errors import UserError
-from sim2real.core.figures import Figure
+from sim2real.core.figures import DPI, Figure, save_figures, stacked
 from sim2real.core.files import write_atomically
 from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet, json_text
 from sim2real.ui.console import as_text
+from sim2real.ui.page import rendered, write_page
 from sim2real.workflow.arguments import PathLike, as_path, public
 
 if TYPE_CHECKING:
@@ -36,9 +39,17 @@ class Result(ABC):
 
     def plot(self) -> "matplotlib.figure.Figure":
         """Draw the result. A notebook shows it; a script calls `matplotlib.pyplot.show()`."""
-        from sim2real.ui.plots import pyplot_figure
+        from matplotlib import pyplot
 
-        return pyplot_figure(self.figures())
+        class ShownOnce(pyplot.Figure):
+            """A notebook shows a cell's value, and then each figure that pyplot still has open."""
+
+            def _repr_mimebundle_(self, **_: object) -> dict[str, bytes]:
+                pyplot.close(self)
+                self.savefig(content := io.BytesIO(), format="png", dpi=DPI)
+                return {"image/png": content.getvalue()}
+
+        return stacked(self.figures(), partial(pyplot.figure, FigureClass=ShownOnce))
 
     @public()
     def save(self, path: PathLike, *, force: bool = False) -> None:
@@ -53,8 +64,6 @@ class Result(ABC):
         self._write(path)
 
     def _write(self, path: Path) -> None:
-        from sim2real.ui.plots import save_figures
-
         if path.suffix == ".html":
             self._write_report(path)
         elif path.suffix == ".json":
@@ -65,25 +74,14 @@ class Result(ABC):
             raise UserError(f"{path} must end in .html, .json, .png, .svg or .pdf")
 
     def _write_report(self, path: Path) -> None:
-        from sim2real.ui.page import Part, write_page
-
-        summary = self.summary()
-        notes = [part for part in summary if isinstance(part, str)]
-        parts: list[Part] = [
-            *(part for part in summary if isinstance(part, Sheet)),
-            *self.figures(),
-        ]
         verdict, good = getattr(self, "verdict", ""), getattr(self, "good", False)
-        notes = [note.removeprefix("- ") for note in notes if note != verdict]
-        write_page(path, f"sim2real {path.stem}", verdict, good, notes, parts)
+        write_page(path, path.stem, verdict, good, [*self.summary(), *self.figures()])
 
     def __repr__(self) -> str:
         return as_text(self.summary())
 
     def _repr_html_(self) -> str:
-        from sim2real.ui.page import notebook_html
-
-        return notebook_html(self.summary())
+        return rendered("notebook.html", parts=self.summary())
 
 
 def simulated_note(names: list[str]) -> str:

@@ -1,13 +1,11 @@
 """`sim2real.sensitivity`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from sim2real.control.loading import SHIPPED
 from sim2real.core.errors import UserError
-from sim2real.core.figures import Figure, check_picture_suffix
-from sim2real.core.outputs import reserve
+from sim2real.core.figures import Figure, check_picture_suffix, save_figures
 from sim2real.core.params import Params
 from sim2real.core.sheets import Sheet
 from sim2real.rig.registry import find_rig
@@ -15,7 +13,7 @@ from sim2real.rig.scenario import Scenario
 from sim2real.sim import evaluation
 from sim2real.ui.console import progress
 from sim2real.workflow import arguments
-from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, RigLike, public
+from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, Paths, RigLike, public
 from sim2real.workflow.result import Result
 
 
@@ -52,7 +50,7 @@ def sensitivity(
     vary: Overrides,
     params: ParamsLike = None,
     episodes: int = 100,
-    courses: PathLike | Iterable[PathLike] | None = None,
+    courses: Paths | None = None,
     overrides: Overrides = (),
     seed: int = 0,
     plot: PathLike | None = None,
@@ -79,21 +77,19 @@ def sensitivity(
     """
     episodes = arguments.whole_number(episodes, "episodes", 1, arguments.MOST_EPISODES)
     scenario = Scenario(seed=arguments.whole_number(seed, "seed", 0, arguments.LARGEST_SEED))
-    reserve(plot := arguments.optional_path(plot, "plot"), force=force)
-    if plot:
-        check_picture_suffix(plot)
-    rig, name = find_rig(rig), arguments.policy_name(policy)
+    if path := arguments.output(plot, "plot", force):
+        check_picture_suffix(path)
+    rig = find_rig(rig)
     if len(varied := arguments.override_texts(rig, vary)) != 1:
         raise UserError(f"vary takes one parameter, not {len(varied)}")
     chosen = arguments.chosen_courses(rig, courses) or rig.courses.names[:1]
-    changes = arguments.override_texts(rig, overrides)
-    [loaded_policy], loaded = arguments.policies_and_params(rig, [name], params, changes)
+    [loaded_policy], loaded = arguments.policies_and_params(rig, [policy], params, overrides)
 
     def score(fixed: Params, advance: evaluation.Progress) -> evaluation.Evaluation:
         return evaluation.evaluate(rig, loaded_policy, fixed, episodes, scenario, chosen, advance)
 
     with progress("evaluating", 1, quiet) as update:
         points, figure = evaluation.vary(rig, loaded, varied[0], score, update)
-    if plot:
-        figure.save(plot)
+    if path:
+        save_figures(path, [figure])
     return SensitivityResult(points, episodes, figure)

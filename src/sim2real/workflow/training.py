@@ -1,6 +1,5 @@
 """`sim2real.train`."""
 
-import csv
 import threading
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -8,16 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sim2real.core.errors import UserError
-from sim2real.core.figures import Figure, Line
+from sim2real.core.figures import Figure
 from sim2real.core.files import is_unused
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.core.sheets import Sheet, shown
 from sim2real.core.signals import Signals
 from sim2real.rig.registry import find_rig
 from sim2real.ui.console import messages, progress
+from sim2real.ui.plots import curve_figures, read_curves
 from sim2real.workflow import arguments
 from sim2real.workflow.arguments import Overrides, ParamsLike, PathLike, RigLike, public
 from sim2real.workflow.result import Result
@@ -49,10 +47,7 @@ class TrainResult(Result):
     @property
     def curves(self) -> Signals:
         """The learning curves: `steps`, `return`, `success`, and `reward_NAME` for each term."""
-        path = self.policy.with_name("curves.csv")
-        rows = list(csv.DictReader(path.read_text("utf-8").splitlines())) if path.exists() else []
-        names = rows[0] if rows else ["steps", "return", "success"]
-        return {name: np.array([row[name] or "nan" for row in rows], float) for name in names}
+        return read_curves(self.policy.parent)
 
     def as_json(self) -> dict[str, Any]:
         return dict(self._record)
@@ -72,16 +67,9 @@ class TrainResult(Result):
         return lines
 
     def figures(self) -> list[Figure]:
-        curves = self.curves
-        if not len(steps := curves.pop("steps")):
+        if not len(self.curves["steps"]):
             raise UserError("there are no learning curves, as the run ended before any episode did")
-        total, success = (Line("", steps, curves.pop(name)) for name in ("return", "success"))
-        terms = [Line(name.removeprefix("reward_"), steps, each) for name, each in curves.items()]
-        return [
-            Figure("Mean return of an episode", "steps", "", [total]),
-            Figure("Fraction of episodes without a failure", "steps", "", [success]),
-            Figure("What each term of the reward earned", "steps", "", terms),
-        ]
+        return curve_figures(self.curves)
 
 
 class TrainingInterrupted(KeyboardInterrupt):

@@ -6,12 +6,12 @@ from typing import Any
 
 from sim2real.core.errors import UserError, notify
 from sim2real.core.figures import Figure
-from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet, parameter_sheet, with_interval
 from sim2real.deploy.validation import Outcome, Validator, read_cases
 from sim2real.rig.registry import find_rig
 from sim2real.sim.evaluation import part_of
 from sim2real.ui.console import progress
+from sim2real.ui.page import Part, write_page
 from sim2real.workflow import arguments
 from sim2real.workflow.arguments import ParamsLike, PathLike, RigLike, public
 from sim2real.workflow.result import Result, simulated_note
@@ -52,13 +52,10 @@ class ValidateResult(Result):
         cases = [each.as_json() for each in self.cases]
         return {"cases": cases, "verdict": self.verdict, "warnings": self._validator.warnings}
 
-    def summary(self) -> list[Sheet | str]:
-        return [*self._sheets(), self.verdict]
-
     def figures(self) -> list[Figure]:
         return [figure for each in self.cases for figure in each.figures()]
 
-    def _sheets(self) -> list[Sheet]:
+    def summary(self) -> list[Sheet | str]:
         cases = [each.as_json() for each in self.cases]
         rows = [
             [
@@ -79,15 +76,12 @@ class ValidateResult(Result):
         ]:
             title = "What the rig measured, against a replay of its commands (RMS)"
             sheets.append(Sheet(title, ["bag", "signal", "unit", "recorded", *keys[2:]], rows))
-        return sheets
+        return [*sheets, self.verdict]
 
     def _write_report(self, path: Path) -> None:
-        from sim2real.ui.page import Part, write_page
-
-        title, validator = f"sim2real validate {self._file.name}", self._validator
-        used = [parameter_sheet(each.described()) for each in validator.params_by_rig.values()]
-        parts: list[Part] = [*self._sheets(), *self.figures(), *used]
-        write_page(path, title, self.verdict, self.good, validator.warnings, parts)
+        parts: list[Part] = [*self._validator.warnings, *self.summary(), *self.figures()]
+        parts += [parameter_sheet(p.described()) for p in self._validator.params_by_rig.values()]
+        write_page(path, f"validate {self._file.name}", self.verdict, self.good, parts)
 
 
 @public()
@@ -119,12 +113,11 @@ def validate(
     Returns:
         Each of the `.cases`, and whether all agree, as `.good`.
     """
-    file, report = arguments.as_path(cases, "cases"), arguments.optional_path(report, "report")
+    file, report = arguments.as_path(cases, "cases"), arguments.output(report, "report", force)
     episodes = arguments.whole_number(episodes, "episodes", 2, arguments.MOST_EPISODES)
     seed = arguments.whole_number(seed, "seed", 0, arguments.LARGEST_SEED)
     if tolerance is not None and not 0 <= tolerance <= 1:
         raise UserError(f"tolerance must be from 0 to 1, not {tolerance!r}")
-    reserve(report, force=force)
     rig, listed = find_rig(rig) if rig else None, read_cases(file)
     validator = Validator(file.parent, rig, params, episodes, seed, tolerance)
     with progress("validating", 1, quiet) as update:
@@ -132,8 +125,7 @@ def validate(
             validator.check(case, part_of(update, index, len(listed)))
             for index, case in enumerate(listed)
         ]
-    for warning in validator.warnings:
-        notify(warning)
+    notify(*validator.warnings)
     result = ValidateResult(outcomes, validator, file)
     if report:
         result._write_report(report)
