@@ -240,3 +240,20 @@ def test_a_late_request_stops_the_rig_but_never_arms_it(run, monkeypatch):
     monkeypatch.setattr(controls, "MAX_ARM_DELAY", 0)
     result = run("car_sim", "duration:=0.4", stop=[0.1], arm=[0.2])
     assert result["outcome"] == "stopped"
+
+
+def test_a_stop_from_before_the_safety_stop_exists_is_not_lost(cli, car, monkeypatch, tmp_path):
+    """As when Stop is pressed on the page, which opens while the graph is starting."""
+    make_step = one_process.make_step
+
+    def pressing_stop(setup, role, bus):
+        step = make_step(setup, role, bus)
+        if role == "recorder":  # the first to be made
+            controls.send_request(step, "stop")
+        return step
+
+    monkeypatch.setattr(one_process, "make_step", pressing_stop)
+    words = "armed:=true", "duration:=0.4", "pace:=0", f"record:={tmp_path}/bag", "--no-ros"
+    assert cli("run", "car_sim", *words)["outcome"] == "stopped"
+    applied = read_recording(tmp_path / "bag")[car.topics.command]
+    assert len(applied.stamps) == 10 and not np.any([*applied.signals.values()])

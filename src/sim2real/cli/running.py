@@ -138,7 +138,7 @@ def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> str:
         ros_environment.check_ros()
         if not network:
             ros_environment.stay_on_this_machine()
-        from sim2real.deploy.ros.calling import call
+        from sim2real.deploy.ros.clients import call
 
         answer = call(f"{namespace}/{name}/{word}", discovery_time=2 if answer else 5) or answer
     if answer is None:

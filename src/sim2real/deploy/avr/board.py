@@ -113,11 +113,8 @@ class Board:
     def duty(self, pin: int) -> int:
         """0 to 255, on pin 5 or 6."""
         enable, compare = TIMER0_PWM[pin]
-        return (
-            self.register(compare)
-            if self.register(TCCR0A) & enable
-            else 255 * bool(self.level(pin))
-        )
+        is_modulated = self.register(TCCR0A) & enable
+        return self.register(compare) if is_modulated else 255 * bool(self.level(pin))
 
     def register(self, address: int) -> int:
         return self._library.board_register(self._board, address)

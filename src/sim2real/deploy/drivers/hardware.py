@@ -93,9 +93,8 @@ class Hardware(RealFeature):
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
         rig = connection.rig
         conversions = conventions_of(rig).conversions(rig)
-        return (
-            ConvertedDriver(driver, conversions, rig.goals) if conversions or rig.goals else driver
-        )
+        is_needed = conversions or rig.goals
+        return ConvertedDriver(driver, conversions, rig.goals) if is_needed else driver
 
     def direction_check(self, driver: Driver, rig: Rig, params: Params) -> DirectionCheck | None:
         """For a robot whose joints must be shown to turn as in its model before it is armed."""

@@ -50,9 +50,8 @@ class Graph:
     def argument_help(self) -> dict[str, str]:
         argument_help, courses = argument_help_for(self.kind), self.rig.courses
         if not self.rig.feature(Camera):
-            argument_help = {
-                k: v for k, v in argument_help.items() if k not in ("camera", "pictures")
-            }
+            for name in argument_help.keys() & {"camera", "pictures"}:
+                del argument_help[name]
         if self.kind in DRIVEN and courses.names:
             argument_help[courses.word] = f"A {courses.word}'s name or file, in simulation"
         if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
@@ -92,19 +91,14 @@ class Graph:
         """Its steps, in the order in which a reading passes them. Under ROS each is a node."""
         if self.kind == "train":
             return ["trainer"]
-        if self.watches_student:
-            controllers = []
-        elif self.has_external_policy:
-            controllers = [*["cmd_vel"] * bool(self.rig.feature(Mobile)), "safety_stop"]
-        else:
-            controllers = [
-                "experiment" if "experiment" in self.given else "policy_runner",
-                "safety_stop",
-            ]
-        recorder = ["recorder"] if "record" in self.given else []
-        page = ["web"] if self.given.get("viewer") == "web" else []
-        camera = ["camera"] if self.camera else []
-        return [self.source, *camera, *self.rig.topics.sensors, *controllers, *recorder, *page]
+        roles = [self.source, *(["camera"] if self.camera else []), *self.rig.topics.sensors]
+        if self.has_external_policy:
+            roles += ["cmd_vel", "safety_stop"] if self.rig.feature(Mobile) else ["safety_stop"]
+        elif not self.watches_student:
+            controller = "experiment" if "experiment" in self.given else "policy_runner"
+            roles += [controller, "safety_stop"]
+        roles += ["recorder"] if "record" in self.given else []
+        return [*roles, "web"] if self.given.get("viewer") == "web" else roles
 
     @property
     def words(self) -> list[str]:

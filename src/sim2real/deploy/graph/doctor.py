@@ -69,12 +69,9 @@ def _check_files(setup: Setup, found: DoctorReport) -> Setup:
     return setup
 
 
-def check_link(setup: Setup, found: DoctorReport) -> Sample:
+def check_link(setup: Setup, found: DoctorReport, driver: Driver | None = None) -> Sample:
     """Returns a raw reading of the rig at rest."""
-    return _test_driver(setup, setup.driver(), found)
-
-
-def _test_driver(setup: Setup, driver: Driver, found: DoctorReport) -> Sample:
+    driver = driver or setup.driver()
     try:
         driver.connect()
         reading = driver.read()
@@ -98,7 +95,7 @@ def require_directions(setup: Setup, say: Callable[[str], None]) -> None:
 
 def _check_robot(setup: Setup, say: Callable[[str], None], found: DoctorReport) -> None:
     """A joint that was found reversed is tried again too, as it may have been fixed."""
-    _test_driver(setup, driver := setup.driver(), found)
+    check_link(setup, found, driver := setup.driver())
     if not (directions := hardware_of(setup.rig).direction_check(driver, setup.rig, setup.params)):
         return
     if not setup.armed or found.problems != directions.problems():
@@ -132,9 +129,8 @@ def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: Do
         bag = Path(folder) / WIRING
         given = {**setup.graph.given, "experiment": WIRING, "record": str(bag)}
         try:
-            if (
-                outcome := run_graph(Graph(setup.graph.name, given), ros)["outcome"]
-            ) != "completed":
+            outcome = run_graph(Graph(setup.graph.name, given), ros)["outcome"]
+            if outcome != "completed":
                 raise UserError(f"it did not finish ({outcome})")
             result = experiment.analyse(read_recording(bag, setup.rig))
         except UserError as error:

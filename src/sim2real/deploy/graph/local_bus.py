@@ -12,40 +12,34 @@ from typing import Any
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
 from sim2real.data.bags.messages import blank
-from sim2real.deploy.graph.bus import Bus, Level, Listener, Service
+from sim2real.deploy.graph.bus import Bus, Level, Listener, Status
 from sim2real.rig.topics import Named, Topic
 
-EVENTS, HEALTH = "events", "health"  # channels beside the topics
 MAX_TIMER_DELAY = 0.01  # s for which timers wait behind queued work
 
 
 class Exchange:
     """The queue, timers and listeners that the steps' buses share."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_interrupted: Callable[[], bool] = lambda: False) -> None:
+        self.is_interrupted = is_interrupted
         self.timers = sched.scheduler(time.perf_counter)
-        self.listeners: dict[str, list[Callable[..., None]]] = defaultdict(list)
+        # By a topic's name, or by the type of a status.
+        self.listeners: dict[str | type, list[Callable[..., None]]] = defaultdict(list)
         # Not a SimpleQueue: in Python 3.11 its `get` can miss a short time-out, and wait for ever.
         self._queue: deque[Callable[[], object]] = deque()
         self._posted = threading.Event()
         self._timers_deadline = 0.0  # s
-        self._past_events: list[Event] = []  # for steps that are made later
+        self.past_events: list[Event] = []  # for steps that are made later
 
     def post(self, work: Callable[[], object]) -> None:
         self._queue.append(work)
         if not self._posted.is_set():
             self._posted.set()
 
-    def send(self, channel: str, *message: Any) -> None:
-        if channel == EVENTS:
-            self._past_events.append(*message)
+    def send(self, channel: str | type, *message: Any) -> None:
         for listener in self.listeners[channel]:
             self.post(partial(listener, *message))
-
-    def listen(self, channel: str, listener: Callable[..., None]) -> None:
-        self.listeners[channel].append(listener)
-        for event in self._past_events if channel == EVENTS else ():
-            self.post(partial(listener, event))
 
     def work_once(self, timeout: float) -> None:
         """Do one piece of work, waiting up to `timeout` s for it.
@@ -70,7 +64,7 @@ class LocalBus(Bus):
     """One step's end of the exchange. Once it is closed, its step gets no more callbacks."""
 
     def __init__(self, exchange: Exchange, name: str) -> None:
-        super().__init__(run="")
+        super().__init__("", exchange.is_interrupted)
         self.timers, self._exchange, self._name = exchange.timers, exchange, name
         self.is_open = True
 
@@ -87,30 +81,23 @@ class LocalBus(Bus):
         return publish
 
     def subscribe(self, topic: Topic, listener: Listener) -> None:
-        self._listen(topic.name, listener)
+        self._exchange.listeners[topic.name].append(self._while_open(listener))
 
-    def announce(self, event: Event) -> None:
-        self._exchange.send(EVENTS, event)
+    def announce(self, status: Event | Health) -> None:
+        if isinstance(status, Event):
+            self._exchange.past_events.append(status)
+        self._exchange.send(type(status), status)
 
-    def on_event(self, listener: Callable[[Event], None]) -> None:
-        self._listen(EVENTS, listener)
-
-    def report_health(self, health: Health) -> None:
-        self._exchange.send(HEALTH, health)
-
-    def on_health(self, listener: Callable[[Health], None]) -> None:
-        self._listen(HEALTH, listener)
-
-    def serve(self, word: str, service: Service) -> None:
-        """With no ROS there are no services, and only a `Remote` can ask."""
+    def listen(self, kind: type[Status], listener: Callable[[Status], None]) -> None:
+        self._exchange.listeners[kind].append(deliver := self._while_open(listener))
+        for event in self._exchange.past_events if kind is Event else ():
+            self._exchange.post(partial(deliver, event))
 
     def post(self, work: Callable[[], None]) -> None:
-        self._exchange.post(lambda: work() if self.is_open else None)
+        self._exchange.post(self._while_open(work))
 
     def log(self, level: Level, text: str) -> None:
         print(f"[{level.upper()}] [{self._name}]: {text}", file=sys.stderr, flush=True)
 
-    def _listen(self, channel: str, listener: Callable[..., None]) -> None:
-        self._exchange.listen(
-            channel, lambda *message: listener(*message) if self.is_open else None
-        )
+    def _while_open(self, callback: Callable[..., None]) -> Callable[..., None]:
+        return lambda *message: callback(*message) if self.is_open else None

@@ -29,7 +29,7 @@ class Monitor:
         self._commands: Sample = {}
         self._wanted: Sample = {}
         self._arrivals: deque[float] = deque(maxlen=MAX_COUNTED)  # s, on the monotonic clock
-        self._link: dict[str, Any] = {}
+        self.source = Health(f"{setup.rig.name}_{setup.graph.source}", setup.rig.name)
         self._state: tuple[RunState, str, str] = ("disarmed", "", NEVER_ARMED)
         self._by_hand = False
         self._alarm = self._episode = ""
@@ -37,11 +37,12 @@ class Monitor:
         bus.subscribe(setup.rig.topics.command, self._on_command)
         if "policy_runner" in setup.graph.roles:
             bus.subscribe(setup.rig.topics.requested, self._on_request)
-        bus.on_event(self._on_event)
-        bus.on_health(self._on_health)
+        bus.listen(Event, self._on_event)
+        bus.listen(Health, self._on_health)
 
     def summary(self) -> Summary:
-        raw, link, arrivals, now = self._raw, self._link, self._arrivals.copy(), time.perf_counter()
+        raw, arrivals, now = self._raw, self._arrivals.copy(), time.perf_counter()
+        link = self.source.figures
         state, word, why = self._state
         if state == "armed" and self._setup.real and not raw.get(ARMED):
             state, why = "preparing", PREPARING
@@ -93,8 +94,8 @@ class Monitor:
             self._episode = event.details["text"]
 
     def _on_health(self, health: Health) -> None:
-        if health.node == f"{self._setup.rig.name}_{self._setup.graph.source}":
-            self._link = health.figures
+        if health.node == self.source.node:
+            self.source = health
 
 
 def _figure(value: Any) -> float | None:

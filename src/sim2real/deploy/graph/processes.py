@@ -3,8 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 from sim2real.core.errors import UserError
@@ -23,7 +22,6 @@ LOG_TIMEOUT = 1.0  # s to wait for the log's end, which a node's own child may k
 def run_as_nodes(setup: Setup) -> list[dict[str, Any]]:
     """Run until any node ends or Ctrl-C is pressed, and return each node's report."""
     check_ros()
-    trains = setup.graph.kind == "train"
     remote = Remote(setup.rig.name, setup.namespace, under_ros=True, launcher=os.getpid())
     nodes: dict[str, NodeProcess] = {}
     with (
@@ -33,15 +31,17 @@ def run_as_nodes(setup: Setup) -> list[dict[str, Any]]:
     ):
         try:
             log = _start(setup, nodes)  # before the terminal's threads, which would forbid a fork
-            terminal = closing.enter_context(using_terminal(None if trains else remote))
-            closing.enter_context(_relaying(log, terminal.screen))
+            console = closing.enter_context(using_terminal(remote, setup.graph.kind != "train"))
+            relay = threading.Thread(target=_relay, args=(log, console.screen), daemon=True)
+            relay.start()
+            closing.callback(relay.join, LOG_TIMEOUT)
             while not interrupted() and not _ended(nodes):
                 if suspensions:  # the nodes see it, and stop the rig
                     suspensions.clear()
-                    terminal.suspend_process()
+                    console.suspend_process()
                 time.sleep(0.02)
             first = _ended(nodes)
-            terminal.end_line()
+            console.end_line()
         finally:
             reports = _end(nodes)
 
@@ -68,18 +68,9 @@ def _start(setup: Setup, nodes: dict[str, NodeProcess]) -> int:
     return reading
 
 
-@contextmanager
-def _relaying(log: int, screen: Screen) -> Iterator[None]:
-    def relay() -> None:
-        with open(log, encoding="utf-8", errors="replace") as lines:
-            for line in lines:
-                screen.write(line)
-
-    (thread := threading.Thread(target=relay, daemon=True)).start()
-    try:
-        yield
-    finally:
-        thread.join(LOG_TIMEOUT)
+def _relay(log: int, screen: Screen) -> None:
+    with open(log, encoding="utf-8", errors="replace") as lines:
+        screen.writelines(lines)
 
 
 def _ended(nodes: dict[str, NodeProcess]) -> list[str]:

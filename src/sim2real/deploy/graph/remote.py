@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -45,6 +45,10 @@ class Request:
     sent_at: float  # s, on the monotonic clock that all processes share
     caller: object = None  # the same for each request on one connection
     axis_values: Mapping[str, float] = field(default_factory=dict)
+
+
+def already_running(rig: str) -> UserError:
+    return UserError(f"another {rig} graph is running; end it, or give this one a namespace:=")
 
 
 def launcher_id() -> int:
@@ -141,9 +145,7 @@ def serving(
     """Serve requests. `answer` runs on the thread that `post` schedules work on."""
     with Remote(rig, namespace, under_ros) as other:
         if other.is_listening():
-            raise UserError(
-                f"another {rig} graph is running; end it, or give this one a namespace:="
-            )
+            raise already_running(rig)
     address, ended = address_of(rig, namespace, under_ros), threading.Event()
 
     def handle(request: Request, reply: Future[dict[str, Any]]) -> None:
@@ -156,12 +158,10 @@ def serving(
         caller = object()
         with connection, suppress(EOFError, OSError, ValueError, TypeError, KeyError):
             while (asked := _receive(connection))["launcher"] in (None, launcher_id()):
-                axis_values = {
-                    name: float(push) for name, push in dict(asked["axis_values"]).items()
-                }
+                axis_values = {k: float(v) for k, v in dict(asked["axis_values"]).items()}
                 request = Request(str(asked["word"]), float(asked["at"]), caller, axis_values)
                 post(partial(handle, request, reply := Future[dict[str, Any]]()))
-                while not _is_done(reply):
+                while not wait([reply], timeout=0.1).done:
                     if ended.is_set():
                         return
                 _send(connection, reply.result())
@@ -170,9 +170,8 @@ def serving(
     def accept(listener: Listener) -> None:
         with suppress(OSError):  # the listener is closed
             while not ended.is_set():
-                threading.Thread(
-                    target=serve_client, args=(listener.accept(),), daemon=True
-                ).start()
+                client = listener.accept()
+                threading.Thread(target=serve_client, args=(client,), daemon=True).start()
 
     with ExitStack() as closing:
         try:
@@ -202,12 +201,6 @@ def _prepare_socket_folder(address: str) -> None:
         if folder.lstat().st_uid != os.getuid():
             raise PermissionError("its folder belongs to another user")
         Path(address).unlink(missing_ok=True)  # left by a run that was killed
-
-
-def _is_done(reply: Future[Any]) -> bool:
-    with suppress(TimeoutError):
-        reply.result(timeout=0.1)
-    return reply.done()
 
 
 def _send(connection: Any, message: Mapping[str, Any]) -> None:

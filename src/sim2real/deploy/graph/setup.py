@@ -69,14 +69,10 @@ class Setup:
         named = hardware_of(self.rig).amounts
         return {named[0]: self.graph.given.get(named[0])} if named else {}
 
-    @property
+    @cached_property
     def on_task(self) -> bool:
         """Whether a policy drives, so that the task's stops and endings apply."""
-        return not (
-            self.arguments.experiment
-            or self.graph.has_external_policy
-            or self.graph.watches_student
-        )
+        return "policy_runner" in self.graph.roles
 
     @cached_property
     def settings(self) -> Settings:
@@ -126,13 +122,10 @@ class Setup:
 
     def node_arguments(self) -> dict[str, list[str]]:
         """The command-line arguments of each node, for one new run."""
-        graph, run = self.graph, uuid.uuid4().hex[:8]
-        settings_json = (
-            []
-            if graph.kind == "train"
-            else [f"{SETTINGS_ARGUMENT}:={json.dumps(dict(self.settings))}"]
-        )
-        return {role: [graph.name, role, run, *graph.words, *settings_json] for role in graph.roles}
+        graph, run, words = self.graph, uuid.uuid4().hex[:8], self.graph.words
+        if graph.kind != "train":
+            words.append(f"{SETTINGS_ARGUMENT}:={json.dumps(dict(self.settings))}")
+        return {role: [graph.name, role, run, *words] for role in graph.roles}
 
     def confine_discovery(self) -> None:
         """Call it before ROS is started in this process."""

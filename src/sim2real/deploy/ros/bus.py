@@ -1,5 +1,7 @@
 """A bus over ROS 2's topics and services, for one node."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,6 +11,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.duration import Duration
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
@@ -17,8 +20,9 @@ from std_srvs.srv import Trigger
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event, Health
 from sim2real.core.signals import Sample
-from sim2real.deploy.graph.bus import Bus, Level, Listener, Service
+from sim2real.deploy.graph.bus import Bus, Level, Listener, Status
 from sim2real.deploy.graph.setup import Setup
+from sim2real.deploy.graph.steps.step import WATCH_PERIOD
 from sim2real.deploy.ros.twists import POLL_PERIOD, TwistListener
 from sim2real.rig.topics import Topic, set_stamp, stamp_of
 
@@ -39,29 +43,43 @@ class RosBus(Bus):
     So a node recognises its own graph's messages at once, with no need for discovery.
     """
 
-    def __init__(self, node: Node, setup: Setup, run: str) -> None:
-        super().__init__(run)
+    def __init__(
+        self, node: Node, setup: Setup, run: str, is_interrupted: Callable[[], bool]
+    ) -> None:
+        super().__init__(run, is_interrupted)
         self.node, self._namespace = node, setup.namespace
         self._topics = topics = setup.rig.topics
         self._tagged = (topics.raw, topics.requested, topics.command)
-        self._open = (
-            (topics.requested,) if setup.graph.has_external_policy else ()
-        )  # to the user's node too
-        self._event_listeners: list[Callable[[Event], None]] = []
+        self._user_topic = topics.requested if setup.graph.has_external_policy else None
+        self._event_listeners: list[Callable[..., None]] = []
         self._listeners: dict[Topic, list[Listener]] = defaultdict(list)
-        self._after_publishing: dict[Topic, list[Listener]] = defaultdict(list)
-        self._own: set[Topic] = set()  # that this node publishes
+        # Listeners to what this node itself publishes are called without a subscription.
+        self._own: dict[Topic, list[Listener]] = {}
         self.outputs: list[Any] = []  # publishers that others of the graph may listen to
-        self._closing = ExitStack()
+        self._closing, self._executor = ExitStack(), SingleThreadedExecutor()
+        self._executor.add_node(node)
         self._status = self.advertise(DiagnosticStatus, topics.status, KEPT)
         self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics", DATA)
-        self._listen(DiagnosticStatus, topics.status, self._on_status, KEPT)
+        self._subscribe(DiagnosticStatus, topics.status, self._on_status, KEPT)
         node.get_logger().debug("a warm-up, since the first message takes long to log")
 
     def close(self) -> None:
         """Call it before the node is destroyed, which would take its last events with it."""
         self._status.wait_for_all_acked(EVENT_TIMEOUT)
         self._closing.close()
+
+    def spin_while(self, going_on: Callable[[], bool], seconds: float = math.inf) -> bool:
+        """Returns false if it was still going on after `seconds`."""
+        deadline = time.perf_counter() + seconds
+        while going_on():
+            if time.perf_counter() > deadline:
+                return False
+            until_timer = self.timers.run(blocking=False)
+            self._executor.spin_once(timeout_sec=min(WATCH_PERIOD, until_timer or WATCH_PERIOD))
+        return True
+
+    def count_sources(self) -> int:
+        return int(self.node.count_publishers(self.name(self._topics.raw.name)))
 
     def name(self, topic: str) -> str:
         return self._namespace + topic
@@ -73,7 +91,7 @@ class RosBus(Bus):
 
     def publisher(self, topic: Topic) -> Listener:
         kind = message_class(topic.type)
-        self._own.add(topic)
+        listeners = self._own.setdefault(topic, [])
         self.outputs.append(publisher := self.advertise(kind, topic.name, DATA))
 
         def publish(stamp: int, sample: Sample) -> None:
@@ -81,18 +99,14 @@ class RosBus(Bus):
             if topic in self._tagged:
                 message.header.frame_id = RUN_TAG + self.run
             publisher.publish(message)
-            for listener in self._after_publishing[topic]:
+            for listener in listeners:
                 listener(stamp, sample)
 
         return publish
 
-    def after_publishing(self, topic: Topic, listener: Listener) -> None:
-        """Listen to what this node itself publishes, without the cost of a subscription."""
-        self._after_publishing[topic].append(listener)
-
     def subscribe(self, topic: Topic, listener: Listener) -> None:
         if topic in self._own:
-            self.after_publishing(topic, listener)
+            self._own[topic].append(listener)
             return
         listeners = self._listeners[topic]
         listeners.append(listener)
@@ -106,31 +120,31 @@ class RosBus(Bus):
                     each(stamp, topic.read(message))
 
         if topic == self._topics.cmd_vel:
-            twists = TwistListener(self.node, self.name(topic.name), receive)
-            self._closing.callback(twists.close)
+            twists = TwistListener(self.node, self.name(topic.name), receive, self._closing)
             self.every(POLL_PERIOD, twists.poll)
         else:
-            self._listen(message_class(topic.type), topic.name, receive, DATA)
+            self._subscribe(message_class(topic.type), topic.name, receive, DATA)
 
-    def announce(self, event: Event) -> None:
-        self._status.publish(event.write(DiagnosticStatus(), KeyValue))
+    def announce(self, status: Event | Health) -> None:
+        message = status.write(DiagnosticStatus(), KeyValue)
+        if isinstance(status, Event):
+            self._status.publish(message)
+        else:
+            array = DiagnosticArray(status=[message])
+            set_stamp(array.header.stamp, self.now())
+            self._diagnostics.publish(array)
 
-    def on_event(self, listener: Callable[[Event], None]) -> None:
-        self._event_listeners.append(listener)
+    def listen(self, kind: type[Status], listener: Callable[[Status], None]) -> None:
+        def receive(array: Any) -> None:
+            for message in array.status:
+                listener(kind.read(message))
 
-    def report_health(self, health: Health) -> None:
-        message = DiagnosticArray(status=[health.write(DiagnosticStatus(), KeyValue)])
-        set_stamp(message.header.stamp, self.now())
-        self._diagnostics.publish(message)
+        if kind is Event:
+            self._event_listeners.append(listener)
+        else:
+            self._subscribe(DiagnosticArray, "/diagnostics", receive, DATA)
 
-    def on_health(self, listener: Callable[[Health], None]) -> None:
-        def receive(message: Any) -> None:
-            for status in message.status:
-                listener(Health.read(status))
-
-        self._listen(DiagnosticArray, "/diagnostics", receive, DATA)
-
-    def serve(self, word: str, service: Service) -> None:
+    def serve(self, word: str, service: Callable[[], str]) -> None:
         def answer(_: Any, response: Any) -> Any:
             try:
                 response.success, response.message = True, service()
@@ -166,9 +180,9 @@ class RosBus(Bus):
     def _is_ours(self, topic: Topic, frame: str) -> bool:
         if frame.startswith(RUN_TAG):
             return frame == RUN_TAG + self.run
-        return topic in self._open
+        return topic == self._user_topic  # the only one that the user's own node may publish
 
-    def _listen(
+    def _subscribe(
         self, kind: Any, topic: str, receive: Callable[[Any], None], qos: QoSProfile
     ) -> None:
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)

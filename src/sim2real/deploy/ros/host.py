@@ -1,81 +1,71 @@
 """Runs one of a graph's steps as a ROS node."""
 
 import gc
-import time
-from collections.abc import Callable
+import hashlib
+import os
+import socket
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
 
 from sim2real.core.errors import UserError
+from sim2real.core.events import Event
+from sim2real.deploy.graph.remote import already_running
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.roles import make_step
 from sim2real.deploy.graph.steps.source import Source
-from sim2real.deploy.graph.steps.step import CLOSED_LAST, WATCH_PERIOD, Step
-from sim2real.deploy.ros import parameters
+from sim2real.deploy.graph.steps.step import CLOSED_LAST, WATCH_PERIOD, NodeParameter, Step
 from sim2real.deploy.ros.bus import RosBus
-from sim2real.deploy.ros.graph_lock import already_running
-from sim2real.deploy.ros.handshake import Handshake
 from sim2real.deploy.ros.launcher import Launcher
 from sim2real.deploy.ros.robot_state import RobotState
 
 # Seconds for which the recorder and the page listen for messages still on their way. An experiment
 # stays as long, at rest, since a node that ends at once can take its `finished` with it.
 DRAIN = 0.3
-STOP_TIMEOUT = (
-    4.5  # s for which a real rig's source may go on repeating a stop that is not confirmed
-)
+DISCOVERY_LIMIT = 120.0  # s
+STOP_TIMEOUT = 4.5  # s for which a real rig's source may go on repeating an unconfirmed stop
 
 
 def run_node(
     setup: Setup, role: str, run: str, ros_arguments: list[str], launcher: Launcher
 ) -> dict[str, Any]:
     """Spin until the step finishes or is told to end, and return its report."""
-    rclpy.init(args=ros_arguments, signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    own_clock = ["--ros-args", "--remap", f"/clock:={setup.namespace}/clock"]
-    node = rclpy.create_node(
-        f"{setup.rig.name}_{role}", namespace=setup.namespace, cli_args=own_clock
-    )
-    try:
-        bus, executor = RosBus(node, setup, run), SingleThreadedExecutor()
-        executor.add_node(node)
+    with ExitStack() as closing:
+        if role == setup.graph.source and sys.platform == "linux":
+            closing.enter_context(_locking(setup))
+        rclpy.init(args=ros_arguments, signal_handler_options=rclpy.SignalHandlerOptions.NO)
+        closing.callback(rclpy.shutdown)
+        own_clock = ["--ros-args", "--remap", f"/clock:={setup.namespace}/clock"]
+        name = f"{setup.rig.name}_{role}"
+        node = rclpy.create_node(name, namespace=setup.namespace, cli_args=own_clock)
+        closing.callback(node.destroy_node)
+        bus = RosBus(node, setup, run, launcher.wants_end)
         step = make_step(setup, role, bus)
-        settings = step.parameters()
         if isinstance(step, Source):
-            settings |= RobotState(step, bus).parameters()
-        parameters.declare(node, settings)
-
-        def spin_while(going_on: Callable[[], bool]) -> None:
-            while going_on():
-                until_timer = bus.timers.run(blocking=False)
-                executor.spin_once(timeout_sec=min(WATCH_PERIOD, until_timer or WATCH_PERIOD))
-
+            RobotState(step, bus)
+        _declare(node, step.parameters)
         try:
-            _work(step, bus, launcher, spin_while)
+            _work(step, bus, launcher)
         except UserError as error:
             step.announce("failed", why=str(error))
             raise
         finally:
             if role in CLOSED_LAST or (role == "experiment" and step.finished):
-                deadline = time.perf_counter() + DRAIN
-                spin_while(lambda: time.perf_counter() < deadline)
+                bus.spin_while(lambda: True, DRAIN)
             if role in CLOSED_LAST and setup.real:
-                deadline, raw = time.perf_counter() + STOP_TIMEOUT, bus.name(step.topics.raw.name)
-                spin_while(
-                    lambda: time.perf_counter() < deadline and node.count_publishers(raw) > 0
-                )
+                bus.spin_while(lambda: bus.count_sources() > 0, STOP_TIMEOUT)
             step.close()
             bus.close()
         return step.report
-    finally:
-        node.destroy_node()
-        rclpy.shutdown()
 
 
-def _work(
-    step: Step, bus: RosBus, launcher: Launcher, spin_while: Callable[[Callable[[], bool]], None]
-) -> None:
+def _work(step: Step, bus: RosBus, launcher: Launcher) -> None:
     graph = step.setup.graph
 
     def check_suspension() -> None:
@@ -85,11 +75,70 @@ def _work(
     if step.role in (graph.source, "safety_stop"):
         bus.every(WATCH_PERIOD, check_suspension)
     gc.freeze()  # or a full collection would walk all that was loaded, in mid-run
-    handshake = Handshake(bus, step.role, graph.roles)
-    spin_while(lambda: not launcher.wants_end() and not handshake.is_done())
-    if launcher.wants_end():
+    if not _handshake(step, bus):
         return
-    if isinstance(step, Source) and bus.node.count_publishers(bus.name(step.topics.raw.name)) > 1:
-        raise already_running(step.setup)
-    step.start(launcher.wants_end)
-    spin_while(lambda: not launcher.wants_end() and not step.finished)
+    if isinstance(step, Source) and bus.count_sources() > 1:
+        raise already_running(step.rig.name)
+    step.start()
+    bus.spin_while(lambda: not launcher.wants_end() and not step.finished)
+
+
+def _handshake(step: Step, bus: RosBus) -> bool:
+    """Wait until all nodes are connected, so that no first message is lost. False if interrupted.
+
+    A node announces `started` with its subscriptions, and `ready` once its subscribers match.
+    """
+    roles, listeners = set(step.setup.graph.roles), Counter[str]()
+    said: dict[str, set[str]] = defaultdict(set)
+
+    def on_event(event: Event) -> None:
+        listeners.update(event.details.get("listens", []))
+        said[event.word].add(event.node)
+
+    def is_heard() -> bool:
+        return all(out.get_subscription_count() >= listeners[out.topic_name] for out in bus.outputs)
+
+    def wait_until(condition: Callable[[], bool]) -> bool:
+        if not bus.spin_while(lambda: not (bus.is_interrupted() or condition()), DISCOVERY_LIMIT):
+            raise UserError("the nodes cannot reach each other: check ROS's discovery settings")
+        return not bus.is_interrupted()
+
+    bus.listen(Event, on_event)
+    step.announce("started", listens=sorted({each.topic_name for each in bus.node.subscriptions}))
+    if not wait_until(lambda: said["started"] == roles and is_heard()):
+        return False
+    step.announce("ready")
+    return wait_until(lambda: said["ready"] == roles)
+
+
+def _declare(node: Node, settings: Mapping[str, NodeParameter]) -> None:
+    """As ROS parameters, with the values of the launch arguments, which all the nodes share."""
+    for name, setting in settings.items():
+        descriptor = ParameterDescriptor(description=setting.meaning, read_only=not setting.change)
+        node.declare_parameter(name, setting.value, descriptor, ignore_override=True)
+
+    def on_set(parameters: list[Any]) -> Any:
+        try:
+            for parameter in parameters:
+                if (setting := settings.get(parameter.name)) and setting.change:
+                    setting.change(parameter.value)
+        except UserError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(on_set)
+
+
+@contextmanager
+def _locking(setup: Setup) -> Iterator[None]:
+    """Refuse a second graph on this machine at once, as ROS's discovery may find it late.
+
+    The claim is the name of one of Linux's abstract sockets, which ends with its process.
+    """
+    graph = f"{int(os.environ.get('ROS_DOMAIN_ID') or 0)} {setup.namespace}/{setup.rig.name}"
+    with socket.socket(socket.AF_UNIX) as lock:
+        try:
+            lock.bind(f"\0sim2real-{hashlib.sha256(graph.encode()).hexdigest()}")
+        except OSError:
+            raise already_running(setup.rig.name) from None
+        yield

@@ -1,12 +1,9 @@
 """The process that started a node, which receives the user's Ctrl-C and Ctrl-Z."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import psutil
-
-from sim2real.core.interrupts import catching, catching_interrupts
 
 
 class Launcher:
@@ -30,10 +27,3 @@ class Launcher:
             return self._process.status() == psutil.STATUS_STOPPED
         except psutil.NoSuchProcess:
             return False
-
-
-@contextmanager
-def watching_launcher() -> Iterator[Launcher]:
-    """Under `ros2 launch` Ctrl-Z reaches the nodes too. They stay awake, to stop the motors."""
-    with catching_interrupts() as interrupted, catching("SIGTSTP", "SIGCONT") as suspensions:
-        yield Launcher(interrupted, suspensions)

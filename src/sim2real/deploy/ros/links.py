@@ -5,6 +5,7 @@ from typing import Literal
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from sim2real.core.signals import Array
@@ -20,7 +21,7 @@ class Pose:
     rotation: Rotation = field(default_factory=Rotation.identity)
 
     @classmethod
-    def of(cls, position: Array, quaternion: Array) -> "Pose":
+    def of(cls, position: ArrayLike, quaternion: ArrayLike) -> "Pose":
         """From MuJoCo's w, x, y, z."""
         return cls(np.array(position), Rotation.from_quat(quaternion, scalar_first=True))
 

@@ -4,11 +4,12 @@ import io
 import json
 import os
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.deploy.ros.launcher import Launcher, watching_launcher
+from sim2real.core.interrupts import catching, catching_interrupts
+from sim2real.deploy.ros.launcher import Launcher
 
 USAGE = """\
 usage: sim2real-node GRAPH ROLE RUN [NAME:=VALUE ...]   run one node of a graph
@@ -31,7 +32,9 @@ def main() -> None:
     is_question = words[:1] in (["--arguments"], ["--nodes"])
     if len(words) < (2 if is_question else 3):
         sys.exit(USAGE)
-    with watching_launcher() as launcher:
+    # Under `ros2 launch` Ctrl-Z reaches the nodes too. They stay awake, to stop the motors.
+    with catching_interrupts() as interrupted, catching("SIGTSTP", "SIGCONT") as suspensions:
+        launcher = Launcher(interrupted, suspensions)
         try:
             report = _describe(*words) if is_question else _run(words, ros_arguments, launcher)
         except (UserError, OSError) as error:
@@ -77,11 +80,9 @@ def _run(words: list[str], ros_arguments: list[str], launcher: Launcher) -> dict
         raise UserError(fault)
     setup.confine_discovery()
 
-    from sim2real.deploy.ros.graph_lock import locking
     from sim2real.deploy.ros.host import run_node
 
-    with locking(setup) if role == setup.graph.source else nullcontext():
-        return run_node(setup, role, run, ros_arguments, launcher)
+    return run_node(setup, role, run, ros_arguments, launcher)
 
 
 if __name__ == "__main__":

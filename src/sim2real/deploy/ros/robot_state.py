@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
@@ -42,14 +41,13 @@ class RobotState:
         self._states: Any = None if has_own else bus.advertise(JointState, topic, DATA)
         self._mobile, self._reckoning = rig.feature(Mobile), DeadReckoning()
         self._odometry: Any = self._mobile and bus.advertise(Odometry, f"/{rig.name}/odom", DATA)
+        if self._mobile:
+            how = "The odometry comes from the commands and the fitted model; no sensor checks it"
+            source.parameters["odometry"] = NodeParameter("dead reckoning", how)
         is_ours = not (source.setup.real and hardware_of(rig).publishes_transforms)
         self._transforms: Any = self._advertise_transforms(bus) if is_ours else None
-        bus.after_publishing(rig.topics.raw, lambda _, raw: self._raw.update(raw))
+        bus.subscribe(rig.topics.raw, lambda _, raw: self._raw.update(raw))
         bus.subscribe(rig.topics.command, self._publish)
-
-    def parameters(self) -> dict[str, NodeParameter]:
-        meaning = "The odometry comes from the commands and the fitted model; no sensor checks it"
-        return {"odometry": NodeParameter("dead reckoning", meaning)} if self._mobile else {}
 
     def _advertise_transforms(self, bus: RosBus) -> Any:
         if not find_spec("tf2_msgs"):
@@ -64,7 +62,7 @@ class RobotState:
     def _publish(self, stamp: int, command: Sample) -> None:
         source, base, reckoning = self._source, self._links[0].name, self._reckoning
         if self._mobile:
-            readings = source.calibrate(self._raw)
+            readings = source.setup.calibrate(self._raw)
             reckoning.advance(stamp, self._mobile.motion_of(command, readings, source.setup.params))
         if _has_subscribers(self._odometry):
             self._odometry.publish(_odometry(reckoning, base))
@@ -76,13 +74,10 @@ class RobotState:
         if _has_subscribers(self._transforms):
             moving = [link for link in self._links if link.joint]
             if self._mobile:
-                pose = Pose.of(
-                    np.array([reckoning.x, reckoning.y, 0]), np.array(reckoning.quaternion)
-                )
+                pose = Pose.of([reckoning.x, reckoning.y, 0], reckoning.quaternion)
                 moving.append(UrdfLink(base, ODOM, pose))
-            self._transforms.publish(
-                self._bundle(transforms=transforms(moving, self._positions(), stamp))
-            )
+            messages = transforms(moving, self._positions(), stamp)
+            self._transforms.publish(self._bundle(transforms=messages))
 
     def _positions(self) -> Sample:
         """A joint that nothing senses is shown at rest."""

@@ -1,12 +1,13 @@
 """Receives velocity commands on one topic, as `Twist` or as `TwistStamped`."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
-import rclpy
 from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+
+from sim2real.deploy.ros.clients import private_node
 
 PLAIN, STAMPED = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
 POLL_PERIOD = 0.02  # s
@@ -24,22 +25,15 @@ class TwistListener:
         receive: Takes a `Twist`. Stamps are ignored, as the sender's clock may not be ours.
     """
 
-    def __init__(self, node: Node, topic: str, receive: Callable[[Twist], None]) -> None:
+    def __init__(
+        self, node: Node, topic: str, receive: Callable[[Twist], None], closing: ExitStack
+    ) -> None:
         self._node, self._topic = node, node.resolve_topic_name(topic)
-        self._context = context = rclpy.Context()
-        context.init(args=[], initialize_logging=False)
-        self._second = rclpy.create_node(
-            f"{node.get_name()}_stamped",
-            namespace=node.get_namespace(),
-            context=context,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
-        self._executor = SingleThreadedExecutor(context=context)
-        self._executor.add_node(self._second)
+        name = f"{node.get_name()}_stamped"
+        second, self._executor = private_node(name, node.get_namespace(), closing)
         self._ways: dict[str, tuple[Node, Any, Callable[[Any], None]]] = {
             PLAIN: (node, Twist, receive),
-            STAMPED: (self._second, TwistStamped, lambda message: receive(message.twist)),
+            STAMPED: (second, TwistStamped, lambda message: receive(message.twist)),
         }
         self._subscriptions: dict[str, Any] = {}
         self.poll()
@@ -48,16 +42,10 @@ class TwistListener:
         """Call it every `POLL_PERIOD`."""
         publishers = self._node.get_publishers_info_by_topic(self._topic)
         wanted = {each.topic_type for each in publishers} & self._ways.keys() or {PLAIN}
-        self._executor.spin_once(
-            timeout_sec=0
-        )  # first, for the last message of a publisher that left
+        self._executor.spin_once(timeout_sec=0)  # first, for a departed publisher's last message
         for name, (node, kind, receive) in self._ways.items():
             if name in wanted and name not in self._subscriptions:
                 subscription = node.create_subscription(kind, self._topic, receive, NEWEST)
                 self._subscriptions[name] = subscription
             elif name not in wanted and name in self._subscriptions:
                 node.destroy_subscription(self._subscriptions.pop(name))
-
-    def close(self) -> None:
-        self._second.destroy_node()
-        self._context.shutdown()

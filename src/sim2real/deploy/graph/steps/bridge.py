@@ -4,7 +4,6 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -18,8 +17,6 @@ from sim2real.core.events import Event
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import saved
 from sim2real.deploy.drivers.driver import LinkError, RigStopped
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.driver_source import DriverSource
 from sim2real.deploy.graph.steps.step import SUSPENDED, NodeParameter
 from sim2real.rig.conventions import conventions_of
@@ -47,8 +44,12 @@ class Bridge(DriverSource):
     even if the bus's thread hangs.
     """
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus, setup.driver())
+    def configure(self) -> None:
+        super().configure()
+        self._driver, connection = self.setup.driver(), self.setup.connection
+        self.parameters["port"] = NodeParameter(connection.port, "Where the rig is")
+        wiring = ",".join(connection.wiring)
+        self.parameters["wiring"] = NodeParameter(wiring, "Corrections that doctor named")
         timeouts = Timeouts(self.rig.stale_after, self.rig.disarm_after + DISARM_GRACE)
         self._arming = Arming(self.rig, timeouts, on_change=self._on_change)
         self._connected = self._has_warned = False
@@ -57,12 +58,12 @@ class Bridge(DriverSource):
         self._commanded_at = 0.0
         self._lock = threading.RLock()  # over the arming state, and whatever writes to the rig
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         if self.setup.saved:
             self.bus.log("info", saved.notice(self.setup.saved))
         conversions = conventions_of(self.rig).conversions(self.rig)
         self.announce("conventions", conversions={n: list(each) for n, each in conversions.items()})
-        super().start(interrupted)
+        super().start()
 
     def on_event(self, event: Event) -> None:
         super().on_event(event)
@@ -77,10 +78,8 @@ class Bridge(DriverSource):
 
     def on_command(self, stamp: int, command: Sample) -> None:
         with self._lock:
-            received = next(
-                (each for each in reversed(self._received) if each.stamp == stamp), None
-            )
-            if not received:
+            answered = (each for each in reversed(self._received) if each.stamp == stamp)
+            if not (received := next(answered, None)):
                 return
             allowed = self._arming.answer(stamp, command, time.perf_counter())
             with suppress(LinkError):  # the reader meets the same fault, and deals with it
@@ -115,17 +114,8 @@ class Bridge(DriverSource):
 
     def _link_figures(self) -> dict[str, float]:
         times = [received.when for received in list(self._received)]
-        rate = (
-            round((len(times) - 1) / (time.perf_counter() - times[0]), 1) if len(times) > 1 else 0
-        )
-        return {"rate": rate, **self._driver.health()}
-
-    def parameters(self) -> dict[str, NodeParameter]:
-        connection = self.setup.connection
-        return super().parameters() | {
-            "port": NodeParameter(connection.port, "Where the rig is"),
-            "wiring": NodeParameter(",".join(connection.wiring), "Corrections that doctor named"),
-        }
+        rate = (len(times) - 1) / (time.perf_counter() - times[0]) if len(times) > 1 else 0
+        return {"rate": round(rate, 1), **self._driver.health()}
 
     def _watch(self) -> None:
         self._report_motion(self._driver.may_be_moving)
@@ -141,11 +131,7 @@ class Bridge(DriverSource):
         if reason and self._received:
             with suppress(LinkError):
                 self._driver.stop(self._arming.halt, self._received[-1].raw)
-        if reason in (
-            STALE_SENSORS,
-            STALE_COMMAND,
-            INVALID,
-        ):  # these compare equal only if they disarm
+        if reason in (STALE_SENSORS, STALE_COMMAND, INVALID):  # equal only if they disarm
             self._disarm(INVALID if reason == INVALID else SILENCE)
 
     def _disarm(self, reason: Reason) -> None:
@@ -181,24 +167,23 @@ class Bridge(DriverSource):
             raw = self._driver.read()
             stamp = self._next_stamp()
             raw = self.with_camera(stamp, raw)
-            received, readings = Received(stamp, time.perf_counter(), raw), self.calibrate(raw)
+            received = Received(stamp, time.perf_counter(), raw)
+            readings = self.setup.calibrate(raw)
             with self._lock:
                 self._received.append(received)
                 self._arming.hear(stamp, readings, received.when)
                 is_armed = self._arming.state is State.ARMED
-                if self._arming.state is State.PREPARING and self._commands_are_prompt(
-                    received.when
-                ):
+                if self._arming.state is State.PREPARING and self._has_prompt_commands():
                     self._prepare(raw)  # which may re-zero the sensors, so this reading is too old
             self.publish_raw(stamp, raw | {ARMED: float(is_armed)})
         except RigStopped as stop:
             self._disarm(Reason("link", str(stop)))
 
-    def _commands_are_prompt(self, now: float) -> bool:
+    def _has_prompt_commands(self) -> bool:
         """Whether commands arrive in time. The first through a new graph can take a second."""
         recent = list(islice(reversed(self._latencies), PROMPT_COMMANDS))
         is_prompt = len(recent) == PROMPT_COMMANDS and max(recent) < self.rig.stale_after
-        return is_prompt and now - self._commanded_at < self.rig.stale_after
+        return is_prompt and time.perf_counter() - self._commanded_at < self.rig.stale_after
 
     def _prepare(self, raw: Sample) -> None:
         if self._driver.problems:

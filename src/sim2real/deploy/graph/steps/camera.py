@@ -3,14 +3,11 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 from sim2real.core.jpeg import decoded
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import mjpeg
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.rig.camera import SIMULATED
 
@@ -24,10 +21,11 @@ class CameraNode(Step):
     A sample's stamp is its frame's arrival, and its age is the camera's own delay.
     """
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
+        setup, bus = self.setup, self.bus
         assert setup.camera and setup.camera_url
         self._camera, self._url = setup.camera, setup.camera_url
+        self.parameters["camera"] = NodeParameter(self._url, "Where the pictures come from")
         self._extractor = self._camera.extractor(setup.params)
         self._publish = bus.publisher(self._camera.topic)
         self._newest: deque[tuple[int, bytes]] = deque(maxlen=1)
@@ -42,7 +40,7 @@ class CameraNode(Step):
         if not setup.real:
             bus.subscribe(self.topics.raw, self._keep_time)
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         if self._url != SIMULATED:
             stream = self._url, self._take, self._fail, self._ending
             threading.Thread(target=mjpeg.keep_reading, args=stream, daemon=True).start()
@@ -57,11 +55,6 @@ class CameraNode(Step):
     def health(self) -> tuple[str, dict[str, Any]]:
         recent = sum(time.perf_counter() - each < RATE_TIME for each in list(self._arrivals))
         return self._problem, {"rate": recent / RATE_TIME, "torn": self._torn}
-
-    def parameters(self) -> dict[str, NodeParameter]:
-        return super().parameters() | {
-            "camera": NodeParameter(self._url, "Where the pictures come from")
-        }
 
     def _keep_time(self, stamp: int, _: Sample) -> None:
         self._source_stamp = stamp

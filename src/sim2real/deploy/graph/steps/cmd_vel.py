@@ -3,8 +3,6 @@
 import math
 
 from sim2real.core.signals import Sample, batch_of_one, sample_at
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.topics import NANOSECONDS
@@ -15,23 +13,18 @@ TIME_OUT = 0.5  # s without a message
 class VelocityFollower(Step):
     """After the time-out it sends the safe command once, so the rig stops but stays armed."""
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
         mobile = self.rig.feature(Mobile)
         assert mobile
         self._mobile = mobile
+        meaning = "Seconds without a velocity command after which the rig stops"
+        self.parameters["time_out"] = NodeParameter(TIME_OUT, meaning)
         self._motion: Sample | None = None
         self._stamp = self._asked_at = 0  # ns: of the newest reading, and when the motion came
         self._command_for({"speed": 0.1, "yaw_rate": 0.0}, self.blank_reading().calibrated)
-        self._publish = bus.publisher(self.topics.requested)
-        bus.subscribe(self.topics.cmd_vel, self._on_motion)
-        bus.subscribe(self.topics.raw, self._answer)
-
-    def parameters(self) -> dict[str, NodeParameter]:
-        time_out = NodeParameter(
-            TIME_OUT, "Seconds without a velocity command after which the rig stops"
-        )
-        return super().parameters() | {"time_out": time_out}
+        self._publish = self.bus.publisher(self.topics.requested)
+        self.bus.subscribe(self.topics.cmd_vel, self._on_motion)
+        self.bus.subscribe(self.topics.raw, self._answer)
 
     def _on_motion(self, _: int, motion: Sample) -> None:
         self._motion, self._asked_at = motion, self._stamp
@@ -40,7 +33,7 @@ class VelocityFollower(Step):
         self._stamp = stamp
         if self._motion is None:
             return
-        readings = self.calibrate(raw)
+        readings = self.setup.calibrate(raw)
         if (stamp - self._asked_at) / NANOSECONDS < TIME_OUT:
             self._publish(stamp, self._command_for(self._motion, readings))
         else:

@@ -1,7 +1,7 @@
 """The one place where a running graph receives `arm`, `stop` and the terminal's other requests."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any, Literal
@@ -13,13 +13,13 @@ from sim2real.deploy.graph.remote import DISCONNECTED, Request, serving
 from sim2real.deploy.graph.steps.step import Step
 
 MAX_ARM_DELAY = 1.0  # s, after which whoever asked to arm no longer expects the rig to move
-Handler = Callable[[Request], Any]
 
 
 def send_request(sender: Step, word: Literal["arm", "stop"]) -> None:
     """From any thread of another step, ask to arm or stop, without waiting for the answer.
 
-    It travels as an event, so a stop that is pressed while the graph is starting is not lost.
+    It is an event, which is kept until the receiver is there. So a stop is not lost while the
+    graph is starting, or if the terminals' socket cannot be opened.
     """
     sender.announce("requested", service=word, at=time.perf_counter())
 
@@ -29,20 +29,21 @@ class Controls:
 
     Args:
         step: The step that can stop the rig. Handlers run on its bus's thread.
-        handlers: By the request's word; at least `arm` and `stop`.
+        arm, stop: Each returns a message for the user. Other words may be added to `handlers`.
     """
 
-    def __init__(self, step: Step, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, step: Step, arm: Callable[[], str], stop: Callable[[], str]) -> None:
         self._step, self._socket = step, ExitStack()
         monitor = Monitor(step.setup, step.bus)
-        self._handlers: dict[str, Handler] = {
+        self.handlers: dict[str, Callable[[Request], Any]] = {
+            "arm": lambda _: arm(),
+            "stop": lambda _: stop(),
             "summary": lambda _: asdict(monitor.summary()),
             DISCONNECTED: lambda _: None,
-            **handlers,
         }
         step.bus.serve("arm", lambda: self._answer(Request("arm", time.perf_counter())))
         step.bus.serve("stop", lambda: self._answer(Request("stop", time.perf_counter())))
-        step.bus.on_event(self._on_event)
+        step.bus.listen(Event, self._on_event)
 
     def open(self) -> None:
         """Start listening to terminals."""
@@ -59,8 +60,8 @@ class Controls:
                 self._answer(Request(event.details["service"], event.details["at"]))
 
     def _answer(self, request: Request) -> Any:
-        if request.word not in self._handlers:
+        if request.word not in self.handlers:
             raise UserError("this graph only watches, starts and stops the rig; it cannot steer it")
         if request.word == "arm" and time.perf_counter() - request.sent_at >= MAX_ARM_DELAY:
             raise UserError("the request to arm reached the graph too late; try again")
-        return self._handlers[request.word](request)
+        return self.handlers[request.word](request)

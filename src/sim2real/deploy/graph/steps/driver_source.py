@@ -2,12 +2,9 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable
 
 from sim2real.control.safety import Reason
 from sim2real.deploy.drivers.driver import Driver
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.source import Source
 from sim2real.deploy.graph.steps.step import WATCH_PERIOD
 from sim2real.deploy.graph.summary import MAY_BE_MOVING
@@ -16,16 +13,17 @@ from sim2real.deploy.graph.summary import MAY_BE_MOVING
 class DriverSource(Source):
     """A source whose readings come from a `Driver`, on a thread of its own."""
 
-    def __init__(self, setup: Setup, role: str, bus: Bus, driver: Driver) -> None:
-        super().__init__(setup, role, bus)
-        self._driver = driver
+    _driver: Driver
+
+    def configure(self) -> None:
+        super().configure()
         self._connected_at: float | None = None  # s, the first time
         self._failure: Exception | None = None  # what ended the reader thread
         self._stamp = 0  # ns, of the last reading
         self._ending = threading.Event()
         self._reader = threading.Thread(target=self._read_loop, daemon=True)
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         self._reader.start()
         self.bus.every(WATCH_PERIOD, self._watch)
 

@@ -3,14 +3,12 @@
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.signals import batch_of_one, sample_at
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import Reading, Step
 
 
 class ExperimentRunner(Step):
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
+        setup, bus = self.setup, self.bus
         assert setup.experiment
         self._moves, self._script = setup.experiment.moves, setup.experiment.script()
         next(self._script)

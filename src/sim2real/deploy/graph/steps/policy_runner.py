@@ -7,8 +7,6 @@ import numpy as np
 
 from sim2real.control.controller import Controller
 from sim2real.core.signals import Sample, batch_of_one, sample_at
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import NodeParameter, Reading, Step
 from sim2real.deploy.graph.summary import PREVIEW_PREFIX
 from sim2real.rig.mobile import Mobile
@@ -22,9 +20,11 @@ class PolicyRunner(Step):
     so its policy keeps what it remembered while armed, such as where the line went.
     """
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
+        setup, bus = self.setup, self.bus
         self._policy = setup.policy
+        policy = NodeParameter(setup.arguments.policy or "shipped", "The policy or controller")
+        self.parameters |= {"policy": policy} | self.policy_parameters()
         self._controller = Controller(self.rig, setup.params, setup.settings)
         self._preview = Controller(self.rig, setup.params, setup.settings)  # while disarmed
         self._runs_disarmed = self._policy.gives_actions
@@ -47,10 +47,6 @@ class PolicyRunner(Step):
             shown = ", ".join(f"{name} {value:g}" for name, value in self._shown.items())
             self.bus.log("info", f"{PREVIEW_PREFIX} {shown}")
         return "", self._shown
-
-    def parameters(self) -> dict[str, NodeParameter]:
-        policy = NodeParameter(self.setup.arguments.policy or "shipped", "The policy or controller")
-        return super().parameters() | {"policy": policy} | self.policy_parameters()
 
     def _answer(self, reading: Reading) -> None:
         was_armed, self._is_armed = self._is_armed, reading.is_armed

@@ -8,8 +8,6 @@ from sim2real.core.outputs import refuse_existing
 from sim2real.core.signals import Sample
 from sim2real.data.bags.writer import BagWriter, warm_up
 from sim2real.deploy.drivers.ports import is_emulated
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import Step
 from sim2real.rig.topics import Topic
 
@@ -22,8 +20,8 @@ class Recorder(Step):
     It writes just after each command, when it cannot delay one.
     """
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
+        setup, bus = self.setup, self.bus
         assert setup.arguments.record
         self._path = setup.arguments.record
         refuse_existing(self._path)
@@ -31,20 +29,17 @@ class Recorder(Step):
         self._stamp: int | None = None
         self._waiting: list[Callable[[BagWriter, int], None]] = []
         self._flush_is_due = False
-        self.on_event(
-            Event(
-                role, "params", {"params": setup.params.model_dump(mode="json", exclude_none=True)}
-            )
-        )
+        params = setup.params.model_dump(mode="json", exclude_none=True)
+        self.on_event(Event(self.role, "params", {"params": params}))
         if setup.real and is_emulated(setup.connection.port):
-            self.on_event(Event(role, "simulated"))
+            self.on_event(Event(self.role, "simulated"))
         topics = [*self.topics.all, *([setup.camera.topic] if setup.camera else [])]
         if setup.arguments.pictures or setup.graph.needs_pictures:
             topics.append(self.topics.pictures)
         warm_up(topics)
         for topic in topics:
             bus.subscribe(topic, partial(self._on_sample, topic))
-        bus.on_health(self._on_health)
+        bus.listen(Health, self._on_health)
         bus.every(FLUSH_PERIOD, self._ask_for_flush)
 
     def on_event(self, event: Event) -> None:

@@ -23,6 +23,15 @@ STEPS = {
 }
 
 
+class SensorStep(Step):
+    """Publishes one calibrated sensor, in the message type that ROS has for it."""
+
+    def configure(self) -> None:
+        publish = self.bus.publisher(self.topics.sensors[self.role])
+        self.bus.subscribe(self.topics.raw, lambda at, raw: publish(at, self.setup.calibrate(raw)))
+
+
 def make_step(setup: Setup, role: str, bus: Bus) -> Step:
-    address = "sensor:SensorStep" if role in setup.rig.topics.sensors else STEPS[role]
-    return resolve_name(f"{__package__}.{address}")(setup, role, bus)
+    if role in setup.rig.topics.sensors:
+        return SensorStep(setup, role, bus)
+    return resolve_name(f"{__package__}.{STEPS[role]}")(setup, role, bus)

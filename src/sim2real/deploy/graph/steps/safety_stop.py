@@ -1,7 +1,6 @@
 """The only step that commands the motors. It holds the arming state, and says why it stops."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from sim2real.control.arming import Arming, State, Timeouts
@@ -9,10 +8,8 @@ from sim2real.control.safety import INVALID, Reason, Safety
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one
-from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.remote import DISCONNECTED, Request
-from sim2real.deploy.graph.setup import Setup
-from sim2real.deploy.graph.steps.controls import Controls, Handler
+from sim2real.deploy.graph.steps.controls import Controls
 from sim2real.deploy.graph.steps.episodes import repeats_episodes
 from sim2real.deploy.graph.steps.latched_command import LatchedCommand
 from sim2real.deploy.graph.steps.step import SUSPENDED, WATCH_PERIOD, NodeParameter, Reading, Step
@@ -26,9 +23,8 @@ SIMULATED = Timeouts(10.0, 10.0)  # a simulated rig waits for the graph, so only
 
 
 class SafetyStop(Step):
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
-        rig = self.rig
+    def configure(self) -> None:
+        setup, bus, rig = self.setup, self.bus, self.rig
         self._rule = rule = Safety(rig, setup.params, setup.settings, on_task=setup.on_task)
         warm_up = batch_of_one(self.blank_reading().calibrated)
         rule.filter(warm_up, rig.safe_command(warm_up))
@@ -39,26 +35,26 @@ class SafetyStop(Step):
         self._teleop = Teleop(setup)
         self._arms_for_next_episode = False
         self._newest: Reading | None = None
-        self._early_request: tuple[int, Sample] | None = (
-            None  # a request that arrived before its reading
-        )
+        self._early_request: tuple[int, Sample] | None = None  # that came before its reading
+        silence = "Seconds without a reading or a command before the rig is"
+        self.parameters["stale_after"] = NodeParameter(rig.stale_after, f"{silence} stopped")
+        self.parameters["disarm_after"] = NodeParameter(rig.disarm_after, f"{silence} disarmed")
+        self.parameters |= self.policy_parameters()
 
         self._publish = bus.publisher(self.topics.command)
-        handlers: dict[str, Handler] = {
-            "arm": lambda _: self._arm(),
-            "stop": lambda _: self._stop(),
+        self._controls = Controls(self, self._arm, self._stop)
+        self._controls.handlers |= {
             "axes": lambda _: {"axes": self._teleop.axes, "is_mobile": self._teleop.is_mobile},
             "steer": self._steer,
             DISCONNECTED: self._on_disconnect,
         }
-        self._controls = Controls(self, handlers)
         self.on_readings(self._on_reading)
         bus.subscribe(self.topics.requested, self._on_request)
         bus.every(WATCH_PERIOD, self._watch)
         if setup.armed:
             self._arm()
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         self._controls.open()
 
     def on_event(self, event: Event) -> None:
@@ -84,14 +80,6 @@ class SafetyStop(Step):
         reason = self._arming.reason
         return reason.why if reason else "", {"armed": self._arming.state is not State.DISARMED}
 
-    def parameters(self) -> dict[str, NodeParameter]:
-        silence = "Seconds without a reading or a command before the rig is"
-        limits = {
-            "stale_after": NodeParameter(self.rig.stale_after, f"{silence} stopped"),
-            "disarm_after": NodeParameter(self.rig.disarm_after, f"{silence} disarmed"),
-        }
-        return super().parameters() | limits | self.policy_parameters()
-
     def _watch(self) -> None:
         self._arming.watch(time.perf_counter())
         if self._teleop.has_gone(time.perf_counter()):
@@ -109,12 +97,10 @@ class SafetyStop(Step):
         else:
             self._arming.unready()
         self._arming.hear(reading.stamp, reading.calibrated, now)
-        if self._latched:
+        if latched := self._latched:
             if not was_running:
-                self._latched.rest_at(self._arming.halt)
-            self._answer(
-                reading.stamp, self._latched.command, self._latched.stale_reason(reading.stamp)
-            )
+                latched.rest_at(self._arming.halt)
+            self._answer(reading.stamp, latched.command, latched.stale_reason(reading.stamp))
         elif self._early_request and self._early_request[0] == reading.stamp:
             early, self._early_request = self._early_request, None
             self._answer(*early)

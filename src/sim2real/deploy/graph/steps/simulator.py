@@ -1,7 +1,6 @@
 """The simulated rig."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,6 @@ from sim2real.control.arming import Arming, State, Timeouts
 from sim2real.control.safety import Reason
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, sample_at
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.controls import send_request
 from sim2real.deploy.graph.steps.episodes import Episodes, repeats_episodes
 from sim2real.deploy.graph.steps.simulated_camera import SimulatedCamera
@@ -26,8 +23,9 @@ EPOCH = NANOSECONDS  # ROS takes a time of zero to mean that there is no clock y
 class Simulator(SteppedSource):
     """One reading between two episodes is marked as disarmed, so that every step starts afresh."""
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
+        super().configure()
+        setup, bus = self.setup, self.bus
         self._publish_truth = bus.publisher(self.topics.truth)
         self._arming = Arming(self.rig, Timeouts())  # it waits, so no command is ever late
         self._episodes, self._repeats = Episodes(setup), repeats_episodes(setup)
@@ -42,7 +40,7 @@ class Simulator(SteppedSource):
         if setup.camera_url == SIMULATED:
             self._camera = SimulatedCamera(setup, bus, self._world)
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         course = {self.rig.courses.word: self.setup.scenario.course}
         self.announce("simulating", **course, drawn=sample_at(self._world.values))
         self._arming.ready(0)
@@ -121,6 +119,6 @@ class Simulator(SteppedSource):
             self._episodes.return_to_start()
         stamp = EPOCH + round(self._episodes.elapsed * NANOSECONDS)
         raw = sample_at(self._episodes.plant.raw) | {ARMED: float(self._was_armed)}
-        self._arming.hear(stamp, self.calibrate(raw), 0)
+        self._arming.hear(stamp, self.setup.calibrate(raw), 0)
         self._arming.ready(0)  # after the reading, so that one shows each disarming
         self.offer(stamp, raw)

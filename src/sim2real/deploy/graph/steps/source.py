@@ -7,8 +7,6 @@ from abc import ABC, abstractmethod
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import NodeParameter, Step
 from sim2real.rig.topics import NANOSECONDS
 
@@ -16,15 +14,13 @@ CAMERA_POLL = 0.001  # s
 
 
 class Source(Step, ABC):
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
+        setup, bus = self.setup, self.bus
         raw_topics = self.topics.raw, *self.topics.raw_extras
         self._raw_publishers = [bus.publisher(topic) for topic in raw_topics]
         bus.subscribe(self.topics.command, self.on_command)
         self._stopped_by: str | None = None
-        self._camera_sample: tuple[int, Sample] | None = (
-            None  # the camera node's newest, with its stamp
-        )
+        self._camera_sample: tuple[int, Sample] | None = None  # the newest, with its stamp
         if setup.camera and setup.camera_url:
             bus.subscribe(setup.camera.topic, self._on_camera_sample)
         elif setup.camera:
@@ -68,10 +64,12 @@ class Source(Step, ABC):
 class SteppedSource(Source):
     """A source with its own clock, which waits for each reading's command, so that runs repeat."""
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
-        self._publish_clock = bus.clock()
-        self._pace = setup.arguments.pace
+    def configure(self) -> None:
+        super().configure()
+        self._publish_clock = self.bus.clock()
+        self._pace = self.setup.arguments.pace
+        meaning = self.setup.graph.argument_help["pace"]
+        self.parameters["pace"] = NodeParameter(self._pace, meaning, self._change_pace)
         self._awaited: int | None = None
         self._first: int | None = None
         self._origin: tuple[int, float] | None = None  # a stamp, and when it was due
@@ -103,10 +101,6 @@ class SteppedSource(Source):
         if stamp == self._awaited and not self.finished:
             self._awaited = None
             self.advance(stamp, command)
-
-    def parameters(self) -> dict[str, NodeParameter]:
-        pace = NodeParameter(self._pace, self.setup.graph.argument_help["pace"], self._change_pace)
-        return super().parameters() | {"pace": pace}
 
     def _change_pace(self, pace: float) -> None:
         if not 0 <= pace < math.inf:

@@ -7,7 +7,6 @@ from sim2real.core.signals import Sample
 from sim2real.deploy.graph.setup import Setup
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.steering import Steering
-from sim2real.rig.terms import Command
 
 INPUT_TIMEOUT = 0.3  # s after its message, so that a `drive` that freezes moves nothing
 SILENCE_LIMIT = 1.0  # s without a message, after which the client counts as gone
@@ -64,19 +63,13 @@ class Teleop:
         axis_values = {axis: self._axis_values.get(axis, 0.0) * is_fresh for axis in self.axes}
         if self._steering:
             return self._rig.with_defaults(self._steering.command_for(axis_values, readings))
-        if self._mobile:
-            return (
-                self._drive_command(self._mobile, axis_values, readings)
-                if any(axis_values.values())
-                else safe
-            )
-        commands = self._rig.commands
-        return {
-            name: self._axis_command(
-                name, commands[name], axis_values.get(name, 0.0), rest, readings
-            )
-            for name, rest in safe.items()
-        }
+        if not self._mobile:
+            return {
+                name: self._axis_command(name, axis_values.get(name, 0.0), rest, readings)
+                for name, rest in safe.items()
+            }
+        is_pushed = any(axis_values.values())
+        return self._drive_command(self._mobile, axis_values, readings) if is_pushed else safe
 
     def _drive_command(self, mobile: Mobile, axis_values: Sample, readings: Sample) -> Sample:
         params, settings = self._setup.params, self._setup.settings
@@ -88,9 +81,8 @@ class Teleop:
         motion = {axis: push * abs(top[axis]) for axis, push in axis_values.items()}
         return self._rig.with_defaults(mobile.command_for(motion, readings, params, settings))
 
-    def _axis_command(
-        self, name: str, command: Command, push: float, safe: float, readings: Sample
-    ) -> float:
+    def _axis_command(self, name: str, push: float, safe: float, readings: Sample) -> float:
+        command = self._rig.commands[name]
         low, high = command.range
         if not isinstance(command.safe, str):
             return safe + abs(push) * ((high if push > 0 else low) - safe) if push else safe

@@ -1,12 +1,9 @@
 """Trains a policy, and reports progress as its health."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from sim2real.core.outputs import refuse_existing
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import Step
 from sim2real.learn.run import plan_run
 from sim2real.learn.training import train
@@ -15,19 +12,18 @@ LOG_PERIOD = 5.0  # s
 
 
 class Trainer(Step):
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
+    def configure(self) -> None:
         self._progress: dict[str, Any] = {}
         self._logged_at = -LOG_PERIOD
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         arguments, graph = self.setup.arguments, self.setup.graph
         assert arguments.out
         refuse_existing(arguments.out)
         steps = [] if arguments.steps is None else [f"steps={arguments.steps}"]
         command = " ".join(["sim2real run", graph.name, *graph.words])
         run = plan_run(graph.rig, arguments.params, arguments.algo, arguments.seed, steps, command)
-        self.report |= train(run, arguments.out, self._on_progress, interrupted)
+        self.report |= train(run, arguments.out, self._on_progress, self.bus.is_interrupted)
         self.finished = True
 
     def health(self) -> tuple[str, dict[str, Any]]:

@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -13,8 +12,6 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import LinkError
 from sim2real.deploy.drivers.student import StudentDriver, StudentState
-from sim2real.deploy.graph.bus import Bus
-from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.controls import Controls
 from sim2real.deploy.graph.steps.driver_source import DriverSource
 from sim2real.deploy.graph.steps.step import WATCH_PERIOD
@@ -41,14 +38,14 @@ class BoardWatcher(DriverSource):
 
     _driver: StudentDriver
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus, setup.student_driver())
-        rig = rig_on_board(self.rig)
-        self._student_stops = Safety(rig, setup.params, rig.settings(setup.params, {})).reasons
-        self._publishers = [bus.publisher(t) for t in (self.topics.requested, self.topics.command)]
-        self._controls = Controls(
-            self, {"arm": lambda _: self._arm(), "stop": lambda _: self._stop()}
-        )
+    def configure(self) -> None:
+        super().configure()
+        setup, bus = self.setup, self.bus
+        self._driver = setup.student_driver()
+        rig, params = rig_on_board(self.rig), setup.params
+        self._student_stops = Safety(rig, params, rig.settings(params, {})).reasons
+        self._publishers = list(map(bus.publisher, (self.topics.requested, self.topics.command)))
+        self._controls = Controls(self, self._arm, self._stop)
         self._pending: Literal["start", "stop"] | None = None  # until the board confirms it
         self._pending_lock = threading.Lock()
         self._stop_asked_at = -math.inf  # s
@@ -60,11 +57,11 @@ class BoardWatcher(DriverSource):
         self._state: int = StudentState.WAITING
         self._stops: dict[str, None] = {}  # an ordered set
 
-    def start(self, interrupted: Callable[[], bool]) -> None:
+    def start(self) -> None:
         self._controls.open()
         if self.setup.armed:
             self._arm()
-        super().start(interrupted)
+        super().start()
 
     def on_command(self, stamp: int, command: Sample) -> None:
         """These are the student's own, which this step published."""
@@ -112,11 +109,9 @@ class BoardWatcher(DriverSource):
         driver = self._driver
         try:
             driver.connect()
-            self._connected_at = time.perf_counter()
-            self.announce("policy", on_board=driver.student, settings={"rate": driver.rate})
-            self.bus.log(
-                "info", f"connected to the student {driver.student}: {driver.how_to_start}"
-            )
+            self._connected_at, name = time.perf_counter(), driver.student
+            self.announce("policy", on_board=name, settings={"rate": driver.rate})
+            self.bus.log("info", f"connected to the student {name}: {driver.how_to_start}")
             while not self._ending.is_set():
                 self._exchange()
         except Exception as error:

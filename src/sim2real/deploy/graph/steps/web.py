@@ -13,9 +13,8 @@ from queue import Full, Queue
 from typing import Any
 
 from sim2real.core.errors import UserError
-from sim2real.core.events import Event, Health
+from sim2real.core.events import Event
 from sim2real.core.signals import Sample
-from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.monitor import Monitor
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.controls import send_request
@@ -31,26 +30,23 @@ EXIT_TIMEOUT = 2.0  # s for the server to tell its pages that the run has ended
 class WebPage(Step):
     """The bus's thread never waits for the server: two others write to it and read from it."""
 
-    def __init__(self, setup: Setup, role: str, bus: Bus) -> None:
-        super().__init__(setup, role, bus)
-        self._monitor = Monitor(setup, bus)
+    def configure(self) -> None:
+        self._monitor = Monitor(self.setup, self.bus)
         self._samples: list[tuple[str, int, Sample]] = []
         self._newest = 0  # ns, the stamp of the last reading
-        self._problem = ""  # the source's, from its health report
         self._outcome, self._error = "interrupted", ""  # unless a step announces otherwise
         self._is_closing = False
         self._batches: Queue[dict[str, Any]] = Queue(MAX_QUEUED)
-        self._server = _start_server(setup)
-        bus.log("info", f"the live page is at {self._await_address()}")
+        self._server = _start_server(self.setup)
+        self.bus.log("info", f"the live page is at {self._await_address()}")
 
         topics = self.topics
         for topic in topics.raw, topics.requested, topics.command, topics.truth:
-            bus.subscribe(topic, partial(self._on_sample, topic))
+            self.bus.subscribe(topic, partial(self._on_sample, topic))
         self._picture: bytes | None = None  # that has not been sent yet
-        if setup.camera_url:
-            bus.subscribe(topics.pictures, self._on_picture)
-        bus.on_health(self._on_health)
-        bus.every(PERIOD, self._send_batch)
+        if self.setup.camera_url:
+            self.bus.subscribe(topics.pictures, self._on_picture)
+        self.bus.every(PERIOD, self._send_batch)
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read_requests, daemon=True).start()
 
@@ -88,10 +84,6 @@ class WebPage(Step):
     def _on_picture(self, _: int, sample: dict[str, Any]) -> None:
         self._picture = sample["jpeg"]
 
-    def _on_health(self, health: Health) -> None:
-        if health.node == f"{self.rig.name}_{self.setup.graph.source}":
-            self._problem = health.problem
-
     def _send_batch(self) -> None:
         """From the bus's thread, so that the page goes stale if that hangs."""
         samples, self._samples = self._samples, []
@@ -100,7 +92,7 @@ class WebPage(Step):
             "picture": picture and b64encode(picture).decode(),
             "as_of": time.perf_counter(),
             "summary": asdict(self._monitor.summary()),
-            "problem": self._problem,
+            "problem": self._monitor.source.problem,
             "samples": samples,
             "outcome": self._outcome if self._is_closing else "",
             "error": self._error,
@@ -110,10 +102,7 @@ class WebPage(Step):
 
     def _write(self) -> None:
         assert self._server.stdin
-        with (
-            suppress(OSError),
-            self._server.stdin as pipe,
-        ):  # if it has died, `_read_requests` knows
+        with suppress(OSError), self._server.stdin as pipe:  # `_read_requests` sees it die
             while True:
                 batch = self._batches.get()
                 print(json.dumps(batch), file=pipe, flush=True)

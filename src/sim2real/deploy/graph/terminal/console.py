@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 
 from sim2real.core.errors import UserError
@@ -25,46 +25,30 @@ KEYS = "Keys: a arms, Space stops, Ctrl-C ends the run."
 class Console:
     """Draws the status line and handles keys on its own thread, through a `Remote`.
 
-    Args:
-        end_run: The last resort, for a stop that the graph does not answer.
+    Attributes:
+        screen: Where the run's output goes, whether or not that is a terminal.
     """
 
-    def __init__(
-        self, remote: Remote, screen: Screen, keyboard: Keyboard | None, end_run: Callable[[], None]
-    ) -> None:
-        self._remote, self._screen, self._keyboard = remote, screen, keyboard
-        self._end_run, self._line = end_run, StatusLine()
-        self._has_answered = False
-        self._typed_at = -math.inf
-        self._drawing = threading.Lock()
-        self._ending = threading.Event()
+    def __init__(self, remote: Remote, screen: Screen, keyboard: Keyboard | None) -> None:
+        self._remote, self.screen, self._keyboard = remote, screen, keyboard
+        self._line, self._has_answered, self._typed_at = StatusLine(), False, -math.inf
+        self._drawing, self._ending = threading.Lock(), threading.Event()
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        self._screen.hidden_text = PREVIEW_PREFIX
-        self._screen.write(f"{KEYS}\n" if self._keyboard else "")
-        (thread := threading.Thread(target=self._loop, daemon=True)).start()
-        try:
-            yield
-        finally:
-            self.end()
-            thread.join()
-            self._remote.close()
-
-    def end(self) -> None:
+    def end_line(self) -> None:
+        """Call it before the steps close, or their silence would be shown as a fault."""
         with self._drawing:
             self._ending.set()
-            self._screen.show("")
+            self.screen.show("")
 
-    @contextmanager
-    def released(self) -> Iterator[None]:
-        """Leave the terminal to the shell, as for Ctrl-Z."""
+    def suspend_process(self) -> None:
+        """Leave the terminal to the shell, as Ctrl-Z does, and return once the job is continued."""
         with self._drawing, self._keyboard.released() if self._keyboard else nullcontext():
-            self._screen.show("")
-            self._screen.wait_until_written(ERASING_TIME)
-            yield
+            self.screen.show("")
+            self.screen.wait_until_written(ERASING_TIME)
+            if sys.platform != "win32":
+                os.kill(os.getpid(), signal.SIGSTOP)
 
-    def _loop(self) -> None:
+    def run(self) -> None:
         timeout = 0.0
         while not self._ending.is_set():
             if self._keyboard:
@@ -74,7 +58,7 @@ class Console:
             line, timeout = self._text(), PERIOD
             with self._drawing:
                 is_in_foreground = not self._keyboard or self._keyboard.is_in_foreground
-                self._screen.show(line if is_in_foreground and not self._ending.is_set() else "")
+                self.screen.show(line if is_in_foreground and not self._ending.is_set() else "")
 
     def _on_keys(self, keys: list[str]) -> None:
         if set(keys) - {"a", "s", "enter", *STOP_KEYS}:
@@ -91,8 +75,8 @@ class Console:
         except NoAnswer:
             if self._ending.is_set():
                 return
-            self._screen.write("The graph does not answer the stop, so the run is being ended.\n")
-            self._end_run()
+            self.screen.write("The graph does not answer the stop, so the run is being ended.\n")
+            signal.raise_signal(signal.SIGINT)
         except UserError:  # the rig has not confirmed it; the graph says so, and keeps trying
             pass
 
@@ -103,36 +87,22 @@ class Console:
             return "NO ANSWER from the graph" if self._has_answered else "starting"
         self._has_answered = True
         hint = "a arms" if summary.state == "disarmed" and not summary.alarm else "Space stops"
-        return self._line.text(summary, self._screen.width, hint if self._keyboard else "")
-
-
-class Terminal:
-    """A runner's output, and its console if that output is an interactive terminal."""
-
-    def __init__(self, screen: Screen, console: Console | None) -> None:
-        self.screen, self._console = screen, console
-
-    def end_line(self) -> None:
-        """Call it before the steps close, or their silence would be shown as a fault."""
-        if self._console:
-            self._console.end()
-
-    def suspend_process(self) -> None:
-        """Do what Ctrl-Z does, and return once the job is continued."""
-        if sys.platform != "win32":
-            with self._console.released() if self._console else nullcontext():
-                os.kill(os.getpid(), signal.SIGSTOP)
+        return self._line.text(summary, self.screen.width, hint if self._keyboard else "")
 
 
 @contextmanager
-def using_terminal(remote: Remote | None) -> Iterator[Terminal]:
+def using_terminal(remote: Remote, has_status: bool) -> Iterator[Console]:
     """Make output non-blocking, and show the status of `remote`'s graph if it is a terminal."""
-    is_live = sys.stderr.isatty()
+    is_live = has_status and sys.stderr.isatty()
     with ExitStack() as stack:
-        screen, console = stack.enter_context(redirecting_output()), None
-        if remote and is_live:
-            has_keys = sys.stdin and sys.stdin.isatty()
-            keyboard = stack.enter_context(closing(Keyboard())) if has_keys else None
-            console = Console(remote, screen, keyboard, lambda: signal.raise_signal(signal.SIGINT))
-            stack.enter_context(console.running())
-        yield Terminal(screen, console)
+        screen = stack.enter_context(redirecting_output())
+        has_keys = is_live and sys.stdin and sys.stdin.isatty()
+        keyboard = stack.enter_context(closing(Keyboard())) if has_keys else None
+        console = Console(stack.enter_context(remote), screen, keyboard)
+        if is_live:
+            screen.hidden_text = PREVIEW_PREFIX
+            screen.write(f"{KEYS}\n" if keyboard else "")
+            (thread := threading.Thread(target=console.run, daemon=True)).start()
+            stack.callback(thread.join)
+            stack.callback(console.end_line)
+        yield console

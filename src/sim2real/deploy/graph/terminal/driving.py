@@ -1,8 +1,6 @@
 """`sim2real drive`: sends the keys that are held, as joystick axes, to the graph's safety stop."""
 
 import math
-import os
-import signal
 import sys
 import time
 from contextlib import closing
@@ -11,9 +9,10 @@ from sim2real.core.errors import UserError
 from sim2real.core.interrupts import catching, catching_interrupts
 from sim2real.deploy.graph.remote import NoAnswer, Remote
 from sim2real.deploy.graph.summary import Summary
+from sim2real.deploy.graph.terminal.console import Console
 from sim2real.deploy.graph.terminal.keyboard import STOP_KEYS, Keyboard
 from sim2real.deploy.graph.terminal.line import StatusLine
-from sim2real.deploy.graph.terminal.screen import Screen, redirecting_output
+from sim2real.deploy.graph.terminal.screen import redirecting_output
 
 PERIOD = 0.05  # s between messages to the graph
 # A terminal never says that a key was let go. It repeats one that is held, after a longer pause.
@@ -87,7 +86,8 @@ def drive(remote: Remote) -> None:
             if suspensions:
                 suspensions.clear()
                 joystick.release()
-                _suspend(remote, keyboard, screen)
+                remote.close()
+                Console(remote, screen, keyboard).suspend_process()
             elif not keyboard.is_in_foreground:  # it gets no keys, so it must not steer
                 remote.close()
             else:
@@ -115,12 +115,3 @@ def _steer(remote: Remote, joystick: KeyJoystick, keys: list[str]) -> Summary:
         return remote.summary()
     except NoAnswer:
         raise UserError("the graph has ended, or does not answer; the keys steer no more") from None
-
-
-def _suspend(remote: Remote, keyboard: Keyboard, screen: Screen) -> None:
-    remote.close()
-    screen.show("")
-    screen.wait_until_written(PERIOD)
-    if sys.platform != "win32":
-        with keyboard.released():
-            os.kill(os.getpid(), signal.SIGSTOP)

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from sim2real.core.signals import Sample
-from sim2real.deploy.ros.robot.manager import ControllerManager
 from sim2real.deploy.ros.robot.wiring import ControllerTopic
 
 FORWARD, TRAJECTORY = "std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory"
@@ -22,6 +23,40 @@ DELIVERY = 0.5  # s for the last command to be acknowledged
 
 # Takes in messages until the condition holds or the seconds are up, and says whether it holds.
 Wait = Callable[[Callable[[], bool], float], bool]
+
+
+# It is shared with other nodes, and best effort suits any of them.
+DIAGNOSTICS = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
+REPORT = "Controllers Activity"
+
+
+class ControllerManager:
+    """A controller listens from when it is configured, and has no lifecycle services of its own.
+
+    The manager's services need message types that only a computer with ros2_control has. Its
+    report on /diagnostics, once a second, says the same in a standard type.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._states: dict[str, str] = {}
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._hear, DIAGNOSTICS)
+
+    def state_of(self, controller: str) -> str | None:
+        """Such as `inactive`, for a controller's node. None if no manager has said.
+
+        Reports name no namespace, so with several managers they may be of another robot.
+        """
+        return self._states.get(controller.rpartition("/")[2]) if self.count() <= 1 else None
+
+    def count(self) -> int:
+        services = self._node.get_service_names_and_types()
+        return sum(name.endswith("/list_controllers") for name, _ in services)
+
+    def _hear(self, message: Any) -> None:
+        for status in message.status:
+            if status.name.endswith(REPORT):
+                self._states |= {v.key.removesuffix(".state"): v.value for v in status.values}
 
 
 class ControllerClient:

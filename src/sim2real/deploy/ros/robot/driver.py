@@ -11,16 +11,14 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import Driver, LinkError, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
-from sim2real.deploy.ros.robot.controllers import ControllerClient
-from sim2real.deploy.ros.robot.manager import ControllerManager
+from sim2real.deploy.ros.clients import private_node
+from sim2real.deploy.ros.robot.controllers import ControllerClient, ControllerManager
 from sim2real.deploy.ros.robot.states import JointStates
 from sim2real.deploy.ros.robot.wiring import JointTopics
 
@@ -111,20 +109,9 @@ class RobotDriver(Driver):
         self._opened.callback(self._closed.set)
         atexit.register(self._leave_ros)
         self._opened.callback(atexit.unregister, self._leave_ros)
-        context = rclpy.Context()
-        context.init(args=[], initialize_logging=False)
-        self._opened.callback(context.try_shutdown)
-        self._node = node = rclpy.create_node(
-            f"{self._rig.name}_driver",
-            context=context,
-            namespace=self._connection.namespace,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
-        self._opened.callback(node.destroy_node)
-        self._executor = SingleThreadedExecutor(context=context)
-        self._opened.callback(self._executor.shutdown)
-        self._executor.add_node(node)
+        name, namespace = f"{self._rig.name}_driver", self._connection.namespace
+        node, self._executor = private_node(name, namespace, self._opened)
+        self._node = node
         node.create_subscription(JointState, self._wiring.states, self._on_states, STATES)
         node.create_subscription(JointState, self._wiring.target, self._on_target, 10)
         self._manager = ControllerManager(node)
