@@ -77,8 +77,7 @@ def track(
     """Measure the car's offset and heading from a clip filmed from above."""
     from sim2real import find_rig, read_recording
     from sim2real.rigs.car.identify.weave import find_weave
-    from sim2real.rigs.car.tracking import blanks
-    from sim2real.rigs.car.tracking.following import SIDE, ClipOptions, follow
+    from sim2real.rigs.car.tracking.following import SIDE, ClipOptions, count_blanks, follow
     from sim2real.rigs.car.tracking.overlay import overlaid
     from sim2real.ui.clips import check_suffix, read_frames, write_frames
 
@@ -108,7 +107,7 @@ def track(
     if recording and out_bag:
         result |= _add_to_bag(found, recording, out_bag, warnings)
     warn(warnings)
-    reasons = {"blank_reasons": blanks.count(found.blanks)}  # the warnings say them in words
+    reasons = {"blank_reasons": count_blanks(found.blanks)}  # the warnings say them in words
     show({**result, **reasons, "warnings": warnings}, as_json, *common.lines(result))
 
 
@@ -145,7 +144,7 @@ def _add_to_bag(
     within = (stamps >= ir.stamps[0]) & (stamps <= ir.stamps[-1])
     if left_out := _copy_bag(recording, path, stamps[within], select(found.signals, within)):
         warnings.append(f"{path} lacks {', '.join(sorted(left_out))}, whose types are not standard")
-    return {**vars(aligned), "sure": aligned.sure, "bag": str(path)}
+    return {**vars(aligned), "bag": str(path)}
 
 
 def _copy_bag(recording: "Recording", path: Path, stamps: "Array", tracked: "Signals") -> set[str]:

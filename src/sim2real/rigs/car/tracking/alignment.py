@@ -19,45 +19,33 @@ class Alignment:
     lag: float  # s into the clip at which the bag starts
     correlation: float
     runner_up: float  # the best at any other peak, such as one weave earlier or later
-
-    @property
-    def sure(self) -> bool:
-        return self.correlation >= SURE and 1 - self.runner_up >= CLEAR_LEAD * (
-            1 - self.correlation
-        )
+    sure: bool
 
 
 def align(video_seconds: Array, offset: Array, bag_seconds: Array, centroid: Array) -> Alignment:
-    video, bag = (
-        _resampled(video_seconds, np.clip(offset, -IR_SPAN, IR_SPAN) / IR_SPAN),
-        _resampled(bag_seconds, centroid),
-    )
+    video = _resampled(video_seconds, np.clip(offset, -IR_SPAN, IR_SPAN) / IR_SPAN)
+    bag = _resampled(bag_seconds, centroid)[::-1]
 
     def sums(video_power: int, bag_power: int) -> Array:
         """Over the samples that both know, at every lag."""
-        terms = (
-            np.where(np.isfinite(x), x**power, 0)
-            for x, power in ((video, video_power), (bag, bag_power))
-        )
-        return signal.fftconvolve(next(terms), next(terms)[::-1])
+        powers = (video, video_power), (bag, bag_power)
+        return signal.fftconvolve(*(np.where(np.isfinite(x), x**power, 0) for x, power in powers))
 
     count = np.maximum(sums(0, 0), 1)
     mean_video, mean_bag = sums(1, 0) / count, sums(0, 1) / count
     spreads = (sums(2, 0) / count - mean_video**2) * (sums(0, 2) / count - mean_bag**2)
     correlations = (sums(1, 1) / count - mean_video * mean_bag) / np.sqrt(np.maximum(spreads, 1e-6))
     correlations[count < max(LEAST_OVERLAP * count.max(), 1 / STEP)] = 0
-    peaks = sorted(
-        signal.find_peaks(correlations, prominence=0.1)[0], key=lambda peak: -correlations[peak]
-    )
-    if not peaks or correlations[peaks[0]] < UNRELATED:
+    peaks = signal.find_peaks(correlations, prominence=0.1)[0]
+    best, runner_up, *_ = [*sorted(correlations[peaks].tolist(), reverse=True), 0.0, 0.0]
+    if best < UNRELATED:
         raise UserError(
             "the clip and the bag do not match at any lag: check that they are of the same run, "
             "and that --front is not the wrong way round"
         )
-    runner_up = correlations[peaks[1]] if len(peaks) > 1 else 0.0
-    return Alignment(
-        float((peaks[0] - len(bag) + 1) * STEP), float(correlations[peaks[0]]), float(runner_up)
-    )
+    lag = float((peaks[correlations[peaks].argmax()] - len(bag) + 1) * STEP)
+    sure = best >= SURE and 1 - runner_up >= CLEAR_LEAD * (1 - best)
+    return Alignment(lag, best, runner_up, sure)
 
 
 def _resampled(seconds: Array, values: Array) -> Array:

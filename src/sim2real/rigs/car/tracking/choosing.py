@@ -1,6 +1,6 @@
 """Decides which of the blobs in a clip is the car: the one that travels along the tape."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from sim2real.rigs.car.tracking.poses import find_poses
 from sim2real.rigs.car.tracking.runs import TrackSegment, facing, measure
 from sim2real.rigs.car.tracking.tracker import track_blob
 
-Seed = tuple[int, Blob]  # a frame's index, and something in it
 FEWEST_DETECTIONS = 3
 ALIKE = 0.55  # the overlap of the colour histograms of two views of one car
 UNLIKELY = 0.05  # a blob with a lower score is tried only if nothing else has been
@@ -22,7 +21,7 @@ PATIENCE = 1.5  # times the clip's frames: the most to spend on tracking other b
 
 
 def find_runs(
-    clip: Clip, pointed: Seed | None, front: complex | None, advance: Callable[..., None]
+    clip: Clip, pointed: Blob | None, front: complex | None, advance: Callable[..., None]
 ) -> list[TrackSegment]:
     """The car's tracks, in order; or the likeliest blob's, which shows what went wrong.
 
@@ -30,25 +29,30 @@ def find_runs(
     """
     free = np.ones(len(clip.seconds), bool)
     cars, others = list[tuple[Blob, TrackSegment]](), list[tuple[Blob, TrackSegment]]()
+
+    def followed(blob: Blob) -> TrackSegment | None:
+        frames = track_blob(clip, blob, free, advance)
+        is_seen = np.isfinite(frames["centre"]).sum() >= FEWEST_DETECTIONS
+        return measure(find_poses(clip, frames)) if is_seen else None
+
     if pointed:
-        if not (run := _followed(clip, pointed, free, advance)):
+        if not (run := followed(pointed)):
             return []
-        cars.append((pointed[1], facing(clip, run.poses, front, pointed[0]) if front else run))
+        cars.append((pointed, facing(run.poses, front, pointed.frame) if front else run))
         free[run.indices] = False
-    for index, blob in _seeds(clip):
+    for blob in _likeliest_first(clip):
         if sum(len(run.indices) for _, run in others) > PATIENCE * len(free):
             break
+        tried = [at for _, run in others for at in run.poses.places[run.indices == blob.frame]]
         worth_trying = (
-            free[index]
+            free[blob.frame]
             and (blob.score > UNLIKELY or not (cars or others))
             and (not cars or _might_be(cars[0][0], blob))
-            and not any(_covers(clip, run, index, blob) for _, run in others)
+            and not _is_near(clip, blob, tried, 0.5)
         )
-        if worth_trying and (run := _followed(clip, (index, blob), free, advance)):
-            same_tape = (
-                not cars or not abs(np.log(run.tape_width / cars[0][1].tape_width)) > SAME_TAPE
-            )
-            if run.front_from and run.follows_tape and same_tape:
+        if worth_trying and (run := followed(blob)):
+            other_tape = cars and abs(np.log(run.tape_width / cars[0][1].tape_width)) > SAME_TAPE
+            if run.front_from and run.follows_tape and not other_tape:
                 cars.append((blob, run))
                 free[run.indices] = False
             else:
@@ -57,64 +61,45 @@ def find_runs(
     cars = cars or sorted(others, key=lambda each: not each[1].follows_tape)[:1]
     runs = sorted((run for _, run in cars), key=lambda run: run.indices[0])
     if front and runs and not pointed and not _seen_before(clip, cars[0][0], runs[0].indices[0]):
-        runs[0] = facing(clip, runs[0].poses, front, runs[0].indices[0])
+        runs[0] = facing(runs[0].poses, front, runs[0].indices[0])
     return runs
-
-
-def _followed(
-    clip: Clip, seed: Seed, free: Array, advance: Callable[..., None]
-) -> TrackSegment | None:
-    frames = track_blob(clip, *seed, free, advance)
-    if np.isfinite(frames["centre"]).sum() < FEWEST_DETECTIONS:
-        return None
-    return measure(clip, find_poses(clip, frames))
 
 
 def _seen_before(clip: Clip, car: Blob, index: int) -> bool:
     """Whether the car showed long enough before that frame to have turned end for end."""
     return any(
         _might_be(car, blob) and abs(np.log(blob.radius / car.radius)) < 0.2
-        for key, blobs in zip(clip.keys, clip.blobs, strict=True)
+        for key, blobs in clip.blobs.items()
         if clip.seconds[key] < clip.seconds[index] - BREAK
         for blob in blobs
     )
 
 
-def _seeds(clip: Clip) -> list[Seed]:
-    """The blobs to try. First come those that look like a car, move, and resemble each other."""
-    seeds = [
-        (int(key), blob) for key, blobs in zip(clip.keys, clip.blobs, strict=True) for blob in blobs
-    ]
-    if not seeds:
-        return []
-    priority = np.array([blob.score for _, blob in seeds])
-    priority *= np.where(list(_stand_still(clip)), 0.15, 1)
-    best = [(priority[i], seeds[i][1]) for i in np.argsort(-priority)[:100]]
+def _likeliest_first(clip: Clip) -> list[Blob]:
+    """First come the blobs that look like a car, move, and resemble each other."""
+    blobs = [blob for each in clip.blobs.values() for blob in each]
+    priority = np.array([blob.score * (0.15 if _stands_still(clip, blob) else 1) for blob in blobs])
+    best = [(priority[i], blobs[i]) for i in np.argsort(-priority)[:100]]
     support = [
         sum(vote * _alike(blob, voter) ** 2 for vote, voter in best if voter.kind == blob.kind)
-        for _, blob in seeds
+        for blob in blobs
     ]
-    return [seeds[i] for i in np.argsort(-priority * support, kind="stable")]
+    return [blobs[i] for i in np.argsort(-priority * support, kind="stable")]
 
 
-def _stand_still(clip: Clip) -> Iterator[bool]:
-    """For each blob, whether there is one in the same place a second earlier or later."""
-    for count, (key, blobs) in enumerate(zip(clip.keys, clip.blobs, strict=True)):
-        others = [
-            clip.in_picture(key, mapped(clip.to_floor[clip.keys[other]], blob.centre))
-            for other in (count - 2, count + 2)
-            if 0 <= other < len(clip.keys) and clip.scenes[clip.keys[other]] == clip.scenes[key]
-            for blob in clip.blobs[other]
-        ]
-        yield from (
-            any(abs(other - each.centre) < 0.3 * each.radius for other in others) for each in blobs
-        )
+def _stands_still(clip: Clip, blob: Blob) -> bool:
+    """Whether there is a blob in the same place two key frames earlier or later."""
+    keys = np.array([*clip.blobs])
+    apart = np.abs(np.arange(len(keys)) - np.searchsorted(keys, blob.frame))
+    keys = keys[(apart == 2) & (clip.scenes[keys] == clip.scenes[blob.frame])]
+    places = [mapped(clip.to_floor[key], each.centre) for key in keys for each in clip.blobs[key]]
+    return _is_near(clip, blob, places, 0.3)
 
 
-def _covers(clip: Clip, run: TrackSegment, index: int, blob: Blob) -> bool:
-    """Whether the run tracked this same blob."""
-    there = clip.in_picture(index, run.poses.places[run.indices == index])
-    return bool((np.abs(there - blob.centre) < 0.5 * blob.radius).any())
+def _is_near(clip: Clip, blob: Blob, places: list[Array], radii: float) -> bool:
+    """Whether any of these places on the floor is within so many radii of the blob's centre."""
+    there = clip.in_picture(blob.frame, np.array(places))
+    return bool((np.abs(there - blob.centre) < radii * blob.radius).any())
 
 
 def _alike(one: Blob, other: Blob) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from sim2real import Array, UserError
 from sim2real.rigs.car.tracking import tape
 from sim2real.rigs.car.tracking.blobs import Blob, find_blobs
-from sim2real.rigs.car.tracking.floor_motion import FloorMotion, Matches
+from sim2real.rigs.car.tracking.floor_motion import FloorMotion
 from sim2real.rigs.car.tracking.geometry import as_pairs, mapped, ransac_similarity, similarity
 from sim2real.rigs.car.tracking.slant import find_tilts, rectifier
 
@@ -19,12 +19,8 @@ FOCAL_LENGTH = 0.75  # of the picture's longer side, as for a phone's main camer
 KEY_PERIOD = 0.5  # s between key frames
 SMALLEST = 32  # pixels
 # With full colour, as a car may differ from the floor in nothing else.
-JPEG_OPTIONS = (
-    cv2.IMWRITE_JPEG_QUALITY,
-    92,
-    cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
-    cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
-)
+FULL_COLOUR = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+JPEG_OPTIONS = cv2.IMWRITE_JPEG_QUALITY, 92, *FULL_COLOUR
 BLACK = 30  # of 255
 FEWEST_FEATURES = 6  # that must agree on the camera's step
 FEATURE_SLACK = 0.7  # pixels
@@ -39,10 +35,8 @@ class Clip:
     to_floor: Array  # each picture's homography
     cameras: Array  # from the floor below each camera, in its own heights, to the common floor
     scenes: Array  # counts the steps that the floor did not show; only equal ones share a floor
-    keys: Array  # the key frames' indices
-    blobs: list[list[Blob]]  # in each of those
-    tilts: Array
-    shows_tilt: bool
+    blobs: dict[int, list[Blob]]  # in each key frame, by its index
+    slant: float | None  # rad from straight down, typically; None if the clip does not show it
 
     def picture(self, index: int) -> Array:
         return cv2.imdecode(self.jpegs[index], cv2.IMREAD_COLOR)
@@ -69,7 +63,7 @@ class Clip:
 
 
 def read_clip(pictures: Iterable[Picture], advance: Callable[..., None]) -> Clip:
-    times, jpegs, keys, blobs, tapes = list[float](), [], list[int](), [], []
+    times, jpegs, blobs, tapes = list[float](), [], dict[int, list[Blob]](), []
     floor, size, inside = FloorMotion(), 0j, np.s_[0:, 0:]
     for frame, following in pairwise(chain(pictures, [None])):
         assert frame
@@ -81,11 +75,9 @@ def read_clip(pictures: Iterable[Picture], advance: Callable[..., None]) -> Clip
             raise UserError(f"the clip's pictures are under {SMALLEST} pixels across")
         picture = np.ascontiguousarray(picture[inside])
         floor.see(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
-        if not keys or not following or seconds - times[keys[-1]] >= KEY_PERIOD:
-            found, sections, clear = find_blobs(picture, tape.find_strips(picture))
+        if not blobs or not following or seconds - times[max(blobs)] >= KEY_PERIOD:
+            blobs[len(times)], sections, clear = find_blobs(picture, len(times))
             floor.key(clear)
-            keys.append(len(times))
-            blobs.append(found)
             tapes.append(sections)
         times.append(seconds)
         jpegs.append(cv2.imencode(".jpg", picture, JPEG_OPTIONS)[1].copy())
@@ -94,26 +86,14 @@ def read_clip(pictures: Iterable[Picture], advance: Callable[..., None]) -> Clip
         raise UserError("the clip has fewer than three frames")
     focal = FOCAL_LENGTH * max(picture.shape)
     lens = similarity(1 / focal, (1 + 1j - complex(*picture.shape[1::-1])) / 2 / focal)
-    tilts, shows_tilt = find_tilts(
-        [tape.moved(lens, each) for each in tapes],
-        [each and Matches(*mapped(lens, np.array(each))) for each in floor.key_matches],
-    )
-    between = np.interp(np.arange(len(times)), keys, tilts)
+    matches = {key: mapped(lens, each) for key, each in floor.key_matches.items()}
+    tilts, shows_tilt = find_tilts([tape.moved(lens, each) for each in tapes], matches)
+    between = np.interp(np.arange(len(times)), [*blobs], tilts)
     views = np.array([rectifier(tilt) @ lens for tilt in between])
     cameras, scenes = _camera_path(views, floor.steps, FEATURE_SLACK / focal)
-    return Clip(
-        np.array(times),
-        size,
-        complex(inside[1].start, inside[0].start),
-        jpegs,
-        cameras @ views,
-        cameras,
-        scenes,
-        np.array(keys),
-        blobs,
-        tilts,
-        shows_tilt,
-    )
+    slant = float(np.arcsin(np.median(np.abs(tilts)))) if shows_tilt else None
+    corner, to_floor = complex(inside[1].start, inside[0].start), cameras @ views
+    return Clip(np.array(times), size, corner, jpegs, to_floor, cameras, scenes, blobs, slant)
 
 
 def _inside_bars(picture: Array) -> tuple[slice, slice]:
@@ -125,7 +105,7 @@ def _inside_bars(picture: Array) -> tuple[slice, slice]:
     return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
 
 
-def _camera_path(views: Array, steps: list[Matches], slack: float) -> tuple[Array, Array]:
+def _camera_path(views: Array, steps: list[Array], slack: float) -> tuple[Array, Array]:
     """Where the floor shows nothing, the camera is taken to stand still."""
     cameras, lost = [np.eye(3)], [False]
     for (earlier, later), (before, after) in zip(pairwise(views), steps[1:], strict=True):

@@ -53,11 +53,8 @@ def find_line_pose(sections: Array, fresh: Array) -> LinePose:
         if found:
             point, along = found[0], found[1] * (np.sign(found[1].real) or 1)
             offset = ((SENSOR - point) / along).imag
-            return (
-                LinePose(offset, -float(np.angle(along)), corner)
-                if abs(offset) < FURTHEST
-                else UNSEEN
-            )
+            pose = LinePose(offset, -float(np.angle(along)), corner)
+            return pose if abs(offset) < FURTHEST else UNSEEN
     return UNSEEN
 
 
@@ -108,10 +105,8 @@ def _straight(
 ) -> tuple[complex, complex] | None:
     """A point and direction, if the nearest tape is a corner's leg or straight under the car."""
     for leg in legs:
-        if (
-            leg.members[nearest]
-            and _gap(np.append(sections["middle"][leg.members], corner), leg.along) < LONGEST_GUESS
-        ):
+        reached = np.append(sections["middle"][leg.members], corner)
+        if leg.members[nearest] and _gap(reached, leg.along) < LONGEST_GUESS:
             return leg.middle, leg.along
     middle, along = sections[["middle", "along"]][nearest]
     through = _leg(sections[fresh], _on_line(sections[fresh], middle, along, 4 * BAND))
@@ -133,17 +128,10 @@ def _bend(sections: Array, nearest: int) -> tuple[complex, complex] | None:
     sensor = (SENSOR - middle) / along
     # With tape on only one side of the sensors, the bend must be taken from further off.
     reach = 0.3 if _gap(sections["middle"][on_arc & (np.abs(placed) < 0.5)], along) == 0 else 0.8
-    members = (
-        on_arc
-        & (np.abs(leans) < 0.6 + 0.6 * reach)
-        & (np.abs(placed.real - sensor.real) < 2 * reach)
-    )
-    x, y = placed[members].real - sensor.real, placed[members].imag
-    if (
-        len(x) < FEWEST
-        or np.ptp(x) < SHORTEST
-        or _gap(sections["middle"][members], along) > LONGEST_GUESS
-    ):
+    x, y = placed.real - sensor.real, placed.imag
+    members = on_arc & (np.abs(leans) < 0.6 + 0.6 * reach) & (np.abs(x) < 2 * reach)
+    x, y, points = x[members], y[members], sections["middle"][members]
+    if len(x) < FEWEST or np.ptp(x) < SHORTEST or _gap(points, along) > LONGEST_GUESS:
         return None
     terms, near = np.column_stack([np.ones(len(x)), x, x**2 + y**2]), np.exp(-((x / reach) ** 2))
     weights = near
@@ -154,9 +142,8 @@ def _bend(sections: Array, nearest: int) -> tuple[complex, complex] | None:
         weights = near / (1 + ((y - terms @ fit) / (BAND / 3)) ** 2)
     # On y = a + b·x + c·(x² + y²), at x = 0.
     aside = fit[0] + fit[2] * fit[0] ** 2
-    return middle + along * complex(sensor.real, aside), along * direction(
-        1 - 2 * fit[2] * aside + 1j * fit[1]
-    )
+    tangent = direction(1 - 2 * fit[2] * aside + 1j * fit[1])
+    return middle + along * complex(sensor.real, aside), along * tangent
 
 
 def _gap(points: Array, along: complex) -> float:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from sim2real import UserError
 from sim2real.rigs.car.hardware import NOSE, TRACK, WHEEL_WIDTH
 
 KIT_LENGTH = 2 * NOSE  # m
@@ -16,17 +15,6 @@ class CarScale(NamedTuple):
     car_length: float  # m
     tape_width: float  # m
     assumption: str | None
-
-
-def check_sizes(car_length: float | None, tape_width: float | None) -> None:
-    for flag, size, least, most in (
-        ("--car-length", car_length, 0.03, 1.5),
-        ("--tape-width", tape_width, 0.003, 0.15),
-    ):
-        if size is not None and not least <= size <= most:
-            raise UserError(f"{flag} is in metres, from {least} to {most}, not {size:g}")
-    if car_length and tape_width:
-        raise UserError("give --car-length or --tape-width, not both: the clip shows the other")
 
 
 def find_scale(
@@ -44,9 +32,8 @@ def find_scale(
     else:
         length, car = USUAL_TAPE / ratio, "so a car"
     width = round(ratio * length, 6)
-    return CarScale(
-        length,
-        width,
+    assumption = (
         f"assumed ordinary tape, {1000 * width:.0f} mm wide, and {car}, {1000 * length:.0f} mm "
-        "long; if that is wrong, give --car-length or --tape-width",
+        "long; if that is wrong, give --car-length or --tape-width"
     )
+    return CarScale(length, width, assumption)

@@ -1,4 +1,4 @@
-"""Tells solid things from the floor, by brightness and colour."""
+"""Tells solid things from the floor, by brightness and colour, and measures their outlines."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from sim2real import Array
+from sim2real.rigs.car.tracking.geometry import NO_POINT, long_axis
 
 COARSE = 8  # pixels to one, for the floor's own light and colour
 DARK = 0.3  # of the way from the darkest thing nearby to the floor, which leaves out most shadows
@@ -17,6 +18,8 @@ CRISP = 0.2  # of it, by which the picture changes across a solid's edge
 SPECKLED = 0.08  # of it, by which a floor such as terrazzo typically changes in two pixels
 THINNEST = 6  # pixels: half the width of the smallest car
 SPECK = np.ones((3, 3), np.uint8)
+LOPSIDED = 0.08  # of the length, by which an outline may stray from symmetry
+SLICES = 16  # across each half of the car
 
 
 class Masks(NamedTuple):
@@ -52,9 +55,8 @@ def foreground_masks(picture: Array) -> Masks:
     steps = cv2.divide(reduce(cv2.max, cv2.split(steps)), light, scale=100)
     crisp = max(100 * CRISP, 3.5 * float(np.median(steps[::8, ::8])))
     edges, faint = (cv2.compare(steps, share * crisp, cv2.CMP_GT) for share in (1, 0.6))
-    busy = cv2.erode(cv2.dilate(edges, SPECK), SPECK, iterations=2) | edges & ~cv2.dilate(
-        black, SPECK
-    )
+    crowded = cv2.erode(cv2.dilate(edges, SPECK), SPECK, iterations=2)
+    busy = crowded | edges & ~cv2.dilate(black, SPECK)
     tint_steps = cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, SPECK, iterations=2)
     firm = faint | black | coloured & cv2.compare(tint_steps, 0.6 * least, cv2.CMP_GT)
     # A strong glow has colour edges too, so they count only where no other edges fill the car in.
@@ -69,10 +71,9 @@ def _open_floor(barriers: Array, unusual: Array) -> Array:
     """What no barrier parts from ordinary floor. Glare and a lamp's glow fade into that."""
     count, regions = cv2.connectedComponents(~cv2.dilate(barriers, SPECK), connectivity=4)
     sample = regions[::3, ::3].ravel()
-    unusual_share = np.bincount(sample, unusual[::3, ::3].ravel() > 0, count) / (
-        np.bincount(sample, None, count) + 1e-9
-    )
-    is_floor = (unusual_share < 0.6) & (np.bincount(sample, None, count) > len(sample) / 50)
+    sizes = np.bincount(sample, None, count)
+    unusual_share = np.bincount(sample, unusual[::3, ::3].ravel() > 0, count) / (sizes + 1e-9)
+    is_floor = (unusual_share < 0.6) & (sizes > len(sample) / 50)
     is_floor[0] = False
     return cv2.dilate(np.take(255 * is_floor.astype(np.uint8), regions), SPECK, iterations=2)
 
@@ -105,9 +106,8 @@ def body(mask: Array, near: complex, thickness: float, tape_width: float) -> Arr
     radius = max(0.36 * thickness, tape_width)
     _, labels = cv2.connectedComponents(255 - dilated(255 - whole, radius))
     x, y, reach = round(near.real), round(near.imag), int(thickness)
-    votes = np.bincount(
-        labels[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach].ravel()
-    )
+    nearby = labels[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
+    votes = np.bincount(nearby.ravel())
     if len(votes) < 2:
         return np.zeros_like(mask)
     return dilated(cv2.compare(labels, int(1 + votes[1:].argmax()), cv2.CMP_EQ), radius)
@@ -115,6 +115,47 @@ def body(mask: Array, near: complex, thickness: float, tape_width: float) -> Arr
 
 def dilated(mask: Array, radius: float) -> Array:
     return cv2.compare(cv2.distanceTransform(255 - mask, cv2.DIST_L2, 5), float(radius), cv2.CMP_LE)
+
+
+def centre_and_axis(points: Array, sharp: Array) -> tuple[complex, complex]:
+    """Of the shape with these pixels, the axis as long as it. NaN unless long and symmetric.
+
+    `sharp` has the corners too, which were rounded off with the tape, and so some of that tape.
+    """
+    centre, axis = points.mean(), long_axis(points)
+    placed = (points - centre) / axis
+    ends, sides = np.quantile([placed.real, placed.imag], [0.002, 0.998], axis=1).T
+    length, width = np.ptp(ends) + 1, np.ptp(sides) + 1
+    placed = (sharp - centre) / axis
+    aside, slope, lopsided = _midline(placed - ends.mean(), length)
+    lopsided += abs(slope) * length / 2  # a symmetric shape's own axis would be its midline
+    shaped = 0.4 < width / length < 0.82 and len(points) > 0.62 * length * width
+    if not shaped or lopsided > LOPSIDED * length:
+        return NO_POINT, NO_POINT
+    # Tape that touches an end seldom does so on both sides of the middle.
+    halves = [placed.real[side * (placed.imag - aside) > 0.06 * length] for side in (1, -1)]
+    backs, fronts = np.transpose([np.quantile(half, [0.004, 0.996]) for half in halves])
+    middle, length = (backs.max() + fronts.min()) / 2, fronts.min() - backs.max() + 1
+    return centre + axis * complex(middle, aside), axis * length * np.exp(1j * np.arctan(slope))
+
+
+def _midline(placed: Array, length: float) -> tuple[float, float, float]:
+    """The line halfway between the sides: its offset, slope and worst miss, in pixels.
+
+    Unlike the shape's own axis, it is not turned by tape at the ends or by a slanting view.
+    """
+    slices = np.round(placed.real / length * 2 * SLICES).astype(int)
+    kept = np.abs(slices) < SLICES - 1
+    index, count = slices[kept] + SLICES - 2, 2 * SLICES - 3
+    sizes = np.maximum(np.bincount(index, None, count), 1)
+    middles = np.bincount(index, placed.imag[kept], count) / sizes
+    distances = np.arange(2 - SLICES, SLICES - 1) * length / (2 * SLICES)
+    far = distances > length / 5
+    slopes = (middles - middles[::-1])[far] / (2 * distances[far])
+    # Beyond the wheels there is only the plate, whose height does not depend on the view.
+    plate = np.abs(distances) > 0.33 * length
+    aside, slope = float(np.median((middles + middles[::-1])[plate]) / 2), float(np.median(slopes))
+    return aside, slope, float(np.abs(middles - aside - slope * distances).max())
 
 
 def _fill_holes(mask: Array, largest: float) -> None:

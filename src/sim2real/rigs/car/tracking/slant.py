@@ -10,7 +10,6 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from sim2real import Array
-from sim2real.rigs.car.tracking.floor_motion import Matches
 from sim2real.rigs.car.tracking.geometry import direction
 
 STEEPEST = np.sin(np.radians(70))
@@ -29,32 +28,26 @@ def rectifier(tilt: complex) -> Array:
     return np.block([[across, -sine[:, None]], [sine, cosine]])
 
 
-def find_tilts(tapes: list[Array], key_matches: list[Matches | None]) -> tuple[Array, bool]:
+def find_tilts(tapes: list[Array], key_matches: dict[int, Array]) -> tuple[Array, bool]:
     """Each key frame's tilt, and whether the clip shows it both ways. Points are given as rays."""
     count, sections = len(tapes), np.concatenate(tapes)
     owner = np.repeat(np.arange(count), [len(each) for each in tapes])
-    members = np.maximum(np.bincount(owner, minlength=count), SECTIONS_WORTH)
-    pair = np.flatnonzero([each is not None for each in key_matches])
-    before, after = (
-        np.reshape([key_matches[i] for i in pair], (-1, 2, 8)).astype(complex).swapaxes(0, 1)
-    )
-    feature_sigma = FEATURE_SIGMA + MOTION_SIGMA * np.abs(after - before).mean(
-        axis=1, keepdims=True
-    )
+    members = np.bincount(owner, minlength=count)
+    pair = np.array([*key_matches], int)
+    before, after = np.array([*key_matches.values()], complex).reshape(-1, 2, 8).swapaxes(0, 1)
+    feature_sigma = FEATURE_SIGMA + MOTION_SIGMA * np.abs(after - before).mean(axis=1)[:, None]
 
     def uneven_widths(tilts: Array) -> Array:
         half = sections["width"] / 2 * sections["along"]
         ends = _on_floor(tilts[owner], sections["middle"] + half * 1j ** np.arange(4)[:, None])
         widths = np.log(np.abs(((ends[1] - ends[3]) / direction(ends[0] - ends[2])).imag) + 1e-9)
-        means = np.bincount(owner, widths, count) / np.maximum(np.bincount(owner, None, count), 1)
+        means = np.bincount(owner, widths, count) / np.maximum(members, 1)
         return (widths - means[owner]) / WIDTH_SIGMA
 
     def strain(tilts: Array) -> Array:
         """What no similarity explains of the features' motion between two key frames."""
-        first, last = (
-            _shape(_on_floor(tilts[at, None], features))
-            for at, features in ((pair, before), (pair + 1, after))
-        )
+        first = _shape(_on_floor(tilts[pair, None], before))
+        last = _shape(_on_floor(tilts[pair + 1, None], after))
         turned = first * direction(np.sum(last * first.conj(), axis=1, keepdims=True))
         return ((last - turned) * before.std(axis=1, keepdims=True) / feature_sigma).ravel()
 
@@ -63,7 +56,7 @@ def find_tilts(tapes: list[Array], key_matches: list[Matches | None]) -> tuple[A
         return np.concatenate([uneven_widths(tilts), planar.real, planar.imag])
 
     keys = np.concatenate([np.repeat(pair, 8), np.arange(count - 1), np.arange(count)])
-    worth = np.concatenate([SECTIONS_WORTH / members[owner], np.ones(2 * len(keys))])
+    worth = np.append(np.minimum(SECTIONS_WORTH / members[owner], 1), np.ones(2 * len(keys)))
     tilts, covariances = _solve(residuals, np.concatenate([owner, keys, keys]), worth, count)
     variances, axes = np.linalg.eigh(covariances)
     if np.median(variances[:, -1]) < MOST_TILT_SIGMA**2:
@@ -91,15 +84,10 @@ def _solve(
     rows = np.tile(np.arange(len(keys)), 4)
     nudges = [(parity, part) for parity in (0, 1) for part in (0, 1)]
     columns = np.concatenate([2 * (keys + (keys + parity) % 2) + part for parity, part in nudges])
+    moves = [nudge * 1j**part * (np.arange(count) % 2 == parity) for parity, part in nudges]
     for tolerance in np.geomspace(30, 2, 15):  # lenient at first, while every residual is large
         now = residuals(tilts)
-        slopes = np.concatenate(
-            [
-                (residuals(tilts + nudge * 1j**part * (np.arange(count) % 2 == parity)) - now)
-                / nudge
-                for parity, part in nudges
-            ]
-        )
+        slopes = np.concatenate([(residuals(tilts + move) - now) / nudge for move in moves])
         jacobian = sparse.csr_array((slopes, (rows, columns)), (len(keys), 2 * count + 2))[:, :-2]
         weighted = jacobian.T.multiply(worth / (1 + (now / tolerance) ** 2))
         normal = splu((weighted @ jacobian).tocsc())

@@ -5,43 +5,34 @@ from scipy.spatial import KDTree
 
 from sim2real import Array
 from sim2real.rigs.car.tracking import line, tape
-from sim2real.rigs.car.tracking.clip import Clip
 from sim2real.rigs.car.tracking.geometry import as_pairs
 from sim2real.rigs.car.tracking.poses import Poses
 
-OTHER_VIEWS = np.array(
-    [-0.35, -0.7, 1.15, 1.5]
-)  # lengths further on, where the sensors' spot shows
+OTHER_VIEWS = -0.35, -0.7, 1.15, 1.5  # lengths further on, where the sensors' spot shows
 SAME = 0.06  # lengths within which two frames show the same piece of tape
 LINE_POSE = np.dtype([("offset", float), ("heading", float), ("corner", complex)])
 
 
 class TapeMap:
-    def __init__(self, clip: Clip, poses: Poses) -> None:
-        self._poses, self._scenes = poses, clip.scenes[poses.frames["index"]]
-        owners = np.repeat(
-            np.arange(len(poses.frames)), [len(each) for each in poses.frames["tape"]]
-        )
-        sections = np.concatenate(poses.frames["tape"])
+    def __init__(self, poses: Poses) -> None:
+        self._scenes, tapes = poses.clip.scenes[poses.indices], poses.frames["tape"]
+        owners = np.repeat(np.arange(len(tapes)), [len(each) for each in tapes])
+        sections = np.concatenate(tapes)
         scaled = sections.copy()
         scaled["width"] /= poses.lengths[owners]
         # The tape is the kind of strip that runs into the car.
         leading = np.abs(((sections["middle"] - poses.places[owners]) / sections["along"]).imag)
         leading = leading < 0.4 * poses.lengths[owners]
         alike = tape.like_tape(scaled, scaled[leading], 1.5)
-        self._tapes = np.split(
-            sections[alike], np.searchsorted(owners[alike], range(1, len(poses.frames)))
-        )
+        cuts = np.searchsorted(owners[alike], range(1, len(tapes)))
+        self._tapes = np.split(sections[alike], cuts)
         self.width = float(np.median(scaled["width"][alike])) if alike.any() else np.nan  # lengths
-        moves = np.diff(poses.places, prepend=poses.places[0]) * np.exp(-1j * poses.angles)
-        self._travel = np.maximum.accumulate(np.cumsum(moves.real / poses.lengths))
+        self._travel = np.maximum.accumulate(poses.progress)
 
-    def line_poses(self, places: Array, lengths: Array, chosen: Array) -> Array:
-        """In the `chosen` frames, for a car whose footprint has these places and lengths."""
-        units = lengths * np.exp(1j * self._poses.angles)
-        return np.array(
-            [self._line_pose(each, places[each], units[each]) for each in chosen], LINE_POSE
-        )
+    def line_poses(self, footprint: Poses, chosen: Array) -> Array:
+        """In the `chosen` frames, for a car that stands there."""
+        places, units = footprint.places, footprint.lengths * footprint.ways
+        return np.array([self._line_pose(i, places[i], units[i]) for i in chosen], LINE_POSE)
 
     def _line_pose(self, frame: int, place: complex, unit: complex) -> line.LinePose:
         def in_the_cars_frame(index: int) -> Array:
@@ -51,12 +42,9 @@ class TapeMap:
             return sections
 
         sections = in_the_cars_frame(frame)
-        fresh, others = (
-            len(sections),
-            np.searchsorted(self._travel, self._travel[frame] + OTHER_VIEWS),
-        )
-        if fresh < line.FEWEST:
+        if (fresh := len(sections)) < line.FEWEST:
             return line.UNSEEN
+        others = np.searchsorted(self._travel, np.add(self._travel[frame], OTHER_VIEWS))
         for other in dict.fromkeys(np.minimum(others, len(self._travel) - 1)):
             if self._scenes[other] == self._scenes[frame] and other != frame:
                 sections = np.concatenate([sections, _missing(in_the_cars_frame(other), sections)])

@@ -20,7 +20,6 @@ from sim2real.rigs.car.tracking.geometry import (
     ransac_similarity,
     similarity,
 )
-from sim2real.rigs.car.tracking.outline import centre_and_axis
 
 # A blob's size is the length of the kit's car, if that covered the same area.
 SIZE_OF_AREA = 1.41
@@ -59,22 +58,19 @@ class Patch:
     shown: Array  # the mask of what lies within the clip's picture
 
 
-def track_blob(
-    clip: Clip, key: int, blob: Blob, free: Array, advance: Callable[..., None]
-) -> Array:
-    """Track both ways from a key frame, until the blob is lost or a frame is not `free`."""
-    backwards, forwards = (
-        np.fromiter(_one_way(clip, key, blob, free, way, advance), FRAME) for way in (-1, 1)
-    )
+def track_blob(clip: Clip, blob: Blob, free: Array, advance: Callable[..., None]) -> Array:
+    """Track both ways from its frame, until the blob is lost or a frame is not `free`."""
+    backwards = np.fromiter(_one_way(clip, blob, free, -1, advance), FRAME)
+    forwards = np.fromiter(_one_way(clip, blob, free, 1, advance), FRAME)
     for name in "step", "turn":
         backwards[name] = -np.roll(backwards[name], -1)
     return np.concatenate([backwards[::-1], forwards[1:]])
 
 
 def _one_way(
-    clip: Clip, index: int, blob: Blob, free: Array, way: int, advance: Callable[..., None]
+    clip: Clip, blob: Blob, free: Array, way: int, advance: Callable[..., None]
 ) -> Iterator[tuple]:
-    edge = mapped(clip.to_floor[index], blob.edge)
+    index, edge = blob.frame, mapped(clip.to_floor[blob.frame], blob.edge)
     place = complex(mapped(clip.to_floor[index], blob.centre))
     size = SIZE_OF_AREA * np.sqrt(abs(np.sum(edge.conj() * np.roll(edge, 1)).imag) / 2)
     tape_width = blob.tape_width / blob.radius * SIZE / SIZE_OF_AREA / np.sqrt(np.pi)
@@ -82,22 +78,19 @@ def _one_way(
     while 0 <= index < len(free) and free[index]:
         advance(remark=f"following, at {clip.seconds[index]:.0f} s")
         patch = _patch(clip, index, place + velocity, size)
-        step, turn = (
-            _motion(*last, patch, place, clip.slants(index, place)) if last else (NO_POINT, np.nan)
-        )
+        slant = clip.slants(index, place)
+        step, turn = _motion(*last, patch, place, slant) if last else (NO_POINT, np.nan)
         tracked = bool(np.isfinite(step))
         expected = place + (step if tracked else velocity)
         near = complex(mapped(np.linalg.inv(patch.to_floor), expected))
-        leeway = STEADY_PLACE + 0.1 * unseen + (0 if tracked else 0.15)
-        body, sharp = _segment(
-            patch, near, blob.kind, tape_width, leeway if last else 0.4, not last
-        )
+        leeway = STEADY_PLACE + 0.1 * unseen + (0 if tracked else 0.15) if last else 0.4
+        body, sharp = _segment(patch, near, blob.kind, tape_width, leeway, not last)
         centre = middle = axis = NO_POINT
         hull = None
         if sharp is not None:
             points, unseen = pixels_of(body), 0.0
-            centre, (middle, axis) = points.mean(), centre_and_axis(points, pixels_of(sharp))
-            centre, middle = mapped(patch.to_floor, np.array([centre, middle]))
+            middle, axis = silhouette.centre_and_axis(points, pixels_of(sharp))
+            centre, middle = mapped(patch.to_floor, np.array([points.mean(), middle]))
             axis *= ASKEW * size / SIZE
             hull = mapped(patch.to_floor, as_points(cv2.convexHull(cv2.findNonZero(body))))
             # It looks larger or smaller as it turns under a slant, so the size follows slowly.
@@ -111,9 +104,8 @@ def _one_way(
             unseen, tries = unseen + abs(step) / size + abs(turn) / 2, tries - 1
         velocity, place = expected - place if last else 0j, expected
         around = cv2.erode(patch.shown & ~body, None, iterations=4)
-        sections = tape.moved(
-            patch.to_floor, tape.find_sections(patch.grey, SIZE // 3, around, 150)
-        )
+        sections = tape.find_sections(patch.grey, SIZE // 3, around, 150)
+        sections = tape.moved(patch.to_floor, sections)
         yield index, size, place, step, turn, centre, middle, axis, hull, sections
         last, index = (patch, body), index + way
 
@@ -122,9 +114,8 @@ def _patch(clip: Clip, index: int, place: complex, size: float) -> Patch:
     pixel = ASKEW * size / SIZE
     to_floor, picture = similarity(pixel, place - MIDDLE * pixel), clip.picture(index)
     warp = np.linalg.solve(to_floor, clip.to_floor[index])
-    shown = cv2.warpPerspective(
-        np.full(picture.shape[:2], 255, np.uint8), warp, (SIDE, SIDE), flags=cv2.INTER_NEAREST
-    )
+    whole = np.full(picture.shape[:2], 255, np.uint8)
+    shown = cv2.warpPerspective(whole, warp, (SIDE, SIDE), flags=cv2.INTER_NEAREST)
     patch = cv2.warpPerspective(picture, warp, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
     if not shown.all() and shown[::8, ::8].any():
         patch[shown == 0] = np.median(patch[::8, ::8][shown[::8, ::8] > 0], axis=0)
@@ -144,10 +135,8 @@ def _segment(
         if (moments := cv2.moments(body, True))["m00"] and not cv2.countNonZero(body & beyond):
             centre = complex(moments["m10"], moments["m01"]) / moments["m00"]
             growth = SIZE_OF_AREA * np.sqrt(moments["m00"]) / SIZE - 1
-            if (
-                abs(growth) < STEADY_SIZE * (2 if first else 1)
-                and abs(centre - near) < leeway * SIZE
-            ):
+            is_steady = abs(growth) < STEADY_SIZE * (2 if first else 1)
+            if is_steady and abs(centre - near) < leeway * SIZE:
                 return body, body | masks.kinds[each] & silhouette.dilated(body, CORNER)
     core = cv2.circle(np.zeros_like(bounds), (x, y), round(0.45 * SIZE), (255,), cv2.FILLED)
     return cv2.morphologyEx(masks.kinds[kind], cv2.MORPH_CLOSE, None, iterations=3) & core, None
@@ -172,10 +161,8 @@ def _motion(
         return NO_POINT, np.nan
     # With the view's direction as the real axis, a feature's height shifts only its real part.
     view = direction(slant)
-    before, after = (
-        (mapped(each.to_floor, points[kept][agreeing]) - place) / view
-        for each, points in ((last, features), (patch, moved))
-    )
+    before = (mapped(last.to_floor, features[kept][agreeing]) - place) / view
+    after = (mapped(patch.to_floor, moved[kept][agreeing]) - place) / view
     arms, shifts = (before + after) / 2, after - before
     arms, shifts = arms - arms.mean(), shifts - shifts.mean()
     trust = 1 / (1 + (3 * abs(slant)) ** 2)
