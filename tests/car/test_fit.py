@@ -4,7 +4,7 @@ import pytest
 from sim2real import CONFIG
 from sim2real.core.errors import UserError
 from sim2real.rigs.car.identify.drivetrain import fit_drivetrain
-from sim2real.rigs.car.identify.measurements import read_measurements
+from sim2real.rigs.car.identify.logs import read_measurements
 from sim2real.rigs.car.identify.weave import find_weave
 from sim2real.rigs.car.sim.physics import predict, steady_motion
 

@@ -6,7 +6,7 @@ import pytest
 
 from sim2real.control.loading import load_policy
 from sim2real.data.bags.recording import read_recording
-from sim2real.rigs.car.identify.measurements import is_measurements
+from sim2real.rigs.car.identify.logs import is_measurements
 from support.lockstep import InSimulator, record
 
 ROWS = [f"{k / 100},{k / 50},{-k / 25}" for k in range(30)]

@@ -22,7 +22,7 @@ from sim2real.data.bags.messages import blank, serialise, typestore
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.reading import read_logs
 from sim2real.rigs.car.identify.logs import LOGS as CAR
-from sim2real.rigs.car.identify.measurements import read_measurements
+from sim2real.rigs.car.identify.logs import read_measurements
 from sim2real.rigs.pendulum.logs import LOGS as PENDULUM
 
 MS = 20 * np.arange(100)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from sim2real import Array, Experiment, Fit, Params, Recording, Rig, Run, Sample, Script, UserError
-from sim2real.rigs.pendulum.fitting import FITTING, fit_arm, fit_swing, steps_per_turn
+from sim2real.rigs.pendulum.fitting import FITTING, FRICTIONS, fit_arm, fit_swing, steps_per_turn
 from sim2real.rigs.pendulum.hardware import ACCELERATING, GRAVITY, small_swing_period
 
 PLACEMENT = "Centre the arm by hand, let the pendulum hang still, and keep clear of both."
@@ -23,6 +23,7 @@ NOT_FREE = (
     "the pendulum did not swing freely: keep clear of it, and repeat the check. If the arm flew "
     "to its stop, first set the driver's jumpers to more microsteps"
 )
+MEASURE_ARM = "measure from the motor's axis to the pendulum, and set `arm_length` in the params"
 VARIANT_STEPS = (1600, 3200, 6400)  # a turn, for which there is a variant of the firmware
 
 
@@ -58,14 +59,11 @@ class Swing(PendulumExperiment):
         fit = Fit(fit_swing([FITTING.run(recording, self.params)], self.params, lambda: None))
         if "com" not in fit.identified:
             raise UserError(f"{recording.path}: the pendulum hardly swung; run `sim2real doctor`")
-        frictions = "viscous_friction", "coulomb_friction"
-        measured = {name: fit.estimates[name].value for name in frictions}
-        predicted = {name: self.params[name] for name in frictions}
-        return {
-            "period": small_swing_period(fit.applied_to(self.params)),
-            **measured,
-            "predicted": {"period": small_swing_period(self.params), **predicted},
-        }
+        measured = {"period": small_swing_period(fit.applied_to(self.params))}
+        predicted = {"period": small_swing_period(self.params)}
+        predicted |= {name: self.params[name] for name in FRICTIONS}
+        measured |= {name: fit.estimates[name].value for name in FRICTIONS}
+        return {**measured, "predicted": predicted}
 
 
 class Delay(PendulumExperiment):
@@ -158,17 +156,14 @@ def _response(seconds: Array, arm: Array, swing: Array) -> float:
 def _size_problem(response: float, counted: int) -> str:
     """Microstep settings differ by powers of two."""
     factor = 2.0 ** round(np.log2(response))
-    measure_arm = (
-        "measure from the motor's axis to the pendulum, and set `arm_length` in the params"
-    )
     if abs(response / factor - 1) > TOLERANCE:
-        return f"the pendulum swings {response:.2g} times as much as it should: {measure_arm}"
+        return f"the pendulum swings {response:.2g} times as much as it should: {MEASURE_ARM}"
     made = round(counted / factor)
     flash = f", or flash with --variant steps{made}" if made in VARIANT_STEPS else ""
     return (
         f"the arm moves {factor:g} times as far as its step count says: the driver makes {made} "
         f"steps a turn and the firmware counts {counted}. Set the driver's jumpers to {counted}"
-        f"{flash}. If the arm is not upstream's, first {measure_arm}"
+        f"{flash}. If the arm is not upstream's, first {MEASURE_ARM}"
     )
 
 

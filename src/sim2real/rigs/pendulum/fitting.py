@@ -23,22 +23,18 @@ from sim2real import (
     Unknown,
     pooled,
 )
-from sim2real.rigs.pendulum.arm_path import Span, arm_path
 from sim2real.rigs.pendulum.hardware import from_upright, small_swing_period
-from sim2real.rigs.pendulum.slips import lost_steps
+from sim2real.rigs.pendulum.slips import Span, arm_path, lost_steps
 from sim2real.rigs.pendulum.task import is_balanced
 
 Advance = Callable[[], None]
 MOST_GROWTH = 2.5  # e-foldings of an error within one window, near upright
-LEAST_ERROR, START_ERRORS = 0.001, (0.01, 0.4)  # rad; rad and rad/s
+LEAST_ERROR = 0.001  # rad
+# The likely errors of the readings that a window starts from, in rad and rad/s.
+ARM_START, SWING_START = {"arm": 0.01, "arm_speed": 0.4}, {"pendulum": 0.01, "pendulum_speed": 0.4}
 MERGED_INTO_DELAY = ("staleness", "tick_delay", "lag")  # readings cannot tell these from `delay`
 SERVO_TRAIL = 0.0005  # s by which an arm may trail its steps, which a fit of those takes for delay
-FRICTIONS = ("viscous_friction", "coulomb_friction")
-# The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
-DEPENDS_ON = {
-    "encoder_lag": "arm_length",
-    **dict.fromkeys(("com", "arm_length", *FRICTIONS), "com"),
-}
+FRICTIONS, TILTS = ("viscous_friction", "coulomb_friction"), ("tilt_x", "tilt_y")
 CAP_BAND = 0.8  # rad/s: the noise in the speed of an arm that runs at its cap
 FIRM_PUSH, MOST_LATE_TICKS = 30.0, 6  # rad/s², and ticks
 USUAL_STEPS = (800, 1600, 3200, 6400)
@@ -76,27 +72,17 @@ class PendulumFitting(Fitting):
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
         fit = Fit(fit_swing(runs, prior, advance))
         if (length := fit.estimates["arm_length"]).value <= 0:
-            fit.estimates["arm_length"] = replace(
-                length, identified=False, together=False, at_bound=False
-            )
+            unusable = replace(length, identified=False, together=False, at_bound=False)
+            fit.estimates["arm_length"] = unusable
             if length.identified:
-                fit.faults.append(
-                    "the pendulum swings against the arm: one angle's sign is reversed"
-                )
-        if any(
-            fit.estimates[name].is_written for name in FRICTIONS
-        ):  # they now describe this build
+                fit.faults += ["the pendulum swings against the arm: one angle's sign is reversed"]
+        if any(fit.estimates[name].is_written for name in FRICTIONS):  # they describe this build
             fit.estimates["friction_scale"] = Estimate(1.0, 1.0, 1.0, "counted in the frictions")
         if driven := [run for run in runs if run.commands is not None]:
             fit.estimates |= fit_arm(driven, prior, advance) | self.timing(driven)
-            for name, read, half_width in (
-                ("speed_cap", speed_cap, 0.1),
-                ("steps_per_turn", steps_per_turn, 0),
-            ):
-                if shown := [
-                    Estimate.within(v, half_width, run.name) for run in driven if (v := read(run))
-                ]:
-                    fit.estimates[name] = pooled(shown)
+        for key, read, half in ("speed_cap", speed_cap, 0.1), ("steps_per_turn", steps_per_turn, 0):
+            if shown := [Estimate.within(v, half, run.name) for run in driven if (v := read(run))]:
+                fit.estimates[key] = pooled(shown)
         fit.findings["period"] = small_swing_period(fit.applied_to(prior))
         return fit
 
@@ -109,27 +95,23 @@ class PendulumFitting(Fitting):
             return {}
         found = super().observed(recording, params)
         if cap := speed_cap(run):
-            found["speed_cap"] = Estimate.within(
-                cap, CAP_BAND / 2, "read off the arm at full speed"
-            )
+            source = "read off the arm at full speed"
+            found["speed_cap"] = Estimate.within(cap, CAP_BAND / 2, source)
         return found
 
     def probes(
         self, recording: Recording, params: Params, tolerances: Mapping[str, float]
     ) -> list[tuple[Run, Stage]]:
-        def stage(
-            joint: str, suspects: Mapping[str, tuple[float, float, float]], **more: Any
-        ) -> Stage:
-            values = {name: entry.value for name, entry in params.parameters.items()}
+        values = {name: entry.value for name, entry in params.parameters.items()}
+
+        def stage(starts: dict[str, float], suspects: dict[str, Any], **more: Any) -> Stage:
+            joint = next(iter(starts))
             unknowns = {n: Unknown(values.get(n, 0), *each) for n, each in suspects.items()}
-            starts = dict(zip((joint, f"{joint}_speed"), START_ERRORS, strict=True))
             return Stage({joint: TOLERANCES[joint]}, starts, unknowns, **more)
 
-        tilts = dict.fromkeys(
-            ("tilt_x", "tilt_y"), (-0.3, 0.3, params.highest["base_tilt"] + 0.008)
-        )
-        swing = stage("pendulum", SWING_SUSPECTS | tilts, window=windows_up_to(0.3, params))
-        arm = stage("arm", ARM_SUSPECTS, window=0.2, warm_up=0.2, parts_only=True)
+        tilts = dict.fromkeys(TILTS, (-0.3, 0.3, params.highest["base_tilt"] + 0.008))
+        swing = stage(SWING_START, SWING_SUSPECTS | tilts, window=windows_up_to(0.3, params))
+        arm = stage(ARM_START, ARM_SUSPECTS, window=0.2, warm_up=0.2, parts_only=True)
         run = self.run(recording, params)
         of_swing = replace(run, forcing=arm_path), swing
         return [of_swing] if run.commands is None else [(run, arm), of_swing]
@@ -167,12 +149,12 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
         "arm_length": Unknown(prior["arm_length"], -longest_arm, longest_arm, 0.008),
         "viscous_friction": Unknown.of(prior, "viscous_friction", 1.5e-5),
         "coulomb_friction": Unknown.of(prior, "coulomb_friction", 4e-5),
-        **dict.fromkeys(("tilt_x", "tilt_y"), Unknown(0, -0.03, 0.03, 0.012)),
+        **dict.fromkeys(TILTS, Unknown(0, -0.03, 0.03, 0.012)),
     }
 
     short = Stage(
         predicts={"pendulum": LEAST_ERROR},
-        starts=dict(zip(("pendulum", "pendulum_speed"), START_ERRORS, strict=True)),
+        starts=SWING_START,
         unknowns=unknowns | {"encoder_lag": 0.003},
         window=windows_up_to(0.25, prior),
         per_run={"angle_bias": Unknown(0, -0.3, 0.3, 0.02)},
@@ -183,20 +165,20 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
     unknowns = {name: replace(each, guess=found[name].value) for name, each in unknowns.items()}
     long = replace(short, unknowns=unknowns, window=windows_up_to(1.0, prior))
     found |= long.fit(runs, prior, advance)
-    for name, basis in DEPENDS_ON.items():
-        if not found[basis].identified:
-            found[name] = replace(found[name], identified=False, together=False)
+    # The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
+    unknowable = [] if found["arm_length"].identified else ["encoder_lag"]
+    unknowable += [] if found["com"].identified else ["com", "arm_length", *FRICTIONS]
+    found |= {name: replace(found[name], identified=False, together=False) for name in unknowable}
     x, y = found.pop("tilt_x"), found.pop("tilt_y")
-    tilt = Estimate.within(
-        math.hypot(x.value, y.value), max(x.high - x.value, y.high - y.value), x.source
-    )
+    error = max(x.high - x.value, y.high - y.value)
+    tilt = Estimate.within(math.hypot(x.value, y.value), error, x.source)
     return found | {"base_tilt": replace(tilt, identified=x.identified and y.identified)}
 
 
 def fit_arm(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
     stage = Stage(
         predicts={"arm": LEAST_ERROR},
-        starts=dict(zip(("arm", "arm_speed"), START_ERRORS, strict=True)),
+        starts=ARM_START,
         unknowns={
             "delay": Unknown.of(prior, "delay", 0.006, guess=0.02),
             "arm_gain": Unknown.of(prior, "arm_gain", 0.1, guess=1.0),

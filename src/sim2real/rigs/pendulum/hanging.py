@@ -8,6 +8,8 @@ which is linear in sin φ, cos φ, α̈·sin φ, α̈·cos φ and φ̇. Least sq
 the angle φ₀ at which it hangs, whether it swings freely or is balanced.
 """
 
+import math
+
 import numpy as np
 
 from sim2real import Array, Signals
@@ -26,43 +28,40 @@ WRONG_ZERO = 0.35  # rad
 
 def detect_zero(log: Signals) -> str | float | None:
     """What the log reads when the pendulum hangs, or None if that is about 0 or does not show."""
-    arm = log.get("arm", np.zeros_like(log["time"]))
-    angle = hanging_angle(log["time"], log["pendulum"], arm)
-    if angle is None or abs(angle) < WRONG_ZERO:
+    angle = _hanging_angle(log["time"], log["pendulum"], log.get("arm", 0 * log["time"]))
+    if abs(angle := math.remainder(angle or 0, math.tau)) < WRONG_ZERO:
         return None
     return "upright" if abs(angle) > np.pi - WRONG_ZERO else angle
 
 
-def hanging_angle(seconds: Array, angle: Array, arm: Array) -> float | None:
-    """φ₀ within ±π, or None if the log cannot tell. Both angles are unwrapped."""
+def _hanging_angle(seconds: Array, angle: Array, arm: Array) -> float | None:
+    """φ₀, or None if the log cannot tell. Both angles are unwrapped."""
     centre = float(np.median(angle))
-    near_top = abs(_wrapped(centre)) > np.pi - SMALL
+    near_top, near_bottom = np.cos(centre) < -np.cos(SMALL), np.cos(centre) > np.cos(SMALL)
     arm_moves = np.ptp(arm) > 2 * STILL
     if np.ptp(angle) < STILL:  # nothing stays upright with no help
-        return _wrapped(centre) if near_top and not arm_moves else None
-    if not (terms := _terms(seconds, angle - centre, arm)):
+        return centre if near_top and not arm_moves else None
+    if (terms := _terms(seconds, angle - centre, arm)) is None:
         return None
-    acceleration, gravity, drive, friction = terms
+    acceleration, gravity, drive, friction = terms[0], terms[1:3], terms[3:5], terms[5]
     weights, explained = _regress(acceleration, [*gravity, *drive, friction])
     held = arm_moves and np.quantile(np.abs(angle - centre), 0.95) < SMALL
     # What a balanced pendulum does looks like one of these: it leans slowly with the joint's
     # acceleration and has no swing of its own, or it is drawn back too gently for gravity.
     collinear = _regress(gravity[0], [*drive, gravity[1]])[1] > COLLINEAR
-    slow = -_regress(acceleration, gravity)[0][0] < SLOWEST_SWING
+    slow = -_regress(acceleration, [*gravity])[0][0] < SLOWEST_SWING
     weak = explained > GOOD_FIT and np.hypot(weights[0], weights[1]) < WEAKEST
-    if held and abs(_wrapped(centre)) < SMALL and (slow if collinear else weak):
-        return _wrapped(centre + np.pi)
+    if held and near_bottom and (slow if collinear else weak):
+        return centre + np.pi
     if collinear or weak or explained < GOOD_FIT:
         return None
     if held and near_top and explained - _regress(acceleration, [*gravity, friction])[1] < 0.01:
         return None  # the joint's motion tells nothing, and a balanced pendulum wobbles too
-    return _wrapped(centre + np.arctan2(weights[1], -weights[0]))
+    return centre + math.atan2(weights[1], -weights[0])
 
 
-def _terms(
-    seconds: Array, angle: Array, arm: Array
-) -> tuple[Array, list[Array], list[Array], Array] | None:
-    """φ̈, and the terms of gravity, of the drive and of friction, all averaged alike."""
+def _terms(seconds: Array, angle: Array, arm: Array) -> Array | None:
+    """Rows of φ̈, sin φ, cos φ, α̈·sin φ, α̈·cos φ and φ̇, all averaged alike."""
     tick = max(float(np.median(np.diff(seconds))), WINDOW / 24)
     count = min(int(seconds[-1] / tick), MOST_SAMPLES)
     if tick > LONGEST_TICK or count * tick < 8 * WINDOW:
@@ -79,14 +78,10 @@ def _terms(
     usable = averaged(paused[:-2] | paused[1:-1] | paused[2:]) == 0
     if usable.sum() * tick < 6 * WINDOW:
         return None
-    gravity = [np.sin(swing[1:-1]), np.cos(swing[1:-1])]
-    drive = [np.diff(base, 2) / tick**2 * each for each in gravity]
-    return (
-        averaged(np.diff(swing, 2) / tick**2)[usable],
-        [averaged(each)[usable] for each in gravity],
-        [averaged(each)[usable] for each in drive],
-        averaged(np.gradient(swing, tick)[1:-1])[usable],
-    )
+    gravity = np.array([np.sin(swing[1:-1]), np.cos(swing[1:-1])])
+    acceleration, push = np.diff([swing, base], 2) / tick**2
+    terms = acceleration, *gravity, *(push * gravity), np.gradient(swing, tick)[1:-1]
+    return np.array([averaged(each)[usable] for each in terms])
 
 
 def _regress(target: Array, terms: list[Array]) -> tuple[Array, float]:
@@ -94,7 +89,3 @@ def _regress(target: Array, terms: list[Array]) -> tuple[Array, float]:
     matrix = np.column_stack(terms)
     weights = np.linalg.lstsq(matrix, target, rcond=None)[0]
     return weights, float(1 - np.var(target - matrix @ weights) / max(np.var(target), 1e-12))
-
-
-def _wrapped(angle: float) -> float:
-    return float((angle + np.pi) % (2 * np.pi) - np.pi)

@@ -1,8 +1,12 @@
-"""What other programs' logs of the pendulum hold."""
+"""What other programs' files hold: logs of the pendulum, and upstream's `sysid_params` JSON."""
 
 import math
+from pathlib import Path
+from typing import Any
 
-from sim2real import Array, Column, Converted, LogFormat, Signals
+from pydantic import BaseModel, Field
+
+from sim2real import Array, Column, Converted, LogFormat, Params, Signals, validated
 from sim2real.rigs.pendulum.hanging import detect_zero
 from sim2real.rigs.pendulum.hardware import ACCELERATING, POSITIONING, SPEED_WINDOW
 
@@ -42,3 +46,22 @@ def convert(log: Signals) -> Converted:
 
 
 LOGS = LogFormat((*STATE, *OTHERS), convert, joints=("arm", "pendulum"))
+
+
+class Derived(BaseModel, allow_inf_nan=False):
+    viscous_friction: float = Field(alias="viscous_friction_N_m_s")
+    coulomb_friction: float = Field(alias="coulomb_friction_N_m")
+    inertia: float | None = Field(None, alias="inertia_measured_kg_m2")  # about the hinge
+
+
+def params_from_sysid(content: Any, prior: Params, path: Path) -> Params | None:
+    """`prior` with the friction and the inertia that the file measured, if it is such a file."""
+    if not (isinstance(content, dict) and isinstance(content.get("pendulum"), dict)):
+        return None
+    derived = validated(Derived, content["pendulum"].get("derived"), f"{path}: pendulum.derived")
+    values = derived.model_dump(exclude_none=True)
+    if "inertia" in values:
+        values["inertia"] -= prior["mass"] * prior["com"] ** 2
+    source = f"measured in {path.name}"
+    changes = {name: {"value": v, "range": (v, v), "source": source} for name, v in values.items()}
+    return prior.replacing(changes).model_copy(update={"made_from": [path.name]})

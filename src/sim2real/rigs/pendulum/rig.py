@@ -21,11 +21,11 @@ from sim2real import (
     Timing,
     World,
 )
-from sim2real.rigs.pendulum import control, driver, hardware, stepper, task, training, upstream
+from sim2real.rigs.pendulum import control, driver, hardware, stepper, task, training
 from sim2real.rigs.pendulum.bench import PendulumBench
 from sim2real.rigs.pendulum.experiments import EXPERIMENTS, FIRST_RUN, VARIANTS
 from sim2real.rigs.pendulum.fitting import FITTING
-from sim2real.rigs.pendulum.logs import LOGS
+from sim2real.rigs.pendulum.logs import LOGS, params_from_sysid
 from sim2real.rigs.pendulum.on_board import ON_BOARD
 from sim2real.rigs.pendulum.steering import STEERING
 from sim2real.rigs.pendulum.student_driver import PendulumStudentDriver
@@ -142,6 +142,6 @@ RIG = Rig(
     sensor_topics={"encoder": Joints.of("/pendulum/joint_states", ("arm", "pendulum"))},
     dress=dress,
     figures=figures,
-    foreign_params=upstream.params_from_sysid,
+    foreign_params=params_from_sysid,
     features=(HARDWARE, FITTING, LOGS, STEERING, ON_BOARD),
 )

@@ -1,4 +1,4 @@
-"""Detects lost steps: moments at which the arm did not go where its step count says.
+"""The arm's logged path, and lost steps: moments at which the arm did not follow that path.
 
 The arm has no sensor, so a slip shows only in the pendulum. In each window with a sudden error,
 three explanations are fitted: the arm slipped, the pendulum was knocked, or its reading jumped.
@@ -10,9 +10,9 @@ from functools import partial
 from itertools import combinations, pairwise
 
 import numpy as np
+import scipy
 
 from sim2real import Array, Probe, Run, Signals
-from sim2real.rigs.pendulum.arm_path import Span, arm_path
 
 NUDGE = 0.02  # rad of the arm, for finite differences
 SLIPPED_SHARE, FEWEST_SLIPS = 1 / 3, 2  # of the windows, that slips must explain; one may be chance
@@ -22,6 +22,20 @@ MARGIN = 3  # readings that are added at each end of a window, so that its edges
 MOMENTS = 3  # within a tick, at which a knock is tried
 MOST_LEFT = 0.2  # of a window's squared error beyond noise, once a slip is allowed for
 OF_RIVALS = 0.6  # the most that a slip may leave, of what the other explanations leave
+Span = tuple[int, int]  # a window's first reading, and the one after its last
+BANDWIDTH = 150.0  # rad/s, above which the path's wiggles are taken for noise
+
+
+def arm_path(run: Run, span: Span, seconds: Array, nudge: tuple | None = None) -> Signals:
+    """A `Run.forcing`: a smoothing spline through the arm's readings, perhaps with a nudge."""
+    near = slice(max(span[0] - 4, 0), span[1] + 4)
+    times, smoothing = run.seconds[near], 1 / np.diff(run.seconds[near]).mean() / BANDWIDTH**4
+    angle = scipy.interpolate.make_smoothing_spline(times, run["arm"][near], lam=smoothing)(seconds)
+    if nudge:  # between these two times; after the smoothing, as a slip is abrupt
+        angle += np.interp(seconds, nudge, (0, NUDGE))
+    # A window starts at the path's own speed, or its first step would be a jolt.
+    speed = np.diff(angle, append=angle[-1]) / (seconds[1] - seconds[0])
+    return {"arm": angle, "arm_speed": speed}
 
 
 def lost_steps(
@@ -40,18 +54,13 @@ def lost_steps(
     return "lost_steps", "The arm loses steps.", evidence
 
 
-def _nudged_path(during: tuple[float, float], run: Run, span: Span, seconds: Array) -> Signals:
-    """The shift is added after the smoothing, because a slip is abrupt."""
-    return arm_path(run, span, seconds, np.interp(seconds, during, (0, NUDGE)))
-
-
 def _find_slip(probe: Probe, span: Span, values: Mapping[str, float]) -> tuple[float, float] | None:
     """The time (s) and size (rad) of the slip that explains this window, if one does."""
     run = probe.run
     start, end = max(span[0] - MARGIN, 0), min(span[1] + MARGIN, len(run.seconds))
     # Half ticks, but for the first, in which a shift would pass for the window's start.
     edges = np.interp(np.arange(start + 0.5, end - 0.9, 0.5), range(len(run.seconds)), run.seconds)
-    nudged = [replace(run, forcing=partial(_nudged_path, each)) for each in pairwise(edges)]
+    nudged = [replace(run, forcing=partial(arm_path, nudge=each)) for each in pairwise(edges)]
     here = probe.residuals([(each, (start, end)) for each in (run, *nudged)], values)
     errors = here.errors
     error, responses = errors[0], (errors[0] - errors[1:]) / NUDGE  # to a shift in each half tick

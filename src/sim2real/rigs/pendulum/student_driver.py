@@ -40,11 +40,10 @@ class PendulumStudentDriver(StudentDriver):
             time.sleep(POLL)
             if len(reply := self._board.ask(protocol.READ_STUDENT, REPORT.size)) != REPORT.size:
                 continue
-            us, arm, swing, arm_speed, swing_speed, *command, student, status, samples = (
-                REPORT.unpack(reply)
-            )
+            us, *numbers, student, status, samples = REPORT.unpack(reply)
             if us != self._last_us and samples and (seconds := self._clock.seconds(us)) is not None:
                 self._last_us, self.student, self.rate = us, f"{student:08X}", SAMPLE_RATE / samples
+                arm, swing, arm_speed, swing_speed, *command = numbers
                 state = arm, self._sign * swing, arm_speed, self._sign * swing_speed
                 self.command = dict(zip(("acceleration", "target", "mode"), command, strict=True))
                 self.state = status

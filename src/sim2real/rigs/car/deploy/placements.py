@@ -6,7 +6,7 @@ from sim2real import Placement, Sample
 from sim2real.rigs.car.identify.gyro import has_gyro
 
 VARIANTS = {
-    "tb6612": "Most kits: chip U1 on the shield has 24 legs. If in uncertainty, take this one",
+    "tb6612": "Most kits: chip U1 on the shield has 24 legs. If in doubt, take this one",
     "drv8835": "Older kits: U1 is only 2 × 3 mm, with no legs standing out",
 }
 LINKS = {

@@ -8,7 +8,13 @@ from sim2real import Array, Channel, Params, Recording, Run, Signals
 from sim2real.rigs.car.hardware import TICK
 from sim2real.rigs.car.identify.experiments.turning import turn_rates
 from sim2real.rigs.car.identify.gyro import heading_of
-from sim2real.rigs.car.identify.replay import driven_paths, ir_offset, run_of, tracked_column
+from sim2real.rigs.car.identify.replay import (
+    driven_paths,
+    ir_offset,
+    is_driven,
+    run_of,
+    tracked_column,
+)
 from sim2real.rigs.car.sim.physics import steady_motion
 from sim2real.rigs.car.topics import TRACKED
 
@@ -23,8 +29,8 @@ Model = Callable[[Signals, Array], Array]
 
 def channels(recording: Recording, params: Params) -> dict[str, Channel]:
     run = run_of(recording)
-    straight = regimes(run["left"], run["right"]) == STRAIGHT
-    ranges = np.where(straight & (run["range_mm"] > 0), run["range_mm"] / 1000, np.nan)
+    kinds = regimes(run["left"], run["right"])
+    ranges = np.where((kinds == STRAIGHT) & (run["range_mm"] > 0), run["range_mm"] / 1000, np.nan)
     offset = ir_offset(run.signals) * params["ir_pitch"]
     if TRACKED in recording:
         offset = tracked_column(recording, "offset")
@@ -41,29 +47,40 @@ def channels(recording: Recording, params: Params) -> dict[str, Channel]:
         free = np.column_stack([np.ones(len(left)), path["x"]])
         return left + free @ np.linalg.lstsq(free, measured - left)[0]
 
+    def channel(
+        measured: Array, unit: str, tolerance: float, window: float, model: Model
+    ) -> Channel | None:
+        if not (spans := _driven_spans(run, measured, window, FEWEST_READINGS)):
+            return None
+        paths = zip(driven_paths(run, params, spans), spans, strict=True)
+        predicted = np.concatenate([model(path, measured[slice(*span)]) for path, span in paths])
+        rows = np.concatenate([np.arange(*span) for span in spans])
+        acting = kinds[np.maximum(rows - round(params["delay"] / TICK), 0)]
+        return Channel(unit, tolerance, run.seconds[rows], measured[rows], predicted, acting)
+
     found = {
-        "heading": _channel(run, params, run["heading"], "rad", HEADING_TOLERANCE, 2, turned),
-        "offset": _channel(run, params, offset, "m", OFFSET_TOLERANCE, 1, sideways),
-        "range": _channel(run, params, ranges, "m", RANGE_TOLERANCE, 2, approached),
+        "heading": channel(run["heading"], "rad", HEADING_TOLERANCE, 2, turned),
+        "offset": channel(offset, "m", OFFSET_TOLERANCE, 1, sideways),
+        "range": channel(ranges, "m", RANGE_TOLERANCE, 2, approached),
         "yaw_rate": _whole_turns(recording, run, params),
     }
-    return {name: channel for name, channel in found.items() if channel}
+    return {name: each for name, each in found.items() if each}
 
 
-def gyro_channel(run: Run, params: Params) -> Channel | None:
-    """How far (rad) the car has turned since each window began; None with no gyro or no motion."""
+def validation_channels(recording: Recording, params: Params) -> dict[str, Channel]:
+    """How far (rad) a real car has turned since each window began, if it has a gyro and moved."""
+    if recording.details("simulating"):
+        return {}
+    run = run_of(recording)
     heading = heading_of(run.seconds, run["yaw_rate"])
-    driven = (run["left"] != 0) | (run["right"] != 0)
-    spans = run.spans(GYRO_WINDOW, np.isfinite(heading))
-    spans = [span for span in spans if driven[slice(*span)].any()]
-    if not spans:
-        return None
+    if not (spans := _driven_spans(run, heading, GYRO_WINDOW)):
+        return {}
     measured = np.concatenate([heading[start:end] - heading[start] for start, end in spans])
     predicted = np.concatenate([path["heading"] for path in driven_paths(run, params, spans)])
     rows = np.concatenate([np.arange(*span) for span in spans])
     tolerance = HEADING_TOLERANCE + GYRO_TOLERANCE * float(np.sqrt(np.mean(np.square(measured))))
     kinds = regimes(run["left"][rows], run["right"][rows])
-    return Channel("rad", tolerance, run.seconds[rows], measured, predicted, kinds)
+    return {"turning": Channel("rad", tolerance, run.seconds[rows], measured, predicted, kinds)}
 
 
 def regimes(left: Array, right: Array) -> Array:
@@ -71,29 +88,9 @@ def regimes(left: Array, right: Array) -> Array:
     return np.select([left * right < 0, one_side], [SPINNING, ONE_SIDE], STRAIGHT)
 
 
-def _channel(
-    run: Run,
-    params: Params,
-    measured: Array,
-    unit: str,
-    tolerance: float,
-    window: float,
-    model: Model,
-) -> Channel | None:
-    driven = (run["left"] != 0) | (run["right"] != 0)
-    spans = [
-        (start, end)
-        for start, end in run.spans(window, usable=np.isfinite(measured))
-        if end - start >= FEWEST_READINGS and driven[start:end].any()
-    ]
-    if not spans:
-        return None
-    paths = zip(driven_paths(run, params, spans), spans, strict=True)
-    predicted = np.concatenate([model(path, measured[slice(*span)]) for path, span in paths])
-    rows = np.concatenate([np.arange(*span) for span in spans])
-    acting = np.maximum(rows - round(params["delay"] / TICK), 0)
-    kinds = regimes(run["left"][acting], run["right"][acting])
-    return Channel(unit, tolerance, run.seconds[rows], measured[rows], predicted, kinds)
+def _driven_spans(run: Run, signal: Array, window: float, fewest: int = 0) -> list[tuple[int, int]]:
+    spans, driven = run.spans(window, np.isfinite(signal)), is_driven(run)
+    return [span for span in spans if np.ptp(span) >= fewest and driven[slice(*span)].any()]
 
 
 def _whole_turns(recording: Recording, run: Run, params: Params) -> Channel | None:

@@ -10,7 +10,15 @@ from sim2real.rigs.car.hardware import FULL_PWM, LIFTED_COUNTS, TICK, VOLTS_PER_
 from sim2real.rigs.car.identify.comparison import HEADING_TOLERANCE, RANGE_TOLERANCE
 from sim2real.rigs.car.identify.experiments.turning import turn_rates
 from sim2real.rigs.car.identify.link_quality import link_limits
-from sim2real.rigs.car.identify.replay import POSE, WARM_UP, pose_from, run_of
+from sim2real.rigs.car.identify.replay import (
+    POSE,
+    WARM_UP,
+    is_driven,
+    pose_from,
+    run_of,
+    steering_error,
+)
+from sim2real.rigs.car.identify.weave import find_weave
 
 STEERED = 15  # readings with unequal sides, in which the IR sensors will have met floor and tape
 FLOOR_BAND = 0.15  # above a sensor's lightest readings, in which the floor's grain lies
@@ -37,21 +45,19 @@ TURNING = {
 
 def observed(recording: Recording, params: Params) -> dict[str, Estimate]:
     """The parameters of the link, the battery and the IR sensors, which need no simulation."""
-    raw = recording[recording.rig.topics.raw].signals
-    source = "measured from the commands that the car confirmed"
+    topics, source = recording.rig.topics, "measured from the commands that the car confirmed"
+    raw = recording[topics.raw].signals
     found = {name: Estimate(*each, source) for name, each in link_limits(raw).items()}
-    if recording.rig.topics.command not in recording:
+    if topics.command not in recording:
         return found
-    sent = recording[recording.rig.topics.command].held_at(
-        recording[recording.rig.topics.raw].stamps
-    )
+    sent = recording[topics.command].held_at(recording[topics.raw].stamps)
     found |= _battery(raw, sent, params) | _ir(raw, sent, params)
     if not recording.details("experiment") and len(raw["battery"]) > 4 * TRIM_WINDOW / TICK:
         found |= _trim(run_of(recording))
     return found
 
 
-def probes(recording: Recording, params: Params) -> list[tuple[Run, Stage]]:
+def probes(recording: Recording, params: Params, tolerances: object) -> list[tuple[Run, Stage]]:
     """The fits to try: of its turning and, in an experiment, of its range to the wall."""
 
     def unknowns(limits: dict[str, tuple[float, float, float]]) -> dict[str, Unknown]:
@@ -59,9 +65,9 @@ def probes(recording: Recording, params: Params) -> list[tuple[Run, Stage]]:
 
     run = run_of(recording)
     heading = run["heading"]
-    if np.isnan(heading).all() and recording.details("experiment"):
+    if not run.has("heading") and recording.details("experiment"):
         heading = _heading_by_whole_turns(recording, run)
-    driven = _within_last((run["left"] != 0) | (run["right"] != 0), COASTING)
+    driven = _within_last(is_driven(run), COASTING)
     turning = Stage(
         predicts={"heading": HEADING_TOLERANCE},
         starts={"heading": 0.1},
@@ -88,10 +94,17 @@ def probes(recording: Recording, params: Params) -> list[tuple[Run, Stage]]:
     return found
 
 
-def unchecked(recording: Recording) -> list[str]:
-    if recording.details("experiment") or np.isfinite(run_of(recording)["heading"]).any():
-        return []
-    return ["With no gyro or video, this run cannot show how well the simulator turns."]
+def remarks(recording: Recording) -> tuple[dict[str, object], list[str]]:
+    sentences = []
+    if weave := find_weave(*steering_error(recording)):
+        sentences.append(
+            f"It weaves with a period of {weave['period']:.2f} s, which implies a loop delay of "
+            f"{weave['loop_delay']:.2f} s. The gain margin is {weave['gain_margin']:.2f}; at 1 the "
+            "weave never dies away."
+        )
+    if not (recording.details("experiment") or run_of(recording).has("heading")):
+        sentences += ["With no gyro or video, this run cannot show how well the simulator turns."]
+    return {"weave": weave}, sentences
 
 
 def _battery(raw: Signals, sent: Signals, params: Params) -> dict[str, Estimate]:
@@ -109,9 +122,8 @@ def _battery(raw: Signals, sent: Signals, params: Params) -> dict[str, Estimate]
     # Least squares, with a prior for the sag. A reading is good to a count.
     varies, weight = load - load.mean(), (VOLTS_PER_COUNT / spread) ** 2
     sag = (weight * (least + most) / 2 - varies @ volts) / (weight + varies @ varies)
-    uncertainty = spread * np.sqrt(weight / (weight + varies @ varies)) + VOLTS_PER_COUNT / max(
-        load.max(), 0.01
-    )
+    uncertainty = spread * np.sqrt(weight / (weight + varies @ varies))
+    uncertainty += VOLTS_PER_COUNT / max(load.max(), 0.01)
     at_rest, source = volts.mean() + sag * load.mean(), "read by the board, under the motors' load"
     battery_error = min(uncertainty, spread) * load.mean() + VOLTS_PER_COUNT / 2
     found = {"battery": Estimate.within(float(at_rest), battery_error, source)}
@@ -149,11 +161,10 @@ def _stuck_sensors(counts: Array, darkest: Array, floor: Array) -> dict[str, Est
     """A real sensor is never quite still, but the simulator's are clipped at their two levels."""
     found = {}
     for i, name in enumerate(SENSOR_NAMES):
-        may_be_clipped = (
-            darkest[i] > ON_TAPE if name == "centre" else counts[0, i] == round(floor[i])
-        )
+        is_dark = darkest[i] > ON_TAPE
+        may_be_clipped = is_dark if name == "centre" else counts[0, i] == round(floor[i])
         if not np.ptp(counts[:, i]) and np.ptp(counts, axis=0).max() and not may_be_clipped:
-            level = "floor" if darkest[i] > ON_TAPE else "tape"
+            level = "floor" if is_dark else "tape"
             source = "the same in every reading, while the other sensors changed"
             found[f"ir_{level}_{name}"] = Estimate.within(float(counts[0, i]), 0, source)
     return found
@@ -161,7 +172,7 @@ def _stuck_sensors(counts: Array, darkest: Array, floor: Array) -> dict[str, Est
 
 def _trim(run: Run) -> dict[str, Estimate]:
     """With no heading, a slow side shows only in the steering that keeps the car on the tape."""
-    if np.isfinite(run["heading"]).any() or run.commands is None:
+    if run.has("heading") or run.commands is None:
         return {}
     left, right = run.commands["left"], run.commands["right"]
     following = _within_last(ir_of(run.signals).max(axis=1) > ON_TAPE, 0.4) & (left + right > 0)

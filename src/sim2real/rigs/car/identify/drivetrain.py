@@ -82,10 +82,8 @@ def row_channels(rig: Rig, rows: Array, params: Params) -> dict[str, Channel]:
     channels, predicted = {}, _simulate(rig, rows, params)[0] if len(rows) else rows
     for column, (name, unit) in enumerate(QUANTITIES.items()):
         if len(known := np.flatnonzero(np.isfinite(rows[:, 2 + column]))):
-            measured, tolerance = (
-                rows[known, 2 + column],
-                2 * _deviations(rows)[known, column].mean(),
-            )
+            measured = rows[known, 2 + column]
+            tolerance = 2 * _deviations(rows)[known, column].mean()
             motion = float(np.sqrt(np.mean(np.square(measured))))
             traces = known.astype(float), measured, predicted[known, column], 0 * known
             channels[name] = Channel(unit, tolerance, *traces, motion, x_label="held-out row")
@@ -95,11 +93,8 @@ def row_channels(rig: Rig, rows: Array, params: Params) -> dict[str, Channel]:
 def _anywhere_plausible(prior: Params, name: str) -> Unknown:
     (low, high), (below, above) = prior.plausible(name), BEYOND.get(name, (1, 1))
     unknown = Unknown.of(prior, name, IDENTIFIED * (high - low) / 2)
-    return (
-        replace(unknown, low=low * below, high=high * above, likely=(low, high))
-        if low > 0
-        else unknown
-    )
+    widened = replace(unknown, low=low * below, high=high * above, likely=(low, high))
+    return widened if low > 0 else unknown
 
 
 def _simulate(rig: Rig, rows: Array, params: Params, trials: Signals | None = None) -> Array:
@@ -122,10 +117,9 @@ def _unit_mistakes(rows: Array, expected: Array) -> list[str]:
     """Warns of a column that is off from the prior's prediction by a sign or a unit's factor."""
     mistakes = []
     for column, name in enumerate(QUANTITIES):
-        moves = (np.abs(expected[:, column]) > 5 * LEAST_ERROR[column]) & np.isfinite(
-            rows[:, 2 + column]
-        )
-        ratio = np.median(rows[moves, 2 + column] / expected[moves, column]) if moves.any() else 1
+        measured, usual = rows[:, 2 + column], expected[:, column]
+        moves = (np.abs(usual) > 5 * LEAST_ERROR[column]) & np.isfinite(measured)
+        ratio = np.median(measured[moves] / usual[moves]) if moves.any() else 1
         factor = min((-1, 57.3 if column else 100), key=lambda each: abs(ratio - each))
         if 1 / 4 < ratio / factor < 4:
             mistakes.append(

@@ -1,14 +1,13 @@
 """Fits the car's simulator to tables of measurements and to bags."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sim2real import (
-    Array,
     Channel,
     Estimate,
     Figure,
@@ -29,23 +28,13 @@ from sim2real import (
     split,
 )
 from sim2real.rigs.car.hardware import REFERENCE_VOLTS
-from sim2real.rigs.car.identify import comparison, diagnosis
+from sim2real.rigs.car.identify import comparison, diagnosis, replay
 from sim2real.rigs.car.identify.drivetrain import fit_drivetrain, row_channels, split_rows
 from sim2real.rigs.car.identify.experiments import EXPERIMENTS
-from sim2real.rigs.car.identify.experiments.link import link_estimates, link_warnings
+from sim2real.rigs.car.identify.experiments.link import measure_link
 from sim2real.rigs.car.identify.gyro import heading_of
-from sim2real.rigs.car.identify.measurements import is_measurements, read_measurements
-from sim2real.rigs.car.identify.replay import (
-    POSE,
-    WARM_UP,
-    dead_reckoning,
-    ir_along_a_straight_tape,
-    ir_offset,
-    run_of,
-    tracked_column,
-)
-from sim2real.rigs.car.identify.weave import find_weave
-from sim2real.rigs.car.topics import TRACKED
+from sim2real.rigs.car.identify.logs import is_measurements, read_measurements
+from sim2real.rigs.car.identify.replay import POSE, WARM_UP, run_of
 
 UNDECIDED = (None, "duration", "interrupted", "stopped")  # endings that say nothing of the car
 # How the car turns, from its heading in ordinary runs, as a video or the gyro saw it.
@@ -60,6 +49,13 @@ STEERING = Stage(
 
 
 class CarFitting(Fitting):
+    channels = staticmethod(comparison.channels)
+    validation_channels = staticmethod(comparison.validation_channels)
+    observed = staticmethod(diagnosis.observed)
+    probes = staticmethod(diagnosis.probes)
+    remarks = staticmethod(diagnosis.remarks)
+    readings_in = staticmethod(replay.ir_along_a_straight_tape)
+
     def run(self, recording: Recording, params: Params) -> Run:
         return run_of(recording)
 
@@ -76,20 +72,19 @@ class CarFitting(Fitting):
         timed: list[Estimate] = []  # the delays that the gyro saw
         for path in inputs:
             if is_measurements(path):
-                motions[path] = np.pad(
-                    read_measurements(path), ((0, 0), (0, 1)), constant_values=np.nan
-                )
+                rows = read_measurements(path)
+                motions[path] = np.column_stack([rows, np.full(len(rows), np.nan)])  # no volts
                 continue
             recording = read_for_fit(path, rig, logs)
-            warnings += [*recording.warnings, *link_warnings(recording)]
-            estimates = link_estimates(recording)
+            estimates, doubts = measure_link(recording)
+            warnings += [*recording.warnings, *doubts]
             if (name := recording.details("experiment").get("name")) in EXPERIMENTS:
                 experiment = EXPERIMENTS[name](rig, prior)
                 estimates |= (own := experiment.estimates(recording))
                 timed += [own["delay"]] if "delay" in own else []
                 if measured := experiment.motions(recording):
                     motions[path] = np.array(measured)
-            elif _shows_steering(run := run_of(recording)):
+            elif (replay.is_driven(run := run_of(recording)) & np.isfinite(run["heading"])).any():
                 steered.append(run)
             else:
                 warnings.append(
@@ -114,40 +109,14 @@ class CarFitting(Fitting):
 
         def predict(params: Params) -> dict[str, Channel]:
             tolerances = {"heading": comparison.HEADING_TOLERANCE}
-            turning = unseen and open_loop_channels(
-                unseen, params, tolerances, 1.2, WARM_UP, sensors=POSE
-            )
-            return row_channels(rig, unseen_rows, params) | (turning or {})
+            turning = open_loop_channels(unseen, params, tolerances, 1.2, WARM_UP, sensors=POSE)
+            return row_channels(rig, unseen_rows, params) | turning
 
         fit.check(prior, predict, unseen)
         return fit
 
-    def channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
-        return comparison.channels(recording, params)
-
     def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
         return runs
-
-    def readings_in(self, run: Run, span: tuple[int, int], params: Params) -> Signals:
-        return ir_along_a_straight_tape(run, span, params)
-
-    def observed(self, recording: Recording, params: Params) -> dict[str, Estimate]:
-        return diagnosis.observed(recording, params)
-
-    def probes(
-        self, recording: Recording, params: Params, tolerances: Mapping[str, float]
-    ) -> list[tuple[Run, Stage]]:
-        return diagnosis.probes(recording, params)
-
-    def remarks(self, recording: Recording) -> tuple[dict[str, object], list[str]]:
-        if not (weave := find_weave(*_steering_error(recording))):
-            return {"weave": None}, diagnosis.unchecked(recording)
-        sentence = (
-            "It weaves with a period of {period:.2f} s, which implies a loop delay of "
-            "{loop_delay:.2f} s. The gain margin is {gain_margin:.2f}; at 1 the weave never dies "
-            "away."
-        )
-        return {"weave": weave}, [sentence.format(**weave), *diagnosis.unchecked(recording)]
 
     def as_recorded(
         self, recording: Recording, params: Params, course: str | None
@@ -159,16 +128,11 @@ class CarFitting(Fitting):
         completed = None if outcome in UNDECIDED else float(outcome == "completed")
         return params.fixing(**known), Scenario(course=course or simulated.get("course")), completed
 
-    def validation_channels(self, recording: Recording, params: Params) -> dict[str, Channel]:
-        if recording.details("simulating"):
-            return {}
-        turning = comparison.gyro_channel(run_of(recording), params)
-        return {"turning": turning} if turning else {}
-
     def motion(self, recording: Recording, params: Params, start: Signals) -> Signals:
         """By dead reckoning, which drifts from the real path: far less with a gyro to steer it."""
         run = run_of(recording)
-        place, heading = dead_reckoning(run, params, heading_of(run.seconds, run["yaw_rate"]))
+        by_gyro = heading_of(run.seconds, run["yaw_rate"])
+        place, heading = replay.dead_reckoning(run, params, by_gyro)
         place = start["x"] + 1j * start["y"] + place * np.exp(1j * start["yaw"])
         yaw = start["yaw"] + heading
         return {"time": run.seconds, "x": place.real, "y": place.imag, "yaw": yaw}
@@ -176,7 +140,7 @@ class CarFitting(Fitting):
     def outcome_figures(
         self, recording: Recording, params: Params, traces: Sequence[Signals], course: str | None
     ) -> list[Figure]:
-        line = Line("", *_steering_error(recording))
+        line = Line("", *replay.steering_error(recording))
         real = Figure("The real car, left of the tape", "s", "", [line])
         return [real, *recording.rig.figures(traces, course)]
 
@@ -193,18 +157,7 @@ def _pooled(estimates: list[Estimate]) -> Estimate:
     return replace(pooled(sure or estimates), identified=bool(sure))
 
 
-def _shows_steering(run: Run) -> bool:
-    return bool((np.isfinite(run["heading"]) & ((run["left"] != 0) | (run["right"] != 0))).any())
-
-
 def _finest_delay(timed: list[Estimate], every: list[Estimate]) -> Estimate:
     """Telemetry shows a delay only to the tick, so it counts only where it contradicts the gyro."""
     gyro = pooled(timed)
     return pooled([*timed, *(e for e in every if e.low > gyro.high or e.high < gyro.low)])
-
-
-def _steering_error(recording: Recording) -> tuple[Array, Array]:
-    """Seconds, and how far left of the tape the car was while it was driven."""
-    run = run_of(recording)
-    error = tracked_column(recording, "offset") if TRACKED in recording else ir_offset(run.signals)
-    return run.seconds, np.where((run["left"] != 0) | (run["right"] != 0), error, np.nan)

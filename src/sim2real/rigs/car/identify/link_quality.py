@@ -50,14 +50,11 @@ def link_limits(raw: Signals) -> dict[str, tuple[float, float, float]]:
     least, most = np.maximum(1 - np.array([slowest, max(shortest - 1, 1)]) / usual, 0)
     chance = 3 * np.sqrt(most * (1 - most) / gaps.sum())
     delay, uncertainty = quality["delay"], TICK / 2 + quality["jitter"] / 2
+    drops = float(np.clip(quality["drop_rate"], least, most))
     busy = (shortest - 1) * TICK, slowest * TICK
     return {
         "delay": (delay, delay - uncertainty, delay + uncertainty),
-        "drop_rate": (
-            float(np.clip(quality["drop_rate"], least, most)),
-            least - chance,
-            most + chance,
-        ),
+        "drop_rate": (drops, least - chance, most + chance),
         "busy_time": (float(np.clip(quality["busy_time"], *busy)), *busy),
         # Short stalls pass for drops, so there may have been many more.
         "stall_rate": (stalls / seconds, max(np.sqrt(stalls) - 1, 0) ** 2 / seconds, np.inf),

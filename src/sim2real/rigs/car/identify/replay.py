@@ -45,6 +45,10 @@ def run_of(recording: Recording) -> Run:
     return Run(recording.rig, recording.path.name, seconds, signals, arrived, known=known)
 
 
+def is_driven(command: Signals | Run) -> Array:
+    return (command["left"] != 0) | (command["right"] != 0)
+
+
 def pose_from(world: World, rows: Array, raw: Signals) -> None:
     """Moves the cars to the origin and turns them to the `heading`, still going as they were."""
     heading = np.nan_to_num(raw.get("heading", np.zeros(len(rows))))
@@ -107,6 +111,13 @@ def ir_offset(readings: Signals) -> Array:
     above = ir - ir.min(axis=1, keepdims=True)
     seen = (ir.max(axis=1) > ON_TAPE) & (above.sum(axis=1) > 0.2)
     return np.where(seen, (above[:, 2] - above[:, 0]) / np.maximum(above.sum(axis=1), 0.2), np.nan)
+
+
+def steering_error(recording: Recording) -> tuple[Array, Array]:
+    """Seconds, and how far left of the tape the car was while it was driven."""
+    run = run_of(recording)
+    error = tracked_column(recording, "offset") if TRACKED in recording else ir_offset(run.signals)
+    return run.seconds, np.where(is_driven(run), error, np.nan)
 
 
 def _newest_arrived(seconds: Array, command_age: Array) -> Array:

@@ -20,6 +20,7 @@ from sim2real import (
 )
 from sim2real.rigs.car.control.settings import CarSettings
 from sim2real.rigs.car.hardware import TICK, VOLTS_PER_COUNT
+from sim2real.rigs.car.identify.replay import is_driven
 from sim2real.rigs.car.sim.physics import predict
 
 STOP = (0, 0)
@@ -137,15 +138,11 @@ def _disturbance(recording: Recording) -> str | None:
     if topics.requested in recording:
         asked = recording[topics.requested].held_at(sent.stamps)
         # Every run ends with a stop, under the last reading's stamp.
-        withheld = _driven(asked) & ~_driven(sent.signals) & (sent.stamps < sent.stamps[-1])
+        withheld = is_driven(asked) & ~is_driven(sent.signals) & (sent.stamps < sent.stamps[-1])
         if withheld.any():
             return recording.details("stopped").get("why", "a safety stop held the motors")
     raw = recording[topics.raw]
     fed_before = np.maximum.accumulate(raw["watchdog"] == 0)  # it holds until the first command
-    if raw["watchdog"][fed_before & _driven(sent.held_at(raw.stamps))].any():
+    if raw["watchdog"][fed_before & is_driven(sent.held_at(raw.stamps))].any():
         return "the link stalled, and the firmware's watchdog stopped the motors"
     return None
-
-
-def _driven(command: Signals) -> Array:
-    return (command["left"] != 0) | (command["right"] != 0)

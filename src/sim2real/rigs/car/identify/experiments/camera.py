@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import scipy
 
-from sim2real import Array, Estimate, Recording, Script, UserError, read_pictures
+from sim2real import Estimate, Recording, Script, UserError, gather, read_pictures
 from sim2real.rigs.car.camera.declaration import extractor
 from sim2real.rigs.car.camera.line import SENSORS_AHEAD
 from sim2real.rigs.car.control.corners import SURE
 from sim2real.rigs.car.hardware import TICK
-from sim2real.rigs.car.identify.camera_calibration import Calibration, DeadReckoning, calibrate
+from sim2real.rigs.car.identify.camera_calibration import DeadReckoning, calibrate
 from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment
 
 SWING, ASKEW = 0.16, 0.06  # rad, that it turns to either side, and at which it drives
@@ -64,11 +64,8 @@ class Camera(CarExperiment):
 
         self.refuse_disturbed(recording)
         source, path = recording.path.name, DeadReckoning.of(recording, self.params)
-        frames = [
-            (at, find_stripe(picture))
-            for at, picture in read_pictures(recording)
-            if at > path.stamps[0]
-        ]
+        pictures = (each for each in read_pictures(recording) if each[0] > path.stamps[0])
+        frames = [(at, find_stripe(picture)) for at, picture in pictures]
         seen = [(at, stripe) for at, stripe in frames if stripe is not None]
         if len(seen) < max(FEWEST_FRAMES, len(frames) / 3):
             raise UserError(
@@ -78,49 +75,31 @@ class Camera(CarExperiment):
         if np.ptp(path.heading) < LEAST_TURN:
             raise UserError(f"{recording.path}: the car hardly turned; try a higher pwm:=")
         stamps, stripes = map(np.array, zip(*seen, strict=True))
-        found = calibrate(path, stamps, stripes, self.params, source)
-        if found.misfit > MOST_MISFIT:
+        found, misfit, (left, heading) = calibrate(path, stamps, stripes, self.params, source)
+        if misfit > MOST_MISFIT:
             raise UserError(
                 f"{recording.path}: the tape does not move in the pictures as the car turned. It "
                 "must be straight, the camera must be firm, and the picture must not be mirrored"
             )
         gaps = np.diff([at for at, _ in frames]) / 1e9
-        rate = Estimate.within(
-            1 / gaps.mean(), 2 * scipy.stats.sem(gaps) / gaps.mean() ** 2, source
-        )
-        return found.estimates | {"camera_rate": rate} | self._faults(recording, found, stamps)
+        rate_error = 2 * scipy.stats.sem(gaps) / gaps.mean() ** 2
+        found["camera_rate"] = Estimate.within(1 / gaps.mean(), rate_error, source)
 
-    def _faults(
-        self, recording: Recording, found: Calibration, stamps: Array
-    ) -> dict[str, Estimate]:
-        """How the extractor does with that mounting, in the frames that hold the tape."""
-        reader = extractor(
-            self.params.fixing(**{n: each.value for n, each in found.estimates.items()})
-        )
-        wanted = set(stamps.tolist())
-        lines = {
-            at: reader.read(picture) for at, picture in read_pictures(recording) if at in wanted
-        }
-        sure = {
-            at: line["camera_offset"]
-            for at, line in lines.items()
-            if line["camera_confidence"] > SURE
-        }
-        if len(sure) < FEWEST_FRAMES:
+        # How the extractor does with that mounting, in the frames that hold the tape.
+        reader = extractor(self.params.fixing(**{name: each.value for name, each in found.items()}))
+        read = {at: reader.read(each) for at, each in read_pictures(recording) if at in stamps}
+        lines = gather([read[at] for at in stamps])
+        sure = lines["camera_confidence"] > SURE
+        if sure.sum() < FEWEST_FRAMES:
             raise UserError(
                 f"{recording.path}: the camera sees too little floor within 0.65 m to follow a "
                 "line there. Tilt it further down"
             )
-        left, heading = found.pose(np.array(list(sure)))
-        errors = np.array(list(sure.values())) + left + SENSORS_AHEAD * np.sin(heading)
-        noise, lost = (
-            float(scipy.stats.median_abs_deviation(errors, scale="normal")),
-            1 - len(sure) / len(lines),
-        )
-        source = recording.path.name
-        return {
+        errors = lines["camera_offset"] + left + SENSORS_AHEAD * np.sin(heading)
+        noise = float(scipy.stats.median_abs_deviation(errors[sure], scale="normal"))
+        return found | {
             "camera_noise": Estimate.within(noise, noise / 3, source),
-            "camera_dropouts": Estimate.within(lost, 1 / np.sqrt(len(lines)), source),
+            "camera_dropouts": Estimate.within(float(np.mean(~sure)), len(sure) ** -0.5, source),
         }
 
     def analyse(self, recording: Recording) -> dict[str, Any]:

@@ -54,14 +54,10 @@ class Floor(CarExperiment):
     def estimates(self, recording: Recording) -> dict[str, Estimate]:
         self.refuse_disturbed(recording)
         source = recording.path.name
+        spin = max(command_spans(recording), key=lambda span: (span.moves, span.seconds))
         # Calibration takes away the floor's brightness, so no offset is left.
         found = {"ir_offset": Estimate(0.0, 0.0, 0.0, source)}
-        for level, counts in zip(("floor", "tape"), spin_levels(_spin(recording)), strict=True):
+        for level, counts in zip(("floor", "tape"), spin_levels(spin.raw), strict=True):
             for name, (low, value, high) in zip(SENSOR_NAMES, counts.T.tolist(), strict=True):
                 found[f"ir_{level}_{name}"] = Estimate(value, low, high, source)
         return found
-
-
-def _spin(recording: Recording) -> Signals:
-    """The raw readings from while the motors ran."""
-    return max(command_spans(recording), key=lambda span: (span.moves, span.seconds)).raw

@@ -2,17 +2,18 @@
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from sim2real import Estimate, Recording, Run, Script, UserError
+from sim2real import Array, Estimate, Recording, Run, Script, UserError
+from sim2real.rigs.car.hardware import VOLTS_PER_COUNT
 from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment, Motion
 from sim2real.rigs.car.identify.experiments.turning import summary
-from sim2real.rigs.car.identify.gyro import bias_of
+from sim2real.rigs.car.identify.gyro import SETTLING, bias_of, heading_of, in_force
 from sim2real.rigs.car.identify.replay import run_of
-from sim2real.rigs.car.identify.turns import LEAST_TURN, Hold, holds, reaction
 
 MOVE = 1.2  # s
 STEPS = (2 / 3, 1, 2 / 3, 1)  # shares of the fastest spin, through which it goes to show the delay
@@ -22,7 +23,34 @@ NO_GYRO = (
     "no gyro answers. If the car's firmware is older than this program, flash it with `sim2real "
     "firmware car --flash PORT`; or else use the experiments turn and circle, which need tape"
 )
+FEWEST_STEADY = 10  # readings
+LEAST_TURN = 0.1  # rad/s: a smaller rate, or change in one, is too small to time
+LEAD = 0.3  # s before a command shows applied, from which its effect is looked for
+FEWEST_STEPS = 3
+RISE_TIMES = np.arange(0.002, 0.2, 0.002)  # s
+DELAYS = np.arange(0, 1, 0.001)  # s
+RESOLUTION = 0.01  # s between the board's samples
+
 Pair = tuple[int, int]  # left and right PWM
+
+
+@dataclass(frozen=True)
+class Hold:
+    """One command, in force for long enough that the car's turning became steady."""
+
+    left: float  # PWM
+    right: float
+    start: int  # the first reading that shows it applied
+    end: int  # and the first that does not
+    yaw_rate: float  # rad/s
+    volts: float  # of the battery, under load
+
+
+@dataclass(frozen=True)
+class Reaction:
+    delay: float  # s from a reading until the motors act on its command
+    uncertainty: float  # s either way
+    rise_time: float  # s: the time constant with which the yaw rate then follows
 
 
 class Gyro(CarExperiment):
@@ -54,7 +82,7 @@ class Gyro(CarExperiment):
         return [_motion(pair, ways) for pair, ways in self._moves(recording).items()]
 
     def estimates(self, recording: Recording) -> dict[str, Estimate]:
-        if not (found := reaction(self._run(recording))):
+        if not (found := _reaction(self._run(recording))):
             return {}
         return {"delay": Estimate.within(found.delay, found.uncertainty, recording.path.name)}
 
@@ -62,7 +90,7 @@ class Gyro(CarExperiment):
         run, moves = self._run(recording), self._moves(recording)
         rates = {pair: _motion(pair, ways).yaw_rate for pair, ways in moves.items()}
         predicted = {pair: self.predicted(*pair)["yaw_rate"] for pair in rates}
-        found = reaction(run)
+        found = _reaction(run)
         warnings = [
             f"the gyro missed the move at PWM {pair}: a weak battery can restart it"
             for pair in self.pairs
@@ -97,7 +125,7 @@ class Gyro(CarExperiment):
     def _moves(self, recording: Recording) -> dict[Pair, list[Hold]]:
         """Each move from rest with its reverse, under the one that goes forwards or spins left."""
         moves, to_the_left = defaultdict(list), 0.0
-        for before, hold in pairwise(holds(self._run(recording))):
+        for before, hold in pairwise(_holds(self._run(recording))):
             if before.left == before.right == 0 and hold.left != hold.right:
                 sign = math.copysign(1, hold.left + hold.right or hold.right)
                 moves[int(sign * hold.left), int(sign * hold.right)].append(hold)
@@ -124,3 +152,57 @@ def _motion(pair: Pair, ways: list[Hold]) -> Motion:
 def _is_uneven(ways: list[Hold]) -> bool:
     sizes = np.abs([hold.yaw_rate for hold in ways])
     return bool(np.ptp(sizes) > UNEVEN_FRACTION * sizes.mean() + UNEVEN_RATE)
+
+
+def _holds(run: Run) -> list[Hold]:
+    """Every one that the gyro measured, stops included."""
+    pwm, found = in_force(run.seconds, run.signals), []
+    changes = np.flatnonzero(np.diff(pwm, axis=0).any(axis=1)) + 1
+    for start, end in pairwise([0, *changes.tolist(), len(pwm)]):
+        rows = np.arange(start, end)
+        steady = rows[run.seconds[rows] > run.seconds[start] + SETTLING]
+        steady = steady[np.isfinite(run["yaw_rate"][steady])]
+        if len(steady) >= FEWEST_STEADY:
+            left, right = pwm[start].tolist()
+            volts = float(np.median(run["battery"][steady]) * VOLTS_PER_COUNT)
+            yaw_rate = float(run["yaw_rate"][steady].mean())
+            found.append(Hold(left, right, start, end, yaw_rate, volts))
+    return found
+
+
+def _reaction(run: Run) -> Reaction | None:
+    """From changes in a spin's speed; None if there were too few.
+
+    A time t after a command's reading, the heading has gained on its old course by
+
+        change in yaw rate · (u − rise_time · (1 − exp(−u / rise_time))),  u = max(t − delay, 0)
+
+    So the motors' own slowness is not taken for delay. The steps share a rise time, but each has
+    its own delay, as a link's varies. Starts and stops are no use, since stiction reshapes them.
+    """
+    steps = [_misfits(run, *pair) for pair in pairwise(_holds(run)) if _is_step(*pair)]
+    misfits = np.array([each for each in steps if np.isfinite(each).all()])
+    if len(misfits) < FEWEST_STEPS:
+        return None
+    rise = misfits.min(axis=2).sum(axis=0).argmin()
+    delays = DELAYS[misfits[:, rise].argmin(axis=1)]
+    uncertainty = RESOLUTION + 2 * delays.std() / np.sqrt(len(delays))
+    return Reaction(float(np.median(delays)), float(uncertainty), float(RISE_TIMES[rise]))
+
+
+def _is_step(before: Hold, after: Hold) -> bool:
+    spins = before.left == -before.right and after.left == -after.right
+    rates = np.abs([before.yaw_rate, after.yaw_rate, after.yaw_rate - before.yaw_rate])
+    same_way = before.left * after.left > 0
+    return spins and same_way and before.end == after.start and bool(rates.min() > LEAST_TURN)
+
+
+def _misfits(run: Run, before: Hold, after: Hold) -> Array:
+    """The variance (rad²) of the heading that is left unexplained, as rise time × delay."""
+    shown = run.seconds[after.start]
+    rows = (run.seconds > shown - LEAD) & (run.seconds < shown + SETTLING)
+    since_sent = run.seconds[rows] - (shown - run["command_age"][after.start])
+    gained = heading_of(run.seconds[rows], run["yaw_rate"][rows] - before.yaw_rate)
+    acting, rise_time = np.maximum(since_sent - DELAYS[:, None], 0), RISE_TIMES[:, None, None]
+    response = acting - rise_time * (1 - np.exp(-acting / rise_time))
+    return np.var(gained - (after.yaw_rate - before.yaw_rate) * response, axis=2)

@@ -26,56 +26,29 @@ class LinkCheck(CarExperiment):
     def analyse(self, recording: Recording) -> dict[str, Any]:
         if not (quality := link_quality(recording[recording.rig.topics.raw].signals)):
             raise UserError(f"{recording.path}: too few commands were applied to measure the link")
-        return {
-            **quality,
-            "predicted": {name: self.params[name] for name in PARAMETERS},
-            "warnings": link_warnings(recording),
-        }
+        predicted = {name: self.params[name] for name in PARAMETERS}
+        return {**quality, "predicted": predicted, "warnings": measure_link(recording)[1]}
 
 
-def link_estimates(recording: Recording) -> dict[str, Estimate]:
-    """Any bag of a car measures its link."""
-    if not (quality := link_quality(recording[recording.rig.topics.raw].signals)):
-        return {}
-
-    def estimate(name: str, spread: float) -> Estimate:
-        value = quality[name]
-        return Estimate(value, max(0, value - spread), value + spread, recording.path.name)
-
-    drops = estimate("drop_rate", _drop_spread(quality))
-    if doubt := _uncertain_drops(recording):
-        drops = replace(drops, low=max(0, drops.low - doubt), identified=drops.low > doubt)
-    return {
-        "delay": estimate("delay", TICK / 2 + quality["jitter"]),
-        "drop_rate": drops,
-        "busy_time": estimate("busy_time", TICK / 2),
-    }
-
-
-def link_warnings(recording: Recording) -> list[str]:
-    if not (doubt := _uncertain_drops(recording)):
-        return []
-    return [
-        f"{recording.path}: this computer was too busy, or the link too uneven, to tell dropped "
-        f"commands from late ones, so drop_rate may be as much as {doubt:.2f} too high. Close "
-        "other programs and repeat `sim2real measure car link`"
-    ]
-
-
-def _drop_spread(quality: dict[str, float]) -> float:
-    """Half the 95% interval that chance alone gives the drop rate."""
-    drops, count = quality["drop_rate"], quality["commands"]
-    return 2 * math.sqrt(drops * (1 - drops) / count) + 3 / count
-
-
-def _uncertain_drops(recording: Recording) -> float:
-    """How much of the drop rate may be late commands; 0 if that is negligible."""
+def measure_link(recording: Recording) -> tuple[dict[str, Estimate], list[str]]:
+    """Estimates of the link's parameters, which any bag of a car shows, and any warning."""
     raw = recording[recording.rig.topics.raw]
     if not (quality := link_quality(raw.signals)):
-        return 0.0
-    doubt = overtaken_share(raw.signals, raw.seconds) + _unanswered_fraction(recording)
-    doubt = min(quality["drop_rate"], doubt)
-    return doubt if doubt > NEGLIGIBLE else 0.0
+        return {}, []
+    drops, count, source = quality["drop_rate"], quality["commands"], recording.path.name
+    chance = 2 * math.sqrt(drops * (1 - drops) / count) + 3 / count  # half a 95% interval
+    spreads = {"delay": TICK / 2 + quality["jitter"], "drop_rate": chance, "busy_time": TICK / 2}
+    found = {name: Estimate.within(quality[name], each, source) for name, each in spreads.items()}
+    late = min(drops, overtaken_share(raw.signals, raw.seconds) + _unanswered_fraction(recording))
+    if late <= NEGLIGIBLE:
+        return found, []
+    low = found["drop_rate"].low
+    found["drop_rate"] = replace(found["drop_rate"], low=max(0, low - late), identified=low > late)
+    return found, [
+        f"{recording.path}: this computer was too busy, or the link too uneven, to tell dropped "
+        f"commands from late ones, so drop_rate may be as much as {late:.2f} too high. Close "
+        "other programs and repeat `sim2real measure car link`"
+    ]
 
 
 def _unanswered_fraction(recording: Recording) -> float:

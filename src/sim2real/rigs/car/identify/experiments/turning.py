@@ -103,12 +103,8 @@ class Circle(CarExperiment):
             for pair in self.pairs
             if pair not in rates
         ]
-        return {
-            **summary(rates),
-            "runs": runs,
-            "predicted": summary(predicted),
-            "warnings": warnings,
-        }
+        found = {**summary(rates), "runs": runs}
+        return found | {"predicted": summary(predicted), "warnings": warnings}
 
 
 class Turn(Circle):

@@ -133,9 +133,8 @@ class Wall(CarExperiment):
             for lower, higher in pairwise(speeds)
             if speeds[higher] < speeds[lower] - SPEED_ERROR
         ]
-        return [
-            f"{doubt}: check that it faces a flat wall squarely, and repeat" for doubt in warnings
-        ]
+        advice = "check that it faces a flat wall squarely, and repeat"
+        return [f"{warning}: {advice}" for warning in warnings]
 
     def _rise_time(self, pwm: float) -> float:
         """How far (s) the simulated car lags one that starts at full speed."""
