@@ -80,9 +80,10 @@ class PendulumFitting(Fitting):
             fit.estimates["friction_scale"] = Estimate(1.0, 1.0, 1.0, "counted in the frictions")
         if driven := [run for run in runs if run.commands is not None]:
             fit.estimates |= fit_arm(driven, prior, advance) | self.timing(driven)
-        for key, read, half in ("speed_cap", speed_cap, 0.1), ("steps_per_turn", steps_per_turn, 0):
-            if shown := [Estimate.within(v, half, run.name) for run in driven if (v := read(run))]:
-                fit.estimates[key] = pooled(shown)
+        readers = {"speed_cap": (speed_cap, 0.1), "steps_per_turn": (steps_per_turn, 0)}
+        for name, (read, error) in readers.items():
+            shown = [Estimate.within(v, error, run.name) for run in driven if (v := read(run))]
+            fit.estimates |= {name: pooled(shown)} if shown else {}
         fit.findings["period"] = small_swing_period(fit.applied_to(prior))
         return fit
 

@@ -46,13 +46,6 @@ class Hold:
     volts: float  # of the battery, under load
 
 
-@dataclass(frozen=True)
-class Reaction:
-    delay: float  # s from a reading until the motors act on its command
-    uncertainty: float  # s either way
-    rise_time: float  # s: the time constant with which the yaw rate then follows
-
-
 class Gyro(CarExperiment):
     placement = (
         "Stand the car on the floor that it will drive on, with nothing within 0.8 m, and let go "
@@ -82,15 +75,14 @@ class Gyro(CarExperiment):
         return [_motion(pair, ways) for pair, ways in self._moves(recording).items()]
 
     def estimates(self, recording: Recording) -> dict[str, Estimate]:
-        if not (found := _reaction(self._run(recording))):
-            return {}
-        return {"delay": Estimate.within(found.delay, found.uncertainty, recording.path.name)}
+        delay, _ = _reaction(self._run(recording))
+        return {"delay": delay} if delay else {}
 
     def analyse(self, recording: Recording) -> dict[str, Any]:
         run, moves = self._run(recording), self._moves(recording)
         rates = {pair: _motion(pair, ways).yaw_rate for pair, ways in moves.items()}
         predicted = {pair: self.predicted(*pair)["yaw_rate"] for pair in rates}
-        found = _reaction(run)
+        delay, rise_time = _reaction(run)
         warnings = [
             f"the gyro missed the move at PWM {pair}: a weak battery can restart it"
             for pair in self.pairs
@@ -102,11 +94,11 @@ class Gyro(CarExperiment):
             for pair, ways in moves.items()
             if _is_uneven(ways)
         ]
-        warnings += [] if found else ["the spins were too few or too slow to time the delay"]
+        warnings += [] if delay else ["the spins were too few or too slow to time the delay"]
         return {
             **summary(rates),
-            "delay": found.delay if found else None,
-            "rise_time": found.rise_time if found else None,
+            "delay": delay.value if delay else None,
+            "rise_time": rise_time,
             "bias": bias_of(run.seconds, run.signals),
             "runs": [
                 {"pwm": pair, "yaw_rate": rates[pair], "predicted": predicted[pair]}
@@ -170,8 +162,8 @@ def _holds(run: Run) -> list[Hold]:
     return found
 
 
-def _reaction(run: Run) -> Reaction | None:
-    """From changes in a spin's speed; None if there were too few.
+def _reaction(run: Run) -> tuple[Estimate, float] | tuple[None, None]:
+    """The delay, and the motors' time constant (s), if a spin's speed changed often enough.
 
     A time t after a command's reading, the heading has gained on its old course by
 
@@ -183,11 +175,12 @@ def _reaction(run: Run) -> Reaction | None:
     steps = [_misfits(run, *pair) for pair in pairwise(_holds(run)) if _is_step(*pair)]
     misfits = np.array([each for each in steps if np.isfinite(each).all()])
     if len(misfits) < FEWEST_STEPS:
-        return None
+        return None, None
     rise = misfits.min(axis=2).sum(axis=0).argmin()
     delays = DELAYS[misfits[:, rise].argmin(axis=1)]
     uncertainty = RESOLUTION + 2 * delays.std() / np.sqrt(len(delays))
-    return Reaction(float(np.median(delays)), float(uncertainty), float(RISE_TIMES[rise]))
+    delay = Estimate.within(float(np.median(delays)), float(uncertainty), run.name)
+    return delay, float(RISE_TIMES[rise])
 
 
 def _is_step(before: Hold, after: Hold) -> bool:

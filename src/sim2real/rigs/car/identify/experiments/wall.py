@@ -29,6 +29,7 @@ LONGEST_RUN = 15.0  # s
 LONGEST_SILENCE = 0.3  # s without an echo, after which a run ends
 FEWEST_ECHOES = 5  # of a run
 SPEED_ERROR = 0.02  # m/s
+REPEAT = "check that it faces a flat wall squarely, and repeat"
 
 
 @dataclass
@@ -125,16 +126,12 @@ class Wall(CarExperiment):
     def _warnings(self, runs: list[Approach]) -> list[str]:
         """Warn of runs that a lost echo, or an echo from something else, has spoilt."""
         speeds = dict(sorted((run.pwm, run.speed) for run in runs))
-        warnings = [
-            f"the run at PWM {pwm} gave no speed" for pwm in map(abs, self.pwm) if pwm not in speeds
-        ]
-        warnings += [
-            f"the car seemed slower at PWM {higher} than at {lower}"
+        missing = [pwm for pwm in map(abs, self.pwm) if pwm not in speeds]
+        return [f"the run at PWM {pwm} gave no speed: {REPEAT}" for pwm in missing] + [
+            f"the car seemed slower at PWM {higher} than at {lower}: {REPEAT}"
             for lower, higher in pairwise(speeds)
             if speeds[higher] < speeds[lower] - SPEED_ERROR
         ]
-        advice = "check that it faces a flat wall squarely, and repeat"
-        return [f"{warning}: {advice}" for warning in warnings]
 
     def _rise_time(self, pwm: float) -> float:
         """How far (s) the simulated car lags one that starts at full speed."""
