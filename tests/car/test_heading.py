@@ -4,11 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from sim2real import Scenario
 from sim2real.control.controller import Controller
-from sim2real.learn.networks import imitation_loss
 from sim2real.sim.loop import Simulation
 
 WORLDS = 32
@@ -101,13 +99,3 @@ def test_gyros_fail_only_in_training_and_as_often_as_set(car):
     for scenario, absent in (training, 0.2), (replace(training, training=False), 0):
         simulation = simulation_of(car, "gyro_failures=0.4", scenario=scenario, worlds=400)
         assert np.isnan(simulation.plant.raw["gyro"]).mean() == pytest.approx(absent, abs=0.06)
-
-
-def test_a_selective_tutor_is_silent_without_a_gyro_and_a_silent_one_teaches_nothing(car):
-    simulation = simulation_of(car, "selective_tutor=true", "gyro_lasts=0:1")
-    *_, seen = drive(simulation, AHEAD, 0.2)
-    advice = car.tutor(simulation.world, simulation.controller.belief)["left"]
-    assert np.isnan(advice[seen["has_gyro"] == 0]).all() and np.isfinite(advice).any()
-    actions = torch.zeros(WORLDS, 1, requires_grad=True)
-    imitation_loss(actions, torch.tensor(advice)[:, None]).sum().backward()
-    assert (actions.grad[:, 0] != 0).tolist() == np.isfinite(advice).tolist()

@@ -38,11 +38,8 @@ def own_layers(make: MakeLayers, inputs: int) -> tuple[nn.Module, int]:
 
 
 def imitation_loss(actions: Tensor, wanted: Tensor) -> Tensor:
-    """The squared error of each row. Going past a limit at which the teacher stands is no error.
-
-    Nor is there any where `wanted` is NaN, by which a tutor gives no advice.
-    """
-    errors = torch.where(wanted.isnan(), 0.0, actions - wanted)
+    """The squared error of each row. Going past a limit at which the teacher stands is no error."""
+    errors = actions - wanted
     is_beyond = (wanted.abs() >= 1) & (errors * wanted > 0)
     return (errors * ~is_beyond).square().sum(dim=-1)
 

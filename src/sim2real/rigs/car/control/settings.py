@@ -86,9 +86,6 @@ class CarSettings(Settings):
         description="The fraction of training episodes in which the gyro is absent or stops "
         "answering",
     )
-    selective_tutor: bool = Field(
-        False, description="The tutor advises only on straights and in searches, with a gyro"
-    )
     camera_failures: float = Field(
         0.0, ge=0, le=1, description="The fraction of training episodes in which the camera fails"
     )
@@ -108,8 +105,6 @@ class CarSettings(Settings):
         floor, tape = ir_levels(params)
         if (tape <= floor).any():
             raise UserError("each ir_tape must be above its ir_floor: tape reads high")
-        if self.selective_tutor and not (self.gyro and self.extras):
-            raise UserError("selective_tutor needs gyro=true and extras=true")
         dead_zone = math.ceil(params["stiction"]) if self.dead_zone is None else self.dead_zone
         if dead_zone >= self.pwm_cap:
             raise UserError(f"pwm_cap must be above the dead zone of {dead_zone}")

@@ -56,7 +56,6 @@ def recipe(teacher: CarSettings) -> dict[str, Any]:
         "exploration": 0.25,
         "entropy": 0.002,
         "gae_lambda": 0.95,
-        "selective_tutor": False,
         "tutoring": 3,
         "tutor_until": 0.4,
         "gyro_failures": 0.3,

@@ -1,12 +1,14 @@
-"""Hand-written controllers that know where the line is, for a network to imitate."""
+"""A pure-pursuit controller that knows where the line is, for a new network to imitate.
+
+It steers for the point where the line leaves the circle that the sensors sweep. So it never acts
+on a corner before the sensors reach it, which only a policy with a camera could learn to do.
+"""
 
 import numpy as np
 
 from sim2real import Array, Belief, Signals, World
 from sim2real.rigs.car.control.action import NEUTRAL, spin_excess
-from sim2real.rigs.car.control.calibration import IR
 from sim2real.rigs.car.control.commands import KEPT_COMMANDS, recent_commands
-from sim2real.rigs.car.control.heading import faces_backwards
 from sim2real.rigs.car.control.settings import CarSettings
 from sim2real.rigs.car.hardware import (
     FULL_PWM,
@@ -25,63 +27,11 @@ TURN_TIME = 0.12  # s in which it would be rid of its error, plus half of the de
 EASY, SHARP = 0.12, 0.4  # rad of error, between which it slows to a turn on the spot
 SHARP_IF_FORESEEN, FURTHER = 0.8, 0.05  # rad, and m by which it then looks beyond the sensors
 PIVOT, HOLD_TIME = 0.04, 0.4  # m before a corner to spin about, and s to get there
-SEARCHING = 0.6  # s without the line
-STRAIGHT_AROUND, ALIGNED = np.array([-0.1, 0.04]), 0.3  # m along the line from the sensors, and rad
 COMMITTED, BEHIND = 0.5, 2.2  # rad turned the wrong way, and rad to the line, to go on round
 
 
 def tutor(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
-    """The action of each side, within ±1, or NaN where it has no advice.
-
-    A trained policy is better than `pursue` at most things. A selective tutor therefore advises
-    only where reward teaches little: searches are too rare, and a weave costs too little.
-    """
-    actions, memory = pursue(world, belief), belief.memory
-    if not world.settings.selective_tutor:
-        return actions
-    is_searching = (memory["blind_time"] > SEARCHING) | faces_backwards(belief)
-    # With a camera, the car drives faster than `hold_straight` is tuned for.
-    is_cruising = (
-        is_on_a_straight(world) & (memory["blind_time"] == 0) & (not world.settings.camera)
-    )
-    cases = [memory["has_gyro"] == 0, is_searching, is_cruising]
-    cruising = hold_straight(belief)
-    return {
-        side: np.select(cases, [np.nan, actions[side], cruising[side]], np.nan) for side in SIDES
-    }
-
-
-def hold_straight(belief: Belief[CarSettings]) -> Signals:
-    """Follows a straight line calmly, from only what the policy observes.
-
-    Its gains were found by a search for the least weave, on cars that turn slowly.
-    """
-    memory = belief.memory
-
-    def offset(trace: str) -> Array:
-        left, centre, right = (memory[f"{name}_{trace}"] for name in IR)
-        return (left - right) / (left + centre + right + 0.1)
-
-    now, gain = offset("tape"), np.clip(memory["turn_gain"], 0.45, 2)
-    by_line = now * (0.29 + 0.52 * np.abs(now)) + 0.3 * (now - offset("brief"))
-    by_gyro = 1.05 * memory["small_heading"] + 2.0 * memory["turn_to_come"]
-    steering = np.clip((by_line - by_gyro) / np.sqrt(gain) - 0.83 * memory["veer"] / gain, -1, 1)
-    return {"left": 1 - 2 * np.maximum(steering, 0), "right": 1 - 2 * np.maximum(-steering, 0)}
-
-
-def is_on_a_straight(world: World) -> Array:
-    """Whether the line is straight around the sensors, and the car is roughly along it."""
-    referee = world.part(Referee)
-    route = world.part(Ground).geometry.route_at(referee.along[:, None] + STRAIGHT_AROUND)
-    return (route[:, 0, 2] == route[:, 1, 2]) & (np.abs(referee.heading) < ALIGNED)
-
-
-def pursue(world: World[CarSettings], belief: Belief[CarSettings]) -> Signals:
-    """Pure pursuit of the point where the line leaves the circle that the sensors sweep.
-
-    So it never acts on a corner before the sensors reach it, which only a policy with a camera
-    could learn to do.
-    """
+    """The action of each side, within ±1."""
     values, settings, memory = world.values, world.settings, belief.memory
     (drive, least), tick = settings.drive_range, 1 / settings.rate
     duty = values["battery"] / (REFERENCE_VOLTS * FULL_PWM)
