@@ -15,14 +15,32 @@ def test_it_keeps_its_scores(cli):
     assert not any(scores["crashed"] for scores in courses.values())
     l_track, zigzag = courses.pop("l_track"), courses.pop("zigzag")
     assert l_track["completed"] >= 0.99 and l_track["speed"] >= 0.18
-    assert zigzag["completed"] >= 0.8
+    assert zigzag["completed"] >= 0.93
     assert min(scores["completed"] for scores in courses.values()) >= 0.95
     assert np.mean([scores["lost"] for scores in courses.values()]) <= 0.01
 
 
+@pytest.mark.study
+@pytest.mark.parametrize(
+    ("gyro_lasts", "on_zigzag", "elsewhere"),
+    [("86400", 0.97, 0.99), ("0", 0.896, 0.985), ("0.5:10", 0.896, 0.985)],
+)
+def test_it_takes_hairpins_with_a_gyro_and_copes_without(cli, gyro_lasts, on_zigzag, elsewhere):
+    words = "--episodes", 1000, "--set", f"gyro_lasts={gyro_lasts}"
+    courses = cli("eval", "car", *words)["courses"]
+    assert not any(scores["crashed"] for scores in courses.values())
+    assert courses.pop("zigzag")["completed"] >= on_zigzag
+    assert min(scores["completed"] for scores in courses.values()) >= elsewhere
+    if gyro_lasts == "86400":
+        assert courses["l_track"]["speed"] >= 0.21
+
+
 @pytest.mark.parametrize(("yaw_response", "delay"), list(product([0.7, 1, 2], [0.05, 0.15, 0.25])))
 @pytest.mark.study
-def test_it_is_calm_where_pd_at_the_same_speed_weaves(car, yaw_response, delay):
+def test_it_weaves_less_than_pd_at_the_same_speed(request, car, yaw_response, delay):
+    if (yaw_response, delay) == (0.7, 0.25):
+        why = "PD is calmer on the slowest-turning car with the longest delay: see docs/results.md"
+        request.applymarker(pytest.mark.xfail(reason=why, strict=True))
     params = car.params()
     params = params.fixing(spin_ratio=yaw_response * params["spin_ratio"], delay=delay)
 
@@ -42,7 +60,7 @@ def test_it_is_calm_where_pd_at_the_same_speed_weaves(car, yaw_response, delay):
     pd_speed, pd_weave = max(tried)
     print(f"{weave:.4f} rad at {speed:.3f} m/s; PD {pd_weave:.4f} at {pd_speed:.3f}")
     assert pd_speed < 1.03 * speed
-    assert weave < max(pd_weave, 0.02)  # below that, PD can be the calmer: see docs/results.md
+    assert weave < pd_weave
 
 
 def test_its_memory_survives_a_wait_far_longer_than_any_in_training(car):

@@ -76,7 +76,7 @@ def test_what_follows_from_new_params_is_worked_out_again_and_stated_settings_st
     run = plan_run(car, tmp_path / "mine.yaml", overrides=["caution=5"], start_from="shipped")
     settings = car.settings(run.params)
     assert (settings.pwm_cap, settings.full_drive, settings.caution) == (70, 70, 5)
-    assert settings.kick > 0 and (settings.frames, settings.weave_penalty) == (8, 0.6)
+    assert settings.kick > 0 and (settings.frames, settings.weave_penalty) == (8, 0.7)
     assert car.settings(plan_run(car, algo="lstm", start_from="shipped").params).frames == 1
 
 
