@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, progress, show, warn
-from sim2real.core.errors import UserError
+from sim2real.cli.common import Output, command, progress
+from sim2real.core.errors import UserError, notify
 from sim2real.core.files import staged
 from sim2real.core.outputs import reserve
 
@@ -29,15 +29,14 @@ def steady_motion(
     return physics.predict(car, car.params(params, overrides), pwm)
 
 
-@app.command()
+@command()
 def tune(
     rig_name: Car,
     out: Annotated[Path, typer.Option(help="The params file to write, with the new gains")],
     params: common.ParamsFile = None,
     seed: common.Seed = 0,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Tune the gains of the car's PD baseline in the simulator."""
     from sim2real.rigs.car.control import baseline
 
@@ -47,10 +46,10 @@ def tune(
     with progress("tuning") as update:
         gains = baseline.tune(car, loaded, seed, update)
     loaded.model_copy(update={"baseline": gains}).save(out)
-    show(gains, as_json)
+    return Output(gains)
 
 
-@app.command()
+@command()
 def track(
     video: Annotated[Path, typer.Argument(help="A clip of the car, filmed from above")],
     out: Annotated[Path, typer.Option(help="The CSV file to write")],
@@ -72,8 +71,7 @@ def track(
         Path | None, typer.Option(help="An .mp4 to write, with the track drawn on it")
     ] = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Measure the car's offset and heading from a clip filmed from above."""
     from sim2real import find_rig, read_recording
     from sim2real.rigs.car.identify.weave import find_weave
@@ -106,16 +104,16 @@ def track(
     warnings = [*found.warnings, *(recording.warnings if recording else [])]
     if recording and out_bag:
         result |= _add_to_bag(found, recording, out_bag, warnings)
-    warn(warnings)
+    notify(*warnings)
     reasons = {"blank_reasons": count_blanks(found.blanks)}  # the warnings say them in words
-    show({**result, **reasons, "warnings": warnings}, as_json, *common.lines(result))
+    return Output({**result, **reasons, "warnings": warnings}, common.lines(result))
 
 
-def _car(name: str, command: str) -> "Rig":
+def _car(name: str, word: str) -> "Rig":
     from sim2real import find_rig
 
     if (rig := find_rig(name)).name != "car":
-        raise UserError(f"`{command}` is for the car; the {rig.name} has no such command")
+        raise UserError(f"`{word}` is for the car; the {rig.name} has no such command")
     return rig
 
 

@@ -3,12 +3,14 @@
 import math
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -31,7 +33,6 @@ app = typer.Typer(
 )
 results = plain_console(width=None if sys.stdout.isatty() else WIDE)
 INTERRUPTED = 130  # the exit status after Ctrl-C
-_last_shown: dict[str, Any] = {}
 
 RigName = Annotated[
     str, typer.Argument(metavar="RIG", help=f"{', '.join(rig_names())}, or a rig's folder")
@@ -44,12 +45,8 @@ LaunchArguments = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VAL
 ParamsFile = Annotated[
     Path | None, typer.Option("--params", help="A params file; default: the rig's own")
 ]
-PolicyChoice = Annotated[
-    str | None,
-    typer.Option(
-        "--policy", help="A policy file, a controller's .py file or a name; default: shipped"
-    ),
-]
+Course = Annotated[str | None, typer.Option("--course", "--task", help="A name or a file")]
+Variant = Annotated[str | None, typer.Option(help="Which board it is; see docs/firmware.md")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", help="Override a parameter or setting: NAME=VALUE or NAME=LOW:HIGH"),
@@ -63,11 +60,66 @@ NoRos = Annotated[bool, typer.Option("--no-ros", help="Run in one process, witho
 ReportFile = Annotated[Path | None, typer.Option("--report", help="An HTML page to write")]
 
 
-def finite(value: float | None) -> float | None:
-    """An option's callback that refuses NaN, which passes any `min` and `max`."""
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter(f"{value} is not a finite number")
-    return value
+class Output(NamedTuple):
+    """What a command returns."""
+
+    content: Mapping[str, Any]  # printed with --json
+    parts: Sequence[Sheet | str] = ()  # printed without it; by default, `content` as lines
+    status: int = 0
+
+    @classmethod
+    def of(cls, result: "Result", *more: str, status: int = 0) -> "Output":
+        return cls(result.as_json(), [*result.summary(), *more], status)
+
+    def show(self, as_json: bool = False) -> None:
+        if as_json:
+            print(json_text(self.content))
+        else:
+            print_parts(results, self.parts or lines(self.content))
+
+
+def lines(content: Mapping[str, Any]) -> list[str]:
+    return [f"{key}: {shown(value)}" for key, value in content.items()]
+
+
+def command(name: str = "", **groups: Callable[..., object]) -> Callable[..., Any]:
+    """Makes a function a command, which takes `--json` and prints the `Output` that it returns.
+
+    Args:
+        name: By default, the function's.
+        groups: For a parameter that stands for several flags, the function that takes those.
+    """
+
+    def add(function: Callable[..., Output]) -> None:
+        flags = {key: signature(make).parameters for key, make in groups.items()}
+
+        @wraps(function)
+        def run(as_json: bool, **given: Any) -> Output:
+            for key, make in groups.items():
+                given[key] = make(**{flag: given.pop(flag) for flag in flags[key]})
+            (output := function(**given)).show(as_json)
+            return output
+
+        own = [p for p in signature(function).parameters.values() if p.name not in groups]
+        own += [each for group in flags.values() for each in group.values()]
+        own.append(Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=Json))
+        by_keyword = [each.replace(kind=each.KEYWORD_ONLY) for each in own]
+        vars(run)["__signature__"] = Signature(by_keyword)  # which is what typer reads
+        word = name or function.__name__
+        app.command(word, epilog=f"\b\nExample:\n  {example_of(word)}")(run)  # \b: do not wrap
+
+    return add
+
+
+def number(help: str, least: float, most: float | None = None) -> Any:
+    """A flag that takes a finite number. NaN would pass any `min` and `max`."""
+
+    def finite(value: float | None) -> float | None:
+        if value is not None and not math.isfinite(value):
+            raise typer.BadParameter(f"{value} is not a finite number")
+        return value
+
+    return typer.Option(min=least, max=most, callback=finite, help=help)
 
 
 def _print_version(asked: bool) -> None:
@@ -76,40 +128,31 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(help=PURPOSE)
+@app.callback(help=PURPOSE, result_callback=lambda output, **_: sys.exit(output.status))
 def _root(_: Annotated[bool, typer.Option("--version", callback=_print_version)] = False) -> None:
     """Takes the options that come before a command."""
 
 
 def register(word: str) -> None:
     """Import the command `word`. If it is unknown, import all, so that one can be suggested."""
-    if word == "--version":
-        return
-    for listing in [COMMANDS[word]] if word in COMMANDS else COMMANDS.values():
-        import_module(f"{__package__}.{listing.module}")
-    for command in app.registered_commands:
-        if (name := command.name or getattr(command.callback, "__name__", "")) in COMMANDS:
-            command.epilog = f"\b\nExample:\n  {example_of(name)}"  # \b: do not wrap these lines
+    if word != "--version":
+        for listing in [COMMANDS[word]] if word in COMMANDS else COMMANDS.values():
+            import_module(f"{__package__}.{listing.module}")
 
 
 def call(words: list[str]) -> Mapping[str, Any]:
     """Run a command from within another. It prints as usual, and this returns its `--json`."""
-    register(words[0])
-    _last_shown.clear()
-    with one_command():
-        if app(words, prog_name="sim2real", standalone_mode=False) == INTERRUPTED:
+    register(name := words[0])
+    chosen = vars(typer.main.get_command(app))["commands"][name]
+    with one_command(), chosen.make_context(f"sim2real {name}", words[1:]) as context:
+        if (output := chosen.invoke(context)).status == INTERRUPTED:
             raise KeyboardInterrupt
-    return dict(_last_shown)
+    return output.content
 
 
 def fail(message: str) -> NoReturn:
     messages.print(f"error: {message}")
     sys.exit(1)
-
-
-def warn(texts: list[str]) -> None:
-    for text in texts:
-        messages.print(f"warning: {text}", style="yellow")
 
 
 @contextmanager
@@ -123,27 +166,8 @@ def printing_notices() -> Iterator[None]:
             show_usually(message, *origin, **more)
         elif (text := str(message)) not in said:
             said.add(text)
-            warn([text])
+            messages.print(f"warning: {text}", style="yellow")
 
     with warnings.catch_warnings(action="always", category=Notice):
         warnings.showwarning = show_warning
         yield
-
-
-def lines(result: Mapping[str, Any]) -> list[str]:
-    return [f"{key}: {shown(value)}" for key, value in result.items()]
-
-
-def show(result: Mapping[str, Any], as_json: bool, *parts: Sheet | str) -> None:
-    """Print `result` as JSON, or else print `parts`, which default to `result` as lines."""
-    _last_shown.clear()
-    _last_shown.update(result)
-    if as_json:
-        print(json_text(result))
-    else:
-        print_parts(results, parts or lines(result))
-
-
-def show_result(result: "Result", as_json: bool, *more: str) -> None:
-    """Print what one of the workflow's functions returned, and then `more` lines."""
-    show(result.as_json(), as_json, *result.summary(), *more)

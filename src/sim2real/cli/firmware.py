@@ -13,10 +13,9 @@ import typer
 from platformdirs import user_cache_path
 
 from sim2real.cli import common
-from sim2real.cli.common import app, messages, progress, show
-from sim2real.cli.hardware import Variant
+from sim2real.cli.common import Output, command, messages, progress
 from sim2real.control.loading import SHIPPED, policy_path
-from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.files import staged, write_atomically
 from sim2real.core.identity import refusing_other_robots
 from sim2real.core.outputs import reserve
@@ -34,11 +33,11 @@ if TYPE_CHECKING:
 ADVICE = "try a better teacher, another --seed, or longer training: --set steps=N --set minutes=N"
 
 
-@app.command()
+@command()
 @refusing_other_robots()  # what it builds is for the real rig
 def firmware(
     rig_name: common.RigName,
-    variant: Variant = None,
+    variant: common.Variant = None,
     flash: Annotated[str | None, typer.Option(metavar="PORT", help="Flash this board")] = None,
     out: Annotated[Path | None, typer.Option(help="Copy the .hex file here")] = None,
     policy: Annotated[
@@ -56,8 +55,7 @@ def firmware(
     ] = None,
     overrides: common.Overrides = None,
     seed: common.Seed = 0,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Build the rig's firmware, and flash it if asked. With --policy, it runs on its own."""
     reserve(out, source)
     rig = find_rig(rig_name)
@@ -68,9 +66,7 @@ def firmware(
             raise UserError("--source, --params, --wiring and --set go with --policy")
         elf = toolchain.build_firmware(rig.name, variant)
         sizes = dict(zip(("flash_bytes", "ram_bytes"), toolchain.sizes_of(elf), strict=True))
-        return show(
-            _copy_and_flash(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes, as_json
-        )
+        return Output(_copy_and_flash(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes)
 
     from sim2real.deploy.students import building, c_code
     from sim2real.deploy.students.finding import ready_student
@@ -117,7 +113,7 @@ def firmware(
     if out:
         student.save(path_beside(out))
     warnings = _warnings_about(student)
-    common.warn(warnings)
+    notify(*warnings)
     if compiles:
         result |= _copy_and_flash(rig, variant, result["hex"], out, flash)
     result["student"] = student.id
@@ -127,7 +123,7 @@ def firmware(
         "good": not warnings,
         "warnings": warnings,
     }
-    return show(content, as_json, _score_sheet(student), *common.lines(result))
+    return Output(content, [_score_sheet(student), *common.lines(result)])
 
 
 def _copy_and_flash(
@@ -172,18 +168,13 @@ def _train_student(
     from sim2real.deploy.students.student import SUFFIX, read_student
     from sim2real.workflow.training import reasons_text
 
-    command = shlex.join(["sim2real", *sys.argv[1:]])
-    distillation = Distillation(rig, policy, params, overrides, seed, command)
+    typed = shlex.join(["sim2real", *sys.argv[1:]])
+    distillation = Distillation(rig, policy, params, overrides, seed, typed)
     plan = distillation.run.plan.model_dump_json(exclude={"command"})
     teacher = policy_path(rig, policy)
-    sources = [
-        each
-        for each in (teacher, *sorted(rig.folder.glob("*.py")), rig.model_file)
-        if each.is_file()
-    ]
-    digest = hashlib.sha256(
-        b"".join([f"{version('sim2real')}{plan}".encode(), *(p.read_bytes() for p in sources)])
-    )
+    sources = filter(Path.is_file, [teacher, *sorted(rig.folder.glob("*.py")), rig.model_file])
+    digest = hashlib.sha256(f"{version('sim2real')}{plan}".encode())
+    digest.update(b"".join(map(Path.read_bytes, sources)))
     if (kept := user_cache_path("sim2real") / f"{digest.hexdigest()[:16]}{SUFFIX}").exists():
         messages.print(f"this student was made before; delete {kept} to train it again")
         return read_student(kept, rig)
@@ -219,19 +210,10 @@ def _warnings_about(student: "Student") -> list[str]:
 
 
 def _score_sheet(student: "Student") -> Sheet:
-    rig, ours, theirs = student.rig, _by_course(student, "student"), _by_course(student, "teacher")
-    title = "In simulation: the student on board, then its teacher over the link"
-    if not rig.courses.names:
-        rows = [[name, ours[""].get(name), theirs[""].get(name)] for name in rig.scores]
-        return Sheet(title, ["figure", "student", "teacher"], rows)
+    ours, theirs = _by_course(student, "student"), _by_course(student, "teacher")
     rows = [
-        [
-            course,
-            *(
-                f"{shown(scores.get(n))}, {shown(theirs.get(course, {}).get(n))}"
-                for n in rig.scores
-            ),
-        ]
-        for course, scores in ours.items()
+        [name, *(f"{shown(ours[c].get(name))}, {shown(theirs.get(c, {}).get(name))}" for c in ours)]
+        for name in student.rig.scores
     ]
-    return Sheet(title, [rig.courses.word, *rig.scores], rows)
+    title = "In simulation: the student on board, then its teacher over the link"
+    return Sheet(title, ["score", *(course or "student, teacher" for course in ours)], rows)

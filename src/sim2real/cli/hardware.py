@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, messages, show
-from sim2real.core.errors import UserError
+from sim2real.cli.common import Output, command, messages
+from sim2real.core.errors import UserError, notify
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.core.outputs import refuse_existing
 from sim2real.deploy.graph.arguments import split_words
@@ -16,16 +16,13 @@ from sim2real.rig.on_board import params_on_board
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
 
-Variant = Annotated[str | None, typer.Option(help="Which board it is; see docs/firmware.md")]
 
-
-@app.command()
+@command()
 def doctor(
     rig_name: common.RigName,
     words: common.LaunchArguments = None,
     no_ros: common.NoRos = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Check the installation and the link, and save a port that works.
 
     With armed:=true, it also moves the robot to check its wiring.
@@ -35,27 +32,33 @@ def doctor(
     found = examine(find_rig(rig_name), split_words(words or []), not no_ros, messages.print)
     problems, notes = found.problems, found.notes
     lines = [*notes, *(f"problem: {problem}" for problem in problems)]
-    show({"problems": problems, "notes": notes}, as_json, *lines, f"{len(problems)} problem(s)")
-    raise typer.Exit(bool(problems))
+    lines.append(f"{len(problems)} problem(s)")
+    return Output({"problems": problems, "notes": notes}, lines, status=bool(problems))
 
 
-@app.command()
-def ports(as_json: common.Json = False) -> None:
+@command()
+def ports() -> Output:
     """List USB serial devices, and scan for Bluetooth ones."""
-    from sim2real.deploy.drivers.driver import LinkError
     from sim2real.deploy.drivers.ports import serial_candidates
 
-    found = serial_candidates()
+    found = serial_candidates() + (bluetooth_devices() or [])
+    return Output({"ports": found}, found or ["nothing found"])
+
+
+def bluetooth_devices() -> list[str] | None:
+    """None, with a warning, if this computer cannot scan."""
+    from sim2real.deploy.drivers.driver import LinkError
+
     try:
         from sim2real.deploy.drivers.ble import scan
 
-        found += scan()
+        return scan()
     except (LinkError, ModuleNotFoundError) as error:
-        common.warn([f"no Bluetooth scan: {error}"])
-    show({"ports": found}, as_json, *found or ["nothing found"])
+        notify(f"no Bluetooth scan: {error}")
+        return None
 
 
-@app.command()
+@command()
 def emulate(
     rig_name: common.RigName,
     link: Annotated[
@@ -63,13 +66,11 @@ def emulate(
     ] = None,
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
-    course: Annotated[
-        str | None, typer.Option("--course", "--task", help="A name or a file")
-    ] = None,
+    course: common.Course = None,
     experiment: Annotated[
         str | None, typer.Option(help="Place the robot as this experiment needs")
     ] = None,
-    variant: Variant = None,
+    variant: common.Variant = None,
     firmware: Annotated[
         Path | None, typer.Option(help="A .hex file with an on-board policy")
     ] = None,
@@ -77,8 +78,7 @@ def emulate(
         float, typer.Option(min=0, help="Start that policy this many seconds after the port opens")
     ] = math.inf,
     seed: common.Seed = 0,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Run the compiled firmware against the simulator, on a serial port, until Ctrl-C."""
     from sim2real.deploy.avr.image import read_image
     from sim2real.deploy.drivers.emulated_port import serve
@@ -101,5 +101,4 @@ def emulate(
     else:
         wired = bench(rig, loaded, scenario, variant)
     with catching_interrupts() as interrupted:
-        result = serve(wired, link, messages.print, interrupted, start_after)
-    show(result, as_json)
+        return Output(serve(wired, link, messages.print, interrupted, start_after))

@@ -1,25 +1,24 @@
-"""fit, predict, compare and validate."""
+"""fit, predict, compare and validate. Each one's parameters are named as in `sim2real`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import sim2real
 from sim2real.cli import common
-from sim2real.cli.common import app, show, show_result
-from sim2real.cli.importing import with_log_flags
+from sim2real.cli.common import Output, command
+from sim2real.cli.importing import log_flags
 from sim2real.core.errors import UserError
 from sim2real.data.logs.options import LogOptions
 
 
-@app.command()
-@with_log_flags
+@command(log_options=log_flags)
 def fit(
-    rig_name: common.RigName,
-    inputs: Annotated[list[Path], typer.Argument(help="Bags, logs, or tables of measurements")],
+    rig: common.RigName,
+    logs: Annotated[list[Path], typer.Argument(help="Bags, logs, or tables of measurements")],
     out: Annotated[Path, typer.Option(help="The params file to write")],
-    logs: LogOptions,
+    log_options: LogOptions,
     params: Annotated[
         Path | None, typer.Option(help="The first guesses; default: the rig's own")
     ] = None,
@@ -31,27 +30,15 @@ def fit(
     ] = None,
     report: common.ReportFile = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Fit the simulator to measurements, and check it on a held-out part of them."""
-    result = sim2real.fit(
-        rig_name,
-        inputs,
-        params=params,
-        skip=skip or (),
-        log_options=logs,
-        out=out,
-        report=report,
-        force=force,
-    )
-    show_result(result, as_json, f"Wrote {out}")
+    return Output.of(sim2real.fit(**locals()), f"Wrote {out}")
 
 
-@app.command()
-@with_log_flags
+@command(log_options=log_flags)
 def predict(
-    rig_name: common.RigName,
-    logs: LogOptions,
+    rig: common.RigName,
+    log_options: LogOptions,
     tables: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -68,82 +55,51 @@ def predict(
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Fill in a log's blank readings by simulating its commands from its last measured row."""
     from sim2real.cli.car import steady_motion
 
     if pwm and not (tables or out):
-        return show(steady_motion(rig_name, pwm, params, overrides or []), as_json)
+        return Output(steady_motion(rig, pwm, params, overrides or []))
     if pwm or not (tables and out):
         raise UserError("give logs and --out FOLDER, or for the car only --pwm LEFT RIGHT")
-    result = sim2real.predict(
-        rig_name,
-        tables,
-        params=params,
-        overrides=overrides or (),
-        log_options=logs,
-        out=out,
-        force=force,
-    )
-    show_result(result, as_json)
+    flags: dict[str, Any] = {"params": params, "overrides": overrides, "force": force}
+    return Output.of(sim2real.predict(rig, tables, log_options=log_options, out=out, **flags))
 
 
-@app.command()
-@with_log_flags
+@command(log_options=log_flags)
 def compare(
-    inputs: Annotated[list[Path], typer.Argument(help="Bags or logs")],
-    logs: LogOptions,
+    logs: Annotated[list[Path], typer.Argument(help="Bags or logs")],
+    log_options: LogOptions,
     params: common.ParamsFile = None,
     policy: Annotated[
         str | None, typer.Option(help="Check the runs against this policy's training ranges")
     ] = None,
-    folder: common.RigFolder = None,
+    rig: common.RigFolder = None,
     report: common.ReportFile = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Replay recorded runs in the simulator, and say where they differ, why, and what to do."""
-    result = sim2real.compare(
-        folder, inputs, params=params, policy=policy, log_options=logs, report=report, force=force
-    )
-    show_result(result, as_json)
+    return Output.of(sim2real.compare(**locals()))
 
 
-@app.command()
+@command()
 def validate(
     cases: Annotated[
         Path, typer.Argument(help="A YAML file that lists real runs as {bag, policy}")
     ],
     params: common.ParamsFile = None,
     tolerance: Annotated[
-        float | None,
-        typer.Option(
-            min=0,
-            max=1,
-            callback=common.finite,
-            help="How far the score may differ; default: the rig's",
-        ),
+        float | None, common.number("How far the score may differ; default: the rig's", 0, 1)
     ] = None,
     episodes: Annotated[
         int, typer.Option(min=2, max=100_000, help="To simulate for each run")
     ] = 100,
     seed: common.Seed = 0,
-    folder: common.RigFolder = None,
+    rig: common.RigFolder = None,
     report: common.ReportFile = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Check that the simulator predicts the scores of real runs. Exits with 1 if it does not."""
-    result = sim2real.validate(
-        folder,
-        cases,
-        params=params,
-        tolerance=tolerance,
-        episodes=episodes,
-        seed=seed,
-        report=report,
-        force=force,
-    )
-    show_result(result, as_json)
-    raise typer.Exit(not result.good)
+    result = sim2real.validate(**locals())
+    return Output.of(result, status=not result.good)

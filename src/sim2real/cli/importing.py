@@ -1,23 +1,20 @@
 """import and adopt: the commands that take in other programs' files."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, show, warn
-from sim2real.core.errors import UserError
+from sim2real.cli.common import Output, command
+from sim2real.core.errors import UserError, notify
 from sim2real.core.outputs import reserve
 from sim2real.data.logs.options import LogOptions
 from sim2real.rig.registry import find_rig
 
 
-def _log_flags(
+def log_flags(
     column: Annotated[
         list[str] | None,
         typer.Option(
@@ -41,13 +38,7 @@ def _log_flags(
         int | None, typer.Option(min=1, help="Which run to read, if the clock restarts")
     ] = None,
     rate: Annotated[
-        float | None,
-        typer.Option(
-            min=1e-3,
-            max=1e6,
-            callback=common.finite,
-            help="Rows a second, if there is no time column",
-        ),
+        float | None, common.number("Rows a second, if there is no time column", 1e-3, 1e6)
     ] = None,
     topic: Annotated[list[str] | None, typer.Option(help="Read only these topics of a bag")] = None,
     joints: Annotated[
@@ -61,10 +52,7 @@ def _log_flags(
         str | None, typer.Option(help="LeRobot's scale: degrees, range or radians")
     ] = None,
     max_relative_target: Annotated[
-        float | None,
-        typer.Option(
-            min=0, callback=common.finite, help="LeRobot's setting, if it was recorded with one"
-        ),
+        float | None, common.number("LeRobot's setting, if it was recorded with one", 0)
     ] = None,
 ) -> LogOptions:
     return LogOptions(
@@ -89,39 +77,22 @@ def _pairs(option: str, value: str, words: list[str] | None) -> dict[str, str]:
     return dict(each.split("=", 1) for each in words or [])
 
 
-def with_log_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the flags for reading logs to a command, which gets them as its parameter `logs`."""
-    flags = inspect.signature(_log_flags).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "logs"]
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        logs = _log_flags(**{name: given.pop(name) for name in flags})
-        command(**given, logs=logs)
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *flags.values())]
-    vars(run)["__signature__"] = inspect.Signature(parameters)  # which is what typer reads
-    return run
-
-
-@app.command("import")
-@with_log_flags
+@command("import", log_options=log_flags)
 def import_log(
     rig_name: common.RigName,
     file: Annotated[
         Path, typer.Argument(help="Text, a workbook, npz, mat, Parquet, a bag or a LeRobot dataset")
     ],
     out: Annotated[Path, typer.Option(help="The bag to write")],
-    logs: LogOptions,
-    as_json: common.Json = False,
-) -> None:
+    log_options: LogOptions,
+) -> Output:
     """Turn another program's log into a bag, and say how each column was understood."""
     from sim2real.data.logs import importing
 
     reserve(out)
-    imported = importing.import_log(find_rig(rig_name), file, out, logs)
+    imported = importing.import_log(find_rig(rig_name), file, out, log_options)
     first, clocks = imported.logs[0], [log.columns["time"] for log in imported.logs]
-    warn(imported.warnings)
+    notify(*imported.warnings)
     totals = {
         "runs": len(clocks),
         "rows": sum(map(len, clocks)),
@@ -136,10 +107,10 @@ def import_log(
         "unused": first.unused,
         "warnings": imported.warnings,
     }
-    show({**totals, **account}, as_json, *first.account(), *common.lines(totals))
+    return Output({**totals, **account}, [*first.account(), *common.lines(totals)])
 
 
-@app.command()
+@command()
 def adopt(
     rig_name: common.RigName,
     network: Annotated[Path, typer.Argument(metavar="ONNX", help="The network")],
@@ -151,8 +122,7 @@ def adopt(
     ] = None,
     smoothing: Annotated[int | None, typer.Option(help="How many actions are averaged")] = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Wrap a network that was trained elsewhere as a policy file."""
     from sim2real.control import adoption
 
@@ -160,4 +130,4 @@ def adopt(
     given = {"rate": rate, "frames": frames, "mode": mode, "smoothing": smoothing}
     settings = {name: value for name, value in given.items() if value is not None}
     adoption.adopt(find_rig(rig_name), network, settings, out)
-    show({"policy": str(out)}, as_json)
+    return Output({"policy": str(out)})

@@ -57,7 +57,7 @@ JOBS = {
     "Train": {
         "train": Listing("learning", "Train a policy", "car --params car.yaml --out run"),
         "watch": Listing("pictures", "Watch the newest checkpoint during training", "run"),
-        "eval": Listing("scoring", "Score a policy in simulation", "car --policy run/policy.onnx"),
+        "eval": Listing("learning", "Score a policy in simulation", "car --policy run/policy.onnx"),
         "sweep": Listing("studies", "Train and rank a grid of settings", "memory --out memory"),
         "tune": Listing("car", "Tune the car's PD baseline", "car --out tuned.yaml"),
         "adopt": Listing(

@@ -12,85 +12,80 @@ from typing import Annotated, Any
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, messages, progress, show, warn
-from sim2real.core.errors import UserError
+from sim2real.cli.common import Output, command, messages, progress
+from sim2real.core.errors import UserError, notify
+from sim2real.core.figures import save_figures
 from sim2real.core.interrupts import catching_interrupts
 from sim2real.core.outputs import reserve
+from sim2real.data.bags.origin import own_params
+from sim2real.data.bags.recording import read_recording
+from sim2real.data.bags.storage import holds_a_bag
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, is_rig, rig_names
 from sim2real.rig.scenario import Scenario
+from sim2real.ui.blender import export
+from sim2real.ui.plots import figures_of
+from sim2real.ui.take import Take
+from sim2real.workflow.arguments import chosen_courses, policies_and_params
 
-Course = Annotated[str | None, typer.Option("--course", "--task", help="A name or a file")]
-Seconds = Annotated[
-    float | None,
-    typer.Option(min=0.1, max=3600, callback=common.finite, help="The longest time to show"),
-]
+Seconds = Annotated[float | None, common.number("The longest time to show", 0.1, 3600)]
 
 
-@app.command()
+@command()
 def plot(
     bag: Annotated[Path, typer.Argument(help="A recorded run or experiment")],
     out: Annotated[Path, typer.Option(help="A .png, .svg or .pdf file")],
     folder: common.RigFolder = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Draw a run or an experiment: what the rig did, what it read and what it was sent."""
-    from sim2real.data.bags.recording import read_recording
-    from sim2real.ui.plots import figures_of, save_figures
 
     reserve(out, force=force)
     recording = read_recording(bag, find_rig(folder) if folder else None)
-    warn(recording.warnings)
+    notify(*recording.warnings)
     save_figures(out, figures_of(recording))
-    show({"picture": str(out)}, as_json)
+    return Output({"picture": str(out)})
 
 
-@app.command()
+@command()
 def render(
     source: Annotated[
         str,
         typer.Argument(metavar="BAG|RIG", help="A bag to replay, or a rig to simulate a policy on"),
     ],
     out: Annotated[Path, typer.Option(help="An .mp4 or .gif file; with --blender, a new folder")],
-    policy: common.PolicyChoice = None,
+    policy: Annotated[
+        str, typer.Option(help="A policy file, a controller's .py file or a name")
+    ] = "shipped",
     params: Annotated[
         Path | None,
         typer.Option(help="Default: the bag's, or those that the policy was trained on"),
     ] = None,
-    course: Course = None,
+    course: common.Course = None,
     seed: common.Seed = 0,
     seconds: Seconds = None,
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels")] = "640x480",
-    fps: Annotated[
-        float, typer.Option(min=1, max=100, callback=common.finite, help="Frames a second")
-    ] = 25,
+    fps: Annotated[float, common.number("Frames a second", 1, 100)] = 25,
     blender: Annotated[bool, typer.Option("--blender", help="Export for Blender")] = False,
     folder: common.RigFolder = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Make a video of a bag, or of one randomised episode of a policy."""
-    from sim2real.data.bags.origin import own_params
-    from sim2real.data.bags.recording import read_recording
-    from sim2real.ui.blender import export
     from sim2real.ui.clips import write_frames
-    from sim2real.ui.take import Take
-    from sim2real.workflow.arguments import policies_and_params
 
     reserve(out, force=force and not blender)
     if not (sides := re.fullmatch(r"([1-9]\d{0,2}[02468])x([1-9]\d{0,2}[02468])", size)):
         raise UserError(f"--size must be two even numbers, as in 640x480, not {size!r}")
     if _names_a_rig(source):
         rig = find_rig(source)
-        [pilot], loaded = policies_and_params(rig, [policy or "shipped"], params)
+        [chosen], loaded = policies_and_params(rig, [policy], params)
         scenario = Scenario(
             seed, course=_course_for(rig, course) or rig.courses.default, seconds=seconds
         )
-        take = Take.of_policy(rig, pilot, loaded, scenario)
+        take = Take.of_policy(rig, chosen, loaded, scenario)
     else:
         recording = read_recording(Path(source), find_rig(folder) if folder else None)
-        warn(recording.warnings)
+        notify(*recording.warnings)
         loaded = (None if params else own_params(recording)) or recording.rig.params(params)
         if not params:
             loaded = loaded.fixing(**recording.details("simulating").get("drawn", {}))
@@ -99,22 +94,21 @@ def render(
     with progress("rendering") as update:
         frames = (update(remark=f"at {each[0]:.0f} s") or each for each in take.frames(*filming))
         written = export(take, out, *filming) if blender else write_frames(out, frames)
-    show({"frames": written, "out": str(out)}, as_json)
+    return Output({"frames": written, "out": str(out)})
 
 
-@app.command()
+@command()
 def watch(
     run_folder: Annotated[Path, typer.Argument(metavar="DIR", help="A training run's folder")],
     out: Annotated[
         Path | None, typer.Option(help="Keep rewriting this .mp4 or .gif, instead of a window")
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Stop after one episode")] = False,
-    course: Course = None,
+    course: common.Course = None,
     seconds: Seconds = 10,
     folder: common.RigFolder = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Show the newest checkpoint driving, beside the learning curves, until Ctrl-C."""
     from sim2real.learn.run import load_run
     from sim2real.ui import watching
@@ -146,17 +140,15 @@ def watch(
                 write_frames(out, frames)
         else:
             watching.play_in_window((frame for each in episodes() for frame in each), interrupted)
-    show({"episodes": len(shown)}, as_json)
+    return Output({"episodes": len(shown)})
 
 
 def _names_a_rig(source: str) -> bool:
     """A bag stays a bag even with a rig.py in it, so that opening one never runs code."""
-    from sim2real.data.bags.storage import holds_a_bag
 
     return source in rig_names() or (is_rig(source) and not holds_a_bag(Path(source)))
 
 
 def _course_for(rig: Rig, course: str | None) -> str | None:
-    from sim2real.workflow.arguments import chosen_courses
 
     return next(iter(chosen_courses(rig, course)), None)

@@ -8,8 +8,8 @@ from warnings import catch_warnings
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, progress, show, warn
-from sim2real.core.errors import Notice, UserError
+from sim2real.cli.common import Output, command, progress
+from sim2real.core.errors import Notice, UserError, notify
 from sim2real.core.outputs import reserve
 from sim2real.core.sheets import Sheet
 from sim2real.rig.registry import find_rig
@@ -24,7 +24,7 @@ class DriveChoice(StrEnum):
     torque = "torque"
 
 
-@app.command()
+@command()
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The rig's folder, to be made")],
     model: Annotated[Path, typer.Option(help="The robot's MJCF or URDF")],
@@ -38,11 +38,8 @@ def new(
     passive: Annotated[
         list[str] | None, typer.Option(metavar="JOINT", help="A joint that has no motor")
     ] = None,
-    rate: Annotated[
-        float, typer.Option(min=5, max=1000, callback=common.finite, help="Of the policy, in Hz")
-    ] = 50,
-    as_json: common.Json = False,
-) -> None:
+    rate: Annotated[float, common.number("Of the policy, in Hz", 5, 1000)] = 50,
+) -> Output:
     """Make a rig from your robot's model: its simulator, first guesses and a task."""
     from sim2real.scaffold.new import make_rig
 
@@ -56,7 +53,7 @@ def new(
             f"{folder / 'rig.py'} marks the places"
         )
     warnings += [str(each.message) for each in notices if each.category is Notice]
-    warn(warnings)
+    notify(*warnings)
     rows = [
         [
             joint.name,
@@ -75,7 +72,7 @@ def new(
     }
     sheet = Sheet(f"The joints of {made.name}", ["joint", "drive", "command", "range"], rows)
     after = "" if made.unfinished else f" Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
-    show(result, as_json, sheet, f"Wrote {folder}.{after}")
+    return Output(result, [sheet, f"Wrote {folder}.{after}"])
 
 
 def _why_passive(joint: "Joint") -> str:
@@ -84,7 +81,7 @@ def _why_passive(joint: "Joint") -> str:
     return "in a closed loop" if joint.in_loop else "passive"
 
 
-@app.command()
+@command()
 def export(
     rig_name: common.RigName,
     out: Annotated[Path, typer.Option(help="An MJCF file, or with --policy a .py file")],
@@ -94,20 +91,19 @@ def export(
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
     force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Write the fitted model as plain MJCF, or a policy as a Python file that needs only numpy."""
     if policy:
         from sim2real.workflow.controlling import export_controller
 
         made = export_controller(
-            rig_name, policy, out=out, params=params, overrides=overrides or [], force=force
+            rig_name, policy, out=out, params=params, overrides=overrides, force=force
         )
         summary = {name: value for name, value in vars(made).items() if name != "source"}
         usage = (
             f"Call its Controller's `step` {made.rate:g} times a second, as its first lines show."
         )
-        return show({"out": str(out), **summary}, as_json, f"Wrote {out}. {usage}")
+        return Output({"out": str(out), **summary}, [f"Wrote {out}. {usage}"])
     if out.suffix == ".py":
         raise UserError(f"to write a controller as {out}, add --policy FILE or --policy shipped")
 
@@ -125,4 +121,4 @@ def export(
             f"one, where just leaving them out would be {plain.cost_unfitted:.2g}."
         )
     result = {"out": str(out), "left_out": plain.left_out, "cost": plain.cost}
-    show(result, as_json, *notes, f"Wrote {out}")
+    return Output(result, [*notes, f"Wrote {out}"])

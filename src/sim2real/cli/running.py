@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, messages, show
-from sim2real.core.errors import UserError
+from sim2real.cli.common import Output, command, messages
+from sim2real.core.errors import UserError, notify
 
 Namespace = Annotated[str, typer.Option(help="The namespace:= that the rig was started with")]
 Network = Annotated[bool, typer.Option("--network", help="Look on other machines too")]
 
 
-@app.command()
+@command()
 def run(
     graph: Annotated[
         str, typer.Argument(help="RIG_sim, RIG_real, RIG_replay or RIG_train; RIG may be a folder")
@@ -22,8 +22,7 @@ def run(
     words: common.LaunchArguments = None,
     show_args: Annotated[bool, typer.Option("--show-args", help="List its arguments")] = False,
     no_ros: common.NoRos = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Run a rig: simulated, real or replayed from a bag.
 
     It starts the nodes of GRAPH.launch.py, without needing `ros2 launch`.
@@ -33,24 +32,20 @@ def run(
     from sim2real.deploy.graph.running import run_graph
 
     if show_args and graph in KINDS and not words:
-        show(argument_help_for(graph), as_json)
-        return
+        return Output(argument_help_for(graph))
     described = Graph(graph, split_words(words or []))
     result = described.argument_help if show_args else run_graph(described, not no_ros)
-    show(result, as_json)
-    if result.get("may_be_moving"):
-        raise typer.Exit(1)
+    return Output(result, status=bool(result.get("may_be_moving")))
 
 
-@app.command()
+@command()
 def measure(
     rig_name: common.RigName,
     experiment: Annotated[str, typer.Argument(help="One of the rig's experiments")],
     out: Annotated[Path, typer.Option(help="The bag to write")],
     words: common.LaunchArguments = None,
     no_ros: common.NoRos = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Run, record and analyse one experiment. It takes the arguments of RIG_real."""
     from sim2real.deploy.graph import measuring
     from sim2real.deploy.graph.arguments import split_words
@@ -70,38 +65,24 @@ def measure(
         messages.input("Press Enter to arm and start, or Ctrl-C to leave. ")
         setup = Setup(Graph.real(rig, given | {"armed": "true"}))
     result = measuring.measure(setup, not no_ros)
-    common.warn(result.get("warnings", []))
-    show({**result, "bag": str(out)}, as_json, *measuring.sheets_of(experiment, result))
+    notify(*result.get("warnings", []))
+    return Output({**result, "bag": str(out)}, measuring.sheets_of(experiment, result))
 
 
-@app.command()
-def arm(
-    rig_name: common.RigName,
-    namespace: Namespace = "",
-    network: Network = False,
-    as_json: common.Json = False,
-) -> None:
+@command()
+def arm(rig_name: common.RigName, namespace: Namespace = "", network: Network = False) -> Output:
     """Arm a running rig, so that it may move. This also releases a stop."""
-    answer = _ask_graph(rig_name, namespace, network, "arm")
-    show({"answer": answer}, as_json, answer)
+    return _ask_graph(rig_name, namespace, network, "arm")
 
 
-@app.command()
-def stop(
-    rig_name: common.RigName,
-    namespace: Namespace = "",
-    network: Network = False,
-    as_json: common.Json = False,
-) -> None:
+@command()
+def stop(rig_name: common.RigName, namespace: Namespace = "", network: Network = False) -> Output:
     """Stop a running rig's motors, and disarm it."""
-    answer = _ask_graph(rig_name, namespace, network, "stop")
-    show({"answer": answer}, as_json, answer)
+    return _ask_graph(rig_name, namespace, network, "stop")
 
 
-@app.command()
-def drive(
-    rig_name: common.RigName, namespace: Namespace = "", as_json: common.Json = False
-) -> None:
+@command()
+def drive(rig_name: common.RigName, namespace: Namespace = "") -> Output:
     """Steer a running rig from the keyboard, within its limits and stops.
 
     It takes over from the policy, and moves the rig only while a key is held. Leaving disarms it.
@@ -120,10 +101,10 @@ def drive(
     if not sys.stdin.isatty():
         raise UserError("drive reads keys, so its input must be a terminal")
     driving.drive(graphs[0])
-    show({"answer": "disarmed"}, as_json, "disarmed")
+    return Output({"answer": "disarmed"}, ["disarmed"])
 
 
-def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> str:
+def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> Output:
     from sim2real.deploy.graph import remote, ros_environment
     from sim2real.deploy.graph.arguments import checked_namespace
     from sim2real.rig.registry import name_of
@@ -143,7 +124,7 @@ def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> str:
         answer = call(f"{namespace}/{name}/{word}", discovery_time=2 if answer else 5) or answer
     if answer is None:
         raise UserError(_no_graph(name, namespace))
-    return answer
+    return Output({"answer": answer}, [answer])
 
 
 def _no_graph(name: str, namespace: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, messages, progress, show
+from sim2real.cli.common import Output, command, messages, progress
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.figures import picture
 from sim2real.core.files import claimed, is_unused, write_atomically
@@ -15,7 +15,7 @@ from sim2real.core.sheets import Sheet, json_text, shown
 from sim2real.rig.registry import find_rig
 
 
-@app.command()
+@command()
 def sweep(
     config: Annotated[str, typer.Argument(help="A YAML file, or a shipped experiment's name")],
     out: Annotated[Path, typer.Option(help="A new folder, or an unfinished sweep's")],
@@ -24,8 +24,7 @@ def sweep(
     ] = None,
     overrides: common.Overrides = None,
     rig_folder: common.RigFolder = None,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Train and score a grid of settings and seeds, and rank them."""
     from sim2real.learn.sweeps.plan import plan_sweep
     from sim2real.learn.sweeps.ranking import rank
@@ -45,18 +44,17 @@ def sweep(
         ranking, sheets, figure = rank(jobs, out)
         write_atomically(out / "ranking.png", picture([figure]))
         write_atomically(out / "ranking.json", json_text(ranking, indent=1))
-    show({"ranking": ranking, "ran": ran}, as_json, *sheets, f"The plot is {out / 'ranking.png'}")
+    return Output({"ranking": ranking, "ran": ran}, [*sheets, f"The plot is {out / 'ranking.png'}"])
 
 
-@app.command()
+@command()
 def bench(
     parts: Annotated[list[str] | None, typer.Argument(help="Default: all the quick ones")] = None,
     rig_name: Annotated[str, typer.Option("--rig", help="A name or a folder")] = "car",
     against: Annotated[
         Path | None, typer.Option(help="Another checkout of sim2real, to time the same commands in")
     ] = None,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Measure the speed of these parts.
 
     Quick: training, lstm, simulator, physics, inference, graph, runner, guard and tracker.
@@ -80,4 +78,4 @@ def bench(
         messages.print(shown(results[name]))
         cells = [list(row.values()) for row in rows]
         sheets.append(Sheet(f"{name}: {valid[name].__doc__}", list(rows[0]), cells))
-    show(results, as_json, *sheets)
+    return Output(results, sheets)

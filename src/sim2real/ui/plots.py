@@ -12,7 +12,6 @@ import numpy as np
 
 from sim2real.control.policy import Policy
 from sim2real.core.figures import Figure, Line
-from sim2real.core.figures import save_figures as save_figures
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.recording import Recording

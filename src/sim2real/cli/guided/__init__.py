@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from sim2real.cli import common
-from sim2real.cli.common import app, messages, show
+from sim2real.cli.common import Output, command, messages
 
 EXIT_STATUSES = {"completed": 0, "paused": 1, "interrupted": common.INTERRUPTED}
 
 
-@app.command()
+@command()
 def setup(
+    context: typer.Context,
     rig_name: common.RigName,
     out: Annotated[Path, typer.Option(help="A new folder, or an unfinished setup's")],
     words: common.LaunchArguments = None,
@@ -23,8 +24,7 @@ def setup(
         list[str] | None, typer.Option("--set", help="NAME=VALUE for training, as `train` takes it")
     ] = None,
     no_ros: common.NoRos = False,
-    as_json: common.Json = False,
-) -> None:
+) -> Output:
     """Connect, check the wiring, measure, fit, train and try the policy, step by step.
 
     It asks before each motion. If you stop, run the same command to continue. Afterwards, other
@@ -46,7 +46,7 @@ def setup(
     rig, given = find_rig(rig_name), split_words(words or [])
     with (
         open_session(rig, given, overrides or [], out, not no_ros) as session,
-        redirect_stdout(sys.stderr) if as_json else nullcontext(),
+        redirect_stdout(sys.stderr) if context.params["as_json"] else nullcontext(),
     ):
         try:
             if session.state.stage is Phase.MEASURING:
@@ -66,5 +66,4 @@ def setup(
             outcome = "interrupted"
     again = shlex.join(["sim2real", *sys.argv[1:]])
     closing = session.summary() if outcome == "completed" else [f"To continue: {again}"]
-    show({"outcome": outcome, **session.as_json()}, as_json, *closing)
-    raise typer.Exit(EXIT_STATUSES[outcome])
+    return Output({"outcome": outcome, **session.as_json()}, closing, EXIT_STATUSES[outcome])

@@ -2,7 +2,6 @@
 
 from itertools import count
 
-from sim2real.cli.common import warn
 from sim2real.cli.guided.prompts import (
     Paused,
     choose,
@@ -13,6 +12,7 @@ from sim2real.cli.guided.prompts import (
     say,
 )
 from sim2real.cli.guided.session import SIMULATED, Session, simulated_reading
+from sim2real.cli.hardware import bluetooth_devices
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import ports
@@ -131,11 +131,7 @@ def _choose_usb() -> str | None:
 
 def _choose_bluetooth() -> str | None:
     say("Scanning …")
-    try:
-        from sim2real.deploy.drivers.ble import scan
-
-        found = dict(each.split(" ", 1) for each in scan())
-    except (LinkError, ModuleNotFoundError) as error:
-        warn([f"no Bluetooth scan: {error}"])
+    if (devices := bluetooth_devices()) is None:
         return None
+    found = dict(each.split(" ", 1) for each in devices)
     return choose("Which device? Give a number, or ble://NAME.", found, None, accepts_other=True)

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from sim2real.cli.common import show
+from sim2real.cli.common import Output
 from sim2real.cli.guided.prompts import NO, YES, ask, confirm_retry, heading, is_interactive, say
 from sim2real.cli.guided.session import Session
 from sim2real.core.errors import UserError
@@ -64,7 +64,7 @@ def _run(session: Session) -> str | None:
         return str(error)
     if result["outcome"] == "interrupted":
         raise KeyboardInterrupt
-    show({key: result[key] for key in ("summary", "outcome", "bag") if key in result}, False)
+    Output({key: result[key] for key in ("summary", "outcome", "bag") if key in result}).show()
     return None
 
 
@@ -90,7 +90,7 @@ def _check_against_simulator(session: Session) -> bool | None:
 
 def _moved_as_predicted(session: Session) -> bool:
     report = session.last_run.with_suffix(".html")
-    flags = "--params", session.params, "--report", report, "--force", *_rig_flags(session)
+    flags = "--params", session.params, "--report", report, "--force", "--rig", session.rig.address
     if (good := session.call("compare", session.last_run, *flags)["good"]) is None:
         raise UserError("the run shows nothing that can be compared")
     return bool(good)
@@ -106,7 +106,7 @@ def _scored_as_predicted(session: Session) -> bool:
     if fitting_of(rig).as_recorded(recording, params, course)[2] is None:
         case["real"] = _ask_score(rig.main_score)
     write_atomically(cases := bag.with_suffix(".yaml"), yaml_text([case]))
-    result = session.call("validate", cases, "--params", session.params, *_rig_flags(session))
+    result = session.call("validate", cases, "--params", session.params, "--rig", rig.address)
     return bool(result["cases"][0]["agrees"])
 
 
@@ -127,8 +127,3 @@ def _ask_score(name: str) -> float:
 
 def _absolute(name_or_file: str) -> str:
     return str(Path(name_or_file).resolve()) if Path(name_or_file).is_file() else name_or_file
-
-
-def _rig_flags(session: Session) -> list[str]:
-    rig = session.rig
-    return [] if rig.address == rig.name else ["--rig", rig.address]

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sim2real.cli.common import progress, show
+from sim2real.cli.common import Output, progress
 from sim2real.cli.guided.connecting import offer_flash
 from sim2real.cli.guided.prompts import (
     Paused,
@@ -51,10 +51,7 @@ def _offer_camera(session: Session, experimenter: "Experimenter") -> None:
     """Measure the camera if camera:= was given, or if the user types its URL when asked."""
     state, camera = session.state, session.rig.feature(Camera)
     for name, experiment in hardware_of(session.rig).experiments.items():
-        if not (camera and experiment.needs_pictures) or name in (
-            *state.measured,
-            *state.left_out,
-        ):
+        if not (camera and experiment.needs_pictures) or name in state.measured + state.left_out:
             continue
         if "camera" not in session.given and session.is_real and is_interactive():
             say(camera.how_to_reach)
@@ -162,7 +159,7 @@ class Experimenter:
         except UserError as error:
             return None, [str(error)]
         if setup.arguments.experiment != WIRING:
-            show(result, False, *sheets_of(str(setup.arguments.experiment), result))
+            Output(result, sheets_of(str(setup.arguments.experiment), result)).show()
         if problems := result.get("problems"):
             return None, problems
         return result, result.get("warnings", [])

@@ -36,7 +36,7 @@ from sim2real.rig.declaration import Rig
 from sim2real.sim.plant import Plant
 
 FORMAT = 1
-STATE_FILE, PRIOR_FILE = "setup.yaml", "prior.yaml"
+STATE_FILE = "setup.yaml"
 SIMULATED = "sim"  # as a port
 RUN_ARGUMENTS = ("seed", "pace", "randomise", "viewer", "namespace", "network")
 TRAINING_ARGUMENTS = ("steps", "algo", "seed")
@@ -78,6 +78,11 @@ class Session:
     ros: bool
     armed: bool | None  # the armed:= of this command, which is never saved
 
+    def __post_init__(self) -> None:
+        self.prior, self.params = self.folder / "prior.yaml", self.folder / "params.yaml"
+        self.training = self.folder / "training"
+        self.trained_policy = self.training / "policy.onnx"
+
     @property
     def given(self) -> dict[str, str]:
         return self.state.given
@@ -85,22 +90,6 @@ class Session:
     @property
     def is_real(self) -> bool:
         return self.state.port != SIMULATED
-
-    @property
-    def prior(self) -> Path:
-        return self.folder / PRIOR_FILE
-
-    @property
-    def params(self) -> Path:
-        return self.folder / "params.yaml"
-
-    @property
-    def training(self) -> Path:
-        return self.folder / "training"
-
-    @property
-    def trained_policy(self) -> Path:
-        return self.training / "policy.onnx"
 
     @property
     def policy(self) -> str:
@@ -123,11 +112,11 @@ class Session:
     def graph(self, **arguments: object) -> Graph:
         """The rig's real graph, on the port and with the wiring that were found."""
         words = {name: self.given[name] for name in RUN_ARGUMENTS if name in self.given}
-        words |= {"port": self.state.port or "", "wiring": ",".join(self.state.wiring)}
+        wiring = ",".join(self.state.wiring) or "none"  # rather than what was saved earlier
+        words |= {"port": self.state.port or "", "wiring": wiring}
         experiment = hardware_of(self.rig).experiments.get(str(arguments.get("experiment")))
         if "camera" in self.given and (not experiment or experiment.needs_pictures):
             words["camera"] = self.given["camera"]
-        words["wiring"] = words["wiring"] or "none"  # rather than what was saved earlier
         return Graph.real(self.rig, words | {name: str(each) for name, each in arguments.items()})
 
     def may_move(self, question: str, default: bool = True) -> bool:
