@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sim2real import Scenario
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.sim.loop import Simulation
 
 WORLDS = 32
@@ -81,15 +81,15 @@ def test_the_line_behind_is_hidden_until_a_full_turn_finds_no_other(
 
 def test_a_knock_at_the_start_or_a_late_gyro_is_not_taken_for_bias(car):
     params = car.params(overrides=["gyro=true"])
-    controller = Controller(car, params, car.settings(params), 3)
+    adapter = PolicyAdapter(car, params, car.settings(params), 3)
     blank = {name: np.zeros(3) for name in car.all_sensors} | {"command_age": np.full(3, 0.2)}
     # A still car; one that is knocked; and one whose gyro first answers when it already turns.
     for tick in range(20):
         gyro = np.array([0.2, 0.2, np.nan]) if tick < 10 else np.full(3, 1.2)
         gyro[1] -= 0.5 * (tick == 2)
-        observation = controller.observe(car.readings(blank | {"gyro": gyro}, params))
-        controller.command(np.tile(SPIN, (3, 1)))
-    seen = controller.layout.split(observation)
+        observation = adapter.observe(car.readings(blank | {"gyro": gyro}, params))
+        adapter.command(np.tile(SPIN, (3, 1)))
+    seen = adapter.layout.split(observation)
     assert seen["has_gyro"].tolist() == [1, 1, 0]
     assert seen["turn_rate"][:2] == pytest.approx(1, abs=0.015)
 

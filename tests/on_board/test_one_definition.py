@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sim2real import Plant, Scenario, UserError, find_rig
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.safety import Safety
 from sim2real.core.signals import batch_of_one
 from sim2real.deploy.students.lowering import Lowered
@@ -99,12 +99,10 @@ def an_episode(step, count, ticks):
 def test_the_step_commands_and_stops_as_the_host_would(step_of):
     student, close, same_stops = step_of.student, [], []
     rig, params = student.rig, student.trained_on
-    controller, safety = (kind(rig, params, student.settings, 20) for kind in (Controller, Safety))
+    adapter, safety = (kind(rig, params, student.settings, 20) for kind in (PolicyAdapter, Safety))
     for raw, commands, stops in an_episode(step_of, 20, 400):
         readings = rig.readings(raw, params)
-        sent = safety.filter(
-            readings, controller.command(student.act(controller.observe(readings)))
-        )
+        sent = safety.filter(readings, adapter.command(student.act(adapter.observe(readings))))
         same_stops.append(stops == safety.holding)
         for name, values in commands.items():
             close.append(

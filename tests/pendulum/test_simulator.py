@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from sim2real import Plant, Scenario
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.core.signals import batch_of_one, gather, sample_at
 from sim2real.rigs.pendulum.hardware import HARD_STOP
 from sim2real.rigs.pendulum.protocol import STATE_NAMES
@@ -215,9 +215,9 @@ def test_the_curriculum_eases_into_the_delays(pendulum):
 
 def commands(pendulum, settings, actions, arm=0):
     params = pendulum.params(None, settings)
-    controller = Controller(pendulum, params, pendulum.settings(params))
-    controller.observe(batch_of_one(dict.fromkeys(STATE_NAMES, 0) | {"arm": arm}))
-    return gather([sample_at(controller.command(np.array([[a]], float))) for a in actions])
+    adapter = PolicyAdapter(pendulum, params, pendulum.settings(params))
+    adapter.observe(batch_of_one(dict.fromkeys(STATE_NAMES, 0) | {"arm": arm}))
+    return gather([sample_at(adapter.command(np.array([[a]], float))) for a in actions])
 
 
 def test_the_three_action_modes_follow_their_laws(pendulum):

@@ -4,7 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import sim2real.envs  # noqa: F401
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.core.signals import batch_of_one, sample_at
 from sim2real.rig.registry import SHIPPED, find_rig
 from sim2real.rig.scenario import Scenario
@@ -20,16 +20,16 @@ def test_the_registered_env_passes_gymnasiums_check(rig):
 
 def test_frames_stack_oldest_first_and_a_reset_pads_with_the_first(pendulum):
     params = pendulum.params(None, ["frames=4"])
-    controller = Controller(pendulum, params, pendulum.settings(params))
+    adapter = PolicyAdapter(pendulum, params, pendulum.settings(params))
 
     def arms(value):
         readings = dict.fromkeys(pendulum.sensors, 0) | {"arm": value}
-        return controller.observe(batch_of_one(readings))[0, :24:6].tolist()
+        return adapter.observe(batch_of_one(readings))[0, :24:6].tolist()
 
     stacks = [arms(frame) for frame in range(1, 11)]
     assert stacks[:3] == [[1, 1, 1, 1], [1, 1, 1, 2], [1, 1, 2, 3]]
     assert stacks[-1] == [7, 8, 9, 10]
-    controller.reset()
+    adapter.reset()
     assert arms(5) == [5, 5, 5, 5]
 
 

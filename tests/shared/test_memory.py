@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.safety import Safety
 from sim2real.core.errors import Notice
 from sim2real.rig.memory import Memory, declared_state
@@ -31,13 +31,13 @@ def test_a_name_may_be_written_in_place_or_only_now_and_then():
 def test_the_declared_state_is_all_that_a_run_needs_to_go_on(car):
     params, rng = car.params(overrides=["extras=true", "kick=45"]), np.random.default_rng(0)
     first, second = (
-        [kind(car, params, car.settings(params)) for kind in (Controller, Safety)] for _ in "ab"
+        [kind(car, params, car.settings(params)) for kind in (PolicyAdapter, Safety)] for _ in "ab"
     )
 
-    def tick(controller, safety, raw):
+    def tick(adapter, safety, raw):
         readings = car.readings(raw, params)
-        observation = controller.observe(readings)
-        sent = safety.filter(readings, controller.command(np.sin(observation[:, -2:] * 99 + 1)))
+        observation = adapter.observe(readings)
+        sent = safety.filter(readings, adapter.command(np.sin(observation[:, -2:] * 99 + 1)))
         return [*observation[0], *np.ravel(list(sent.values()))]
 
     raws = [{name: rng.uniform(0, 900, 1) for name in car.all_sensors} for _ in range(30)]

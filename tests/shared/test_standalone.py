@@ -17,8 +17,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 import sim2real
 from sim2real import Command, Scenario, Sensor, Stop, UserError, find_rig
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.adoption import adopt
-from sim2real.control.controller import Controller
 from sim2real.control.loading import load_policy
 from sim2real.core.signals import sample_at
 from sim2real.deploy.standalone.export import standalone_controller
@@ -60,7 +60,7 @@ def loaded(path):
 
 def random_policy(rig, folder, bias=0.0):
     """A small network with random weights, adopted."""
-    size = Controller(rig, rig.params(), rig.settings(rig.params())).layout.size
+    size = PolicyAdapter(rig, rig.params(), rig.settings(rig.params())).layout.size
     rng, actions = np.random.default_rng(0), len(rig.action_names)
     weights = {"w": rng.normal(0, 0.3 / size**0.5, (size, actions)), "b": np.zeros(actions) + bias}
     nodes = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim2real import read_recording
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.loading import load_policy
 from sim2real.core.events import Event
 from sim2real.core.signals import batch_of_one, sample_at
@@ -78,7 +78,7 @@ def test_a_run_that_was_armed_twice_is_replayed_from_each_arming(cli, car, tmp_p
     with BagWriter(tmp_path / "bag", topics, "a test", stamp) as bag:
         for arming in range(4):  # each ends off the tape, which the policy would remember
             source = InSimulator(car, params, course="straight")
-            controller = Controller(car, params, policy.settings)
+            adapter = PolicyAdapter(car, params, policy.settings)
             policy.reset()
             bag.write_event(stamp, Event("safety_stop", "armed"))
             for tick in range(20):
@@ -87,7 +87,7 @@ def test_a_run_that_was_armed_twice_is_replayed_from_each_arming(cli, car, tmp_p
                     reading |= {"ir_left": 50, "ir_centre": 50, "ir_right": 50}
                     reading["ir_left"] = 700 if arming % 2 and tick < 11 else 50
                 readings = car.readings(batch_of_one(reading), params)
-                command = policy.request(controller, controller.observe(readings))
+                command = policy.request(adapter, adapter.observe(readings))
                 stamp += 40_000_000
                 bag.write_signals(topics.raw, [stamp], batch_of_one(reading))
                 for topic in topics.sensors.values():

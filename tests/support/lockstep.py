@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.safety import Safety
 from sim2real.core.events import Event
 from sim2real.core.signals import batch_of_one, sample_at
@@ -31,12 +31,12 @@ class InSimulator:
 
 
 def policy_script(rig, policy, params, seconds):
-    controller = Controller(rig, params, policy.settings)
+    adapter = PolicyAdapter(rig, params, policy.settings)
     policy.reset()
     command = None
     for _ in range(round(seconds * policy.settings.rate)):
         readings = rig.readings(batch_of_one((yield command)), params)
-        command = sample_at(controller.command(policy.act(controller.observe(readings))))
+        command = sample_at(adapter.command(policy.act(adapter.observe(readings))))
     yield command
 
 

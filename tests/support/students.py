@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from sim2real import Board, Scenario, find_rig
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.deploy.avr.image import read_image
 from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.deploy.students.building import build
@@ -52,7 +52,7 @@ def untrained(rig, *overrides, width=8, weights=None, bias=0):
     own, rng = rig_on_board(rig), np.random.default_rng(0)
     params = params_on_board(rig, rig.params(overrides=overrides))
     settings = own.settings(params)
-    layout, actions = Controller(own, params, settings).layout, len(rig.action_names)
+    layout, actions = PolicyAdapter(own, params, settings).layout, len(rig.action_names)
     layers = [
         Layer(
             weights=(np.full(shape, weights) if weights else rng.integers(-60, 61, shape)).tolist(),

@@ -12,7 +12,7 @@ import numpy as np
 
 from sim2real.benchmarks import plain
 from sim2real.benchmarks.physics import physics
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.loading import load_policy
 from sim2real.control.policy import Policy
 from sim2real.control.safety import Guarded, Safety
@@ -70,7 +70,7 @@ def inference(rig: Rig) -> Figures:
     from sim2real.benchmarks.learners import torch_inference_seconds
 
     policy = _shipped(rig)
-    size = Controller(rig, rig.params(), policy.settings).layout.size
+    size = PolicyAdapter(rig, rig.params(), policy.settings).layout.size
     ours = _seconds(lambda: policy.act(np.zeros((1, size), np.float32)), CALLS)
     return {"ours": 1e6 * ours, "plain": 1e6 * torch_inference_seconds(rig, CALLS)}
 
@@ -213,11 +213,11 @@ def _control_step_seconds(rig: Rig) -> float:
     params, policy = rig.params(), _shipped(rig)
     simulation = Simulation(rig, params, policy.settings, 1, Scenario())
     simulation.reset()
-    controller, safety = simulation.controller, simulation.safety
+    adapter, safety = simulation.controller, simulation.safety
 
     def control_step() -> None:
         readings = rig.readings(simulation.plant.raw, params)
-        safety.filter(readings, policy.request(controller, controller.observe(readings)))
+        safety.filter(readings, policy.request(adapter, adapter.observe(readings)))
 
     return _seconds(control_step, CALLS)
 

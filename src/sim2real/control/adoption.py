@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.onnx_files import all_nodes, load_weights, read_model
 from sim2real.control.policy_file import (
     Example,
@@ -28,7 +28,7 @@ def adopt(rig: ControlSpec, path: Path, given: Mapping[str, Any], out: Path) -> 
     """The network must take the rig's own observation, unscaled, and give actions within ±1."""
     params = rig.params()
     settings = rig.settings(params, given)
-    layout, model = Controller(rig, params, settings).layout, read_model(path)
+    layout, model = PolicyAdapter(rig, params, settings).layout, read_model(path)
     load_weights(model, path)
     network, size, outputs = OnnxNetwork(model, path), layout.size, len(rig.action_names)
     if not network.inputs or len(shape := network.inputs[0].shape) != 2 or shape[1] != size:

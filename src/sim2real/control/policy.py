@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.controller_file import ControllerFile
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
@@ -38,9 +38,9 @@ class Policy(ABC):
     def act(self, observation: Array) -> Array:
         """From world × observation to world × action, or to world × command."""
 
-    def request(self, controller: Controller, observation: Array) -> Signals:
-        """The commands that it asks for, once `controller` has made this observation."""
-        return controller.command(self.act(observation))
+    def request(self, adapter: PolicyAdapter, observation: Array) -> Signals:
+        """The commands that it asks for, once `adapter` has made this observation."""
+        return adapter.command(self.act(observation))
 
     def attach(self, belief: Belief, world: World | None = None) -> None:  # noqa: B027
         """Show it the run that it is to drive. A network has no use for this."""
@@ -70,7 +70,8 @@ class HandWritten(Policy):
         self._file: ControllerFile | None = None
         self._law: Callable[[Array], Signals]
         if isinstance(source, str) and source in rig.baselines:
-            baseline, layout = rig.baselines[source], Controller(rig, params, self.settings).layout
+            baseline = rig.baselines[source]
+            layout = PolicyAdapter(rig, params, self.settings).layout
             self._law = lambda observation: baseline(layout.split(observation), params)
             self.act(np.zeros((1, layout.size)))  # so that bad gains are refused now
         elif isinstance(source, Path) or source in rig.controllers:
@@ -94,10 +95,10 @@ class HandWritten(Policy):
             raise UserError(f"the rig's {self._source} gives no {missing[0]}{cure}")
         return np.column_stack([answer[name] for name in self._outputs])
 
-    def request(self, controller: Controller, observation: Array) -> Signals:
-        self.attach(controller.belief)
+    def request(self, adapter: PolicyAdapter, observation: Array) -> Signals:
+        self.attach(adapter.belief)
         if self.gives_actions:
-            return super().request(controller, observation)
+            return super().request(adapter, observation)
         return dict(zip(self._outputs, self.act(observation).T, strict=True))
 
     def reset(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from sim2real.control.controller import Controller, Layout
+from sim2real.control.adapter import Layout, PolicyAdapter
 from sim2real.control.onnx_files import external_tensors, read_model
 from sim2real.control.overflow import nan_where_overflowed, with_unlimited_outputs
 from sim2real.control.policy import Policy
@@ -107,7 +107,7 @@ class PolicyFile(Policy):
             self.trained_on = checked(metadata.params, rig.reference, f"{path} (its params)")
         if why := difference(metadata.robot, rig.reference.robot):
             notify_other_robot(path, why)
-        layout = Controller(rig, params, self.settings).layout
+        layout = PolicyAdapter(rig, params, self.settings).layout
         self._network = OnnxNetwork(model, path)
         if metadata.network_sha256 != _digest(model):
             raise UserError(f"{path} is damaged: its weights do not match their checksum")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
@@ -34,13 +34,13 @@ def find_driver(
     allowed, least = MISMATCH * np.abs(logged[np.isfinite(logged)]).max(initial=0), 1.0
 
     for policy in policies:
-        controller, asked = Controller(rig, params, policy.settings), []
+        adapter, asked = PolicyAdapter(rig, params, policy.settings), []
         for index, is_newly_armed in enumerate(np.diff(armed, prepend=False)[ticks]):
             if is_newly_armed:  # a new run, for the policy's node too
-                controller.reset()
+                adapter.reset()
                 policy.reset()
-            observation = controller.observe(select(readings, slice(index, index + 1)))
-            commands = policy.request(controller, observation)
+            observation = adapter.observe(select(readings, slice(index, index + 1)))
+            commands = policy.request(adapter, observation)
             asked.append([commands[command][0] for command in rig.commands])
         is_right = np.isclose(asked, logged, rtol=0, atol=allowed, equal_nan=True).all(axis=1)
         if (wrong := 1 - is_right.mean()) <= MOST_WRONG:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.policy_file import Example, Metadata, Normalisation, save_policy
 from sim2real.learn.learner import Learner
 from sim2real.learn.onnx_graph import Graph
@@ -24,7 +24,7 @@ def export_policy(path: Path, learner: Learner) -> None:
         task=run.rig.task,
         made_from=f"{run.plan.command} (step {learner.steps})",
         settings=settings.model_dump(),
-        observation=Controller(run.rig, run.params, settings).layout.described(),
+        observation=PolicyAdapter(run.rig, run.params, settings).layout.described(),
         normalisation=Normalisation(
             mean=normaliser.mean[:size].tolist(), scale=normaliser.scale[:size].tolist(), clip=CLIP
         ),

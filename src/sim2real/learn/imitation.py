@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sim2real.control.controller import Controller, Layout
+from sim2real.control.adapter import Layout, PolicyAdapter
 from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import notify
 from sim2real.core.signals import Array
@@ -72,12 +72,12 @@ class Teacher:
     def __init__(self, start: WarmStart, simulation: Simulation) -> None:
         self._start, self._simulation = start, simulation
         settings = start.policy.settings
-        self._controller = Controller(start.rig, simulation.params, settings, simulation.count)
+        self._adapter = PolicyAdapter(start.rig, simulation.params, settings, simulation.count)
         self._fraction = min(settings.rate / simulation.world.settings.rate, 1)  # of the ticks
-        same_layout = self._controller.layout == simulation.controller.layout
+        same_layout = self._adapter.layout == simulation.controller.layout
         self._observes_alike = self._fraction == 1 and same_layout
         self.ticks, self._wait, self._has_ticked = 0, 0.0, False
-        watched = simulation.controller if self._observes_alike else self._controller
+        watched = simulation.controller if self._observes_alike else self._adapter
         start.policy.attach(watched.belief, simulation.world)
         start.policy.reset()
 
@@ -87,7 +87,7 @@ class Teacher:
         if self._has_ticked:
             if not self._observes_alike:
                 raw, params = self._simulation.plant.raw, self._simulation.params
-                observation = self._controller.observe(self._start.rig.readings(raw, params))
+                observation = self._adapter.observe(self._start.rig.readings(raw, params))
             self._actions = np.clip(np.nan_to_num(self._start.policy.act(observation)), -1, 1)
             self.ticks, self._wait = self.ticks + 1, self._wait + 1
         self._wait -= self._fraction
@@ -95,7 +95,7 @@ class Teacher:
 
     def note_taken(self, action: Array) -> None:
         if self._has_ticked and not self._observes_alike:
-            self._controller.command(action)
+            self._adapter.command(action)
 
 
 def imitate(

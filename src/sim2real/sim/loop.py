@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.policy import Policy
 from sim2real.control.safety import Safety
 from sim2real.core.params import Params
@@ -16,10 +16,10 @@ from sim2real.sim.plant import Plant
 
 
 class Simulation:
-    """plant → calibration → controller → safety → plant. The caller resets the ended worlds.
+    """plant → calibration → policy → safety → plant. The caller resets the ended worlds.
 
     Args:
-        params: What the controller believes, and unless `truth` is given what the rigs are.
+        params: What the control step believes, and unless `truth` is given what the rigs are.
         scored: Whether to keep the rig's scores, which training has no use for.
     """
 
@@ -36,7 +36,7 @@ class Simulation:
         self.rig, self.params, self.count = rig, params, count
         self.plant = Plant(rig, truth or params, settings, count, scenario, scored)
         self.world = self.plant.world
-        self.controller = Controller(rig, params, settings, count)
+        self.controller = PolicyAdapter(rig, params, settings, count)
         self.safety = Safety(rig, params, settings, count)
         self.readings: Signals = {}
         self.requested: Signals = {}

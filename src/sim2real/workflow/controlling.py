@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.loading import SHIPPED
 from sim2real.control.policy import Policy
 from sim2real.control.safety import Safety
@@ -40,7 +40,7 @@ class PolicyController:
 
     def __init__(self, rig: TaskSpec, policy: Policy, params: Params) -> None:
         self._rig, self._policy, self._params = rig, policy, params
-        self._controller = Controller(rig, params, policy.settings)
+        self._adapter = PolicyAdapter(rig, params, policy.settings)
         self._safety = Safety(rig, params, policy.settings)
         self.rate: float = policy.settings.rate
         sensors = {name: each.unit for name, each in rig.all_sensors.items() if name != BOARD_TIME}
@@ -75,7 +75,7 @@ class PolicyController:
     def reset(self) -> None:
         """Forget the run so far, and lift any stop. Call it before each new run."""
         self._policy.reset()
-        self._controller.reset()
+        self._adapter.reset()
         self._safety.reset()
 
     @property
@@ -89,8 +89,8 @@ class PolicyController:
         return reason.why if (reason := self._safety.reason()) else None
 
     def _command(self, readings: Signals) -> Sample:
-        observation = self._controller.observe(readings)
-        requested = self._policy.request(self._controller, observation)
+        observation = self._adapter.observe(readings)
+        requested = self._policy.request(self._adapter, observation)
         return sample_at(self._safety.filter(readings, requested))
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.policy_file import PolicyFile
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
@@ -102,7 +102,7 @@ class Distillation:
             task=run.rig.task,
             made_from=run.plan.command,
             settings=settings.model_dump(),
-            observation=Controller(run.rig, run.params, settings).layout.described(),
+            observation=PolicyAdapter(run.rig, run.params, settings).layout.described(),
             params=run.stated_params.model_dump(mode="json", exclude_none=True),
             network=network,
         )

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError
 from sim2real.core.files import (
@@ -51,7 +51,7 @@ class Student(Policy):
         self.content, self.network, self.rig = content, content.network, rig_on_board(rig)
         self.trained_on = checked(content.params, rig.reference, f"{origin} (its params)")
         self.settings = self.rig.settings(self.trained_on, content.settings)
-        layout = Controller(self.rig, self.trained_on, self.settings).layout
+        layout = PolicyAdapter(self.rig, self.trained_on, self.settings).layout
         fits = content.observation == layout.described() and max(self.network.places) < layout.size
         if not fits or len(self.network.scales) != len(rig.action_names):
             raise UserError(f"{origin} was made for other observations or actions than this rig's")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.safety import Reason, Safety
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
@@ -44,17 +44,17 @@ def trace_control_step(
     Args:
         network: From observations to actions. It declares any `State` that it has.
     """
-    controller, safety = Controller(rig, params, settings), Safety(rig, params, settings)
-    owners = {"": controller, "network.": network, "safety.": safety}  # by their names' prefix
+    adapter, safety = PolicyAdapter(rig, params, settings), Safety(rig, params, settings)
+    owners = {"": adapter, "network.": network, "safety.": safety}  # by their names' prefix
 
     def to_commands(action: Array, readings: Signals) -> Signals:
-        controller.belief.readings = readings
-        return controller.command(action)
+        adapter.belief.readings = readings
+        return adapter.command(action)
 
     # Each stage's name, parameters, result and function.
     plan: list[tuple[str, tuple[str, ...], str, Callable[..., Any]]] = [
         ("calibrate", ("raw",), "readings", lambda raw: rig.readings(raw, params)),
-        ("observe", ("readings",), "observation", controller.observe),
+        ("observe", ("readings",), "observation", adapter.observe),
         ("network", ("observation",), "action", network),
         ("to_commands", ("action", "readings"), "requested", to_commands),
         ("make_safe", ("readings", "requested"), "commands", safety.filter),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.control.controller import Controller
+from sim2real.control.adapter import PolicyAdapter
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.deploy.graph.steps.step import NodeParameter, Reading, Step
 from sim2real.deploy.graph.summary import PREVIEW_PREFIX
@@ -25,8 +25,8 @@ class PolicyRunner(Step):
         self._policy = setup.policy
         policy = NodeParameter(setup.arguments.policy or "shipped", "The policy or controller")
         self.parameters |= {"policy": policy} | self.policy_parameters()
-        self._controller = Controller(self.rig, setup.params, setup.settings)
-        self._preview = Controller(self.rig, setup.params, setup.settings)  # while disarmed
+        self._adapter = PolicyAdapter(self.rig, setup.params, setup.settings)
+        self._preview = PolicyAdapter(self.rig, setup.params, setup.settings)  # while disarmed
         self._runs_disarmed = self._policy.gives_actions
         self._resumes = self._runs_disarmed and bool(self.rig.feature(Mobile))
         self._is_armed = False
@@ -66,20 +66,20 @@ class PolicyRunner(Step):
         if self._is_armed:
             self._armed_until = reading.stamp
         elif self._clock < before:  # a new episode, or the board has restarted
-            self._controller.reset()
+            self._adapter.reset()
             self._armed_until = -math.inf
         elif reading.stamp - self._armed_until < self.rig.stale_after * NANOSECONDS:
             # Commands that were on their way still move the rig, perhaps past a corner.
-            self._controller.observe(batch_of_one(reading.calibrated))
-            self._controller.command(np.zeros((1, len(self.rig.action_names))))
+            self._adapter.observe(batch_of_one(reading.calibrated))
+            self._adapter.command(np.zeros((1, len(self.rig.action_names))))
 
     def _begin_run(self) -> None:
         self._preview.reset()
         self._policy.reset()
         if not self._resumes:
-            self._controller.reset()
+            self._adapter.reset()
 
     def _ask(self, reading: Reading) -> Sample:
-        controller = self._controller if self._is_armed else self._preview
-        observation = controller.observe(batch_of_one(reading.calibrated))
-        return sample_at(self._policy.request(controller, observation))
+        adapter = self._adapter if self._is_armed else self._preview
+        observation = adapter.observe(batch_of_one(reading.calibrated))
+        return sample_at(self._policy.request(adapter, observation))

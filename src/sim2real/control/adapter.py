@@ -41,7 +41,7 @@ class Layout:
         return named | dict(zip(self.memory, observation[:, stacked:].T, strict=True))
 
 
-class Controller:
+class PolicyAdapter:
     """Turns readings into observations, and actions into commands, which then go to `Safety`.
 
     Args:
