@@ -165,3 +165,14 @@ def test_a_run_in_a_folders_rig_resumes_only_when_the_user_names_it(cli, slider,
         load_run(out)
     assert "name that folder" in cli.refusal("train", "car", "--out", out, "--resume")
     assert cli("train", moved, "--out", out, "--resume", "--steps", 512)["steps"] == 512
+
+
+@pytest.mark.filterwarnings("ignore:.*older than")
+@pytest.mark.parametrize("name", ["car", "pendulum"])
+def test_a_released_run_resumes_from_its_own_weights(cli, samples, name, tmp_path, unjudged):
+    out = shutil.copytree(samples / "released" / "second" / f"{name}-run", tmp_path / "run")
+    before = torch.load(out / "checkpoint.pt", weights_only=True)["networks"]["policy"]
+    assert cli("train", name, "--out", out, "--resume", "--steps", 384)["steps"] == 384
+    after = torch.load(out / "checkpoint.pt", weights_only=True)["networks"]["policy"]
+    for key in "action_net.weight", "mlp_extractor.value_net.0.bias":
+        assert 0 < (after[key] - before[key]).abs().max() < 0.02
