@@ -8,11 +8,12 @@ from sim2real.rigs.pendulum.hardware import small_swing_period
 TICKS_A_SWING = 26
 SLOWEST, FASTEST, RATE_STEP = 20, 60, 5  # Hz, that the stops and the serial link allow
 # A longer pendulum has slower swings and needs more of them, so the time grows as period².
-USUAL_PERIOD, USUAL_SWING_UP, USUAL_STEPS = 0.5, 1.1, 3_300_000  # s, s and steps
+USUAL_PERIOD, USUAL_SWING_UP, USUAL_STEPS = 0.5, 1.1, 2_800_000  # s, s and steps
 HARD_SWING_UP = 2.5  # s, from which a learner needs its tutor to the end
 
 PPO: dict[str, Any] = {
-    "worlds": 1024,
+    "worlds": 512,
+    "batch": 1024,
     "layers": "64,64",
     "rollout": 16,
     "epochs": 3,
@@ -26,7 +27,14 @@ PPO: dict[str, Any] = {
 }
 SAC = {"steps": 1_500_000, "tutoring": 0, "choose_from": 0.7}
 # The one that made the shipped policy.
-THOROUGH = {"steps": 10_000_000, "layers": "128,64", "learning_rate": 2e-3, "tutor_until": 0.1}
+THOROUGH = {
+    "steps": 10_000_000,
+    "worlds": 1024,
+    "batch": 2048,
+    "layers": "128,64",
+    "learning_rate": 2e-3,
+    "tutor_until": 0.1,
+}
 RECIPES = {"ppo": PPO, "sac": SAC, "thorough": THOROUGH}
 
 
