@@ -1,5 +1,7 @@
 """The `sim2real` command. To start quickly, it imports only the command that was asked for."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -16,6 +18,9 @@ def main() -> None:
         print(overview())
         sys.exit(0)
 
+    # Searching torch's objects for garbage would take a second, at the start and at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from sim2real.cli.common import app, fail, printing_notices, register
     from sim2real.core.errors import UserError
     from sim2real.core.interrupts import exiting_cleanly

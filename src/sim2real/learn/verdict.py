@@ -7,11 +7,13 @@ from sim2real.learn.advice import USUAL_EPISODES, Trial, longer
 from sim2real.learn.run import TrainingRun
 from sim2real.rig.scenario import Scenario
 from sim2real.sim.evaluation import Evaluation, summarise
+from sim2real.sim.workers import count_cores
 
 
 def trial_of(run: TrainingRun, policy: Policy) -> Trial:
     """Episodes as `eval` plays them, on the rig's first course if it has any."""
-    scenario = Scenario(course=run.rig.courses.default, threads=1)
+    threads = min(count_cores(run.recipe.threads), 2)  # so few worlds gain nothing from more
+    scenario = Scenario(course=run.rig.courses.default, threads=threads)
     return Trial(run.rig, policy, run.params, USUAL_EPISODES, scenario)
 
 

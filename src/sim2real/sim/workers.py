@@ -27,7 +27,6 @@ from sim2real.core.errors import UserError, notify
 T = TypeVar("T")
 R = TypeVar("R")
 Job = Callable[[Callable[[float], None]], R]
-START_DELAY = 0.2  # s for which `share_out` works alone, so that a short job starts no process
 
 
 class WorkerDied(UserError):
@@ -169,7 +168,6 @@ def share_out(jobs: Sequence[Job[R]], cores: int, advance: Callable[[float], Non
     """
     waiting, results = deque(range(len(jobs))), dict[int, R]()
     helping: list[Future[None]] = []
-    began = time.perf_counter()
 
     def indices() -> Iterator[int]:
         with suppress(IndexError):
@@ -183,10 +181,6 @@ def share_out(jobs: Sequence[Job[R]], cores: int, advance: Callable[[float], Non
             results[index] = worker.receive()
 
     def attend(done: float = 0.0) -> None:
-        if not helping and time.perf_counter() - began > START_DELAY:
-            for _ in range(min(cores - 1, len(waiting))):
-                worker = workers.enter_context(Worker(lambda: jobs))
-                helping.append(threads.submit(help_with, worker))
         for helper in helping:
             if helper.done():
                 helper.result()  # raises its error
@@ -194,6 +188,8 @@ def share_out(jobs: Sequence[Job[R]], cores: int, advance: Callable[[float], Non
 
     # The workers are ended first, which ends the threads that wait for them.
     with ThreadPoolExecutor(cores) as threads, ExitStack() as workers:
+        for _ in range(min(cores, len(jobs)) - 1):
+            helping.append(threads.submit(help_with, workers.enter_context(Worker(lambda: jobs))))
         for index in indices():
             results[index] = jobs[index](attend)
         while len(results) < len(jobs):

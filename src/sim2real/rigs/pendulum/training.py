@@ -8,7 +8,7 @@ from sim2real.rigs.pendulum.hardware import small_swing_period
 TICKS_A_SWING = 26
 SLOWEST, FASTEST, RATE_STEP = 20, 60, 5  # Hz, that the stops and the serial link allow
 # A longer pendulum has slower swings and needs more of them, so the time grows as period².
-USUAL_PERIOD, USUAL_SWING_UP, USUAL_STEPS = 0.5, 1.1, 2_800_000  # s, s and steps
+USUAL_PERIOD, USUAL_SWING_UP, USUAL_STEPS = 0.5, 1.1, 2_600_000  # s, s and steps
 HARD_SWING_UP = 2.5  # s, from which a learner needs its tutor to the end
 
 PPO: dict[str, Any] = {
