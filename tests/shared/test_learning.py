@@ -8,7 +8,10 @@ from sb3_contrib.common.recurrent.buffers import RecurrentRolloutBuffer
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
+from sim2real.learn.algorithms import build_learner
 from sim2real.learn.recurrent import AsymmetricLSTMPolicy, GatheringBuffer
+from sim2real.learn.rollouts import Shard
+from sim2real.learn.run import plan_run
 
 STEPS, WORLDS, WIDTH = 12, 5, 4
 BRIEF = "steps=40000 worlds=128 rollout=20 batch=640 epochs=4 gamma=0.9"
@@ -46,6 +49,31 @@ def test_the_fast_buffer_and_lstm_agree_with_the_stock_ones(size):
             AsymmetricLSTMPolicy._process_sequence(*inputs),
             RecurrentActorCriticPolicy._process_sequence(*inputs),
         )
+
+
+def test_a_rollout_fills_ppos_buffer_as_a_loop_over_its_episodes_would(slider):
+    changes = ["worlds=6", "rollout=40", "seconds=0.7", "glimpse=true", "gae_lambda=1", "gamma=0.9"]
+    run = plan_run(slider, overrides=changes)
+    shard = Shard(run, 6)
+    learner = build_learner(run, shard.inputs())
+    rollout, normaliser = shard.collect(learner.actor(), 1.0, False), learner.normaliser
+    assert not rollout.active.all() and len(rollout.episodes) > 6
+    learner._fill_buffer(rollout)
+    buffer = learner.model.rollout_buffer
+    assert buffer.log_probs == pytest.approx(rollout.log_probs, abs=1e-4)
+    assert buffer.advantages[~rollout.active] == pytest.approx(0, abs=1e-6)
+    for step, world, final, episode in zip(
+        *rollout.endings, rollout.final_observations, rollout.episodes, strict=True
+    ):
+        first = step + 1 - int(episode[0])
+        rewards = rollout.rewards[first : step + 1, world]
+        assert rewards.sum() == pytest.approx(episode[2:].sum(), abs=1e-4)
+        value = learner.policy.predict_values(torch.tensor(normaliser.normalize_obs(final[None])))
+        later = [*rewards, 0 if rollout.terminated[step, world] else value.item()]
+        assert buffer.returns[first, world] == pytest.approx(np.polyval(later[::-1], 0.9), abs=1e-4)
+
+    normaliser.update(rollout)  # the target shows only at an episode's start
+    assert normaliser.scale[learner.inputs.names.index("target")] > 0.01
 
 
 def score_after(cli, out, rig, algo, changes):

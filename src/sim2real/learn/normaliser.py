@@ -7,7 +7,7 @@ from sim2real.core.signals import Array
 from sim2real.learn.rollouts import CLIP, Rollout
 
 EPSILON = 1e-8
-EVERY = 4  # steps, between those that the statistics take in; neighbours are nearly the same
+ENOUGH = 4096  # of a rollout's observations, for the statistics to take in
 
 
 class Normaliser:
@@ -26,7 +26,9 @@ class Normaliser:
         return np.sqrt(self.obs_rms.var + EPSILON).astype(np.float32)
 
     def update(self, rollout: Rollout) -> None:
-        self.obs_rms.update(np.concatenate(rollout.observations[1::EVERY], dtype=float))
+        # Every step of some worlds. Some steps of every world could miss all episodes' starts.
+        some = slice(None, None, max(rollout.active.size // ENOUGH, 1))
+        self.obs_rms.update(rollout.observations[:-1, some][rollout.active[:, some]].astype(float))
         returns = []
         for rewards, ended in zip(rollout.rewards, rollout.ended, strict=True):
             returns.append(self._returns * self._gamma + rewards)
