@@ -20,7 +20,7 @@ class Learner(ABC):
 
     Attributes:
         model: The algorithm.
-        done: The share of the run that is done, which sets the schedules.
+        done: The fraction of the run that is done, which sets the schedules.
     """
 
     squashed = False

@@ -28,15 +28,15 @@ class Recipe(Strict):
     rollout: int = Field(32, ge=1)  # steps of each world between updates
     epochs: int = Field(4, ge=1, le=10_000)  # passes over a rollout; for SAC, gradient steps
     entropy: float = Field(0.003, ge=0, le=10)
-    entropy_fade: float = Field(1.0, ge=0, le=1)  # the share of it that is gone by the end
+    entropy_fade: float = Field(1.0, ge=0, le=1)  # the fraction of it that is gone by the end
     exploration: float = Field(0.5, ge=1e-4, le=100)  # the first spread of PPO's actions
     asymmetric: bool = True  # the critic sees the simulator's truth
     mirror: bool = False  # tie PPO's weights by the rig's `mirror`
     tutoring: float = Field(0.0, ge=0, le=1000)  # the first weight of copying the rig's `tutor`
-    tutor_until: float = Field(0.5, gt=0, le=1)  # the share of the run by which it has faded
+    tutor_until: float = Field(0.5, gt=0, le=1)  # the fraction of the run by which it has faded
     seconds: float | None = Field(None, gt=0)  # of an episode, in place of the rig's own
     timestep: float | None = Field(None, ge=1e-5, le=1)  # s, in place of the model's own
-    # The share of the run from which checkpoints compete; by default, once the curriculum is over.
+    # The fraction of the run from which checkpoints compete; by default, the curriculum's end.
     choose_from: float | None = Field(None, ge=0, le=1)
     patience: int = Field(5, ge=0)  # scores without improvement that end the run; 0 for never
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:[0-9]{1,2})?)$")  # of the learner

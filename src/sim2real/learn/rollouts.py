@@ -131,7 +131,7 @@ class Shard:
         """Take the recipe's `rollout` steps in every world.
 
         Args:
-            progress: The share of training that is done, for the curriculum.
+            progress: The fraction of training that is done, for the curriculum.
             tutored: Whether to record what the tutor would do.
         """
         simulation, world, steps = self.simulation, self._world, self._recipe.rollout

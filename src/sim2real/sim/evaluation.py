@@ -26,7 +26,7 @@ from sim2real.sim.workers import count_cores, share_out
 
 VARIED = 9  # values of a parameter
 MOST_WORLDS = 1024  # at a time; more take memory, and are no faster
-Progress = Callable[[float], None]  # is told the share of the work that is done
+Progress = Callable[[float], None]  # is told the fraction of the work that is done
 
 
 def no_progress(done: float) -> None:

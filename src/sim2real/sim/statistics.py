@@ -18,7 +18,7 @@ class Statistic:
     value: float
     interval: tuple[float, float] | None = None
     is_mean: bool = True  # only a mean has an interval
-    runs: int | None = None  # that it is a share of, if each gave yes or no
+    runs: int | None = None  # that it is a fraction of, if each gave yes or no
 
     def as_json(self, name: str) -> dict[str, Any]:
         interval = {f"{name}_interval": self.interval and list(self.interval)}
@@ -28,15 +28,15 @@ class Statistic:
 def proportion(values: Array) -> Statistic:
     """A mean within 0 to 1, with an interval that stays there.
 
-    That is Wilson's where each episode gives yes or no, and Student's where each gives a share.
+    That is Wilson's where each episode gives yes or no, and Student's where each gives a fraction.
     """
     if values.dtype != bool:
         return mean(values, most=1)
-    share, pull = float(values.mean()), Z**2 / len(values)
-    centre = (share + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    interval = centre - half if share > 0 else 0.0, centre + half if share < 1 else 1.0
-    return Statistic(share, interval, runs=len(values))
+    fraction, pull = float(values.mean()), Z**2 / len(values)
+    centre = (fraction + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * fraction * (1 - fraction) + pull**2 / 4) / (1 + pull)
+    interval = centre - half if fraction > 0 else 0.0, centre + half if fraction < 1 else 1.0
+    return Statistic(fraction, interval, runs=len(values))
 
 
 def mean(values: Array, most: float = np.inf) -> Statistic:

@@ -15,7 +15,7 @@ from sim2real.core.files import Strict, read_yaml, validated
 from sim2real.core.params import Params
 from sim2real.core.shipped import CONFIG
 from sim2real.learn.run import Plan, folder_of, plan_run
-from sim2real.learn.sweeps.drawing import RandomRigs
+from sim2real.learn.sweeps.random_rigs import RandomRigs
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import rig_of_file
 

@@ -24,9 +24,9 @@ def rank(jobs: list[Job], out: Path) -> tuple[list[Row], list[Sheet], Figure]:
     runs: dict[str, list[Row]] = defaultdict(list)
     for job in jobs:
         runs[job.variant].append(_read_run(rig, job, out))
-    shares = _shares(rig)
+    fractions = _fractions(rig)
     ranking = [
-        {"variant": variant, **_over_seeds(own, shares), "runs": own}
+        {"variant": variant, **_over_seeds(own, fractions), "runs": own}
         for variant, own in runs.items()
     ]
     score = rig.main_score
@@ -76,16 +76,16 @@ def _over_courses(rig: TaskSpec, scores: Row) -> dict[str, float]:
     return {name: float(np.mean(values)) for name, values in found.items() if values}
 
 
-def _over_seeds(runs: list[Row], shares: set[str]) -> Row:
+def _over_seeds(runs: list[Row], fractions: set[str]) -> Row:
     means: Row = {}
     for name in runs[0]:
         if name not in ("seed", "folder", "tasks") and all(name in run for run in runs):
-            summarise = proportion if name.removesuffix("_as_trained") in shares else mean
+            summarise = proportion if name.removesuffix("_as_trained") in fractions else mean
             means |= summarise(np.array([run[name] for run in runs], float)).as_json(name)
     return means
 
 
-def _shares(rig: TaskSpec) -> set[str]:
+def _fractions(rig: TaskSpec) -> set[str]:
     """The scores that lie within 0 to 1, because they count a yes or no."""
     params = rig.params()
     simulation = Simulation(rig, params, rig.settings(params), 1, Scenario())
