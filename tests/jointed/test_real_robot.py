@@ -98,7 +98,7 @@ def test_the_public_api_does_not_load_ros():
             r"lift.command must go to one controller, not 0.*uncommanded=\['lift'\]",
         ),
         ({**USUAL, "trajectory": {"/a/b": ["pan"]}}, "pan.command must go to one controller"),
-        ({"forward": {COMMANDS: [*JOINTS, "pan"]}}, "stands twice"),
+        ({"forward": {COMMANDS: [*JOINTS, "pan"]}}, "listed twice"),
         ({"forward": {COMMANDS: set(JOINTS)}}, "a list of its joints"),
         ({"forward": COMMANDS}, "a list of its joints"),
         ({**USUAL, "states": "joint states"}, "'joint states' is not a topic's name"),
@@ -163,7 +163,7 @@ def test_speeds_and_time_go_by_the_stamps_that_make_sense(states, stamps, second
     [
         (state(1, pan=0.0, lift=0.0, elbow=0.0), "pan has a frozen stamp"),
         (state(2, pan=0.0, lift=math.nan, elbow=0.0), "lift has no finite position"),
-        (state(2, pan=0.0, lift=0.0), "has stopped bringing elbow"),
+        (state(2, pan=0.0, lift=0.0), "no longer reports elbow"),
     ],
 )
 def test_one_bad_joint_makes_the_whole_reading_stale(states, later, fault):
@@ -330,7 +330,7 @@ def test_an_order_that_cannot_be_confirmed_is_warned_of_and_a_lost_controller_st
 @pytest.mark.parametrize(
     ("topics", "message"),
     [
-        ({"states": "/states"}, "nothing comes on /states; .*: /joint_states.*network:=true"),
+        ({"states": "/states"}, "no messages on /states; .*: /joint_states.*network:=true"),
         ({}, "/joint_states lacks pan, lift, elbow; it has my_elbow, my_lift, my_pan"),
     ],
 )
@@ -412,7 +412,7 @@ def test_one_process_holds_at_lost_states_ctrl_z_and_ctrl_c(arm, cli):
     with ros_robot(controller := forward()) as robot, waving(arm, *words) as graph:
         wait_for_waving(controller)
         robot.flaw = lambda message: []
-        graph.wait_for("/joint_states has stopped bringing")
+        graph.wait_for("/joint_states no longer reports")
         assert_held(robot, controller)
         robot.flaw, heard = lambda message: [message], len(controller.heard)
         wait_until(lambda: graph.log().count("]: connected") == 2, 30, graph.log)

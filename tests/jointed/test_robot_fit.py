@@ -260,7 +260,7 @@ def test_what_one_joints_log_shows_of_its_motor_serves_its_twin(cli, tmp_path):
     rig = from_model(tmp_path, twins(gain=60, damping=0.05))
     fit = cli("fit", rig.folder, log, "--out", tmp_path / "p.yaml")
     assert fit["good"] and list(fit["held_out"]["signals"]) == ["shoulder.position"]
-    assert "elbow was not logged, so it takes what like motors showed" in fit["warnings"]
+    assert "elbow was not logged, so it copies similar motors' values" in fit["warnings"]
     assert fit["parameters"]["elbow.gain"]["value"] == pytest.approx(12, rel=0.25)
 
 

@@ -93,7 +93,7 @@ def validate(
         float | None, common.number("How far the score may differ; default: the rig's", 0, 1)
     ] = None,
     episodes: Annotated[
-        int, typer.Option(min=2, max=100_000, help="To simulate for each run")
+        int, typer.Option(min=2, max=100_000, help="Episodes to simulate for each run")
     ] = 100,
     seed: common.Seed = 0,
     rig: common.RigFolder = None,

@@ -25,7 +25,7 @@ def train(
         typer.Option("--from", metavar="POLICY", help="Adapt this policy: a file, or shipped"),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Train for this many, without stopping early")
+        int | None, typer.Option(min=1, help="Train for this many steps, with no early stop")
     ] = None,
     seed: common.Seed = 0,
     device: Annotated[str | None, typer.Option(help="cpu or cuda, for the learner")] = None,

@@ -38,7 +38,7 @@ def new(
     passive: Annotated[
         list[str] | None, typer.Option(metavar="JOINT", help="A joint that has no motor")
     ] = None,
-    rate: Annotated[float, common.number("Of the policy, in Hz", 5, 1000)] = 50,
+    rate: Annotated[float, common.number("The control rate, in Hz", 5, 1000)] = 50,
 ) -> Output:
     """Make a rig from your robot's model: its simulator, first guesses and a task."""
     from sim2real.scaffold.new import make_rig

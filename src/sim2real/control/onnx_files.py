@@ -29,7 +29,7 @@ def load_weights(model: onnx.ModelProto, path: Path) -> None:
         if name not in files:
             files[name] = _read_beside(path, name)
         offset, length = entries.get("offset", "0"), entries.get("length", "")
-        damaged = UserError(f"{path.with_name(name)} is cut short, or is not that of {path.name}")
+        damaged = UserError(f"{path.with_name(name)} is cut short, or is not from {path.name}")
         if not (offset.isdecimal() and (length or "0").isdecimal()):
             raise damaged
         end = int(offset) + int(length) if length else len(files[name])

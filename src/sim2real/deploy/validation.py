@@ -197,6 +197,6 @@ class Validator:
             needed.append(f"`{word}:` with a {word} file or one of {', '.join(rig.courses.names)}")
         if real is None or needed:
             raise UserError(
-                f"{case.bag} cannot tell all about its run; add to its case {', and '.join(needed)}"
+                f"{case.bag} does not record enough; add to its case {', and '.join(needed)}"
             )
         return believed, replace(scenario, seed=self.seed), real

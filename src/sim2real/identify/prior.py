@@ -34,7 +34,7 @@ class Unknown:
         likely: Its prior range. With none, any value within the bounds is about as likely. A range
             of no width makes it an optional effect, which is absent unless the data need it.
         trusted: Whether its prior is Gaussian, so that any other unknown moves far before it does.
-        group: Unknowns of one group, such as the gains of like motors, are probably alike.
+        group: Unknowns of one group, such as the gains of similar motors, are probably alike.
     """
 
     guess: float

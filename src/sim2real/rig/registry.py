@@ -71,9 +71,9 @@ def rig_of_file(name: str, origin: object, given: Rig | None = None) -> Rig:
     A file never makes code run from a folder: the user must have `given` that rig.
     """
     if given and given.name != name:
-        raise UserError(f"{origin} is of a {name}, not a {given.name}")
+        raise UserError(f"{origin} is from a {name}, not a {given.name}")
     if not given and name not in _entry_points():
-        raise UserError(f"{origin} is of a {name}, which is not installed; add --rig FOLDER")
+        raise UserError(f"{origin} is from a {name}, which is not installed; add --rig FOLDER")
     return given or find_rig(name)
 
 

@@ -51,7 +51,7 @@ def make_rig(
         model_file: The robot's MJCF or URDF.
         drive: For joints that have no actuator, or several. By default, position.
         passive: Joints that have no motor.
-        rate: Of the policy, in Hz.
+        rate: The control rate, in Hz.
         task: A ready task's name. By default, `joints` on a fixed base.
     """
     if task is not None and (fault := unknown_name([task], READY, "task")):

@@ -44,7 +44,7 @@ class Take:
         course = course or recording.details("simulating").get(word)
         if rig.courses.names and not course:
             course = rig.courses.default
-            notify(f"{recording.path} does not tell its {word}; drawing {course}. See --course")
+            notify(f"{recording.path} does not name its {word}; drawing {course}. See --course")
         plant = Plant(
             rig, params, rig.settings(params), 1, Scenario(randomise=False, course=course)
         )

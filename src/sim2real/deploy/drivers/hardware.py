@@ -118,7 +118,7 @@ def make_driver(connection: Connection) -> Driver:
     if not hardware.driver:
         raise UserError(
             f"the {connection.rig.name} declares no driver, so it runs only in simulation "
-            "(port:=sim); docs/rig-api.md says how to add one"
+            "(port:=sim); docs/driver-api.md says how to add one"
         )
     if fault := unknown_name(connection.wiring, hardware.wiring, "wiring"):
         raise UserError(fault)

@@ -109,7 +109,7 @@ class Setup:
 
     def student_driver(self) -> StudentDriver:
         if not (make := hardware_of(self.rig).student_driver):
-            raise UserError(f"the {self.rig.name} has no firmware that a student runs in")
+            raise UserError(f"the {self.rig.name} has no firmware that can run a student")
         return make(self.connection)
 
     def calibrate(self, raw: Sample) -> Sample:

@@ -127,7 +127,7 @@ def _helpers(definitions: Definitions) -> str:
         return ""
     sources = sorted(definitions.helpers.values(), key=lambda source: source.count("\n") > 1)
     spaced = (source if source.count("\n") == 1 else f"\n\n{source}" for source in sources)
-    return "\n# What the step calls, copied from sim2real.\n\n" + "".join(spaced) + "\n"
+    return "\n# Helpers of the step, copied from sim2real.\n\n" + "".join(spaced) + "\n"
 
 
 def _tables(
@@ -154,7 +154,7 @@ def _description(
     rig: TaskSpec, policy: PolicyFile, step: ControlStep, sensors: dict[str, str]
 ) -> dict[str, Any]:
     """What the file's docstring says."""
-    lasts = {True: "until reset()", False: "while it is so"}
+    lasts = {True: "until reset()", False: "while the cause lasts"}
     clock = "s, by any steady clock. Optional, but without it stale readings cannot be noticed."
     stale = f"`time` stood still, went back or jumped for over {rig.stale_after:g} s"
     stops = [(each.word, lasts[each.disarms], each.why) for each in step.reasons if each]

@@ -36,7 +36,7 @@ def export_model(
     if unmodelled := [name for name, command in rig.commands.items() if not command.actuator]:
         raise UserError(
             f"the {rig.name}'s {', '.join(unmodelled)} go to Python code and not to an actuator "
-            "of its model, so plain MJCF cannot stand for it"
+            "of its model, so plain MJCF cannot represent it"
         )
     if fitting := rig.feature(JointFitting):
         spec = read_spec(rig.model_file)  # with the contacts that its own simulator leaves out

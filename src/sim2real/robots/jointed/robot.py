@@ -50,7 +50,7 @@ class Robot:
         for joint in joints:
             if joint.actuator and f"{joint.name}.delay" not in known:
                 raise UserError(
-                    f"{folder}: params.yaml has nothing on the actuator of {joint.name}. Make a "
+                    f"{folder}: params.yaml has no values for the actuator of {joint.name}. Make a "
                     f"rig of the model as it now is: sim2real new DIR --model {folder}/model.xml"
                 )
         self.joints = [joint for joint in joints if f"{joint.name}.zero" in known]

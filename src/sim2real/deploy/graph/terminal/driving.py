@@ -114,4 +114,4 @@ def _steer(remote: Remote, joystick: KeyJoystick, keys: list[str]) -> Summary:
             remote.ask("arm")
         return remote.summary()
     except NoAnswer:
-        raise UserError("the graph has ended, or does not answer; the keys steer no more") from None
+        raise UserError("the graph has ended, or does not answer; steering has stopped") from None

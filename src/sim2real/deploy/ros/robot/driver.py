@@ -199,7 +199,7 @@ class RobotDriver(Driver):
         ]
         is_confined = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
         return (
-            f"nothing comes on {self._wiring.states}; JointState topics with a publisher: "
+            f"no messages on {self._wiring.states}; JointState topics with a publisher: "
             f"{', '.join(others) or 'none'}. Start the robot's driver, with the same ROS_DOMAIN_ID"
             + (". If it is on another machine, add network:=true" if is_confined else "")
         )

@@ -85,7 +85,7 @@ class JointStates:
             )
         if flawed := [name for name in lacking if self._flaws[name]]:
             return f"on {topic}, {flawed[0]} {self._flaws[flawed[0]]}"
-        return f"{topic} has stopped bringing {', '.join(lacking)}"
+        return f"{topic} no longer reports {', '.join(lacking)}"
 
     def _lacking(self, now: float) -> list[str]:
         return [name for name in self._needed if not self._is_fresh(name, now)]

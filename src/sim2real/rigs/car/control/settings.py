@@ -49,8 +49,7 @@ class CarSettings(Settings):
         None,
         gt=0,
         description="The yaw rate (rad/s) that is expected of a spin at full drive, until the "
-        "gyro"
-        "shows better; by default from the middle of the params' range",
+        "gyro measures it; by default from the middle of the params' range",
     )
     camera: bool = Field(False, description="Also observe the line that the camera sees")
     full_speed_age: float = Field(

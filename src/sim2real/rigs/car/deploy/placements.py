@@ -39,7 +39,7 @@ def placements(reading: Sample, left_out: Collection[str]) -> list[Placement]:
         turning = {"gyro": "It will spin and pivot both ways, while its gyro measures the turns."}
         return [Placement(BESIDE_THE_TAPE, at_first | turning), wall]
     turning = {
-        "turn": "With no gyro to go by, it will time its spins by the tape, one way and the other.",
+        "turn": "As it has no gyro, it will time its spins by the tape, one way and the other.",
         "circle": "It will drive small circles, one way and then the other.",
     }
     return [Placement(BESIDE_THE_TAPE, at_first), Placement(ON_THE_TAPE, turning), wall]

@@ -88,7 +88,7 @@ class CarFitting(Fitting):
                 steered.append(run)
             else:
                 warnings.append(
-                    f"{path} tells only of the link: it has no heading of a driven car, from a "
+                    f"{path} only measures the link: it has no heading of a driven car, from a "
                     f"gyro or `sim2real track`, and is not an experiment, or {rig.topics.status} "
                     "was not recorded with it"
                 )

@@ -105,7 +105,7 @@ class JointFitting(Fitting):
         for joint in (joint for joint in self.robot.driven if joint not in moving):
             what = "never moved" if joint in logged else "was not logged"
             is_shared = any(f"{joint.name}.{k}" in fit.estimates for k in ("gain", "damping"))
-            then = "takes what like motors showed" if is_shared else "keeps its first guesses"
+            then = "copies similar motors' values" if is_shared else "keeps its first guesses"
             fit.warnings.append(f"{joint.name} {what}, so it {then}")
         fit.warnings += _range_warnings(runs, direct, prior)
         return fit

@@ -40,7 +40,7 @@ def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[st
     ]
     line, ways, view = max(lines, key=lambda each: abs(each[0] @ axis))
     if joint.is_slide:
-        question = f"{hint}. Did {joint.name} first go {' or '.join(ways)}, as the robot has it?"
+        question = f"{hint}. From the robot's view, did {joint.name} first go {' or '.join(ways)}?"
         return question, ways[:: 1 if line @ axis > 0 else -1]
     if index and abs(outwards @ axis) > ALIGNED * np.linalg.norm(outwards):
         line, view = outwards, "Looking at the tip, back along the link"

@@ -58,7 +58,7 @@ class Directions:
         cure = sorted(wrong ^ set(conventions_of(self._rig).reversed))
         return [
             f"{', '.join(sorted(wrong))} turns the other way than in the model: among the features "
-            f"in rig.py, write Conventions(reversed={cure}). If you have mended it in another way, "
+            f"in rig.py, write Conventions(reversed={cure}). If you have fixed it in another way, "
             f"run `{self._command}`"
         ]
 

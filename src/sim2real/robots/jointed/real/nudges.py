@@ -67,7 +67,7 @@ class Nudges(DirectionCheck):
                     guesses = [each for each in guesses if each[index] == sign]
                     driver.directions.save(name, bool(sign > 0))
                     way = "as in the model" if sign > 0 else "the other way"
-                    say(f"{name} turns {way}, going by {evidence}")
+                    say(f"{name} turns {way}, judging by {evidence}")
                 signs[index] = 1 if driver.directions.agreements().get(name, True) else -1
 
     def _try(self, index: int) -> tuple[float, float]:

@@ -138,7 +138,7 @@ def _driven(names: Sequence[str], joints: Mapping[str, Joint]) -> dict[str, Join
             'renamed={"DRIVER_NAME": "MODEL_NAME"}'
         )
     if len(set(names)) < len(names):
-        raise UserError(f"RosTopics: a joint stands twice in {list(names)}")
+        raise UserError(f"RosTopics: a joint is listed twice in {list(names)}")
     return {name: joints[name] for name in names}
 
 
@@ -165,5 +165,5 @@ def _check_sensors(rig: Rig, joints: Sequence[Joint]) -> None:
     if others := [name for name in rig.sensors if name not in known]:
         raise UserError(
             f"RosTopics reads each joint's position and velocity, but the rig also senses "
-            f"{', '.join(others)}: that needs a Driver of your own (docs/rig-api.md)"
+            f"{', '.join(others)}: that needs a Driver of your own (docs/driver-api.md)"
         )

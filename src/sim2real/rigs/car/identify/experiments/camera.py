@@ -18,8 +18,8 @@ NUDGE, PAUSE, MOVE = 0.2, 0.56, 1.2  # s
 MOST_NUDGES = 8  # for one turn
 PATIENCE = 5.0  # s for the first picture
 FEWEST_FRAMES, LEAST_TURN, MOST_MISFIT = 30, 0.15, 1.5
-NO_GYRO = "no gyro answers, and the lens is measured against it. Flash the car's firmware anew"
-NO_PICTURES = "no pictures come: check camera:=URL, and close any other viewer of the stream"
+NO_GYRO = "no gyro answers, and the lens is measured against it. Flash the car's firmware again"
+NO_PICTURES = "no pictures arrive: check camera:=URL, and close any other viewer of the stream"
 
 
 class Camera(CarExperiment):
