@@ -19,3 +19,9 @@ def test_it_is_faster_at_the_same_cap_and_completes_as_often(cli, car):
 def test_it_goes_on_by_ir_when_the_camera_stalls_or_is_covered(cli):
     words = "--policy", "camera", "--course", "l_track", "--set", "camera_lasts=0.5:5"
     assert cli("eval", "car", *words, "--episodes", 200)["courses"]["l_track"]["completed"] >= 0.95
+
+
+@pytest.mark.study
+def test_it_takes_hairpins(cli):
+    words = "--policy", "camera", "--course", "zigzag", "--episodes", 1000
+    assert cli("eval", "car", *words)["courses"]["zigzag"]["completed"] >= 0.95

@@ -176,5 +176,5 @@ def test_the_shipped_binaries_keep_their_scores(cli, name):
     courses = scores["courses"]
     assert not any(each["crashed"] for each in courses.values())
     assert courses["l_track"]["completed"] >= 0.99 and courses["l_track"]["speed"] >= 0.25
-    assert courses.pop("zigzag")["completed"] >= 0.9
+    assert courses.pop("zigzag")["completed"] >= 0.97
     assert min(each["completed"] for each in courses.values()) >= 0.97
