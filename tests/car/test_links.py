@@ -9,7 +9,7 @@ import serial
 from sim2real import Connection
 from sim2real.deploy.drivers import ble
 from sim2real.deploy.drivers.driver import LinkError
-from sim2real.rigs.car import driver as car_driver
+from sim2real.rigs.car.deploy import driver as car_driver
 from sim2real.rigs.car.deploy.protocol import Parser, drive_frame
 from support import radios
 from support.processes import background, emulator, wait_until
