@@ -89,6 +89,7 @@ def stacked(figures: Sequence[Figure], new: Callable[..., Any], size: Size | Non
     rows = canvas.subplots(len(figures), height_ratios=heights, squeeze=False)[:, 0]
     for figure, axes in zip(figures, rows, strict=True):
         figure.draw(axes)
+        axes.locator_params(axis="x", nbins=width // 110)  # or long numbers would overlap
     over_time = [axes for axes in rows if axes.get_xlabel() == "s"]
     ends = np.array([axes.get_xlim() for axes in over_time])
     for axes in over_time:  # or one whose readings have gaps would not line up
