@@ -25,8 +25,8 @@ from sim2real.sim.loop import Simulation
 from sim2real.sim.pictures.scene import Scene
 from sim2real.ui.clips import read_frames
 from sim2real.ui.page import write_page
+from sim2real.ui.playback import Playback
 from sim2real.ui.plots import figures_of
-from sim2real.ui.take import Take
 from support.lockstep import InSimulator, record
 from support.processes import background, wait_until
 
@@ -67,8 +67,8 @@ def test_a_real_rigs_readings_give_its_poses(pendulum, tmp_path):
     bag = read_recording(
         record(pendulum, source, params, tmp_path / "b", policy=policy, seconds=25)
     )
-    raw, take = bag[pendulum.topics.raw], Take.of_recording(bag, params, None)
-    assert take.qpos == pytest.approx(np.column_stack([raw["arm"], raw["pendulum"]]))
+    raw, playback = bag[pendulum.topics.raw], Playback.of_recording(bag, params, None)
+    assert playback.qpos == pytest.approx(np.column_stack([raw["arm"], raw["pendulum"]]))
 
 
 def test_a_bag_is_drawn_with_its_own_params(cli, pendulum, tmp_path):

@@ -111,15 +111,17 @@ def tracker(rig: Rig) -> Figures:
 
     from sim2real.rigs.car.tracking.following import SIDE, follow
     from sim2real.ui.clips import read_frames, write_frames
-    from sim2real.ui.take import Take
+    from sim2real.ui.playback import Playback
 
-    take = Take.of_policy(rig, _shipped(rig), rig.params(), Scenario(course=rig.courses.default))
-    take.scene.camera.elevation = -90
+    playback = Playback.of_policy(
+        rig, _shipped(rig), rig.params(), Scenario(course=rig.courses.default)
+    )
+    playback.scene.camera.elevation = -90
     rng = np.random.default_rng(0)
     noise = rng.integers(0, 8, (1100, 1920, 3), np.uint8)
     frames = (
         (seconds, cv2.add(cv2.resize(pixels, (1920, 1080)), noise[rng.integers(20) :][:1080]))
-        for seconds, pixels in take.frames((640, 360), 30, 5)
+        for seconds, pixels in playback.frames((640, 360), 30, 5)
     )
     with tempfile.TemporaryDirectory() as folder:
         count = write_frames(clip := Path(folder) / "clip.mp4", frames)

@@ -24,8 +24,8 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, is_rig, rig_names
 from sim2real.rig.scenario import Scenario
 from sim2real.ui.blender import export
+from sim2real.ui.playback import Playback
 from sim2real.ui.plots import figures_of
-from sim2real.ui.take import Take
 from sim2real.workflow.arguments import chosen_courses, policies_and_params
 
 Seconds = Annotated[float | None, common.number("The longest time to show", 0.1, 3600)]
@@ -82,18 +82,20 @@ def render(
         scenario = Scenario(
             seed, course=_course_for(rig, course) or rig.courses.default, seconds=seconds
         )
-        take = Take.of_policy(rig, chosen, loaded, scenario)
+        playback = Playback.of_policy(rig, chosen, loaded, scenario)
     else:
         recording = read_recording(Path(source), find_rig(folder) if folder else None)
         notify(*recording.warnings)
         loaded = (None if params else own_params(recording)) or recording.rig.params(params)
         if not params:
             loaded = loaded.fixing(**recording.details("simulating").get("drawn", {}))
-        take = Take.of_recording(recording, loaded, _course_for(recording.rig, course))
+        playback = Playback.of_recording(recording, loaded, _course_for(recording.rig, course))
     filming = (int(sides[1]), int(sides[2])), fps, seconds
     with progress("rendering") as update:
-        frames = (update(remark=f"at {each[0]:.0f} s") or each for each in take.frames(*filming))
-        written = export(take, out, *filming) if blender else write_frames(out, frames)
+        frames = (
+            update(remark=f"at {each[0]:.0f} s") or each for each in playback.frames(*filming)
+        )
+        written = export(playback, out, *filming) if blender else write_frames(out, frames)
     return Output({"frames": written, "out": str(out)})
 
 

@@ -10,20 +10,20 @@ import numpy as np
 
 from sim2real.core.files import staged
 from sim2real.deploy.ros.urdf import FIRST_HIDDEN_GROUP
-from sim2real.ui.take import Take
+from sim2real.ui.playback import Playback
 
 SCRIPT = Path(__file__).with_name("blender_scene.py")
 
 
 def export(
-    take: Take, folder: Path, size: tuple[int, int], rate: float, seconds: float | None
+    playback: Playback, folder: Path, size: tuple[int, int], rate: float, seconds: float | None
 ) -> int:
     """Returns the number of frames."""
-    model, data, camera = take.scene.model, take.scene.data, take.scene.camera
+    model, data, camera = playback.scene.model, playback.scene.data, playback.scene.camera
     drawn = np.flatnonzero(model.geom_group < FIRST_HIDDEN_GROUP)
     geoms = [_described(model, model.geom(index)) for index in drawn]
     frames = []
-    for _ in take.poses(rate, seconds):
+    for _ in playback.poses(rate, seconds):
         azimuth, elevation = np.radians([camera.azimuth, camera.elevation])
         gaze = np.append(
             np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)]), np.sin(elevation)

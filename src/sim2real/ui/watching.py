@@ -15,8 +15,8 @@ from sim2real.core.params import Params
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.ui.clips import Frame
+from sim2real.ui.playback import Playback
 from sim2real.ui.plots import curve_figures, read_curves
-from sim2real.ui.take import Take
 
 SIZE, RATE = (480, 360), 12.5
 
@@ -26,12 +26,12 @@ def newest_checkpoint(folder: Path) -> Path | None:
 
 
 def episode(rig: Rig, params: Params, checkpoint: Path, scenario: Scenario) -> Iterator[Frame]:
-    take = Take.of_policy(rig, load_policy(rig, checkpoint, params), params, scenario)
+    playback = Playback.of_policy(rig, load_policy(rig, checkpoint, params), params, scenario)
     total, success, _ = curve_figures(read_curves(checkpoint.parents[1]))
     total = replace(total, title=f"Mean return; showing step {int(checkpoint.stem):,}")
     drawn = imread(io.BytesIO(picture([total, success], size=SIZE)))[..., :3]
     curves = np.round(255 * drawn).astype(np.uint8)
-    return ((time, np.hstack([pixels, curves])) for time, pixels in take.frames(SIZE, RATE))
+    return ((time, np.hstack([pixels, curves])) for time, pixels in playback.frames(SIZE, RATE))
 
 
 def play_in_window(frames: Iterable[Frame], until: Callable[[], bool]) -> None:

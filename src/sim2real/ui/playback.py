@@ -23,7 +23,7 @@ from sim2real.sim.plant import Plant
 
 
 @dataclass(frozen=True)
-class Take:
+class Playback:
     scene: Scene
     seconds: Array
     qpos: Array  # sample × coordinate
