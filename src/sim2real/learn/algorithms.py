@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from sim2real.core.signals import Array
 from sim2real.learn.learner import Learner
 from sim2real.learn.networks import AsymmetricPPOPolicy, AsymmetricSACPolicy
-from sim2real.learn.onnx_graph import Graph
+from sim2real.learn.onnx_graph import OnnxGraph
 from sim2real.learn.recurrent import AsymmetricLSTMPolicy, FastRecurrentPPO
 from sim2real.learn.rollouts import Inputs, Rollout
 from sim2real.learn.run import TrainingRun
@@ -59,7 +59,7 @@ class PPOLearner(Learner):
         left = max(1 - self.done / recipe.tutor_until, 0)
         return recipe.tutoring * left**2 if self.run.rig.tutor else 0.0
 
-    def _add_exploring_actor(self, graph: Graph) -> None:
+    def _add_exploring_actor(self, graph: OnnxGraph) -> None:
         graph.name("mean", graph.layers(self.policy.actor_layers()))
         graph.name("log_std", graph.constant(self.policy.log_std))
 
@@ -173,7 +173,7 @@ class SACLearner(Learner):
         )
         self.model._vec_normalize_env = self.normaliser  # which scales what is replayed
 
-    def _add_exploring_actor(self, graph: Graph) -> None:
+    def _add_exploring_actor(self, graph: OnnxGraph) -> None:
         actor = self.policy.actor
         latent = graph.layers(actor.latent_pi)
         graph.name("mean", graph.layers([actor.mu], latent))

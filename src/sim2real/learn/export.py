@@ -7,7 +7,7 @@ from torch import nn
 from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.policy_file import Example, Metadata, Normalisation, save_policy
 from sim2real.learn.learner import Learner
-from sim2real.learn.onnx_graph import Graph
+from sim2real.learn.onnx_graph import OnnxGraph
 from sim2real.learn.rollouts import CLIP
 
 
@@ -31,7 +31,7 @@ def export_policy(path: Path, learner: Learner) -> None:
         params=run.stated_params.model_dump(mode="json", exclude_none=True),
         test_vector=Example(observations=observations[:, :size].tolist(), actions=actions),
     )
-    graph = Graph(size)
+    graph = OnnxGraph(size)
     graph.name("action", graph.layers([*learner.policy.actor_layers(), nn.Hardtanh()]))
     model = graph.model("action")
     if graph.is_traced:

@@ -37,7 +37,7 @@ class Demonstration:
     running: Array
 
 
-class Student:
+class RawActor:
     """A learner's actor, run on raw observations over a stretch of ticks."""
 
     def __init__(self, learner: Learner) -> None:
@@ -111,14 +111,14 @@ def imitate(
         until: Ends the learning once it is true.
     """
     tell(f"watching {start.name}")
-    shard, student = Shard(learner.run, learner.run.recipe.worlds, index=2**16), Student(learner)
+    shard, student = Shard(learner.run, learner.run.recipe.worlds, index=2**16), RawActor(learner)
     statistics, world = learner.normaliser.obs_rms, shard.simulation.world
     shown = [_demonstrate(shard, start, statistics=statistics)]
     statistics.count = FROZEN
     same_rate = start.policy.settings.rate == world.settings.rate
     if same_rate and _copy_weights(student, start, shard.simulation.controller.layout, shown[0]):
         return
-    notify(f"{start.name} cannot be carried on as it stands, so it teaches a new network")
+    notify(f"{start.name} has no weights that fit this run, so it teaches a new network")
     optimiser = torch.optim.Adam(student.layers.parameters(), LEARNING_RATE)
     for index in range(ROUNDS):
         tell(f"learning from {start.name}, round {index + 1} of {ROUNDS}")
@@ -136,7 +136,7 @@ def imitate(
 
 @torch.no_grad()
 def _demonstrate(
-    shard: Shard, start: WarmStart, driver: Student | None = None, statistics: Any = None
+    shard: Shard, start: WarmStart, driver: RawActor | None = None, statistics: Any = None
 ) -> Demonstration:
     """With no `driver`, the teacher drives. Any `statistics` take in what the learner observes."""
     simulation, teacher = shard.simulation, Teacher(start, shard.simulation)
@@ -156,7 +156,9 @@ def _demonstrate(
 
 
 @torch.no_grad()
-def _copy_weights(student: Student, start: WarmStart, layout: Layout, shown: Demonstration) -> bool:
+def _copy_weights(
+    student: RawActor, start: WarmStart, layout: Layout, shown: Demonstration
+) -> bool:
     """Try the policy's weights and normalisation, and keep them only if they give its actions.
 
     Inputs that the policy did not have get weights of zero.

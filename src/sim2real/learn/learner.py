@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.logger import Logger
 
 from sim2real.learn.normaliser import Normaliser
-from sim2real.learn.onnx_graph import Graph
+from sim2real.learn.onnx_graph import OnnxGraph
 from sim2real.learn.rollouts import Actor, Inputs, Rollout
 from sim2real.learn.run import TrainingRun
 
@@ -62,7 +62,7 @@ class Learner(ABC):
     def actor(self) -> Actor:
         """A copy of the actor as it is now, for the shards to explore with."""
         size = self.inputs.actor_size
-        graph = Graph(size)
+        graph = OnnxGraph(size)
         self._add_exploring_actor(graph)
         mean, scale = self.normaliser.mean[:size], self.normaliser.scale[:size]
         return Actor(graph.model("mean", "log_std").SerializeToString(), mean, scale, self.squashed)
@@ -74,7 +74,7 @@ class Learner(ABC):
         self._learn_from(rollout)
 
     @abstractmethod
-    def _add_exploring_actor(self, graph: Graph) -> None: ...
+    def _add_exploring_actor(self, graph: OnnxGraph) -> None: ...
 
     @abstractmethod
     def _learn_from(self, rollout: Rollout) -> None: ...

@@ -33,7 +33,10 @@ def own_layers(make: MakeLayers, inputs: int) -> tuple[nn.Module, int]:
     layers, blank = make(inputs), torch.zeros(2, inputs)
     output = layers.eval()(blank) if isinstance(layers, nn.Module) else None
     if not isinstance(output, Tensor) or output.shape[:-1] != (2,):
-        raise UserError("the rig's `network` must make a torch module that turns rows into rows")
+        raise UserError(
+            "the rig's `network` must return a torch module whose input has the shape "
+            "(batch, inputs) and whose output has the shape (batch, features)"
+        )
     return layers, output.shape[1]
 
 

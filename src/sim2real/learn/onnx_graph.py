@@ -16,7 +16,7 @@ OPSET, IR_VERSION = 18, 10
 _traces = WeakKeyDictionary[nn.Module, onnx.ModelProto]()
 
 
-class Graph:
+class OnnxGraph:
     """A network from the input `obs`. Methods return the name of the value that they add.
 
     torch's exporter takes seconds, and the shards need a new graph after every update. So the

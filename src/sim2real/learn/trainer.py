@@ -63,7 +63,10 @@ class Trainer:
     def train(self) -> None:
         """The last checkpoint's score may still be under way when this returns; see `finish`."""
         recipe = self._run.recipe
-        with _torch_threads(min(max(count_cores(recipe.threads) // 2, 1), MOST_THREADS)):
+        cores = count_cores(recipe.threads)
+        # An LSTM's update is most of the work, so it does not leave half the cores to the shards.
+        threads = cores if self._run.plan.algo == "lstm" else max(cores // 2, 1)
+        with _torch_threads(min(threads, MOST_THREADS)):
             self._prepare()
             curves = Curves(self._folder, self._run.rig.rewards)
             self._learner.model.set_logger(curves.logger)

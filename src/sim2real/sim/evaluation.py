@@ -149,7 +149,7 @@ def evaluate(
     return Evaluation(rig, {course: summarise(rig, scores) for course, scores in played})
 
 
-def on_each_task(
+def on_each_course(
     rig: TaskSpec,
     play: Callable[[Scenario, Progress], Signals],
     scenario: Scenario,

@@ -17,7 +17,7 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Score
-from sim2real.sim.evaluation import MOST_WORLDS, Evaluation, on_each_task
+from sim2real.sim.evaluation import MOST_WORLDS, Evaluation, on_each_course
 from sim2real.sim.statistics import Statistic
 from sim2real.sim.verdict import Verdict, aim
 from sim2real.ui.console import progress
@@ -250,7 +250,7 @@ def _emulated(
     loaded = loaded.model_copy(update={"settings": {}})
     with progress("emulating", 1, quiet) as update:
         play = partial(run_episodes, rig, image, loaded, episodes)
-        found = on_each_task(rig, play, scenario, courses, update)
+        found = on_each_course(rig, play, scenario, courses, update)
     return EvaluateResult(f"{path}, emulated", episodes, loaded, found, None)
 
 

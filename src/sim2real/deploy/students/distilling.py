@@ -21,7 +21,7 @@ from sim2real.learn.warm_start import WarmStart, find_warm_start
 from sim2real.rig.declaration import Rig
 from sim2real.rig.on_board import on_board_of, params_on_board, rig_on_board
 from sim2real.rig.scenario import Scenario
-from sim2real.sim.evaluation import Evaluation, Progress, evaluate, on_each_task
+from sim2real.sim.evaluation import Evaluation, Progress, evaluate, on_each_course
 from sim2real.sim.loop import Simulation
 from sim2real.sim.plant import Plant
 
@@ -119,7 +119,7 @@ def _score(student: Student) -> Evaluation:
             pass
         return plant.scores()
 
-    return on_each_task(student.rig, run_episodes, Scenario())
+    return on_each_course(student.rig, run_episodes, Scenario())
 
 
 def _observations(run: TrainingRun, driver: WarmStart | None) -> Array:
