@@ -96,7 +96,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Summary:
+class Comparisons:
     """The comparisons of several recordings, by their names."""
 
     comparisons: Mapping[str, Comparison]

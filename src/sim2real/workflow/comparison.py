@@ -15,7 +15,7 @@ from sim2real.data.logs.options import LogOptions
 from sim2real.deploy.drivers import saved
 from sim2real.deploy.students.finding import params_of_run
 from sim2real.identify import comparison
-from sim2real.identify.comparison import Comparison, Summary
+from sim2real.identify.comparison import Comparison, Comparisons
 from sim2real.identify.finding import Finding
 from sim2real.rig.registry import find_rig
 from sim2real.ui.console import progress
@@ -67,8 +67,8 @@ class CompareResult(Result):
         ]
 
     @property
-    def _whole(self) -> Comparison | Summary:
-        return Summary(self.runs) if len(self.runs) > 1 else next(iter(self.runs.values()))
+    def _whole(self) -> Comparison | Comparisons:
+        return Comparisons(self.runs) if len(self.runs) > 1 else next(iter(self.runs.values()))
 
     def as_json(self) -> dict[str, Any]:
         return self._whole.as_json()

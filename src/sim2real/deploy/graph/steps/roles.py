@@ -19,7 +19,7 @@ STEPS = {
     "safety_stop": "safety_stop:SafetyStop",
     "recorder": "recorder:Recorder",
     "web": "web:WebPage",
-    "trainer": "trainer:Trainer",
+    "trainer": "trainer:TrainingStep",
 }
 
 

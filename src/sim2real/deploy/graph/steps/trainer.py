@@ -11,7 +11,7 @@ from sim2real.learn.training import train
 LOG_PERIOD = 5.0  # s
 
 
-class Trainer(Step):
+class TrainingStep(Step):
     def configure(self) -> None:
         self._progress: dict[str, Any] = {}
         self._logged_at = -LOG_PERIOD

@@ -22,7 +22,7 @@ Pose = tuple[Array, Array]  # m and rad to the left of the tape
 
 
 @dataclass(frozen=True)
-class DeadReckoning:
+class DrivenPath:
     """The car's path from where it began, by its commands and its gyro."""
 
     stamps: Array  # ns
@@ -30,7 +30,7 @@ class DeadReckoning:
     heading: Array  # rad
 
     @classmethod
-    def of(cls, recording: Recording, params: Params) -> "DeadReckoning":
+    def of(cls, recording: Recording, params: Params) -> "DrivenPath":
         run, stamps = run_of(recording), recording[recording.rig.topics.raw].stamps
         known = np.isfinite(run["heading"])
         heading = np.interp(run.seconds, run.seconds[known], run["heading"][known])
@@ -46,7 +46,7 @@ class DeadReckoning:
 
 
 def calibrate(
-    path: DeadReckoning, stamps: Array, stripes: Array, params: Params, source: str
+    path: DrivenPath, stamps: Array, stripes: Array, params: Params, source: str
 ) -> tuple[dict[str, Estimate], float, Pose]:
     """The estimates, the median error in `NOISES`, and the car's pose in each frame.
 

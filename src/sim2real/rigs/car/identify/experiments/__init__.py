@@ -1,7 +1,7 @@
 """Experiments that measure a car with nothing but its own sensors."""
 
 from sim2real.rigs.car.identify.experiments.base import CarExperiment
-from sim2real.rigs.car.identify.experiments.camera import Camera
+from sim2real.rigs.car.identify.experiments.camera import CameraExperiment
 from sim2real.rigs.car.identify.experiments.floor import Floor
 from sim2real.rigs.car.identify.experiments.gyro import Gyro
 from sim2real.rigs.car.identify.experiments.link import LinkCheck
@@ -15,7 +15,7 @@ EXPERIMENTS: dict[str, type[CarExperiment]] = {
     "turn": Turn,
     "circle": Circle,
     "gyro": Gyro,
-    "camera": Camera,
+    "camera": CameraExperiment,
     "link": LinkCheck,
     "wiring": CarWiringCheck,
 }

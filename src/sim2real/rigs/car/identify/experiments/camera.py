@@ -10,7 +10,7 @@ from sim2real.rigs.car.camera.declaration import extractor
 from sim2real.rigs.car.camera.line import SENSORS_AHEAD
 from sim2real.rigs.car.control.corners import SURE
 from sim2real.rigs.car.hardware import TICK
-from sim2real.rigs.car.identify.camera_calibration import DeadReckoning, calibrate
+from sim2real.rigs.car.identify.camera_calibration import DrivenPath, calibrate
 from sim2real.rigs.car.identify.experiments.base import REST, STOP, CarExperiment
 
 SWING, ASKEW = 0.16, 0.06  # rad, that it turns to either side, and at which it drives
@@ -22,7 +22,7 @@ NO_GYRO = "no gyro answers, and the lens is measured against it. Flash the car's
 NO_PICTURES = "no pictures arrive: check camera:=URL, and close any other viewer of the stream"
 
 
-class Camera(CarExperiment):
+class CameraExperiment(CarExperiment):
     placement = (
         "Stand the car on straight tape, pointing along it, with 1.2 m of it ahead and nothing on "
         "it. It will turn a little each way, and drive 0.2 m and back twice."
@@ -63,7 +63,7 @@ class Camera(CarExperiment):
         from sim2real.rigs.car.camera.stripe import find_stripe  # needs the `video` extra
 
         self.refuse_disturbed(recording)
-        source, path = recording.path.name, DeadReckoning.of(recording, self.params)
+        source, path = recording.path.name, DrivenPath.of(recording, self.params)
         pictures = (each for each in read_pictures(recording) if each[0] > path.stamps[0])
         frames = [(at, find_stripe(picture)) for at, picture in pictures]
         seen = [(at, stripe) for at, stripe in frames if stripe is not None]
