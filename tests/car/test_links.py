@@ -158,7 +158,10 @@ def test_a_relay_that_has_another_host_is_named_and_serves_once_that_leaves(car,
     with FakeCar() as fake, radios.wifi_relay(fake.port) as address:
         first, second = driver_on(car, address), driver_on(car, address)
         first.connect()
-        with monkeypatch.context() as patch, pytest.raises(LinkError, match="one computer at a time"):
+        with (
+            monkeypatch.context() as patch,
+            pytest.raises(LinkError, match="one computer at a time"),
+        ):
             patch.setattr(car_driver, "HANDSHAKE", 0.3)
             second.connect()
         second.close()

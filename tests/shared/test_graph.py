@@ -67,7 +67,8 @@ def test_the_l_track_is_driven_as_in_training_and_both_ways_give_one_bag(cli, ca
     truth = read_recording(tmp_path / "nodes")[car.topics.truth]
     assert [truth["x"][-1], truth["y"][-1]] == pytest.approx([1.5, -1.1], abs=0.05)
     applied = commands(tmp_path / "nodes")
-    assert applied == commands_in_training(car, Scenario(seed=3, course="l_track"), len(applied))
+    in_training = commands_in_training(car, Scenario(seed=3, course="l_track"), len(applied))
+    np.testing.assert_array_equal(applied, in_training)
 
     for name, way in ("b", ()), ("c", ("--no-ros",)):
         replay = "car_replay", f"bag:={tmp_path}/nodes", "pace:=0", f"record:={tmp_path / name}"

@@ -1,5 +1,6 @@
 """The episodes of one simulated rig in a graph, which last only while it is armed."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -50,7 +51,7 @@ class Episodes:
     def next(self) -> None:
         self._outside = self.elapsed
         self.world.scenario = self._scenario
-        self._random_state = self.world.rng.bit_generator.state
+        self._first_rng = deepcopy(self.world.rng)  # a state alone would miss spawned streams
         self._restart()
 
     def step(self, command: Sample, is_stopped: bool = False) -> None:
@@ -91,6 +92,6 @@ class Episodes:
 
     def _restart(self) -> None:
         """With the same random numbers as when this episode was first set up."""
-        self.world.rng.bit_generator.state = self._random_state
+        self.world.rng = deepcopy(self._first_rng)
         self.plant.reset()
         self._has_drifted = False

@@ -107,11 +107,11 @@ class GyroModel(Part):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.reading, self._yaw, self._rate, self._lasts = np.zeros((4, world.count))
-        # A stream of its own, so that a seed gives a policy with no gyro the episodes that it had.
-        self._rng = np.random.default_rng([world.scenario.seed, 1])
 
     def reset(self, rows: Array) -> None:
         world, count = self.world, len(rows)
+        # A stream of its own, so that a seed gives the same episodes with a gyro and without.
+        self._rng = world.rng.spawn(1)[0]
         fails = world.scenario.training & (self._rng.random(count) < world.settings.gyro_failures)
         early = np.maximum(self._rng.uniform(-FAILS_WITHIN, FAILS_WITHIN, count), 0)  # half at once
         self._lasts[rows] = np.where(fails, early, world.values["gyro_lasts"][rows])
