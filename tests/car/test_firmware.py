@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sim2real import Scenario
-from sim2real.deploy.avr import toolchain
+from sim2real.deploy.drivers import flashing
 from sim2real.rigs.car.deploy.bench import CarBench
 from sim2real.rigs.car.deploy.protocol import MM_PER_S, Parser, crc8, drive_frame
 from support.cars import CarThroughFirmware
@@ -105,7 +105,7 @@ def test_junk_never_moves_a_motor(car):
 
 def test_the_variant_that_was_flashed_last_is_the_default(cli, monkeypatch):
     flashed = []
-    monkeypatch.setattr(toolchain, "flash", lambda image, _: flashed.append(image.read_bytes()))
+    monkeypatch.setattr(flashing, "flash", lambda image, _: flashed.append(image.read_bytes()))
     for words in (), ("--variant", "drv8835"), ():
         cli("firmware", "car", "--flash", "a port", *words)
     assert flashed[0] != flashed[1] == flashed[2] and "--variant drv8835" in cli.errors

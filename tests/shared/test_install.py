@@ -18,7 +18,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PIP = sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"
 # Blender's modules are imported only by the script that Blender runs.
-BLENDER = {"bpy", "mathutils"}
+HOSTS = {"bpy", "mathutils", "IPython"}  # imported only inside Blender, or inside a notebook
 
 
 def run(*command, **options):
@@ -128,7 +128,7 @@ def test_whatever_is_imported_is_declared(site):
         if required & set(map(normal, providers))
     }
     from_ros = {each.text for each in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
-    assert imported - from_pip - from_ros - sys.stdlib_module_names - BLENDER == {"sim2real"}
+    assert imported - from_pip - from_ros - sys.stdlib_module_names - HOSTS == {"sim2real"}
 
 
 def python_without(pattern, folder):

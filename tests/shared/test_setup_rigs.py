@@ -12,7 +12,7 @@ import pytest
 
 from sim2real.cli.guided import connecting
 from sim2real.deploy.avr import toolchain
-from sim2real.deploy.drivers import ports
+from sim2real.deploy.drivers import flashing, ports
 from sim2real.deploy.drivers.hardware import hardware_of, placements_of
 from sim2real.deploy.graph import measuring
 from sim2real.deploy.graph.setup import Setup
@@ -58,7 +58,7 @@ def test_a_silent_board_is_flashed_only_on_a_yes_and_then_tried_again(cli, monke
     monkeypatch.setattr(connecting, "check_link", greet)
     monkeypatch.setattr(toolchain, "build_firmware", lambda rig, variant: Path(variant))
     monkeypatch.setattr(toolchain, "sizes_of", lambda elf: (0, 0))
-    monkeypatch.setattr(toolchain, "flash", lambda image, port: flashed.append((image.stem, port)))
+    monkeypatch.setattr(flashing, "flash", lambda image, port: flashed.append((image.stem, port)))
     words = "setup", "car", f"port:={tmp_path}/usb", "--out", tmp_path / "mine"
     for answers, expected in ([""], []), (["y", "2"], [("drv8835", f"{tmp_path}/usb")]):
         monkeypatch.setattr(sys, "stdin", Answers(*answers))
