@@ -1,8 +1,10 @@
 """A run's learning curves, in `curves.csv` and for TensorBoard."""
 
 import csv
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
@@ -10,6 +12,7 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from sim2real.core.signals import Array
 
 WINDOW = 500  # episodes that a point is the mean of
+JOIN_TIME = 0.2  # s
 
 
 class Curves:
@@ -23,6 +26,23 @@ class Curves:
         self._path, self._terms = folder / "curves.csv", list(reward_terms)
         self._recent = np.zeros((0, 2 + len(self._terms)))
         self.logger = Logger(None, [TensorBoardOutputFormat(str(folder / "tensorboard"))])
+
+    def __enter__(self) -> Self:
+        self._excepthook, threading.excepthook = threading.excepthook, self._on_thread_error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.logger.close()
+        finally:
+            for thread in filter(_is_tensorboards, threading.enumerate()):
+                thread.join(JOIN_TIME)  # one that failed is still on its way out
+            threading.excepthook = self._excepthook
+
+    def _on_thread_error(self, error: threading.ExceptHookArgs) -> None:
+        """TensorBoard's thread hands its error to the next write, so it needs no traceback."""
+        if not _is_tensorboards(error.thread):
+            self._excepthook(error)
 
     def add_episodes(self, episodes: Array) -> None:
         """Each row is as in `Rollout.episodes`. A rollout's all count, even if there are many."""
@@ -43,6 +63,10 @@ class Curves:
         self.logger.record("rollout/success_rate", success)
         self.logger.dump(steps)
         return [f"return {sum(earned):.1f}", f"{success:.0%} without failure"]
+
+
+def _is_tensorboards(thread: threading.Thread | None) -> bool:
+    return type(thread).__module__.startswith("tensorboard.")
 
 
 def _append_row(path: Path, point: Mapping[str, str]) -> None:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -71,7 +71,7 @@ class Trainer:
             curves = Curves(self._folder, self._run.rig.rewards)
             self._learner.model.set_logger(curves.logger)
             try:
-                with closing(curves.logger):
+                with curves:
                     self._loop(curves)
                 self.stopped_early = self._stopped_improving
             except WorkerDied as error:
