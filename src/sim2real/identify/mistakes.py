@@ -108,8 +108,13 @@ class MistakeSearch:
         gains = (gains[1:] - gains[0]).max(axis=1)
         needed = PROMISING if is_poor or len(stage.predicts) > FEW_SIGNALS else -math.inf
         best = np.argsort(-gains, kind="stable")[:MOST_REFITTED]
-        promising = self.hints.suspects(runs) + [candidates[i] for i in best if gains[i] > needed]
-        tried = (self._tried(each, None if is_poor else points[0]) for each in promising)
+        promising = [candidates[i] for i in best if gains[i] > needed]
+        # Where one signal seems to be in another unit, all of them may be.
+        units = [each.scales.items() for each in promising if each.scales]
+        wider = [c for c in candidates if any(c.scales.items() > each for each in units)]
+        promising += [each for each in wider if each not in promising] + self.hints.suspects(runs)
+        # Values that were fitted in the wrong unit are no place to start from.
+        tried = (self._tried(c, None if is_poor or c.scales else points[0]) for c in promising)
         return [each for each in tried if each.evidence > CONVINCING]
 
     def _predicted_gains(self, points: Array, candidates: Sequence[Conventions]) -> Array:
