@@ -34,6 +34,7 @@ NARROWEST, WIDEST, OF_GAIN = 0.5, 1.6, 0.15
 WALL = 4.0  # a rise in χ² of two standard deviations
 STRAY = 1.5  # times its linear prediction: the χ² at which a draw is rejected
 HALVINGS, CORRECTIONS = 7, 4
+MOST_WALLS = 6
 
 
 class Posterior:
@@ -54,6 +55,7 @@ class Posterior:
         self._runs = np.zeros(len(solver.residuals), int) if runs is None else runs
         self._precision = solver.prior.precision(solver.point)
         self.temperature, self._narrowing, self.walls = 1.0, 1.0, solver.bounds.copy()
+        self.is_rough = False
 
     def estimates(self, source: str, draws: Array | None = None) -> dict[str, Estimate]:
         """With no `draws`, the intervals and the draws are those of the Gaussian."""
@@ -122,16 +124,20 @@ class Posterior:
         sides, curvature = np.arange(len(indices)) % 2, np.diag(self._jacobian.curvature)[indices]
         reach = np.minimum(np.sqrt(wall / (curvature + 1e-12)), 2) * (2 * sides - 1)
         outer = np.clip(self._point[indices] + reach, *solver.bounds[:, indices])
-        inner = self._point[indices]
+        inner, own = self._point[indices], self._own_miss()
 
         def leaps(places: Array, among: Array) -> Array:
             points = np.tile(self._point, (len(among), 1))
             points[np.arange(len(among)), indices[among]] = places
             starts, linear = self._after(points - self._point)
-            actual = solver.try_points(points, starts)
+            actual = solver.try_points(points, starts) - own
             return solver.loss.total(actual) - solver.loss.total(linear) > 2 * wall
 
         walled = np.flatnonzero(leaps(outer, np.arange(len(indices))))
+        if len(walled) > max(len(indices) / 4, MOST_WALLS):
+            # No robot has so many thresholds. Its simulation chatters.
+            self.is_rough = True
+            return
         for _ in range(HALVINGS if len(walled) else 0):
             middle = (inner[walled] + outer[walled]) / 2
             is_beyond = leaps(middle, walled)
@@ -156,9 +162,9 @@ class Posterior:
         inverse = self._inverse(self._tempered_precision())
         steps = self._gaussian_draws() - self._point
         draws, unchecked = self._point + steps, np.arange(DRAWS)
-        # The best point itself may miss the linear prediction, if its starts have not converged.
-        settled, expected = self._after(0 * self._point)
-        own = solver.try_points(self._point[None], settled[None]) - expected
+        if self.is_rough:
+            return draws
+        own = self._own_miss()
         for attempt in range(1, 3 * CORRECTIONS):
             starts, linear = self._after(steps[unchecked])
             excess = solver.try_points(draws[unchecked], starts) - linear - own
@@ -176,6 +182,11 @@ class Posterior:
                 draws[unchecked] = np.clip(draws[unchecked] + pulls @ inverse, *self.walls)
         draws[unchecked] = self._point + steps[unchecked] / 2
         return draws
+
+    def _own_miss(self) -> Array:
+        """By how much the best point itself misses the linear prediction, as its starts settle."""
+        settled, expected = self._after(0 * self._point)
+        return self._solver.try_points(self._point[None], settled[None]) - expected
 
     def _after(self, steps: Array) -> tuple[Array, Array]:
         return self._jacobian.after(self._solver.residuals, self._solver.starts, steps)

@@ -22,7 +22,7 @@ from sim2real.identify.mistakes import MistakeSearch
 from sim2real.identify.posterior import Posterior
 from sim2real.identify.problem import Advance, changes
 from sim2real.identify.run import Run
-from sim2real.identify.solver import FEW, INSENSITIVE, Solver
+from sim2real.identify.solver import COARSE, FEW, FINE, INSENSITIVE, Solver
 from sim2real.identify.stage import Stage, source_of
 from sim2real.identify.touches import as_mistake, touched
 from sim2real.rig.conventions import Conventions
@@ -170,10 +170,15 @@ class Procedure:
         solver.descend([], rounds=6 * bool(solver.problem.states))
         sensitivity = dict(zip(solver.prior.names, best.sensitivities.sum(axis=1), strict=False))
         informative = [name for name in names if not sensitivity[name] < INSENSITIVE]
-        solver.linearise(informative, fine=self._hints.is_plain(names))
+        solver.linearise(informative, step=FINE if self._hints.is_plain(names) else None)
         posterior = Posterior(solver, names)
         posterior.allow_for_model_error()
         posterior.find_walls(self._hints.thresholds(names))
+        if posterior.is_rough:  # small steps then measure only the chatter, and claim certainty
+            solver.linearise(informative, step=COARSE)
+            posterior = Posterior(solver, names)
+            posterior.is_rough = True
+            posterior.allow_for_model_error()
         insensitive = posterior.insensitive()
         found = posterior.estimates(source, posterior.checked_draws())
         plain = {} if self._hints.is_plain(names) else self._plain

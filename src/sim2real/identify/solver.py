@@ -25,7 +25,8 @@ from sim2real.identify.prior import Prior
 from sim2real.identify.problem import Advance, Loss, Problem
 
 # A finite difference changes χ² by about `PERTURBED_COST`. A smaller one would measure noise.
-PERTURBED_COST, FIRST_PERTURBATION, PERTURBATIONS = 9.0, 0.01, (1e-5, 0.05)
+PERTURBED_COST, FIRST_PERTURBATION = 9.0, 0.01
+FINE, COARSE = 1e-5, 0.05  # the least and the largest perturbation
 OF_RESOLUTION = 0.2  # the perturbation of an unknown with no likely range, in resolutions
 FEW = 40  # unknowns; up to this many are perturbed one at a time
 LONGEST_STEP = 2.0  # in any coordinate
@@ -98,7 +99,7 @@ class Solver:
         return other
 
     def move_to(self, point: Array) -> None:
-        is_near = np.abs(point - self.point) < PERTURBATIONS[1]
+        is_near = np.abs(point - self.point) < COARSE
         self._is_insensitive = self._is_insensitive & is_near
         self.point = np.clip(point, *self.bounds)
         here = self.point[None], self.starts[None]
@@ -119,19 +120,22 @@ class Solver:
         by_point, by_start = np.split(self.derivatives, [self.prior.size], axis=-1)
         return Jacobian(by_point, by_start, self.loss.weights(self.residuals))
 
-    def linearise(self, names: Collection[str], exact: bool = True, fine: bool = False) -> None:
+    def linearise(
+        self, names: Collection[str], exact: bool = True, step: float | None = None
+    ) -> None:
         """Take derivatives by finite differences, in one batch of simulations.
 
         Args:
             names: The unknowns to differentiate by.
             exact: If false, unknowns that move different signals are perturbed together.
-            fine: Whether to perturb so little that no step crosses a kink, such as stiction. Only
-                then do redundant unknowns get equal derivatives.
+            step: The perturbation, in place of each unknown's own. `FINE` crosses no kink, such as
+                stiction, so that redundant unknowns get equal derivatives. `COARSE` outweighs the
+                noise of a simulation that chatters.
         """
         size, states = self.prior.size, self.problem.states
         wanted = np.r_[self.prior.among(names) & ~self._is_insensitive, np.ones(states, bool)]
         wanted[len(self.prior.names) : size] = False  # a group's centre is not simulated
-        deltas = np.r_[self._perturbations(fine), np.full(states, FIRST_PERTURBATION)]
+        deltas = np.r_[self._perturbations(step), np.full(states, FIRST_PERTURBATION)]
         sensitivities = np.pad(self.sensitivities, ((0, states), (0, 0)), constant_values=np.nan)
         sensitivities = np.where(exact, np.nan, sensitivities * deltas[:, None] ** 2)
         batches = column_groups(np.flatnonzero(wanted), sensitivities)
@@ -221,10 +225,10 @@ class Solver:
         point[free] = best.x
         self.move_to(point)
 
-    def _perturbations(self, fine: bool) -> Array:
+    def _perturbations(self, step: float | None) -> Array:
         prior, wanted = self.prior, PERTURBED_COST / (self.sensitivities.sum(axis=1) + 1e-12)
-        deltas = np.clip(np.nan_to_num(np.sqrt(wanted), nan=FIRST_PERTURBATION), *PERTURBATIONS)
-        deltas = np.where(fine, PERTURBATIONS[0], deltas)
+        deltas = np.clip(np.nan_to_num(np.sqrt(wanted), nan=FIRST_PERTURBATION), FINE, COARSE)
+        deltas = np.full_like(deltas, step) if step else deltas
         is_flat = np.flatnonzero([not each.likely for each in prior.unknowns.values()])
         deltas[is_flat] = OF_RESOLUTION * prior.resolutions[is_flat]
         return np.where(self.point + deltas > prior.bounds[1], -deltas, deltas)
