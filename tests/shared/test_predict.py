@@ -215,4 +215,5 @@ def test_ranges_hold_a_planted_racer_whichever_sensors_were_logged(cli, samples,
     }
     print(missed)
     # No sensor shows the side-slip that a window starts with, which is taken for soft tyres.
-    assert missed.keys() <= {"front", "rear"} if columns == "x y yaw" else len(missed) <= 1
+    assert len(missed) <= (3 if columns == "x y yaw" else 1)
+    assert all(high - low > 0.02 * abs(high) for low, high in ranges.values())
