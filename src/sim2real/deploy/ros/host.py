@@ -135,6 +135,9 @@ def _locking(setup: Setup) -> Iterator[None]:
 
     The claim is the name of one of Linux's abstract sockets, which ends with its process.
     """
+    if sys.platform != "linux":
+        yield
+        return
     graph = f"{int(os.environ.get('ROS_DOMAIN_ID') or 0)} {setup.namespace}/{setup.rig.name}"
     with socket.socket(socket.AF_UNIX) as lock:
         try:
