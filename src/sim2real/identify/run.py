@@ -9,6 +9,7 @@ import numpy as np
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.signals import Array, Signals, select
 from sim2real.data.bags.recording import Recording
+from sim2real.rig.conventions import conventions_of
 from sim2real.rig.specs.recording import RecordingSpec
 from sim2real.rig.topics import ARMED, BOARD_TIME
 
@@ -151,7 +152,7 @@ def refuse_cut_short(recording: Recording) -> None:
 
 def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
     """Hide stretches given as `FROM:TO` in seconds, or as `NAME@FROM:TO` for one run only."""
-    rows = [np.zeros(len(run.seconds), bool) for run in runs]
+    rows = [_without_commands(run) for run in runs]
     for skip in skips:
         name, _, times = skip.rpartition("@")
         try:
@@ -165,6 +166,12 @@ def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
         for run, skipped in zip(runs, rows, strict=True):
             skipped |= (name in ("", run.name)) & (start <= run.seconds) & (run.seconds <= end)
     return [replace(run, skipped=each, hidden=each) for run, each in zip(runs, rows, strict=True)]
+
+
+def _without_commands(run: Run) -> Array:
+    """Commands that are logged early or late leave one end of the log with none of its own."""
+    logged_at = run.seconds + conventions_of(run.rig).commands_late
+    return (logged_at < run.seconds[0]) | (logged_at > run.seconds[-1])
 
 
 def true_spans(flags: Array) -> list[Span]:
