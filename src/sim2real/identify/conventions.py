@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import reduce
 
-import numpy as np
-
-from sim2real.core.signals import Signals, select
+from sim2real.core.signals import Signals
+from sim2real.data.logs.conventions import sent_earlier
 from sim2real.identify.finding import Mistake
 from sim2real.identify.run import Run
 from sim2real.identify.stage import Stage
@@ -43,8 +42,7 @@ def corrected(stage: Stage, runs: Sequence[Run], by: Conventions) -> tuple[Stage
         }
 
     def reread(run: Run) -> Run:
-        later = np.interp(run.seconds + by.commands_late, run.seconds, range(len(run.seconds)))
-        sent = select(convert(run.commands or {}), later.round().astype(int))
+        sent = sent_earlier(run.seconds, convert(run.commands or {}), by.commands_late)
         signals, assumed = convert(run.signals), convert(run.assumed)
         return replace(run, signals=signals, commands=sent, assumed=assumed)
 
