@@ -35,6 +35,11 @@ class Sensor:
     noise: Quantity = 0.0
     over: float = 0.0
 
+    @property
+    def is_of_a_joint(self) -> bool:
+        """Whether it reads a joint's state, which every physics step leaves up to date."""
+        return isinstance(self.source, str) and self.source.endswith((".position", ".velocity"))
+
     def rate(self, over: float, noise: Quantity = 0.0) -> "Sensor":
         """The speed that firmware works out from two of this sensor's readings."""
         return replace(self, unit=f"{self.unit}/s", bias=0.0, noise=noise, over=over)

@@ -23,10 +23,6 @@ def true_value(world: World, source: Source) -> Array:
     return world.velocity(joint) if quantity == "velocity" else world.sensor(source)
 
 
-def is_of_a_joint(source: Source) -> bool:
-    return isinstance(source, str) and source.endswith((".position", ".velocity"))
-
-
 class Sensing:
     def __init__(self, world: World, sensors: Mapping[str, Sensor], timestep: float) -> None:
         self._world, self._sensors = world, sensors
@@ -38,7 +34,7 @@ class Sensing:
         sources = [each.source for each in looking_back]
         self._past = Past(world, sources, kept)
         self.looks_back = bool(sources)  # so that each physics step must be recorded
-        self.looks_back_at_model_sensors = not all(map(is_of_a_joint, sources))
+        self.looks_back_at_model_sensors = not all(each.is_of_a_joint for each in looking_back)
 
     def reset(self, rows: Array) -> None:
         self._past.reset(rows)

@@ -88,8 +88,8 @@ class PhysicsSpec(RobotSpec, Surroundings):
 
     @property
     def reads_model_sensors(self) -> bool:
-        sources = [each.source for each in self.sensors.values() if isinstance(each.source, str)]
-        return any(not source.endswith((".position", ".velocity")) for source in sources)
+        named = [each for each in self.sensors.values() if isinstance(each.source, str)]
+        return not all(each.is_of_a_joint for each in named)
 
     def model_fields(self, values: Signals) -> Signals:
         """The model's fields, by their paths, for worlds with these parameters."""
