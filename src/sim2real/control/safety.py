@@ -1,5 +1,6 @@
 """The rule between a requested command and the motors."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
@@ -24,6 +25,11 @@ class Reason:
 
 
 INVALID = Reason("invalid", "the command is not a finite number")
+
+
+def not_supplied(name: str) -> Reason:
+    why = f"the supplied reading {name} is missing, stale or not a number"
+    return Reason("no_" + re.sub(r"\W", "_", name), why)
 
 
 class Guard(ABC):
@@ -69,6 +75,7 @@ class Safety:
         self._belief = Belief(params, settings.completed(params), count)
         self.on_task = on_task
         own = [Reason(word, stop.why, stop.disarms) for word, stop in rig.stops.items()]
+        own = [*map(not_supplied, rig.supplied), *own]
         guarded = rig.feature(Guarded)  # type: ignore[type-abstract]
         self._guard = guarded.make_guard(rig, params, settings, count) if guarded else None
         self.reasons = (None, INVALID, *own, *(self._guard.reasons if self._guard else ()))
@@ -136,7 +143,10 @@ class Safety:
             word: stop.when(belief) if self.on_task or stop.in_experiments else np.zeros_like(valid)
             for word, stop in rig.stops.items()
         }
-        causes = np.column_stack([~valid, *stops.values(), *faults])
+        missing = [~np.isfinite(readings[name]) & self.on_task for name in rig.supplied]
+        # A missing reading spoils the command too, and is the cause to name.
+        invalid = reduce(np.logical_and, [~each for each in missing], ~valid)
+        causes = np.column_stack([invalid, *missing, *stops.values(), *faults])
         first = np.where(causes.any(axis=1), causes.argmax(axis=1) + 1, ~_all_finite(allowed))
         self.holding = np.where(self.disarmed, self.holding, first)
         may_move = self.holding == 0

@@ -58,10 +58,11 @@ class Rig(TrainingSpec, RecordingSpec):
 
     @cached_property
     def robot_alone(self) -> Self:
-        if not (self.scene or self.contacts or self._laid.task.parts):
+        if not (self.scene or self.contacts or self.supplied or self._laid.task.parts):
             return self
         parts = [each for each in self.parts if each not in self._laid.task.parts]
-        return replace(self, scene=None, contacts={}, parts=parts)
+        goals = {name: replace(goal, rest=0.0) for name, goal in self.goals.items()}
+        return replace(self, scene=None, contacts={}, parts=parts, supplied={}, goals=goals)
 
     def _check_tasks(self) -> None:
         tasks = self.tasks

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.world import Quantity, World, evaluate
@@ -83,15 +84,25 @@ class Goal:
     no log need hold it. In simulation the task sets `world.goals[name]`. On the real robot it is
     whatever was last asked for since the robot was armed.
 
+    Two kinds of name have a meaning. `NAME.x` and `NAME.y`, with or without `NAME.z`, are a point
+    in the model's world frame, which can be dragged on the live page. `asked.forward`,
+    `asked.left` and `asked.turn` are a velocity, which returns to rest unless it is repeated.
+
     Attributes:
         rest: Its value on the real robot until something is asked for, which must mean "stay as
-            you are". It is a number, or the name of a raw reading to take at arming.
-        limit: The lowest and the highest value that can be asked of the real robot.
+            you are". It is a number, the name of a raw reading, or a function of the calibrated
+            readings and the params. It is taken at arming.
+        limit: The lowest and the highest value that can be asked of the real robot, or a function
+            of the params that gives them.
     """
 
     unit: str
-    rest: float | str = 0.0
-    limit: tuple[float, float] = (-math.inf, math.inf)
+    rest: float | str | Callable[[Signals, Params], Array] = 0.0
+    limit: tuple[float, float] | Callable[[Params], tuple[float, float]] = (-math.inf, math.inf)
+
+    def range(self, params: Params) -> tuple[float, float]:
+        low, high = self.limit(params) if callable(self.limit) else self.limit
+        return float(low), float(high)
 
 
 @dataclass(frozen=True)

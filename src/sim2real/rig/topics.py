@@ -16,6 +16,8 @@ NANOSECONDS = 10**9
 STATUS_TYPE = "diagnostic_msgs/msg/DiagnosticStatus"
 BOARD_TIME = "board_time"  # the raw reading that every rig has: its own clock, in s
 ARMED = "armed"  # on the raw topic: 1 while the source obeys commands
+# The goals that make a velocity, in the robot's own frame: m/s, m/s and rad/s to the left.
+FORWARD, LEFT, TURN = VELOCITY_GOALS = "asked.forward", "asked.left", "asked.turn"
 
 
 @dataclass(frozen=True)

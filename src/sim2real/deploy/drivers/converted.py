@@ -37,13 +37,13 @@ class GoalKeeper:
             return "each goal must be a finite number"
         if self._held is not None:
             for given, value in asked.items():
-                low, high = self._goals[name := self._names.get(given, given)].limit
+                low, high = self._goals[name := self._names.get(given, given)].limit  # type: ignore[misc]
                 self._held[name] = min(max(value, low), high)
         return None
 
     def _at_rest(self, reading: Sample) -> Sample:
         return {
-            name: reading.get(goal.rest, math.nan) if isinstance(goal.rest, str) else goal.rest
+            name: reading.get(goal.rest, math.nan) if isinstance(goal.rest, str) else goal.rest  # type: ignore[misc]
             for name, goal in self._goals.items()
         }
 

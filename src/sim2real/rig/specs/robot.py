@@ -41,6 +41,9 @@ class RobotSpec:
         sensors: The raw readings, by name. `board_time` is added.
         commands: The numbers that the robot is sent, by name.
         goals: What the task asks of the robot, by name. They travel with the readings.
+        supplied: The task's own readings, which the owner supplies on the real robot. They are
+            not calibrated, and no log need hold them.
+        supplied_timeout: Seconds for which a supplied value is good.
         model: The MJCF file, if it is not the folder's model.xml.
         calibrate: Takes raw readings and the params, and gives calibrated readings.
         frames: How many frames are stacked in one observation, unless the settings say otherwise.
@@ -59,6 +62,8 @@ class RobotSpec:
     sensors: Mapping[str, Sensor]
     commands: Mapping[str, Command]
     goals: Mapping[str, Goal] = field(default_factory=dict)
+    supplied: Mapping[str, Sensor] = field(default_factory=dict)
+    supplied_timeout: float = 0.5
     model: Path | None = None
     calibrate: Callable[[Signals, Params], Signals] | None = None
     frames: int = 1
@@ -85,13 +90,15 @@ class RobotSpec:
             if fault := unknown_name(held, self.sensors, "reading"):
                 raise UserError(f"the command {name} is safe at an {fault}")
         for name, goal in self.goals.items():
-            if name in (*self.sensors, "time"):
+            if name in (*self.sensors, *self.supplied, "time"):
                 raise UserError(f"{name} is both a reading and a goal; rename the goal")
-            if not goal.limit[0] <= goal.limit[1]:
+            if not callable(goal.limit) and not goal.limit[0] <= goal.limit[1]:
                 raise UserError(f"the goal {name} needs a limit like (lowest, highest)")
             held = [goal.rest] if isinstance(goal.rest, str) else []
-            if fault := unknown_name(held, self.sensors, "reading"):
+            if fault := unknown_name(held, [*self.sensors, *self.supplied], "reading"):
                 raise UserError(f"the goal {name} rests at an {fault}")
+        if not 0 < self.supplied_timeout < math.inf:
+            raise UserError("supplied_timeout must be a number of seconds above 0")
         for kind in (each for each in self.features if isinstance(each, type)):
             raise UserError(f"a rig's features are objects: write {kind.__name__}(...)")
 
@@ -154,17 +161,20 @@ class RobotSpec:
 
     @property
     def all_sensors(self) -> dict[str, Sensor]:
-        """Every raw reading: the sensors, the task's goals, and the clock that each rig has."""
+        """Every raw reading: the sensors, the task's readings and goals, and the clock."""
         goals = {name: Sensor(partial(_goal, name), each.unit) for name, each in self.goals.items()}
-        return {**self.sensors, **goals, BOARD_TIME: self.sensors.get(BOARD_TIME, CLOCK)}
+        supplied = {name: each for name, each in self.supplied.items() if name not in self.sensors}
+        clock = self.sensors.get(BOARD_TIME, CLOCK)
+        return {**self.sensors, **supplied, **goals, BOARD_TIME: clock}
 
     def readings(self, raw: Signals, params: Params) -> Signals:
-        """What a controller is told: the time, the calibrated readings and the goals."""
+        """What a controller is told: the time, the calibrated and supplied readings, the goals."""
         if self.calibrate:
             sensed = self.calibrate(raw, params)
         else:
             sensed = {name: raw[name] for name in self.sensors if name != BOARD_TIME}
-        return {"time": raw[BOARD_TIME], **sensed, **{name: raw[name] for name in self.goals}}
+        uncalibrated = [*(name for name in self.supplied if name not in sensed), *self.goals]
+        return {"time": raw[BOARD_TIME], **sensed, **{name: raw[name] for name in uncalibrated}}
 
     def safe_command(self, readings: Signals) -> Signals:
         """What stops rigs that now give these readings."""
