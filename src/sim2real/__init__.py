@@ -20,6 +20,7 @@ __all__ = [
     # Declaring a robot and its task:
     "Rig", "find_rig", "Robot", "RealRobot", "Task", "joints_task", "Goal", "Score",
     "Sensor", "Command", "Timing", "Stop", "World", "Belief", "Part", "Params", "UserError",
+    "velocity_task", "MobileBase",
 
     # NEEDED LESS OFTEN. More checks, and what the functions return:
     "validate", "sensitivity", "FitResult", "TrainResult", "EvaluateResult", "CompareResult",

@@ -65,6 +65,8 @@ from sim2real.sim.evaluation import run_episodes
 from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo
 from sim2real.tasks.joints import joints_task
+from sim2real.tasks.mobile_base import MobileBase
+from sim2real.tasks.velocity import velocity_task
 from sim2real.workflow.comparison import CompareResult, compare
 from sim2real.workflow.controlling import PolicyController, export_controller, load_controller
 from sim2real.workflow.evaluation import EvaluateResult, evaluate

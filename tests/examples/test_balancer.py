@@ -56,7 +56,8 @@ def test_the_shipped_policy_stays_up_and_follows_the_asked_speed(balancer):
     params = balancer.params(None, ["mass=0.64:0.96", "delay=0:0.02"])
     policy, scenario = load_policy(balancer, None, params), Scenario(seed=1, seconds=10, threads=1)
     episodes = run_episodes(balancer, policy, params, 200, scenario)
-    assert np.mean(episodes["stayed_up"] & (episodes["speed_error"] <= 0.05)) >= 0.95
+    follows = (episodes["speed_error"] <= 0.05) & (episodes["turn_error"] <= 0.2)
+    assert np.mean(episodes["stayed_up"] & follows) >= 0.95
 
 
 def test_without_control_it_falls(balancer, cli, tmp_path):

@@ -59,6 +59,6 @@ def test_its_commands_work(terminal, example):
     def output_of(command):
         return [text for line, text in printed.items() if line.startswith(f"sim2real {command}")]
 
-    assert re.search(r"survived +1 ", output_of("eval")[0])
+    assert re.search(r"stayed_up +1 ", output_of("eval")[0])
     assert "follows this run" in output_of("compare")[0]
     assert float(re.search(r"stayed_up +([\d.]+)", output_of("eval")[-1])[1]) >= 0.95

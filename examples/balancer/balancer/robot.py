@@ -2,32 +2,11 @@
 
 import math
 
-import numpy as np
-
-from sim2real import Array, Part, Sensor, Signals, World
+from sim2real import Sensor, Signals
 
 SIDES = ("left", "right")
 WHEEL_RADIUS = 0.04  # m
 TIPPED = math.radians(40)
-FASTEST = 0.3  # m/s that is ever asked for
-HOLD = 2.5  # s that each speed is asked for
-
-
-class Joystick(Part):
-    """Stands in for the person who drives: it asks for a new speed every few seconds."""
-
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
-        self.speed, self.held = np.zeros((2, world.count))  # m/s, and s
-
-    def reset(self, rows: Array) -> None:
-        self.speed[rows] = self.world.rng.uniform(-FASTEST, FASTEST, len(rows))
-        self.held[rows] = 0
-
-    def update(self, seconds: Array) -> None:
-        self.held += seconds
-        self.reset(np.flatnonzero(self.held > HOLD))
-
 
 LEFT = Sensor("left.position", "rad", step=math.tau / 1440)
 RIGHT = Sensor("right.position", "rad", step=math.tau / 1440)
@@ -39,7 +18,6 @@ SENSORS = {
     "right": RIGHT,
     "left_speed": LEFT.rate(over=0.02),
     "right_speed": RIGHT.rate(over=0.02),
-    "asked_speed": Sensor(lambda world: world.part(Joystick).speed, "m/s"),
 }
 
 
