@@ -38,6 +38,8 @@ static inline float from_bits(float x) {
   return number_of(x > 0 ? (uint32_t)(x < LARGEST ? x : LARGEST) : 0);
 }
 
+static inline int to_index(float x, int last) { return x > 0 ? (x < last ? (int)x : last) : 0; }
+
 /* ---- The network. No sum of 255 products of 8 and 16 bits, and a bias, can overflow 32. */
 
 #define LARGEST_SIGNAL 32767

@@ -28,6 +28,7 @@ __all__ = [
     # Types, settings, training, topics and pictures:
     "Array", "Signals", "Sample", "Frame", "gather",
     "Settings", "Curriculum", "Courses", "Scenario", "Choices", "Mirror", "PathServo",
+    "CourseLine",
     "CLOCK", "CONFIG", "Strict", "read_yaml", "validated", "Plant", "Baseline", "run_episodes",
     "Topic", "Named", "Joints", "RosTopics", "Figure", "Line",
     # A fit of your own:

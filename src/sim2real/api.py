@@ -43,6 +43,7 @@ from sim2real.rig.camera import Camera, Extractor, View
 from sim2real.rig.choices import Choices
 from sim2real.rig.columns import Column, Converted, LogFormat
 from sim2real.rig.conventions import Conventions
+from sim2real.rig.course_line import CourseLine
 from sim2real.rig.curriculum import Curriculum
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mirror import Mirror

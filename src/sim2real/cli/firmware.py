@@ -53,6 +53,7 @@ def firmware(
     wiring: Annotated[
         str | None, typer.Option(help="Corrections, or none; default: what doctor saved")
     ] = None,
+    course: Annotated[str | None, typer.Option(help="The course that it is to follow")] = None,
     overrides: common.Overrides = None,
     seed: common.Seed = 0,
 ) -> Output:
@@ -62,8 +63,8 @@ def firmware(
     if not variant and (variant := ports.load(rig.name).variant):
         messages.print(f"using the variant that was last flashed: --variant {variant}")
     if not policy:
-        if source or params or wiring or overrides:
-            raise UserError("--source, --params, --wiring and --set go with --policy")
+        if source or params or wiring or course or overrides:
+            raise UserError("--source, --params, --wiring, --course and --set go with --policy")
         elf = toolchain.build_firmware(rig.name, variant)
         sizes = dict(zip(("flash_bytes", "ram_bytes"), toolchain.sizes_of(elf), strict=True))
         return Output(_copy_and_flash(rig, variant, elf.with_suffix(".hex"), out, flash) | sizes)
@@ -72,7 +73,9 @@ def firmware(
     from sim2real.deploy.students.finding import ready_student
     from sim2real.deploy.students.step import trace_step
     from sim2real.deploy.students.student import SUFFIX, path_beside
+    from sim2real.workflow.controlling import following
 
+    on_course = following(rig, course)
     compiles = bool(out or flash or not source)
     if compiles and not toolchain.has_firmware(rig.name):
         raise UserError(
@@ -99,7 +102,7 @@ def firmware(
         )
         student = student.for_params(given)
     student = student or _train_student(rig, policy, given, overrides or [], seed, check)
-    step, result = trace_step(student), {}
+    step, result = trace_step(student.for_rig(on_course)), {}
     if compiles:
         with progress("compiling, and timing it in the emulator"):
             result = asdict(building.build(step, variant, corrections))

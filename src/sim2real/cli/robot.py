@@ -90,6 +90,7 @@ def export(
     ] = None,
     params: common.ParamsFile = None,
     overrides: common.Overrides = None,
+    course: Annotated[str | None, typer.Option(help="With --policy, the course to follow")] = None,
     force: common.Force = False,
 ) -> Output:
     """Write the fitted model as plain MJCF, or a policy as a Python file that needs only numpy."""
@@ -97,13 +98,21 @@ def export(
         from sim2real.workflow.controlling import export_controller
 
         made = export_controller(
-            rig_name, policy, out=out, params=params, overrides=overrides, force=force
+            rig_name,
+            policy,
+            out=out,
+            params=params,
+            overrides=overrides,
+            course=course,
+            force=force,
         )
         summary = {name: value for name, value in vars(made).items() if name != "source"}
         usage = (
             f"Call its Controller's `step` {made.rate:g} times a second, as its first lines show."
         )
         return Output({"out": str(out), **summary}, [f"Wrote {out}. {usage}"])
+    if course:
+        raise UserError("--course goes with --policy")
     if out.suffix == ".py":
         raise UserError(f"to write a controller as {out}, add --policy FILE or --policy shipped")
 

@@ -11,6 +11,7 @@ from sim2real.rig.belief import Belief
 from sim2real.rig.memory import State
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.control import ControlSpec
+from sim2real.rig.specs.physics import Surroundings
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class PolicyAdapter:
         params: What the robot is believed to be.
         settings: The policy's.
         count: The number of worlds in the batch.
+        course: Each world's, for `belief.course`. By default, the rig's first.
     """
 
     belief: State[Belief]
@@ -55,11 +57,18 @@ class PolicyAdapter:
     _is_first_tick: State[Array]
 
     def __init__(
-        self, rig: ControlSpec, params: Params, settings: Settings, count: int = 1
+        self,
+        rig: ControlSpec,
+        params: Params,
+        settings: Settings,
+        count: int = 1,
+        course: Signals | None = None,
     ) -> None:
         self._rig = rig
-        self.belief = self._new_belief(params, settings, count)
-        blank = self._new_belief(params, settings, 1)
+        if course is None:
+            course = rig.courses.told(count) if isinstance(rig, Surroundings) else {}
+        self.belief = self._blank(Belief(params, settings, count, course))
+        blank = self._belief_of(np.arange(1))
         blank.readings = rig.readings({name: np.zeros(1) for name in rig.all_sensors}, params)
         frame, remembered = self._frame_and_memory(blank)
         self.layout = Layout(tuple(frame), settings.frames, tuple(remembered))
@@ -92,7 +101,7 @@ class PolicyAdapter:
         """`reset` and `observe` for `rows` alone, while the other worlds' runs go on."""
         self.reset(rows)
         self.belief.readings = readings
-        starting = self._new_belief(self.belief.params, self.belief.settings, len(rows))
+        starting = self._belief_of(rows)
         starting.readings = select(readings, rows)
         frame, remembered = self._frame_and_memory(starting)
         self.belief.memory.copy_rows(rows, starting.memory)
@@ -127,8 +136,13 @@ class PolicyAdapter:
             belief.memory[name] = values
         return self._rig.observe(belief), remembered
 
-    def _new_belief(self, params: Params, settings: Settings, count: int) -> Belief:
-        belief = Belief(params, settings, count)
+    def _belief_of(self, rows: Array) -> Belief:
+        """A new one, for some of the worlds."""
+        own = self.belief
+        return self._blank(Belief(own.params, own.settings, len(rows), select(own.course, rows)))
+
+    def _blank(self, belief: Belief) -> Belief:
+        count = len(belief.ticks)
         belief.action = {name: np.zeros(count) for name in self._rig.action_names}
         belief.requested = {name: np.zeros(count) for name in self._rig.commands}
         return belief

@@ -56,6 +56,7 @@ class Safety:
 
     Args:
         on_task: False in an experiment or by hand, which skips the stops that belong to the task.
+        course: Each world's, for `belief.course`. By default, the rig's first.
     """
 
     holding: State[Array]  # the stop that is in force, as an index into `reasons`
@@ -70,9 +71,11 @@ class Safety:
         settings: Settings,
         count: int = 1,
         on_task: bool = True,
+        course: Signals | None = None,
     ) -> None:
         self._rig = rig
-        self._belief = Belief(params, settings.completed(params), count)
+        course = course or rig.courses.told(count)
+        self._belief = Belief(params, settings.completed(params), count, course)
         self.on_task = on_task
         own = [Reason(word, stop.why, stop.disarms) for word, stop in rig.stops.items()]
         own = [*map(not_supplied, rig.supplied), *own]

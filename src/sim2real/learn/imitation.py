@@ -72,7 +72,9 @@ class Teacher:
     def __init__(self, start: WarmStart, simulation: Simulation) -> None:
         self._start, self._simulation = start, simulation
         settings = start.policy.settings
-        self._adapter = PolicyAdapter(start.rig, simulation.params, settings, simulation.count)
+        self._adapter = PolicyAdapter(
+            start.rig, simulation.params, settings, simulation.count, simulation.world.course
+        )
         self._fraction = min(settings.rate / simulation.world.settings.rate, 1)  # of the ticks
         same_layout = self._adapter.layout == simulation.controller.layout
         self._observes_alike = self._fraction == 1 and same_layout

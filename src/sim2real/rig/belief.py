@@ -20,6 +20,7 @@ class Belief(Generic[S]):
     Attributes:
         params: What the rig is believed to be.
         settings: The policy's settings.
+        course: The course that each robot is to follow, if the task's `Courses` can `read` one.
         readings: The newest calibrated readings.
         action: The network's last output, within ±1.
         requested: The last command that the policy asked for.
@@ -32,8 +33,10 @@ class Belief(Generic[S]):
     ticks: State[Array]
     memory: State[Memory]
 
-    def __init__(self, params: Params, settings: S, count: int) -> None:
-        self.params, self.settings = params, settings
+    def __init__(
+        self, params: Params, settings: S, count: int, course: Signals | None = None
+    ) -> None:
+        self.params, self.settings, self.course = params, settings, course or {}
         self.readings: Signals = {}
         self.action = {}
         self.requested = {}

@@ -195,11 +195,19 @@ class Courses:
     Attributes:
         names: The default first.
         word: What the rig's users call one. It is the launch argument and the key in files.
+        read: For a task whose controller is told its course. It takes a name or a file, and gives
+            `belief.course` for one world.
     """
 
     names: tuple[str, ...] = ()
     word: str = "course"
+    read: Callable[[str], Signals] | None = None
 
     @property
     def default(self) -> str | None:
         return next(iter(self.names), None)
+
+    def told(self, count: int) -> Signals:
+        """The default course, as the controllers of `count` worlds know it."""
+        course = self.read(self.names[0]) if self.read else {}
+        return {name: np.repeat(values, count, axis=0) for name, values in course.items()}

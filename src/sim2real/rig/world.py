@@ -36,6 +36,8 @@ class World(Generic[S]):
     Attributes:
         values: Each world's own parameters, as drawn for its episode.
         goals: What each world's robot is asked for, by name. The task writes them in place.
+        course: What each world's controller is told of its course. A task's part makes the
+            arrays when it is made, and writes them in place.
         time: Seconds since each world's reset.
         command: What the actuators were last given, after the link.
         command_age: Seconds since the reading from which this command was computed, or NaN.
@@ -63,6 +65,7 @@ class World(Generic[S]):
         self.rng = np.random.default_rng(scenario.seed)
         self.values = params.nominal(count)
         self.goals = {name: np.zeros(count) for name in goals}
+        self.course: Signals = {}
         self.time = np.zeros(count)
         self.command: Signals = {}
         self.command_age = np.full(count, np.nan)

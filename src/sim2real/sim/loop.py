@@ -36,8 +36,8 @@ class Simulation:
         self.rig, self.params, self.count = rig, params, count
         self.plant = Plant(rig, truth or params, settings, count, scenario, scored)
         self.world = self.plant.world
-        self.controller = PolicyAdapter(rig, params, settings, count)
-        self.safety = Safety(rig, params, settings, count)
+        self.controller = PolicyAdapter(rig, params, settings, count, self.world.course)
+        self.safety = Safety(rig, params, settings, count, course=self.world.course)
         self.readings: Signals = {}
         self.requested: Signals = {}
         self.command: Signals = {}

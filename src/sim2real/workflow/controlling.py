@@ -17,6 +17,7 @@ from sim2real.core.outputs import reserve
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample, Signals, batch_of_one, sample_at
 from sim2real.deploy.standalone.export import Exported, standalone_controller
+from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig
 from sim2real.rig.specs.task import TaskSpec
 from sim2real.rig.topics import BOARD_TIME
@@ -116,10 +117,21 @@ def _needing(names: list[str]) -> Iterator[None]:
         raise UserError(f"the reading {name!r} is missing; give {', '.join(names)}") from None
 
 
+def following(rig: Rig, course: PathLike | None) -> Rig:
+    """The rig on the user's course. If it needs one and is given none, this says which it takes."""
+    if rig.courses.read and not course:
+        notify(f"no course was given, so the controller follows `{rig.courses.default}`")
+    return rig.on_course(str(course) if course else None)
+
+
 @public()
 @refusing_other_robots()  # it is for a real robot
 def load_controller(
-    rig: RigLike, policy: PathLike = SHIPPED, *, params: ParamsLike = None
+    rig: RigLike,
+    policy: PathLike = SHIPPED,
+    *,
+    params: ParamsLike = None,
+    course: PathLike | None = None,
 ) -> PolicyController:
     """Load a policy to run in a loop of your own, with the rig's calibration, limits and stops.
 
@@ -129,11 +141,12 @@ def load_controller(
             "shipped".
         params: `Params` or a file, for the calibration. By default, those that the policy was
             trained on.
+        course: For the task `path`, the file or the name of the course to follow.
 
     Returns:
         A controller, whose `step(readings)` gives the commands to send.
     """
-    rig = find_rig(rig)
+    rig = following(find_rig(rig), course)
     [loaded_policy], loaded = arguments.policies_and_params(rig, [policy], params)
     return PolicyController(rig, loaded_policy, loaded)
 
@@ -147,6 +160,7 @@ def export_controller(
     out: PathLike,
     params: ParamsLike = None,
     overrides: Overrides = (),
+    course: PathLike | None = None,
     force: bool = False,
 ) -> Exported:
     """Write a policy, with the rig's calibration, limits and stops, as a numpy-only file.
@@ -158,12 +172,13 @@ def export_controller(
         params: `Params` or a file, for the calibration and the limits. By default, those that the
             policy was trained on.
         overrides: Changes to those params, by name.
+        course: For the task `path`, the file or the name of the course. It is written into `out`.
         force: Whether `out` may be replaced.
     """
     if (path := arguments.as_path(out, "out")).suffix != ".py":
         raise UserError(f"a policy is exported as Python, so name a .py file, not {path}")
     reserve(path, force=force)
-    rig = find_rig(rig)
+    rig = following(find_rig(rig), course)
     [loaded_policy], loaded = arguments.policies_and_params(rig, [policy], params, overrides)
     exported = standalone_controller(rig, loaded_policy, loaded)
     write_atomically(path, exported.source)

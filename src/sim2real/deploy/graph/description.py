@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.deploy.drivers.hardware import hardware_of
-from sim2real.deploy.graph.arguments import DRIVEN, KINDS, argument_help_for
+from sim2real.deploy.graph.arguments import DRIVEN, KINDS, RUNNING, argument_help_for
 from sim2real.rig.camera import SIMULATED, Camera
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mobile import Mobile
@@ -37,6 +37,8 @@ class Graph:
             raise UserError(f"rig:={self.given['rig']} is a {self.rig.name}, not a {named}")
         if fault := unknown_name(self.given, self.argument_help, "argument"):
             raise UserError(f"{name}: {fault}")
+        if self.rig.courses.read:
+            self.rig = self.rig.on_course(self.given.get(self.rig.courses.word))
         if self.watches_student and self.source != "watcher":
             raise UserError(
                 f"policy:={ON_BOARD} watches a real board, or one that `emulate --firmware` serves"
@@ -52,7 +54,9 @@ class Graph:
         if not self.rig.feature(Camera):
             for name in argument_help.keys() & {"camera", "pictures"}:
                 del argument_help[name]
-        if self.kind in DRIVEN and courses.names:
+        if self.kind in RUNNING and courses.read:
+            argument_help[courses.word] = f"The {courses.word} to follow: a name or a file"
+        elif self.kind in DRIVEN and courses.names:
             argument_help[courses.word] = f"A {courses.word}'s name or file, in simulation"
         if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
             argument_help |= [amounts]

@@ -200,7 +200,8 @@ def _try_out(controller: Any, rig: TaskSpec, policy: Policy, params: Params) -> 
     This finds what tracing cannot see: a function that keeps state of its own, reads a clock or
     draws random numbers.
     """
-    simulation = Simulation(rig, params, policy.settings, 1, Scenario(threads=1), scored=False)
+    scenario = Scenario(course=rig.courses.default, threads=1)
+    simulation = Simulation(rig, params, policy.settings, 1, scenario, scored=False)
     observation, slowest = simulation.reset(), 0.0
     policy.reset()
     for tick in range(TRIAL_TICKS):

@@ -9,8 +9,7 @@ from string import Template
 import numpy as np
 
 from sim2real.deploy.avr.toolchain import FIRMWARE
-from sim2real.deploy.students.network import IntegerNetwork
-from sim2real.deploy.students.program import CONSTANT, INPUT, NETWORK, OPERATIONS, OUTPUT
+from sim2real.deploy.students.program import CONSTANT, INPUT, LOOK_UP, NETWORK, OPERATIONS, OUTPUT
 from sim2real.deploy.students.step import LoweredStep, play
 from sim2real.rig.delays import command_delay
 from sim2real.rig.scenario import Scenario
@@ -94,7 +93,7 @@ def _source(step: LoweredStep) -> str:
         "student.c",
         rig=step.student.rig.name,
         arithmetic=(TEMPLATES / "arithmetic.c").read_text("utf-8"),
-        tables=_tables(network),
+        tables=_tables(step),
         layers="\n".join(layers),
         widest=max(widths),
         inputs=widths[0],
@@ -105,15 +104,24 @@ def _source(step: LoweredStep) -> str:
     )
 
 
-def _tables(network: IntegerNetwork) -> str:
+def _looked_up(step: LoweredStep) -> dict[tuple[float, ...], str]:
+    """A name for each table that the control step picks entries from."""
+    nodes = (step.program.nodes[index] for index in step.nodes)
+    tables = dict.fromkeys(node.detail for node in nodes if node.operation == LOOK_UP)
+    return {table: f"TABLE_{number}" for number, table in enumerate(tables)}
+
+
+def _tables(step: LoweredStep) -> str:
     def table(kind: str, name: str, items: Iterable[object]) -> str:
         return f"static TABLE {kind} {name}[] = {{\n    {_wrapped(items)}}};"
 
+    network = step.student.network
     inputs = (f"{{{each.exponent}, {each.low}, {each.high}}}" for each in network.inputs)
     tables = [table("scaling", "INPUTS", inputs)]
     for number, layer in enumerate(network.layers):
         tables.append(table("int8_t", f"WEIGHTS_{number}", np.ravel(layer.weights)))
         tables.append(table("int32_t", f"BIASES_{number}", layer.biases))
+    tables += [table("float", name, map(_literal, row)) for row, name in _looked_up(step).items()]
     return "\n".join([*tables, table("float", "SCALES", map(_literal, network.scales))])
 
 
@@ -136,7 +144,7 @@ def _statements(step: LoweredStep) -> list[str]:
     }
     due |= {store: store[1] for store in stores}
 
-    lines = []
+    lines, tables = [], _looked_up(step)
     for count, index in enumerate(step.nodes, 1):
         operation, arguments, detail, is_flag = nodes[index]
         if operation == CONSTANT:
@@ -145,6 +153,9 @@ def _statements(step: LoweredStep) -> list[str]:
             lines.append("network(observed, actions);")
         elif operation == OUTPUT:
             names[index] = f"actions[{detail}]"
+        elif operation == LOOK_UP:
+            place, names[index] = f"to_index({names[arguments[0]]}, {len(detail) - 1})", f"v{index}"
+            lines.append(f"const float v{index} = {tables[detail]}[{place}];")
         elif operation != INPUT or index in passed_on:
             given = [names[each] for each in arguments]
             value = names[index] if operation == INPUT else OPERATIONS[operation].c.format(*given)

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.deploy.students.network import WIDEST, InputScaling, IntegerNetwork, Layer
-from sim2real.deploy.students.step import play, trace_step
+from sim2real.deploy.students.step import LoweredStep, play, trace_step
 from sim2real.deploy.students.student import Content, Student
 from sim2real.learn.run import TrainingRun, plan_run
 from sim2real.learn.warm_start import WarmStart, find_warm_start
@@ -87,7 +88,7 @@ class Distillation:
         student = self._student(rounded(trained.layers, scaling, _observations(run, trained)))
         report(1.0, "scoring the student and its teacher")
         scores = {
-            "student": _score(student),
+            "student": _score(student, self._rig),
             "teacher": evaluate(
                 self._teacher.rig, self._teacher.policy, self._params, EPISODES, Scenario()
             ),
@@ -109,11 +110,15 @@ class Distillation:
         return Student(content, self._rig, "the student")
 
 
-def _score(student: Student) -> Evaluation:
+def _score(student: Student, rig: Rig) -> Evaluation:
     """In the simulator, with the same arithmetic as a board."""
-    step = trace_step(student)
+
+    @cache
+    def step_on(course: str | None) -> LoweredStep:
+        return trace_step(student.for_rig(rig.on_course(course)))
 
     def run_episodes(scenario: Scenario, advance: Progress) -> Signals:
+        step = step_on(scenario.course if rig.courses.read else None)
         plant = Plant(student.rig, student.trained_on, student.settings, EPISODES, scenario)
         for _ in play(step, plant):
             pass

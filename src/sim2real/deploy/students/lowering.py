@@ -164,6 +164,15 @@ def _interp(array: Any, knots: Array, values: Array) -> Any:
     return values[0] + sum(slope * (_clip(array, a, b) - a) for a, b, slope in pieces)
 
 
+def _take_along_axis(table: Lowered, indices: Any, axis: int = -1) -> Lowered:
+    program = table.program
+    values = tuple(map(program.value_of, table.nodes.flat))
+    if None in values or len(values) != table.shape[axis]:
+        raise Untraceable("it picks entries by a reading, and not from one constant table")
+    each = np.vectorize(lambda index: program.look_up(values, int(index)), [int])
+    return Lowered(program, each(Lowered.of(program, indices).nodes))
+
+
 def _copyto(array: Any, values: Any, where: Any = True) -> None:
     array[...] = np.where(where, values, array)
 
@@ -186,6 +195,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.round: lambda array, decimals=0: np.rint(array * 10**decimals) / 10**decimals,
     np.nan_to_num: _nan_to_num,
     np.interp: _interp,
+    np.take_along_axis: _take_along_axis,
     np.dot: _product,
     np.linalg.norm: lambda array, axis=None: np.sqrt((array * array).sum(axis=axis)),
     np.copyto: _copyto,

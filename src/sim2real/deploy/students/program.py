@@ -9,6 +9,7 @@ import numpy as np
 from sim2real.core.signals import Array
 
 CONSTANT, INPUT, NETWORK, OUTPUT = "constant", "input", "network", "output"
+LOOK_UP = "look_up"  # the entry of a constant table that a number picks
 LARGEST_BITS = 0x7F000000  # of a finite number
 
 
@@ -21,6 +22,11 @@ class Operation:
 
 def _from_bits(number: Array) -> Array:
     return np.where(number > 0, np.fmin(number, LARGEST_BITS), 0).astype(np.int32).view(np.float32)
+
+
+def _look_up(table: tuple[float, ...], index: Array) -> Any:
+    """An index that is outside the table, or is not a number, takes an end of it."""
+    return np.array(table, np.float32)[np.fmin(np.fmax(index, 0), len(table) - 1).astype(int)]
 
 
 # IEEE 754 fixes the result of each. Anything else is made of these, in maths.py.
@@ -49,7 +55,7 @@ OPERATIONS = {
 
 
 class Node(NamedTuple):
-    """`detail` is a constant's value as text, an input's name or the number of an output."""
+    """`detail` is a constant's value as text, an input's name, an output's number or a table."""
 
     operation: str
     arguments: tuple[int, ...] = ()
@@ -102,6 +108,11 @@ class Program:
         is_flag = OPERATIONS[operation].gives_flag or self.nodes[arguments[-1]].is_flag
         return self.add(Node(operation, arguments, is_flag=is_flag))
 
+    def look_up(self, table: tuple[float, ...], index: int) -> int:
+        if (known := self.value_of(index)) is not None:
+            return self.constant(_look_up(table, known))
+        return self.add(Node(LOOK_UP, (self.as_number(index),), table))
+
     def as_number(self, index: int) -> int:
         if not self.nodes[index].is_flag:
             return index
@@ -131,6 +142,8 @@ class Program:
                     values[index] = network(np.column_stack(np.broadcast_arrays(*given)))
                 elif operation == OUTPUT:
                     values[index] = given[0][:, detail]
+                elif operation == LOOK_UP:
+                    values[index] = _look_up(detail, given[0])
                 else:
                     values[index] = OPERATIONS[operation].numpy(*given)
         return values

@@ -67,6 +67,10 @@ class Student(Policy):
         content = self.content.model_copy(update={"params": on_board})
         return Student(content, self.rig, "the student")
 
+    def for_rig(self, rig: Rig) -> "Student":
+        """The same network in another control step, such as one that follows another course."""
+        return Student(self.content, rig, "the student")
+
     def act(self, observation: Array) -> Array:
         return self.network(observation[:, self.network.places])
 

@@ -72,6 +72,15 @@ class PhysicsSpec(RobotSpec, Surroundings):
     def under(self, settings: Settings) -> Self:
         return self.variant(self, settings) if self.variant else self
 
+    def on_course(self, course: str | None) -> Self:
+        """This rig with its controller told to follow `course`, which is a name or a file."""
+        if not course:
+            return self
+        if not self.courses.read:
+            raise UserError(f"the {self.name}'s task follows no course, so cannot take {course!r}")
+        self.courses.read(course)  # so that a bad file is refused now
+        return replace(self, courses=replace(self.courses, names=(course,)))
+
     @cached_property
     def robot_alone(self) -> Self:
         """Without what a task adds to the physics, of which a robot's logs know nothing."""
