@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     # FOR MOST PEOPLE. From measurements to a controller:
     "fit", "train", "evaluate", "compare", "predict", "load_controller", "export_controller",
+    "connect",
     # Declaring a robot and its task:
     "Rig", "find_rig", "Robot", "RealRobot", "Task", "joints_task", "Goal", "Score",
     "Sensor", "Command", "Timing", "Stop", "World", "Belief", "Part", "Params", "UserError",
@@ -24,7 +25,7 @@ __all__ = [
 
     # NEEDED LESS OFTEN. More checks, and what the functions return:
     "validate", "sensitivity", "FitResult", "TrainResult", "EvaluateResult", "CompareResult",
-    "PredictResult", "ValidateResult", "SensitivityResult", "PolicyController",
+    "PredictResult", "ValidateResult", "SensitivityResult", "PolicyController", "RunningRig",
     # Types, settings, training, topics and pictures:
     "Array", "Signals", "Sample", "Frame", "gather",
     "Settings", "Curriculum", "Courses", "Scenario", "Choices", "Mirror", "PathServo",

@@ -69,6 +69,7 @@ from sim2real.tasks.joints import joints_task
 from sim2real.tasks.mobile_base import MobileBase
 from sim2real.tasks.velocity import velocity_task
 from sim2real.workflow.comparison import CompareResult, compare
+from sim2real.workflow.connecting import RunningRig, connect
 from sim2real.workflow.controlling import PolicyController, export_controller, load_controller
 from sim2real.workflow.evaluation import EvaluateResult, evaluate
 from sim2real.workflow.fitting import FitResult, fit

@@ -15,7 +15,16 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
 
-from sim2real import Connection, Conventions, LinkError, RigStopped, RosTopics, UserError, find_rig
+from sim2real import (
+    Connection,
+    Conventions,
+    LinkError,
+    RigStopped,
+    RosTopics,
+    UserError,
+    connect,
+    find_rig,
+)
 from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.deploy.ros.robot import driver as robot_driver
@@ -129,8 +138,8 @@ def test_motors_need_a_safe_command_and_a_timeout(motors, declared, message):
 
 def test_a_namespace_moves_the_robots_topics_too(arm):
     wiring = RosTopics(**USUAL).wiring(replace(connection(arm), namespace="/red"))
-    topics = wiring.states, wiring.target, wiring.controllers[0].topic
-    assert topics == ("/red/joint_states", "/red/arm/target", f"/red{COMMANDS}")
+    topics = wiring.states, wiring.controllers[0].topic
+    assert topics == ("/red/joint_states", f"/red{COMMANDS}")
 
 
 def state(seconds, velocity=(), **positions):
@@ -243,20 +252,23 @@ def test_a_stop_holds_its_first_pose_and_then_leaves_the_robot_to_others(arm):
 
 
 @pytest.mark.realtime
-def test_targets_are_the_pose_at_arming_until_one_comes(arm):
-    with ros_robot(forward()) as robot, connected(arm) as driver:
+@pytest.mark.long
+def test_targets_are_heard_on_their_topic_by_a_graph_in_one_process(arm):
+    words = "run", f"{arm.folder}_real", "policy:=direct", "--no-ros"
+    with ros_robot(forward()) as robot, background(*words) as run:
         targets = robot.node.create_publisher(JointState, "/arm/target", 10)
 
         def ask(arrived, **message):
-            wait_until(lambda: targets.publish(JointState(**message)) or arrived(driver.read()))
+            wait_until(lambda: targets.publish(JointState(**message)) or arrived(), 30, run.log)
 
-        ask(lambda _: driver.warnings, name=["pam"], position=[1.0])
-        assert "did you mean pan?" in driver.warnings[0]
-        targets.publish(JointState(name=["pan"], position=[1.0]))
-        driver.prepare(at_arming := [driver.read() for _ in range(10)][-1])
-        assert driver.read()["pan.target"] == at_arming["pan.position"]
-        ask(lambda reading: reading["pan.target"] == 2, name=["pan"], position=[9.0])
-        assert driver.read()["lift.target"] == at_arming["lift.position"]
+        with connect(arm, timeout=90) as running:
+            ask(lambda: "is not armed" in run.log(), name=["pan"], position=[1.0])
+            ask(lambda: "did you mean pan?" in run.log(), name=["pam"], position=[1.0])
+            running.arm()
+            at_arming = running.readings()
+            assert at_arming["pan.target"] == pytest.approx(at_arming["pan.position"], abs=0.05)
+            ask(lambda: running.readings()["pan.target"] == 2, name=["pan"], position=[9.0])
+            assert running.readings()["lift.target"] == at_arming["lift.target"]
 
 
 @pytest.mark.realtime

@@ -4,7 +4,6 @@ import copy
 import json
 import re
 import shutil
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,10 +13,7 @@ import onnx
 import pytest
 
 from sim2real import (
-    Connection,
-    Driver,
     Goal,
-    Hardware,
     Part,
     Plant,
     Scenario,
@@ -30,7 +26,6 @@ from sim2real import (
 )
 from sim2real.control.loading import load_policy
 from sim2real.deploy.drivers import saved
-from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.deploy.students.student import read_student
 from sim2real.identify.replay import open_loop
 from sim2real.learn.run import load_run, plan_run
@@ -231,44 +226,6 @@ def test_goals_reach_a_controller_and_are_recorded_and_replayed(cli, folder, tmp
     assert np.isfinite(
         read_recording(tmp_path / "sim", other)[other.topics.raw]["pan.position"]
     ).all()
-
-
-class Drifting(Driver):
-    """A robot that knows nothing of goals."""
-
-    def __init__(self, connection):
-        super().__init__()
-        self.arm = 0.0
-
-    def read(self):
-        self.arm += 1
-        return {"arm": self.arm}
-
-    def connect(self): ...
-    def send(self, command, reading): ...
-    def close(self): ...
-
-
-def test_any_driver_gets_goals_that_rest_until_it_is_armed_and_asked(pendulum):
-    goals = {"aim": Goal("rad", rest="arm"), "speed": Goal("rad/s", limit=(-1, 1))}
-    rig = replace(pendulum, goals=goals, features=[Hardware(driver=Drifting)])
-    with closing(make_driver(Connection(rig, rig.settings(rig.params()), ""))) as driver:
-
-        def after(**asked):
-            driver.targets.update(asked)
-            reading = driver.read()
-            return reading["aim"], reading["speed"]
-
-        driver.connect()
-        assert [after(speed=0.5), after()] == [(1, 0), (2, 0)]
-        reading = driver.read()
-        driver.targets["speed"] = 0.5
-        driver.prepare(reading)
-        assert [after(), after(speed=9), after(aim=-4)] == [(3, 0), (3, 1), (-4, 1)]
-        assert after(aim=0, speed=np.nan) == after(aim=0, sped=0) == (-4, 1)
-        assert "finite" in driver.warnings[0] and "did you mean speed" in driver.warnings[1]
-        driver.prepare(reading := driver.read())
-        assert after() == (reading["arm"], 0)
 
 
 def test_a_scene_is_simulated_with_its_contacts_but_left_out_of_a_fit(folder):

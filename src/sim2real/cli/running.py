@@ -85,7 +85,8 @@ def stop(rig_name: common.RigName, namespace: Namespace = "", network: Network =
 def drive(rig_name: common.RigName, namespace: Namespace = "") -> Output:
     """Steer a running rig from the keyboard, within its limits and stops.
 
-    It takes over from the policy, and moves the rig only while a key is held. Leaving disarms it.
+    The rig moves only while a key is held. A policy that follows a velocity is asked for one.
+    Any other is taken over from, and then leaving disarms the rig.
     """
     from sim2real.deploy.graph import remote
     from sim2real.deploy.graph.arguments import checked_namespace
@@ -100,8 +101,9 @@ def drive(rig_name: common.RigName, namespace: Namespace = "") -> Output:
         raise UserError(f"two {name} graphs are running; end one, or give it a namespace:=")
     if not sys.stdin.isatty():
         raise UserError("drive reads keys, so its input must be a terminal")
-    driving.drive(graphs[0])
-    return Output({"answer": "disarmed"}, ["disarmed"])
+    left_running = f"its policy is still running; to disarm it: sim2real stop {rig_name}"
+    answer = "disarmed" if driving.drive(graphs[0]) else left_running
+    return Output({"answer": answer}, [answer])
 
 
 def _ask_graph(rig_name: str, namespace: str, network: bool, word: str) -> Output:

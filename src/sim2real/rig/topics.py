@@ -61,6 +61,24 @@ class Named(Topic):
         setattr(message, self.field, list(sample.values()))
 
 
+class Values(Topic):
+    """Named numbers, of which a message may hold any. So `read` gives those that it does hold."""
+
+    type = "sensor_msgs/msg/JointState"
+
+    def write(self, message: Any, stamp: int, sample: Mapping[str, float]) -> Any:
+        set_stamp(message.header.stamp, stamp)
+        self.fill(message, dict(sample))
+        return message
+
+    def read(self, message: Any) -> Sample:
+        given = dict(zip(message.name, map(float, message.position), strict=False))
+        return dict.fromkeys(message.name, math.nan) | given
+
+    def fill(self, message: Any, sample: Sample) -> None:
+        message.name, message.position = list(sample), [*map(float, sample.values())]
+
+
 class Joints(Topic):
     """Joint states, from the signals `JOINT` and `JOINT_speed`."""
 
@@ -82,7 +100,7 @@ class Joints(Topic):
 
 
 class Twist(Topic):
-    """A motion over the floor, as `speed` and `yaw_rate`. The message has no stamp."""
+    """A motion over the floor, as the velocity goals. The message has no stamp."""
 
     type = "geometry_msgs/msg/Twist"
 
@@ -91,10 +109,11 @@ class Twist(Topic):
         return message
 
     def read(self, message: Any) -> Sample:
-        return {"speed": message.linear.x, "yaw_rate": message.angular.z}
+        return {FORWARD: message.linear.x, LEFT: message.linear.y, TURN: message.angular.z}
 
     def fill(self, message: Any, sample: Sample) -> None:
-        message.linear.x, message.angular.z = sample["speed"], sample["yaw_rate"]
+        message.linear.x, message.linear.y = sample[FORWARD], sample[LEFT]
+        message.angular.z = sample[TURN]
 
 
 class Pictures(Topic):
@@ -134,7 +153,17 @@ class Topics:
 
     @property
     def cmd_vel(self) -> Topic:
-        return Twist(f"/{self.rig}/cmd_vel", ("speed", "yaw_rate"))
+        return Twist(f"/{self.rig}/cmd_vel", VELOCITY_GOALS)
+
+    @property
+    def target(self) -> Topic:
+        """New values for any of the task's goals."""
+        return Values(f"/{self.rig}/target", ())
+
+    @property
+    def supplied(self) -> Topic:
+        """New values for any of the task's supplied readings."""
+        return Values(f"/{self.rig}/supplied", ())
 
     @property
     def pictures(self) -> Topic:

@@ -44,7 +44,7 @@ class Plant:
         self._sensing = Sensing(world, rig.all_sensors, self._physics.timestep)
         self._scoring = Scoring(world, rig.scores if scored else {})
         self._noisy = np.zeros(count, bool)
-        self._length = np.zeros(count)  # s that each episode may last
+        self.length = np.zeros(count)  # s that each episode may last
         self.raw: Signals = {}
         world.action = {name: np.full(count, np.nan) for name in rig.action_names}
         world.previous_action = dict(world.action)
@@ -59,7 +59,7 @@ class Plant:
             self.rig.place(world, rows, batch_of_one(scenario.like.start))
         self._physics.placed(rows)
         self._noisy[rows] = world.randomised
-        self._length[rows] = self._episode_length(len(rows))
+        self.length[rows] = self._episode_length(len(rows))
         for component in self._clock, self._link, self._sensing, self._scoring:
             component.reset(rows)
 
@@ -111,7 +111,7 @@ class Plant:
                 world.end(where, word, failed=True)
             if self.rig.completed:
                 world.end(self.rig.completed(world), COMPLETED, failed=False)
-        world.end(world.time >= self._length - 1e-9, DURATION, failed=False)
+        world.end(world.time >= self.length - 1e-9, DURATION, failed=False)
         if stopped is not None:
             world.end(stopped, STOPPED, failed=True)
         self._scoring.add(was_running)
@@ -141,7 +141,7 @@ class Plant:
 
     def scores(self) -> Signals:
         """How each episode has gone, up to its end."""
-        return self._scoring.results(self._length)
+        return self._scoring.results(self.length)
 
     def truth(self) -> Signals:
         """The true state, as the rig's truth topic carries it."""

@@ -1,9 +1,11 @@
 """The interface between a real rig's wire protocol and the rest of a graph."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
+from sim2real.rig.topics import Topic
 
 
 class LinkError(UserError):
@@ -20,8 +22,6 @@ class Driver(ABC):
     Attributes:
         warnings: Messages for the user. The graph removes them and logs them.
         problems: What `connect` found that must be fixed before the rig is armed.
-        targets: New values for the task's goals, in the model's terms. Put one here under its
-            goal's name or its joint's, and the next reading takes it.
         doctor_seconds: How long `doctor` must read for the driver's own checks to show a fault.
         may_be_moving: Set by `close` if its stop was not confirmed and the rig has no watchdog.
             Cleared once it is known to stand still.
@@ -34,7 +34,6 @@ class Driver(ABC):
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.problems: list[str] = []
-        self.targets: Sample = {}
 
     @abstractmethod
     def connect(self) -> None:
@@ -64,6 +63,9 @@ class Driver(ABC):
     def prepare(self, reading: Sample) -> bool:
         """Called with each reading once arming is asked for; true when the rig is ready."""
         return True
+
+    def relay(self, topic: Topic, listener: Callable[[int, Sample], None]) -> None:  # noqa: B027
+        """A driver that is on ROS passes this topic on, for a graph that runs without ROS."""
 
     def health(self) -> dict[str, float]:
         """Figures about the link, such as `drops`, for /diagnostics and the run's result."""

@@ -16,6 +16,7 @@ from sim2real.deploy.drivers.student import StudentDriver
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.real import RealFeature
+from sim2real.rig.terms import Goal
 
 WIRING = "wiring"  # the name of the experiment that checks it
 
@@ -93,8 +94,15 @@ class Hardware(RealFeature):
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
         rig = connection.rig
         conversions = conventions_of(rig).conversions(rig)
-        is_needed = conversions or rig.goals
-        return ConvertedDriver(driver, conversions, rig.goals) if is_needed else driver
+        return ConvertedDriver(driver, conversions) if conversions else driver
+
+    def goals(self, rig: Rig) -> Mapping[str, Goal]:
+        """What can be asked of the running rig."""
+        return rig.goals
+
+    def renamed_joints(self) -> Mapping[str, str]:
+        """The model's name for each joint that the robot's own driver calls something else."""
+        return {}
 
     def direction_check(self, driver: Driver, rig: Rig, params: Params) -> DirectionCheck | None:
         """For a robot whose joints must be shown to turn as in its model before it is armed."""

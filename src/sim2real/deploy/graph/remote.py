@@ -44,7 +44,7 @@ class Request:
     word: str
     sent_at: float  # s, on the monotonic clock that all processes share
     caller: object = None  # the same for each request on one connection
-    axis_values: Mapping[str, float] = field(default_factory=dict)
+    values: Mapping[str, float] = field(default_factory=dict)
 
 
 def already_running(rig: str) -> UserError:
@@ -87,10 +87,10 @@ class Remote:
             self._connection = self._connection or Client(self._address)
         return self._connection is not None
 
-    def ask(self, word: str, axis_values: Mapping[str, float] | None = None) -> Any:
+    def ask(self, word: str, values: Mapping[str, float] | None = None) -> Any:
         if not self.is_listening():
             raise NoGraph(f"no {self._rig} graph is running")
-        request = {"word": word, "at": time.perf_counter(), "axis_values": axis_values or {}}
+        request = {"word": word, "at": time.perf_counter(), "values": values or {}}
         reply = None
         with suppress(EOFError, OSError):
             _send(self._connection, request | {"launcher": self._launcher})
@@ -158,8 +158,8 @@ def serving(
         caller = object()
         with connection, suppress(EOFError, OSError, ValueError, TypeError, KeyError):
             while (asked := _receive(connection))["launcher"] in (None, launcher_id()):
-                axis_values = {k: float(v) for k, v in dict(asked["axis_values"]).items()}
-                request = Request(str(asked["word"]), float(asked["at"]), caller, axis_values)
+                values = {k: float(v) for k, v in dict(asked["values"]).items()}
+                request = Request(str(asked["word"]), float(asked["at"]), caller, values)
                 post(partial(handle, request, reply := Future[dict[str, Any]]()))
                 while not wait([reply], timeout=0.1).done:
                     if ended.is_set():

@@ -52,6 +52,11 @@ class Setup:
         self._calibrated = lru_cache(maxsize=1)(self._calibrate)
         self.camera, self.camera_url = self.rig.feature(Camera), graph.camera
         self.namespace = checked_namespace(arguments.namespace)
+        self.goals = hardware_of(self.rig).goals(self.rig)
+
+    @cached_property
+    def goal_ranges(self) -> dict[str, tuple[float, float]]:
+        return {name: goal.range(self.params) for name, goal in self.goals.items()}
 
     @cached_property
     def policy(self) -> Policy:

@@ -13,7 +13,7 @@ from rclpy.duration import Duration
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
@@ -24,10 +24,11 @@ from sim2real.deploy.graph.bus import Bus, Level, Listener, Status
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.step import WATCH_PERIOD
 from sim2real.deploy.ros.twists import POLL_PERIOD, TwistListener
-from sim2real.rig.topics import Topic, set_stamp, stamp_of
+from sim2real.rig.topics import Topic, Topics, set_stamp, stamp_of
 
 DATA = QoSProfile(depth=100)  # reliable and volatile
 KEPT = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SENSED = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)  # suits any publisher
 RUN_TAG = "sim2real run "  # and the run's id
 EVENT_TIMEOUT = Duration(seconds=0.5)  # that a node waits at its end for them to be delivered
 
@@ -35,6 +36,11 @@ EVENT_TIMEOUT = Duration(seconds=0.5)  # that a node waits at its end for them t
 def message_class(type_name: str) -> Any:
     package, _, name = type_name.split("/")
     return getattr(import_module(f"{package}.msg"), name)
+
+
+def qos_of(topic: Topic, topics: Topics) -> QoSProfile:
+    """For a subscription. The owner's tracker may publish as sensors do, with best effort."""
+    return SENSED if topic == topics.supplied else DATA
 
 
 class RosBus(Bus):
@@ -123,7 +129,8 @@ class RosBus(Bus):
             twists = TwistListener(self.node, self.name(topic.name), receive, self._closing)
             self.every(POLL_PERIOD, twists.poll)
         else:
-            self._subscribe(message_class(topic.type), topic.name, receive, DATA)
+            qos = qos_of(topic, self._topics)
+            self._subscribe(message_class(topic.type), topic.name, receive, qos)
 
     def announce(self, status: Event | Health) -> None:
         message = status.write(DiagnosticStatus(), KeyValue)

@@ -1,6 +1,7 @@
 // The page keeps its own clock, so it goes stale by itself when the server dies or freezes.
 
 import { Charts } from "./charts.js";
+import { Goals } from "./goals.js";
 
 const PAUSE = 80; // ms between a frame and asking for the next
 const RETRY = 1000; // ms between attempts to connect
@@ -13,6 +14,7 @@ const OTHER_WAYS = "Stop may not get through: press Ctrl-C in the terminal, or c
 const element = (id) => document.getElementById(id);
 const seconds = () => performance.now() / 1000;
 const charts = Object.fromEntries(SECTIONS.map((id) => [id, new Charts(id)]));
+const goals = new Goals((values) => send(`goals ${frame.as_of} ${JSON.stringify(values)}`));
 
 let socket;
 let frame; // the newest
@@ -54,6 +56,7 @@ function showFrame() {
   for (const each of document.querySelectorAll(".span")) each.textContent = `over the last ${traces.span} s`;
   write("problem", status.problem);
   element("link").replaceChildren(...Object.entries(status.link).map(figure));
+  if (frame.goals) goals.show(frame.goals);
   if (frame.camera) showCamera(frame.camera);
   for (const id of ["joints", "readings", "commands"]) charts[id].add(traces[id]);
   if (traces.prediction) {
@@ -129,6 +132,7 @@ function showState() {
   document.body.classList.toggle("silent", isSilent);
   document.body.classList.toggle("armed", status.is_driving);
   element("arm").disabled = Boolean(warning) || status.is_driving;
+  goals.enable(!warning && status.is_driving);
 }
 
 function send(message) {
@@ -138,6 +142,7 @@ function send(message) {
 }
 
 function stop() {
+  goals.release();
   owesStop = !send("stop") && !frame?.status.has_ended;
 }
 

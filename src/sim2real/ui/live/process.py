@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from sim2real.core.errors import Notice, UserError
+from sim2real.core.signals import Sample
 from sim2real.data.bags.recording import Recording, read_recording
 from sim2real.deploy.graph.arguments import split_words
 from sim2real.deploy.graph.description import Graph
@@ -20,6 +21,7 @@ from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.summary import STALE_AFTER, Summary
 from sim2real.rig.scenario import Scenario
 from sim2real.ui.live.drawing import Drawing
+from sim2real.ui.live.goals import GoalControls
 from sim2real.ui.live.history import History
 from sim2real.ui.live.poses import PoseTracker
 from sim2real.ui.live.prediction import Predictor
@@ -48,7 +50,7 @@ ENDINGS = {
 
 
 class Page:
-    def __init__(self, setup: Setup, ask: Callable[[str, float], None]) -> None:
+    def __init__(self, setup: Setup, tell: Callable[..., None]) -> None:
         rig, bag = setup.rig, setup.arguments.bag
         played = read_recording(bag, rig) if bag else None
         self._history = History(rig.under(setup.settings), setup.params, played)
@@ -66,8 +68,17 @@ class Page:
             if setup.camera and setup.camera_url
             else None
         )
-        self.server = Server(self._new_frames, ask)
+
+        def ask(word: str, as_of: float) -> None:
+            tell(word=word, as_of=as_of)
+
+        def set_goals(goals: Sample, as_of: float) -> None:
+            tell(word="goals", as_of=as_of, goals=goals)
+
+        self._goals = GoalControls(setup, self._history, set_goals)
+        self.server = Server(self._new_frames, ask, set_goals)
         self._drawing = Drawing(self.server.viser, poses)
+        self._goals.add_to(self.server.viser.scene, poses)
         threading.Thread(target=self._predictor.predict_loop, daemon=True).start()
 
     def take(self, batch: Json) -> None:
@@ -80,6 +91,7 @@ class Page:
         self._newest = batch["as_of"], summary.age, status
         if batch["samples"] and time.perf_counter() - batch["as_of"] < BEHIND:
             self._drawing.update()
+            self._goals.update()
 
     def _new_frames(self) -> Frames:
         traces = Traces(self._history, self._predictor)
@@ -93,6 +105,7 @@ class Page:
                 "status_age": age,
                 "reading_age": None if reading_age is None else age + reading_age,
                 "traces": traces.update(),
+                "goals": self._goals.shown(),
                 "camera": self._viewfinder and self._viewfinder.shown(),
             }
 
@@ -157,7 +170,7 @@ def main() -> None:
 
     try:
         setup = Setup(Graph(name, split_words(words)), settings_json)
-        page = Page(setup, lambda word, as_of: tell(word=word, as_of=as_of))
+        page = Page(setup, tell)
     except (UserError, OSError) as error:
         tell(error=str(error))
         os._exit(1)

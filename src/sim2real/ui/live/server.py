@@ -11,11 +11,13 @@ from typing import Any
 
 import viser
 import websockets.asyncio.server
+from pydantic import TypeAdapter, ValidationError
 from websockets.asyncio.server import ServerConnection, broadcast, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
 from sim2real.core.errors import UserError
+from sim2real.core.signals import Sample
 from sim2real.ui.live.guard import LOOPBACK, confinement, refusal
 
 FIRST_PORT = 8080  # viser takes the first free one from here on
@@ -24,9 +26,11 @@ FILES = {
     "/": ("page.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
     "/page.js": ("page.js", "text/javascript"),
+    "/goals.js": ("goals.js", "text/javascript"),
     "/charts.js": ("charts.js", "text/javascript"),
 }
 SOCKET = "/live"
+GOALS = TypeAdapter(Sample)
 
 Handler = Callable[[ServerConnection], Awaitable[None]]
 Frames = Callable[[], dict[str, Any]]  # gives what one browser has not yet been shown
@@ -43,15 +47,18 @@ class Server:
     Args:
         new_frames: Called for each browser that connects.
         ask: Takes `arm` or `stop`, and the `as_of` of the frame that the user was looking at.
+        set_goals: Takes new values for some goals, and the same `as_of`.
     """
 
     def __init__(
         self,
         new_frames: Callable[[], Frames],
         ask: Callable[[str, float], None],
+        set_goals: Callable[[Sample, float], None] = lambda goals, as_of: None,
         first_port: int = FIRST_PORT,
     ) -> None:
         self._new_frames, self._ask, self._is_guarded = new_frames, ask, False
+        self._set_goals = set_goals
         self._browsers: dict[ServerConnection, Frames] = {}
         self._scene = f"/scene-{secrets.token_urlsafe()}"
         client = Path(viser.__file__).with_name("client") / "build" / "index.html"
@@ -112,7 +119,7 @@ class Server:
         return response
 
     async def _talk(self, connection: ServerConnection) -> None:
-        """The browser says `frame`, `stop`, or `arm AS_OF`."""
+        """The browser says `frame`, `stop`, `arm AS_OF`, or `goals AS_OF JSON`."""
         self._browsers[connection] = self._new_frames()
         with suppress(ConnectionClosed):
             async for message in connection:
@@ -121,6 +128,10 @@ class Server:
                     await connection.send(self._frame_for(connection))
                 elif word in ("arm", "stop"):
                     self._ask(word, _number(as_of))
+                elif word == "goals":
+                    as_of, _, goals = as_of.partition(" ")
+                    with suppress(ValidationError):
+                        self._set_goals(GOALS.validate_json(goals), _number(as_of))
         del self._browsers[connection]
 
     def _frame_for(self, connection: ServerConnection) -> str:

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from sim2real.control.arming import STALE_COMMAND, STALE_SENSORS, Arming, State, Timeouts
-from sim2real.control.safety import INVALID, Reason
+from sim2real.control.safety import INVALID, Reason, not_supplied
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import saved
 from sim2real.deploy.drivers.driver import LinkError, RigStopped
+from sim2real.deploy.graph.inputs import Inputs, input_topics
 from sim2real.deploy.graph.steps.driver_source import DriverSource
 from sim2real.deploy.graph.steps.step import SUSPENDED, NodeParameter
 from sim2real.rig.conventions import conventions_of
@@ -25,6 +26,7 @@ from sim2real.rig.topics import ARMED
 RECONNECT_DELAY = 0.5  # s between attempts to reconnect
 DISARM_GRACE = 0.3  # s that the safety stop has to disarm first, as it knows the cause better
 PROMPT_COMMANDS = 3  # that must come in time, one after another, before the rig is armed
+SUPPLY_PATIENCE = 3.0  # s after connecting, in which ROS may yet find whoever supplies readings
 RECENT = 50  # commands whose latency is reported as the present one
 DISARMED = Reason("disarmed", "the safety stop has disarmed, or the run is over")
 SILENCE = Reason("link", "no command came from the safety stop")
@@ -56,6 +58,8 @@ class Bridge(DriverSource):
         self._received: deque[Received] = deque(maxlen=64)
         self._latencies: deque[float] = deque(maxlen=100_000)  # s
         self._commanded_at = 0.0
+        self._inputs = Inputs(self.setup, self.bus)
+        self._is_by_hand = False
         self._lock = threading.RLock()  # over the arming state, and whatever writes to the rig
 
     def start(self) -> None:
@@ -63,6 +67,10 @@ class Bridge(DriverSource):
             self.bus.log("info", saved.notice(self.setup.saved))
         conversions = conventions_of(self.rig).conversions(self.rig)
         self.announce("conventions", conversions={n: list(each) for n, each in conversions.items()})
+        if not self.bus.run:
+            followed = [self.topics.cmd_vel] if "cmd_vel" in self.setup.graph.roles else []
+            for topic in {*input_topics(self.setup), *followed}:
+                self._driver.relay(topic, self.bus.publisher(topic))
         super().start()
 
     def on_event(self, event: Event) -> None:
@@ -75,6 +83,8 @@ class Bridge(DriverSource):
                 if self._arming.state is State.ARMED and not self._arming.reason:
                     self._arming.halt = event.details["command"] or self._arming.halt  # same pose
                 self._arming.stop(DISARMED)
+            elif event.word in ("taken_over", "handed_back"):
+                self._is_by_hand = event.word == "taken_over"
 
     def on_command(self, stamp: int, command: Sample) -> None:
         with self._lock:
@@ -166,7 +176,8 @@ class Bridge(DriverSource):
         try:
             raw = self._driver.read()
             stamp = self._next_stamp()
-            raw = self.with_camera(stamp, raw)
+            raw = self._inputs.with_supplied(self.with_camera(stamp, raw))
+            raw = self._inputs.goals(raw, self._arming.state is State.ARMED) | raw
             received = Received(stamp, time.perf_counter(), raw)
             readings = self.setup.calibrate(raw)
             with self._lock:
@@ -188,6 +199,15 @@ class Bridge(DriverSource):
     def _prepare(self, raw: Sample) -> None:
         if self._driver.problems:
             raise RigStopped(f"it cannot be armed: {'; '.join(self._driver.problems)}")
+        is_on_task = self.setup.on_task and not self._is_by_hand
+        if missing := self._inputs.missing(raw, self.rig.supplied if is_on_task else ()):
+            if time.perf_counter() < (self._connected_at or 0) + SUPPLY_PATIENCE:
+                return
+            topic = self.setup.namespace + self.topics.supplied.name
+            raise RigStopped(
+                f"it cannot be armed: {not_supplied(' or '.join(missing)).why}. Publish it on "
+                f"{topic}, or give it from Python with sim2real.connect"
+            )
         if not self._has_warned:
             self._has_warned = True
             self.bus.log("warning", self._driver.arming_notice)

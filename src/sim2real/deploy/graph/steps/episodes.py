@@ -72,6 +72,15 @@ class Episodes:
         """For the rest of this episode, leaving the task is no failure, and nothing is scored."""
         self.world.scenario = replace(self._scenario, judged=False)
 
+    def follow(self, goals: Sample) -> Sample:
+        """Put these goals in place of the task's, and return them. The episode then has no end."""
+        if self.world.scenario.judged:
+            self.stop_judging()
+        self.plant.length[:] = np.inf
+        for name in goals.keys() & self.world.goals.keys():
+            self.world.goals[name][:] = goals[name]
+        return goals
+
     def scores(self) -> dict[str, Any]:
         if not (self.has_begun and self.world.scenario.judged):
             return {}

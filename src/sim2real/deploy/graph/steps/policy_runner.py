@@ -28,7 +28,8 @@ class PolicyRunner(Step):
         self._adapter = PolicyAdapter(self.rig, setup.params, setup.settings)
         self._preview = PolicyAdapter(self.rig, setup.params, setup.settings)  # while disarmed
         self._runs_disarmed = self._policy.gives_actions
-        self._resumes = self._runs_disarmed and bool(self.rig.feature(Mobile))
+        has_inputs = self.rig.goals or self.rig.supplied  # which its memory would be stale about
+        self._resumes = self._runs_disarmed and bool(self.rig.feature(Mobile)) and not has_inputs
         self._is_armed = False
         self._clock = 0.0  # s, the rig's own at the last reading
         self._armed_until = -math.inf  # ns

@@ -9,6 +9,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one
 from sim2real.deploy.graph.remote import DISCONNECTED, Request
+from sim2real.deploy.graph.steps.asking import Asking
 from sim2real.deploy.graph.steps.controls import Controls
 from sim2real.deploy.graph.steps.episodes import repeats_episodes
 from sim2real.deploy.graph.steps.latched_command import LatchedCommand
@@ -33,6 +34,7 @@ class SafetyStop(Step):
         self._tally = StopTally(asked_for=(SERVICE, LET_GO, SUSPENDED))
         self._latched = LatchedCommand(rig) if setup.graph.has_external_policy else None
         self._teleop = Teleop(setup)
+        self._asking = Asking(self, lambda: self._arming.state is not State.DISARMED)
         self._arms_for_next_episode = False
         self._newest: Reading | None = None
         self._early_request: tuple[int, Sample] | None = None  # that came before its reading
@@ -44,7 +46,9 @@ class SafetyStop(Step):
         self._publish = bus.publisher(self.topics.command)
         self._controls = Controls(self, self._arm, self._stop)
         self._controls.handlers |= {
-            "axes": lambda _: {"axes": self._teleop.axes, "is_mobile": self._teleop.is_mobile},
+            "goals": self._asking.set_goals,
+            "supply": self._asking.supply,
+            "axes": self._describe_axes,
             "steer": self._steer,
             DISCONNECTED: self._on_disconnect,
         }
@@ -156,12 +160,21 @@ class SafetyStop(Step):
             self._publish(self._newest.stamp, self._arming.halt)
 
     def _on_disconnect(self, request: Request) -> None:
+        self._asking.let_go(request.caller)
         if request.caller is self._teleop.client:
             self._hand_back()
+
+    def _describe_axes(self, _: Request) -> dict[str, Any]:
+        if self._asking.axes:
+            return {"axes": self._asking.axes, "is_mobile": True, "takes_over": False}
+        return {"axes": self._teleop.axes, "is_mobile": self._teleop.is_mobile, "takes_over": True}
 
     def _steer(self, request: Request) -> None:
         if self.setup.graph.kind == "replay" or self.setup.arguments.experiment:
             raise UserError("a replay or an experiment is running, which keys cannot steer")
+        if self._asking.axes:
+            self._asking.steer(request)
+            return
         if not self._teleop.axes:
             raise UserError(f"the {self.rig.name} needs a `Steering`, or limits on its commands")
         if self._teleop.client not in (None, request.caller):
@@ -170,7 +183,7 @@ class SafetyStop(Step):
             self._rule.on_task = False
             self.announce("taken_over")
             self.bus.log("info", "`sim2real drive` has taken over")
-        self._teleop.take(request.caller, request.axis_values, request.sent_at)
+        self._teleop.take(request.caller, request.values, request.sent_at)
 
     def _hand_back(self) -> None:
         """Disarmed, as nobody expects the policy to carry on from wherever the rig now is."""

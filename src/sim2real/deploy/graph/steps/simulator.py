@@ -9,6 +9,7 @@ from sim2real.control.arming import Arming, State, Timeouts
 from sim2real.control.safety import Reason
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, sample_at
+from sim2real.deploy.graph.inputs import Inputs
 from sim2real.deploy.graph.steps.controls import send_request
 from sim2real.deploy.graph.steps.episodes import Episodes, repeats_episodes
 from sim2real.deploy.graph.steps.simulated_camera import SimulatedCamera
@@ -30,6 +31,7 @@ class Simulator(SteppedSource):
         self._arming = Arming(self.rig, Timeouts())  # it waits, so no command is ever late
         self._episodes, self._repeats = Episodes(setup), repeats_episodes(setup)
         self._world = self._episodes.world
+        self._inputs = Inputs(setup, bus)
         self._outcomes: Counter[str] = Counter()
         self._last_scores: dict[str, Any] = {}
         self._was_armed = self._is_by_hand = False
@@ -119,6 +121,8 @@ class Simulator(SteppedSource):
             self._episodes.return_to_start()
         stamp = EPOCH + round(self._episodes.elapsed * NANOSECONDS)
         raw = sample_at(self._episodes.plant.raw) | {ARMED: float(self._was_armed)}
+        if self._inputs.has_been_asked:
+            raw |= self._episodes.follow(self._inputs.goals(raw, self._was_armed))
         self._arming.hear(stamp, self.setup.calibrate(raw), 0)
         self._arming.ready(0)  # after the reading, so that one shows each disarming
         self.offer(stamp, raw)

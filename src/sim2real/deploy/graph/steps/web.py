@@ -43,6 +43,7 @@ class WebPage(Step):
         topics = self.topics
         for topic in topics.raw, topics.requested, topics.command, topics.truth:
             self.bus.subscribe(topic, partial(self._on_sample, topic))
+        self._publish_goals = self.bus.publisher(topics.target) if self.setup.goals else None
         self._picture: bytes | None = None  # that has not been sent yet
         if self.setup.camera_url:
             self.bus.subscribe(topics.pictures, self._on_picture)
@@ -115,10 +116,13 @@ class WebPage(Step):
             for request in map(json.loads, pipe):
                 if request["word"] == "stop":
                     send_request(self, "stop")
-                elif 0 <= time.perf_counter() - request["as_of"] < MAX_VIEW_AGE:
+                elif not 0 <= time.perf_counter() - request["as_of"] < MAX_VIEW_AGE:
+                    if request["word"] == "arm":
+                        self.bus.log("warning", "not armed: Arm was pressed on a stale page")
+                elif request["word"] == "arm":
                     send_request(self, "arm")
-                else:
-                    self.bus.log("warning", "not armed: Arm was pressed on a stale page")
+                elif self._publish_goals:
+                    self.bus.post(partial(self._publish_goals, 0, request["goals"]))
         if not self._is_closing:
             send_request(self, "stop")
             self.bus.log("error", "the live page has died, and its Stop with it; stopping the rig")

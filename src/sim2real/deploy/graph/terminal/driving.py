@@ -19,6 +19,8 @@ PERIOD = 0.05  # s between messages to the graph
 FIRST_HOLD, REPEAT_HOLD = 0.5, 0.25  # s
 DIRECTIONS = {"up": (1, 0), "down": (-1, 0), "left": (0, 1), "right": (0, -1)}  # ahead, to the left
 DIRECTIONS |= zip("wsad", list(DIRECTIONS.values()), strict=True)
+# A terminal repeats only one key, so a curve needs its own. These are teleop_twist_keyboard's.
+CURVES = {"u": (1, 1), "o": (1, -1), "m": (-1, -1), ".": (-1, 1)}
 FULL_LEVEL, FIRST_LEVEL = 10, 6  # tenths
 LEVEL_CHANGES = {"+": 1, "=": 1, "-": -1, "_": -1}
 
@@ -32,12 +34,13 @@ class KeyJoystick:
 
     def __init__(self, axes: list[str], is_mobile: bool) -> None:
         self._axes, self._is_mobile = axes, is_mobile
+        self._directions = DIRECTIONS | CURVES if is_mobile else DIRECTIONS
         self._chosen, self._level = 0, FIRST_LEVEL
         self._held, self._until = "", -math.inf
 
     @property
     def instructions(self) -> str:
-        steering = "steer" if self._is_mobile else "move the rig"
+        steering = "steer; U and O curve ahead, M and . back" if self._is_mobile else "move the rig"
         choosing = "" if self._is_mobile or len(self._axes) < 2 else "Tab chooses what moves, "
         return (
             f"Hold the arrows or W A S D to {steering}.\n"
@@ -60,16 +63,21 @@ class KeyJoystick:
         self._held = ""
 
     def values(self, now: float) -> dict[str, float]:
-        if self._held not in DIRECTIONS or now >= self._until:
+        if self._held not in self._directions or now >= self._until:
             return {}
-        ahead, to_left = (each * self._level / FULL_LEVEL for each in DIRECTIONS[self._held])
+        level = self._level / FULL_LEVEL
+        ahead, to_left = (each * level for each in self._directions[self._held])
         if self._is_mobile:
             return dict(zip(self._axes, (ahead, to_left), strict=True))
         return {self._axes[self._chosen]: ahead + to_left}
 
 
-def drive(remote: Remote) -> None:
-    """Steer until q or Ctrl-C. However this ends, the connection closes and the graph disarms."""
+def drive(remote: Remote) -> bool:
+    """Steer until q or Ctrl-C, and return whether the keys took over from the policy.
+
+    However this ends, the connection closes. If the keys took over, the graph then disarms.
+    Otherwise they were asking the policy for a velocity, which falls to zero.
+    """
     is_live = sys.stderr.isatty()
     with (
         catching_interrupts() as interrupted,
@@ -78,7 +86,8 @@ def drive(remote: Remote) -> None:
         closing(Keyboard()) as keyboard,
         remote,
     ):
-        joystick, line, why = KeyJoystick(**remote.ask("axes")), StatusLine(), ""
+        about = remote.ask("axes")
+        joystick, line, why = KeyJoystick(about["axes"], about["is_mobile"]), StatusLine(), ""
         keyboard.read(0)
         remote.ask("steer")
         print(joystick.instructions)
@@ -99,6 +108,7 @@ def drive(remote: Remote) -> None:
                 if is_live:
                     text = line.text(summary, screen.width - len(joystick.setting) - 1)
                     screen.show(f"{joystick.setting} {text}"[: screen.width])
+    return bool(about["takes_over"])
 
 
 def _steer(remote: Remote, joystick: KeyJoystick, keys: list[str]) -> Summary:

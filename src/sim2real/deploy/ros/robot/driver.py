@@ -17,10 +17,14 @@ from sensor_msgs.msg import JointState
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import Driver, LinkError, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
+from sim2real.deploy.graph.bus import Listener
+from sim2real.deploy.ros.bus import qos_of
 from sim2real.deploy.ros.clients import private_node
 from sim2real.deploy.ros.robot.controllers import ControllerClient, ControllerManager
 from sim2real.deploy.ros.robot.states import JointStates
 from sim2real.deploy.ros.robot.wiring import JointTopics
+from sim2real.deploy.ros.twists import POLL_PERIOD, TwistListener
+from sim2real.rig.topics import Topic, stamp_of
 
 # Best effort suits any publisher. It is deep enough for several that each have some joints.
 STATES = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -43,6 +47,7 @@ class RobotDriver(Driver):
         self._opened = ExitStack()
         self._controllers: list[ControllerClient] = []
         self._said: set[str] = set()
+        self._relayed: dict[Topic, Listener] = {}
         self._messages = 0
         self._is_driving = False
         self._hold: Sample | None = None
@@ -103,6 +108,9 @@ class RobotDriver(Driver):
                 controller.flush()
             self._controllers, self._hold = [], None
 
+    def relay(self, topic: Topic, listener: Listener) -> None:
+        self._relayed[topic] = listener
+
     def _open_node(self) -> None:
         """In a context of its own, so that it works the same in a graph that has no ROS."""
         self._closed.clear()
@@ -113,11 +121,23 @@ class RobotDriver(Driver):
         node, self._executor = private_node(name, namespace, self._opened)
         self._node = node
         node.create_subscription(JointState, self._wiring.states, self._on_states, STATES)
-        node.create_subscription(JointState, self._wiring.target, self._on_target, 10)
+        for topic, listener in self._relayed.items():
+            self._subscribe_to_input(topic, listener)
         self._manager = ControllerManager(node)
         self._controllers = [
             ControllerClient(node, each, self._manager) for each in self._wiring.controllers
         ]
+
+    def _subscribe_to_input(self, topic: Topic, listener: Listener) -> None:
+        def receive(message: Any) -> None:
+            listener(stamp_of(message) if hasattr(message, "header") else 0, topic.read(message))
+
+        name, topics = self._connection.namespace + topic.name, self._rig.topics
+        if topic == topics.cmd_vel:
+            twists = TwistListener(self._node, name, receive, self._opened)
+            self._node.create_timer(POLL_PERIOD, twists.poll)
+        else:
+            self._node.create_subscription(JointState, name, receive, qos_of(topic, topics))
 
     def _leave_ros(self) -> None:
         """Python aborts if it exits while a thread is inside ROS, still looking for the robot."""
@@ -149,14 +169,6 @@ class RobotDriver(Driver):
     def _on_states(self, message: Any) -> None:
         self._messages += 1
         self._states.hear(message, time.perf_counter())
-
-    def _on_target(self, message: Any) -> None:
-        if len(message.name) != len(message.position):
-            self._warn_once("a target is ignored: each name needs a position")
-            return
-        joints = self._wiring.joints
-        names = [joints[name].name if name in joints else name for name in message.name]
-        self.targets.update(zip(names, message.position, strict=True))
 
     def _check(self) -> None:
         faults = [controller.fault(self._wait) for controller in self._controllers]

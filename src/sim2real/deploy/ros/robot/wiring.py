@@ -32,7 +32,6 @@ class ControllerTopic:
 @dataclass(frozen=True)
 class JointTopics:
     states: str
-    target: str
     joints: Mapping[str, JointInfo]
     safe: Mapping[str, float]  # the commands that stop the velocity and torque drives
     controllers: Sequence[ControllerTopic]

@@ -28,9 +28,7 @@ class JointedDriver(ConvertedDriver):
     def __init__(self, driver: Driver, connection: Connection) -> None:
         self._rig = rig = connection.rig
         guarded = GuardedRobot.of(rig)
-        # A rig may declare its joints' targets as sensors, which no robot measures either.
-        goals = {j.target: j.goal for j in guarded.robot.joints if j.target in rig.sensors}
-        super().__init__(driver, conventions_of(rig).conversions(rig), goals | dict(rig.goals))
+        super().__init__(driver, conventions_of(rig).conversions(rig))
         self._joints, self._commanded = guarded.robot.joints, guarded.commanded
         self._model = model = guarded.robot.model
         self._linkages, self._qpos = Linkages(model), model.qpos0.copy()
@@ -45,15 +43,7 @@ class JointedDriver(ConvertedDriver):
         return [*self._driver.problems, *self._far_outside(), *reversed_joints]
 
     def read(self) -> Sample:
-        """A joint that is sent nothing has its target wherever it stands."""
         reading = super().read()
-        for joint in self._joints:
-            if joint not in self._commanded and {joint.target, joint.position} <= reading.keys():
-                reading[joint.target] = reading[joint.position]
-        return reading
-
-    def _measure(self) -> Sample:
-        reading = super()._measure()
         left_out = [name for name in self._linkages.followers if f"{name}.position" not in reading]
         self._fill_in_linkages(reading)
         for joint in (each for each in self._joints if each.position in reading):
@@ -68,6 +58,9 @@ class JointedDriver(ConvertedDriver):
             leader, law = self._linkages.followers[name]
             ratio = float(law.deriv()(reading[f"{leader}.position"]))
             reading[f"{name}.velocity"] = ratio * reading[f"{leader}.velocity"]
+        for joint in self._joints:  # one that is sent nothing has its target wherever it stands
+            if joint not in self._commanded and joint.position in reading:
+                reading[joint.target] = reading[joint.position]
         self._reading = reading
         return reading
 

@@ -21,12 +21,14 @@ from sim2real.identify.run import Run
 from sim2real.rig.declaration import Rig
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.task import TaskSpec
+from sim2real.rig.terms import Goal
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.real.driver import JointedDriver
 from sim2real.robots.jointed.real.following import Follower
 from sim2real.robots.jointed.real.nudges import Nudges
+from sim2real.robots.jointed.real.ros_topics import RosTopics
 from sim2real.robots.jointed.real.route import Bounds, Router
 from sim2real.robots.jointed.real.waveforms import Waveforms
 
@@ -189,6 +191,14 @@ class RealRobot(GuardedRobot, Guarded, Hardware):
 
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
         return JointedDriver(driver, connection)
+
+    def goals(self, rig: Rig) -> Mapping[str, Goal]:
+        """A rig may declare its joints' targets as sensors, which no robot measures either."""
+        targets = {j.target: j.goal for j in self.robot.joints if j.target in rig.sensors}
+        return targets | dict(rig.goals)
+
+    def renamed_joints(self) -> Mapping[str, str]:
+        return self.driver.renamed if isinstance(self.driver, RosTopics) else {}
 
     def direction_check(self, driver: Driver, rig: Rig, params: Params) -> Nudges | None:
         return Nudges(rig, params, driver) if isinstance(driver, JointedDriver) else None

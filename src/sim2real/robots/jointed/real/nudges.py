@@ -10,7 +10,7 @@ import numpy as np
 from sim2real.control.safety import Safety
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Sample, batch_of_one, sample_at
+from sim2real.core.signals import Array, Sample, Signals, batch_of_one, sample_at
 from sim2real.deploy.drivers.direction_check import Ask, DirectionCheck
 from sim2real.rig.declaration import Rig
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
@@ -140,6 +140,11 @@ class Nudges(DirectionCheck):
         self._rest = np.where(self._is_servo & ~np.isnan(self._rest), self._rest, pose)
         return reading
 
+    def _calibrated(self, raw: Sample) -> Signals:
+        """No task is running, so its goals and supplied readings are not known."""
+        unknown = dict.fromkeys(self._rig.all_sensors, np.nan)
+        return self._rig.readings(batch_of_one(unknown | raw), self._params)
+
     def _nudge(self, index: int, nudge: float, rest: float = REST) -> tuple[Array, Array]:
         """Move one joint out and back. Returns its commands and positions, as way × tick."""
         rig, rate, driver = self._rig, self._settings.rate, self._driver
@@ -147,14 +152,14 @@ class Nudges(DirectionCheck):
         follower = Follower(self._guarded, self._params, rate)
         still, ramp = np.zeros(round(rest * rate)), np.linspace(0, 1, max(round(MOVE * rate), 4))
         reading, commanded, measured = self._take_control(), [], []
-        halt = sample_at(rig.safe_command(rig.readings(batch_of_one(reading), self._params)))
+        halt = sample_at(rig.safe_command(self._calibrated(reading)))
         aims = zip(self._joints, self._rest.tolist(), strict=True)
         halt |= {joint.command: aim for joint, aim in aims if joint.drive == "position"}
         try:
             for share in np.concatenate([still, ramp, still + 1, 1 - ramp]):
                 aim = self._rest + share * nudge * (np.arange(len(self._joints)) == index)
                 asked = batch_of_one(rig.with_defaults(follower.command(aim, reading)))
-                command = safety.filter(rig.readings(batch_of_one(reading), self._params), asked)
+                command = safety.filter(self._calibrated(reading), asked)
                 if reason := safety.reason():
                     raise UserError(reason.why)
                 driver.send(sample_at(command), reading)

@@ -61,8 +61,7 @@ class RosTopics:
         _check_commands(rig, controllers, guarded.uncommanded)
         _check_sensors(rig, robot.joints)
         safe = self._safe_commands(connection, controllers)
-        states, target = (_resolved(t, connection) for t in (self.states, f"/{rig.name}/target"))
-        return JointTopics(states, target, joints, safe, controllers)
+        return JointTopics(_resolved(self.states, connection), joints, safe, controllers)
 
     def _by_their_names(self, joints: Sequence[Joint]) -> dict[str, Joint]:
         if fault := unknown_name(self.renamed.values(), [each.name for each in joints], "joint"):
