@@ -9,6 +9,7 @@ import numpy as np
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.signals import Array, Signals, select
 from sim2real.data.bags.recording import Recording
+from sim2real.rig.columns import LogFormat
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.specs.recording import RecordingSpec
 from sim2real.rig.topics import ARMED, BOARD_TIME
@@ -54,6 +55,8 @@ class Run:
         """The recording's longest armed stretch. Arming may set new zeros, so only one is used."""
         rig, raw = recording.rig, recording[recording.rig.topics.raw]
         measured = [values for values in raw.signals.values() if np.isfinite(values).any()]
+        if (log_format := rig.feature(LogFormat)) and log_format.own_rates:
+            measured = [raw[BOARD_TIME]]
         stretches = true_spans((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
         start, end = max(stretches, key=lambda stretch: stretch[1] - stretch[0], default=(0, 0))
         if end - start < FEWEST_READINGS:

@@ -11,7 +11,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.replay import Replay
 from sim2real.identify.residuals import WindowResiduals
-from sim2real.identify.run import FEWEST_IN_WINDOW, FEWEST_READINGS, Run
+from sim2real.identify.run import BREAK, FEWEST_IN_WINDOW, FEWEST_READINGS, Run
 from sim2real.identify.stage import Stage
 from sim2real.rig.topics import BOARD_TIME
 
@@ -19,6 +19,7 @@ SMOOTHING = 0.004  # s, over which positions are averaged before a speed is take
 MEDIAN_SIZE = 0.6745  # of Gaussian noise, in standard deviations
 LEAST_NOISE = 2e-5
 REGULAR = 0.5  # the fraction of a slow sensor's changes that must be one period apart
+MISSED = 3.5  # periods without a sample that make a dropout
 # The number and length (s) of the windows in which a sensor is tested.
 PROBES, PROBE_SECONDS = 8, 0.3
 
@@ -76,20 +77,49 @@ def robot_sensors(runs: Sequence[Run], params: Params) -> list[str]:
 
 
 def without_repeats(run: Run) -> Run:
-    """Drops the rows in which a sensor that is slower than its log is only repeated."""
+    """Leaves only the true samples of a sensor that is slower than its log, blank or repeated.
+
+    Its stand-in joins those samples, except across a dropout.
+    """
     signals, assumed = dict(run.signals), dict(run.assumed)
     for name in (name for name in run.rig.sensors if run.has(name)):
-        fresh = np.flatnonzero(np.diff(run[name], prepend=np.nan))
-        if len(gaps := np.diff(fresh)) < FEWEST_READINGS:
-            continue
+        rows = np.flatnonzero(np.isfinite(run[name]))
+        rows = rows[_is_sample(run[name][rows])]
+        if len(rows) < len(run.seconds):
+            signals[name] = np.full(len(run.seconds), np.nan)
+            signals[name][rows] = run[name][rows]
+            is_place = run.rig.sensors[name].unit in ("m", "rad")
+            assumed[name] = _joined(run.seconds, rows, run[name][rows], is_place)
+    return replace(run, signals=signals, assumed=assumed)
+
+
+def longest_gap(times: Array) -> float:
+    """The most seconds between a sensor's samples that are not yet a dropout."""
+    return max(BREAK, MISSED * float(np.median(np.diff(times)))) if len(times) > 1 else BREAK
+
+
+def _is_sample(values: Array) -> Array:
+    """False where a value is only held, which shows by changes that come at a steady period."""
+    fresh, rows = np.flatnonzero(np.diff(values, prepend=np.nan)), np.arange(len(values))
+    if len(gaps := np.diff(fresh)) >= FEWEST_READINGS:
         period = np.quantile(gaps, 0.25)  # rows; a reading may also equal the one before
         if period >= 2 and np.mean(np.abs(gaps - period) <= max(period / 4, 1)) > REGULAR:
-            rows = np.arange(len(run.seconds))
             since = rows - np.repeat(fresh, np.diff(fresh, append=len(rows)))
-            is_read = (since == 0) | (since > 1.5 * period) & (since % round(period) == 0)
-            signals[name] = np.where(is_read, run[name], np.nan)
-            assumed[name] = np.interp(run.seconds, run.seconds[is_read], run[name][is_read])
-    return replace(run, signals=signals, assumed=assumed)
+            return (since == 0) | (since > 1.5 * period) & (since % round(period) == 0)
+    return rows >= 0
+
+
+def _joined(seconds: Array, rows: Array, samples: Array, is_place: bool) -> Array:
+    """Straight lines between samples. After the last, a place moves on and anything else holds."""
+    times = seconds[rows]
+    joined, gap = np.interp(seconds, times, samples), longest_gap(times)
+    if is_place and len(rows) > 1:
+        speed = (samples[-1] - samples[-2]) / (times[-1] - times[-2])
+        joined += speed * np.maximum(seconds - times[-1], 0)
+    edges = np.r_[seconds[0], times, seconds[-1]]
+    is_lost = np.diff(edges)[np.searchsorted(times, seconds)] > gap
+    is_lost[rows] = False
+    return np.where(is_lost, np.nan, joined)
 
 
 def with_speeds(run: Run) -> Run:

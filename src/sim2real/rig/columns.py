@@ -40,6 +40,11 @@ class Column:
             checked against it.
         lag: The seconds by which the rig's own measurement of that speed is late. Where this is
             given, a speed that the log lacks is derived.
+        patterns: Regular expressions for whole headings, such as the fields of ROS messages, the
+            likeliest first. A heading that is just one of its names is likelier still.
+        unless: A regular expression for the start of headings that are not it, despite their name.
+        interpret: Takes the heading, the unit that the file or the user states if any, and the
+            values. It returns the unit to read them in, or None for the stated one.
     """
 
     name: str
@@ -60,6 +65,9 @@ class Column:
     detect_zero: Callable[[Signals], str | float | None] | None = None
     rate_of: str | None = None
     lag: float | None = None
+    patterns: Sequence[str] = ()
+    unless: str | None = None
+    interpret: Callable[[str, str, Array], str | None] | None = None
 
     @property
     def assumed_zero(self) -> str:
@@ -78,6 +86,7 @@ class Converted:
     raw: Mapping[str, Array | float]  # a reading that is left out was not measured
     commands: Mapping[str, Array | float]  # empty if the log has none
     details: Mapping[str, float] = field(default_factory=dict)  # of the whole run
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,12 @@ class LogFormat:
         all_commands: Whether a log with any command needs all. Those it lacks are taken to rest.
         partial: Whether any one reading will do. A log is then refused for lacking a needed column
             only if it has a heading that may have been meant for it.
+        own_rates: Whether each reading comes at its own rate, as a mobile robot's do. Blank cells
+            then stay NaN, and every topic of a bag keeps its own times.
+        review: Takes the heading that was chosen for each column, and all the log's headings. It
+            returns warnings, or raises `UserError`.
+        restore: For `predict`: takes predicted signals and the log's columns, and returns the
+            columns from which `convert` would derive those signals.
     """
 
     columns: Sequence[Column]
@@ -100,3 +115,6 @@ class LogFormat:
     joints: Sequence[str] = ()
     all_commands: bool = False
     partial: bool = False
+    own_rates: bool = False
+    review: Callable[[Mapping[str, str], Sequence[str]], list[str]] = lambda taken, headings: []
+    restore: Callable[[Signals, Signals], Signals] = lambda predicted, log: {}

@@ -11,7 +11,7 @@ from sim2real.rig.columns import Column, LogFormat
 def complete_commands(log: Log, log_format: LogFormat) -> None:
     """Fill in commands to rest, unless the log has no commands at all."""
     columns, origin = log.columns, log.table.origin
-    commands = [column for column in log_format.columns if column.is_command]
+    commands = [column for column in log_format.columns if column.is_command and column.holds]
     if not any(column.name in columns for column in commands):
         return
     for column in commands:
@@ -46,4 +46,4 @@ def _is_of_absent_joint(command: Column, columns: Signals, log_format: LogFormat
         return command.target_of not in columns
     joint = command.name.removesuffix(".command")
     readings = {f"{joint}.position", f"{joint}.velocity"} & {c.name for c in log_format.columns}
-    return bool(readings) and not readings & columns.keys()
+    return joint != command.name and bool(readings) and not readings & columns.keys()

@@ -42,6 +42,10 @@ def split_conversions(rig: RecordingSpec, log_format: LogFormat) -> tuple[Conver
         if (each := conversions.get(signal)) and (each.source, sent) in columns
     }
     done = {signals[column] for column in of_columns}
+    positions = {each.name: each.rate_of for each in log_format.columns if each.rate_of}
+    for speed, position in positions.items():  # one that is no signal counts as its speed does
+        if position not in signals and (each := of_columns.get(speed)):
+            of_columns[position] = Conversion(positions[each.source], each.scale)
     return of_columns, {name: each for name, each in conversions.items() if name not in done}
 
 

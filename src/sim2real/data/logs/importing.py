@@ -64,7 +64,7 @@ def read_runs(
 ) -> list[Recording]:
     """Read a rig's own bag, or import any other log. Each episode is one recording."""
     options = options or LogOptions()
-    if not path.exists() or _is_own_bag(path):
+    if not path.exists() or _is_own_bag(path, rig):
         runs = _episodes(read_recording(path, rig), options.episode)
         if runs[0].simulated:
             return runs
@@ -103,7 +103,7 @@ def _with_checked_speeds(run: Recording) -> Recording:
         return run
     raw, warnings = dict(run[topic].signals), list(run.warnings)
     seconds, rows = np.unique(raw[BOARD_TIME], return_index=True)
-    for column in (each for each in log_format.columns if each.rate_of):
+    for column in (each for each in log_format.columns if each.rate_of in raw):
         name, moving = column.name, column.rate_of or ""
         position, speed = raw[moving][rows], raw[name][rows]
         if len(rows) < FEWEST_ROWS or not np.isfinite([seconds, position, speed]).all():
@@ -119,7 +119,7 @@ def _with_checked_speeds(run: Recording) -> Recording:
     return replace(run, series=series, warnings=warnings)
 
 
-def _is_own_bag(path: Path) -> bool:
+def _is_own_bag(path: Path, rig: Rig | None) -> bool:
     """A bag with no joint states counts too, as `read_recording` then says what it lacks."""
     if not is_bag(path) or dataset_root(path):
         return False
@@ -129,6 +129,8 @@ def _is_own_bag(path: Path) -> bool:
             if record.topic.endswith("/raw"):
                 return True
             topics.add(record.topic)
+    if rig and log_format_of(rig).own_rates:
+        return False
     return all(set(topic.split("/")) & set(SHIPPED) and "joint" not in topic for topic in topics)
 
 
@@ -148,9 +150,12 @@ def recording_of(logs: Sequence[Log], rig: Rig, path: Path) -> Recording:
     """One recording with the episodes in sequence, and an event that lists their starts."""
     topics, log_format, start = rig.topics, log_format_of(rig), 0.0
     raws, commands, starts = [], [], {}
-    _, of_signals = conventions.split_conversions(rig, log_format)
+    of_columns, of_signals = conventions.split_conversions(rig, log_format)
     for log in logs:
         converted, seconds = log_format.convert(log.columns), start + log.seconds
+        log.warnings += [f"{log.table.origin}: {each}" for each in converted.warnings]
+        derived = {*converted.raw, *converted.commands} - log.columns.keys()
+        of_signals = {**of_signals, **{n: c for n, c in of_columns.items() if n in derived}}
         raw = _by_row(converted.raw, topics.raw.signals, len(seconds))
         for values in raw.values():
             values[log.measured :] = np.nan

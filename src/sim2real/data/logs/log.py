@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sim2real.core.signals import Array, Signals, select
-from sim2real.data.logs.scales import DATASET, FILE, FLAG, RIG, Scale, StatedScale
+from sim2real.data.logs.scales import DATASET, FILE, FLAG, RIG, VALUES, Scale, StatedScale
 from sim2real.data.logs.table import Table
 from sim2real.rig.columns import Column
 
@@ -15,6 +15,7 @@ REASONS = {
     FLAG: "as --unit says",
     DATASET: "as above",
     RIG: "as the rig's Conventions say",
+    VALUES: "as its values suggest",
 }
 
 
@@ -24,7 +25,7 @@ class Origin:
 
     column: str | None  # its heading; None if it was derived
     unit: str
-    unit_from: str  # file, flag, dataset, rig, assumed or derived
+    unit_from: str  # file, flag, dataset, rig, values, assumed or derived
     zero: str
 
     @property
@@ -77,6 +78,12 @@ class Log:
         self.clock = replace(self.clock, values=self.seconds[kept] - self.seconds[kept[:1]])
         self.logged = {n: replace(c, values=c.values[kept]) for n, c in self.logged.items()}
         self.columns = select(self.columns, kept)
+
+    def of_one(self, name: str) -> "Log":
+        """One column alone, in the rows where it has a value. The warnings are shared."""
+        one = replace(self, logged={name: self.logged[name]})
+        one.keep(np.isfinite(self.logged[name].values))
+        return one
 
     def at(self, row: int) -> str:
         """Where a row is in the file, as in "line 12"."""

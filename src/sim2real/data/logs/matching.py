@@ -8,10 +8,13 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from sim2real.core.errors import UserError
 from sim2real.core.units import factor
 from sim2real.data.logs.headings import (
     JOINT_FIELD,
+    LONGEST,
     RECEIVED,
     HeadingParts,
     Name,
@@ -69,9 +72,11 @@ class Matcher:
         given: Mapping[str, str],
         joints: Sequence[str] = (),
         partial: bool = False,
+        own_rates: bool = False,
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self._given, self._joints, self.partial = given, joints, partial
+        self.own_rates = own_rates
         self.readings = {each.name for each in columns if not each.is_command} - {TIME.name}
         self._names: dict[Name, list[tuple[Column, int]]] = defaultdict(list)
         self.match = lru_cache(10_000)(self._match)  # bounded, as stray lines of text are tried too
@@ -81,7 +86,8 @@ class Matcher:
 
     @classmethod
     def of(cls, log_format: LogFormat, given: Mapping[str, str]) -> Self:
-        return cls([TIME, *log_format.columns], given, log_format.joints, log_format.partial)
+        columns = [TIME, *log_format.columns]
+        return cls(columns, given, log_format.joints, log_format.partial, log_format.own_rates)
 
     def _names_of(self, column: Column) -> list[str]:
         if column.name == TIME.name:
@@ -94,6 +100,10 @@ class Matcher:
         """The quantity that `heading` names, if any."""
         if heading in self.columns and heading != TIME.name:
             return Match(heading, (0, False, 0), "")
+        for column in self.columns.values():
+            for order, pattern in enumerate(column.patterns, -len(column.patterns)):
+                if re.fullmatch(pattern, heading[:LONGEST], re.IGNORECASE):
+                    return Match(column.name, (0, True, order, heading.count("/")), "")
         if (sent := JOINT_FIELD.fullmatch(heading)) and names_commands(sent["topic"] or ""):
             return self._match_sent(sent["joint"], sent["field"])
         if TIME.name in self.columns:
@@ -103,6 +113,8 @@ class Matcher:
                 return Match(TIME.name, (0, 0, CLOCK_UNITS.index(bare) + len(CLOCK_NAMES)), bare)
         for parts in split_heading(heading):
             for column, order in self._names.get(parts.name, ()):
+                if column.unless and re.match(column.unless, heading[:LONGEST], re.IGNORECASE):
+                    continue
                 if match := self._match_as(column, order, parts):
                     return match
         return None
@@ -122,6 +134,8 @@ class Matcher:
     def _match_as(self, column: Column, order: int, parts: HeadingParts) -> Match | None:
         unit = parts.unit
         fits = not unit or (not column.full_scale and _is_unit_of(column, parts))
+        if not fits and column.interpret:
+            fits = bool(column.interpret("", unit, np.zeros(0)))
         if not fits:
             for speed in self.columns.values():  # arm_rpm
                 if speed.rate_of == column.name and _is_unit_of(speed, parts):
@@ -274,7 +288,7 @@ class Matcher:
         for position, heading in enumerate(table.headings):
             for parts in split_heading(heading) if position not in taken else ():
                 names = [each.name for each, _ in self._names.get(parts.name, ())]
-                if names and names[0] in absent and not parts.shortened:
+                if names and names[0] in absent and not (parts.shortened or self.own_rates):
                     warnings.append(
                         f"{table.origin}: {heading} is not used, as {parts.unit!r} is no unit "
                         f"of {names[0]}; to use it, give --column '{names[0]}={heading}' and "

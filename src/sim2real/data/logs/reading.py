@@ -20,9 +20,18 @@ from sim2real.data.logs.log import REASONS, Log, LoggedColumn, Origin
 from sim2real.data.logs.matching import TIME, Choice, Found, Matcher, listed, no_column
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.rows import put_in_order
-from sim2real.data.logs.scales import ASSUMED, FLAG, RIG, Scale, StatedScale, find_scale, parse_zero
+from sim2real.data.logs.scales import (
+    ASSUMED,
+    FLAG,
+    RIG,
+    Scale,
+    StatedScale,
+    find_scale,
+    interpreted_scale,
+    parse_zero,
+)
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
-from sim2real.data.logs.table import FEWEST_ROWS, ParsedColumns, Table
+from sim2real.data.logs.table import FEWEST_ROWS, ParsedColumns, Table, naming
 from sim2real.data.logs.turns import unwrap_angles
 from sim2real.data.logs.unit_checks import check_units, check_zero, warn_of_oddities
 from sim2real.rig.columns import Column, LogFormat
@@ -58,6 +67,11 @@ def read_logs(
     choice = replace(choice, columns={name: each for name, each in found.items() if each})
     if unplaced := named - choice.columns.keys():
         raise no_column(first, min(unplaced))
+    with naming(first.origin):
+        taken = {name: first.headings[each.position] for name, each in choice.columns.items()}
+        choice.warnings.extend(
+            f"{first.origin}: {each}" for each in log_format.review(taken, first.headings)
+        )
     logs = []
     for table in tables:
         numbers, clock = _read_with_clock(table, choice, options)
@@ -77,7 +91,7 @@ def read_logs(
                 f"{table.origin} has no clock of its own, so the times at which its rows arrived "
                 "are used; if they were sent evenly, --rate HZ is more exact"
             )
-        put_in_order(log, options.part, is_unfinished)
+        put_in_order(log, options.part, is_unfinished, log_format.own_rates)
         _make_columns(log, log_format)
         logs.append(log)
     return logs
@@ -118,6 +132,12 @@ def _check_columns(log: Log, log_format: LogFormat) -> set[str]:
     """Check the rows that have readings, and drop faulty columns. Returns the speeds to derive."""
     start, faults = copy(log), {}  # which shares the log's warnings
     start.keep(slice(log.measured))
+    if log_format.own_rates:
+        for name in start.logged:
+            if len((one := start.of_one(name)).lines) >= FEWEST_ROWS:
+                check_units(one, (), is_own_rate=True)
+                warn_of_oddities(one, one.logged[name])
+        return set()
     for name, each in start.logged.items():
         if (position := start.columns.get(each.column.rate_of or "")) is not None and (
             fault := speed_fault(start.seconds, position, start.columns[name], each.column.unit)
@@ -189,11 +209,15 @@ def _measure(
     conversions: Conversions,
 ) -> LoggedColumn:
     """A column in its own unit, and from the rig's zero."""
-    scale = find_scale(table, found, column, in_cells, options.unit.get(column.name))
+    given, conversion = options.unit.get(column.name), conversions.get(column.name)
+    if column.interpret and (given or not conversion or abs(conversion.scale) == 1):
+        scale = interpreted_scale(table, found, column, values, in_cells, given)
+    else:
+        scale = find_scale(table, found, column, in_cells, given)
     zero = options.zero.get(column.name) or options.zero.get(column.target_of or "") or ""
     is_final = scale.source == FLAG or bool(scale.offset)
     stated = StatedScale(None if scale.source == ASSUMED else scale.factor, is_final, bool(zero))
-    if conversion := conversions.get(column.name):
+    if conversion:
         _, size, origin = remainder(conversion, stated, column.unit)
         unit = scale.unit if size == 1 else f"{size:g} {scale.unit}"
         source = RIG if size != 1 and scale.source != FLAG else scale.source

@@ -7,20 +7,18 @@ from sim2real.core.signals import Array
 from sim2real.data.logs.clock import check_sample_rate, repair_clock
 from sim2real.data.logs.failed_reads import leave_out_failed_reads
 from sim2real.data.logs.log import Log
-from sim2real.data.logs.table import FEWEST_ROWS
+from sim2real.data.logs.table import FEWEST_ROWS, forward_filled
 
 
-def put_in_order(log: Log, part: int | None, is_unfinished: bool) -> None:
+def put_in_order(log: Log, part: int | None, is_unfinished: bool, own_rates: bool) -> None:
     """Sort the rows by time, fill the blanks that can be filled, and leave out damaged rows."""
     untimed = log.lines[~np.isfinite(log.seconds)]
     log.keep(np.isfinite(log.seconds))
     if len(log.lines) >= FEWEST_ROWS:
         repair_clock(log, part)
-    if is_unfinished:  # its readings end where one of them stays blank
-        readings = (each.values for each in log.logged.values() if not each.column.holds)
-        known = (np.flatnonzero(~np.isnan(values)) for values in readings)
-        log.measured = min((int(rows[-1]) + 1 for rows in known if len(rows)), default=0)
-    is_whole, is_blank, separate = _fill_blanks(log)
+    if is_unfinished:
+        log.measured = _measured_rows(log, own_rates)
+    is_whole, is_blank, separate = _keep_blanks(log) if own_rates else _fill_blanks(log)
     log.warn_left_out(np.concatenate([untimed, log.lines[is_blank]]), "that have blanks")
     log.keep(is_whole)
     _leave_out_repeats(log)
@@ -31,7 +29,37 @@ def put_in_order(log: Log, part: int | None, is_unfinished: bool) -> None:
         cause = f"{log.table.origin} has {log.measured} complete rows; it needs at least {fewest}"
         raise UserError("; ".join([cause, *log.warnings]))
     check_sample_rate(log)
-    leave_out_failed_reads(log)
+    if not own_rates:
+        leave_out_failed_reads(log)
+
+
+def _measured_rows(log: Log, own_rates: bool) -> int:
+    """An unfinished log's readings end where one of them stays blank.
+
+    Of sensors with their own rates, a speed that is a little old still makes a good start.
+    """
+    ends = {}
+    for name, each in log.logged.items():
+        known = np.flatnonzero(~np.isnan(each.values))
+        if len(known) and not (each.column.holds or each.column.is_command):
+            ends[name] = int(known[-1]) + 1
+    if own_rates and 0 < (last := max(ends.values(), default=0)) < len(log.lines):
+        places = (end for n, end in ends.items() if not log.logged[n].column.unit.endswith("/s"))
+        return min(places, default=last)
+    return min(ends.values(), default=0)
+
+
+def _keep_blanks(log: Log) -> tuple[Array, Array, list[str]]:
+    """As `_fill_blanks`, where each reading has its own rate. Rows of one time share theirs."""
+    _, moments = np.unique(log.seconds, return_inverse=True)
+    for each in log.logged.values():
+        known, of_moment = np.isfinite(each.values), np.full(moments[-1] + 1, np.nan)
+        of_moment[moments[known]] = each.values[known]
+        each.values = (
+            forward_filled(of_moment[moments]) if each.column.holds else of_moment[moments]
+        )
+    is_whole = np.ones(len(moments), bool)
+    return is_whole, ~is_whole, []
 
 
 def _fill_blanks(log: Log) -> tuple[Array, Array, list[str]]:

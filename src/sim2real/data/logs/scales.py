@@ -3,19 +3,21 @@
 import math
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sim2real.core.errors import UserError
+from sim2real.core.signals import Array
 from sim2real.core.units import factor
 from sim2real.data.logs.cells import BLANKS, DATE, parse
 from sim2real.data.logs.headings import is_count, is_percent
 from sim2real.data.logs.matching import TIME, Found
-from sim2real.data.logs.table import Table
+from sim2real.data.logs.table import Table, naming
 from sim2real.rig.columns import Column
 
 # Where a unit comes from. A dataset's is that of its kind, which it does not state.
 ASSUMED, FILE, FLAG, DATASET, RIG = "assumed", "file", "flag", "dataset", "rig"
+VALUES = "values"
 COUNTS_PER_TURN = 4096  # of Feetech STS and Dynamixel X servos
 SPAN = re.compile(r"(-?\d+(?:\.\d+)?)\.\.(\d+(?:\.\d+)?)")  # of a joint's travel, as in 0..100
 USUAL_UNITS = {
@@ -80,6 +82,18 @@ def find_scale(
             f"choose with {flag('unit', column.name, 'UNIT')}"
         )
     return scales[0] if scales else Scale(column.unit, 1.0, ASSUMED)
+
+
+def interpreted_scale(
+    table: Table, found: Found, column: Column, values: Array, in_cells: str, given: str | None
+) -> Scale:
+    """As `find_scale`, for a column that also knows units of its own, such as a pulse's width."""
+    assert column.interpret
+    written = given or found.unit or table.units.get(found.position) or in_cells
+    with naming(table.origin):
+        meant = column.interpret(table.headings[found.position], written, values)
+    scale = find_scale(table, found, column, in_cells, meant or given)
+    return replace(scale, source=FILE if written else VALUES) if meant and not given else scale
 
 
 def unit_for(column: Column, unit: str) -> str | None:

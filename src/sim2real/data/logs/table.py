@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -52,6 +53,15 @@ class Table:
     episode: int | None = None  # of a dataset
     notes: Sequence[str] = ()  # how the file was understood
     grid: Grid | None = None  # if it is text or a workbook
+
+
+@contextmanager
+def naming(origin: str) -> Iterator[None]:
+    """Put a file's name before the errors of a rig's own log format, which does not know it."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{origin}: {error}") from None
 
 
 class Row(NamedTuple):
@@ -175,6 +185,7 @@ def table_of_arrays(
     lines: Array | None = None,
     units: Mapping[str, str] | None = None,
     warnings: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> Table:
     """A single value, such as a rate, stands for every row."""
     headings = list(columns)
@@ -192,7 +203,7 @@ def table_of_arrays(
         return ParsedColumns(counted, numbers, in_cells, list(warnings))
 
     by_position = {at: (units or {}).get(heading, "") for at, heading in enumerate(headings)}
-    return Table(origin, headings, read, by_position, line=line)
+    return Table(origin, headings, read, by_position, line=line, notes=notes)
 
 
 def _as_numbers(values: Array) -> Array:

@@ -43,11 +43,14 @@ class Unfinished:
                 They fill the blank cells of their columns, except where they are NaN.
         """
         rig, log = self.recording.rig, self._log
-        names = signal_columns(rig, log_format_of(rig))
+        log_format = log_format_of(rig)
+        names = signal_columns(rig, log_format)
+        found = {name: signals[signal] for name, signal in names.items() if signal in signals}
+        found |= log_format.restore(signals, log.columns)
         columns = {
-            each.position: _as_logged(signals[names[name]], each, log.columns.get(name))
+            each.position: _as_logged(found[name], each, log.columns.get(name))
             for name, each in (log.logged | log.empty).items()
-            if not each.column.is_command and names.get(name) in signals
+            if not each.column.is_command and name in found
         }
         rows = {line: row for row, line in enumerate(log.lines.tolist())}
         lines = [(number, list(map(_text, cells))) for number, cells, _ in self._grid.lines([])]

@@ -12,10 +12,12 @@ from sim2real.core.signals import Array
 from sim2real.core.units import factor
 from sim2real.data.logs.log import Log, LoggedColumn
 from sim2real.data.logs.scales import ASSUMED, COUNTS_PER_TURN, FILE, FLAG, RIG, USUAL_UNITS, flag
+from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.columns import Column
 
 LISTED = 2  # errors that get a sentence each
 GLITCHES = 0.005  # the fraction of rows that may be implausible without blaming the unit
+BRISK = 0.8  # the quantile of its speeds by which a tracker's unit is judged
 LABELLED_ALLOWANCE = 3  # the limits are this many times wider if the file names the unit
 SPEED_MISMATCH = 4  # filtering alone cannot make a speed and its position differ by this factor
 TOO_WIDE = 1.5  # times a joint's range in the model: an implausibly large motion
@@ -24,17 +26,19 @@ OVERREACH = 20  # times a joint's own motion: an implausibly large motion of its
 AGREEMENT = 0.8  # the correlation at which a speed is surely that of a position
 
 
-def check_units(log: Log, faulty: Collection[str]) -> None:
+def check_units(log: Log, faulty: Collection[str], is_own_rate: bool = False) -> None:
     """Refuse a log in which a unit seems wrong, and give the flag that corrects it.
 
     Args:
         faulty: Speeds that are already known to be wrong, and are not checked.
+        is_own_rate: Whether values may be held between samples, or jump as a tracker's do.
     """
     errors: dict[str, str] = {}
     for name, each in log.logged.items():
         if each.scale.source != FLAG and name not in faulty:
             position = log.logged.get(each.column.target_of or "")
-            error = _size_error(log.seconds, each) or _travel_error(each, log.columns[name])
+            error = _size_error(log.seconds, each, is_own_rate)
+            error = error or _travel_error(each, log.columns[name])
             if error or (position and (error := _target_error(each, position, errors))):
                 errors[name] = error
     for speed in log.logged.values():
@@ -94,7 +98,7 @@ def check_zero(log: Log, measured: LoggedColumn) -> None:
     )
 
 
-def _size_error(seconds: Array, measured: LoggedColumn) -> str | None:
+def _size_error(seconds: Array, measured: LoggedColumn, is_own_rate: bool) -> str | None:
     measured = replace(measured, values=np.nan_to_num(measured.values))  # before a first command
     column, values = measured.column, measured.values
     if column.full_scale:
@@ -104,7 +108,8 @@ def _size_error(seconds: Array, measured: LoggedColumn) -> str | None:
     def fault(values: Array) -> str | None:
         if (size := _peak(values)) > allowance * column.most:
             return f"reaches {size:.4g} {column.unit}"
-        if (speed := _peak(_speeds(seconds, values, column))) > allowance * column.fastest:
+        speed = (_usual_speed if is_own_rate else _peak_speed)(seconds, values, column)
+        if speed > allowance * column.fastest:
             return f"changes by {speed:.4g} {column.unit} a second"
         return None
 
@@ -230,6 +235,18 @@ def _steps(values: Array, column: Column) -> Array:
         return steps
     wrapped = np.diff(np.unwrap(values))
     return np.where((np.abs(steps) < 2.2 * np.pi) | (np.abs(wrapped) < 1), wrapped, steps)
+
+
+def _peak_speed(seconds: Array, values: Array, column: Column) -> float:
+    return _peak(_speeds(seconds, values, column))
+
+
+def _usual_speed(seconds: Array, values: Array, column: Column) -> float:
+    """A brisk speed between the rows in which the value changes, whatever jumps there are."""
+    fresh = np.flatnonzero(np.diff(values, prepend=np.nan))
+    if len(fresh) < FEWEST_ROWS:
+        return 0.0
+    return float(np.quantile(np.abs(_speeds(seconds[fresh], values[fresh], column)), BRISK))
 
 
 def _speeds(seconds: Array, values: Array, column: Column) -> Array:

@@ -12,6 +12,7 @@ from sim2real.data.logs.formats import arrays
 from sim2real.data.logs.formats.bag import open_bag
 from sim2real.data.logs.formats.lerobot import dataset_root, open_dataset
 from sim2real.data.logs.formats.lines import is_text, read_lines
+from sim2real.data.logs.formats.motion_bag import open_motion_bag
 from sim2real.data.logs.formats.text import text_tables
 from sim2real.data.logs.formats.workbook import open_workbook
 from sim2real.data.logs.matching import Matcher
@@ -35,7 +36,7 @@ def find_tables(path: Path, matcher: Matcher, options: LogOptions) -> list[Table
     if options.motors or options.episode or options.max_relative_target:
         notify(f"{path} is not a LeRobot dataset, so the dataset flags are ignored")
     if is_bag(path):
-        return [open_bag(path, options.topic)]
+        return [(open_motion_bag if matcher.own_rates else open_bag)(path, options.topic)]
     if options.topic:
         notify(f"{path} is not a bag, so --topic is ignored")
     return [find_table(path, matcher, options.sheet)]

@@ -8,6 +8,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,28 @@ TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 LISTS = ("std_msgs/msg/Float64MultiArray", "std_msgs/msg/Float32MultiArray")
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
-READABLE = (JOINT_STATE, TRAJECTORY, CONTROLLER_STATE, *LISTS, *NUMBERS)
+PLAIN = (JOINT_STATE, *LISTS, *NUMBERS)
+
+
+def _pose(position: str, orientation: str) -> list[str]:
+    return [f"{position}.x", f"{position}.y", *(f"{orientation}.{axis}" for axis in "xyzw")]
+
+
+# The messages of a robot that moves over a floor, and the fields that tell of that motion.
+MOTION = {
+    "geometry_msgs/msg/Twist": ["linear.x", "angular.z"],
+    "geometry_msgs/msg/TwistStamped": ["twist.linear.x", "twist.angular.z"],
+    "sensor_msgs/msg/Imu": ["angular_velocity.z"],
+    "nav_msgs/msg/Odometry": [
+        *_pose("pose.pose.position", "pose.pose.orientation"),
+        *("twist.twist.linear.x", "twist.twist.angular.z"),
+    ],
+    "geometry_msgs/msg/PoseStamped": _pose("pose.position", "pose.orientation"),
+    "geometry_msgs/msg/PoseWithCovarianceStamped": _pose(
+        "pose.pose.position", "pose.pose.orientation"
+    ),
+    "geometry_msgs/msg/TransformStamped": _pose("transform.translation", "transform.rotation"),
+}
 LONGEST_LIST = 100  # beyond which it is a map or a scan, and no robot's joints
 
 
@@ -57,11 +79,22 @@ class Messages:
         elif self.kind == TRAJECTORY:
             if trajectory := Trajectory.of(deserialise(record.data, self.kind)):
                 self.trajectories[len(self.received)] = trajectory
+        elif self.kind in MOTION:
+            self._add_motion(deserialise(record.data, self.kind), MOTION[self.kind])
         elif self.kind in NUMBERS:
             self._add(["data"], "{}", np.array([deserialise(record.data, self.kind).data]))
         elif len(data := deserialise(record.data, self.kind).data) <= LONGEST_LIST:
             self._add(list(map(str, range(len(data)))), "data[{}]", data)
         self.received.append(record.time / 1e9)
+
+    def _add_motion(self, message: Any, fields: Sequence[str]) -> None:
+        pattern = "{}"
+        if header := getattr(message, "header", None):
+            self.stamps.append(seconds_of(header.stamp))
+            if header.frame_id.endswith("odom") and "odom" not in self.topic:
+                pattern = "in_odom_frame/{}"  # which by REP-105 is dead reckoning
+        names = [field.replace(".", "/") for field in fields]
+        self._add(names, pattern, np.array(attrgetter(*fields)(message), float, ndmin=1))
 
     def _add(self, names: Sequence[str], pattern: str, values: Array) -> None:
         if len(names) == len(values) > 0:
@@ -82,7 +115,7 @@ class Messages:
 
 def open_bag(path: Path, only: Sequence[str]) -> Table:
     warnings: list[str] = []
-    topics, counts = _read(path, only, warnings)
+    topics, counts = read_topics(path, only, (*PLAIN, TRAJECTORY, CONTROLLER_STATE), warnings)
     leader = _joint_states(path, topics, counts)
     received, stamps = np.array(leader.received), np.array(leader.stamps)
     if len(received) < 2:
@@ -109,14 +142,15 @@ def open_bag(path: Path, only: Sequence[str]) -> Table:
     return table_of_arrays(str(path), columns, "message", units=units, warnings=warnings)
 
 
-def _read(
-    path: Path, only: Sequence[str], warnings: list[str]
+def read_topics(
+    path: Path, only: Sequence[str], kinds: Sequence[str], warnings: list[str]
 ) -> tuple[dict[str, Messages], Counter[str]]:
+    """The messages of these `kinds`, by topic, and how many every topic has."""
     topics: dict[str, Messages] = {}
     counts: Counter[str] = Counter()
     for record in read_records(path, warnings):
         counts[record.topic] += 1
-        if record.type in READABLE and (not only or record.topic in only):
+        if record.type in kinds and (not only or record.topic in only):
             if record.topic not in topics:
                 topics[record.topic] = Messages(record.topic, record.type)
             try:
@@ -129,12 +163,15 @@ def _read(
     return topics, counts
 
 
+def held(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in sorted(counts.items())) or "no messages"
+
+
 def _joint_states(path: Path, topics: Mapping[str, Messages], counts: Counter[str]) -> Messages:
     """The topic of the robot's joint states."""
     states = [m for m in topics.values() if m.kind == JOINT_STATE and not names_commands(m.topic)]
     if not states:
-        held = ", ".join(f"{topic} ({count})" for topic, count in sorted(counts.items()))
-        raise UserError(f"{path} has no JointState topic to read; it has {held or 'no messages'}")
+        raise UserError(f"{path} has no JointState topic to read; it has {held(counts)}")
     return max(states, key=lambda each: (each.topic.endswith("/joint_states"), len(each.received)))
 
 

@@ -1,0 +1,1 @@
+"""Wheeled robots: differential, skid-steer and Ackermann."""
