@@ -38,12 +38,13 @@ def test_the_examples_use_only_the_public_api():
 def test_shared_code_knows_nothing_of_the_car():
     """The command line has the car's own commands.
 
-    The benchmarks have an ordinary environment of the car, to compare with.
+    The benchmarks have an ordinary environment of the car, to compare with. Other wheeled
+    robots have PWM too.
     """
     shared = [
         p
         for p in PACKAGE.rglob("*.py")
-        if not {"rigs", "cli", "benchmarks"} & set(p.relative_to(PACKAGE).parts)
+        if not {"rigs", "cli", "benchmarks", "wheeled"} & set(p.relative_to(PACKAGE).parts)
     ]
     assert len(shared) > 50
     word = re.compile(r"\b(tape|pwm|weave)\b", re.IGNORECASE)

@@ -16,7 +16,7 @@ from sim2real.data.logs.table import Table, table_of_arrays
 RESOLUTION = 3  # decimals of a second. Messages that are closer share a row
 EARLIEST, LATEST = -0.01, 0.5  # s from a stamp to its arrival, if both are of one clock
 LATE = 0.03  # s from a stamp to its arrival that is worth a note
-FRESH = 0.9  # the fraction of a topic's stamps that must be later than the one before
+FRESH = 0.9  # the fraction of a topic's stamps that must differ from all the others
 REAL_TIME = 0.03  # the fraction by which two clocks' rates may differ
 BRIEF = 2.0  # s, over which jitter hides a clock's rate
 
@@ -46,7 +46,7 @@ def _times(messages: Messages, notes: list[str], warnings: list[str]) -> Array:
     and `Twist` has none.
     """
     received, stamps = np.array(messages.received), np.array(messages.stamps)
-    if len(stamps) < len(received) or np.mean(np.diff(stamps) > 0) < FRESH:
+    if len(np.unique(stamps)) < FRESH * len(received):
         return received.round(RESOLUTION)
     ages = received - stamps
     if EARLIEST < (age := np.median(ages)) < LATEST and np.quantile(ages, 0.1) > EARLIEST:

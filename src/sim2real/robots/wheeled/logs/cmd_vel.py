@@ -8,7 +8,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.robots.wheeled.logs.columns import FULL, TWIST
 from sim2real.robots.wheeled.twist import TwistDrive
 
-USUAL_TIMEOUTS = (0.1, 0.2, 0.25, 0.3, 0.5, 1.0, 2.0, 3.0, 5.0)  # s
+USUAL_TIMEOUTS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0)  # s
 SILENCE = 0.6  # s without a message, in which a robot could be seen to stop
 SLOWING, STOPPED = 0.8, 0.25  # of its fastest motion in a silence
 LEAST_ASKED = 0.05  # of a full command, below which a robot may well not move

@@ -10,7 +10,8 @@ import numpy as np
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
 from sim2real.core.units import factor
-from sim2real.data.logs.headings import is_percent, name_of, split_heading
+from sim2real.data.logs.headings import is_percent
+from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.scales import flag
 from sim2real.rig.columns import Column
 
@@ -42,19 +43,10 @@ def columns(commands: Sequence[str], wheel_radius: float) -> list[Column]:
 
 def review(commands: Sequence[str], taken: Mapping[str, str], headings: Sequence[str]) -> list[str]:
     """Refuse a log that is of another kind of robot, or half of a pair. Returns warnings."""
-    pairs = [tuple(commands), TWIST]
-    if not any(taken.keys() >= set(pair) for pair in pairs):
-        words = {word for each in headings for word in split_heading(each)[0].name if each}
-        for names, kind in KINDS.items():
-            if names != tuple(commands) and words >= set(names) and not _are_readings(names, taken):
-                raise UserError(
-                    f"it has {' and '.join(names)}, the commands of {kind} robot, but this rig "
-                    f"takes {' and '.join(commands)}. Check the rig's --kind, or name the "
-                    f"commands with --column {commands[0]}=HEADING"
-                )
-    else:
-        pairs = []
-    for pair in *pairs, POSE[:2]:
+    has_commands = any(taken.keys() >= set(pair) for pair in (commands, TWIST))
+    if not has_commands:
+        _refuse_other_kinds(commands, [each for each in headings if each not in taken.values()])
+    for pair in [POSE[:2]] if has_commands else [POSE[:2], commands, TWIST]:
         if len(absent := [name for name in pair if name not in taken]) == 1:
             raise UserError(
                 f"it has only one of {' and '.join(pair)}; name the other with "
@@ -76,8 +68,15 @@ def review(commands: Sequence[str], taken: Mapping[str, str], headings: Sequence
     return warnings
 
 
-def _are_readings(names: Sequence[str], taken: Mapping[str, str]) -> bool:
-    return any(set(names) & set(name_of(heading)) for heading in taken.values())
+def _refuse_other_kinds(commands: Sequence[str], unused: Sequence[str]) -> None:
+    for names, kind in KINDS.items():
+        found = Matcher(list(map(_command, names)), {}).quantities(unused)
+        if found == set(names) != set(commands):
+            raise UserError(
+                f"it has {' and '.join(names)}, the commands of {kind} robot, but this rig "
+                f"takes {' and '.join(commands)}. Check the rig's --kind, or name the "
+                f"commands with --column {commands[0]}=HEADING"
+            )
 
 
 def _pose() -> list[Column]:

@@ -74,6 +74,8 @@ def _frozen(steps: Array) -> Array:
     before, after, next_one = sizes[:-2], sizes[1:-1], sizes[2:]
     # A robot comes to rest by ever smaller steps, and leaves it by ever larger ones.
     is_stale = (after > LEAST_STEP) & ((before > LEAST_STEP) | (after > 2 * next_one))
+    if len(moves) > 1 and moves[1] - moves[0] >= moves[0]:  # the first is held as the rest are
+        is_stale[0] = is_stale[1]
     is_frozen[1:] = (steps == 0) & is_stale[np.cumsum(steps != 0)]
     return is_frozen
 
