@@ -20,6 +20,7 @@ __all__ = [
     "connect",
     # Declaring a robot and its task:
     "Rig", "find_rig", "Robot", "RealRobot", "Task", "joints_task", "Goal", "Score",
+    "WheeledRobot",
     "Sensor", "Command", "Timing", "Stop", "World", "Belief", "Part", "Params", "UserError",
     "velocity_task", "MobileBase",
 
@@ -27,7 +28,7 @@ __all__ = [
     "validate", "sensitivity", "FitResult", "TrainResult", "EvaluateResult", "CompareResult",
     "PredictResult", "ValidateResult", "SensitivityResult", "PolicyController", "RunningRig",
     # Types, settings, training, topics and pictures:
-    "Array", "Signals", "Sample", "Frame", "gather",
+    "Array", "Signals", "Sample", "Frame", "gather", "Motors",
     "Settings", "Curriculum", "Courses", "Scenario", "Choices", "Mirror", "PathServo",
     "CourseLine",
     "CLOCK", "CONFIG", "Strict", "read_yaml", "validated", "Plant", "Baseline", "run_episodes",

@@ -62,6 +62,8 @@ from sim2real.robots.jointed.identify.fitting import JointFitting
 from sim2real.robots.jointed.real.hardware import RealRobot
 from sim2real.robots.jointed.real.ros_topics import RosTopics
 from sim2real.robots.jointed.robot import Robot
+from sim2real.robots.wheeled.robot import WheeledRobot
+from sim2real.robots.wheeled.sim.motors import Motors
 from sim2real.sim.evaluation import run_episodes
 from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo

@@ -16,6 +16,7 @@ from sim2real.rig.registry import find_rig
 
 if TYPE_CHECKING:
     from sim2real.robots.jointed.joints import Joint
+    from sim2real.scaffold.wheeled import NewWheeledRig
 
 
 class DriveChoice(StrEnum):
@@ -24,10 +25,27 @@ class DriveChoice(StrEnum):
     torque = "torque"
 
 
+class KindChoice(StrEnum):
+    differential = "differential"
+    skid = "skid"
+    ackermann = "ackermann"
+
+
 @command()
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The rig's folder, to be made")],
-    model: Annotated[Path, typer.Option(help="The robot's MJCF or URDF")],
+    model: Annotated[Path | None, typer.Option(help="The robot's MJCF or URDF")] = None,
+    kind: Annotated[
+        KindChoice | None, typer.Option(help="For a wheeled robot that has no model file")
+    ] = None,
+    given: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="What you know of a wheeled robot, in SI: mass, wheelbase, track, wheel_radius",
+        ),
+    ] = None,
     task: Annotated[
         str | None, typer.Option(help="A ready task. On a fixed base the default is joints")
     ] = None,
@@ -38,11 +56,26 @@ def new(
     passive: Annotated[
         list[str] | None, typer.Option(metavar="JOINT", help="A joint that has no motor")
     ] = None,
-    rate: Annotated[float, common.number("The control rate, in Hz", 5, 1000)] = 50,
+    rate: Annotated[
+        float | None,
+        common.number("The control rate, in Hz; default: 50, or 25 on wheels", 5, 1000),
+    ] = None,
 ) -> Output:
-    """Make a rig from your robot's model: its simulator, first guesses and a task."""
+    """Make a rig from your robot's model or kind: its simulator, first guesses and a task."""
     from sim2real.scaffold.new import make_rig
+    from sim2real.scaffold.wheeled import given_values, make_wheeled_rig
 
+    if kind and not model:
+        if drive or passive:
+            raise UserError("--drive and --passive are for the joints of a --model")
+        known = given_values(given or ())
+        return _wheeled_output(folder, make_wheeled_rig(folder, kind.value, known, rate))
+    if not model or kind or given:
+        raise UserError(
+            "give either --model FILE, or for a wheeled robot --kind differential, skid or "
+            "ackermann with --set NAME=VALUE"
+        )
+    rate = rate or 50
     with catch_warnings(record=True) as notices:
         made = make_rig(folder, model, drive.value if drive else None, passive or (), rate, task)
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
@@ -73,6 +106,31 @@ def new(
     sheet = Sheet(f"The joints of {made.name}", ["joint", "drive", "command", "range"], rows)
     after = "" if made.unfinished else f" Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
     return Output(result, [sheet, f"Wrote {folder}.{after}"])
+
+
+def _wheeled_output(folder: Path, made: "NewWheeledRig") -> Output:
+    from sim2real.robots.wheeled.guesses import SIZES
+
+    sources = {name: entry.get("source", "guessed") for name, entry in made.entries.items()}
+    guessed = [name for name in SIZES if sources[name] == "guessed"]
+    rows = [
+        [name, entry["value"], entry["unit"], sources[name]]
+        for name, entry in made.entries.items()
+        if name in SIZES or sources[name] != "guessed"
+    ]
+    result = {
+        "rig": made.name,
+        "folder": str(folder),
+        "kind": made.kind,
+        "values": {name: value for name, value, *_ in rows},
+        "guessed": guessed,
+        "finished": True,
+        "warnings": [],
+    }
+    sheet = Sheet(f"{made.name} ({made.kind})", ["parameter", "value", "unit", "source"], rows)
+    rest = f"{folder / 'params.yaml'} has first guesses for its motors, tyres and sensors."
+    after = f"Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
+    return Output(result, [sheet, f"Wrote {folder}. {rest} {after}"])
 
 
 def _why_passive(joint: "Joint") -> str:

@@ -1,6 +1,5 @@
 """Makes a rig's folder from a robot's model."""
 
-import json
 import re
 import tempfile
 from collections.abc import Collection
@@ -10,9 +9,6 @@ from pathlib import Path
 import mujoco
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.files import staged
-from sim2real.core.params import FORMAT
-from sim2real.rig.registry import rig_names
 from sim2real.robots.jointed.importing.conversion import (
     read_model,
     tidy_scene,
@@ -21,9 +17,10 @@ from sim2real.robots.jointed.importing.conversion import (
 )
 from sim2real.robots.jointed.importing.drives import add_actuators, simplify_actuators
 from sim2real.robots.jointed.importing.masses import guess_masses
-from sim2real.robots.jointed.importing.priors import Entry, priors
+from sim2real.robots.jointed.importing.priors import priors
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
 from sim2real.scaffold import templates
+from sim2real.scaffold.folder import new_folder, params_text, rig_name
 from sim2real.tasks import READY
 
 
@@ -56,16 +53,13 @@ def make_rig(
     """
     if task is not None and (fault := unknown_name([task], READY, "task")):
         raise UserError(fault)
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise UserError(f"{folder} already exists; choose another name or remove it")
-    folder, name = folder.resolve(), _rig_name(folder)
-    with tempfile.TemporaryDirectory() as meshes, staged(folder) as scratch:
+    name = rig_name(folder)
+    with tempfile.TemporaryDirectory() as meshes, new_folder(folder) as scratch:
         spec = read_model(model_file, Path(meshes))
         guessed = guess_masses(spec, model_file)
         tidy_scene(spec, model_file)
         simplify_actuators(spec, drive, model_file)
         added = add_actuators(spec, drive, passive, model_file)
-        scratch.mkdir()
         model = write_model(spec, scratch / "model.xml", scratch / "assets")
         joints = joints_of(model)
         used = {joint.actuator.name for joint in joints if joint.actuator}
@@ -88,16 +82,8 @@ def make_rig(
             )
         (scratch / "rig.py").write_text(code, "utf-8")
         entries = priors(model, joints, guessed)
-        (scratch / "params.yaml").write_text(_params_text(name, entries), "utf-8")
-        if folder.exists():
-            folder.rmdir()
+        (scratch / "params.yaml").write_text(params_text(name, entries), "utf-8")
     return NewRig(name, joints, added, [] if why else unused, why)
-
-
-def _rig_name(folder: Path) -> str:
-    """The folder's name, as far as a topic can hold it."""
-    name = "_".join(re.findall("[a-z0-9]+", folder.resolve().name.lower())) or "robot"
-    return f"my_{name}" if name[0].isdigit() or name in rig_names() else name
 
 
 def _other_commands(model: mujoco.MjModel, actuators: list[str]) -> str:
@@ -108,24 +94,3 @@ def _other_commands(model: mujoco.MjModel, actuators: list[str]) -> str:
             limit = tuple(own.ctrlrange.ravel().tolist()) if own.ctrllimited.any() else 1
             lines.append(f'        {name + ".command"!r}: Command({name!r}, "1", limit={limit}),\n')
     return f" | {{\n{''.join(lines)}    }}" if lines else ""
-
-
-def _params_text(name: str, entries: dict[str, Entry]) -> str:
-    """A line for each parameter, which is easier to scan than a YAML writer's layout."""
-
-    def text(content: object) -> str:
-        written = json.dumps(content, ensure_ascii=False)
-        is_word = isinstance(content, str) and re.fullmatch(r"[A-Za-z]\w*[./][\w./]+", content)
-        return str(content) if is_word else written
-
-    lines = [
-        "# First guesses, from the model. Training draws from each `range`. `fit` searches what",
-        "# is `plausible`. Give a parameter that you know a range of no width, and `fit` keeps it.",
-        f"format: {FORMAT}",
-        f"rig: {text(name)}",
-        "parameters:",
-    ]
-    for parameter, entry in entries.items():
-        fields = ", ".join(f"{key}: {text(value)}" for key, value in entry.items())
-        lines.append(f"  {text(parameter)}: {{{fields}}}")
-    return "\n".join(lines) + "\n"

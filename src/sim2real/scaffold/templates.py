@@ -52,3 +52,23 @@ RIG = ROBOT.rig(
     tasks={"wait": WAIT},
 )
 ''')
+
+WHEELED = Template('''\
+"""$name: a wheeled robot, and the tasks that it can learn. Its numbers are in params.yaml."""
+
+from pathlib import Path
+
+from sim2real import WheeledRobot
+
+ROBOT = WheeledRobot(
+    Path(__file__).parent,
+    kind="$kind",
+    # What it senses by itself: speed, yaw_rate, left.velocity, right.velocity, x, y, yaw.
+    on_board=["speed", "yaw_rate"],
+)
+RIG = ROBOT.rig(
+    name="$name",
+    rate=$rate,  # Hz
+    features=[],
+)
+''')

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim2real import Array, Params, Part, Rig, Signals, UserError, World, hold_from_rest
+from sim2real import Array, Motors, Params, Part, Rig, Signals, UserError, World, hold_from_rest
 from sim2real.rigs.car.hardware import FULL_PWM, REFERENCE_VOLTS, SIDES, TRACK, WHEEL_RADIUS
 
 SIDE_MASS = 0.08  # kg, two wheels
@@ -19,13 +19,13 @@ class Drivetrain(Part):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.volts = np.zeros(world.count)  # of the battery, under load
+        self._motors = _motors(world.values)
 
     def reset(self, rows: Array) -> None:
         world = self.world
         values = {name: column[rows] for name, column in world.values.items()}
-        gain = 2 * values["stall_torque"] / values["no_load_speed"]  # N·m·s, of a side's two motors
-        # The scrub that leaves a spinning car `spin_ratio` of its no-slip yaw rate.
-        scrub = gain * LEVER**2 / 2 * np.maximum(1 / values["spin_ratio"] - 1, 0)
+        self._motors, motors = _motors(world.values), _motors(values)
+        gain, scrub = motors.gain, motors.scrub(values["spin_ratio"], LEVER)
         # Half a step's damping, added as inertia, turns explicit Euler into the trapezoidal rule.
         # MuJoCo's implicit damping would be hidden from the contact solver and let wheels slip.
         half_step = world.model.opt.timestep / 2
@@ -40,31 +40,37 @@ class Drivetrain(Part):
         self.volts[rows] = values["battery"]
 
     def actuate(self, command: Signals, seconds: Array) -> None:
-        world, values = self.world, self.world.values
-        load = (np.abs(command["left"]) + np.abs(command["right"])) / (2 * FULL_PWM)
-        self.volts = values["battery"] - values["battery_sag"] * load
-        speed_per_count = values["no_load_speed"] * self.volts / (REFERENCE_VOLTS * FULL_PWM)
-        stiction = values["stiction"] * _torque_per_count(values)
-        for side, share in SIDES.items():
-            faster = 1 + share * values["speed_difference"]
-            world.control(side)[:] = command[side] * speed_per_count * faster
-            rolling = world.velocity(side) * WHEEL_RADIUS / values["stiction_fade"]
-            world.field(f"joint/{side}/frictionloss")[:] = stiction * np.exp(-np.square(rolling))
+        world, motors = self.world, self._motors
+        duty = np.array([command[side] for side in SIDES]) / FULL_PWM
+        self.volts = REFERENCE_VOLTS * motors.supply(duty)
+        for side, free_speed in zip(SIDES, motors.free_speed(duty), strict=True):
+            world.control(side)[:] = free_speed
+            world.field(f"joint/{side}/frictionloss")[:] = motors.dry_friction(world.velocity(side))
+
+
+def _motors(values: Signals) -> Motors:
+    """A side's two motors count as one, in rad/s and N·m."""
+    return Motors(
+        no_load_speed=values["no_load_speed"],
+        stall_torque=2 * values["stall_torque"],
+        stiction=values["stiction"] / FULL_PWM,
+        stiction_fade=values["stiction_fade"] / WHEEL_RADIUS,
+        battery=values["battery"] / REFERENCE_VOLTS,
+        sag=values["battery_sag"] / REFERENCE_VOLTS,
+        speed_difference=values["speed_difference"],
+    )
 
 
 def derive(values: Signals) -> Signals:
     tyres = {
         f"pair/{side}/friction/{axis}": values["tyre_friction"] for side in SIDES for axis in "xy"
     }
+    per_count = _motors(values).stall_torque / FULL_PWM  # N·m
     return tyres | {
         "body/chassis/mass": values["mass"] - 2 * SIDE_MASS,
         "body/chassis/inertia": values["mass"] * YAW_GYRATION**2,
-        "joint/yaw/frictionloss": values["scrub_friction"] * _torque_per_count(values) * LEVER,
+        "joint/yaw/frictionloss": values["scrub_friction"] * per_count * LEVER,
     }
-
-
-def _torque_per_count(values: Signals) -> Array:
-    return 2 * values["stall_torque"] / FULL_PWM  # N·m, of a side's two motors
 
 
 def truth(world: World) -> Signals:

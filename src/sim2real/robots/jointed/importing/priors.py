@@ -1,17 +1,15 @@
 """A new rig's params.yaml: the model's own values, with ranges for how wrong they usually are."""
 
 from collections.abc import Collection
-from typing import Any
 
 import mujoco
 import numpy as np
 
+from sim2real.robots.entries import DAY_TO_DAY, Entry, entry
 from sim2real.robots.jointed.joints import Joint, moving_bodies
 from sim2real.robots.jointed.sim import backlash
 from sim2real.robots.jointed.sim.actuators import NO_SPEED_LIMIT
 
-Entry = dict[str, Any]
-DAY_TO_DAY = (0.9, 1.1)  # times a fitted value: a warmer motor, a lower supply
 FAR = 300  # times a first guess: how wrong a model's actuators have been seen to be, and more
 NO_FORCE_LIMIT = 1000  # times a joint's load
 MOST_PLAY = 0.15  # rad
@@ -27,10 +25,10 @@ def priors(
     entries: dict[str, Entry] = {}
     for joint in joints:
         own = _of_joint(model, joint) | (_of_actuator(joint) if joint.actuator else {})
-        entries |= {f"{joint.name}.{kind}": entry for kind, entry in own.items()}
+        entries |= {f"{joint.name}.{kind}": each for kind, each in own.items()}
     for body in moving_bodies(model):
         own = _of_body(model, body, uncertainty=3 if body in guessed else 1.25)
-        entries |= {f"{body}.{kind}": entry for kind, entry in own.items()}
+        entries |= {f"{body}.{kind}": each for kind, each in own.items()}
     return entries
 
 
@@ -43,12 +41,10 @@ def _of_joint(model: mujoco.MjModel, joint: Joint) -> dict[str, Entry]:
         "damping": _non_negative(own.damping[0], 0.02 * load / scale, f"{force}·s/{unit}"),
         "armature": _non_negative(own.armature[0], 0.2 * joint.inertia, inertia_unit),
         "friction": _non_negative(own.frictionloss[0], 0.05 * load, force),
-        "creep": _entry(
-            creep, "1", (creep / 100, creep), (min(2e-4, creep / 100), max(0.5, creep))
-        ),
+        "creep": entry(creep, "1", (creep / 100, creep), (min(2e-4, creep / 100), max(0.5, creep))),
         "zero": _within_offset(joint.home, 0.05 * scale, 3.2 * scale, unit),
-        "noise": _entry(0.0005 * scale, unit, (0, 0.001 * scale), (0, 0.1 * scale)),
-        "speed_noise": _entry(0.02 * scale, f"{unit}/s", (0, 0.05 * scale), (0, 10 * scale)),
+        "noise": entry(0.0005 * scale, unit, (0, 0.001 * scale), (0, 0.1 * scale)),
+        "speed_noise": entry(0.02 * scale, f"{unit}/s", (0, 0.05 * scale), (0, 10 * scale)),
     }
     if own.stiffness[0] > 0:
         entries["stiffness"] = _within_factor(own.stiffness[0], 1.5, FAR, f"{force}/{unit}")
@@ -64,7 +60,7 @@ def _of_actuator(joint: Joint) -> dict[str, Entry]:
     assert actuator
     delay = actuator.delay
     entries = {
-        "delay": _entry(delay, "s", (delay / 2, delay + 0.02), (0, delay + 0.4), margin=0.002)
+        "delay": entry(delay, "s", (delay / 2, delay + 0.02), (0, delay + 0.4), margin=0.002)
     }
     if not actuator.is_affine:
         return entries
@@ -105,41 +101,31 @@ def _of_body(model: mujoco.MjModel, name: str, uncertainty: float) -> dict[str, 
     mass = _within_factor(body.mass[0], uncertainty, 20, "kg")
     entries = {"mass": mass | {"factors": (0.98, 1.02), "mjcf": f"{path}/mass"}}
     for axis, centre in zip("xyz", body.ipos, strict=True):
-        entry = _within_offset(centre, 0.1 * size, 3 * size, "m")
-        entries[f"com_{axis}"] = entry | {"mjcf": f"{path}/ipos/{axis}"}
+        offset = _within_offset(centre, 0.1 * size, 3 * size, "m")
+        entries[f"com_{axis}"] = offset | {"mjcf": f"{path}/ipos/{axis}"}
     for axis, spread in zip("123", np.maximum(spreads, 1e-4 * size), strict=True):
         likely = spread / 1.3, spread * 1.3 + 0.05 * size
-        entries[f"spread_{axis}"] = _entry(spread, "m", likely, (spread / 30, 3 * size))
+        entries[f"spread_{axis}"] = entry(spread, "m", likely, (spread / 30, 3 * size))
     return entries
 
 
 def _non_negative(value: float, usual: float, unit: str) -> Entry:
     """A quantity such as friction, which may be 0 and which many models leave out."""
     high = max(2 * value, usual)
-    return _entry(value, unit, (value / 2, high), (0, 30 * FAR * high), factors=DAY_TO_DAY)
+    return entry(value, unit, (value / 2, high), (0, 30 * FAR * high), factors=DAY_TO_DAY)
 
 
 def _within_factor(value: float, likely: float, most: float, unit: str) -> Entry:
     usual, plausible = (value / likely, value * likely), (value / most, value * most)
-    return _entry(value, unit, usual, plausible, factors=DAY_TO_DAY)
+    return entry(value, unit, usual, plausible, factors=DAY_TO_DAY)
 
 
 def _within_offset(value: float, likely: float, most: float, unit: str) -> Entry:
     most += abs(value)
-    return _entry(value, unit, (value - likely, value + likely), (-most, most))
+    return entry(value, unit, (value - likely, value + likely), (-most, most))
 
 
 def _optional(neutral: float, extreme: float, unit: str) -> Entry:
     """An effect that is left out until a fit finds it."""
     low, high = sorted((neutral, extreme))
-    return _entry(neutral, unit, (neutral, neutral), (low, high), factors=DAY_TO_DAY)
-
-
-def _entry(
-    value: float, unit: str, usual: tuple[float, float], plausible: tuple[float, float], **more: Any
-) -> Entry:
-    def short(number: float) -> float:
-        return float(f"{number:.6g}") + 0.0  # never -0.0
-
-    limits = {"range": [*map(short, usual)], "plausible": [*map(short, plausible)]}
-    return {"value": short(value), "unit": unit, **limits, **more}
+    return entry(neutral, unit, (neutral, neutral), (low, high), factors=DAY_TO_DAY)

@@ -1,0 +1,64 @@
+"""Makes a wheeled rig's folder from its kind and a few measurements."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sim2real.core.errors import UserError
+from sim2real.robots.entries import Entry
+from sim2real.robots.wheeled.guesses import Sizes, first_guesses
+from sim2real.robots.wheeled.kinds import Kind
+from sim2real.robots.wheeled.model import model_text
+from sim2real.scaffold import templates
+from sim2real.scaffold.folder import new_folder, params_text, rig_name
+
+RATE = 25.0  # Hz
+
+
+@dataclass(frozen=True)
+class NewWheeledRig:
+    name: str
+    kind: Kind
+    entries: dict[str, Entry]
+
+
+def make_wheeled_rig(
+    folder: Path, kind: Kind, given: Mapping[str, float], rate: float | None = None
+) -> NewWheeledRig:
+    """Write model.xml, params.yaml and rig.py into a new folder.
+
+    Args:
+        folder: It must be empty or not exist. Its name becomes the rig's.
+        kind: `differential`, `skid` or `ackermann`.
+        given: The parameters that are known, such as `mass` and `track`. The rest are guessed.
+        rate: The control rate, in Hz.
+    """
+    name, entries = rig_name(folder), first_guesses(kind, given)
+    files = {
+        "model.xml": model_text(name, kind, Sizes.guessed(kind, given)),
+        "params.yaml": params_text(name, entries),
+        "rig.py": templates.WHEELED.substitute(name=name, kind=kind, rate=f"{rate or RATE:g}"),
+    }
+    with new_folder(folder) as scratch:
+        for file, text in files.items():
+            (scratch / file).write_text(text, "utf-8")
+    return NewWheeledRig(name, kind, entries)
+
+
+def given_values(assignments: Iterable[str]) -> dict[str, float]:
+    """The numbers in `--set NAME=VALUE`."""
+    given = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        if name in given:
+            raise UserError(f"--set gives {name} twice")
+        try:
+            given[name] = float(text)
+        except ValueError:
+            given[name] = math.nan
+        if not math.isfinite(given[name]):
+            raise UserError(
+                f"--set needs NAME=NUMBER in SI units, as in track=0.15, not {assignment!r}"
+            )
+    return given
