@@ -98,6 +98,7 @@ setup(
     # `make lowest` runs the tests on these bounds.
     install_requires=[
         "cloudpickle>=3.0",
+        "dynamixel-sdk>=3.8.4",  # which frames Feetech's packets too
         "filelock>=3.13",
         "glfw>=2.7",
         "gymnasium>=1.1",

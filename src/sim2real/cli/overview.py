@@ -72,6 +72,7 @@ JOBS = {
         ),
         "arm": Listing("running", "Allow a running rig to move", "car"),
         "stop": Listing("running", "Stop a running rig", "car"),
+        "limp": Listing("servos", "Switch off the torque of a servo arm, which falls", "./arm"),
         "drive": Listing("running", "Steer a running rig from the keyboard", "car"),
     },
     "Check and show": {

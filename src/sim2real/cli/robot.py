@@ -31,6 +31,11 @@ class KindChoice(StrEnum):
     ackermann = "ackermann"
 
 
+class BusChoice(StrEnum):
+    feetech = "feetech"
+    dynamixel = "dynamixel"
+
+
 @command()
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The rig's folder, to be made")],
@@ -49,6 +54,9 @@ def new(
     task: Annotated[
         str | None, typer.Option(help="A ready task. On a fixed base the default is joints")
     ] = None,
+    bus: Annotated[
+        BusChoice | None, typer.Option(help="Drive its servos straight from their USB adapter")
+    ] = None,
     drive: Annotated[
         DriveChoice | None,
         typer.Option(help="For joints with no actuator, or with several; default: position"),
@@ -66,8 +74,8 @@ def new(
     from sim2real.scaffold.wheeled import given_values, make_wheeled_rig
 
     if kind and not model:
-        if drive or passive:
-            raise UserError("--drive and --passive are for the joints of a --model")
+        if drive or passive or bus:
+            raise UserError("--bus, --drive and --passive are for the joints of a --model")
         known = given_values(given or ())
         return _wheeled_output(folder, make_wheeled_rig(folder, kind.value, known, rate))
     if not model or kind or given:
@@ -77,7 +85,15 @@ def new(
         )
     rate = rate or 50
     with catch_warnings(record=True) as notices:
-        made = make_rig(folder, model, drive.value if drive else None, passive or (), rate, task)
+        made = make_rig(
+            folder,
+            model,
+            drive.value if drive else None,
+            passive or (),
+            rate,
+            task,
+            bus and bus.value,
+        )
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
     if made.unfinished:
         warnings.append(
@@ -105,6 +121,8 @@ def new(
     }
     sheet = Sheet(f"The joints of {made.name}", ["joint", "drive", "command", "range"], rows)
     after = "" if made.unfinished else f" Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
+    if bus:
+        after = f" Next, plug the robot in: sim2real setup {folder.resolve()} --out mine"
     return Output(result, [sheet, f"Wrote {folder}.{after}"])
 
 

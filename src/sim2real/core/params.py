@@ -19,6 +19,7 @@ from sim2real.core.files import (
     yaml_text,
 )
 from sim2real.core.identity import JointIdentity, difference, notify_other_robot
+from sim2real.core.servos import ServoSettings
 from sim2real.core.signals import Array
 
 FORMAT = 1
@@ -93,6 +94,7 @@ class Params(Strict):
     settings: dict[str, Any] = {}
     baseline: dict[str, float] = {}
     robot: dict[str, JointIdentity] | None = None  # the model that they were made for
+    servos: ServoSettings | None = None  # how its bus servos were set when it was measured
     parameters: dict[str, Parameter]
 
     def __getitem__(self, name: str) -> float:

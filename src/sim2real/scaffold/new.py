@@ -19,6 +19,7 @@ from sim2real.robots.jointed.importing.drives import add_actuators, simplify_act
 from sim2real.robots.jointed.importing.masses import guess_masses
 from sim2real.robots.jointed.importing.priors import priors
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
+from sim2real.robots.jointed.real.servos.bus import check_joints
 from sim2real.scaffold import templates
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
 from sim2real.tasks import READY
@@ -40,6 +41,7 @@ def make_rig(
     passive: Collection[str] = (),
     rate: float = 50,
     task: str | None = None,
+    bus: str | None = None,
 ) -> NewRig:
     """Write model.xml, params.yaml and rig.py into a new folder.
 
@@ -50,6 +52,7 @@ def make_rig(
         passive: Joints that have no motor.
         rate: The control rate, in Hz.
         task: A ready task's name. By default, `joints` on a fixed base.
+        bus: The family of its servos, to drive them straight from a USB adapter.
     """
     if task is not None and (fault := unknown_name([task], READY, "task")):
         raise UserError(fault)
@@ -65,6 +68,10 @@ def make_rig(
         used = {joint.actuator.name for joint in joints if joint.actuator}
         unused = [each.name for each in spec.actuators if each.name not in used]
         why = why_not_fixed(model, joints)
+        if why and bus:
+            raise UserError(f"--bus needs a jointed robot on a fixed base, but {why}")
+        if bus:
+            check_joints(joints)
         if why and task:
             raise UserError(
                 f"the task {task} needs a jointed robot on a fixed base, but {why}. Leave out "
@@ -78,12 +85,18 @@ def make_rig(
             code = code if commands else code.replace("import Command, ", "import ")
         else:
             code = templates.FIXED_BASE.substitute(
-                name=name, rate=f"{rate:g}", task=task or "joints"
+                _driver_code(bus), name=name, rate=f"{rate:g}", task=task or "joints"
             )
         (scratch / "rig.py").write_text(code, "utf-8")
         entries = priors(model, joints, guessed)
         (scratch / "params.yaml").write_text(params_text(name, entries), "utf-8")
     return NewRig(name, joints, added, [] if why else unused, why)
+
+
+def _driver_code(bus: str | None) -> dict[str, str]:
+    if bus:
+        return {"driver_class": "ServoBus", "driver": templates.BUS_DRIVER.substitute(bus=bus)}
+    return {"driver_class": "RosTopics", "driver": templates.ROS_DRIVER}
 
 
 def _other_commands(model: mujoco.MjModel, actuators: list[str]) -> str:

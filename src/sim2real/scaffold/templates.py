@@ -2,20 +2,24 @@
 
 from string import Template
 
+ROS_DRIVER = """\
+    # To drive the robot, copy the joints from its controller's YAML, in the same order.
+    # A trajectory controller is trajectory={"/arm_controller/joint_trajectory": [...]}.
+    # driver=RosTopics(forward={"/forward_position_controller/commands": ["JOINT", ...]}),"""
+BUS_DRIVER = Template('    driver=ServoBus("$bus"),  # it finds the adapter and the calibration')
+
 FIXED_BASE = Template('''\
 """$name: a robot made from its model, and the tasks that it can learn."""
 
 from pathlib import Path
 
-from sim2real import JointFitting, RealRobot, Robot, RosTopics, ${task}_task  # noqa: F401
+from sim2real import JointFitting, RealRobot, Robot, $driver_class, ${task}_task  # noqa: F401
 
 ROBOT = Robot(Path(__file__).parent)
 REAL = RealRobot(  # it guards every command, in simulation too: see docs/real-robot.md
     robot=ROBOT,
     table=0.0,  # its height in the model (m), or None. The robot is kept clear of it.
-    # To drive the robot, copy the joints from its controller's YAML, in the same order.
-    # A trajectory controller is trajectory={"/arm_controller/joint_trajectory": [...]}.
-    # driver=RosTopics(forward={"/forward_position_controller/commands": ["JOINT", ...]}),
+$driver
 )
 RIG = ROBOT.rig(
     name="$name",

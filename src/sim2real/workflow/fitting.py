@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sim2real.core.errors import notify
+from sim2real.core.errors import UserError, notify
 from sim2real.core.figures import Figure
 from sim2real.core.params import Params
+from sim2real.core.servos import ServoSettings, settings_difference
 from sim2real.core.sheets import Sheet, parameter_sheet, shown
-from sim2real.data.bags.recording import is_simulated
+from sim2real.data.bags.recording import is_simulated, servo_settings
 from sim2real.data.logs.options import LogOptions
 from sim2real.identify.fit import Fit
 from sim2real.identify.fitting import fitting_of
@@ -116,6 +117,7 @@ def fit(
     inputs, rig = arguments.as_paths(logs, "logs"), find_rig(rig)
     prior, options = rig.params(params), arguments.with_printing(log_options, quiet)
     options = replace(options, skip=[*options.skip, *arguments.one_or_many(skip)])
+    servos = _servo_settings(inputs) or prior.servos
     with progress("fitting", quiet=quiet) as update:
         found = fitting_of(rig).fit(rig, inputs, prior, update, options)
     notify(*(warnings := found.flags(prior)))
@@ -124,7 +126,7 @@ def fit(
     simulated = [*(prior.simulated or []), *(path.name for path in inputs if is_simulated(path))]
     simulated = list(dict.fromkeys(simulated))
     origin = {"made_from": list(dict.fromkeys(made_from)), "simulated": simulated or None}
-    fitted = found.applied_to(prior).model_copy(update=origin)
+    fitted = found.applied_to(prior).model_copy(update=origin | {"servos": servos})
     verdict = found.verdict + simulated_note(simulated)
     result = FitResult(fitted, found.held_out, found.good, verdict, warnings, found)
     if out:
@@ -132,3 +134,15 @@ def fit(
     if report:
         result._write_report(report)
     return result
+
+
+def _servo_settings(inputs: list[Path]) -> ServoSettings | None:
+    """Those of the inputs that record them. One set of parameters cannot describe two."""
+    recorded = [(path, found) for path in inputs if (found := servo_settings(path))]
+    for path, found in recorded[1:]:
+        if change := settings_difference(recorded[0][1], found):
+            raise UserError(
+                f"{path} was recorded with the servos set differently than {recorded[0][0]}: "
+                f"{change}. Fit only runs that have the same settings"
+            )
+    return recorded[0][1] if recorded else None

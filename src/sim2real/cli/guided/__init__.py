@@ -32,6 +32,7 @@ def setup(
 
     \b
     port:=      Where the rig is; sim to rehearse with no rig
+    calibration:=  LeRobot's file for a servo bus, if it is not found
     params:=    The params to start from
     steps:=     How long to train, with algo:= and seed:=
     policy:=    Skip training, and try this one

@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from sim2real.cli.guided.calibrating import ensure_calibration
 from sim2real.cli.guided.prompts import (
     Paused,
     choose,
@@ -19,9 +20,11 @@ from sim2real.deploy.drivers import ports
 from sim2real.deploy.drivers.driver import LinkError
 from sim2real.deploy.drivers.hardware import hardware_of
 from sim2real.deploy.drivers.serial_advice import no_ports_advice
+from sim2real.deploy.drivers.servos.finding import likely_ports
 from sim2real.deploy.graph.description import NO_POLICY
 from sim2real.deploy.graph.doctor import DoctorReport, check_link
 from sim2real.deploy.graph.setup import Setup
+from sim2real.robots.jointed.real.servos.bus import servo_bus_of
 
 BLUETOOTH = "ble://"  # as a choice, it stands for a scan
 
@@ -36,7 +39,7 @@ def connect(session: Session) -> Sample:
     has_port = bool(hardware.driver) and hardware.needs_port
     offers_flash = not state.measured
     for attempts in count(1):
-        if has_port and not state.port:
+        if not state.port and (has_port or _has_no_adapter(session)):
             state.port = _choose_port(session)
             session.save()
             if not session.is_real:
@@ -50,7 +53,7 @@ def connect(session: Session) -> Sample:
             return reading
         if not confirm_retry("Try again?", attempts):
             break
-        if has_port and not reading and state.port != session.given.get("port"):
+        if not reading and state.port != session.given.get("port"):
             state.port = None
     raise Paused(f"the {session.rig.name} is not ready")
 
@@ -86,6 +89,8 @@ def _check_connection(session: Session) -> tuple[Sample | None, DoctorReport]:
     setup = Setup(session.graph(params=session.prior, policy=NO_POLICY, pace=1))
     say(f"Looking for the {session.rig.name} on {session.state.port or 'its link'} …")
     try:
+        if bus := servo_bus_of(session.rig):
+            ensure_calibration(session, bus)
         reading = check_link(setup, found)
     except LinkError as error:
         found.problems.append(str(error))
@@ -94,6 +99,11 @@ def _check_connection(session: Session) -> tuple[Sample | None, DoctorReport]:
     for problem in found.problems:
         say(f"Problem: {problem}", "red")
     return reading, found
+
+
+def _has_no_adapter(session: Session) -> bool:
+    """A servo bus finds its own adapter, unless that is of a kind that other devices have too."""
+    return hardware_of(session.rig).has_servo_bus and not likely_ports(session.rig.name)
 
 
 def _choose_port(session: Session) -> str:

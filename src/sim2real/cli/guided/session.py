@@ -16,6 +16,7 @@ from sim2real.cli.guided.prompts import confirm_action, say
 from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.files import (
     check_format,
+    check_size,
     claimed,
     is_unused,
     read_yaml,
@@ -38,7 +39,7 @@ from sim2real.sim.plant import Plant
 FORMAT = 1
 STATE_FILE = "setup.yaml"
 SIMULATED = "sim"  # as a port
-RUN_ARGUMENTS = ("seed", "pace", "randomise", "viewer", "namespace", "network")
+RUN_ARGUMENTS = ("calibration", "seed", "pace", "randomise", "viewer", "namespace", "network")
 TRAINING_ARGUMENTS = ("steps", "algo", "seed")
 
 
@@ -139,6 +140,8 @@ class Session:
             return
         if state.port:
             ports.save(self.rig.name, state.port, state.wiring)
+        if "calibration" in self.given:
+            ports.save_calibration(self.rig.name, Path(self.given["calibration"]))
         if state.stage in (Phase.TRAINING, Phase.READY):
             saved.save(self.rig, self.params, self.trained_policy if self._has_trained else None)
 
@@ -223,6 +226,8 @@ def _check_arguments(rig: Rig, given: dict[str, str], overrides: list[str]) -> S
     setup = Setup(Graph.real(rig, running | {"port": SIMULATED}))
     if given.get("camera", SIMULATED) != SIMULATED:
         mjpeg.checked_url(given["camera"])
+    if "calibration" in given:
+        check_size(Path(given["calibration"]), megabytes=1)
     if rig.courses.word in given:
         simulated_reading(setup)
     if "policy" in given:

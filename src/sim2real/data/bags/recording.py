@@ -3,16 +3,19 @@
 import re
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import RootModel
 from rosbags.serde import SerdeError
 
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
-from sim2real.core.files import check_format
+from sim2real.core.files import check_format, validated
+from sim2real.core.servos import ServoSettings
 from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.messages import deserialise
 from sim2real.data.bags.storage import holds_a_bag, read_records
@@ -136,10 +139,21 @@ def read_recording(path: Path, rig: Rig | None = None) -> Recording:
 
 
 def is_simulated(path: Path) -> bool:
-    """Whether any input is the bag of a simulated run. It decodes only the events."""
+    """Whether any input is the bag of a simulated run."""
+    return any(status.message in SIMULATED for status in _statuses(path))
+
+
+def servo_settings(path: Path) -> ServoSettings | None:
+    """How the servos were set, if an input is the bag of a run on a servo bus."""
+    events = (Event.read(status) for status in _statuses(path) if status.message == "servos")
+    found = next((event.details.get("settings") for event in events), None)
+    return validated(RootModel[ServoSettings], found, path).root if found else None
+
+
+def _statuses(path: Path) -> Iterator[Any]:
+    """The messages that hold a bag's events, with nothing else decoded. Other inputs have none."""
     records = read_records(path, []) if holds_a_bag(path) else ()
-    statuses = (each.data for each in records if each.type == STATUS_TYPE)
-    return any(deserialise(data, STATUS_TYPE).message in SIMULATED for data in statuses)
+    return (deserialise(each.data, STATUS_TYPE) for each in records if each.type == STATUS_TYPE)
 
 
 def _own_name(topic: str, names: set[str]) -> str:

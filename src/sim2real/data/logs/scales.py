@@ -18,7 +18,6 @@ from sim2real.rig.columns import Column
 # Where a unit comes from. A dataset's is that of its kind, which it does not state.
 ASSUMED, FILE, FLAG, DATASET, RIG = "assumed", "file", "flag", "dataset", "rig"
 VALUES = "values"
-COUNTS_PER_TURN = 4096  # of Feetech STS and Dynamixel X servos
 SPAN = re.compile(r"(-?\d+(?:\.\d+)?)\.\.(\d+(?:\.\d+)?)")  # of a joint's travel, as in 0..100
 USUAL_UNITS = {
     "s": ("ms", "us", "ns", "min", "day"),

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from sim2real.core.errors import UserError
+from sim2real.core.servos import COUNTS_PER_TURN
 from sim2real.core.signals import Array
 from sim2real.core.units import factor
 from sim2real.data.logs.log import Log, LoggedColumn
-from sim2real.data.logs.scales import ASSUMED, COUNTS_PER_TURN, FILE, FLAG, RIG, USUAL_UNITS, flag
+from sim2real.data.logs.scales import ASSUMED, FILE, FLAG, RIG, USUAL_UNITS, flag
 from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.columns import Column
 

@@ -36,6 +36,8 @@ class ConvertedDriver(Driver):
 
     def connect(self) -> None:
         self._driver.connect()
+        self.found, self.servo_settings = self._driver.found, self._driver.servo_settings
+        self.calibrated_directions = self._driver.calibrated_directions
 
     def read(self) -> Sample:
         raw, conversions = self._driver.read(), self._conversions

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-# Given a question and its possible answers, it returns one of those.
+# Given a question and its possible answers, it returns one of those. The last is the default.
 Ask = Callable[[str, Sequence[str]], str]
 
 

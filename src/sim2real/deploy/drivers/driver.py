@@ -1,9 +1,10 @@
 """The interface between a real rig's wire protocol and the rest of a graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from sim2real.core.errors import UserError
+from sim2real.core.servos import ServoSettings
 from sim2real.core.signals import Sample
 from sim2real.rig.topics import Topic
 
@@ -22,6 +23,9 @@ class Driver(ABC):
     Attributes:
         warnings: Messages for the user. The graph removes them and logs them.
         problems: What `connect` found that must be fixed before the rig is armed.
+        found: What `connect` had to look for and found, in words.
+        servo_settings: The gains that `connect` read from the servos, which a bag records.
+        calibrated_directions: The joints whose directions the robot's calibration gives.
         doctor_seconds: How long `doctor` must read for the driver's own checks to show a fault.
         may_be_moving: Set by `close` if its stop was not confirmed and the rig has no watchdog.
             Cleared once it is known to stand still.
@@ -30,6 +34,9 @@ class Driver(ABC):
     arming_notice = "armed: the motors may move"
     may_be_moving = False
     doctor_seconds = 0.0
+    found = ""
+    servo_settings: ServoSettings | None = None
+    calibrated_directions: Collection[str] = ()
 
     def __init__(self) -> None:
         self.warnings: list[str] = []

@@ -1,11 +1,14 @@
 """What a rig declares about the real thing."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
+from sim2real.core.servos import ServoSettings
 from sim2real.core.signals import Sample
 from sim2real.deploy.avr.bench import Bench
 from sim2real.deploy.drivers.converted import ConvertedDriver
@@ -30,6 +33,8 @@ class Connection:
         port: A device path, `ble://NAME` or `socket://HOST:PORT`.
         wiring: The corrections to apply, from `Hardware.wiring`.
         namespace: The graph's ROS namespace, such as `/red`, or empty.
+        calibration: The servos' calibration file, if the user gave one.
+        measured_with: The servo settings that the policy needs, if any are known.
     """
 
     rig: Rig
@@ -37,6 +42,15 @@ class Connection:
     port: str
     wiring: Sequence[str] = ()
     namespace: str = ""
+    calibration: Path | None = None
+    measured_with: ServoSettings | None = None
+
+
+class ServoDriverFactory(ABC):
+    """A `driver` for bus servos. It finds its own port, and its graph takes `calibration:=`."""
+
+    @abstractmethod
+    def __call__(self, connection: Connection) -> Driver: ...
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,10 @@ class Hardware(RealFeature):
     first_run: str = "Put the rig where its task starts, and keep a hand by its power switch."
     variants: Mapping[str, str] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def has_servo_bus(self) -> bool:
+        return isinstance(self.driver, ServoDriverFactory)
 
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
         rig = connection.rig

@@ -16,6 +16,7 @@ class SavedPort(Strict):
     port: str
     wiring: list[str] = []
     variant: str | None = None  # of the firmware that was last flashed
+    calibration: str | None = None  # the file that was last given for its servos
 
 
 def saved_path(rig: str) -> Path:
@@ -28,6 +29,10 @@ def save(rig: str, port: str, wiring: list[str]) -> None:
 
 def save_variant(rig: str, variant: str) -> None:
     _change(rig, variant=variant)
+
+
+def save_calibration(rig: str, path: Path) -> None:
+    _change(rig, calibration=str(path.resolve()))
 
 
 def _change(rig: str, **changes: object) -> None:

@@ -33,6 +33,9 @@ class Arguments:
     armed: bool | None = _argument(None, DRIVEN, "Arm at the start; true only in simulation")
     port: str | None = _argument(None, ("real",), "A device, ble://NAME, socket://HOST:PORT or sim")
     wiring: str | None = _argument(None, ("real",), "Corrections that doctor named, with commas")
+    calibration: Path | None = _argument(
+        None, ("real",), "LeRobot's JSON for a servo bus; by default, the one that the servos match"
+    )
     seed: int = _argument(0, (*DRIVEN, "train"), "Seed of the simulation or the training")
     randomise: bool = _argument(False, DRIVEN, "Draw the simulated rig from the params' ranges")
     viewer: bool | Literal["web"] = _argument(

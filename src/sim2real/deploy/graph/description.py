@@ -58,6 +58,8 @@ class Graph:
             argument_help[courses.word] = f"The {courses.word} to follow: a name or a file"
         elif self.kind in DRIVEN and courses.names:
             argument_help[courses.word] = f"A {courses.word}'s name or file, in simulation"
+        if not hardware_of(self.rig).has_servo_bus:
+            argument_help.pop("calibration", None)
         if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
             argument_help |= [amounts]
         return argument_help

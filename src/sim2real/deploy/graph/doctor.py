@@ -41,13 +41,20 @@ def examine(rig: Rig, given: dict[str, str], ros: bool, say: Callable[[str], Non
             _check_robot(setup, say, found)
         if WIRING in hardware_of(rig).experiments:
             _check_wiring(setup, ros, say, found)
-        if setup.real and hardware_of(rig).needs_port and not found.problems:
-            connection = setup.connection
-            ports.save(rig.name, connection.port, list(connection.wiring))
-            found.notes.append(f"saved the port and wiring in {ports.saved_path(rig.name)}")
+        if setup.real and not found.problems:
+            _save_connection(setup, found)
     except UserError as error:
         found.problems.append(str(error))
     return found
+
+
+def _save_connection(setup: Setup, found: DoctorReport) -> None:
+    name, hardware, connection = setup.rig.name, hardware_of(setup.rig), setup.connection
+    if connection.calibration:
+        ports.save_calibration(name, connection.calibration)
+    if connection.port and (hardware.needs_port or hardware.has_servo_bus):
+        ports.save(name, connection.port, list(connection.wiring))
+        found.notes.append(f"saved the port and wiring in {ports.saved_path(name)}")
 
 
 def _check_install(ros: bool, found: DoctorReport) -> None:
@@ -79,7 +86,8 @@ def check_link(setup: Setup, found: DoctorReport, driver: Driver | None = None) 
             reading = driver.read()
     finally:
         driver.close()
-    found.notes += [f"the {setup.rig.name} answers", *driver.warnings]
+    answers = f"the {setup.rig.name} answers"
+    found.notes += [f"{answers}: {driver.found}" if driver.found else answers, *driver.warnings]
     found.problems += [*driver.problems, *hardware_of(setup.rig).check_reading(reading)]
     return reading
 
@@ -110,7 +118,8 @@ def _check_robot(setup: Setup, say: Callable[[str], None], found: DoctorReport) 
 
 def _check_directions(directions: DirectionCheck, say: Callable[[str], None]) -> None:
     def ask(question: str, answers: Sequence[str]) -> str:
-        return Prompt.ask(escape(question), choices=list(answers), console=Console(stderr=True))
+        question, console = escape(question), Console(stderr=True)
+        return Prompt.ask(question, choices=list(answers), default=answers[-1], console=console)
 
     say("Each joint will now move a little, to show which way it turns.")
     is_attended = sys.stdin and sys.stdin.isatty()

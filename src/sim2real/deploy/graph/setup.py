@@ -16,6 +16,7 @@ from sim2real.control.policy import Policy
 from sim2real.core.errors import UserError, notify
 from sim2real.core.identity import refusing_other_robots
 from sim2real.core.outputs import refuse_existing
+from sim2real.core.servos import ServoSettings
 from sim2real.core.signals import Sample, batch_of_one, sample_at
 from sim2real.deploy.drivers import mjpeg, ports, saved
 from sim2real.deploy.drivers.driver import Driver
@@ -106,7 +107,17 @@ class Setup:
         wiring: list[str] = []
         if hardware_of(self.rig).driver and hardware_of(self.rig).needs_port:
             port, wiring = ports.resolve(self.rig.name, self.arguments.port, self.arguments.wiring)
-        return Connection(self.rig, self.settings, port, wiring, self.namespace)
+        servos = self.arguments.calibration, self._measured_with
+        return Connection(self.rig, self.settings, port, wiring, self.namespace, *servos)
+
+    @property
+    def _measured_with(self) -> ServoSettings | None:
+        """An experiment may measure any settings. A user's code is loaded only where it runs."""
+        if not (self.on_task and hardware_of(self.rig).has_servo_bus):
+            return None
+        is_code = (self.arguments.policy or "").endswith(".py")
+        trained_on = None if is_code else self.policy.trained_on
+        return (trained_on and trained_on.servos) or self.params.servos
 
     def driver(self) -> Driver:
         self.confine_discovery()  # a driver may use ROS, even where the graph does not

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.servos import COUNTS_PER_TURN
 from sim2real.core.signals import Array, Signals
-from sim2real.data.logs.scales import COUNTS_PER_TURN, flag
+from sim2real.data.logs.scales import flag
 from sim2real.rig.columns import Column
 
 DEGREES, RANGE, RADIANS = "degrees", "range", "radians"

@@ -156,7 +156,7 @@ class Bridge(DriverSource):
                 self._driver.connect()
                 self._connected = True
                 self._connected_at = self._connected_at or time.perf_counter()
-                self.bus.log("info", "connected")
+                self._report_connection()
                 while not self._ending.is_set():
                     self._take_reading()
             except Exception as error:
@@ -171,6 +171,12 @@ class Bridge(DriverSource):
                     self._received.clear()
                     self._driver.close()
             self._ending.wait(RECONNECT_DELAY)
+
+    def _report_connection(self) -> None:
+        found, settings = self._driver.found, self._driver.servo_settings
+        self.bus.log("info", f"connected: {found}" if found else "connected")
+        if settings:
+            self.announce("servos", settings=settings)
 
     def _take_reading(self) -> None:
         try:

@@ -19,7 +19,7 @@ def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[st
     robot, model = guarded.robot, guarded.robot.model
     if joint.name in guarded.gripper_names:
         ways = "open", "close"
-        return f"Did {joint.name} first open or close?", ways[:: 1 if _opens(robot, joint) else -1]
+        return f"Did {joint.name} first open or close?", ways[:: 1 if opens(robot, joint) else -1]
 
     # Front and sides turn with the base, so that the owner need not know where its zero is.
     at_rest, index = robot.posed(robot.home), robot.driven.index(joint)
@@ -48,7 +48,7 @@ def question_about(guarded: GuardedRobot, joint: Joint, pose: Array) -> tuple[st
     return f"{view}, which way did {joint.name} first turn?", ways[:: 1 if line @ axis > 0 else -1]
 
 
-def _opens(robot: Robot, joint: Joint) -> bool:
+def opens(robot: Robot, joint: Joint) -> bool:
     """Whether a rising position takes a finger from the other fingers, or else from the hand."""
     model = robot.model
     finger = model.joint(joint.name).bodyid[0]

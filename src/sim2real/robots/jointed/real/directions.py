@@ -1,5 +1,7 @@
 """Which way each joint of one real robot was found to turn, kept between runs."""
 
+from collections.abc import Collection
+
 from platformdirs import user_config_path
 
 from sim2real.core.files import Strict, read_yaml, validated, write_atomically, yaml_text
@@ -62,8 +64,9 @@ class Directions:
             f"run `{self._command}`"
         ]
 
-    def unchecked(self) -> list[str]:
-        settled = self.agreements()
+    def unchecked(self, trusted: Collection[str]) -> list[str]:
+        """`trusted` are the joints whose directions the robot's calibration gives."""
+        settled = {*self.agreements(), *trusted}
         if not (names := [name for name in self._conversions if name not in settled]):
             return []
         return [

@@ -65,7 +65,9 @@ class JointedDriver(ConvertedDriver):
         return reading
 
     def prepare(self, reading: Sample) -> bool:
-        problems = self.problems or ([] if self.only_nudges else self.directions.unchecked())
+        problems = self.problems
+        if not (problems or self.only_nudges):
+            problems = self.directions.unchecked(self.calibrated_directions)
         if problems:
             raise RigStopped(f"it cannot be armed: {'; '.join(problems)}")
         return super().prepare(reading)

@@ -42,7 +42,8 @@ class Nudges(DirectionCheck):
         return self._driver.directions.problems()
 
     def unchecked(self) -> list[str]:
-        return self._driver.directions.unchecked()
+        """Until the driver has connected no calibration counts, so each joint is tried once."""
+        return self._driver.directions.unchecked(self._driver.calibrated_directions)
 
     def run(self, ask: Ask | None, say: Callable[[str], None]) -> None:
         """Save what gravity shows, and then what the owner answers, from the base outwards."""
@@ -63,6 +64,9 @@ class Nudges(DirectionCheck):
                     sign, evidence = self._ask(index, trials[index][0], signs, ask, say), "you"
                 else:
                     sign = 0
+                is_new = name not in driver.directions.agreements()
+                if not sign and is_new and name in driver.calibrated_directions:
+                    sign, evidence = 1, "its calibration"
                 if sign:
                     guesses = [each for each in guesses if each[index] == sign]
                     driver.directions.save(name, bool(sign > 0))

@@ -1,0 +1,1 @@
+"""A jointed robot that is driven straight through its servo bus."""
