@@ -1,5 +1,7 @@
 """Ready tasks. Each is a function that takes a suitable robot and gives a `Task`."""
 
 from sim2real.tasks.joints import joints_task
+from sim2real.tasks.point import point_task
 
-READY = {"joints": joints_task}  # for `new --task NAME`. Each is public as `NAME_task`.
+# For `new --task NAME`. Each is public as `NAME_task`.
+READY = {"joints": joints_task, "point": point_task}

@@ -53,7 +53,7 @@ def joints_task(
             "distance": (-1.0, lambda world: errors(world).mean(axis=0)),
             "near": (1.0, lambda world: np.exp(-errors(world) / tolerance).mean(axis=0)),
             "on_target": (0.5, on_target),
-            "action_change": (-0.5, _action_change),
+            "action_change": (-0.5, action_change),
         },
         scores={
             "reached": Score(on_target, good=(0.95, 1), phrase="it reached its target in"),
@@ -110,6 +110,6 @@ class _Reach:
         return self.errors(world).max(axis=0) < self.tolerance
 
 
-def _action_change(world: World) -> Array:
+def action_change(world: World) -> Array:
     changes = [world.action[name] - world.previous_action[name] for name in world.action]
     return np.square(changes).mean(axis=0)

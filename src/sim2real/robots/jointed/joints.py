@@ -18,6 +18,7 @@ SLIDE_SCALE = 0.15  # m of a slide that count as much as a radian of a hinge: 2Â
 LEAST_LOAD = 0.2  # of the heaviest joint's. A wrist's motor is far stronger than its load.
 FASTEST = 3.0  # rad/s asked of a velocity drive whose model sets no limit
 STRENGTH = 3.0  # times its load, asked of a torque drive whose model sets no limit
+PLAY = 0.1  # rad: a passive joint with less range than this stands for backlash
 MAX_SPEED = "{}.max_speed"  # MJCF has no speed limits, so a custom <numeric> holds each
 HINGE, SLIDE = mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value
 POSITION, VELOCITY, FORCE, VOLTAGE = 1, 2, 4, 8  # MuJoCo's mjtCtrlInput
@@ -127,6 +128,11 @@ class Joint:
     def is_free(self) -> bool:
         """Whether it swings by itself, with neither a motor nor a linkage to move it."""
         return not (self.actuator or self.is_determined)
+
+    @property
+    def swings(self) -> bool:
+        """Whether it is free, over more range than a joint that only stands for backlash has."""
+        return self.is_free and bool(np.ptp(self.span(1)) > PLAY * self.scale)
 
     @property
     def unit(self) -> str:

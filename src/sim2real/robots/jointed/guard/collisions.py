@@ -31,6 +31,7 @@ class Collisions:
 
     Attributes:
         names: Every hinge and slide. `geometry` takes their angles from the model's own pose.
+        shapes: The robot's and its fixed surroundings', the table first.
         geometry: With only the pairs of shapes that can meet.
         clearances: The gap that each such pair must keep, in m.
         is_table: Whether each such pair is of a link and the table.
@@ -51,7 +52,7 @@ class Collisions:
         mujoco.mj_kinematics(model, data := mujoco.MjData(model))
         self._ids = np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE)))
         self.names = [model.joint(each).name for each in self._ids]
-        self._shapes = self._find_shapes(data, solid, table)
+        self.shapes = self._find_shapes(data, solid, table)
         self._offsets, self._slopes = self._fit_linkages()
         self.geometry = self._geometry(data, grippers)
         self._keep_what_can_meet(self._samples(SAMPLES, 1.06))
@@ -80,7 +81,7 @@ class Collisions:
         return np.minimum(gaps - margins, cutoff) - self.clearances
 
     def describe(self, pair: int) -> str:
-        return " and ".join(self._name(self._shapes[each]) for each in self.geometry.pairs[pair])
+        return " and ".join(self._name(self.shapes[each]) for each in self.geometry.pairs[pair])
 
     def _name(self, shape: Shape) -> str:
         if shape.radius == PLANET:
@@ -120,7 +121,7 @@ class Collisions:
         return low + np.clip(shares, 0, 1) * (high - low)
 
     def _geometry(self, data: mujoco.MjData, grippers: Collection[str]) -> Geometry:
-        model, shapes, ids = self._model, self._shapes, self._ids
+        model, shapes, ids = self._model, self.shapes, self._ids
         moved = [descendants(model, body) for body in model.jnt_bodyid[ids]]
         moves = np.array([[body in each for each in moved] for body in range(model.nbody)])
         carried = moves[[shape.body for shape in shapes]]  # shape × joint
@@ -184,7 +185,7 @@ class Collisions:
         # A link that touches the base in the model's own pose is mounted there.
         own = [[joint.home for joint in self._joints]]
         for pair in np.flatnonzero(self.gaps(np.array(own), CLEARANCE)[0] < CLEARANCE):
-            base, link = (self._shapes[each] for each in geometry.pairs[pair])
+            base, link = (self.shapes[each] for each in geometry.pairs[pair])
             carrier = model.body_weldid[model.body_parentid[model.body_weldid[link.body]]]
             is_kept[pair] &= base.radius == PLANET or carrier != model.body_weldid[base.body]
         is_close = np.mean(gaps < CLEARANCE, axis=0) >= ALWAYS

@@ -73,11 +73,7 @@ def measure(geometry: Geometry, pose: Array, cutoffs: Array, gaps: Array, slopes
             slopes[pair, leader] = 0.0
         for joint in range(len(pose)):
             if sides[pair, joint]:
-                motion = _turned(frames, joint, _get(screws, joint, 0))
-                if not screws[joint, 6]:
-                    anchor = _moved(frames, joint, _get(screws, joint, 3))
-                    motion = _cross(motion, _add(point, anchor, -1.0))
-                slope = sides[pair, joint] * _dot(normal, motion)
+                slope = sides[pair, joint] * _dot(normal, _motion(screws, frames, joint, point))
                 for leader in range(len(pose)):
                     slopes[pair, leader] += slope * coupling[joint, leader]
 
@@ -88,6 +84,31 @@ def measure_each(
 ) -> None:
     for index in range(len(poses)):
         measure(geometry, poses[index], cutoffs, gaps[index], slopes[index])
+
+
+@jit
+def track(geometry: Geometry, pose: Array, joint: int, points: Array) -> tuple[Array, Array]:
+    """Where the points that `joint` carries are, and their derivatives as point × axis × joint."""
+    screws, frames = geometry.screws, _frames(geometry.screws, geometry.parents, pose)
+    places, slopes = np.empty((len(points), 3)), np.zeros((len(points), 3, len(pose)))
+    for index in range(len(points)):
+        point, mover = _moved(frames, joint, _get(points, index, 0)), joint
+        _put(places, index, 0, point)
+        while mover >= 0:
+            motion = _motion(screws, frames, mover, point)
+            for axis in range(3):
+                slopes[index, axis, mover] = motion[axis]
+            mover = geometry.parents[mover]
+    return places, slopes
+
+
+@jit
+def _motion(screws: Array, frames: Array, joint: int, point: Vector) -> Vector:
+    """The velocity that a unit of the joint's speed gives a point."""
+    axis = _turned(frames, joint, _get(screws, joint, 0))
+    if screws[joint, 6]:
+        return axis
+    return _cross(axis, _add(point, _moved(frames, joint, _get(screws, joint, 3)), -1.0))
 
 
 @jit

@@ -1,0 +1,169 @@
+"""What the tasks `point` and `push` need of an arm."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
+from sim2real.deploy.tracing.calls import Opaque
+from sim2real.rig.world import World
+from sim2real.robots.jointed.arm.tip import Tip, guess_tip, located
+from sim2real.robots.jointed.guard.guarded import GuardedRobot, position_uncertainty
+from sim2real.robots.jointed.joints import descendants
+
+if TYPE_CHECKING:
+    from sim2real.robots.jointed.arm.kinematics import Chain
+
+NO_BOARD = "a board is too small for an arm's kinematics; run this task from a computer"
+SEEDS = 2000  # poses that are tried as starts for inverse kinematics
+SPARE = 0.1  # of the strongest joint's effect on the tip, below which seeds leave a joint at home
+SLACK = 0.01  # rad by which inverse kinematics keeps further from things than the guard does
+
+
+class Arm:
+    """A robot of position servos, with a tip. The kinematics are imported on first use.
+
+    A pose has an entry for each driven joint, as its encoder reads it. Points are in m, in the
+    model's world frame. Both have a row for each world.
+
+    Args:
+        real: The robot's `RealRobot`.
+        task: The name of the task that it is for, for messages.
+        tip: The site or body whose frame holds the tip. By default it is guessed.
+        offset: The tip's position in that frame, in m.
+
+    Attributes:
+        joints: The driven joints that are used to move the tip.
+        base: The first of them's position.
+        reach: The most that the tip can be from `base`, in m.
+    """
+
+    def __init__(
+        self, real: GuardedRobot, task: str, tip: str | None, offset: Sequence[float]
+    ) -> None:
+        if not isinstance(real, GuardedRobot):
+            raise UserError(f"{task}_task takes a RealRobot, as in RealRobot(robot=ROBOT)")
+        self.real, robot = real, real.robot
+        self.tip = Tip(tip, tuple(offset)) if tip else guess_tip(real)
+        model, data = robot.model, robot.posed(robot.home)
+        body, self._home_tip = located(model, data, self.tip)
+        self.hand = model.body(body).name
+        self._in_hand = (self._home_tip - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
+
+        self._carriers = carriers = [
+            j for j in robot.joints if body in descendants(model, model.joint(j.name).bodyid[0])
+        ]
+        leaders = {joint.leader or joint.name for joint in carriers}
+        has_loop = any(joint.in_loop for joint in carriers)
+        self.joints = [
+            joint
+            for joint in real.commanded
+            if (joint.name in leaders or has_loop) and joint.name not in real.gripper_names
+        ]
+        if why := self._unsuitable():
+            raise UserError(f"the task {task} needs an arm of position servos, but {why}")
+
+        anchors = np.array(
+            [*(data.joint(joint.name).xanchor for joint in carriers), self._home_tip]
+        )
+        links = np.linalg.norm(np.diff(anchors, axis=0), axis=1)
+        slides = [np.abs(np.subtract(j.span(1), j.home)).max() for j in carriers if j.is_slide]
+        self.base, self.reach = anchors[0], float(links.sum() + sum(slides))
+        # The gripper points away from the last joint that is not at the tip itself.
+        self._wrist = anchors[max(np.flatnonzero(links > 0.01 * self.reach), default=0)]
+        self._chains: dict[bytes, Chain] = {}
+        self._seeds: dict[int, Array] = {}
+
+    def _unsuitable(self) -> str | None:
+        for joint in self._carriers:
+            if joint.swings:
+                return f"{joint.name} has no motor"
+        for joint in self.real.commanded:
+            if joint.drive != "position":
+                return f"{joint.name} takes a {joint.drive} command"
+        if len(self.joints) < 2:
+            return f"fewer than two of them move its tip, on {self.hand}"
+        return None
+
+    def pose(self, readings: Signals) -> Array:
+        return np.column_stack([readings[joint.position] for joint in self.real.robot.driven])
+
+    def exact_pose(self, world: World) -> Array:
+        """What the encoders would read without noise."""
+        return np.column_stack([world.position(joint.name) for joint in self.real.robot.driven])
+
+    def tips(self, params: Params, poses: Array) -> Array:
+        """Where the tip is, if the joints' zeros are as the params have them."""
+        return self._run("tips_at", self.chain(params), poses)
+
+    def true_tips(self, world: World) -> Array:
+        """Where the tip is in the simulator, whose every world has zeros of its own."""
+        hand = world.body(self.hand)
+        return hand.position + hand.rotation @ self._in_hand
+
+    def refined(
+        self, params: Params, poses: Array, targets: Array, active: Array, upright: float = 0.0
+    ) -> Array:
+        """One step of inverse kinematics: see `kinematics.refined`."""
+        return self._run("refined", self.chain(params), poses, targets, upright, active)
+
+    def seeded(
+        self, params: Params, aims: Array, poses: Array, targets: Array, active: Array
+    ) -> Array:
+        """A start for inverse kinematics: see `kinematics.seeded`."""
+        chain = self.chain(params)
+        if id(chain) not in self._seeds:
+            self._seeds[id(chain)] = self._draw_seeds(params)
+        return self._run("seeded", chain, self._seeds[id(chain)], aims, poses, targets, active)
+
+    def chain(self, params: Params) -> "Chain":
+        from sim2real.robots.jointed.arm.kinematics import Chain
+
+        robot, collisions = self.real.robot, self.real.collisions
+        zeros = robot.zero_offsets(params)
+        limits = np.array([joint.limits(params, None) for joint in robot.driven])
+        unsure = {j.name: position_uncertainty(j, params) + SLACK * j.scale for j in robot.joints}
+        key = np.concatenate([zeros, limits.ravel(), [*unsure.values()]]).tobytes()
+        if key not in self._chains:
+            commands = np.array([joint.command_range for joint in robot.driven])
+            offsets = collisions.angles(-zeros)
+            self._chains[key] = Chain(
+                geometry=collisions.geometry,
+                offsets=offsets,
+                coupling=collisions.angles(np.eye(len(zeros)) - zeros) - offsets,
+                leaders=np.array([collisions.names.index(joint.name) for joint in robot.driven]),
+                hand=collisions.names.index(self._carriers[-1].name),
+                points=np.array([self._home_tip, self._wrist]),
+                low=np.maximum(limits[:, 0], commands[:, 0]),
+                high=np.minimum(limits[:, 1], commands[:, 1]),
+                scales=np.array([joint.scale * (joint in self.joints) for joint in robot.driven]),
+                clearances=collisions.clearances,
+                uncertainties=np.array([unsure.get(name, 0.0) for name in collisions.names]),
+                reach=self.reach,
+            )
+        return self._chains[key]
+
+    def _draw_seeds(self, params: Params) -> Array:
+        """Clear poses with their tips. A joint that hardly moves the tip stays at home."""
+        chain, robot, collisions = self.chain(params), self.real.robot, self.real.collisions
+        poses = np.random.default_rng(0).uniform(chain.low, chain.high, (SEEDS, len(chain.low)))
+        tips = self.tips(params, poses)
+        effects = [
+            np.linalg.norm(self.tips(params, poses + nudge) - tips, axis=1).max()
+            for nudge in np.diag(0.01 * chain.scales)
+        ]
+        home = np.clip(robot.home + robot.zero_offsets(params), chain.low, chain.high)
+        poses = np.where(np.less(effects, SPARE * max(effects)), home, poses)
+        uncertainties = dict(zip(collisions.names, chain.uncertainties, strict=True))
+        spare = collisions.spare_room(poses - robot.zero_offsets(params), uncertainties)
+        poses = poses[(spare >= 0).all(axis=1)]
+        return np.column_stack([self.tips(params, poses), poses]).round(3)
+
+    @staticmethod
+    def _run(function: str, *arguments: Any) -> Array:
+        from sim2real.robots.jointed.arm import kinematics
+
+        return Opaque(getattr(kinematics, function), NO_BOARD)(*arguments)
