@@ -210,7 +210,8 @@ def open_loop_model(rig: PhysicsSpec, timestep: float | None = None) -> mujoco.M
 def _is_fully_measured(rig: PhysicsSpec, model: mujoco.MjModel) -> bool:
     """Whether readings set all of MuJoCo's state, so that only the parts need warming up."""
     sources = {sensor.source for sensor in rig.sensors.values()}
-    state = {f"{joint}.{kind}" for joint in rig.coordinates for kind in ("position", "velocity")}
+    own = [name for name in rig.coordinates if name.rpartition(".")[0] not in rig.loose]
+    state = {f"{joint}.{kind}" for joint in own for kind in ("position", "velocity")}
     return state <= sources and not (rig.pose_from or model.na or model.nsensor or model.neq)
 
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.rig.mjcf import set_aside
 from sim2real.rig.specs.recording import RecordingSpec
 from sim2real.rig.specs.robot import NAME
 from sim2real.rig.specs.training import TrainingSpec
@@ -58,11 +59,14 @@ class Rig(TrainingSpec, RecordingSpec):
 
     @cached_property
     def robot_alone(self) -> Self:
-        if not (self.scene or self.contacts or self.supplied or self._laid.task.parts):
+        if not (
+            self.scene or self.contacts or self.supplied or self.loose or self._laid.task.parts
+        ):
             return self
         parts = [each for each in self.parts if each not in self._laid.task.parts]
         goals = {name: replace(goal, rest=0.0) for name, goal in self.goals.items()}
-        return replace(self, scene=None, contacts={}, parts=parts, supplied={}, goals=goals)
+        scene = partial(set_aside, self.loose) if self.loose else None
+        return replace(self, scene=scene, contacts={}, parts=parts, supplied={}, goals=goals)
 
     def _check_tasks(self) -> None:
         tasks = self.tasks

@@ -74,6 +74,15 @@ def compiled(spec: mujoco.MjSpec, origin: object) -> mujoco.MjModel:
         raise UserError(f"{origin}: {' '.join(str(error).split())}") from None
 
 
+def set_aside(free_joints: Sequence[str], spec: mujoco.MjSpec, scenario: object = None) -> None:
+    """Make these joints' bodies touch nothing and weigh nothing, so that they stay where they are."""
+    for root in (spec.joint(name).parent for name in free_joints):
+        for body in root, *root.find_all("body"):
+            body.gravcomp = 1
+            for geom in body.geoms:
+                geom.contype = geom.conaffinity = 0
+
+
 def coordinates(spec: mujoco.MjSpec) -> list[str]:
     """A name for each entry of `qpos`. That of a hinge or a slide is the joint's own."""
     return [

@@ -44,6 +44,7 @@ def joints_task(
     errors, on_target = reach.errors, reach.on_target
     return Task(
         goals={joint.target: joint.goal for joint in joints},
+        scene=real.robot.empty_scene,
         reset=reach.reset,
         seconds=max(2, math.ceil(crossing_time + 1)),
         frames=2,

@@ -74,6 +74,7 @@ def point_task(
             name: Goal("m", rest=partial(point.rest, n), limit=(lowest[n], highest[n]))
             for n, name in enumerate(TARGET)
         },
+        scene=real.robot.empty_scene,
         reset=point.reset,
         seconds=max(3, math.ceil(crossing_time + 1)),
         training_seconds=max(2, math.ceil(crossing_time + 1)),

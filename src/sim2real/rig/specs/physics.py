@@ -52,6 +52,8 @@ class PhysicsSpec(RobotSpec, Surroundings):
         pose_from: Takes a world, some rows and raw readings, and sets the joints of those rows to
             what the readings show. By default each reading sets the joint that it measures.
         dress: Takes an `MjSpec` and a world, and adds shapes that are only for pictures.
+        loose: The free joints of objects in the model that are no part of the robot. A fit sets
+            them aside.
     """
 
     build: Callable[[mujoco.MjSpec, Scenario], None] | None = None
@@ -63,6 +65,7 @@ class PhysicsSpec(RobotSpec, Surroundings):
     truth: Callable[[World], Signals] | None = None
     pose_from: Callable[[World, Array, Signals], None] | None = None
     dress: Callable[[mujoco.MjSpec, World], None] | None = None
+    loose: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

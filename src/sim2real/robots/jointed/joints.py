@@ -21,6 +21,7 @@ STRENGTH = 3.0  # times its load, asked of a torque drive whose model sets no li
 PLAY = 0.1  # rad: a passive joint with less range than this stands for backlash
 MAX_SPEED = "{}.max_speed"  # MJCF has no speed limits, so a custom <numeric> holds each
 HINGE, SLIDE = mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value
+FREE = mujoco.mjtJoint.mjJNT_FREE.value
 POSITION, VELOCITY, FORCE, VOLTAGE = 1, 2, 4, 8  # MuJoCo's mjtCtrlInput
 
 
@@ -234,8 +235,17 @@ def descendants(model: mujoco.MjModel, body: int) -> list[int]:
     return carried
 
 
+def loose_objects(model: mujoco.MjModel) -> list[int]:
+    """The free joints of things such as a cube, which lie beside a jointed robot."""
+    jointed = set(model.body_rootid[model.jnt_bodyid[np.isin(model.jnt_type, (HINGE, SLIDE))]])
+    free = np.flatnonzero(model.jnt_type == FREE).tolist() if jointed else []
+    return [joint for joint in free if model.jnt_bodyid[joint] not in jointed]
+
+
 def moving_bodies(model: mujoco.MjModel) -> list[str]:
+    """Those of the robot."""
     moves = (model.body_dofnum[model.body_weldid] > 0) & (model.body_mass > 0)
+    moves &= ~np.isin(model.body_rootid, model.jnt_bodyid[loose_objects(model)])
     return [model.body(index).name for index in np.flatnonzero(moves)]
 
 

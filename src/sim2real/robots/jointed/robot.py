@@ -1,7 +1,8 @@
 """The parts of a rig's declaration that follow from a jointed robot's model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.declaration import Rig
-from sim2real.rig.mjcf import compiled, read_spec
+from sim2real.rig.mjcf import compiled, read_spec, set_aside
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor
 from sim2real.rig.world import Part
-from sim2real.robots.jointed.joints import Joint, joints_of, moving_bodies
+from sim2real.robots.jointed.joints import Joint, joints_of, loose_objects, moving_bodies
 from sim2real.robots.jointed.sim.actuators import Actuators, LinkedJoints
 
 LONGEST_STEP = 0.005  # s, in training
@@ -25,7 +26,7 @@ LONGEST_STEP = 0.005  # s, in training
 class Robot:
     """Reads the model.xml of a folder that `sim2real new` made.
 
-    What has since been added to the model, and has no parameters, counts as scenery: a cube, say.
+    What has no parameters counts as scenery: a loose cube, say, or what was added to the model since.
 
     Args:
         folder: Holds model.xml and params.yaml.
@@ -37,6 +38,7 @@ class Robot:
         joints: Every hinge and slide.
         driven: Those that have an actuator. A pose is an array with an entry for each of them.
         home: The model's own pose.
+        loose: The free joints of the scene's loose objects.
     """
 
     def __init__(self, folder: Path, contacts: bool | None = None) -> None:
@@ -56,15 +58,16 @@ class Robot:
         self.joints = [joint for joint in joints if f"{joint.name}.zero" in known]
         self.driven = [joint for joint in self.joints if joint.actuator]
         self.home = np.array([joint.home for joint in self.driven])
+        self.loose = [self.model.joint(joint).name for joint in loose_objects(self.model)]
         self._bodies = [name for name in moving_bodies(self.model) if f"{name}.spread_1" in known]
 
     def rig(self, **fields: Any) -> Rig:
-        """This robot as a `Rig`, with its `folder`, `sensors`, `build`, `derive` and `parts`.
+        """This robot as a `Rig`, with its `folder`, `sensors`, `build`, `derive`, `parts`, `loose`.
 
         Args:
-            fields: The other fields of `Rig`, and any of those five that are to be replaced.
+            fields: The other fields of `Rig`, and any of those six that are to be replaced.
         """
-        own = "folder", "sensors", "build", "derive", "parts"
+        own = "folder", "sensors", "build", "derive", "parts", "loose"
         return Rig(**{name: getattr(self, name) for name in own} | fields)
 
     @property
@@ -110,9 +113,15 @@ class Robot:
     def parts(self) -> list[type[Part]]:
         return [type("Actuators", (Actuators,), {"joints": self.driven}), LinkedJoints]
 
+    @property
+    def empty_scene(self) -> Callable[[mujoco.MjSpec, Scenario], None] | None:
+        """The `scene` of a task in free space, which sets any loose objects aside."""
+        return partial(set_aside, self.loose) if self.loose else None
+
     def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
         self.make_adjustable(spec)
-        has_loose = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints)
+        free = [joint.parent for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
+        has_loose = any(map(_is_solid, free))
         needs_contacts = has_loose or scenario.senses_contacts
         if not (needs_contacts if self._contacts is None else self._contacts):
             _without_contacts(spec)
@@ -207,6 +216,10 @@ def _actuator_fields(joint: Joint, values: Signals) -> Signals:
         limits = np.column_stack([values[f"{name}.lower"], values[f"{name}.upper"]])
         fields["ctrlrange"] = actuator.command_range + (limits - joint.range)
     return {f"actuator/{actuator.name}/{field}": each for field, each in fields.items()}
+
+
+def _is_solid(body: mujoco.MjsBody) -> bool:
+    return any(geom.contype or geom.conaffinity for geom in body.find_all("geom"))
 
 
 def _without_contacts(spec: mujoco.MjSpec) -> None:

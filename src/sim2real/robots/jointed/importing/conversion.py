@@ -14,13 +14,12 @@ from sim2real.core.files import read_bytes
 from sim2real.rig.mjcf import MOST_MEGABYTES, compiled, read_spec, silence_log
 from sim2real.robots.jointed.importing.assets import convert_assets, gather_assets
 from sim2real.robots.jointed.importing.parsing import refuse_runaway
-from sim2real.robots.jointed.joints import HINGE, MAX_SPEED, SLIDE, Joint, descendants
+from sim2real.robots.jointed.joints import FREE, MAX_SPEED, Joint, loose_objects
 
 MOST = {"joints": 40, "bodies": 1000, "geoms": 5000}
 ENDLESS = 900  # rad or m: a limit so far out stands for none
 MANY_TURNS = 20  # rad: a limit so far out is more likely in degrees
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
-FREE = mujoco.mjtJoint.mjJNT_FREE.value
 
 
 def read_model(path: Path, scratch: Path) -> mujoco.MjSpec:
@@ -60,17 +59,29 @@ def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel
 
 
 def tidy_scene(spec: mujoco.MjSpec, origin: Path) -> None:
-    """Take loose objects out of the model, and give a floating robot a floor to rest on."""
+    """A floating robot gets a floor to rest on, with no loose objects in its way."""
     _restore_solver(spec)
-    _drop_loose_objects(spec, compiled(spec, origin))
-    _add_floor(spec, origin)
+    if _floats(model := compiled(spec, origin)):
+        _drop_loose_objects(spec, model)
+        _add_floor(spec, origin)
+
+
+def table_height(model: mujoco.MjModel) -> float:
+    """Of the fixed surface that the scene's loose objects lie on, in m, or else 0."""
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    for body in model.jnt_bodyid[loose_objects(model)]:
+        start, hit = data.xipos[body], np.zeros(1, np.int32)
+        depth = mujoco.mj_ray(model, data, start, np.array([0, 0, -1.0]), None, True, body, hit)
+        if depth >= 0 and model.body_weldid[model.geom_bodyid[hit[0]]] == 0:
+            return round(float(start[2] - depth), 4) + 0.0  # never -0.0
+    return 0.0
 
 
 def why_not_fixed(model: mujoco.MjModel, joints: list[Joint]) -> str | None:
     """Why this is not a jointed robot on a fixed base, if it is not."""
+    if _floats(model):
+        return "its base floats"
     for index in range(model.njnt):
-        if model.jnt_type[index] == FREE:
-            return "its base floats"
         if model.jnt_type[index] == mujoco.mjtJoint.mjJNT_BALL.value:
             return f"{model.joint(index).name} is a ball joint"
     for joint in joints:
@@ -136,12 +147,12 @@ def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
     return ElementTree.SubElement(parent, tag) if child is None else child
 
 
+def _floats(model: mujoco.MjModel) -> bool:
+    return np.sum(model.jnt_type == FREE) > len(loose_objects(model))
+
+
 def _drop_loose_objects(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    """A maker's scene often has a cube for the robot to pick up, of which no log knows."""
-    jointed = set(model.jnt_bodyid[np.isin(model.jnt_type, (HINGE, SLIDE))])
-    free = model.jnt_bodyid[model.jnt_type == FREE]
-    loose = [model.body(body).name for body in free if jointed.isdisjoint(descendants(model, body))]
-    if jointed and loose:
+    if loose := [model.body(model.jnt_bodyid[joint]).name for joint in loose_objects(model)]:
         notify(f"{', '.join(loose)}: not joined to the robot, and left out")
         for element in *spec.keys, *map(spec.body, loose):
             spec.delete(element)
@@ -165,7 +176,7 @@ def _add_floor(spec: mujoco.MjSpec, origin: Path) -> None:
     model = compiled(spec, origin)
     solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
     is_fixed = model.body_weldid[model.geom_bodyid] == 0
-    if FREE not in model.jnt_type or is_fixed[solid].any() or (model.npair and is_fixed.any()):
+    if is_fixed[solid].any() or (model.npair and is_fixed.any()):
         return
     every = 2**31 - 1
     plane = mujoco.mjtGeom.mjGEOM_PLANE

@@ -40,7 +40,6 @@ TRACKING = 0.05  # by which a joint sags or overshoots
 AMPLITUDE = 0.15
 SMALL_JOINT = 0.1
 STILL = 1e-9  # the amplitude of a joint that is left alone. It is a divisor, so it cannot be 0
-PLAY = 0.1  # rad: a passive joint with less range than this stands for backlash
 
 
 class Excite(Experiment):
@@ -56,7 +55,7 @@ class Excite(Experiment):
         self._real, self._seconds = RealRobot.of(rig), _seconds(amounts)
         self._joints = self._real.robot.driven
         for joint in self._real.robot.joints:
-            if joint.is_free and np.ptp(joint.span(1)) > PLAY * joint.scale:
+            if joint.swings:
                 raise UserError(
                     f"{joint.name} has no motor, so no path of it can be checked for collisions; "
                     "record this robot with a controller of your own (policy:=FILE.py record:=BAG)"
