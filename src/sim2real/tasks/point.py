@@ -15,14 +15,13 @@ from sim2real.rig.task import Task
 from sim2real.rig.terms import Goal, Score
 from sim2real.rig.world import World
 from sim2real.robots.jointed.arm.arm import Arm
+from sim2real.robots.jointed.arm.trim import integrated, trim_for
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
-from sim2real.tasks.joints import action_change
+from sim2real.tasks.rewards import action_change
 
 TARGET = ("target.x", "target.y", "target.z")
 SETTLED = 1e-4  # rad in a step of inverse kinematics, below which it has converged
 FINE, COARSE = 0.01, 0.05  # rad: the scales on which the network sees a joint's error
-INTEGRAL_GAIN, MOST_INTEGRATED = 8.0, 0.02  # 1/s, and rad of error
-TUTOR_GAIN, TUTOR_FRICTION = 0.7, 0.01  # rad of trim for each rad of error, and against friction
 RECIPE = {
     "steps": 1_000_000,
     "gamma": 0.93,
@@ -137,12 +136,8 @@ class _Point:
 
         remembered = {}
         for joint, error in zip(arm.joints, self._errors(belief), strict=True):
-            # Only near its aim, or it would wind up on the way there.
-            gain = INTEGRAL_GAIN / belief.settings.rate * (abs(error) < self.trim)
-            total = memory[f"{joint.name}.integral"] + gain * np.clip(
-                error, -MOST_INTEGRATED, MOST_INTEGRATED
-            )
-            remembered[f"{joint.name}.integral"] = np.clip(total, -self.trim, self.trim)
+            name = f"{joint.name}.integral"
+            remembered[name] = integrated(memory[name], error, belief.settings.rate, self.trim)
             remembered[f"{joint.name}.aim"] = aim[:, arm.real.robot.driven.index(joint)]
         return remembered
 
@@ -168,8 +163,7 @@ class _Point:
         """Proportional and integral control of each joint, with a push against dry friction."""
         actions = {}
         for joint, error in zip(self.arm.joints, self._errors(belief), strict=True):
-            trim = TUTOR_GAIN * error + TUTOR_FRICTION * np.tanh(error / FINE)
-            trim = trim + belief.memory[f"{joint.name}.integral"]
+            trim = trim_for(error, belief.memory[f"{joint.name}.integral"])
             actions[joint.command] = np.clip(trim / self.trim, -1, 1)
         return actions
 

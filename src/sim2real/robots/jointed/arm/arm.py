@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 NO_BOARD = "a board is too small for an arm's kinematics; run this task from a computer"
 SEEDS = 2000  # poses that are tried as starts for inverse kinematics
+ITERATIONS = 60
 SPARE = 0.1  # of the strongest joint's effect on the tip, below which seeds leave a joint at home
 SLACK = 0.01  # rad by which inverse kinematics keeps further from things than the guard does
 
@@ -118,6 +119,15 @@ class Arm:
         if id(chain) not in self._seeds:
             self._seeds[id(chain)] = self._draw_seeds(params)
         return self._run("seeded", chain, self._seeds[id(chain)], aims, poses, targets, active)
+
+    def solved(self, params: Params, targets: Array, upright: float) -> Array:
+        """Converged inverse kinematics. Joints that are not used stay at home."""
+        robot, everywhere = self.real.robot, np.ones(len(targets), bool)
+        poses = np.tile(robot.home + robot.zero_offsets(params), (len(targets), 1))
+        poses = self.seeded(params, poses, poses, targets, everywhere)
+        for _ in range(ITERATIONS):
+            poses = self.refined(params, poses, targets, everywhere, upright)
+        return poses
 
     def chain(self, params: Params) -> "Chain":
         from sim2real.robots.jointed.arm.kinematics import Chain
