@@ -75,7 +75,7 @@ def compiled(spec: mujoco.MjSpec, origin: object) -> mujoco.MjModel:
 
 
 def set_aside(free_joints: Sequence[str], spec: mujoco.MjSpec, scenario: object = None) -> None:
-    """Make these joints' bodies touch nothing and weigh nothing, so that they stay where they are."""
+    """Make these joints' bodies touch nothing and weigh nothing, so that they stay put."""
     for root in (spec.joint(name).parent for name in free_joints):
         for body in root, *root.find_all("body"):
             body.gravcomp = 1

@@ -150,9 +150,9 @@ class _Point:
 
     def act(self, belief: Belief) -> Signals:
         driven = self.arm.real.robot.driven
-        aims = belief.memory.recent("aim", len(driven))
+        aims, action = belief.memory.recent("aim", len(driven)), belief.action
         return {
-            joint.command: joint.command_for(belief.action.get(joint.command, 0), aim, self.trim)
+            joint.command: aim + self.trim * joint.scale * action.get(joint.command, 0.0)
             for joint, aim in zip(driven, aims.T, strict=True)
         }
 

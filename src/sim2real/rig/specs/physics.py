@@ -28,11 +28,14 @@ class Surroundings:
         contacts: The contacts that `World.touching` can be asked about, by name. Each is a pair
             of bodies or geoms, or just one for its contacts with anything.
         courses: Named layouts of the scene, on which a policy is scored.
+        near_table: Bodies that must work close to the table, such as a gripper that pushes. A
+            jointed robot's guard still keeps them off it, but adds no margin for uncertain zeros.
     """
 
     scene: Callable[[mujoco.MjSpec, Scenario], None] | None = None
     contacts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     courses: Courses = Courses()
+    near_table: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

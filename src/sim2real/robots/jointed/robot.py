@@ -26,7 +26,7 @@ LONGEST_STEP = 0.005  # s, in training
 class Robot:
     """Reads the model.xml of a folder that `sim2real new` made.
 
-    What has no parameters counts as scenery: a loose cube, say, or what was added to the model since.
+    What has no parameters counts as scenery: a loose cube, or what was added to the model later.
 
     Args:
         folder: Holds model.xml and params.yaml.

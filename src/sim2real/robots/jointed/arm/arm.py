@@ -11,7 +11,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.deploy.tracing.calls import Opaque
 from sim2real.rig.world import World
 from sim2real.robots.jointed.arm.tip import Tip, guess_tip, located
-from sim2real.robots.jointed.guard.guarded import GuardedRobot, position_uncertainty
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import descendants
 
 if TYPE_CHECKING:
@@ -35,15 +35,23 @@ class Arm:
         task: The name of the task that it is for, for messages.
         tip: The site or body whose frame holds the tip. By default it is guessed.
         offset: The tip's position in that frame, in m.
+        works_low: Whether the gripper must come close to the table.
 
     Attributes:
         joints: The driven joints that are used to move the tip.
+        hand: The body that carries the tip.
+        near_table: For the task's field of that name.
         base: The first of them's position.
         reach: The most that the tip can be from `base`, in m.
     """
 
     def __init__(
-        self, real: GuardedRobot, task: str, tip: str | None, offset: Sequence[float]
+        self,
+        real: GuardedRobot,
+        task: str,
+        tip: str | None,
+        offset: Sequence[float],
+        works_low: bool = False,
     ) -> None:
         if not isinstance(real, GuardedRobot):
             raise UserError(f"{task}_task takes a RealRobot, as in RealRobot(robot=ROBOT)")
@@ -52,6 +60,7 @@ class Arm:
         model, data = robot.model, robot.posed(robot.home)
         body, self._home_tip = located(model, data, self.tip)
         self.hand = model.body(body).name
+        self.near_table = [model.body(model.body_weldid[body]).name] * works_low
         self._in_hand = (self._home_tip - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
 
         self._carriers = carriers = [
@@ -135,10 +144,12 @@ class Arm:
         robot, collisions = self.real.robot, self.real.collisions
         zeros = robot.zero_offsets(params)
         limits = np.array([joint.limits(params, None) for joint in robot.driven])
-        unsure = {j.name: position_uncertainty(j, params) + SLACK * j.scale for j in robot.joints}
-        key = np.concatenate([zeros, limits.ravel(), [*unsure.values()]]).tobytes()
+        unsure = [joint.zero_uncertainty(params) for joint in robot.joints]
+        key = np.concatenate([zeros, limits.ravel(), unsure]).tobytes()
         if key not in self._chains:
             commands = np.array([joint.command_range for joint in robot.driven])
+            scales = {joint.name: joint.scale for joint in robot.joints}
+            slack = [SLACK * scales.get(name, 0) for name in collisions.names]
             offsets = collisions.angles(-zeros)
             self._chains[key] = Chain(
                 geometry=collisions.geometry,
@@ -151,7 +162,7 @@ class Arm:
                 high=np.minimum(limits[:, 1], commands[:, 1]),
                 scales=np.array([joint.scale * (joint in self.joints) for joint in robot.driven]),
                 clearances=collisions.clearances,
-                uncertainties=np.array([unsure.get(name, 0.0) for name in collisions.names]),
+                uncertainties=self.real.uncertainties(params, self.near_table) + slack,
                 reach=self.reach,
             )
         return self._chains[key]
@@ -167,7 +178,9 @@ class Arm:
         ]
         home = np.clip(robot.home + robot.zero_offsets(params), chain.low, chain.high)
         poses = np.where(np.less(effects, SPARE * max(effects)), home, poses)
-        uncertainties = dict(zip(collisions.names, chain.uncertainties, strict=True))
+        uncertainties = dict(
+            zip(collisions.names, chain.uncertainties.max(axis=0, initial=0), strict=True)
+        )
         spare = collisions.spare_room(poses - robot.zero_offsets(params), uncertainties)
         poses = poses[(spare >= 0).all(axis=1)]
         return np.column_stack([self.tips(params, poses), poses]).round(3)

@@ -29,7 +29,7 @@ class Chain(NamedTuple):
         low, high: Each driven joint's limits.
         scales: How much of each driven joint counts as 1 rad; 0 if it is not to be moved.
         clearances: The gap, in m, that each pair of shapes must keep.
-        uncertainties: By how much each angle may be off, which adds to the clearances.
+        uncertainties: By how much each angle may be off, as pair × angle. It widens those gaps.
         reach: How far the tip can get from the first joint, in m.
     """
 
@@ -69,7 +69,7 @@ def refined(chain: Chain, poses: Array, targets: Array, upright: float, active: 
     """
     poses, (pairs, joints) = poses.copy(), chain.geometry.sides.shape
     gaps, slopes = np.empty(pairs), np.empty((pairs, joints))
-    cutoffs = chain.clearances + chain.reach * chain.uncertainties.sum() / 2
+    cutoffs = chain.clearances + chain.reach * chain.uncertainties.sum(axis=1) / 2
     length = np.sqrt(np.sum((chain.points[1] - chain.points[0]) ** 2))
     for world in np.flatnonzero(active):
         pose, angles = poses[world], _angles(chain, poses[world])
@@ -86,7 +86,8 @@ def refined(chain: Chain, poses: Array, targets: Array, upright: float, active: 
                 _add_row(normal, pull, row, tilt, upright)
         measure(chain.geometry, angles, cutoffs, gaps, slopes)
         for pair in np.flatnonzero(gaps < np.inf):
-            margin = chain.clearances[pair] + np.sum(np.abs(slopes[pair]) * chain.uncertainties)
+            doubt = np.sum(np.abs(slopes[pair]) * chain.uncertainties[pair])
+            margin = chain.clearances[pair] + doubt
             if gaps[pair] < margin:
                 row = slopes[pair][chain.leaders] * chain.scales
                 _add_row(normal, pull, row, margin - gaps[pair], CLEARANCE_WEIGHT)

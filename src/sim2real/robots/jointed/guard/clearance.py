@@ -21,12 +21,12 @@ CHECKS = 3  # of a step, after which the robot is held instead
 
 
 class Margins(NamedTuple):
-    """The first two have an entry for each pair, and the others for each joint.
+    """The first two have an entry for each pair, the last three for each joint, and one for both.
 
     Attributes:
         clearances: The least gap, in m, if the joints are exactly where they read.
         zones: The gap, in m, beyond which the robot is not slowed however fast it goes.
-        uncertainties: By how much the true place may differ from the reading.
+        uncertainties: By how much a joint's true place may differ from its reading.
         levers: The most, in m, that a unit of it changes a gap.
         ticks: Over how many ticks the room that is left is spent.
         retreats: For a motor, which holds no place by itself, its largest step away from a floor.
@@ -62,13 +62,16 @@ def keep_clear(
     pairs, joints = geometry.sides.shape
     gaps, slopes = np.empty((3, pairs)), np.empty((3, pairs, joints))
     cutoffs, place, zero = np.empty(pairs), np.empty(joints), np.zeros(joints)
+    uncertainties = np.zeros(joints)  # the largest of any pair
+    for pair in range(pairs):
+        uncertainties = np.maximum(uncertainties, margins.uncertainties[pair])
     for world in range(len(poses)):
         pose, aim, step, floor = poses[world], aims[world], steps[world], floors[world]
         coast, sweep, reach = coasts[world], 0.0, 0.0
         for joint in range(joints):
             sweep += margins.levers[joint] * abs(step[joint])
             ahead = max(abs(coast[joint]), abs(aim[joint]))
-            reach += margins.levers[joint] * (ahead + margins.uncertainties[joint])
+            reach += margins.levers[joint] * (ahead + uncertainties[joint])
         for pair in range(pairs):
             # Within half a sweep, or a step could jump a link.
             cutoffs[pair] = max(min(reach + sweep, margins.zones[pair]), sweep / 2, NEAREST)
@@ -83,7 +86,7 @@ def keep_clear(
                 floor[pair] = margin
                 continue
             for joint in range(joints):
-                margin += abs(slopes[nearer, pair, joint]) * margins.uncertainties[joint]
+                margin += abs(slopes[nearer, pair, joint]) * margins.uncertainties[pair, joint]
             # A robot that starts too near may stay there, but keeps whatever it then gains.
             floor[pair] = min(margin, max(floor[pair], gap - GRAZE - GRAZE_SHARE * abs(gap)))
             if gaps[0, pair] < np.inf:

@@ -92,6 +92,28 @@ class GuardedRobot:
         robot = self.robot
         return Collisions(robot.folder / "model.xml", robot.driven, self.table, self.gripper_names)
 
+    def uncertainties(self, params: Params, near_table: Sequence[str] = ()) -> Array:
+        """By how much the guard takes each joint's reading to be off, as pair of shapes × joint.
+
+        Args:
+            params: They give the range of each joint's zero.
+            near_table: Bodies for which, with all that they carry, the zeros are trusted when it
+                comes to the table.
+        """
+        model, collisions = self.robot.model, self.collisions
+        known = [model.body(each).name for each in range(model.nbody)]
+        if fault := unknown_name(near_table, known, "body"):
+            raise UserError(f"the task's near_table: {fault}")
+        low = [each for name in near_table for each in descendants(model, model.body(name).id)]
+        links = [collisions.shapes[each].body for each in collisions.geometry.pairs[:, 1]]
+        is_trusted = collisions.is_table & np.isin(links, low)
+        uncertainties = np.zeros(collisions.geometry.sides.shape)
+        for joint in self.robot.joints:
+            uncertainties[:, collisions.names.index(joint.name)] = np.where(
+                is_trusted, TRACKING * joint.scale, position_uncertainty(joint, params)
+            )
+        return uncertainties
+
     def clear_poses(self, world: World, count: int, span: float) -> Array:
         """Random poses that the guard lets the robot reach, as driven joint × pose.
 

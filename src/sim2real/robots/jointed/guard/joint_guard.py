@@ -16,7 +16,7 @@ from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.guard.clearance import Margins, keep_clear
 from sim2real.robots.jointed.guard.collisions import NEAR, Collisions
-from sim2real.robots.jointed.guard.guarded import GuardedRobot, position_uncertainty
+from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.guard.torques import TOO_LARGE_FOR_A_BOARD, Torques
 from sim2real.robots.jointed.joints import Joint
 
@@ -74,7 +74,7 @@ class JointGuard(Guard):
         self._collisions = None
         if real.keeps_clear and len(real.collisions.clearances):
             self._collisions, is_bounded = real.collisions, True
-            self._prepare_clearance(real.collisions)
+            self._prepare_clearance(real.collisions, real.uncertainties(params, rig.near_table))
         self._torques = None
         if real.keeps_clear and (self._is_torque & is_bounded).any():
             self._torques = Torques(rig, params, settings, count, joints, self._is_torque, response)
@@ -161,15 +161,14 @@ class JointGuard(Guard):
         is_far = self._is_servo & (abs(command - pose) > 2 * (LEAD * self._scales + self._sag))
         return (waited > self._patience) | is_far
 
-    def _prepare_clearance(self, collisions: Collisions) -> None:
+    def _prepare_clearance(self, collisions: Collisions, uncertainties: Array) -> None:
         names = [joint.name for joint in self._joints]
         self._to_model = np.equal.outer(names, collisions.names).astype(float)
-        uncertainties = self._each(lambda joint: position_uncertainty(joint, self._params))
         is_motor = self._is_velocity | self._is_torque
         self._margins = Margins(
             clearances=collisions.clearances,
             zones=np.where(collisions.is_table, np.inf, NEAR * collisions.reach),
-            uncertainties=uncertainties @ self._to_model,
+            uncertainties=uncertainties,
             levers=collisions.levers,
             ticks=self._ticks @ self._to_model,
             retreats=is_motor * RETREAT * self._scales * self._tick @ self._to_model,
