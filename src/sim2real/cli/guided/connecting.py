@@ -39,7 +39,7 @@ def connect(session: Session) -> Sample:
     has_port = bool(hardware.driver) and hardware.needs_port
     offers_flash = not state.measured
     for attempts in count(1):
-        if not state.port and (has_port or _has_no_adapter(session)):
+        if not state.port and (has_port or _needs_adapter(session, attempts)):
             state.port = _choose_port(session)
             session.save()
             if not session.is_real:
@@ -101,9 +101,10 @@ def _check_connection(session: Session) -> tuple[Sample | None, DoctorReport]:
     return reading, found
 
 
-def _has_no_adapter(session: Session) -> bool:
-    """A servo bus finds its own adapter, unless that is of a kind that other devices have too."""
-    return hardware_of(session.rig).has_servo_bus and not likely_ports(session.rig.name)
+def _needs_adapter(session: Session, attempts: int) -> bool:
+    """Whether the user must choose a servo bus's port, because it has not found its own."""
+    rig = session.rig
+    return hardware_of(rig).has_servo_bus and (attempts > 1 or not likely_ports(rig.name))
 
 
 def _choose_port(session: Session) -> str:

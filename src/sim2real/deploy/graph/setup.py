@@ -6,6 +6,7 @@ import os
 import sys
 import uuid
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 
@@ -107,8 +108,8 @@ class Setup:
         wiring: list[str] = []
         if hardware_of(self.rig).driver and hardware_of(self.rig).needs_port:
             port, wiring = ports.resolve(self.rig.name, self.arguments.port, self.arguments.wiring)
-        servos = self.arguments.calibration, self._measured_with
-        return Connection(self.rig, self.settings, port, wiring, self.namespace, *servos)
+        calibration = self.arguments.calibration
+        return Connection(self.rig, self.settings, port, wiring, self.namespace, calibration)
 
     @property
     def _measured_with(self) -> ServoSettings | None:
@@ -121,7 +122,7 @@ class Setup:
 
     def driver(self) -> Driver:
         self.confine_discovery()  # a driver may use ROS, even where the graph does not
-        return make_driver(self.connection)
+        return make_driver(replace(self.connection, measured_with=self._measured_with))
 
     def student_driver(self) -> StudentDriver:
         if not (make := hardware_of(self.rig).student_driver):

@@ -19,11 +19,12 @@ from sim2real.rig.conventions import Conversion, conventions_of
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.real.servos.search import Search
-from sim2real.robots.jointed.real.servos.servo import SLACK, Servo
+from sim2real.robots.jointed.real.servos.servo import Servo
 
 SILENCE = 0.4  # s without a whole reading, after which the link counts as lost
 ABSENCE = 0.1  # s without a reply, in which a servo may have restarted
 CHECKING = 0.1  # of the wire's time, that reading temperatures, voltages and torque may take
+SAME_PLACE = 3  # counts by which a goal may read back otherwise, if it follows a limp joint
 HOLDS = 5  # times that a stop is sent, since a write may be lost
 
 
@@ -88,8 +89,8 @@ class ServoDriver(Driver):
             asked_at = self._poll_after_silence()
         self._find_problems()
         if self._is_driving and (faults := self._faults_while_driving()):
-            self._hold_here()
             self._is_driving = False
+            self._hold_here()
             raise RigStopped("; ".join(faults))
         reading = {BOARD_TIME: asked_at}
         for servo in self.servos:
@@ -114,7 +115,7 @@ class ServoDriver(Driver):
             for servo in self._commanded:
                 servo.start_here()
             goals = {servo.id: servo.goal_for(servo.position) for servo in limp}
-            chain.write_confirmed("goal", goals, SLACK)
+            chain.write_confirmed("goal", goals, SAME_PLACE)
             chain.write_confirmed("torque", dict.fromkeys(goals, 1))
             self._take(chain.read_all(self._ids, STATE))
         self._is_driving, self._holds_left, self._held = True, HOLDS, None

@@ -50,19 +50,38 @@ class Search:
         self._unusable: list[str] = []
 
     def find(self, port: str) -> tuple[Chain, Calibration]:
-        """The open chain and its calibration. With no `port`, each likely one is tried."""
+        """The open chain and its calibration. With no `port`, each likely one is tried.
+
+        Later calls find only the same robot, even if its port has a new name.
+        """
         files = [self._given] if self._given else list(self._usable_files())
+        found: list[tuple[Chain, Calibration]] = []
         failures: list[LinkError] = []
         for each in ports_to_try(self._rig.name, port):
             try:
-                return self._try(each, files)
+                found.append(self._try(each, files))
             except LinkError as failure:
                 failures.append(failure)
+        if not found:
+            raise self._likeliest(failures)
+        chosen = [each for each in found if each[1].path in self._own_paths()] or found
+        for chain, _ in found:
+            if len(chosen) > 1 or chain is not chosen[0][0]:
+                chain.close()
+        if len(chosen) > 1:
+            robots = " and ".join(f"{chain.port} ({file.path})" for chain, file in chosen)
+            raise LinkError(f"there are robots on {robots}: choose with port:=… or calibration:=…")
+        self._given = chosen[0][1]
+        return chosen[0]
+
+    def _likeliest(self, failures: list[LinkError]) -> LinkError:
         uncalibrated = [each for each in failures if isinstance(each, NotCalibrated)]
         if len(failures) == 1 or len(uncalibrated) == 1:
-            raise (uncalibrated or failures)[0]
+            return (uncalibrated or failures)[0]
         reasons = ". ".join(map(str, failures))
-        raise LinkError(f"the {self._rig.name} is on none of the adapters. {reasons}. Give port:=…")
+        return LinkError(
+            f"the {self._rig.name} is on none of the adapters. {reasons}. Give port:=…"
+        )
 
     def find_any(self, port: str) -> tuple[Chain, list[int]]:
         """The open chain and every id on it. A calibration is needed only to choose an adapter."""
@@ -125,11 +144,15 @@ class Search:
             return {name: first + index for index, name in enumerate(self.joints)}
         return dict(zip(self.joints, sorted(present), strict=False))
 
+    def _own_paths(self) -> list[Path]:
+        """The calibration that was given last time, and the one in the rig's folder."""
+        last = ports.load(self._rig.name).calibration
+        return [*([Path(last)] if last else []), self._rig.folder / OWN_FILE]
+
     def _usable_files(self) -> Iterator[Calibration]:
-        """The one that was given last time, the rig's own, and then LeRobot's."""
         self._unusable.clear()
-        last, own = ports.load(self._rig.name).calibration, self._rig.folder / OWN_FILE
-        for path in filter(Path.is_file, [Path(last or own), own, *lerobot_files("robots")]):
+        own = self._rig.folder / OWN_FILE
+        for path in filter(Path.is_file, [*self._own_paths(), *lerobot_files("robots")]):
             try:
                 yield self._read(path)
             except UserError as error:
