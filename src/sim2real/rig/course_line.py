@@ -52,13 +52,17 @@ class CourseLine(Strict):
             raise ValueError("radius must not be negative")
         return self
 
-    def route(self) -> tuple[Array, Array]:
-        """Points from start to finish, as point × (x, y), and how far along the line each is."""
-        points = np.array(_filleted(self))
+    def route(self, arc_step: float = ARC_STEP) -> tuple[Array, Array]:
+        """Points from start to finish, as point × (x, y), and how far along the line each is.
+
+        Args:
+            arc_step: The most that the line turns from one point of an arc to the next, in rad.
+        """
+        points = np.array(_filleted(self, arc_step))
         return points, np.append(0, np.cumsum(np.hypot(*np.diff(points, axis=0).T)))
 
 
-def _filleted(layout: CourseLine) -> list[tuple[float, float]]:
+def _filleted(layout: CourseLine, arc_step: float) -> list[tuple[float, float]]:
     """The route's points, with each corner rounded as far as its legs allow."""
     points = [complex(*point) for point in layout.points]
     radii = layout.radius if isinstance(layout.radius, list) else [layout.radius] * len(points)
@@ -82,6 +86,6 @@ def _filleted(layout: CourseLine) -> list[tuple[float, float]]:
         forward = entering / abs(entering)
         spoke = -1j * math.copysign(setback / slope, turn) * forward
         centre = corner - setback * forward - spoke
-        steps = math.ceil(abs(turn) / ARC_STEP)
+        steps = math.ceil(abs(turn) / arc_step)
         route += [centre + spoke * math.e ** (1j * turn * k / steps) for k in range(steps + 1)]
     return [(point.real, point.imag) for point in [*route, points[-1]]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sim2real.core.errors import UserError
+from sim2real.core.errors import UserError, unknown_name
 from sim2real.robots.entries import Entry
 from sim2real.robots.wheeled.guesses import Sizes, first_guesses
 from sim2real.robots.wheeled.kinds import Kind
@@ -14,6 +14,7 @@ from sim2real.scaffold import templates
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
 
 RATE = 25.0  # Hz
+TASKS = ("velocity", "path")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,11 @@ class NewWheeledRig:
 
 
 def make_wheeled_rig(
-    folder: Path, kind: Kind, given: Mapping[str, float], rate: float | None = None
+    folder: Path,
+    kind: Kind,
+    given: Mapping[str, float],
+    rate: float | None = None,
+    task: str | None = None,
 ) -> NewWheeledRig:
     """Write model.xml, params.yaml and rig.py into a new folder.
 
@@ -33,12 +38,18 @@ def make_wheeled_rig(
         kind: `differential`, `skid` or `ackermann`.
         given: The parameters that are known, such as `mass` and `track`. The rest are guessed.
         rate: The control rate, in Hz.
+        task: The ready task that is to be the default. The rig has the others too.
     """
+    if task is not None and (fault := unknown_name([task], TASKS, "task")):
+        raise UserError(f"for a wheeled robot: {fault}")
+    tasks = ", ".join(f'"{t}": {t}_task(ROBOT)' for t in sorted(TASKS, key=lambda t: t != task))
     name, entries = rig_name(folder), first_guesses(kind, given)
     files = {
         "model.xml": model_text(name, kind, Sizes.guessed(kind, given)),
         "params.yaml": params_text(name, entries),
-        "rig.py": templates.WHEELED.substitute(name=name, kind=kind, rate=f"{rate or RATE:g}"),
+        "rig.py": templates.WHEELED.substitute(
+            name=name, kind=kind, rate=f"{rate or RATE:g}", tasks=tasks
+        ),
     }
     with new_folder(folder) as scratch:
         for file, text in files.items():

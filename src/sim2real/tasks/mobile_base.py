@@ -12,9 +12,11 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.mirror import Mirror
+from sim2real.rig.topics import FORWARD, LEFT, TURN
 from sim2real.rig.world import World
 
-TOLERANCE = {"forward": 0.05, "left": 0.05, "turn": 0.2}  # by axis
+GOALS = {"forward": FORWARD, "left": LEFT, "turn": TURN}  # by axis
+TOLERANCE = {"forward": 0.05, "left": 0.05, "turn": 0.2}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,3 +68,7 @@ class MobileBase(ABC):
     def feasible(self, asked: Signals, params: Params) -> Signals:
         """The motion to aim for, which is the asked one if the robot can do that."""
         return {axis: np.clip(asked[axis], -top, top) for axis, top in self.limits(params).items()}
+
+    def aim(self, goals: Signals, params: Params) -> Signals:
+        """The feasible motion for the task's goals, which are named as `asked.forward` is."""
+        return self.feasible({axis: goals[GOALS[axis]] for axis in self.fastest}, params)

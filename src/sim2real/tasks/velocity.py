@@ -1,7 +1,8 @@
 """The ready task `velocity`: follow an asked speed and turn rate."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -14,12 +15,13 @@ from sim2real.rig.belief import Belief
 from sim2real.rig.mirror import Mirror
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Goal, Score
-from sim2real.rig.topics import FORWARD, LEFT, TURN
 from sim2real.rig.world import Part, World
-from sim2real.tasks.mobile_base import MobileBase
+from sim2real.robots.wheeled.robot import WheeledRobot
+from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_change
+from sim2real.tasks.wheeled_base import WheeledBase
+from sim2real.tasks.wheeled_control import no_correction
 
-GOALS = {"forward": FORWARD, "left": LEFT, "turn": TURN}
 UNITS = {"forward": "m/s", "left": "m/s", "turn": "rad/s"}
 SCORES = {"forward": "speed_error", "left": "sideways_error", "turn": "turn_error"}
 PER_AXIS = ("aim", "error", "small_error", "true_error")  # inputs of the networks, as AXIS.NAME
@@ -41,18 +43,27 @@ RECIPE = {
 }
 
 
-def velocity_task(robot: MobileBase) -> Task:
+def velocity_task(
+    robot: WheeledRobot | MobileBase, *, fastest: Mapping[str, float] | None = None
+) -> Task:
     """Follow an asked speed and turn rate, from the robot's own sensors.
 
     Its goals are `asked.forward` (m/s) and `asked.turn` (rad/s), and `asked.left` if the robot
     can move sideways. Its scores are `speed_error` and `turn_error` once the robot has had time to
-    settle, and `tracking_error` at all times.
+    settle, and `tracking_error` at all times. A wheeled robot has the baseline `pi`.
 
     Args:
-        robot: A `MobileBase` that describes it.
+        robot: A `WheeledRobot`, or for any other a `MobileBase` that describes it.
+        fastest: The most to ask for, as in `{"forward": 1.0, "turn": 2.0}`. For a wheeled robot,
+            the default follows from its size. Either is lowered to what its params allow.
     """
+    if isinstance(robot, WheeledRobot):
+        base = WheeledBase.of(robot, fastest or {})
+        task, baselines = velocity_task(base), {"pi": no_correction}
+        return replace(task, actions=("forward", "turn"), act=base.act, baselines=baselines)
     if not isinstance(robot, MobileBase):
         raise UserError("velocity_task takes a wheeled robot, or an object of a MobileBase class")
+    robot = replace(robot, fastest={**robot.fastest, **fastest}) if fastest else robot
     tracking, fastest = _Tracking(robot), robot.fastest
     errors = {
         SCORES[axis]: Score(
@@ -138,7 +149,7 @@ class _Tracking:
         return -top, top
 
     def observe(self, belief: Belief) -> Signals:
-        aim, sensed = self._aim(belief.readings, belief.params), self.base.sensed(belief)
+        aim, sensed = self.base.aim(belief.readings, belief.params), self.base.sensed(belief)
         seen = {f"{axis}.aim": aim[axis] for axis in aim}
         for axis in filter(sensed.__contains__, aim):
             seen[f"{axis}.error"] = error = aim[axis] - sensed[axis]
@@ -147,7 +158,7 @@ class _Tracking:
 
     def errors(self, world: World) -> Signals:
         """The feasible motion less the true one."""
-        aim, motion = self._aim(world.goals, world.params), self.base.motion(world)
+        aim, motion = self.base.aim(world.goals, world.params), self.base.motion(world)
         return {axis: aim[axis] - motion[axis] for axis in aim}
 
     def settled_error(self, axis: str, world: World) -> Array:
@@ -172,6 +183,3 @@ class _Tracking:
             return None
         forward, *sideways = ([f"{axis}.{each}" for each in PER_AXIS] for axis in GOALS)
         return Mirror((*own.same, *forward), (*own.negated, *chain(*sideways)), own.swapped)
-
-    def _aim(self, goals: Signals, params: Params) -> Signals:
-        return self.base.feasible({axis: goals[GOALS[axis]] for axis in self.base.fastest}, params)

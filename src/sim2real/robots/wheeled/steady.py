@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.robots.wheeled.kinds import GRAVITY, Kind
+from sim2real.robots.wheeled.kinds import GRAVITY, Kind, motors_of
 
 CREEP = 0.01  # m/s, below which a command fades to 0
 SLOWEST_STEERED = 0.1  # m/s. Below it, the steering is set as if for this speed.
@@ -40,8 +40,7 @@ class Limits:
 
 
 def limits(kind: Kind, p: Params) -> Limits:
-    steered = kind == "ackermann"
-    mass = p["mass"] + p["rotating_mass"] * (1 if steered else 2)
+    steered, mass = kind == "ackermann", _moving_mass(kind, p)
     grip = GRAVITY * (min(p["grip"], p["front_grip"]) if steered else p["grip"])
     speed, reverse = (
         p["top_speed"] * max(share * (1 - p["battery_sag"]) - _rolling_friction(p), 0.01)
@@ -64,23 +63,34 @@ def limits(kind: Kind, p: Params) -> Limits:
     return Limits(speed, reverse, yaw_rate, curvature, grip, acceleration, speed_lag, turn_lag)
 
 
-def commands_for(kind: Kind, speed: Array, yaw_rate: Array, p: Params) -> Signals:
-    """The commands that hold a forward speed (m/s) and a yaw rate (rad/s)."""
+def commands_for(
+    kind: Kind, speed: Array, yaw_rate: Array, p: Params, acceleration: Array | float = 0.0
+) -> Signals:
+    """The commands for a forward speed (m/s), a yaw rate (rad/s) and an acceleration (m/s²)."""
+    push = acceleration * _moving_mass(kind, p) / p["stall_force"]
     if kind == "ackermann":
         rolling = np.where(speed < 0, -1, 1) * np.maximum(np.abs(speed), SLOWEST_STEERED)
         understeer = (1 / p["front_cornering"] - 1 / p["cornering"]) / GRAVITY
         angle = p["wheelbase"] * yaw_rate / rolling + max(understeer, 0) * speed * yaw_rate
         scrub = p["scrub_friction"] / p["stall_force"] * np.minimum(angle * angle, 0.25)
-        throttle = _motor_command(speed, scrub * _direction(speed), p)
+        throttle = _motor_command(speed, push + scrub * _direction(speed), p)
         return {"throttle": throttle, "steering": _steering_command(angle, p)}
     turning = yaw_rate * p["track"] * p["track_factor"] / 2
     scrub = turning / p["top_speed"] * (1 / p["spin_ratio"] - 1)
     scrub = scrub + p["scrub_friction"] / p["stall_force"] * _direction(turning)
+    # Turning comes first: the outer motor must have some duty left for it.
+    spare = 1 - p["battery_sag"] - _rolling_friction(p) - np.abs(turning / p["top_speed"] + scrub)
+    spare, share = np.maximum(spare, 0), speed / p["top_speed"]
+    push = np.clip(push + share, -spare * p["reverse"], spare) - share
     faster = p["speed_difference"] / 2
     return {
-        "left": _motor_command(speed - turning, -scrub, p, 1 + faster),
-        "right": _motor_command(speed + turning, scrub, p, 1 - faster),
+        "left": _motor_command(speed - turning, push - scrub, p, 1 + faster),
+        "right": _motor_command(speed + turning, push + scrub, p, 1 - faster),
     }
+
+
+def _moving_mass(kind: Kind, p: Params) -> float:
+    return p["mass"] + p["rotating_mass"] * len(motors_of(kind))
 
 
 def _rolling_friction(p: Params) -> float:
@@ -98,7 +108,7 @@ def _motor_command(speed: Array, load: Array, p: Params, strength: float = 1) ->
     share = speed / p["top_speed"]
     needed = p["braking"] * share + _rolling_friction(p) * _direction(speed) + load
     strengths = strength * np.where(needed < 0, p["reverse"], 1)
-    slope = np.maximum(strengths - (1 - p["braking"]) * np.abs(share), 0.01)
+    slope = np.maximum(strengths - (1 - p["braking"]) * share * np.sign(needed), 0.01)
     duty = np.clip(needed / slope, -1, 1)
     for _ in range(2):  # the battery sags with the duty
         sagged = np.maximum(slope - strengths * p["battery_sag"] * np.abs(duty), 0.01)

@@ -1,0 +1,258 @@
+"""The ready task `path`: follow a course, given a pose, as fast as grip allows."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+
+import mujoco
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.figures import Figure, Line
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
+from sim2real.rig.scenario import Scenario
+from sim2real.rig.task import Task
+from sim2real.rig.terms import Courses, Score, Stop
+from sim2real.rig.world import Part, World
+from sim2real.robots.wheeled.kinds import POSE
+from sim2real.robots.wheeled.robot import WheeledRobot
+from sim2real.tasks.path_courses import NAMED, load_line, random_line
+from sim2real.tasks.pursuit import Pursuit
+from sim2real.tasks.rewards import action_change
+from sim2real.tasks.route import AHEAD, BEHIND, KNOTS_PER_CORRIDOR, Route, tabulate
+from sim2real.tasks.wheeled_control import SLOW, SpeedLoop, no_correction
+
+CORRIDOR = 1.25  # by default, times the larger of the wheelbase and the track
+START_OFFSET, START_ANGLE = 0.4, 0.25  # the most, in corridors and in rad
+RANDOM_SECONDS = (2, 12)  # that a random course takes, roughly
+MOST_KNOTS = 800  # of a random course
+SLOWEST, GRACE = 0.1, 3.0  # a share of the usual speed that must be kept up, after so many seconds
+EDGE = 0.7  # the share of the corridor beyond which reward is lost
+FAILURE = 30.0  # ticks at the usual speed that leaving the course costs
+
+RECIPE = {
+    "steps": 2_000_000,
+    "worlds": 256,
+    "batch": 1024,
+    "layers": "64,64",
+    "exploration": 0.2,
+    "entropy": 0,
+    "mirror": True,
+    "patience": 0,
+}
+
+
+def path_task(
+    robot: WheeledRobot, *, corridor: float | None = None, fastest: float = math.inf
+) -> Task:
+    """Drive along a course as fast as possible, without leaving it.
+
+    It trains on random courses, so one policy follows any. The readings `x`, `y` and `yaw` give
+    the pose, in the course's frame. Its scores are `completed`, `lap_time` and `offset`. The
+    baseline `pursuit` is pure pursuit with a speed profile.
+
+    Args:
+        robot: The rig's `WheeledRobot`.
+        corridor: How far the robot's base may be from the line, in m. Beyond that it is stopped.
+            By default, 1.25 times the larger of its wheelbase and its track.
+        fastest: The most speed to aim for, in m/s.
+    """
+    if not isinstance(robot, WheeledRobot):
+        raise UserError("path_task takes a WheeledRobot, such as `sim2real new --kind` makes")
+    loop = SpeedLoop(robot, has_pose=True)
+    corridor = round(CORRIDOR * loop.size, 2) if corridor is None else corridor
+    if not (0.01 <= corridor < math.inf and fastest > 0):
+        raise UserError("path_task needs a corridor of 0.01 m or more, and `fastest` above 0")
+    pursuit = Pursuit(loop, corridor, fastest)
+    referee: type[_Referee] = type("Referee", (_Referee,), {"pursuit": pursuit})
+
+    def judged(name: str):  # type: ignore[no-untyped-def]
+        return lambda world: getattr(world.part(referee), name)
+
+    return Task(
+        supplied={name: robot.sensors[name] for name in POSE},
+        courses=Courses(
+            tuple(NAMED), read=lambda name: tabulate(load_line(name, corridor), corridor)
+        ),
+        scene=partial(_draw_line, corridor),
+        parts=[referee],
+        reset=lambda world, rows: world.part(referee).put_at_start(rows),
+        seconds=math.inf,
+        training_seconds=20,
+        frames=2,
+        remember=pursuit.remember,
+        observe=pursuit.observe,
+        actions=("forward", "turn"),
+        act=pursuit.act,
+        baselines={"pursuit": no_correction},
+        stops={
+            "off_course": Stop(
+                pursuit.is_off_course,
+                f"the robot is over {corridor:g} m from its course, or faces the wrong way: put it "
+                "on the line, and arm it again",
+                in_experiments=False,
+            ),
+            "arrived": Stop(
+                pursuit.has_arrived,
+                "the robot is at the end of its course",
+                disarms=False,
+                in_experiments=False,
+            ),
+        },
+        failures={"off_course": judged("is_off_course"), "stuck": judged("is_stuck")},
+        completed=judged("has_finished"),
+        completion_is_final=lambda world: np.ones(world.count, bool),
+        rewards={
+            "progress": (1.0, judged("pace")),
+            "time": (-0.3, lambda world: np.ones(world.count)),
+            "edge": (-2.0, judged("edge")),
+            "failure": (-FAILURE, lambda world: world.failed),
+            "action_change": (-0.4, action_change),
+        },
+        scores={
+            "completed": Score(_completed, good=(0.95, 1), phrase="it completed"),
+            "lap_time": Score(
+                lambda world: np.where(_completed(world), world.time, np.nan), unit="s"
+            ),
+            "offset": Score(judged("distance"), during="max", unit="m"),
+        },
+        figures=partial(_figures, corridor),
+        critic=lambda world: world.part(referee).truth(),
+        mirror=pursuit.mirror(),
+        recipes={"ppo": RECIPE},
+    )
+
+
+class _Referee(Part):
+    """Gives each robot its course, and watches where on it the robot truly is.
+
+    Attributes:
+        distance: From the line, in m.
+        pace: The speed along the line in the last tick, over the robot's usual speed.
+    """
+
+    pursuit: Pursuit
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._corridor, self._robot = self.pursuit.corridor, self.pursuit.loop.robot
+        self._usual_speed = self._usual_speed_for(world.params)
+        name = world.scenario.course or next(iter(NAMED))
+        for key, values in tabulate(load_line(name, self._corridor), self._corridor).items():
+            is_resized = values.ndim == 2 and not world.scenario.course
+            blank = np.zeros((1, MOST_KNOTS)) if is_resized else values
+            world.course[key] = np.repeat(blank, world.count, axis=0)
+        self._route = Route(world.course)
+        self._along, self._covered, self._offset = np.zeros((3, world.count))  # m
+        self.distance, self.pace = np.zeros((2, world.count))
+
+    def put_at_start(self, rows: Array) -> None:
+        world, course = self.world, self.world.course
+        for row in () if world.scenario.course else rows:
+            self._lay_random_course(row)
+        self._along[rows] = self._covered[rows] = self.distance[rows] = self.pace[rows] = 0
+        if world.scenario.experiment:
+            return
+        x, y, cos, sin = (course[name][rows, BEHIND] for name in ("x", "y", "cos", "sin"))
+        left, turned = world.rng.uniform(-1, 1, (2, len(rows))) * world.randomised
+        self._offset[rows] = left = left * START_OFFSET * self._corridor
+        yaw = np.arctan2(sin, cos) + START_ANGLE * turned
+        self._robot.place(world, rows, x - left * sin, y + left * cos, yaw)
+
+    def update(self, seconds: Array) -> None:
+        x, y, yaw = (self.world.position(name) for name in POSE)
+        place, length = self._route.locate(x, y, yaw, self._along), self.world.course["length"]
+        moved = (place.along - self._along + length / 2) % length - length / 2  # across a lap's end
+        self._along, self._offset, self.distance = place.along, place.offset, place.distance
+        self._covered += moved
+        self.pace = moved / np.maximum(seconds, 1e-9) / self._usual_speed
+
+    @property
+    def edge(self) -> Array:
+        """From 0 at `EDGE`, to 1 where the robot leaves the course."""
+        return np.clip((self.distance / self._corridor - EDGE) / (1 - EDGE), 0, 1) ** 2
+
+    @property
+    def is_off_course(self) -> Array:
+        return (self.distance > self._corridor) & (not self.world.scenario.experiment)
+
+    @property
+    def is_stuck(self) -> Array:
+        due = SLOWEST * self._usual_speed * (self.world.time - GRACE)
+        return (self._covered < due) & (not self.world.scenario.experiment)
+
+    @property
+    def has_finished(self) -> Array:
+        """It has done a lap, or has come to rest at the end."""
+        course, truth = self.world.course, self._robot.truth(self.world)
+        is_slow = np.hypot(truth["speed"], truth["sideways"]) < 2 * SLOW["forward"]
+        has_arrived = is_slow & (self._route.remaining(self._along) < self._corridor)
+        return np.where(course["closed"], self._covered >= course["length"], has_arrived)
+
+    def truth(self) -> Signals:
+        truth = self._robot.truth(self.world) | {"offset": self._offset}
+        return {f"true.{name}": truth[name] for name in truth if name not in POSE}
+
+    def _usual_speed_for(self, params: Params) -> float:
+        """In m/s: what grip allows in a middling corner, if the motors can give it."""
+        can = self.pursuit.loop.limits(params)
+        return min(math.sqrt(5 * self._corridor * can.grip), can.speed, self.pursuit.fastest)
+
+    def _lay_random_course(self, row: int) -> None:
+        world, can = self.world, self.pursuit.loop.limits(self.world.params)
+        room = (MOST_KNOTS - BEHIND - AHEAD - 2) * self._corridor / KNOTS_PER_CORRIDOR
+        while True:
+            length = min(self._usual_speed * world.rng.uniform(*RANDOM_SECONDS), room / 2)
+            line = random_line(world.rng, self._corridor, 1 / can.curvature, length)
+            arrays = tabulate(line, self._corridor)
+            if (knots := arrays["x"].shape[1]) <= MOST_KNOTS:
+                break
+        for name, values in arrays.items():
+            if values.ndim == 1:
+                world.course[name][row] = values[0]
+            else:
+                world.course[name][row, :knots], world.course[name][row, knots:] = (
+                    values,
+                    values[0, -1],
+                )
+
+
+def _completed(world: World) -> Array:
+    return world.outcome == "completed"
+
+
+def _draw_line(corridor: float, spec: mujoco.MjSpec, scenario: Scenario) -> None:
+    """Only for pictures."""
+    if not scenario.course or scenario.experiment:
+        return
+    for start, end in pairwise(load_line(scenario.course, corridor).route()[0] @ [1, 1j]):
+        middle, heading = (start + end) / 2, np.angle(end - start)
+        spec.worldbody.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX,
+            size=[abs(end - start) / 2 + corridor / 100, corridor / 12, 0.0005],
+            pos=[middle.real, middle.imag, 0],
+            quat=[math.cos(heading / 2), 0, 0, math.sin(heading / 2)],
+            rgba=[0.05, 0.05, 0.05, 1],
+            contype=0,
+            conaffinity=0,
+        )
+
+
+def _figures(corridor: float, traces: Sequence[Signals], course: str | None) -> list[Figure]:
+    """The paths from above, and the speeds."""
+    paths = []
+    if course:
+        arrays = {n: v[0] for n, v in tabulate(load_line(course, corridor), corridor).items()}
+        x, y, cos, sin = (arrays[name][BEHIND:-AHEAD] for name in ("x", "y", "cos", "sin"))
+        paths.append(Line("course", x, y, "k-", 1))
+        for label, left in ("corridor", corridor), ("", -corridor):
+            paths.append(Line(label, x - left * sin, y + left * cos, "k:", 0.8))
+    paths += [Line("" if n else "the robot", t["x"], t["y"], "C1-") for n, t in enumerate(traces)]
+    speeds = [Line("", trace["time"], trace["speed"], "C1-") for trace in traces]
+    title = course or "path"
+    return [
+        Figure(title, "x (m)", "y (m)", paths, to_scale=True),
+        Figure(f"speed on {title}", "s", "m/s", speeds),
+    ]

@@ -1,0 +1,139 @@
+"""The control step of `path`: pure pursuit with a speed profile, which a policy corrects."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real.core.signals import Array, Signals
+from sim2real.rig.belief import Belief
+from sim2real.rig.mirror import Mirror
+from sim2real.tasks.route import Place, Route
+from sim2real.tasks.wheeled_control import SLOW, SpeedLoop
+
+PREVIEW = np.array([1, 2, 3.5, 5, 7, 9.5, 12.5, 16])  # corridors along the line that a policy sees
+FINISH = 0.5  # corridors from the end of an open course, within which the robot stops
+SPEED_AUTHORITY = 2.0  # the factor by which a policy can change the profile's speed
+
+
+@dataclass(frozen=True)
+class Pursuit:
+    """Follows `belief.course`.
+
+    Attributes:
+        loop: Makes the robot hold the speed and the turn that this chooses.
+        corridor: How far the robot may be from the line, in m.
+        fastest: The most speed that is aimed for, in m/s.
+    """
+
+    loop: SpeedLoop
+    corridor: float
+    fastest: float
+
+    def remember(self, belief: Belief) -> Signals:
+        """Where the robot is, what pure pursuit would do there, and the line ahead."""
+        route, memory, pose = Route(belief.course), belief.memory, self.loop.pose(belief)
+        speed = np.maximum(self.loop.sense(belief)["forward"], 0)
+        place = self._locate(belief, may_search=True)
+        memory["offset"], memory["veering"] = place.offset, place.veering
+        memory["remaining"] = remaining = route.remaining(place.along)
+
+        gains, delay = self.loop.gains(belief.params), self.loop.delay("turn", belief)
+        reach = gains["look_ahead"] * self.corridor + gains["look_ahead_time"] * delay * speed
+        ahead, left = _seen_from(pose, *route.points((place.along + reach)[:, None]))
+        squared = np.maximum(ahead**2 + left**2, self.corridor**2)
+        seen = {
+            "pursuit.curvature": (2 * left / squared)[:, 0],
+            "pursuit.speed": self._profile(belief, place.along, speed),
+            "finishing": np.exp(-remaining / (PREVIEW[-1] * self.corridor / 2)),
+        }
+        ahead, left = _seen_from(
+            pose, *route.points(place.along[:, None] + self.corridor * PREVIEW)
+        )
+        for index in range(len(PREVIEW)):
+            seen[f"point{index}.ahead"], seen[f"point{index}.left"] = (
+                ahead[:, index],
+                left[:, index],
+            )
+        return seen
+
+    def observe(self, belief: Belief) -> Signals:
+        names = "sensed.forward", "sensed.turn", "offset", "veering"
+        return (
+            {name: belief.memory[name] for name in names}
+            | self.loop.observe(belief)
+            | belief.action
+        )
+
+    def act(self, belief: Belief) -> Signals:
+        memory, action, can = belief.memory, belief.action, self.loop.limits(belief.params)
+        speed = memory["pursuit.speed"] * np.exp(math.log(SPEED_AUTHORITY) * action["forward"])
+        rolling = np.abs(self.loop.rolling(belief, speed))
+        authority = np.minimum(can.grip / rolling**2, 1 / (2 * self.corridor))
+        curvature = memory["pursuit.curvature"] + authority * action["turn"]
+        if self.loop.is_steered:
+            curvature = np.clip(curvature, -2 * can.curvature, 2 * can.curvature)
+        else:  # the outer wheel must have speed to spare for turning
+            usual = self.loop.robot.limits(belief.params)
+            most = 1 / (1 / usual.speed + np.abs(curvature) / usual.yaw_rate)
+            speed = np.minimum(speed, most * (1 + action["forward"] / 2))
+        goes_on = memory["remaining"] > FINISH * self.corridor
+        aim = {"forward": np.minimum(speed, self.fastest), "turn": curvature * rolling}
+        aim = {axis: np.where(goes_on, values, 0.0) for axis, values in aim.items()}
+        none = dict.fromkeys(aim, np.zeros_like(speed))
+        return self.loop.commands(belief, aim, none, turn_gains="pursuit_turn")
+
+    def mirror(self) -> Mirror:
+        points = [f"point{index}" for index in range(len(PREVIEW))]
+        same = "forward", "sensed.forward", "pursuit.speed", "finishing", "true.speed"
+        negated = "turn", "sensed.turn", "pursuit.curvature", "offset", "veering"
+        true = "true.sideways", "true.yaw_rate", "true.offset"
+        return self.loop.mirror(
+            (*same, *(f"{point}.ahead" for point in points)),
+            (*negated, *true, *(f"{point}.left" for point in points)),
+        )
+
+    def is_off_course(self, belief: Belief) -> Array:
+        """For a stop. A run may begin anywhere on the course, but not the wrong way round."""
+        return self._is_lost(belief, self._locate(belief, may_search=belief.ticks <= 1))
+
+    def has_arrived(self, belief: Belief) -> Array:
+        """For a stop, after `is_off_course`."""
+        is_slow = np.abs(self.loop.sense(belief)["forward"]) < SLOW["forward"]
+        remaining = Route(belief.course).remaining(belief.memory["along"])
+        return is_slow & (remaining <= FINISH * self.corridor)
+
+    def _locate(self, belief: Belief, may_search: Array | bool) -> Place:
+        route, pose = Route(belief.course), self.loop.pose(belief)
+        place = route.locate(*pose, near=belief.memory["along"])
+        is_lost = may_search & self._is_lost(belief, place)
+        # A batch starts where its courses do, and saves the time. An exported step cannot branch.
+        if len(is_lost) == 1 or (is_lost & (belief.ticks <= 1)).any():
+            found = route.search(*pose)
+            place = Place(*(np.where(is_lost, *pair) for pair in zip(found, place, strict=True)))
+        belief.memory["along"] = place.along
+        return place
+
+    def _is_lost(self, belief: Belief, place: Place) -> Array:
+        return (place.distance > self.corridor) | ((belief.ticks <= 1) & (place.facing < 0))
+
+    def _profile(self, belief: Belief, along: Array, speed: Array) -> Array:
+        """The most speed from which the robot can brake for every corner ahead."""
+        can, gains = self.loop.limits(belief.params), self.loop.gains(belief.params)
+        distances, radii = Route(belief.course).radii_ahead(along)
+        lead = gains["braking_lead"] * self.loop.delay("forward", belief) * speed
+        room = np.maximum(distances - lead[:, None], 0)
+        cornering, braking = gains["cornering"] * can.grip, gains["braking"] * can.acceleration
+        squares = (cornering * radii + 2 * braking * room).min(axis=1)
+        unseen = 2 * braking * distances[:, -1]  # the course may end just beyond the tables
+        top = min(self.loop.robot.limits(belief.params).speed, self.fastest)
+        gain = gains["accelerating"] * can.acceleration / belief.settings.rate
+        reachable = np.minimum(belief.memory["pursuit.speed"] + gain, top)
+        return np.minimum(np.sqrt(np.minimum(squares, unseen)), reachable)
+
+
+def _seen_from(pose: tuple[Array, Array, Array], x: Array, y: Array) -> tuple[Array, Array]:
+    """How far ahead of a robot, and to its left, points are. They are world × point."""
+    own_x, own_y, yaw = (each[:, None] for each in pose)
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return (x - own_x) * cos + (y - own_y) * sin, (y - own_y) * cos - (x - own_x) * sin
