@@ -62,7 +62,7 @@ WHEELED = Template('''\
 
 from pathlib import Path
 
-from sim2real import WheeledRobot
+from sim2real import WheeledRobot, path_task, velocity_task
 
 ROBOT = WheeledRobot(
     Path(__file__).parent,
@@ -74,5 +74,7 @@ RIG = ROBOT.rig(
     name="$name",
     rate=$rate,  # Hz
     features=[],
+    # The first is the default, and DIR:NAME chooses another. See docs/tasks.md.
+    tasks={$tasks},
 )
 ''')
