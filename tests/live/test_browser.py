@@ -7,18 +7,21 @@ import signal
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 from PIL import Image
 
+from sim2real import connect
 from support.pages import client_of, run_with_page
-from support.processes import emulator
+from support.processes import emulator, wait_until
 
 pytestmark = [pytest.mark.long, pytest.mark.realtime]
 PATIENCE = 90_000  # ms, for drawing without a graphics card
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+PUCK = Path(__file__).parents[1] / "support" / "puck"
 FLAGS = [
     "--enable-unsafe-swiftshader",
     "--disable-quic",
@@ -216,3 +219,60 @@ def test_a_board_whose_link_drops_is_shown_stale_and_comes_back_disarmed(page, t
         sees(page, "#why", "The link was lost")
         sees(page, "#problem", "no link")
         assert "link" in run.interrupt()["stops"]
+
+
+@pytest.mark.study
+def test_a_point_is_dragged_in_the_view_or_set_by_a_slider(page):
+    with (
+        run_with_page(f"{PUCK}_real", "policy:=plain", "--no-ros") as run,
+        connect(PUCK, timeout=60) as rig,
+    ):
+        page.goto(run.url)
+        sees(page, "#goal-hint", "Arm the rig")
+        page.locator("#loading").wait_for(state="hidden")
+        arm(page)
+
+        def green_pixels():
+            red, green, blue = np.moveaxis(view_of(page), 2, 0)
+            found = np.argwhere((green > red + 60) & (green > blue + 60))
+            return found if len(found) > 20 else None
+
+        # The arrow of the handle's y axis is green, and the ball that it starts from too.
+        pixels, box = (
+            wait_until(lambda: [green_pixels()], 60)[0],
+            page.locator("#scene").bounding_box(),
+        )
+        down, across = np.median(pixels, axis=0)
+        page.mouse.move(box["x"] + across, box["y"] + down)
+        page.mouse.down()
+        page.mouse.move(box["x"] + across - 40, box["y"] + down - 40, steps=3)
+        page.mouse.up()
+        wait_until(lambda: abs(rig.readings()["y"]) > 0.03, 60, rig.readings)
+        page.locator("#sliders input").first.press("Home")
+        wait_until(lambda: rig.readings()["target.x"] == -0.5, 60)
+
+
+def test_a_velocity_lasts_only_while_it_is_held_on_an_open_page(page):
+    words = f"{PUCK}:velocity_real", "policy:=plain", "--no-ros"
+    with run_with_page(*words) as run, connect(PUCK, timeout=60) as rig:
+
+        def is_asked(*velocity):
+            def asked():
+                return [rig.readings()[f"asked.{axis}"] for axis in ("forward", "turn")]
+
+            wait_until(lambda: asked() == pytest.approx(velocity, abs=0.06), 60, asked)
+
+        open_without_the_view(page, run)
+        arm(page)
+        page.keyboard.down("ArrowUp")
+        page.keyboard.down("d")
+        is_asked(0.6, -1.2)
+        page.keyboard.up("ArrowUp")
+        page.keyboard.up("d")
+        is_asked(0, 0)
+        box = page.locator("#pad").bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] * 3 / 4)
+        page.mouse.down()
+        is_asked(-0.25, 1)
+        page.close()
+        is_asked(0, 0)
