@@ -14,6 +14,7 @@ from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one
 from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.drivers.turns import Turns
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
 from sim2real.rig.terms import Goal
@@ -73,6 +74,7 @@ class Inputs:
         self._asked: dict[str, tuple[float, float]] = {}  # each value, and when it expires (s)
         self._supplied: dict[str, tuple[float, float]] = {}
         self._supplied_stamps: dict[str, int] = {}
+        self._yaw = Turns()
         self._last_warning = ""
         self._lock = threading.Lock()
         topics = setup.rig.topics
@@ -88,6 +90,8 @@ class Inputs:
     def with_supplied(self, raw: Sample) -> Sample:
         """A reading that the driver does not give, and that is missing or stale, is NaN."""
         fresh, names = self._unexpired(self._supplied), self._setup.rig.supplied
+        if "yaw" in fresh:
+            fresh["yaw"] = self._yaw.unwrapped(fresh["yaw"])
         return raw | {name: fresh.get(name, math.nan) for name in self.missing(raw, names)}
 
     @staticmethod

@@ -15,7 +15,7 @@ from sim2real.ui.live.history import History
 from sim2real.ui.live.poses import PoseTracker
 from sim2real.ui.live.traces import Json
 
-HANDLE_SIZE, BALL_SIZE = 0.2, 0.015  # times the model's extent
+HANDLE_SIZE, BALL_SIZE = 0.25, 0.015  # times the model's extent
 GOAL_COLOUR, SUPPLIED_COLOUR = (23, 160, 70), (26, 95, 180)
 SETTLING = 0.5  # s after a drag, until the readings show its goal
 

@@ -165,9 +165,11 @@ class SafetyStop(Step):
             self._hand_back()
 
     def _describe_axes(self, _: Request) -> dict[str, Any]:
-        if self._asking.axes:
-            return {"axes": self._asking.axes, "is_mobile": True, "takes_over": False}
-        return {"axes": self._teleop.axes, "is_mobile": self._teleop.is_mobile, "takes_over": True}
+        if axes := self._asking.axes:
+            top_speed = self.setup.goal_ranges[axes[0]][1]
+            return {"axes": axes, "top_speed": top_speed, "takes_over": False}
+        speed = self._teleop.top_speed((self._newest or self.blank_reading()).calibrated)
+        return {"axes": self._teleop.axes, "top_speed": speed, "takes_over": True}
 
     def _steer(self, request: Request) -> None:
         if self.setup.graph.kind == "replay" or self.setup.arguments.experiment:

@@ -32,7 +32,6 @@ class Teleop:
         self._setup, self._rig = setup, setup.rig
         self._steering = setup.rig.feature(Steering)
         self._mobile = None if self._steering else setup.rig.feature(Mobile)
-        self.is_mobile = self._mobile is not None
         self.client: object = None
         self._axis_values: Sample = {}
         self._received_at = -math.inf
@@ -44,6 +43,11 @@ class Teleop:
             return self._steering.axes if self._steering else MOTION
         commands = self._rig.commands.items()
         return tuple(name for name, each in commands if all(map(math.isfinite, each.range)))
+
+    def top_speed(self, readings: Sample) -> float | None:
+        """In m/s, for a `Mobile` rig."""
+        ahead = {"speed": 1.0, "yaw_rate": 0.0}
+        return self._top_motion(self._mobile, ahead, readings)["speed"] if self._mobile else None
 
     def take(self, client: object, axis_values: Mapping[str, float], at: float) -> None:
         if client is not self.client:
@@ -73,13 +77,17 @@ class Teleop:
 
     def _drive_command(self, mobile: Mobile, axis_values: Sample, readings: Sample) -> Sample:
         params, settings = self._setup.params, self._setup.settings
+        top = self._top_motion(mobile, axis_values, readings)
+        motion = {axis: push * abs(top[axis]) for axis, push in axis_values.items()}
+        return self._rig.with_defaults(mobile.command_for(motion, readings, params, settings))
+
+    def _top_motion(self, mobile: Mobile, axis_values: Sample, readings: Sample) -> Sample:
+        params, settings = self._setup.params, self._setup.settings
         flat_out = {axis: push * HUGE_SPEED for axis, push in axis_values.items()}
         strongest = mobile.command_for(flat_out, readings, params, settings)
         for name, value in strongest.items():
             strongest[name] = _clip(value, *self._rig.commands[name].range)
-        top = mobile.motion_of(strongest, readings, params)
-        motion = {axis: push * abs(top[axis]) for axis, push in axis_values.items()}
-        return self._rig.with_defaults(mobile.command_for(motion, readings, params, settings))
+        return mobile.motion_of(strongest, readings, params)
 
     def _axis_command(self, name: str, push: float, safe: float, readings: Sample) -> float:
         command = self._rig.commands[name]

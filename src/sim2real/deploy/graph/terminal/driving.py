@@ -22,6 +22,7 @@ DIRECTIONS |= zip("wsad", list(DIRECTIONS.values()), strict=True)
 # A terminal repeats only one key, so a curve needs its own. These are teleop_twist_keyboard's.
 CURVES = {"u": (1, 1), "o": (1, -1), "m": (-1, -1), ".": (-1, 1)}
 FULL_LEVEL, FIRST_LEVEL = 10, 6  # tenths
+FIRST_SPEED = 1.0  # m/s, since that level would send a racing car into the wall
 LEVEL_CHANGES = {"+": 1, "=": 1, "-": -1, "_": -1}
 
 
@@ -29,13 +30,15 @@ class KeyJoystick:
     """Turns held keys into a value from −1 to 1 for each axis.
 
     Args:
-        is_mobile: Whether the axes are ahead and to the left. Otherwise Tab chooses one of them.
+        top_speed: In m/s, if the axes are ahead and to the left. Otherwise Tab chooses an axis.
     """
 
-    def __init__(self, axes: list[str], is_mobile: bool) -> None:
-        self._axes, self._is_mobile = axes, is_mobile
-        self._directions = DIRECTIONS | CURVES if is_mobile else DIRECTIONS
+    def __init__(self, axes: list[str], top_speed: float | None) -> None:
+        self._axes, self._is_mobile = axes, top_speed is not None
+        self._directions = DIRECTIONS | CURVES if self._is_mobile else DIRECTIONS
         self._chosen, self._level = 0, FIRST_LEVEL
+        if top_speed:
+            self._level = min(max(round(FULL_LEVEL * FIRST_SPEED / top_speed), 1), FIRST_LEVEL)
         self._held, self._until = "", -math.inf
 
     @property
@@ -87,7 +90,7 @@ def drive(remote: Remote) -> bool:
         remote,
     ):
         about = remote.ask("axes")
-        joystick, line, why = KeyJoystick(about["axes"], about["is_mobile"]), StatusLine(), ""
+        joystick, line, why = KeyJoystick(about["axes"], about["top_speed"]), StatusLine(), ""
         keyboard.read(0)
         remote.ask("steer")
         print(joystick.instructions)
