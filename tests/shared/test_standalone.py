@@ -11,19 +11,17 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
 import sim2real
 from sim2real import Command, Scenario, Sensor, Stop, UserError, find_rig
-from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.adoption import adopt
 from sim2real.control.loading import load_policy
 from sim2real.core.signals import sample_at
 from sim2real.deploy.standalone.export import standalone_controller
 from sim2real.robots.jointed.guard.dynamics import dynamics, tree_of
 from sim2real.sim.loop import Simulation
+from support.policies import random_policy
 from support.ros_robot import ARM
 from support.stock import OPEN, TORQUE, VELOCITY, rig_of, stock_arm
 
@@ -56,27 +54,6 @@ def exported(rig, policy, folder):
 
 def loaded(path):
     return runpy.run_path(str(path))["Controller"]()
-
-
-def random_policy(rig, folder, bias=0.0):
-    """A small network with random weights, adopted."""
-    size = PolicyAdapter(rig, rig.params(), rig.settings(rig.params())).layout.size
-    rng, actions = np.random.default_rng(0), len(rig.action_names)
-    weights = {"w": rng.normal(0, 0.3 / size**0.5, (size, actions)), "b": np.zeros(actions) + bias}
-    nodes = [
-        helper.make_node("Gemm", ["obs", "w", "b"], ["sums"]),
-        helper.make_node("Tanh", ["sums"], ["action"]),
-    ]
-    takes, gives = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])]
-        for name, width in (("obs", size), ("action", actions))
-    )
-    tensors = [numpy_helper.from_array(np.float32(each), name) for name, each in weights.items()]
-    graph = helper.make_graph(nodes, "actor", takes, gives, tensors)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.save(model, folder / "network.onnx")
-    adopt(rig, folder / "network.onnx", {}, folder / "random.onnx")
-    return folder / "random.onnx"
 
 
 def check_replay(rig, choice, folder, ticks=200, course=None):

@@ -22,6 +22,8 @@ def find_driver(
 ) -> Policy:
     """The first policy that, given the bag's readings, asks for the bag's commands."""
     rig, raw = recording.rig, recording[recording.rig.topics.raw]
+    if rig.courses.read:
+        rig = rig.on_course(recording.course)
     armed = raw[ARMED] == 1
     if not len(ticks := np.flatnonzero(armed)[:CHECKED_TICKS]):
         raise UserError(f"{recording.path}: the {rig.name} was never armed")

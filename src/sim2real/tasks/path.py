@@ -161,6 +161,10 @@ class _Referee(Part):
         yaw = np.arctan2(sin, cos) + START_ANGLE * turned
         self._robot.place(world, rows, x - left * sin, y + left * cos, yaw)
 
+    def place(self, rows: Array) -> None:
+        if self.world.scenario.like:  # a real run, which may have begun anywhere on the course
+            self._along[rows] = self._route.search(*map(self.world.position, POSE)).along[rows]
+
     def update(self, seconds: Array) -> None:
         x, y, yaw = (self.world.position(name) for name in POSE)
         place, length = self._route.locate(x, y, yaw, self._along), self.world.course["length"]

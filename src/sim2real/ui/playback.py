@@ -41,7 +41,7 @@ class Playback:
     def of_recording(cls, recording: Recording, params: Params, course: str | None) -> Self:
         """From a simulator's truth, or else from what a real rig's readings tell."""
         rig, word = recording.rig, recording.rig.courses.word
-        course = course or recording.details("simulating").get(word)
+        course = course or recording.course
         if rig.courses.names and not course:
             course = rig.courses.default
             notify(f"{recording.path} does not name its {word}; drawing {course}. See --course")

@@ -58,7 +58,9 @@ def figures_of(recording: Recording) -> list[Figure]:
     ]
     own = []
     if truth and _has_own_figures(rig):
-        own, truth = rig.figures([truth], recording.details("simulating").get(rig.courses.word)), {}
+        own, truth = rig.figures([truth], recording.course), {}
+    elif raw and rig.courses.read:  # a robot that follows a course knows where it is
+        own = rig.figures([raw], recording.course)
     own = [figure for figure in own if not figure.is_constant]
     return own + _of_episode(rig, truth, raw, trace(topics.command), others)
 

@@ -76,6 +76,11 @@ class Recording:
         """The id of the student that drove, if the run was driven on the robot's own board."""
         return self.details("policy").get("on_board")
 
+    @property
+    def course(self) -> str | None:
+        """The course that was simulated, or that the controller was told to follow."""
+        return (self.details("policy") | self.details("simulating")).get(self.rig.courses.word)
+
     def details(self, word: str) -> dict[str, Any]:
         """The details of the last event with this word; empty if there was none."""
         return next((event.details for event in self.events[::-1] if event.word == word), {})

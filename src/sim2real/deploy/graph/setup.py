@@ -156,6 +156,7 @@ class Setup:
         if self.graph.kind != "train":
             _ = self.settings
             self._check_camera()
+            self._check_course()
         if self.real:
             (self.student_driver if self.graph.watches_student else self.driver)()
         has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
@@ -163,6 +164,13 @@ class Setup:
             raise UserError("viewer:=true needs a screen, but DISPLAY is empty or not set")
         if self.arguments.viewer == "web" and not find_spec("viser"):
             raise UserError("viewer:=web needs viser; install sim2real with its `web` extra")
+
+    def _check_course(self) -> None:
+        """Only a simulated rig may race round a default course."""
+        graph, word = self.graph, self.rig.courses.word
+        is_needed = self.rig.courses.read and self.on_task and graph.source != "mujoco_sim"
+        if is_needed and word not in graph.given:
+            raise UserError(f"{graph.name} needs {word}:=FILE, the {word} that it is to follow")
 
     def _check_camera(self) -> None:
         camera, url, rig = self.camera, self.camera_url, self.rig.address or self.rig.name

@@ -118,10 +118,7 @@ def _simulated(setup: Setup, played: Recording | None) -> Scenario | None:
         return None if setup.real else setup.scenario
     if setup.rig.topics.truth not in played:
         return None
-    courses = setup.rig.courses
-    return replace(
-        setup.scenario, course=played.details("simulating").get(courses.word, courses.default)
-    )
+    return replace(setup.scenario, course=played.course or setup.rig.courses.default)
 
 
 def _status(summary: Summary, problem: str = "", outcome: str = "", error: str = "") -> Json:

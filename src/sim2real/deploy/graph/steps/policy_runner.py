@@ -41,7 +41,9 @@ class PolicyRunner(Step):
         self.on_readings(self._answer)
         trained_on = (self._policy.trained_on or setup.params).parameters
         ranges = {name: entry.range for name, entry in trained_on.items()}
-        self.announce("policy", settings=setup.settings.model_dump(), ranges=ranges)
+        courses = self.rig.courses
+        told = {courses.word: courses.default} if courses.read else {}
+        self.announce("policy", settings=setup.settings.model_dump(), ranges=ranges, **told)
 
     def health(self) -> tuple[str, dict[str, Any]]:
         if self.setup.real and self._shown and not self._is_armed:
