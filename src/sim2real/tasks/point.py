@@ -11,6 +11,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
+from sim2real.rig.choices import Choices
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Goal, Score
 from sim2real.rig.world import World
@@ -23,16 +24,17 @@ TARGET = ("target.x", "target.y", "target.z")
 SETTLED = 1e-4  # rad in a step of inverse kinematics, below which it has converged
 FINE, COARSE = 0.01, 0.05  # rad: the scales on which the network sees a joint's error
 RECIPE = {
-    "steps": 1_000_000,
+    "steps": 600_000,
     "gamma": 0.93,
-    "exploration": 0.05,
+    "exploration": 0.03,
     "entropy": 0,
     "rollout": 16,
-    "batch": 1024,
+    "batch": 512,
     "layers": "64,64",
-    "tutoring": 5,
-    "tutor_until": 0.4,
-    "choose_from": 0.7,
+    "learning_rate": 2e-3,
+    "tutoring": 500,
+    "tutor_until": 1,
+    "choose_from": 0.8,
 }
 
 
@@ -77,7 +79,6 @@ def point_task(
         reset=point.reset,
         seconds=max(3, math.ceil(crossing_time + 1)),
         training_seconds=max(2, math.ceil(crossing_time + 1)),
-        frames=2,
         observe=point.observe,
         remember=point.remember,
         actions=tuple(joint.command for joint in arm.joints),
@@ -97,6 +98,7 @@ def point_task(
         },
         baselines={"ik": point.ik},
         tutor=point.tutor,
+        choose=_choose,
         critic=lambda world: {"miss": np.log(miss(world) + tolerance)},
         known_to_critic=(),
         recipes={"ppo": RECIPE},
@@ -185,6 +187,10 @@ class _Point:
             (aims[:, driven.index(joint)] - belief.readings[joint.position]) / joint.scale
             for joint in self.arm.joints
         ]
+
+
+def _choose(choices: Choices) -> None:
+    choices.take("frames", 2, "each joint's integrated error sums up the older past")
 
 
 def _targets(signals: Signals) -> Array:

@@ -41,7 +41,8 @@ class Arm:
         joints: The driven joints that are used to move the tip.
         hand: The body that carries the tip.
         near_table: For the task's field of that name.
-        base: The first of them's position.
+        home_tip, home_axis: The tip, and the direction up the gripper, in the model's own pose.
+        base: Where the first joint is.
         reach: The most that the tip can be from `base`, in m.
     """
 
@@ -58,10 +59,10 @@ class Arm:
         self.real, robot = real, real.robot
         self.tip = Tip(tip, tuple(offset)) if tip else guess_tip(real)
         model, data = robot.model, robot.posed(robot.home)
-        body, self._home_tip = located(model, data, self.tip)
+        body, self.home_tip = located(model, data, self.tip)
         self.hand = model.body(body).name
         self.near_table = [model.body(model.body_weldid[body]).name] * works_low
-        self._in_hand = (self._home_tip - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
+        self._in_hand = (self.home_tip - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
 
         self._carriers = carriers = [
             j for j in robot.joints if body in descendants(model, model.joint(j.name).bodyid[0])
@@ -76,16 +77,19 @@ class Arm:
         if why := self._unsuitable():
             raise UserError(f"the task {task} needs an arm of position servos, but {why}")
 
-        anchors = np.array(
-            [*(data.joint(joint.name).xanchor for joint in carriers), self._home_tip]
-        )
+        anchors = np.array([*(data.joint(joint.name).xanchor for joint in carriers), self.home_tip])
         links = np.linalg.norm(np.diff(anchors, axis=0), axis=1)
         slides = [np.abs(np.subtract(j.span(1), j.home)).max() for j in carriers if j.is_slide]
         self.base, self.reach = anchors[0], float(links.sum() + sum(slides))
         # The gripper points away from the last joint that is not at the tip itself.
         self._wrist = anchors[max(np.flatnonzero(links > 0.01 * self.reach), default=0)]
+        self.home_axis = self._wrist - self.home_tip
+        self.home_axis /= np.linalg.norm(self.home_axis) or 1
+        self._kinematic_names = [f"{joint.name}.zero" for joint in robot.joints] + [
+            f"{j.name}.{end}" for j in robot.driven if j.range for end in ("lower", "upper")
+        ]
         self._chains: dict[bytes, Chain] = {}
-        self._seeds: dict[int, Array] = {}
+        self._seeds: dict[bytes, Array] = {}
 
     def _unsuitable(self) -> str | None:
         for joint in self._carriers:
@@ -109,6 +113,13 @@ class Arm:
         """Where the tip is, if the joints' zeros are as the params have them."""
         return self._run("tips_at", self.chain(params), poses)
 
+    def tilts(self, params: Params, poses: Array) -> Array:
+        """The gripper's angle from pointing straight down, in rad."""
+        chain = self.chain(params)
+        wrists = self._run("tips_at", chain._replace(points=chain.points[::-1].copy()), poses)
+        x, y, z = (wrists - self.tips(params, poses)).T
+        return np.arctan2(np.hypot(x, y), z)
+
     def true_tips(self, world: World) -> Array:
         """Where the tip is in the simulator, whose every world has zeros of its own."""
         hand = world.body(self.hand)
@@ -124,10 +135,11 @@ class Arm:
         self, params: Params, aims: Array, poses: Array, targets: Array, active: Array
     ) -> Array:
         """A start for inverse kinematics: see `kinematics.seeded`."""
-        chain = self.chain(params)
-        if id(chain) not in self._seeds:
-            self._seeds[id(chain)] = self._draw_seeds(params)
-        return self._run("seeded", chain, self._seeds[id(chain)], aims, poses, targets, active)
+        if (key := self.key(params)) not in self._seeds:
+            self._seeds[key] = self._draw_seeds(params)
+        return self._run(
+            "seeded", self.chain(params), self._seeds[key], aims, poses, targets, active
+        )
 
     def solved(self, params: Params, targets: Array, upright: float) -> Array:
         """Converged inverse kinematics. Joints that are not used stay at home."""
@@ -138,34 +150,40 @@ class Arm:
             poses = self.refined(params, poses, targets, everywhere, upright)
         return poses
 
+    def key(self, params: Params) -> bytes:
+        """The same for all params that give the same kinematics, for caches."""
+        entries = [params.parameters[name] for name in self._kinematic_names]
+        return np.array([(each.value, *each.range) for each in entries]).tobytes()
+
     def chain(self, params: Params) -> "Chain":
+        if (key := self.key(params)) not in self._chains:
+            self._chains[key] = self._make_chain(params)
+        return self._chains[key]
+
+    def _make_chain(self, params: Params) -> "Chain":
         from sim2real.robots.jointed.arm.kinematics import Chain
 
         robot, collisions = self.real.robot, self.real.collisions
         zeros = robot.zero_offsets(params)
         limits = np.array([joint.limits(params, None) for joint in robot.driven])
-        unsure = [joint.zero_uncertainty(params) for joint in robot.joints]
-        key = np.concatenate([zeros, limits.ravel(), unsure]).tobytes()
-        if key not in self._chains:
-            commands = np.array([joint.command_range for joint in robot.driven])
-            scales = {joint.name: joint.scale for joint in robot.joints}
-            slack = [SLACK * scales.get(name, 0) for name in collisions.names]
-            offsets = collisions.angles(-zeros)
-            self._chains[key] = Chain(
-                geometry=collisions.geometry,
-                offsets=offsets,
-                coupling=collisions.angles(np.eye(len(zeros)) - zeros) - offsets,
-                leaders=np.array([collisions.names.index(joint.name) for joint in robot.driven]),
-                hand=collisions.names.index(self._carriers[-1].name),
-                points=np.array([self._home_tip, self._wrist]),
-                low=np.maximum(limits[:, 0], commands[:, 0]),
-                high=np.minimum(limits[:, 1], commands[:, 1]),
-                scales=np.array([joint.scale * (joint in self.joints) for joint in robot.driven]),
-                clearances=collisions.clearances,
-                uncertainties=self.real.uncertainties(params, self.near_table) + slack,
-                reach=self.reach,
-            )
-        return self._chains[key]
+        commands = np.array([joint.command_range for joint in robot.driven])
+        scales = {joint.name: joint.scale for joint in robot.joints}
+        slack = [SLACK * scales.get(name, 0) for name in collisions.names]
+        offsets = collisions.angles(-zeros)
+        return Chain(
+            geometry=collisions.geometry,
+            offsets=offsets,
+            coupling=collisions.angles(np.eye(len(zeros)) - zeros) - offsets,
+            leaders=np.array([collisions.names.index(joint.name) for joint in robot.driven]),
+            hand=collisions.names.index(self._carriers[-1].name),
+            points=np.array([self.home_tip, self._wrist]),
+            low=np.maximum(limits[:, 0], commands[:, 0]),
+            high=np.minimum(limits[:, 1], commands[:, 1]),
+            scales=np.array([joint.scale * (joint in self.joints) for joint in robot.driven]),
+            clearances=collisions.clearances,
+            uncertainties=self.real.uncertainties(params, self.near_table) + slack,
+            reach=self.reach,
+        )
 
     def _draw_seeds(self, params: Params) -> Array:
         """Clear poses with their tips. A joint that hardly moves the tip stays at home."""

@@ -92,21 +92,24 @@ class GuardedRobot:
         robot = self.robot
         return Collisions(robot.folder / "model.xml", robot.driven, self.table, self.gripper_names)
 
+    def table_pairs(self, bodies: Sequence[str]) -> Array:
+        """Whether each pair of shapes is of the table and these bodies, or what they carry."""
+        model, collisions = self.robot.model, self.collisions
+        known = [model.body(each).name for each in range(model.nbody)]
+        if fault := unknown_name(bodies, known, "body"):
+            raise UserError(f"the task's near_table: {fault}")
+        carried = [each for name in bodies for each in descendants(model, model.body(name).id)]
+        links = [collisions.shapes[each].body for each in collisions.geometry.pairs[:, 1]]
+        return collisions.is_table & np.isin(links, carried)
+
     def uncertainties(self, params: Params, near_table: Sequence[str] = ()) -> Array:
         """By how much the guard takes each joint's reading to be off, as pair of shapes × joint.
 
         Args:
             params: They give the range of each joint's zero.
-            near_table: Bodies for which, with all that they carry, the zeros are trusted when it
-                comes to the table.
+            near_table: Bodies whose gaps to the table take the zeros on trust.
         """
-        model, collisions = self.robot.model, self.collisions
-        known = [model.body(each).name for each in range(model.nbody)]
-        if fault := unknown_name(near_table, known, "body"):
-            raise UserError(f"the task's near_table: {fault}")
-        low = [each for name in near_table for each in descendants(model, model.body(name).id)]
-        links = [collisions.shapes[each].body for each in collisions.geometry.pairs[:, 1]]
-        is_trusted = collisions.is_table & np.isin(links, low)
+        collisions, is_trusted = self.collisions, self.table_pairs(near_table)
         uncertainties = np.zeros(collisions.geometry.sides.shape)
         for joint in self.robot.joints:
             uncertainties[:, collisions.names.index(joint.name)] = np.where(

@@ -1,0 +1,206 @@
+"""What the policy of `push` sees and does, and the hand-written controller that teaches it.
+
+The policy steers the gripper's tip over the table. Its inputs and actions are in the push frame,
+in which "along" is from the cube towards its goal, and "across" is to the left of that. The tip's
+height is not its to choose, so it cannot learn to press on the cube or to scrape the table.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from sim2real.core.params import Params, reference
+from sim2real.core.signals import Array, Signals
+from sim2real.rig.belief import Belief
+from sim2real.robots.jointed.arm.trim import integrated, lead_for, trim_for
+from sim2real.tasks.push.cube import Cube
+from sim2real.tasks.push.workspace import UPRIGHT, Area, Layout, guess_area, layout_of
+
+SEEN, TARGET, ACTIONS = ("cube.x", "cube.y"), ("target.x", "target.y"), ("along", "across")
+SMOOTHING, TRAIL = 0.06, 0.25  # s: of the cube's position and the tip's velocity; the cube's speed
+STILL = 0.02  # m/s that noise alone may show
+MOST_BIAS = 0.06  # of the arm's reach
+DONE, UNDONE = 0.45, 0.8  # of the tolerance: the distances at which pushing stops and starts
+CLEAR = 0.85  # of the orbit, beyond which the tip may go up or down
+BEHIND, BESIDE = 0.6, 1.4  # rad round from behind the cube: within one it pushes, past one it rises
+RISE = 0.2  # s: the time constant of a change in height
+JOINT_SPEED = 2.0  # rad/s, on the way to the ready pose
+MOST_TRIM = 0.15  # rad
+PUSH_SPEED, BRAKING = 0.45, 0.6  # of the tip's top speed; and s to the goal, from which it slows
+
+
+class Pusher:
+    """The control step of `push`.
+
+    Args:
+        area: Where the cube and its goal lie. By default it is guessed, on first use.
+        speed: The tip's top speed, in m/s.
+        tolerance: How near its goal the cube must be, in m.
+    """
+
+    def __init__(self, cube: Cube, area: Area | None, speed: float, tolerance: float) -> None:
+        self.cube, self.arm, self._area = cube, cube.arm, area
+        self._speed, self._tolerance = speed, tolerance
+        self._driven = cube.arm.real.robot.driven
+        self._scales = np.array([joint.scale for joint in self._driven])
+        self._layouts: dict[bytes, Layout] = {}
+
+    @cached_property
+    def area(self) -> Area:
+        own = self.arm.real.robot.folder / "params.yaml"
+        return self._area or guess_area(self.cube, reference(own))
+
+    def layout(self, params: Params) -> Layout:
+        if (key := self.arm.key(params)) not in self._layouts:
+            self._layouts[key] = layout_of(self.cube, self.area, params)
+        return self._layouts[key]
+
+    def remember(self, belief: Belief) -> Signals:
+        """The policy's inputs. `height` is 0 where the tip pushes, and 1 above the cube."""
+        memory, params, pose = belief.memory, belief.params, self.arm.pose(belief.readings)
+        # Where the tip is being sent, and not where it has got to, so that no lag is in the loop.
+        tip = self.arm.tips(params, _kept(belief, "aim", pose))[:, :2]
+        cube, velocity = self._track_cube(belief)
+        bias = self._learn_bias(belief, tip - cube, velocity)
+
+        to_goal = _columns(belief.readings, TARGET) - cube
+        distance = np.linalg.norm(to_goal, axis=1)
+        memory["along"] = along = (to_goal + np.array([1e-9, 0])) / (distance[:, None] + 1e-9)
+        was_done = (memory["is_done"] > 0) | (belief.ticks == 0)
+        place = self.arm.tips(params, pose)
+        inputs = {
+            "distance": distance,
+            "is_done": 1.0 * (distance < np.where(was_done, UNDONE, DONE) * self._tolerance),
+            "height": (place[:, 2] - self._height(params, place)) / self.layout(params).lift,
+        }
+        vectors = {"tip": tip + bias - cube, "cube_velocity": velocity, "bias": bias}
+        for name, vector in (vectors | {"base": self.arm.base[:2] - cube}).items():
+            inputs[f"{name}.along"] = (vector * along).sum(axis=1)
+            inputs[f"{name}.across"] = (vector * _left_of(along)).sum(axis=1)
+        radius, angle = _polar(inputs)
+        return inputs | {"tip.radius": radius, "tip.angle": angle}
+
+    def act(self, belief: Belief) -> Signals:
+        """The arm stays put until the cube is off its goal, goes to the ready pose, and steers."""
+        memory, params, rate = belief.memory, belief.params, belief.settings.rate
+        last, is_ready = memory.recent("aim", len(self._driven)), memory["is_ready"] > 0
+        memory["has_begun"] = has_begun = (memory["has_begun"] > 0) | (memory["is_done"] == 0)
+        way = self.layout(params).ready - last
+        ticks = np.maximum(abs(way / self._scales).max(axis=1) * rate / JOINT_SPEED, 1)
+        approaching = last + way * (has_begun / ticks)[:, None]
+        aim = np.where(is_ready[:, None], self._steered(belief, last, is_ready), approaching)
+        memory["aim"], memory["is_ready"] = aim, is_ready | has_begun & (ticks == 1)
+
+        error = (aim - self.arm.pose(belief.readings)) / self._scales
+        integral = integrated(memory.recent("integral", len(self._driven)), error, rate, MOST_TRIM)
+        memory["integral"] = integral = integral * is_ready[:, None]
+        lead = lead_for(self._driven, params, (aim - last) * rate, rate)
+        commands = aim + lead + self._scales * trim_for(error, integral)
+        return {joint.command: commands[:, n] for n, joint in enumerate(self._driven)}
+
+    def script(self, inputs: Signals, params: Params) -> Signals:
+        """Get behind the cube, over it or round it; push through its centre; and back off."""
+        orbit, height = self.layout(params).orbit, inputs["height"]
+        tip = _columns(inputs, ("tip.along", "tip.across"))
+        radius, angle = inputs["tip.radius"], inputs["tip.angle"]
+        outwards = tip / (radius[:, None] + 1e-9)
+
+        crowding = np.clip(4 * (1 - radius / orbit), -1, 1)
+        to_orbit = outwards * crowding[:, None]
+        turn = np.clip(2.5 * angle, -1, 1) * _ramp(crowding, 1, 1 / 3)
+        turn = turn * _ramp(abs(angle), BESIDE, BESIDE - 0.2)  # or it waits to be lifted
+        action = to_orbit - _left_of(outwards) * turn[:, None]
+        over = _within_one(2.5 * ([-1, 0] - tip / orbit))
+        action = _blend(action, over, _ramp(height, 0.75, 0.9))
+
+        speed = np.maximum(inputs["distance"], 0.8 * self._tolerance) / BRAKING / self._speed
+        centring = np.clip(-1.5 * tip[:, 1] / orbit, -0.5, 0.5)
+        push = np.column_stack([np.minimum(speed, PUSH_SPEED), centring])
+        is_behind = _ramp(abs(angle), BEHIND, 0.6 * BEHIND) * _ramp(height, 0.4, 0.2)
+        action = _blend(action, push, is_behind)
+        action = _blend(action, 0.3 * to_orbit * (crowding > 0)[:, None], inputs["is_done"])
+        return dict(zip(ACTIONS, _within_one(action).T, strict=True))
+
+    def _track_cube(self, belief: Belief) -> tuple[Array, Array]:
+        """Its smoothed position and velocity."""
+        seen = _columns(belief.readings, SEEN)
+        _kept(belief, "cube", seen), _kept(belief, "trail", seen)
+        cube = _smoothed(belief, "cube", seen, SMOOTHING)
+        return cube, (cube - _smoothed(belief, "trail", cube, TRAIL)) / TRAIL
+
+    def _learn_bias(self, belief: Belief, tip: Array, velocity: Array) -> Array:
+        """How far the true tip is from where the encoders put it, since the zeros are uncertain.
+
+        A pushed cube moves away from the point of contact, so its path shows where that is.
+        """
+        bias, most = belief.memory.recent("bias", 2), MOST_BIAS * self.arm.reach
+        speed = np.linalg.norm(velocity, axis=1, keepdims=True) + 1e-9
+        left = _left_of(velocity) / speed
+        error = ((tip + bias) * left).sum(axis=1, keepdims=True)
+        share = np.maximum(speed - STILL, 0) / belief.settings.rate / self.cube.radius
+        belief.memory["bias"] = bias = np.clip(
+            bias - np.minimum(share, 1) * error * left, -most, most
+        )
+        return bias
+
+    def _steered(self, belief: Belief, aim: Array, is_ready: Array) -> Array:
+        """The pose after a tick at the policy's velocity, and towards the height that is due."""
+        memory, params, layout = belief.memory, belief.params, self.layout(belief.params)
+        action, along = _within_one(_columns(belief.action, ACTIONS)), memory.recent("along", 2)
+        level = self._speed * (action[:, :1] * along + action[:, 1:] * _left_of(along))
+
+        was_low, tip = memory["is_low"] > 0, self.arm.tips(params, aim)
+        may_change = is_ready & (memory["tip.radius"] > CLEAR * layout.orbit)
+        is_placed = abs(memory["tip.angle"]) < np.where(was_low, BESIDE, BEHIND)
+        is_low = np.where(may_change & (memory["is_done"] == 0), is_placed, was_low)
+        memory["is_low"], height = is_low, self._height(params, tip) + layout.lift * ~is_low
+        rise = np.clip((height - tip[:, 2]) / RISE, -self._speed, self._speed)
+
+        wanted = np.column_stack([level, rise]) * is_ready[:, None]
+        target = tip + _smoothed(belief, "velocity", wanted, SMOOTHING) / belief.settings.rate
+        return self.arm.refined(params, aim, target, is_ready, UPRIGHT)
+
+    def _height(self, params: Params, tip: Array) -> Array:
+        layout, radius = self.layout(params), np.linalg.norm(tip[:, :2] - self.arm.base[:2], axis=1)
+        return np.interp(radius, layout.radii, layout.heights)
+
+
+def _columns(signals: Signals, names: tuple[str, ...]) -> Array:
+    return np.column_stack([signals[name] for name in names])
+
+
+def _kept(belief: Belief, name: str, first: Array) -> Array:
+    """A row of memory that starts each run as `first`."""
+    kept = np.where(belief.ticks[:, None] == 0, first, belief.memory.recent(name, first.shape[1]))
+    belief.memory[name] = kept
+    return kept
+
+
+def _smoothed(belief: Belief, name: str, newest: Array, seconds: float) -> Array:
+    """A first-order filter, kept in memory."""
+    before = belief.memory.recent(name, newest.shape[1])
+    belief.memory[name] = after = before + (newest - before) / (1 + seconds * belief.settings.rate)
+    return after
+
+
+def _polar(inputs: Signals) -> tuple[Array, Array]:
+    """The tip's distance from the cube, and its angle anticlockwise from straight behind it."""
+    along, across = inputs["tip.along"], inputs["tip.across"]
+    return np.hypot(along, across), np.arctan2(-across, -along)
+
+
+def _left_of(vectors: Array) -> Array:
+    return vectors[:, ::-1] * [-1, 1]
+
+
+def _within_one(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+
+
+def _ramp(values: Array, zero: float, one: float) -> Array:
+    """From 0 to 1, as the values go from `zero` to `one`."""
+    return np.clip((values - zero) / (one - zero), 0, 1)
+
+
+def _blend(first: Array, second: Array, share: Array) -> Array:
+    return first + share[:, None] * (second - first)

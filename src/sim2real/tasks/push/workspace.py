@@ -1,0 +1,137 @@
+"""Where on its table an arm can push the cube, and how high above it the gripper must stay."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real.core.errors import UserError, notify
+from sim2real.core.params import Params
+from sim2real.core.signals import Array
+from sim2real.robots.jointed.joints import descendants
+from sim2real.tasks.push.cube import SIZES, Cube, Range
+
+UPRIGHT = 0.003  # the weight in inverse kinematics of the gripper's pointing down
+TILTS = np.radians([30, 60, 180])  # of the gripper: the first that leaves an area is allowed
+BEARINGS, RADII = np.radians(np.arange(-180, 180, 15)), np.linspace(0.1, 1, 37)  # RADII × reach
+HALF_WIDTH = 2  # of the area, in steps of `BEARINGS`
+DRAWS = 200  # of the joints' zeros
+LOWEST = 0.3  # of the cube's height: the gripper goes no lower, however well it is known
+# Fractions of the arm's reach.
+REACHED = 0.01  # the error within which inverse kinematics has reached a point
+NARROWEST = 0.05  # of an area
+WOBBLE = 0.02  # by which a moving gripper may dip
+SLIM, ROOM = 0.03, 0.02  # the least radius of a gripper, and the gap that it keeps from the cube
+
+
+class Area(NamedTuple):
+    """A sector of the table, around the arm's first joint.
+
+    Attributes:
+        radii: Its nearest and furthest distance, in m.
+        bearings: Its first and last direction, in rad from the x axis towards the y axis.
+    """
+
+    radii: Range
+    bearings: Range
+
+
+class Layout(NamedTuple):
+    """What follows from the area and the params.
+
+    Attributes:
+        radii, heights: The tip's height while it pushes, at some distances from the base, in m.
+        lift: How much higher it is when it passes over the cube, in m.
+        orbit: How far from the cube's centre it is clear of the cube, in m.
+        ready: The pose in which it hovers over the middle of the area.
+    """
+
+    radii: Array
+    heights: Array
+    lift: float
+    orbit: float
+    ready: Array
+
+
+def points_at(cube: Cube, radii: Array, bearings: Array) -> Array:
+    """The x and y at these distances and directions from the base, along a new last axis."""
+    offsets = np.stack([radii * np.cos(bearings), radii * np.sin(bearings)], axis=-1)
+    return cube.arm.base[:2] + offsets
+
+
+def guess_area(cube: Cube, params: Params) -> Area:
+    """The sector in front of the arm in which its gripper can come at the cube from any side."""
+    arm, radii, orbit = cube.arm, RADII * cube.arm.reach, _orbit(cube)
+    places = points_at(cube, *np.meshgrid(radii, BEARINGS)).reshape(-1, 2)
+    targets = np.column_stack([places, np.full(len(places), cube.table + cube.sides[2] / 2)])
+    poses = arm.solved(params, targets, UPRIGHT)
+    is_reached = np.linalg.norm(arm.tips(params, poses) - targets, axis=1) < REACHED * arm.reach
+    ahead = np.subtract(arm.home_tip, arm.base).round(2)
+    turns = np.abs(np.angle(np.exp(1j * (BEARINGS - np.arctan2(ahead[1], ahead[0])))))
+    for tilt in TILTS:
+        usable = (is_reached & (arm.tilts(params, poses) <= tilt)).reshape(len(BEARINGS), -1)
+        shifts = range(-HALF_WIDTH, HALF_WIDTH + 1)
+        usable = np.mean([np.roll(usable, each, axis=0) for each in shifts], axis=0) > 0.7
+        runs = np.add([_longest_run(radii, row) for row in usable], [orbit, -orbit])
+        widths = runs[:, 1] - runs[:, 0]
+        if widths.max() >= NARROWEST * arm.reach:
+            best = np.where(widths >= 0.6 * widths.max(), turns, np.inf).argmin()
+            bearings = BEARINGS[best] + HALF_WIDTH * np.diff(BEARINGS)[0] * np.array([-1, 1])
+            return Area(*(tuple(each.round(2).tolist()) for each in (runs[best], bearings)))
+    raise UserError(
+        f"the task push needs an arm whose gripper can go all round a cube of "
+        f"{100 * cube.sides.max():.2g} cm on its table, at a height of {cube.table:g} m, and this "
+        "one's cannot"
+    )
+
+
+def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
+    """The gripper stays so high that it clears the table with any of the params' zeros."""
+    arm, orbit, bearing = cube.arm, _orbit(cube), np.mean(area.bearings)
+    radii = np.linspace(area.radii[0] - orbit, area.radii[1] + orbit, 5)
+    targets = np.column_stack([points_at(cube, radii, bearing), np.full(5, cube.table)])
+    targets[:, 2] += cube.sides[2] / 2
+    poses = arm.solved(params, targets, UPRIGHT)
+    gaps = np.array([_gaps_to_table(cube, params, pose) for pose in poses])
+    wobble, lowest = WOBBLE * arm.reach, cube.table + LOWEST * cube.sides[2]
+    heights = np.maximum(arm.tips(params, poses)[:, 2] - gaps.min(axis=1) + wobble, lowest)
+
+    usual_gap = heights[2] - targets[2, 2] + np.median(gaps[2])
+    if usual_gap + wobble > SIZES[0] * cube.sides[2]:
+        notify(
+            f"to keep off the table with its joints' zeros as uncertain as they are, the gripper "
+            f"stays {100 * usual_gap:.2g} cm above it, and will often pass over a cube of "
+            f"{100 * cube.sides[2]:.2g} cm. Use a taller cube, or measure the zeros: see "
+            "docs/tasks.md"
+        )
+    lift = SIZES[1] * cube.sides[2] + wobble / 2
+    hovering = np.array([[*targets[2, :2], heights[2] + lift]])
+    return Layout(radii, heights, lift, orbit, arm.solved(params, hovering, UPRIGHT)[0])
+
+
+def _gaps_to_table(cube: Cube, params: Params, pose: Array) -> Array:
+    """The gripper's true height when the encoders read `pose`, for many draws of the zeros."""
+    real, values = cube.arm.real, params.draw(np.random.default_rng(0), DRAWS)
+    zeros = np.column_stack([values[f"{joint.name}.zero"] for joint in real.robot.driven])
+    gaps, _ = real.collisions.gaps(pose - zeros + real.robot.home, cube.arm.reach / 2)
+    return gaps[:, real.table_pairs(cube.arm.near_table)].min(axis=1, initial=cube.arm.reach / 2)
+
+
+def _orbit(cube: Cube) -> float:
+    """The cube's radius, the gripper's up to the cube's height, and some room."""
+    arm, model = cube.arm, cube.arm.real.robot.model
+    carried = descendants(model, model.body(arm.near_table[0]).id)
+    radius = SLIM * arm.reach
+    for shape in (each for each in arm.real.collisions.shapes if each.body in carried):
+        points = shape.points - arm.home_tip
+        heights = points @ arm.home_axis
+        across = np.linalg.norm(points - np.outer(heights, arm.home_axis), axis=1)
+        is_low = heights < cube.sides[2] / 2
+        radius = np.max(across[is_low] + shape.radius, initial=radius)
+    return float(cube.radius + radius + ROOM * arm.reach)
+
+
+def _longest_run(radii: Array, flags: Array) -> tuple[float, float]:
+    """The first and last radius of the longest stretch of true flags."""
+    runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    first, end = max(runs, key=np.ptp, default=(0, 1))
+    return radii[first], radii[end - 1]
