@@ -22,7 +22,7 @@ __all__ = [
     "Rig", "find_rig", "Robot", "RealRobot", "Task", "joints_task", "Goal", "Score",
     "WheeledRobot",
     "Sensor", "Command", "Timing", "Stop", "World", "Belief", "Part", "Params", "UserError",
-    "velocity_task", "path_task", "MobileBase",
+    "point_task", "push_task", "velocity_task", "path_task", "MobileBase",
 
     # NEEDED LESS OFTEN. More checks, and what the functions return:
     "validate", "sensitivity", "FitResult", "TrainResult", "EvaluateResult", "CompareResult",

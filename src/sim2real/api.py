@@ -71,6 +71,8 @@ from sim2real.sim.servo import PathServo
 from sim2real.tasks.joints import joints_task
 from sim2real.tasks.mobile_base import MobileBase
 from sim2real.tasks.path import path_task
+from sim2real.tasks.point import point_task
+from sim2real.tasks.push.task import push_task
 from sim2real.tasks.velocity import velocity_task
 from sim2real.workflow.comparison import CompareResult, compare
 from sim2real.workflow.connecting import RunningRig, connect

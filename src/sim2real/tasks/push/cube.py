@@ -102,7 +102,7 @@ class Cube:
         if scenario.training:
             first = model.body_weldid[model.body(self.arm.hand).id]
             spec.option.timestep = max(spec.option.timestep, LONGEST_STEP)
-        solid = []
+        solid: list[mujoco.MjsGeom] = []
         for body in (spec.body(model.body(each).name) for each in descendants(model, first)):
             solid += [each for each in body.geoms if each.contype or each.conaffinity] or body.geoms
         for geom in spec.geoms if scenario.training else ():
@@ -178,9 +178,8 @@ class Camera(Part):
 
 def drawn(world: World, limits: Range | Array, count: int) -> Array:
     """Uniform within the limits, or their middle if the worlds are not randomised."""
-    return (
-        world.rng.uniform(*limits, count) if world.randomised else np.full(count, np.mean(limits))
-    )
+    shares = world.rng.random(count) if world.randomised else np.full(count, 0.5)
+    return np.interp(shares, (0, 1), limits)
 
 
 def _inertia(mass: Array | float, sides: Array) -> Array:

@@ -52,7 +52,7 @@ class Layout(NamedTuple):
     ready: Array
 
 
-def points_at(cube: Cube, radii: Array, bearings: Array) -> Array:
+def points_at(cube: Cube, radii: Array, bearings: Array | float) -> Array:
     """The x and y at these distances and directions from the base, along a new last axis."""
     offsets = np.stack([radii * np.cos(bearings), radii * np.sin(bearings)], axis=-1)
     return cube.arm.base[:2] + offsets
@@ -86,7 +86,7 @@ def guess_area(cube: Cube, params: Params) -> Area:
 
 def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
     """The gripper stays so high that it clears the table with any of the params' zeros."""
-    arm, orbit, bearing = cube.arm, _orbit(cube), np.mean(area.bearings)
+    arm, orbit, bearing = cube.arm, _orbit(cube), sum(area.bearings) / 2
     radii = np.linspace(area.radii[0] - orbit, area.radii[1] + orbit, 5)
     targets = np.column_stack([points_at(cube, radii, bearing), np.full(5, cube.table)])
     targets[:, 2] += cube.sides[2] / 2
