@@ -8,7 +8,7 @@ from functools import reduce
 from sim2real.core.signals import Signals
 from sim2real.data.logs.conventions import sent_earlier
 from sim2real.identify.finding import Mistake
-from sim2real.identify.run import Run
+from sim2real.identify.run import RATE, Run
 from sim2real.identify.stage import Stage
 from sim2real.rig.conventions import Conventions, conventions_of
 from sim2real.rig.specs.robot import RobotSpec
@@ -29,9 +29,10 @@ def corrected(stage: Stage, runs: Sequence[Run], by: Conventions) -> tuple[Stage
 
     def convert(signals: Signals) -> Signals:
         return signals | {
-            name: scale * (signals[source] - zero)
+            name + suffix: scale * (signals[source + suffix] - offset)
             for name, (source, scale, zero) in conversions.items()
-            if source in signals
+            for suffix, offset in (("", zero), (RATE, 0))
+            if source + suffix in signals
         }
 
     def rescale(errors: Mapping[str, float]) -> dict[str, float]:

@@ -123,7 +123,7 @@ class Fitting:
             unknown = Unknown.near(prior, name, IDENTIFIED)
             is_known = unknown.is_optional  # but named in `free`, so anything plausible will do
             unknowns[name] = Unknown.of(prior, name, unknown.resolution) if is_known else unknown
-        errors = dict.fromkeys(signals.robot_sensors(runs, prior), START_ERROR) | noises
+        errors = dict.fromkeys(self.robot_sensors(runs, prior), START_ERROR) | noises
         return Stage(
             predicts=_without_differenced_speeds(runs[0].rig, noises),
             starts={name: 3 * error for name, error in errors.items()},
@@ -132,9 +132,13 @@ class Fitting:
             warm_up=self.warm_up,
         )
 
+    def robot_sensors(self, runs: Sequence[Run], params: Params) -> list[str]:
+        """The sensors that measure the robot, as opposed to the task's goals or the time."""
+        return signals.robot_sensors(runs, params)
+
     def predicted(self, runs: Sequence[Run], params: Params) -> list[str]:
         """The signals that are fitted and checked: those that any of these runs has."""
-        names = self.tolerances or signals.robot_sensors(runs, params)
+        names = self.tolerances or self.robot_sensors(runs, params)
         if not (logged := [name for name in names if any(run.has(name) for run in runs)]):
             raise UserError(f"{runs[0].name} holds none of {', '.join(names)}")
         return logged
@@ -173,7 +177,7 @@ class Fitting:
     def readings_in(self, run: Run, span: Span, params: Params) -> Signals:
         """For `predict`: what the robot's sensors would read, open loop over a span."""
         replay = Replay(params, [(run, span)], warm_up=self.warm_up)
-        sensors = {name: run.rig.sensors[name] for name in signals.robot_sensors([run], params)}
+        sensors = {name: run.rig.sensors[name] for name in self.robot_sensors([run], params)}
         return {name: each[0, 0] for name, each in replay.simulate(sensors, strict=False).items()}
 
     def replayed_window(self) -> float:

@@ -1,5 +1,6 @@
 """Open-loop replay: windows of recorded runs, simulated from their logged commands."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -51,7 +52,8 @@ class Replay:
         self._step = open_loop_model(self._rig, timestep).opt.timestep
         self._counts = np.ceil(np.nanmax(self.times, axis=1) / self._step).astype(int) + 1
         self.size = len(windows) * int(self._counts.max())  # steps in one trial
-        self._warm_up_steps = round(warm_up / self._step)
+        self._followed = max(run.followed for run in self.runs)
+        self._warm_up_steps = round((self._followed or warm_up) / self._step)
         self.forced = self._forced_signals() if self.runs[0].forcing else {}
 
     def measured(self, name: str) -> Array:
@@ -62,15 +64,16 @@ class Replay:
     def starts(self) -> Signals:
         return {name: self.start(name) for name in self.runs[0].signals}
 
-    def start(self, name: str, lag: Array | None = None) -> Array:
+    def start(self, name: str, lag: Array | None = None, ago: Array | float = 0.0) -> Array:
         """A signal's true value at each window's start, corrected for its sensor's lag.
 
         If the run has neither that signal nor a stand-in, it is 0.
 
         Args:
             lag: Seconds, as trial × window, in place of the sensor's own under the params.
+            ago: Seconds before the start at which it is wanted, with axes of its own in front.
         """
-        times = self.began
+        times = self.began - ago
         if (sensor := self._rig.sensors.get(name)) and (sensor.lag or sensor.over):
             lag = evaluate(sensor.lag, self._params.nominal(1)) if lag is None else lag
             is_read = np.array([run.has(name) for run in self.runs])[self.owners]
@@ -131,11 +134,14 @@ class Replay:
         paths = {name: np.tile(path, (trials, 1)) for name, path in self.forced.items()}
         state |= {name: path[:, 0] for name, path in paths.items()}
 
-        def place() -> None:
+        def place(state: Signals) -> None:
             self._rig.place(world, rows, state)
             physics.placed(rows)
 
-        counts, warm_up = for_each_world(self._counts), 0 if paths else self._warm_up_steps
+        # A sensor whose lag is below 0 reads beyond the window's end.
+        early = -min(world.value(sensor.lag).min(initial=0) for sensor in sensors.values())
+        counts = for_each_world(self._counts) + math.ceil(early / self._step)
+        warm_up = 0 if paths else self._warm_up_steps
         steps = range(-warm_up, counts.max())
         sent: Iterator[Signals]
         if paths:
@@ -143,18 +149,17 @@ class Replay:
         else:
             owners, began = for_each_world(self.owners), for_each_world(self.began)
             sent = logged_commands(self.runs, owners, began, world, steps, jitter)
-        place()
-        if warm_up:
-            for index in range(1 - warm_up, 1):
-                advance(next(sent), step, index)
-            place()
-
-        traces = {source: np.empty((world.count, counts.max() + 1)) for source in sources}
-        for index in range(counts.max() + 1):
-            if index:
+        # The readings at which the worlds are placed, by the step after which that happens.
+        placings = self._lead_in(world) if self._followed else {-warm_up: state}
+        placings[0], first = state, -warm_up if self._followed else 0
+        traces = {source: np.empty((world.count, counts.max() + 1 - first)) for source in sources}
+        for index in range(-warm_up, counts.max() + 1):
+            if index > -warm_up:
                 advance(next(sent), step * (index <= counts), index)
-            for source, trace in traces.items():
-                trace[:, index] = true_value(world, source)
+            if index in placings:
+                place(placings[index])
+            for source, trace in traces.items() if index >= first else ():
+                trace[:, index - first] = true_value(world, source)
         if strict:
             physics.check()
         for trace in traces.values():
@@ -162,12 +167,25 @@ class Replay:
         for name, sensor in sensors.items():
             if callable(sensor.source) and sensor.unit == "rad" and name in state:
                 # Logs are unwrapped, but a function may give an angle within one turn.
-                angles = np.column_stack([state[name], traces[sensor.source]])
+                angles = np.column_stack([placings[first][name], traces[sensor.source]])
                 traces[sensor.source] = np.unwrap(angles)[:, 1:]
 
-        times = np.tile(np.nan_to_num(self.times), (trials, 1))
+        times = np.tile(np.nan_to_num(self.times), (trials, 1)) - first * self._step
         read = {name: self._read(world, s, traces[s.source], times) for name, s in sensors.items()}
         return {name: each.reshape(trials, *self.times.shape) for name, each in read.items()}
+
+    def _lead_in(self, world: World) -> dict[int, Signals]:
+        """The logged readings at each step of the warm-up, for each world."""
+        steps = np.arange(-self._warm_up_steps, 0)
+        shape, logged = (len(steps), world.count // len(self.windows), len(self.windows)), {}
+        for name in self.starts:
+            sensor = self._rig.sensors.get(name) or Sensor(name, "")
+            lags = world.value(sensor.lag).reshape(shape[1:])
+            values = np.broadcast_to(
+                self.start(name, lags, -self._step * steps[:, None, None]), shape
+            )
+            logged[name] = values.reshape(len(steps), -1) - world.value(sensor.bias)
+        return {step: {n: each[i] for n, each in logged.items()} for i, step in enumerate(steps)}
 
     def _read(self, world: World, sensor: Sensor, trace: Array, times: Array) -> Array:
         def at(seconds: Array) -> Array:

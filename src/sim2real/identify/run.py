@@ -18,6 +18,7 @@ Span = tuple[int, int]  # a window's first reading, and the one after its last
 BREAK = 0.25  # s between readings that no window may span
 FEWEST_READINGS = 20  # of a run
 FEWEST_IN_WINDOW = 4
+RATE = ".rate"  # after a reading's name: a signal that was derived as its rate of change
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Run:
         forcing: Makes a replay impose some signals, such as a joint's logged path, in place of the
             commands. It takes the run, a window and the times of the physics steps, and returns
             those signals at those times. The rig's parts receive them as their command.
+        followed: If not 0, a replay follows the log for this many seconds before each window, in
+            place of its warm-up. The rig's `pose_from` gets the readings after every step.
     """
 
     rig: RecordingSpec
@@ -49,12 +52,14 @@ class Run:
     skipped: Array | bool = False
     hidden: Array | bool = False
     forcing: Callable[["Run", Span, Array], Signals] | None = None
+    followed: float = 0.0
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
         """The recording's longest armed stretch. Arming may set new zeros, so only one is used."""
         rig, raw = recording.rig, recording[recording.rig.topics.raw]
-        measured = [values for values in raw.signals.values() if np.isfinite(values).any()]
+        own = [each for n, each in raw.signals.items() if n in rig.sensors or n not in rig.supplied]
+        measured = [values for values in own if np.isfinite(values).any()]
         if (log_format := rig.feature(LogFormat)) and log_format.own_rates:
             measured = [raw[BOARD_TIME]]
         stretches = true_spans((raw[ARMED] == 1) & np.isfinite(measured).all(axis=0))
@@ -155,7 +160,7 @@ def refuse_cut_short(recording: Recording) -> None:
 
 def with_skips(runs: Sequence[Run], skips: Sequence[str]) -> list[Run]:
     """Hide stretches given as `FROM:TO` in seconds, or as `NAME@FROM:TO` for one run only."""
-    rows = [_without_commands(run) for run in runs]
+    rows = [_without_commands(run) | run.skipped for run in runs]
     for skip in skips:
         name, _, times = skip.rpartition("@")
         try:

@@ -49,8 +49,10 @@ def touched(
     floors = np.maximum(floors, OF_USUAL_ERROR * np.median(errors, axis=0))
     fails = (errors > floors) & (offsets > ONE_SIDED * errors) & is_forced
     # A touch moves the robot, so a sensor's own glitch does not count.
+    rig = runs[0].rig
     fails &= [
-        str(runs[0].rig.sensors[name].source).endswith(".position") for name in stage.predicts
+        name in rig.coordinates or str(rig.sensors[name].source).endswith(".position")
+        for name in stage.predicts
     ]
     is_near = np.convolve(fails.any(axis=1), np.ones(3))[1:-1] > 0
     explained = np.square(errors[is_near]).sum(axis=0) > EXPLAINED * np.square(errors).sum(axis=0)

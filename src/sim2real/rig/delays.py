@@ -16,7 +16,11 @@ def command_delay(rig: PhysicsSpec, params: Params, rate: float) -> float:
 def loop_delay(rig: PhysicsSpec, params: Params, rate: float) -> float:
     """From sending a command until every sensor can show its effect."""
     worst = batch_of_one(params.highest)
-    # A difference over a window shows the speed at the window's middle.
-    lags = [evaluate(each.lag, worst)[0] + each.over / 2 for each in rig.all_sensors.values()]
+    # A difference over a window shows the speed at the window's middle, and a held sample is on
+    # average half a period old.
+    lags = [
+        evaluate(each.lag, worst)[0] + (each.over + evaluate(each.period, worst)[0]) / 2
+        for each in rig.all_sensors.values()
+    ]
     jitter = evaluate(rig.timing.delay_jitter, worst)[0]  # one standard deviation of it
     return command_delay(rig, params, rate) + float(max(lags) + jitter)

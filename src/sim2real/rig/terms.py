@@ -26,6 +26,7 @@ class Sensor:
             `.y` or `.z` for one axis), or a function of the world.
         noise: A standard deviation, drawn afresh for each reading.
         over: If not 0, the reading is the change over this many seconds, divided by them.
+        period: If not 0, it is sampled only this often (s), and holds its reading in between.
     """
 
     source: str | Callable[[World], Array]
@@ -35,6 +36,7 @@ class Sensor:
     bias: Quantity = 0.0
     noise: Quantity = 0.0
     over: float = 0.0
+    period: Quantity = 0.0
 
     @property
     def is_of_a_joint(self) -> bool:

@@ -1,4 +1,4 @@
-"""Raw readings from the truth: lag, quantisation, differences, bias and noise."""
+"""Raw readings from the truth: sampling, lag, quantisation, differences, bias and noise."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,6 +10,7 @@ from sim2real.core.signals import Array, Signals, batch_of_one
 from sim2real.rig.checks import one_each
 from sim2real.rig.terms import Sensor
 from sim2real.rig.world import World, evaluate
+from sim2real.sim.delay import INSTANT
 
 Source = str | Callable[[World], Array]
 
@@ -27,21 +28,28 @@ class Sensing:
     def __init__(self, world: World, sensors: Mapping[str, Sensor], timestep: float) -> None:
         self._world, self._sensors = world, sensors
         worst = batch_of_one(world.params.highest)
-        looking_back = [each for each in sensors.values() if each.lag or each.over]
-        longest = max((evaluate(s.lag, worst)[0] + s.over for s in looking_back), default=0.0)
+        looking_back = [each for each in sensors.values() if each.lag or each.over or each.period]
+        ages = [evaluate(s.lag, worst) + s.over + evaluate(s.period, worst) for s in looking_back]
+        longest = np.max(ages, initial=0.0)
         # A tick is divided into steps that may be down to about half as long as the model's own.
         kept = math.ceil(2 * longest / timestep) + 2
         sources = [each.source for each in looking_back]
         self._past = Past(world, sources, kept)
         self.looks_back = bool(sources)  # so that each physics step must be recorded
         self.looks_back_at_model_sensors = not all(each.is_of_a_joint for each in looking_back)
+        # Of each sensor that has a period: when it was last sampled, and what it read.
+        self._held = {n: np.full((2, world.count), np.nan) for n, s in sensors.items() if s.period}
 
     def reset(self, rows: Array) -> None:
         self._past.reset(rows)
+        for held in self._held.values():
+            held[:, rows] = np.nan
 
     def rewind(self, seconds: Array) -> None:
         """`world.time` is put back by this much."""
         self._past.rewind(seconds)
+        for held in self._held.values():
+            held[0] -= seconds
 
     def record(self, stepped: Array) -> None:
         self._past.record(stepped)
@@ -49,22 +57,33 @@ class Sensing:
     def read(self, noisy: Array) -> Signals:
         world, readings = self._world, {}
         for name, sensor in self._sensors.items():
-            value = one_each(self._counted(sensor, 0.0), world.count, f"the sensor {name}")
+            sampled = self._sampled(name, sensor) if sensor.period else world.time
+            value = one_each(self._counted(sensor, sampled), world.count, f"the sensor {name}")
             if sensor.over:
-                value = (value - self._counted(sensor, sensor.over)) / sensor.over
+                value = (value - self._counted(sensor, sampled - sensor.over)) / sensor.over
             if sensor.bias:
                 value = value + world.value(sensor.bias)
             if sensor.noise:
                 spread = noisy * world.value(sensor.noise)
                 value = value + spread * world.rng.standard_normal(world.count)
+            if sensor.period:
+                held = self._held[name]
+                value = np.where(sampled == held[0], held[1], value)
+                held[0], held[1] = sampled, value
             readings[name] = np.array(value, float)
         return readings
 
-    def _counted(self, sensor: Sensor, ago: float) -> Array:
-        """What the sensor showed `ago` seconds back, in whole steps."""
+    def _sampled(self, name: str, sensor: Sensor) -> Array:
+        """When the newest sample was taken."""
+        now, last = self._world.time, self._held[name][0]
+        period = np.maximum(self._world.value(sensor.period), INSTANT)
+        return np.fmin(last + period * np.floor((now - last) / period + 1e-6), now + INSTANT)
+
+    def _counted(self, sensor: Sensor, time: Array) -> Array:
+        """What the sensor showed at this time, in whole steps."""
         world = self._world
-        if sensor.lag or ago:
-            value = self._past.at(sensor.source, world.time - ago - world.value(sensor.lag))
+        if sensor.lag or sensor.over or sensor.period:
+            value = self._past.at(sensor.source, time - world.value(sensor.lag))
         else:
             value = true_value(world, sensor.source)
         if not sensor.step:

@@ -8,7 +8,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.storage import is_bag
 from sim2real.data.logs.formats import find_table
 from sim2real.data.logs.matching import Matcher, listed
-from sim2real.data.logs.scales import find_scale
+from sim2real.data.logs.scales import find_scale, interpreted_scale
 from sim2real.rig.columns import Column
 
 
@@ -36,11 +36,14 @@ def read_table(path: Path, columns: Sequence[Column]) -> tuple[Array, Signals]:
     try:
         chosen = matcher.choose(table).columns
         numbers = table.read([found.position for found in chosen.values()])
-        read = zip(chosen.items(), numbers.columns, numbers.units, strict=True)
-        return numbers.lines, {
-            name: values * find_scale(table, found, matcher.columns[name], unit, None).factor
-            for (name, found), values, unit in read
-        }
+        read, converted = zip(chosen.items(), numbers.columns, numbers.units, strict=True), {}
+        for (name, found), values, unit in read:
+            if (column := matcher.columns[name]).interpret:
+                scale = interpreted_scale(table, found, column, values, unit, None)
+            else:
+                scale = find_scale(table, found, column, unit, None)
+            converted[name] = values * scale.factor + scale.offset
+        return numbers.lines, converted
     except UserError as error:
         cause, *cure = str(error).split("; ")
         if "--" not in "".join(cure):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.robots.entries import DAY_TO_DAY, Entry, entry
-from sim2real.robots.wheeled.kinds import GRAVITY, Kind
+from sim2real.robots.wheeled.kinds import GRAVITY, SENSORS, Kind
 
 # What an owner can measure, each with its unit and the least and the most that is believed.
 SIZES = {
@@ -169,7 +169,7 @@ def _sensors(kind: Kind, sizes: Sizes) -> dict[str, Entry]:
         "gyro.noise": entry(0.02, "rad/s", (0, 0.04), (0, 2)),
         "encoders.noise": entry(0.3, "rad/s", (0, 0.6), (0, 100)),
     }
-    for sensor in "tracker", "speed", "gyro", "encoders":
+    for sensor in SENSORS:
         entries[f"{sensor}.lag"] = entry(0, "s", (0, 0.03), (0, 0.6), margin=0.003)
         entries[f"{sensor}.period"] = entry(0, "s", (0, 0), (0, 2))
     return entries

@@ -18,7 +18,13 @@ READINGS = {
     "left.velocity": ("rad/s", "encoders"),
     "right.velocity": ("rad/s", "encoders"),
 }
+SENSORS = ("tracker", "encoders", "speed", "gyro")
 GRAVITY = 9.81  # m/s²
+
+
+def noise_of(reading: str) -> str:
+    """The name of the parameter that holds a reading's noise."""
+    return "tracker.yaw_noise" if reading == "yaw" else f"{READINGS[reading][1]}.noise"
 
 
 def commands_of(kind: Kind) -> tuple[str, str]:

@@ -17,8 +17,12 @@ from sim2real.rig.topics import Named
 from sim2real.rig.world import World
 from sim2real.robots.wheeled import steady
 from sim2real.robots.wheeled.guesses import first_guesses
-from sim2real.robots.wheeled.kinds import KINDS, POSE, READINGS, Kind, commands_of
+from sim2real.robots.wheeled.identify.fitting import WheeledFitting
+from sim2real.robots.wheeled.identify.observer import correct
+from sim2real.robots.wheeled.kinds import KINDS, POSE, READINGS, Kind, commands_of, noise_of
+from sim2real.robots.wheeled.logs import wheeled_logs
 from sim2real.robots.wheeled.sim.drivetrain import Drivetrain
+from sim2real.robots.wheeled.twist import TwistDrive
 
 TRUTH = (*POSE, "speed", "sideways", "yaw_rate")
 
@@ -44,7 +48,8 @@ class WheeledRobot:
         if fault := unknown_name(on_board, READINGS, "reading"):
             raise UserError(f"on_board: {fault}")
         self.folder, self.kind, self.on_board = folder, kind, tuple(on_board)
-        known = reference(folder / "params.yaml").parameters
+        self._guesses = reference(folder / "params.yaml")
+        known = self._guesses.parameters
         if lacking := [name for name in first_guesses(kind, {}) if name not in known]:
             raise UserError(
                 f"{folder}: params.yaml lacks {lacking[0]}, which a robot of kind {kind} needs. "
@@ -55,7 +60,7 @@ class WheeledRobot:
         self.drivetrain: type[Drivetrain] = type("Drivetrain", (Drivetrain,), {"kind": kind})
 
     def rig(self, **fields: Any) -> Rig:
-        """This robot as a `Rig`.
+        """This robot as a `Rig`, with a fit, a log format and a `TwistDrive` unless given.
 
         Args:
             fields: The other fields of `Rig`, and any of the robot's own that are to be replaced.
@@ -66,9 +71,15 @@ class WheeledRobot:
             "commands": self.commands,
             "parts": [self.drivetrain],
             "timing": Timing(delay="delay"),
+            "pose_from": partial(correct, self.drivetrain),
             "truth": self.truth,
             "truth_topic": Named(f"/{fields.get('name')}/truth", TRUTH),
         }
+        features = list(fields.get("features", ()))
+        drive = next((each for each in features if isinstance(each, TwistDrive)), self._twist())
+        logs = wheeled_logs(drive, self._guesses["wheel_radius"])
+        features += [drive, logs, WheeledFitting(kind=self.kind)]  # the first of a type counts
+        fields["features"] = features
         return Rig(**own | fields)
 
     @property
@@ -80,7 +91,8 @@ class WheeledRobot:
                 unit,
                 lag=f"{sensor}.lag",
                 bias="gyro.bias" if sensor == "gyro" else 0.0,
-                noise="tracker.yaw_noise" if name == "yaw" else f"{sensor}.noise",
+                noise=noise_of(name),
+                period=f"{sensor}.period",
             )
             for index, (name, (unit, sensor)) in enumerate(READINGS.items())
         }
@@ -141,6 +153,10 @@ class WheeledRobot:
         velocities = speed * np.cos(yaw), speed * np.sin(yaw), 0.0
         for joint, position, velocity in zip(POSE, (x, y, yaw), velocities, strict=True):
             world.position(joint)[rows], world.velocity(joint)[rows] = position, velocity
+
+    def _twist(self) -> TwistDrive:
+        names = ("wheelbase", "steering_limit") if self.kind == "ackermann" else ("track",)
+        return TwistDrive(**{name: self._guesses[name] for name in ("top_speed", *names)})
 
     def _reading(self, index: int, world: World) -> Array:
         return world.part(self.drivetrain).readings[index]

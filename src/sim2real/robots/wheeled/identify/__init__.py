@@ -1,0 +1,1 @@
+"""Fits a wheeled robot to any mix of a tracker, encoders and a gyro."""

@@ -1,0 +1,205 @@
+"""The `Fitting` of a wheeled robot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.params import Params
+from sim2real.data.bags.recording import Recording
+from sim2real.data.logs.options import LogOptions
+from sim2real.identify import signals
+from sim2real.identify.fit import Estimate, Fit, pooled
+from sim2real.identify.fitting import Fitting
+from sim2real.identify.hints import Hints
+from sim2real.identify.problem import Advance
+from sim2real.identify.procedure import Procedure
+from sim2real.identify.run import Run, true_spans
+from sim2real.identify.solver import Solver
+from sim2real.identify.stage import Stage
+from sim2real.rig.declaration import Rig
+from sim2real.robots.wheeled.identify import table, unknowns
+from sim2real.robots.wheeled.identify.carrying import carried
+from sim2real.robots.wheeled.identify.observer import with_observations
+from sim2real.robots.wheeled.kinds import READINGS, Kind, motors_of, noise_of
+
+MOST_SECONDS = 240.0  # of the logs that are fitted
+SCALE_RANGE = 0.02  # the fraction by which training varies a size that the fit is relative to
+# What a poor first guess gets most wrong. These are searched for first.
+SEARCHED = (
+    *("top_speed", "stall_force", "dead_zone", "delay", "tracker.yaw", "tracker.x"),
+    *("steering_limit", "track", "track_factor", "wheel_radius"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WheeledFitting(Fitting):
+    """Fits logs that hold any mix of a pose, encoders and a gyro, and tables of steady motions.
+
+    Attributes:
+        kind: `differential`, `skid` or `ackermann`.
+    """
+
+    kind: Kind
+    window: float = 1.0
+
+    def run(self, recording: Recording, params: Params) -> Run:
+        run = signals.without_repeats(Run.of(recording))
+        if run.commands is None:
+            return run
+        run = with_observations(run, params)
+        rows = carried(run, params)
+        return replace(run, skipped=rows, hidden=rows)
+
+    def fit(
+        self,
+        rig: Rig,
+        inputs: Sequence[Path],
+        prior: Params,
+        advance: Advance,
+        logs: LogOptions | None = None,
+    ) -> Fit:
+        """Tables of steady motions are fitted first, and give the logs their first guesses."""
+        tables = [path for path in inputs if table.is_steady_table(path, rig, logs or LogOptions())]
+        if not tables:
+            return super().fit(rig, inputs, prior, advance, logs)
+        steady = table.fit_tables(rig, tables, prior, advance)
+        if not (rest := [path for path in inputs if path not in tables]):
+            return steady
+        fit = super().fit(rig, rest, steady.applied_to(prior), advance, logs)
+        fit.estimates = steady.estimates | fit.estimates
+        return fit
+
+    def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
+        if undriven := [run.name for run in runs if run.commands is None]:
+            raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
+        if not any(_is_driven(run, self.kind).any() for run in runs):
+            raise UserError("the motors are never driven in these logs, so there is nothing to fit")
+        readings, measured = self.predicted(runs, prior), self._sampling(runs, prior)
+        prior = Fit(measured).applied_to(prior)
+        runs = [with_observations(run, prior) for run in runs]
+        fit = self._procedure(self.stage(runs, prior), runs, prior, advance).fit(runs)
+        fit.estimates = _causal(fit.estimates, unknowns.sensors_in(readings), prior) | measured
+        for name in unknowns.scales(self.kind, readings):
+            fit.estimates |= _held(name, prior)
+        fit.findings["cannot_tell"] = unknowns.blind_spots(self.kind, readings, prior)
+        if "commands_late" in fit.estimates:
+            fit.findings["cannot_tell"].append(
+                "The commands were logged after they took effect, so their delay is still a guess"
+            )
+        fit.findings["carried"] = _spells(runs, [carried(run, prior) for run in runs])
+        return fit
+
+    def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
+        readings = self.predicted(runs, prior)
+        free = unknowns.unknowns(self.kind, readings, prior)
+        return Stage(
+            predicts={name: signals.roughness(runs, name) for name in readings},
+            starts={},  # the observer finds them
+            unknowns={name: each for name, each in free.items() if name in (self.free or free)},
+            window=self.window,
+            warm_up=self.warm_up,
+            seconds=MOST_SECONDS,
+        )
+
+    def robot_sensors(self, runs: Sequence[Run], params: Params) -> list[str]:
+        return list(READINGS)
+
+    def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
+        return [with_observations(run, params) for run in runs]
+
+    def timing(self, runs: Sequence[Run]) -> dict[str, Estimate]:
+        """A log's rows are its sensors' samples, and say nothing of the controller's ticks."""
+        return {}
+
+    def _sampling(self, runs: Sequence[Run], prior: Params) -> dict[str, Estimate]:
+        """Each sensor's noise while the robot is driven, and the time between its samples."""
+        found: dict[str, list[Estimate]] = {}
+        for run in runs:
+            is_driven = _is_driven(run, self.kind) & np.logical_not(run.hidden)
+            for name, (_, sensor) in READINGS.items():
+                driven = np.where(is_driven, run[name], np.nan)
+                if len(times := run.seconds[np.isfinite(driven)]) < signals.FEWEST_READINGS:
+                    continue
+                noise = signals.noise([replace(run, signals={name: driven})], name)
+                period = float(np.median(np.diff(times)))
+                for key, value, doubt in (
+                    (noise_of(name), noise, 0.3),
+                    (f"{sensor}.period", period, 0),
+                ):
+                    found.setdefault(key, []).append(
+                        Estimate.within(value, doubt * value, run.name)
+                    )
+        source = "measured from the samples"
+        return {name: replace(pooled(each), source=source) for name, each in found.items()}
+
+    def _procedure(
+        self, stage: Stage, runs: Sequence[Run], prior: Params, advance: Advance
+    ) -> Procedure:
+        return Procedure(stage, prior, self.tolerances_for(runs, prior), _Hints(prior), advance)
+
+
+class _Hints(Hints):
+    def __init__(self, prior: Params) -> None:
+        self._mass = prior["mass"]
+
+    def first_guess(self, solver: Solver, names: Sequence[str]) -> None:
+        super().first_guess(solver, [name for name in names if name in SEARCHED])
+
+    def limits(self, runs: Sequence[Run], values: Mapping[str, float]) -> dict[str, np.ndarray]:
+        return {"force_limit": self._mass * np.geomspace(0.3, 10, 7)}  # those are m/s²
+
+    def thresholds(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in ("force_limit", "stiction")]
+
+
+def _is_driven(run: Run, kind: Kind) -> np.ndarray:
+    assert run.commands is not None
+    return np.abs(np.nan_to_num([run.commands[name] for name in motors_of(kind)])).sum(axis=0) > 0
+
+
+def _causal(
+    estimates: Mapping[str, Estimate], sensors: Sequence[str], prior: Params
+) -> dict[str, Estimate]:
+    """The same motion, with no lag or delay below 0.
+
+    Time is moved to that of the earliest sensor. If the robot then still answers before it is told,
+    the commands were logged late, which a replay allows for and training does not. The true delay
+    is then unknown, and keeps its guess.
+    """
+    found, lags = dict(estimates), [f"{sensor}.lag" for sensor in sensors]
+    source = next(iter(found.values())).source
+
+    def shifted(name: str, seconds: float) -> Estimate:
+        each = found.get(name) or Estimate.within(prior[name], 0, source)
+        value, low, high, *draws = np.maximum(
+            np.add([each.value, each.low, each.high, *each.draws], seconds), 0
+        ).tolist()
+        return replace(each, value=value, low=low, high=high, draws=tuple(draws))
+
+    early = max([0, *(-found[name].value for name in lags if name in found)])
+    for name in lags:
+        found[name] = shifted(name, early)
+    if (delay := found["delay"].value if "delay" in found else prior["delay"]) >= early:
+        return found | {"delay": shifted("delay", -early)}
+    late = prior["delay"] + early - delay
+    found.pop("delay", None)
+    return found | {"commands_late": Estimate(late, late, late, source, False, together=True)}
+
+
+def _held(name: str, prior: Params) -> dict[str, Estimate]:
+    """Other values were fitted to make up for this one's error, so training must not vary it."""
+    value, (low, high) = prior[name], prior.parameters[name].range
+    limits = max(low, (1 - SCALE_RANGE) * value), min(high, (1 + SCALE_RANGE) * value)
+    source = prior.parameters[name].source
+    return {name: Estimate(value, *limits, source, identified=False, together=True)}
+
+
+def _spells(runs: Sequence[Run], flags: Sequence[np.ndarray]) -> list[str]:
+    return [
+        f"{run.name} from {run.seconds[start]:.1f} to {run.seconds[end - 1]:.1f} s"
+        for run, rows in zip(runs, flags, strict=True)
+        for start, end in true_spans(rows)
+    ]
