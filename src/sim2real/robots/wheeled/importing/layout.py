@@ -66,9 +66,14 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
     points = {int(geom): points_of(model, data, geom) for geom in geoms}
     lowest = min(wheels, key=lambda each: each.bottom)
     depth = lowest.bottom - np.vstack(list(points.values()))[:, 2].min()
-    if depth > ON_THE_FLOOR * max(each.radius for each in wheels) or model.body_dofnum[root] in (1, 2):
+    if depth > ON_THE_FLOOR * max(each.radius for each in wheels) or model.body_dofnum[root] in (
+        1,
+        2,
+    ):
         return None  # it is on a stand or a rail
-    fixed, steered = ([each for each in wheels if each.role == role] for role in ("fixed", "steered"))
+    fixed, steered = (
+        [each for each in wheels if each.role == role] for role in ("fixed", "steered")
+    )
     _refuse_sideways(path, wheels, fixed)
     if len(fixed) < 2 or not _are_parallel(fixed):
         return None
@@ -79,7 +84,9 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
         return None
     is_outer = np.abs(sideways - (sideways.min() + sideways.max()) / 2) > np.ptp(sideways) / 4
     largest = max(each.radius for each in fixed)
-    fixed = [w for w, outer in zip(fixed, is_outer, strict=True) if outer and w.radius > 0.7 * largest]
+    fixed = [
+        w for w, outer in zip(fixed, is_outer, strict=True) if outer and w.radius > 0.7 * largest
+    ]
     origin = np.mean([each.centre for each in fixed], axis=0)
     ahead, left, _ = ((np.array([each.centre for each in fixed]) - origin) @ axes.T).T
     sizes = {"track": 2 * np.abs(left).mean(), "wheel_radius": np.mean([w.radius for w in fixed])}
@@ -87,7 +94,9 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
     parts = {
         "wheels": [model.joint(each.joint).name for each in (*fixed, *steered)],
         "steering": [model.joint(each.swivel).name for each in steered],
-        "casters": [model.body(w.body).name for w in wheels if all(w is not f for f in fixed + steered)],
+        "casters": [
+            model.body(w.body).name for w in wheels if all(w is not f for f in fixed + steered)
+        ],
     }
     if steered:
         found: Kind = "ackermann"
@@ -99,10 +108,15 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
         found, sizes["wheelbase"] = "skid", np.ptp(ahead)
     else:
         found, rolling = "differential", {b for w in fixed for b in descendants(model, w.body)}
-        others = {g: (p - origin) @ axes.T for g, p in points.items() if model.geom_bodyid[g] not in rolling}
-        if support := _support(others, sizes["wheel_radius"]):
-            geom, sizes["wheelbase"] = model.geom(support[0]), support[1]
-            parts["casters"] = parts["casters"] or [geom.name or model.body(geom.bodyid[0]).name]
+        others = {
+            g: (p - origin) @ axes.T
+            for g, p in points.items()
+            if model.geom_bodyid[g] not in rolling
+        }
+        if supports := _supports(others, sizes["wheel_radius"]):
+            sizes["wheelbase"] = np.mean(list(supports.values()))
+            names = dict.fromkeys(_geom_name(model, geom) for geom in supports)
+            parts["casters"] = parts["casters"] or list(names)
         elif not kind:
             notify(
                 f"{path} has two wheels and no caster, so it is taken to balance. If the model "
@@ -117,7 +131,9 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
 
 def _refuse_sideways(path: Path, wheels: list[Wheel], fixed: list[Wheel]) -> None:
     roles = [each.role for each in wheels]
-    if (len(fixed) < 2 and roles.count("omni") > 2) or (len(fixed) > 2 and not _are_parallel(fixed)):
+    if (len(fixed) < 2 and roles.count("omni") > 2) or (
+        len(fixed) > 2 and not _are_parallel(fixed)
+    ):
         raise UserError(
             f"{path} has mecanum or omni wheels, and no kind of wheeled rig moves sideways. If "
             f"you drive it only as a tank, make a rig with --kind skid and no --model. {INSTEAD}"
@@ -149,26 +165,33 @@ def _axes(model: mujoco.MjModel, own: Array, fixed: list[Wheel], steered: list[W
     return np.array([forward, np.cross(UP, forward), UP])
 
 
-def _support(points: dict[int, Array], radius: float) -> tuple[int, float] | None:
-    """The geom on which a robot with one axle rests, and how far it is from that axle."""
-    tilts = {}
+def _supports(points: dict[int, Array], radius: float) -> dict[int, float]:
+    """The geoms on which a robot with one axle rests, each with its distance from that axle."""
+    tilts, distances = {}, {}
     for geom, each in points.items():
         if len(far := each[np.abs(each[:, 0]) > radius / 2]):
-            angles = (far[:, 2] + radius) / np.abs(far[:, 0])
+            tilts[geom] = ((far[:, 2] + radius) / np.abs(far[:, 0])).min()
             lowest = far[far[:, 2] < far[:, 2].min() + radius / 50]
-            tilts[angles.min(), geom] = float(np.abs(lowest[:, 0]).mean())
-    first = min(tilts, default=None)
-    return (first[1], tilts[first]) if first and first[0] < RESTS_WITHIN else None
+            distances[geom] = float(np.abs(lowest[:, 0]).mean())
+    most = min(min(tilts.values(), default=0) + RESTS_WITHIN / 10, RESTS_WITHIN)
+    return {geom: distances[geom] for geom, tilt in tilts.items() if tilt < most}
+
+
+def _geom_name(model: mujoco.MjModel, geom: int) -> str:
+    body = model.body(model.geom_bodyid[geom])
+    return model.geom(geom).name or ("a part of " if body.geomnum[0] > 2 else "") + body.name
 
 
 def _other_joints(model: mujoco.MjModel, bodies: list[int], wheels: list[Wheel]) -> list[str]:
-    """Those that carry no wheel, such as an arm's, and are not a ball caster's."""
+    """Those of an arm or a mast, say, and not of a wheel, a ball caster or the steering."""
     spinning = {each.body for each in wheels}
+    linked = model.eq_obj2id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value]
     return [
         model.joint(joint).name
         for joint in np.flatnonzero(np.isin(model.jnt_bodyid, bodies))
         if spinning.isdisjoint(descendants(model, model.jnt_bodyid[joint]))
         and model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_BALL.value
+        and joint not in linked
     ]
 
 
@@ -184,7 +207,9 @@ def _masses(
     masses, places = model.body_mass[bodies], (data.xipos[bodies] - origin) @ axes.T
     of_wheels = sum(model.body_subtreemass[each.body] for each in wheels)
     if masses.sum() - of_wheels < LEAST_CHASSIS * masses.sum():
-        notify("the model gives the chassis little or no mass. Weigh the robot, and give --set mass=KG")
+        notify(
+            "the model gives the chassis little or no mass. Weigh the robot, and give --set mass=KG"
+        )
         return {}
     centre = masses @ places / masses.sum()
     own = (data.ximat[bodies].reshape(-1, 3, 3)[:, 2] ** 2 * model.body_inertia[bodies]).sum()

@@ -55,7 +55,9 @@ def _drawn(model: mujoco.MjModel, geoms: Array) -> Array:
     return geoms[~(is_solid & np.isin(model.geom_bodyid[geoms], model.geom_bodyid[visual]))]
 
 
-def _saved_mesh(model: mujoco.MjModel, index: int, assets: ElementTree.Element, folder: Path) -> str:
+def _saved_mesh(
+    model: mujoco.MjModel, index: int, assets: ElementTree.Element, folder: Path
+) -> str:
     """Write a mesh as MuJoCo compiled it, which is in its geoms' frame. Returns its name."""
     import trimesh  # which takes a second to import
 
@@ -65,7 +67,9 @@ def _saved_mesh(model: mujoco.MjModel, index: int, assets: ElementTree.Element, 
         faces = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
         (folder / "assets").mkdir(exist_ok=True)
         trimesh.Trimesh(vertices, faces, process=False).export(folder / "assets" / f"{name}.obj")
-        ElementTree.SubElement(assets, "mesh", name=name, file=f"assets/{name}.obj", inertia="shell")
+        ElementTree.SubElement(
+            assets, "mesh", name=name, file=f"assets/{name}.obj", inertia="shell"
+        )
     return name
 
 

@@ -78,14 +78,18 @@ def points_of(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Array:
         shapes.mjGEOM_BOX.value: np.sign(ball.round(9)) * size,
     }.get(kind, np.zeros((0, 3)))
     if kind == shapes.mjGEOM_MESH.value:
-        first, count = (each[model.geom_dataid[geom]] for each in (model.mesh_vertadr, model.mesh_vertnum))
+        first, count = (
+            each[model.geom_dataid[geom]] for each in (model.mesh_vertadr, model.mesh_vertnum)
+        )
         local = model.mesh_vert[first : first + count]
     return data.geom_xpos[geom] + local @ data.geom_xmat[geom].reshape(3, 3).T
 
 
 def _round(model: mujoco.MjModel, data: mujoco.MjData, joint: int) -> tuple[Array, float] | None:
     """The centre and radius of what a joint turns, if that is round about the joint's axis."""
-    geoms = np.flatnonzero(np.isin(model.geom_bodyid, list(descendants(model, model.jnt_bodyid[joint]))))
+    geoms = np.flatnonzero(
+        np.isin(model.geom_bodyid, list(descendants(model, model.jnt_bodyid[joint])))
+    )
     solid = geoms[(model.geom_contype | model.geom_conaffinity)[geoms] > 0]
     if not len(geoms):
         return None
@@ -141,7 +145,9 @@ def _is_a_legs(model: mujoco.MjModel, joint: int) -> bool:
     """As opposed to a suspension's, which has a spring or a short travel, and no motor."""
     is_joints = model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
     is_short = model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < SUSPENSION
-    return joint in model.actuator_trnid[is_joints, 0] or not (is_short or model.jnt_stiffness[joint])
+    return joint in model.actuator_trnid[is_joints, 0] or not (
+        is_short or model.jnt_stiffness[joint]
+    )
 
 
 def _ancestors(model: mujoco.MjModel, body: int) -> list[int]:
