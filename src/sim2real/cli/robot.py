@@ -41,7 +41,7 @@ def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The rig's folder, to be made")],
     model: Annotated[Path | None, typer.Option(help="The robot's MJCF or URDF")] = None,
     kind: Annotated[
-        KindChoice | None, typer.Option(help="For a wheeled robot that has no model file")
+        KindChoice | None, typer.Option(help="Of a wheeled robot; a model file shows it")
     ] = None,
     given: Annotated[
         list[str] | None,
@@ -52,7 +52,7 @@ def new(
         ),
     ] = None,
     task: Annotated[
-        str | None, typer.Option(help="A ready task. On a fixed base the default is joints")
+        str | None, typer.Option(help="A ready task. The default is joints, or on wheels velocity")
     ] = None,
     bus: Annotated[
         BusChoice | None, typer.Option(help="Drive its servos straight from their USB adapter")
@@ -71,19 +71,18 @@ def new(
 ) -> Output:
     """Make a rig from your robot's model or kind: its simulator, first guesses and a task."""
     from sim2real.scaffold.new import make_rig
-    from sim2real.scaffold.wheeled import given_values, make_wheeled_rig
+    from sim2real.scaffold.wheeled import NewWheeledRig, given_values, make_wheeled_rig
 
+    known = given_values(given or ())
     if kind and not model:
         if drive or passive or bus:
             raise UserError("--bus, --drive and --passive are for the joints of a --model")
-        known = given_values(given or ())
-        return _wheeled_output(folder, make_wheeled_rig(folder, kind.value, known, rate))
-    if not model or kind or given:
+        return _wheeled_output(folder, make_wheeled_rig(folder, kind.value, known, rate, task), [])
+    if not model:
         raise UserError(
             "give either --model FILE, or for a wheeled robot --kind differential, skid or "
             "ackermann with --set NAME=VALUE"
         )
-    rate = rate or 50
     with catch_warnings(record=True) as notices:
         made = make_rig(
             folder,
@@ -93,7 +92,12 @@ def new(
             rate,
             task,
             bus and bus.value,
+            kind and kind.value,
+            known,
         )
+    noticed = [str(each.message) for each in notices if each.category is Notice]
+    if isinstance(made, NewWheeledRig):
+        return _wheeled_output(folder, made, noticed)
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
     if made.unfinished:
         warnings.append(
@@ -101,7 +105,7 @@ def new(
             f"task (rewards, failures, reset), its other sensors and, for `fit`, `pose_from`. "
             f"{folder / 'rig.py'} marks the places"
         )
-    warnings += [str(each.message) for each in notices if each.category is Notice]
+    warnings += noticed
     notify(*warnings)
     rows = [
         [
@@ -126,7 +130,7 @@ def new(
     return Output(result, [sheet, f"Wrote {folder}.{after}"])
 
 
-def _wheeled_output(folder: Path, made: "NewWheeledRig") -> Output:
+def _wheeled_output(folder: Path, made: "NewWheeledRig", warnings: list[str]) -> Output:
     from sim2real.robots.wheeled.guesses import SIZES
 
     sources = {name: entry.get("source", "guessed") for name, entry in made.entries.items()}
@@ -143,12 +147,17 @@ def _wheeled_output(folder: Path, made: "NewWheeledRig") -> Output:
         "values": {name: value for name, value, *_ in rows},
         "guessed": guessed,
         "finished": True,
-        "warnings": [],
+        "parts": dict(made.parts),
+        "warnings": warnings,
     }
+    notify(*warnings)
+    parts = [
+        f"{what.capitalize()}: {', '.join(names)}" for what, names in made.parts.items() if names
+    ]
     sheet = Sheet(f"{made.name} ({made.kind})", ["parameter", "value", "unit", "source"], rows)
     rest = f"{folder / 'params.yaml'} has first guesses for its motors, tyres and sensors."
     after = f"Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
-    return Output(result, [sheet, f"Wrote {folder}. {rest} {after}"])
+    return Output(result, [*parts, sheet, f"Wrote {folder}. {rest} {after}"])
 
 
 def _why_passive(joint: "Joint") -> str:

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,9 +20,15 @@ from sim2real.robots.jointed.importing.masses import guess_masses
 from sim2real.robots.jointed.importing.priors import priors
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
 from sim2real.robots.jointed.real.servos.bus import check_joints
+from sim2real.robots.wheeled.importing.layout import layout_of
+from sim2real.robots.wheeled.kinds import Kind
 from sim2real.scaffold import templates
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
+from sim2real.scaffold.wheeled import TASKS as WHEELED_TASKS
+from sim2real.scaffold.wheeled import NewWheeledRig, make_wheeled_rig
 from sim2real.tasks import READY
+
+RATE = 50.0  # Hz
 
 
 @dataclass(frozen=True)
@@ -39,11 +45,15 @@ def make_rig(
     model_file: Path,
     drive: Drive | None = None,
     passive: Collection[str] = (),
-    rate: float = 50,
+    rate: float | None = None,
     task: str | None = None,
     bus: str | None = None,
-) -> NewRig:
+    kind: Kind | None = None,
+    given: Mapping[str, float] | None = None,
+) -> NewRig | NewWheeledRig:
     """Write model.xml, params.yaml and rig.py into a new folder.
+
+    A robot that stands on wheels becomes a wheeled rig, unless an argument is about its joints.
 
     Args:
         folder: It must be empty or not exist. Its name becomes the rig's.
@@ -53,13 +63,44 @@ def make_rig(
         rate: The control rate, in Hz.
         task: A ready task's name. By default, `joints` on a fixed base.
         bus: The family of its servos, to drive them straight from a USB adapter.
+        kind: For a wheeled robot, its kind, in place of what the model shows.
+        given: For a wheeled robot, parameters that replace or add to the model's.
     """
-    if task is not None and (fault := unknown_name([task], READY, "task")):
+    if task is not None and (fault := unknown_name([task], [*READY, *WHEELED_TASKS], "task")):
         raise UserError(fault)
-    name = rig_name(folder)
-    with tempfile.TemporaryDirectory() as meshes, new_folder(folder) as scratch:
+    is_of_joints = drive or passive or bus or task not in (None, *WHEELED_TASKS)
+    with tempfile.TemporaryDirectory() as meshes:
         spec = read_model(model_file, Path(meshes))
         guessed = guess_masses(spec, model_file)
+        if not is_of_joints and (layout := layout_of(spec, model_file, kind)):
+            return make_wheeled_rig(folder, layout.kind, given or {}, rate, task, layout)
+        if task in WHEELED_TASKS:
+            raise UserError(
+                f"the task {task} needs a robot on wheels, and {model_file} is not taken as one"
+            )
+        if kind or given:
+            raise UserError(
+                f"--kind and --set are for a robot on wheels, and {model_file} is not taken as "
+                "one. Leave them out, or leave out --model and give its sizes with --set"
+            )
+        return _jointed_rig(
+            folder, model_file, spec, guessed, drive, passive, rate or RATE, task, bus
+        )
+
+
+def _jointed_rig(
+    folder: Path,
+    model_file: Path,
+    spec: mujoco.MjSpec,
+    guessed: list[str],
+    drive: Drive | None,
+    passive: Collection[str],
+    rate: float,
+    task: str | None,
+    bus: str | None,
+) -> NewRig:
+    name = rig_name(folder)
+    with new_folder(folder) as scratch:
         tidy_scene(spec, model_file)
         simplify_actuators(spec, drive, model_file)
         added = add_actuators(spec, drive, passive, model_file)

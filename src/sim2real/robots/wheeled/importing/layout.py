@@ -18,7 +18,7 @@ PARALLEL = 0.97  # the cosine between two axles that roll the same way
 RESTS_WITHIN = 0.15  # rad, through which a robot on one axle may tip before something touches
 MOST_STEERING = 0.9  # rad; a wider limit is a placeholder
 LEAST_CHASSIS = 0.2  # of the whole mass. With less, the model gives the chassis none
-INSTEAD = "Give --task joints to make a rig of its joints alone"
+INSTEAD = "With --drive velocity, you get a rig of its joints in which to write your own task"
 
 
 @dataclass(frozen=True)
