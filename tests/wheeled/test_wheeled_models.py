@@ -44,7 +44,8 @@ CASTER = (
 )
 SPRUNG = '<joint type="slide" axis="0 0 1" stiffness="100"/>'
 ROLLERS = "".join(
-    f'<body pos="{0.04 * np.cos(a)} 0 {0.04 * np.sin(a)}"><joint axis="1 1 0"/><geom size=".01"/></body>'
+    f'<body pos="{0.04 * np.cos(a)} 0 {0.04 * np.sin(a)}">'
+    '<joint axis="1 1 0"/><geom size=".01"/></body>'
     for a in np.arange(8) * np.pi / 4
 )
 ARM = '<body pos="0 0 .1"><joint name="mast" axis="0 0 1"/><geom size=".01" mass="0.001"/></body>'
@@ -74,7 +75,8 @@ def test_the_kind_and_the_sizes_are_found(tmp_path, parts, kind, wheelbase, com_
 
 
 def link(name, mass, shape, joint="", place="0 0 0", turn="0 0 0"):
-    inertia = f'<inertia ixx="{mass / 100}" iyy="{mass / 100}" izz="{mass / 100}" ixy="0" ixz="0" iyz="0"/>'
+    moment = mass / 100
+    inertia = f'<inertia ixx="{moment}" iyy="{moment}" izz="{moment}" ixy="0" ixz="0" iyz="0"/>'
     geometry = f"<geometry>{shape}</geometry>"
     text = f'<link name="{name}"><inertial><mass value="{mass}"/>{inertia}</inertial>'
     text += f"<collision>{geometry}</collision><visual>{geometry}</visual></link>"
@@ -87,7 +89,7 @@ def link(name, mass, shape, joint="", place="0 0 0", turn="0 0 0"):
 def test_a_urdf_with_no_free_joint_gives_the_same_rig_as_its_kind(tmp_path, cli):
     """It faces along y, as CAD models often do, and its chassis is a mesh."""
     corners = [f"v {x} {y} {z}" for x in (-60, 60) for y in (-100, 40) for z in (0, 80)]
-    faces = "123 243 576 678 152 256 347 487 135 375 264 468".split()
+    faces = ["123", "243", "576", "678", "152", "256", "347", "487", "135", "375", "264", "468"]
     (tmp_path / "base.obj").write_text("\n".join(corners + [f"f {' '.join(f)}" for f in faces]))
     tyre = '<cylinder radius="0.033" length="0.02"/>'
     (tmp_path / "bot.urdf").write_text(
