@@ -14,11 +14,13 @@ from sim2real.data.bags.messages import blank, typestore
 from sim2real.data.logs.importing import import_log, read_bag_or_log
 from sim2real.data.logs.options import LogOptions
 from sim2real.data.logs.unfinished import read_unfinished
+from sim2real.identify.fitting import fitting_of
 from sim2real.identify.run import Run
 from sim2real.identify.signals import without_repeats
 from sim2real.rig.conventions import Conventions
-from sim2real.robots.wheeled.logs import wheeled_logs
+from sim2real.rig.registry import find_rig
 from sim2real.robots.wheeled.twist import TwistDrive
+from sim2real.scaffold.wheeled import make_wheeled_rig
 
 TRACK, RADIUS, WHEELBASE, TOP_SPEED = 0.2, 0.04, 0.25, 2.0
 TIME = np.arange(1000) / 100
@@ -40,33 +42,22 @@ SENT = {"left": 0.5 * np.sin(TIME), "right": 0.8 * np.cos(TIME)}
 POSE = {name: TRUE[name] for name in ("x", "y", "yaw")}
 
 
-def rig_of(folder, drive):
-    from sim2real import Command, Rig, Sensor
-
-    (folder / "model.xml").write_text(
-        '<mujoco><worldbody><body><joint name="j"/><geom size=".1"/></body></worldbody></mujoco>'
+def rig_of(folder, kind, **given):
+    make_wheeled_rig(
+        folder / "bot", kind, {"top_speed": TOP_SPEED, "wheel_radius": RADIUS, **given}
     )
-    (folder / "params.yaml").write_text("format: 1\nrig: bot\nparameters: {a: {value: 1, unit: m}}")
-    units = dict(zip(TRUE, ["m", "m", "rad", "m/s", "rad/s", "rad/s", "rad/s"], strict=True))
-    return Rig(
-        name="bot",
-        folder=folder,
-        rate=50,
-        sensors={n: Sensor(lambda w: w.time, u) for n, u in units.items()},
-        commands={n: Command(None, "1", limit=1) for n in drive.names},
-        features=[drive, wheeled_logs(drive, RADIUS)],
-    )
+    return find_rig(folder / "bot")
 
 
 @pytest.fixture(scope="module")
 def cart(tmp_path_factory):
-    return rig_of(tmp_path_factory.mktemp("cart"), TwistDrive(top_speed=TOP_SPEED, track=TRACK))
+    return rig_of(tmp_path_factory.mktemp("cart"), "differential", track=TRACK)
 
 
 @pytest.fixture(scope="module")
 def racer(tmp_path_factory):
-    drive = TwistDrive(top_speed=TOP_SPEED, wheelbase=WHEELBASE)
-    return rig_of(tmp_path_factory.mktemp("racer"), drive)
+    folder = tmp_path_factory.mktemp("racer")
+    return rig_of(folder, "ackermann", wheelbase=WHEELBASE, steering_limit=0.5)
 
 
 def saved(folder, columns, time=TIME):
@@ -292,6 +283,25 @@ def test_blanks_are_filled_in_the_tables_own_terms(cart, tmp_path):
     for name, values in (whole | pulses).items():
         assert np.allclose([float(row[name]) for row in rows[50:]], values[50:], atol=1e-3), name
     assert rows[41]["right_speed (m/s)"] == ""
+
+
+# Pictures.
+
+
+@pytest.mark.parametrize("names", [POSE, ["left.velocity", "right.velocity"], ["speed", "yaw"]])
+def test_the_path_is_drawn_from_above_with_its_prediction(cart, tmp_path, names):
+    """The robot circles though its motors are off, so each prediction stops short."""
+    log = saved(
+        tmp_path, {name: TRUE[name] for name in names} | dict.fromkeys(SENT, 0 * TIME + 0.01)
+    )
+    fitting, recording = fitting_of(cart), read_bag_or_log(log, cart)
+    run = replace(fitting.run(recording, cart.params()), hidden=False, skipped=False)
+    [figure] = fitting.overview(fitting, [run], cart.params())
+    measured, predicted, starts, _ = (line.x + 1j * line.y for line in figure.lines)
+    circle = measured[np.isfinite(measured)]
+    true = (TRUE["x"] + 1j * TRUE["y"])[: len(circle)]
+    assert figure.to_scale and np.allclose(abs(circle - circle[0]), abs(true - true[0]), atol=0.01)
+    assert np.abs(predicted[np.isfinite(predicted), None] - starts).min(axis=1).max() < 0.3
 
 
 # Bags.

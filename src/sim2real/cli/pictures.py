@@ -13,6 +13,7 @@ import typer
 
 from sim2real.cli import common
 from sim2real.cli.common import Output, command, messages, progress
+from sim2real.cli.importing import log_flags
 from sim2real.core.errors import UserError, notify
 from sim2real.core.figures import save_figures
 from sim2real.core.interrupts import catching_interrupts
@@ -20,6 +21,7 @@ from sim2real.core.outputs import reserve
 from sim2real.data.bags.origin import own_params
 from sim2real.data.bags.recording import read_recording
 from sim2real.data.bags.storage import holds_a_bag
+from sim2real.data.logs.options import LogOptions
 from sim2real.rig.declaration import Rig
 from sim2real.rig.registry import find_rig, is_rig, rig_names
 from sim2real.rig.scenario import Scenario
@@ -31,19 +33,33 @@ from sim2real.workflow.arguments import chosen_courses, policies_and_params
 Seconds = Annotated[float | None, common.number("The longest time to show", 0.1, 3600)]
 
 
-@command()
+@command(log_options=log_flags)
 def plot(
-    bag: Annotated[Path, typer.Argument(help="A recorded run or experiment")],
+    bag: Annotated[Path, typer.Argument(help="A recorded run or experiment, or a log")],
     out: Annotated[Path, typer.Option(help="A .png, .svg or .pdf file")],
+    log_options: LogOptions,
+    params: Annotated[
+        Path | None,
+        typer.Option(help="For a wheeled robot's predicted path; default: the bag's, or the rig's"),
+    ] = None,
     folder: common.RigFolder = None,
     force: common.Force = False,
 ) -> Output:
     """Draw a run or an experiment: what the rig did, what it read and what it was sent."""
+    from sim2real.data.logs.importing import read_bag_or_log
+    from sim2real.identify.fitting import fitting_of
 
     reserve(out, force=force)
-    recording = read_recording(bag, find_rig(folder) if folder else None)
+    recording = read_bag_or_log(bag, find_rig(folder) if folder else None, log_options)
     notify(*recording.warnings)
-    save_figures(out, figures_of(recording))
+    fitting, overview = fitting_of(recording.rig), []
+    if fitting.overview:
+        loaded = (None if params else own_params(recording)) or recording.rig.params(params)
+        try:
+            overview = fitting.overview_of(recording, loaded)
+        except UserError as error:
+            notify(f"no prediction is drawn: {error}")
+    save_figures(out, [*overview, *figures_of(recording)])
     return Output({"picture": str(out)})
 
 

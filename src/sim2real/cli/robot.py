@@ -92,7 +92,7 @@ def new(
             rate,
             task,
             bus and bus.value,
-            kind and kind.value,
+            kind.value if kind else None,
             known,
         )
     noticed = [str(each.message) for each in notices if each.category is Notice]

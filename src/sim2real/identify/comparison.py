@@ -34,6 +34,7 @@ class Comparison:
     extras: dict[str, object] = field(default_factory=dict)  # the rig's own keys for the JSON
     notes: list[str] = field(default_factory=list)
     evidence: list[Figure] = field(default_factory=list)
+    overview: list[Figure] = field(default_factory=list)
 
     @property
     def good(self) -> bool | None:
@@ -92,7 +93,7 @@ class Comparison:
 
     def figures(self) -> list[Figure]:
         traces = [figure for name, each in self.channels.items() for figure in each.figures(name)]
-        return [*self.evidence, *traces]
+        return [*self.overview, *self.evidence, *traces]
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,7 @@ def compare(
         found.channels = {name: each for name, each in channels.items() if len(each.seconds)}
         diagnosis.search(found.channels)
         found.extras, found.notes = fitting.remarks(recording)
+        found.overview = fitting.overview_of(recording, params)
     except UserError as error:
         found.notes = [f"Nothing could be replayed: {error}."]
     found.regimes = _errors_by_regime(fitting, found.channels)

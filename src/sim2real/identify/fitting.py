@@ -1,6 +1,6 @@
 """How a rig's simulator is fitted to recordings and checked. The defaults suit any rig."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -53,6 +53,8 @@ class Fitting:
         warm_up: Seconds of earlier commands to play before a window; more than the longest delay.
         regimes: The kinds of motion that `regime` tells apart, each with its experiment.
         agrees_within: The difference in the main score at which simulator and rig disagree.
+        overview: Takes this object, some runs and params. It returns the figures that come first
+            in reports and in `plot`, such as a map of the path with its prediction.
     """
 
     tolerances: Mapping[str, float] | None = None
@@ -61,6 +63,7 @@ class Fitting:
     warm_up: float = 0.1
     regimes: Mapping[str, str | None] = field(default_factory=lambda: {"moving": None})
     agrees_within: float = 0.2
+    overview: Callable[["Fitting", Sequence[Run], Params], list[Figure]] | None = None
 
     def run(self, recording: Recording, params: Params) -> Run:
         """The recording as a `Run`, with a stand-in for each speed that was not logged."""
@@ -98,6 +101,8 @@ class Fitting:
             held_out[index] = replace(held_out[index], hidden=held_out[index].hidden | rows)
         tolerances = self.tolerances_for(runs, fit.applied_to(prior))
         fit.check(prior, lambda params: self.replayed(held_out, params, tolerances), held_out)
+        if self.overview:
+            fit.figures += self.overview(self, held_out, fit.applied_to(prior))
         # A custom `fit_runs` tries no mistakes.
         if fit.faults and not fit.touched and all(run.commands for run in runs):
             free = [name for name in fit.estimates if name in prior.varying]
@@ -179,6 +184,10 @@ class Fitting:
         replay = Replay(params, [(run, span)], warm_up=self.warm_up)
         sensors = {name: run.rig.sensors[name] for name in self.robot_sensors([run], params)}
         return {name: each[0, 0] for name, each in replay.simulate(sensors, strict=False).items()}
+
+    def overview_of(self, recording: Recording, params: Params) -> list[Figure]:
+        """The `overview` of one recording, if the rig has one."""
+        return self.overview(self, [self.run(recording, params)], params) if self.overview else []
 
     def replayed_window(self) -> float:
         """Seconds of open loop in the windows that are checked, as opposed to fitted."""

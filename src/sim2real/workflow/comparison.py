@@ -81,11 +81,13 @@ class CompareResult(Result):
     def figures(self) -> list[Figure]:
         if isinstance(whole := self._whole, Comparison):
             return whole.figures()
-        return [
+        overviews = [figure for run in self.runs.values() for figure in run.overview]
+        traces = [
             replace(figure, title=f"{name}. {figure.title}")
             for name, run in self.runs.items()
             for figure in [channel.figure(signal) for signal, channel in run.channels.items()]
-        ][:MOST_FIGURES]
+        ]
+        return [*overviews, *traces][:MOST_FIGURES]
 
     def _write_report(self, path: Path) -> None:
         title, recording, parts = "compare", self._recording, list[Part](self.findings)

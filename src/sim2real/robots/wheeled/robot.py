@@ -19,6 +19,7 @@ from sim2real.robots.wheeled import steady
 from sim2real.robots.wheeled.guesses import first_guesses
 from sim2real.robots.wheeled.identify.fitting import WheeledFitting
 from sim2real.robots.wheeled.identify.observer import correct
+from sim2real.robots.wheeled.identify.paths import path_figures
 from sim2real.robots.wheeled.kinds import KINDS, POSE, READINGS, Kind, commands_of, noise_of
 from sim2real.robots.wheeled.logs import wheeled_logs
 from sim2real.robots.wheeled.sim.drivetrain import Drivetrain
@@ -78,7 +79,8 @@ class WheeledRobot:
         features = list(fields.get("features", ()))
         drive = next((each for each in features if isinstance(each, TwistDrive)), self._twist())
         logs = wheeled_logs(drive, self._guesses["wheel_radius"])
-        features += [drive, logs, WheeledFitting(kind=self.kind)]  # the first of a type counts
+        fitting = WheeledFitting(kind=self.kind, overview=path_figures)
+        features += [drive, logs, fitting]  # the first of a type counts
         fields["features"] = features
         return Rig(**own | fields)
 

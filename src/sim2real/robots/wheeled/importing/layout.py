@@ -63,7 +63,7 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
         return None
     bodies = list(descendants(model, root := roots.pop()))
     geoms = np.flatnonzero(np.isin(model.geom_bodyid, bodies))
-    points = {int(geom): points_of(model, data, geom) for geom in geoms}
+    points = {geom: points_of(model, data, geom) for geom in geoms.tolist()}
     lowest = min(wheels, key=lambda each: each.bottom)
     depth = lowest.bottom - np.vstack(list(points.values()))[:, 2].min()
     if depth > ON_THE_FLOOR * max(each.radius for each in wheels) or model.body_dofnum[root] in (

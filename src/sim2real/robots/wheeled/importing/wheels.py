@@ -45,10 +45,10 @@ class Wheel:
 def wheels_of(model: mujoco.MjModel, data: mujoco.MjData) -> list[Wheel]:
     """The round bodies that spin freely about level axes, and stand on one floor."""
     shapes = {}
-    for joint in np.flatnonzero(model.jnt_type == HINGE):
+    for joint in np.flatnonzero(model.jnt_type == HINGE).tolist():
         is_level = abs(data.xaxis[joint, 2]) < LEVEL
         if is_level and _is_endless(model, joint) and (shape := _round(model, data, joint)):
-            shapes[int(joint)] = shape
+            shapes[joint] = shape
     rollers = {
         joint
         for joint in shapes
@@ -93,7 +93,9 @@ def _round(model: mujoco.MjModel, data: mujoco.MjData, joint: int) -> tuple[Arra
     solid = geoms[(model.geom_contype | model.geom_conaffinity)[geoms] > 0]
     if not len(geoms):
         return None
-    points = np.vstack([points_of(model, data, geom) for geom in (solid if len(solid) else geoms)])
+    points = np.vstack(
+        [points_of(model, data, geom) for geom in (solid.tolist() or geoms.tolist())]
+    )
     points, axis = points - data.xanchor[joint], data.xaxis[joint]
     ahead = np.cross(axis, UP) / np.linalg.norm(np.cross(axis, UP))
     angles = np.arange(16)[:, None] * np.pi / 8
