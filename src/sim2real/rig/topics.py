@@ -6,7 +6,7 @@ Messages are filled and read by attribute, so the same code serves rclpy's class
 import math
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -18,6 +18,16 @@ BOARD_TIME = "board_time"  # the raw reading that every rig has: its own clock, 
 ARMED = "armed"  # on the raw topic: 1 while the source obeys commands
 # The goals that make a velocity, in the robot's own frame: m/s, m/s and rad/s to the left.
 FORWARD, LEFT, TURN = VELOCITY_GOALS = "asked.forward", "asked.left", "asked.turn"
+
+
+def points_among(names: Collection[str]) -> dict[str, list[str]]:
+    """Each point's coordinates: `NAME.x` and `NAME.y`, and `NAME.z` if it is there."""
+    points = [name.removesuffix(".x") for name in names if name.endswith(".x")]
+    return {
+        point: [name for axis in "xyz" if (name := f"{point}.{axis}") in names]
+        for point in points
+        if f"{point}.y" in names
+    }
 
 
 @dataclass(frozen=True)

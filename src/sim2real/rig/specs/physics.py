@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import mujoco
+import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals
@@ -16,6 +17,7 @@ from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.robot import RobotSpec
 from sim2real.rig.terms import Courses, Timing
+from sim2real.rig.topics import points_among
 from sim2real.rig.world import Part, World
 
 
@@ -124,8 +126,22 @@ class PhysicsSpec(RobotSpec, Surroundings):
         velocities = zip(velocity_names(self.coordinates), world.batch.qvel.T.copy(), strict=False)
         return dict((*positions, *velocities))
 
+    def supplied_coordinates(self, model: mujoco.MjModel) -> dict[str, int]:
+        """Where in `qpos` those supplied readings go that are named for a free body: `cube.x`."""
+        free = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
+        starts = {model.body(model.jnt_bodyid[j]).name: int(model.jnt_qposadr[j]) for j in free}
+        return {
+            name: starts[point] + axis
+            for point, names in points_among(self.supplied).items()
+            for axis, name in enumerate(names)
+            if point in starts
+        }
+
     def place(self, world: World, rows: Array, raw: Signals) -> None:
         """Put the joints of `rows` in the state that these raw readings show."""
+        for name, address in self.supplied_coordinates(world.model).items():
+            if name in raw:
+                world.batch.qpos[rows, address] = raw[name]
         if self.pose_from:
             return self.pose_from(world, rows, raw)
         # A reading sets the joint that is its source, or that it is named after.

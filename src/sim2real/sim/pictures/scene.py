@@ -45,7 +45,11 @@ class Scene:
             self.camera.lookat[:2] = self.data.xpos[self._traveller, :2]
 
     def _take_dimensions(self, rig: PhysicsSpec) -> None:
-        """The lengths and places that parameters set."""
+        """The lengths and places that parameters set, and the sizes that a task draws."""
+        simulated, sizes = self._world.model, self._world.batch.expanded("geom_size")
+        for geom in range(simulated.ngeom) if sizes is not None else ():
+            if name := simulated.geom(geom).name:
+                self.model.geom(name).size = sizes[0, geom]
         for path in rig.model_fields(select(self._world.values, slice(1))):
             if found := VISIBLE_FIELD.fullmatch(path):
                 whole, kind, name, field, _ = found.groups()

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import mujoco
 import numpy as np
@@ -10,7 +10,7 @@ import viser
 
 from sim2real.core.signals import Sample, sample_at
 from sim2real.deploy.graph.setup import Setup
-from sim2real.rig.topics import ARMED, FORWARD, TURN, VELOCITY_GOALS
+from sim2real.rig.topics import ARMED, FORWARD, TURN, VELOCITY_GOALS, points_among
 from sim2real.ui.live.history import History
 from sim2real.ui.live.poses import PoseTracker
 from sim2real.ui.live.traces import Json
@@ -18,16 +18,6 @@ from sim2real.ui.live.traces import Json
 HANDLE_SIZE, BALL_SIZE = 0.25, 0.015  # times the model's extent
 GOAL_COLOUR, SUPPLIED_COLOUR = (23, 160, 70), (26, 95, 180)
 SETTLING = 0.5  # s after a drag, until the readings show its goal
-
-
-def points_among(names: Collection[str]) -> dict[str, list[str]]:
-    """Each point's coordinates: `NAME.x` and `NAME.y`, and `NAME.z` if it is there."""
-    points = [name.removesuffix(".x") for name in names if name.endswith(".x")]
-    return {
-        point: [name for axis in "xyz" if (name := f"{point}.{axis}") in names]
-        for point in points
-        if f"{point}.y" in names
-    }
 
 
 class GoalControls:
