@@ -22,7 +22,7 @@ STILL = 0.02  # m/s that noise alone may show
 MOST_BIAS = 0.06  # of the arm's reach
 DONE, UNDONE = 0.45, 0.8  # of the tolerance: the distances at which pushing stops and starts
 CLEAR = 0.85  # of the orbit, beyond which the tip may go up or down
-BEHIND, BESIDE = 0.6, 1.4  # rad round from behind the cube: within one it pushes, past one it rises
+BEHIND, BESIDE = 0.7, 1.4  # rad round from behind the cube: within one it pushes, past one it rises
 RISE = 0.2  # s: the time constant of a change in height
 JOINT_SPEED = 2.0  # rad/s, on the way to the ready pose
 MOST_TRIM = 0.15  # rad
@@ -114,7 +114,7 @@ class Pusher:
         action = _blend(action, over, _ramp(height, 0.75, 0.9))
 
         speed = np.maximum(inputs["distance"], 0.8 * self._tolerance) / BRAKING / self._speed
-        centring = np.clip(-1.5 * tip[:, 1] / orbit, -0.5, 0.5)
+        centring = np.clip(-2.5 * tip[:, 1] / orbit, -0.5, 0.5)
         push = np.column_stack([np.minimum(speed, PUSH_SPEED), centring])
         is_behind = _ramp(abs(angle), BEHIND, 0.6 * BEHIND) * _ramp(height, 0.4, 0.2)
         action = _blend(action, push, is_behind)
