@@ -93,7 +93,6 @@ def test_a_scene_with_includes_and_defaults_keeps_its_physics(cli, tmp_path):
     scene = """<mujoco><include file="robot.xml"/><worldbody><geom type="plane" size="1 1 1"/>
       <body name="cube"><freejoint/><geom size="0.02"/></body></worldbody></mujoco>"""
     made = cli("new", tmp_path / "bot", "--model", write(tmp_path / "maker" / "scene.xml", scene))
-    assert "cube" in cli.errors
     assert made["finished"] and made["joints"] == {"a/x: #1": "position", "joint1": None}
     cli("export", tmp_path / "bot", "--out", tmp_path / "out" / "same.xml")
     shutil.rmtree(tmp_path / "bot")
@@ -103,7 +102,7 @@ def test_a_scene_with_includes_and_defaults_keeps_its_physics(cli, tmp_path):
         model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST  # as `export` sets it
         data.ctrl[:] = 2
         mujoco.mj_step(model, data, 100)
-        ends.append(data.qpos)
+        ends.append(data.qpos[:2])
     assert ends[0][0] > 0.5
     assert ends[1] == pytest.approx(ends[0], abs=1e-4)
 

@@ -70,6 +70,7 @@ def new(
     ] = None,
 ) -> Output:
     """Make a rig from your robot's model or kind: its simulator, first guesses and a task."""
+    from sim2real.scaffold.arm import MEANINGS
     from sim2real.scaffold.new import make_rig
     from sim2real.scaffold.wheeled import NewWheeledRig, given_values, make_wheeled_rig
 
@@ -121,13 +122,16 @@ def new(
         "folder": str(folder),
         "joints": {joint.name: joint.drive for joint in made.joints},
         "finished": not made.unfinished,
+        "guesses": made.guesses,
         "warnings": warnings,
     }
     sheet = Sheet(f"The joints of {made.name}", ["joint", "drive", "command", "range"], rows)
     after = "" if made.unfinished else f" Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
     if bus:
         after = f" Next, plug the robot in: sim2real setup {folder.resolve()} --out mine"
-    return Output(result, [sheet, f"Wrote {folder}.{after}"])
+    guessed = [f"  {name} = {value!r}: {MEANINGS[name]}" for name, value in made.guesses.items()]
+    heading = [f"Guessed for the task, to be checked in {folder / 'rig.py'}:"] * bool(guessed)
+    return Output(result, [sheet, *heading, *guessed, f"Wrote {folder}.{after}"])
 
 
 def _wheeled_output(folder: Path, made: "NewWheeledRig", warnings: list[str]) -> Output:

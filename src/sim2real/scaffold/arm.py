@@ -29,7 +29,9 @@ def guess_arguments(task: str, folder: Path, table: float) -> dict[str, object]:
     """
     real = GuardedRobot(robot=Robot(folder), table=table)
     arm = Arm(real, task, None, (0, 0, 0), works_low=task == "push")
-    guesses: dict[str, object] = {"tip": arm.tip.name, "offset": arm.tip.offset}
+    guesses: dict[str, object] = {"tip": arm.tip.name}
+    if any(arm.tip.offset):
+        guesses["offset"] = arm.tip.offset
     if task == "push":
         cube, params = Cube.of(arm, None, None, (0, 0)), reference(folder / "params.yaml")
         if cube.joint not in real.robot.loose:
@@ -40,7 +42,10 @@ def guess_arguments(task: str, folder: Path, table: float) -> dict[str, object]:
     return guesses
 
 
-def arguments_code(guesses: dict[str, object]) -> str:
-    """For between the brackets of the call. `repr` keeps a model's names as text."""
-    lines = [f"\n    {name}={value!r},  # {MEANINGS[name]}" for name, value in guesses.items()]
-    return f"\n    REAL,{''.join(lines)}\n" if guesses else "REAL"
+def task_code(task: str, guesses: dict[str, object]) -> dict[str, str]:
+    """The parts of rig.py that make the task. `repr` keeps a model's names as text."""
+    if not guesses:
+        return {"task": task, "definition": "", "chosen": f"{task}_task(REAL)"}
+    lines = "".join(f"    {name}={each!r},  # {MEANINGS[name]}\n" for name, each in guesses.items())
+    definition = f"TASK = {task}_task(  # guesses: see docs/tasks.md\n    REAL,\n{lines})\n"
+    return {"task": task, "definition": definition, "chosen": "TASK"}

@@ -11,6 +11,7 @@ import mujoco
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.robots.jointed.importing.conversion import (
     read_model,
+    table_height,
     tidy_scene,
     why_not_fixed,
     write_model,
@@ -23,6 +24,7 @@ from sim2real.robots.jointed.real.servos.bus import check_joints
 from sim2real.robots.wheeled.importing.layout import layout_of
 from sim2real.robots.wheeled.kinds import Kind
 from sim2real.scaffold import templates
+from sim2real.scaffold.arm import ARM_TASKS, guess_arguments, task_code
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
 from sim2real.scaffold.wheeled import TASKS as WHEELED_TASKS
 from sim2real.scaffold.wheeled import NewWheeledRig, make_wheeled_rig
@@ -38,6 +40,7 @@ class NewRig:
     added: list[str]  # joints that were given an actuator
     unused: list[str]  # actuators that drive no single joint
     unfinished: str | None  # why its owner must write the task
+    guesses: dict[str, object]  # the task's arguments in rig.py
 
 
 def make_rig(
@@ -118,6 +121,10 @@ def _jointed_rig(
                 f"the task {task} needs a jointed robot on a fixed base, but {why}. Leave out "
                 "--task to get a rig.py in which to write your own"
             )
+        entries = priors(model, joints, guessed)
+        (scratch / "params.yaml").write_text(params_text(name, entries), "utf-8")
+        table = table_height(model) if task == "push" else 0.0
+        guesses = guess_arguments(task, scratch, table) if task and task in ARM_TASKS else {}
         if why:
             commands = _other_commands(model, unused)
             code = templates.UNFINISHED.substitute(
@@ -125,13 +132,10 @@ def _jointed_rig(
             )
             code = code if commands else code.replace("import Command, ", "import ")
         else:
-            code = templates.FIXED_BASE.substitute(
-                _driver_code(bus), name=name, rate=f"{rate:g}", task=task or "joints"
-            )
+            parts = _driver_code(bus) | task_code(task or "joints", guesses)
+            code = templates.FIXED_BASE.substitute(parts, name=name, rate=f"{rate:g}", table=table)
         (scratch / "rig.py").write_text(code, "utf-8")
-        entries = priors(model, joints, guessed)
-        (scratch / "params.yaml").write_text(params_text(name, entries), "utf-8")
-    return NewRig(name, joints, added, [] if why else unused, why)
+    return NewRig(name, joints, added, [] if why else unused, why, guesses)
 
 
 def _driver_code(bus: str | None) -> dict[str, str]:

@@ -18,15 +18,15 @@ from sim2real import JointFitting, RealRobot, Robot, $driver_class, ${task}_task
 ROBOT = Robot(Path(__file__).parent)
 REAL = RealRobot(  # it guards every command, in simulation too: see docs/real-robot.md
     robot=ROBOT,
-    table=0.0,  # its height in the model (m), or None. The robot is kept clear of it.
+    table=$table,  # its height in the model (m), or None. The robot is kept clear of it.
 $driver
 )
-RIG = ROBOT.rig(
+${definition}RIG = ROBOT.rig(
     name="$name",
     rate=$rate,  # Hz
     commands=ROBOT.commands(fastest=5.0),  # rad/s at which a servo's command may move
     features=[JointFitting(robot=ROBOT), REAL],
-    tasks={"$task": ${task}_task(REAL)},  # the first is the default; DIR:NAME chooses another
+    tasks={"$task": $chosen},  # the first is the default; DIR:NAME chooses another
 )
 ''')
 

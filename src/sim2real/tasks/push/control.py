@@ -12,9 +12,10 @@ import numpy as np
 from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
+from sim2real.robots.jointed.arm.arm import UPRIGHT
 from sim2real.robots.jointed.arm.trim import integrated, lead_for, trim_for
 from sim2real.tasks.push.cube import Cube
-from sim2real.tasks.push.workspace import UPRIGHT, Area, Layout, guess_area, layout_of
+from sim2real.tasks.push.workspace import Area, Layout, guess_area, layout_of
 
 SEEN, TARGET, ACTIONS = ("cube.x", "cube.y"), ("target.x", "target.y"), ("along", "across")
 SMOOTHING, TRAIL = 0.06, 0.25  # s: of the cube's position and the tip's velocity; the cube's speed

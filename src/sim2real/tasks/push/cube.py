@@ -93,7 +93,9 @@ class Cube:
         table.contype = table.conaffinity = MEETS
         table.rgba, table.group = [0.75, 0.75, 0.72, 1], 3 * has_floor  # group 3 is not drawn
         if not spec.lights:
-            spec.worldbody.add_light(pos=self.arm.base + np.array([0, 0, 2 * self.arm.reach]), castshadow=False)
+            spec.worldbody.add_light(
+                pos=self.arm.base + np.array([0, 0, 2 * self.arm.reach]), castshadow=False
+            )
         # The pyramidal cone's friction depends on the direction, and would steer the cube.
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
 

@@ -10,7 +10,6 @@ from sim2real.core.signals import Array
 from sim2real.robots.jointed.joints import descendants
 from sim2real.tasks.push.cube import SIZES, Cube, Range
 
-UPRIGHT = 0.003  # the weight in inverse kinematics of the gripper's pointing down
 TILTS = np.radians([30, 60, 180])  # of the gripper: the first that leaves an area is allowed
 BEARINGS, RADII = np.radians(np.arange(-180, 180, 15)), np.linspace(0.1, 1, 37)  # RADII × reach
 HALF_WIDTH = 2  # of the area, in steps of `BEARINGS`
@@ -63,7 +62,7 @@ def guess_area(cube: Cube, params: Params) -> Area:
     arm, radii, orbit = cube.arm, RADII * cube.arm.reach, _orbit(cube)
     places = points_at(cube, *np.meshgrid(radii, BEARINGS)).reshape(-1, 2)
     targets = np.column_stack([places, np.full(len(places), cube.table + cube.sides[2] / 2)])
-    poses = arm.solved(params, targets, UPRIGHT)
+    poses = arm.solved_upright(params, targets)
     is_reached = np.linalg.norm(arm.tips(params, poses) - targets, axis=1) < REACHED * arm.reach
     ahead = np.subtract(arm.home_tip, arm.base).round(2)
     turns = np.abs(np.angle(np.exp(1j * (BEARINGS - np.arctan2(ahead[1], ahead[0])))))
@@ -71,12 +70,14 @@ def guess_area(cube: Cube, params: Params) -> Area:
         usable = (is_reached & (arm.tilts(params, poses) <= tilt)).reshape(len(BEARINGS), -1)
         shifts = range(-HALF_WIDTH, HALF_WIDTH + 1)
         usable = np.mean([np.roll(usable, each, axis=0) for each in shifts], axis=0) > 0.7
-        runs = np.add([_longest_run(radii, row) for row in usable], [orbit, -orbit])
-        widths = runs[:, 1] - runs[:, 0]
+        nearest = np.where(usable, radii, arm.reach).min(axis=1) + orbit
+        furthest = np.where(usable, radii, 0).max(axis=1) - orbit
+        widths = furthest - nearest
         if widths.max() >= NARROWEST * arm.reach:
             best = np.where(widths >= 0.6 * widths.max(), turns, np.inf).argmin()
             bearings = BEARINGS[best] + HALF_WIDTH * np.diff(BEARINGS)[0] * np.array([-1, 1])
-            return Area(*(tuple(each.round(2).tolist()) for each in (runs[best], bearings)))
+            ends = np.round([[nearest[best], furthest[best]], bearings], 2).tolist()
+            return Area(*map(tuple, ends))
     raise UserError(
         f"the task push needs an arm whose gripper can go all round a cube of "
         f"{100 * cube.sides.max():.2g} cm on its table, at a height of {cube.table:g} m, and this "
@@ -90,7 +91,7 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
     radii = np.linspace(area.radii[0] - orbit, area.radii[1] + orbit, 5)
     targets = np.column_stack([points_at(cube, radii, bearing), np.full(5, cube.table)])
     targets[:, 2] += cube.sides[2] / 2
-    poses = arm.solved(params, targets, UPRIGHT)
+    poses = arm.solved_upright(params, targets)
     gaps = np.array([_gaps_to_table(cube, params, pose) for pose in poses])
     wobble, lowest = WOBBLE * arm.reach, cube.table + LOWEST * cube.sides[2]
     heights = np.maximum(arm.tips(params, poses)[:, 2] - gaps.min(axis=1) + wobble, lowest)
@@ -105,7 +106,7 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
         )
     lift = SIZES[1] * cube.sides[2] + wobble / 2
     hovering = np.array([[*targets[2, :2], heights[2] + lift]])
-    return Layout(radii, heights, lift, orbit, arm.solved(params, hovering, UPRIGHT)[0])
+    return Layout(radii, heights, lift, orbit, arm.solved_upright(params, hovering)[0])
 
 
 def _gaps_to_table(cube: Cube, params: Params, pose: Array) -> Array:
@@ -128,10 +129,3 @@ def _orbit(cube: Cube) -> float:
         is_low = heights < cube.sides[2] / 2
         radius = np.max(across[is_low] + shape.radius, initial=radius)
     return float(cube.radius + radius + ROOM * arm.reach)
-
-
-def _longest_run(radii: Array, flags: Array) -> tuple[float, float]:
-    """The first and last radius of the longest stretch of true flags."""
-    runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-    first, end = max(runs, key=np.ptp, default=(0, 1))
-    return radii[first], radii[end - 1]

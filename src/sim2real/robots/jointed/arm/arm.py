@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from sim2real.robots.jointed.arm.kinematics import Chain
 
 NO_BOARD = "a board is too small for an arm's kinematics; run this task from a computer"
-SEEDS = 2000  # poses that are tried as starts for inverse kinematics
-ITERATIONS = 60
+SEEDS = 4000  # poses that are tried as starts for inverse kinematics
+ITERATIONS = 60  # of inverse kinematics, for it to converge
+UPRIGHT = 0.003  # the weight in it of the gripper's pointing down
 SPARE = 0.1  # of the strongest joint's effect on the tip, below which seeds leave a joint at home
 SLACK = 0.01  # rad by which inverse kinematics keeps further from things than the guard does
 
@@ -135,18 +136,20 @@ class Arm:
         self, params: Params, aims: Array, poses: Array, targets: Array, active: Array
     ) -> Array:
         """A start for inverse kinematics: see `kinematics.seeded`."""
-        if (key := self.key(params)) not in self._seeds:
-            self._seeds[key] = self._draw_seeds(params)
-        return self._run(
-            "seeded", self.chain(params), self._seeds[key], aims, poses, targets, active
-        )
+        chain, seeds = self.chain(params), self._seeds_for(params)
+        return self._run("seeded", chain, seeds, aims, poses, targets, active)
 
-    def solved(self, params: Params, targets: Array, upright: float) -> Array:
-        """Converged inverse kinematics. Joints that are not used stay at home."""
-        robot, everywhere = self.real.robot, np.ones(len(targets), bool)
-        poses = np.tile(robot.home + robot.zero_offsets(params), (len(targets), 1))
-        poses = self.seeded(params, poses, poses, targets, everywhere)
-        for _ in range(ITERATIONS):
+    def solved_upright(self, params: Params, targets: Array) -> Array:
+        """Converged inverse kinematics, with the gripper pointing down as nearly as it can.
+
+        Joints that are not used stay at home.
+        """
+        robot, seeds = self.real.robot, self._seeds_for(params)
+        seeds = seeds[np.argsort(self.tilts(params, seeds[:, 3:]))[: len(seeds) // 4]]
+        home = np.tile(robot.home + robot.zero_offsets(params), (len(targets), 1))
+        everywhere = np.ones(len(targets), bool)
+        poses = self._run("seeded", self.chain(params), seeds, home, home, targets, everywhere)
+        for upright in np.geomspace(1, UPRIGHT**2, ITERATIONS).clip(UPRIGHT):
             poses = self.refined(params, poses, targets, everywhere, upright)
         return poses
 
@@ -184,6 +187,11 @@ class Arm:
             uncertainties=self.real.uncertainties(params, self.near_table) + slack,
             reach=self.reach,
         )
+
+    def _seeds_for(self, params: Params) -> Array:
+        if (key := self.key(params)) not in self._seeds:
+            self._seeds[key] = self._draw_seeds(params)
+        return self._seeds[key]
 
     def _draw_seeds(self, params: Params) -> Array:
         """Clear poses with their tips. A joint that hardly moves the tip stays at home."""

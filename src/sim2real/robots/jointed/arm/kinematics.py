@@ -15,7 +15,8 @@ DAMPING = 0.2  # times the reach and the tip's error, which keeps a stretched ar
 LEAST_DAMPING = 1e-5  # times the reach squared
 LARGEST_STEP = 0.3  # rad
 CLEARANCE_WEIGHT = 10.0  # of a squared lack of clearance, beside the tip's squared error
-TRAVEL_COST = 0.03  # of the reach: how much nearer a seed must be, for each rad more of travel
+NEARBY = 0.1  # of the reach: a target that has moved less is followed in the same posture
+TRAVEL_COST = 0.01  # of the reach: how much nearer a seed must be, for each rad more of travel
 
 
 class Chain(NamedTuple):
@@ -121,7 +122,9 @@ def seeded(
         starts = np.vstack([own, np.where(is_moved, seeds[:, 3:], own)])
         travel = np.abs(starts - poses[world])[:, is_moved] / chain.scales[is_moved]
         distances = np.linalg.norm(tips - targets[world], axis=1)
-        aims[world] = starts[np.argmin(distances + TRAVEL_COST * chain.reach * travel.sum(axis=1))]
+        if distances[0] > NEARBY * chain.reach:
+            costs = distances + TRAVEL_COST * chain.reach * travel.sum(axis=1)
+            aims[world] = starts[costs.argmin()]
     return aims
 
 

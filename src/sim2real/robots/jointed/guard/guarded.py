@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 GRIPPER = re.compile("grip|jaw|finger|claw", re.IGNORECASE)
 SLACK = 0.04  # rad by which the robot may miss a task's pose without the guard stepping in
 TRACKING = 0.01  # rad by which a servo overshoots, or its gears give
+LEVEL = 0.002  # m within which a fixed shape's top counts as the table's
 DRAWS = 1000  # for each pose
 
 
@@ -99,8 +100,13 @@ class GuardedRobot:
         if fault := unknown_name(bodies, known, "body"):
             raise UserError(f"the task's near_table: {fault}")
         carried = [each for name in bodies for each in descendants(model, model.body(name).id)]
-        links = [collisions.shapes[each].body for each in collisions.geometry.pairs[:, 1]]
-        return collisions.is_table & np.isin(links, carried)
+        # The model may have a table of its own, whose top is no higher than the declared one.
+        level = -math.inf if self.table is None else self.table + LEVEL
+        tops = np.array([each.points[:, 2].max() + each.radius for each in collisions.shapes])
+        owners = np.array([each.body for each in collisions.shapes])
+        first, second = collisions.geometry.pairs.T
+        is_table = (model.body_weldid[owners] == 0) & (tops < level)
+        return is_table[first] & np.isin(owners[second], carried)
 
     def uncertainties(self, params: Params, near_table: Sequence[str] = ()) -> Array:
         """By how much the guard takes each joint's reading to be off, as pair of shapes × joint.
