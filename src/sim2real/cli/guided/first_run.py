@@ -4,16 +4,20 @@ import math
 from pathlib import Path
 
 from sim2real.cli.common import Output
+from sim2real.cli.guided.goals import giving_goals, goals_to_try
 from sim2real.cli.guided.prompts import NO, YES, ask, confirm_retry, heading, is_interactive, say
 from sim2real.cli.guided.session import Session
 from sim2real.core.errors import UserError
 from sim2real.core.files import write_atomically, yaml_text
 from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.graph.description import NO_POLICY
 from sim2real.deploy.graph.running import run_graph
+from sim2real.deploy.graph.setup import Setup
 from sim2real.identify.fitting import fitting_of
 
 LONGEST_RUN = 30.0  # s, unless the user gives a duration
+ARMING_TIME = 1.0  # s
 
 
 def offer_run(session: Session) -> None:
@@ -34,11 +38,16 @@ def _run(session: Session) -> str | None:
     """Run the policy if the user agrees. Returns the error, if the run failed."""
     rig, state, given = session.rig, session.state, session.given
     heading("Another run" if state.runs else "First run")
-    duration = float(given.get("duration", min(rig.seconds, LONGEST_RUN)))
+    setup = Setup(session.graph(params=session.params, policy=NO_POLICY, pace=1))
+    goals = goals_to_try(setup)
+    seconds = rig.seconds * len(goals) + ARMING_TIME if goals else rig.seconds
+    duration = float(given.get("duration", min(seconds, LONGEST_RUN)))
     is_poor = state.good is False and "policy" not in given
     if is_poor:
         say("The policy did poorly in simulation, so it will probably do poorly here.", "yellow")
     say(hardware_of(rig).first_run)
+    if goals:
+        say(f"It will be given {len(goals)} of its task's goals, one after another.")
     say(f"The policy will drive for up to {duration:g} s. Space stops it, and so does Ctrl-C.")
     if not session.may_move("Run it?", default=not is_poor):
         return None
@@ -57,7 +66,8 @@ def _run(session: Session) -> str | None:
         **course,
     )
     try:
-        result = run_graph(graph, session.ros)
+        with giving_goals(setup, goals):
+            result = run_graph(graph, session.ros)
     except UserError as error:
         state.judged = state.runs
         session.save()
