@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, RootModel, model_validator
+from pydantic import Field, RootModel
 
 from sim2real.core.errors import UserError
 from sim2real.core.files import Strict, parse_json, read_bytes, validated, write_atomically
@@ -41,12 +41,6 @@ class ServoCalibration(Strict):
     def travel(self) -> tuple[int, int]:
         return self.stops or (self.range_min, self.range_max)
 
-    @model_validator(mode="after")
-    def _has_a_range(self) -> Self:
-        if self.travel[0] >= self.travel[1]:
-            raise ValueError("range_min must be below range_max; calibrate this joint again")
-        return self
-
     def disagreements(self, registers: Registers) -> Iterator[str]:
         written = self.model_dump() | {"drive_mode": self.drive_mode % 2}
         for name, stored in _stored(registers).items():
@@ -78,11 +72,15 @@ class Calibration:
                 f"{path} is in the format of LeRobot before June 2025: run `lerobot-calibrate` "
                 "again, or leave it out and let `sim2real setup` calibrate"
             )
-        found = cls(path, validated(RootModel[dict[str, ServoCalibration]], content, path).root)
-        for servo in found.ids.values():
-            if len(names := [name for name, each in found.ids.items() if each == servo]) > 1:
-                raise UserError(f"{path} gives {' and '.join(names)} the same id, {servo}")
-        return found
+        return cls(path, validated(RootModel[dict[str, ServoCalibration]], content, path).root)
+
+    def check(self) -> None:
+        """Call it on one robot's entries alone, since a file may also hold those of another bus."""
+        for name, entry in self.servos.items():
+            if entry.travel[0] >= entry.travel[1]:
+                raise UserError(f"{self.path}: {name} has no range; calibrate it again")
+            if len(names := [each for each, servo in self.ids.items() if servo == entry.id]) > 1:
+                raise UserError(f"{self.path} gives {' and '.join(names)} the same id, {entry.id}")
 
     def save(self) -> None:
         content = {name: each.model_dump(exclude_none=True) for name, each in self.servos.items()}

@@ -43,6 +43,11 @@ class SdkPort(SerialTransport):
         self.discard_input()
         self.listen_for(0)
 
+    def _advice(self, error: Exception) -> str:
+        if "exclusively lock" in str(error):
+            return "another program has it open, most likely a run of sim2real: end that first"
+        return super()._advice(error)
+
     def discard_input(self) -> None:
         super().discard_input()
         self.sent, self.heard, self._taken = b"", b"", 0

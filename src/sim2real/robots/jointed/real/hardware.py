@@ -151,14 +151,14 @@ class Excite(Experiment):
 
 def _no_driver(connection: Connection) -> Driver:
     raise UserError(
-        f"{connection.rig.folder / 'rig.py'} names no driver: fill in its RosTopics line, as "
-        "docs/real-robot.md shows, or add port:=sim to try this in simulation"
+        f"{connection.rig.folder / 'rig.py'} names no driver: give it a ServoBus or RosTopics, as "
+        "docs/your-robot.md shows, or add port:=sim to try this in simulation"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RealRobot(GuardedRobot, Guarded, Hardware):
-    """A jointed robot's `Hardware`. Its `driver` is a `RosTopics`, or one of your own.
+    """A jointed robot's `Hardware`. Its `driver` is a `ServoBus`, a `RosTopics` or your own.
 
     It brings the guard, whose fields `GuardedRobot` describes.
 

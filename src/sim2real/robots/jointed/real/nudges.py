@@ -64,14 +64,16 @@ class Nudges(DirectionCheck):
                     sign, evidence = self._ask(index, trials[index][0], signs, ask, say), "you"
                 else:
                     sign = 0
-                is_new = name not in driver.directions.agreements()
-                if not sign and is_new and name in driver.calibrated_directions:
-                    sign, evidence = 1, "its calibration"
                 if sign:
                     guesses = [each for each in guesses if each[index] == sign]
                     driver.directions.save(name, bool(sign > 0))
                     way = "as in the model" if sign > 0 else "the other way"
                     say(f"{name} turns {way}, judging by {evidence}")
+                elif name in set(driver.calibrated_directions) - set(
+                    driver.directions.agreements()
+                ):
+                    driver.directions.save(name, True)
+                    say(f"{name} was not checked: it is taken to turn as its calibration says")
                 signs[index] = 1 if driver.directions.agreements().get(name, True) else -1
 
     def _try(self, index: int) -> tuple[float, float]:
@@ -124,6 +126,8 @@ class Nudges(DirectionCheck):
         """1 if the joint turns as in the model, −1 if not, and 0 if the owner cannot tell."""
         joint, answer = self._joints[index], AGAIN
         question, ways = question_about(self._guarded, joint, self._pose_if(signs))
+        if joint.name in self._driver.calibrated_directions:
+            question += " (Enter believes the calibration.)"
         while answer == AGAIN:
             say(f"Watch {joint.name}. It moves a little, and comes back.")
             self._nudge(index, nudge, rest=6 * REST)

@@ -48,7 +48,7 @@ class ServoDriver(Driver):
         self._wire = threading.Lock()
         self._unsent: list[dict[int, int]] = []  # the newest goals, while the wire is busy
         self._is_driving, self._holds_left = False, 0
-        self._held: Sample | None = None  # the pose of a stop that has begun
+        self._held: dict[int, int] = {}  # the goals of a stop that has begun
         self.servos: list[Servo] = []
 
     def connect(self) -> None:
@@ -118,18 +118,17 @@ class ServoDriver(Driver):
             chain.write_confirmed("goal", goals, SAME_PLACE)
             chain.write_confirmed("torque", dict.fromkeys(goals, 1))
             self._take(chain.read_all(self._ids, STATE))
-        self._is_driving, self._holds_left, self._held = True, HOLDS, None
+        self._is_driving, self._holds_left, self._held = True, HOLDS, {}
         return True
 
     def send(self, command: Sample, reading: Sample) -> None:
         if self._is_driving:
-            self._holds_left, self._held = HOLDS, None
-            self._send_goals(command)
+            self._holds_left, self._held = HOLDS, {}
+            self._send_goals({s.id: s.aim_at(command[s.command]) for s in self._commanded})
 
     def stop(self, command: Sample, reading: Sample) -> None:
-        if self._is_driving and self._holds_left:
-            self._holds_left, self._held = self._holds_left - 1, command
-            self._send_goals(command)
+        if self._is_driving:
+            self._hold(command)
 
     def close(self) -> None:
         if self._is_driving:
@@ -227,21 +226,28 @@ class ServoDriver(Driver):
         change = settings_difference(self.servo_settings, self._settings())
         return faults or [f"a servo has restarted, or was set anew: {change}"] * bool(change)
 
+    def _hold(self, safe: Sample) -> None:
+        """Send a stop's goals a few times. A servo that has not been heard keeps its last goal."""
+        since = time.perf_counter() - ABSENCE - 1 / self._rate
+        for servo in self._commanded:
+            if servo.id not in self._held and self._heard_at[servo.id] > since:
+                self._held[servo.id] = servo.holding_goal(safe[servo.command])
+        if self._held and self._holds_left > 0:
+            self._holds_left -= 1
+            self._send_goals(self._held)
+
     def _hold_here(self) -> None:
         """Finish a stop that has begun, or else stop where the robot last was."""
-        here = self._held or {f"{servo.name}.command": servo.position for servo in self.servos}
-        for _ in range(self._holds_left):
-            self._send_goals(here)
+        for _ in range(HOLDS):
+            self._hold({servo.command: servo.position for servo in self.servos})
 
-    def _send_goals(self, command: Sample) -> None:
+    def _send_goals(self, goals: Mapping[int, int]) -> None:
         """A servo that may have gone limp gets none, or it would snap back from where it fell."""
-        newest = max(self._heard_at.values())
-        goals = {
-            servo.id: servo.goal_for(command[f"{servo.name}.command"])
-            for servo in self._commanded
-            if servo.registers["torque"] and self._heard_at[servo.id] > newest - ABSENCE
-        }
-        self._unsent[:] = [goals]
+        since = max(self._heard_at.values()) - ABSENCE
+        sound = [
+            s for s in self._commanded if s.registers["torque"] and self._heard_at[s.id] > since
+        ]
+        self._unsent[:] = [{servo.id: goals[servo.id] for servo in sound if servo.id in goals}]
         self._flush()
 
     def _flush(self) -> None:

@@ -169,7 +169,9 @@ class Search:
             pairs = dict(zip(spare, missing, strict=False))
             cure = f". If its names differ, write ServoBus(..., renamed={pairs}) in rig.py"
             raise UserError(f"{path} has no entry for {', '.join(missing)}{cure * bool(pairs)}")
-        return Calibration(path, {name: servos[name] for name in self.joints})
+        calibration = Calibration(path, {name: servos[name] for name in self.joints})
+        calibration.check()
+        return calibration
 
 
 def _leader_with(stored: Mapping[int, Registers]) -> Path | None:

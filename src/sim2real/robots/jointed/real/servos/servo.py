@@ -1,6 +1,7 @@
 """One servo on its joint: its counts as positions, the goals that it takes, and its faults."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 
 from sim2real.core.servos import COUNTS_PER_TURN
@@ -21,7 +22,11 @@ from sim2real.robots.jointed.real.bearings import opens
 SLACK = 20  # by which a joint at rest may lie beyond its servo's limits, and move when armed
 WRAP_MARGIN = 8  # between a goal and the wrap, past which a servo would go the long way round
 CUT_SHORT = 100  # of a joint's travel, that its servo's limits may leave out
+MOST_SAG = 100  # of a loaded joint below its goal
 LARGEST_OFFSET = 1024  # that a Dynamixel applies in its single-turn mode
+
+LAG = 0.15  # s by which a moving joint may trail its goal
+RECENT = 4  # goals that are remembered
 SPARE_DEGREES = 5  # °C below the temperature at which a servo lets go, and the arm would fall
 LEAST_SUPPLY = 0.7  # of the voltage at the start
 # The calibrated travel as a fraction of the model's.
@@ -58,7 +63,7 @@ class Servo:
         registers: Registers,
     ) -> None:
         self.name, self.id, self.registers = name, calibration.id, registers
-        self.is_commanded = joint in guarded.commanded
+        self.command, self.is_commanded = f"{name}.command", joint in guarded.commanded
         self._joint, self._scale, self._family = joint, scale, family
         self._travel = self._allowed = low, high = calibration.travel
         self._step = COUNT  # in the robot's unit
@@ -106,14 +111,29 @@ class Servo:
     def speed(self) -> float:
         return self.registers["speed"] * self._family.speed_unit * self._step
 
-    @property
-    def middle(self) -> int:
-        """The middle of its travel, in the calibration's counts."""
-        return sum(self._travel) // 2
-
     def start_here(self) -> None:
         """Allow goals from where it stands, even if that is a little outside its travel."""
         self._allowed = min(self._travel[0], self._counts), max(self._travel[1], self._counts)
+        self._goals = deque([self.registers["goal"]] if self.registers["torque"] else [], RECENT)
+
+    def aim_at(self, position: float) -> int:
+        """The goal for a command."""
+        self._goals.append(goal := self.goal_for(position))
+        return goal
+
+    def holding_goal(self, safe: float) -> int:
+        """The goal that stops it where it is. `safe` is the stop's command, which may be old.
+
+        A loaded joint sags below its goal, and would sink again if it were sent its own position.
+        So it keeps the part of its last goal's lead that its speed does not explain. A larger lead
+        than a sag means that it is blocked, and must push no more.
+        """
+        here, passed_on = self.goal_for(self.position), self.goal_for(safe)
+        # The safety stop sends its command a moment before it says that it has stopped.
+        lead = next((goal for goal in reversed(self._goals) if goal != passed_on), passed_on) - here
+        lag = round(self.speed / self._step * LAG)
+        sag = min(max(lead - lag, min(lead, 0)), max(lead, 0))
+        return here + sag * (abs(sag) <= MOST_SAG)
 
     def goal_for(self, position: float) -> int:
         """The goal register's value, on the turn that the servo itself is counting."""
@@ -148,7 +168,11 @@ class Servo:
         elif limits and not self.registers["torque"]:
             beyond = max(limits[0] - self._present, self._present - limits[1])
             if beyond > COUNTS_PER_TURN / 2 and not 0 <= self._present < COUNTS_PER_TURN:
-                yield f"{self} has counted a turn, and would unwind it: switch the power off and on"
+                yield (
+                    f"{self} has counted a turn, and would unwind it: move it by hand to the "
+                    "middle of its range, and switch the power off and on. Connecting once with "
+                    "a recent LeRobot stops a Feetech from counting turns"
+                )
             elif beyond > SLACK:
                 yield (
                     f"{self} stands {math.degrees(beyond * COUNT):.0f}° beyond its own angle "
