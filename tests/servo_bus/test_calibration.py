@@ -1,15 +1,17 @@
-"""Finding a robot's calibration and its adapter, and calibrating by hand."""
+"""Finding a robot's calibration and its adapter, calibrating by hand, and the first run."""
 
 import json
 import math
 import sys
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from serial.tools import list_ports
 
-from sim2real import Connection, UserError, find_rig
+from sim2real import Connection, UserError, find_rig, read_recording
 from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.deploy.drivers.servos.calibration import lerobot_folder
 from sim2real.scaffold.new import make_rig
@@ -134,6 +136,19 @@ def test_a_files_own_names_are_mapped_as_its_error_says(tmp_path):
         assert read_pose(mapped, bus.port, file) == POSE
 
 
+def test_only_this_robots_entries_must_be_sound(tmp_path):
+    rig, file = new_rig(tmp_path), tmp_path / "file.json"
+    with FakeBus(TURRET, STS3215, POSE) as bus:
+        content = bus.calibrate_as_lerobot()
+        unmoved = content["pan"] | {"range_min": 2047, "range_max": 2047}
+        file.write_text(json.dumps(content | {"head": unmoved}))
+        assert read_pose(rig, bus.port, file) == POSE
+        for change, fault in {"pan": "pan has no range", "roll": "the same id"}.items():
+            file.write_text(json.dumps(content | {change: unmoved}))
+            with pytest.raises(UserError, match=fault):
+                read_pose(rig, bus.port, file)
+
+
 def moving(bus, joint, *angles):
     def move():
         for angle in angles:
@@ -177,3 +192,20 @@ def test_setup_calibrates_by_hand_across_the_wrap(tmp_path, cli, monkeypatch, fa
                 pass
         assert math.isclose(bus["pan"].angle, -0.2, abs_tol=0.05)
         assert bus.largest_jump() < 0.01
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("flags", [[], ["--no-ros"]])
+def test_the_first_run_takes_the_arm_to_several_goals(tmp_path, cli, monkeypatch, lerobot, flags):
+    rig, folder = new_rig(tmp_path), tmp_path / "mine"
+    rig.params(None).save(folder / "params.yaml")
+    (folder / "setup.yaml").write_text("{format: 1, rig: turret, stage: training}")
+    monkeypatch.setattr(sys, "stdin", Answers("y"))
+    with FakeBus(TURRET, STS3215, POSE) as bus:
+        bus.calibrate_as_lerobot(lerobot / "robots/so_follower/mine.json")
+        words = f"port:={bus.port}", "policy:=direct", "duration:=20"
+        result = cli("setup", rig.address, "--out", folder, *words, *flags)
+    raw = read_recording(Path(result["run"]), rig)[rig.topics.raw]
+    targets = raw["pan.target"][raw["armed"] == 1]
+    assert len(np.unique(targets)) == 5  # where it stood, and four more
+    assert bus["pan"].angle == pytest.approx(targets[-1], abs=0.03)
