@@ -20,7 +20,8 @@ POLL_PERIOD = 0.1  # s
 def goals_to_try(setup: Setup) -> list[Sample]:
     """Those of the task's first simulated episodes. A task that moves an object gets none."""
     rig, params = setup.rig, setup.params
-    if not (setup.real and setup.goals and rig.feature(GuardedRobot)) or rig.supplied:
+    is_jointed = rig.feature(GuardedRobot) is not None
+    if not (is_jointed and setup.real and setup.goals) or rig.supplied:
         return []
     plant = Plant(rig, params, rig.settings(params), COUNT, replace(setup.scenario, seconds=None))
     plant.reset()

@@ -10,7 +10,6 @@ from sim2real.core.servos import ServoSettings, settings_difference
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import Driver, LinkError, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
-from sim2real.deploy.drivers.servos.calibration import Calibration
 from sim2real.deploy.drivers.servos.chain import Chain
 from sim2real.deploy.drivers.servos.families import MOTION, STATE, STORED, Registers
 from sim2real.deploy.drivers.servos.finding import why_silent
@@ -35,9 +34,7 @@ class ServoDriver(Driver):
     the adapter goes away.
     """
 
-    arming_notice = (
-        "armed: the servos may move. They keep holding afterwards, until `sim2real limp`"
-    )
+    arming_notice = "armed: the servos may move, and keep their torque until `sim2real limp`"
 
     def __init__(self, connection: Connection, search: Search) -> None:
         super().__init__()
@@ -54,17 +51,14 @@ class ServoDriver(Driver):
     def connect(self) -> None:
         chain, self.calibration = self._search.find(self._connection.port)
         self._open, self.port, self._ids = chain, chain.port, list(self.calibration.ids.values())
-        stored, state = chain.read_all(self._ids, STORED), chain.read_all(self._ids, STATE)
-        self.servos = list(
-            self._servos(self.calibration, {n: stored[n] | state[n] for n in stored})
-        )
+        self.servos = list(self._servos(self._all_registers(chain)))
         self._heard_at = dict.fromkeys(self._ids, time.perf_counter())
         self._check_period = math.ceil(
             chain.seconds_to_read(len(self._ids), STATE) * self._rate / CHECKING
         )
         self._check_in = 0  # ticks
         self.servo_settings = self._settings()
-        if self._connection.measured_with and (change := self._change_since_measured()):
+        if change := self._change_since_measured():
             raise LinkError(change)
         self.found = (
             f"{len(self._ids)} servos on {chain.port} at {chain.baud} baud, "
@@ -101,12 +95,9 @@ class ServoDriver(Driver):
     def prepare(self, reading: Sample) -> bool:
         """Torque comes on only once each servo has confirmed a goal where it stands."""
         with self._using_wire() as chain:
-            stored = chain.read_all(self._ids, STORED)
-            self._take(
-                {n: stored[n] | each for n, each in chain.read_all(self._ids, STATE).items()}
-            )
+            self._take(registers := self._all_registers(chain))
             self._find_problems()
-            refusals = [*self.problems, *self.calibration.disagreements(stored)]
+            refusals = [*self.problems, *self.calibration.disagreements(registers)]
             if change := settings_difference(self.servo_settings, self._settings()):
                 refusals.append(f"the servos' settings have changed during this run: {change}")
             if refusals:
@@ -149,14 +140,16 @@ class ServoDriver(Driver):
             "voltage": min(each["voltage"] for each in registers) / 10,
         }
 
-    def _servos(
-        self, calibration: Calibration, registers: Mapping[int, Registers]
-    ) -> Iterator[Servo]:
+    def _all_registers(self, chain: Chain) -> dict[int, Registers]:
+        stored, state = chain.read_all(self._ids, STORED), chain.read_all(self._ids, STATE)
+        return {servo: stored[servo] | state[servo] for servo in self._ids}
+
+    def _servos(self, registers: Mapping[int, Registers]) -> Iterator[Servo]:
         rig, family = self._connection.rig, self.family
         guarded, conversions = GuardedRobot.of(rig), conventions_of(rig).conversions(rig)
         for joint in guarded.robot.driven:
             source, scale, _ = conversions.get(joint.position, Conversion(joint.position))
-            entry = calibration.servos[name := source.removesuffix(".position")]
+            entry = self.calibration.servos[name := source.removesuffix(".position")]
             yield Servo(name, joint, scale, guarded, family, entry, registers[entry.id])
 
     @property
