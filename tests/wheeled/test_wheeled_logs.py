@@ -69,7 +69,7 @@ def saved(folder, columns, time=TIME):
 
 def read(path, rig, **flags):
     recording = read_bag_or_log(path, rig, LogOptions(**flags))
-    return without_repeats(Run.of(recording)), " ".join(recording.warnings)
+    return without_repeats(Run.of(recording), recording.rig.reference), " ".join(recording.warnings)
 
 
 def assert_true(run, names, within=1e-6, start=0.0):

@@ -67,7 +67,7 @@ class Fitting:
 
     def run(self, recording: Recording, params: Params) -> Run:
         """The recording as a `Run`, with a stand-in for each speed that was not logged."""
-        return signals.with_speeds(signals.without_repeats(Run.of(recording)))
+        return signals.with_speeds(signals.without_repeats(Run.of(recording), params))
 
     def fit(
         self,

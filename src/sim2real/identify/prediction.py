@@ -8,6 +8,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
 from sim2real.data.bags.recording import Recording, Series
+from sim2real.data.logs.declared import log_format_of
 from sim2real.identify.fitting import fitting_of
 from sim2real.identify.run import Run
 from sim2real.rig.topics import BOARD_TIME, NANOSECONDS
@@ -46,14 +47,20 @@ def predict(recording: Recording, measured: int, params: Params) -> Signals:
 
 
 def _measured_part(recording: Recording, measured: int) -> Recording:
-    """The last measured rows. If there are too few, the first is repeated before them."""
-    seconds = recording[recording.rig.topics.raw][BOARD_TIME]
+    """The last measured rows. If there are too few, the first is repeated before them.
+
+    Its readings are not repeated if each sensor has its own rate, as a blank is then no fault.
+    """
+    rig = recording.rig
+    seconds = recording[rig.topics.raw][BOARD_TIME]
+    blanked = rig.sensors if log_format_of(rig).own_rates else ()
     tick = float(np.median(np.diff(seconds)))
     rows = np.arange(measured - max(round(LEAD_IN / tick), FEWEST_ROWS), measured)
     times = seconds[np.maximum(rows, 0)] + tick * np.minimum(rows, 0)
     series = {}
     for name, whole in recording.series.items():
         signals = select(whole.signals, np.maximum(rows, 0))
+        signals |= {n: np.where(rows < 0, np.nan, signals[n]) for n in blanked if n in signals}
         signals |= {BOARD_TIME: times} if BOARD_TIME in signals else {}
         series[name] = Series(np.round(NANOSECONDS * (times - times[0])).astype(np.int64), signals)
     return replace(recording, series=series)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, gather
-from sim2real.identify.commands import logged_commands
+from sim2real.identify.commands import LATE, logged_commands
 from sim2real.identify.run import Window
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.physics import PhysicsSpec
@@ -148,6 +148,7 @@ class Replay:
             sent = ({name: path[:, i + 1] for name, path in paths.items()} for i in steps)
         else:
             owners, began = for_each_world(self.owners), for_each_world(self.began)
+            began = began + state.get(LATE, 0)  # a lateness that is each window's own
             sent = logged_commands(self.runs, owners, began, world, steps, jitter)
         # The readings at which the worlds are placed, by the step after which that happens.
         placings = self._lead_in(world) if self._followed else {-warm_up: state}

@@ -14,6 +14,7 @@ from sim2real.identify.residuals import WindowResiduals
 from sim2real.identify.run import BREAK, FEWEST_IN_WINDOW, FEWEST_READINGS, Run
 from sim2real.identify.stage import Stage
 from sim2real.rig.topics import BOARD_TIME
+from sim2real.rig.world import evaluate
 
 SMOOTHING = 0.004  # s, over which positions are averaged before a speed is taken from them
 MEDIAN_SIZE = 0.6745  # of Gaussian noise, in standard deviations
@@ -76,7 +77,7 @@ def robot_sensors(runs: Sequence[Run], params: Params) -> list[str]:
     ]
 
 
-def without_repeats(run: Run) -> Run:
+def without_repeats(run: Run, params: Params) -> Run:
     """Leaves only the true samples of a sensor that is slower than its log, blank or repeated.
 
     Its stand-in joins those samples, except across a dropout.
@@ -84,7 +85,9 @@ def without_repeats(run: Run) -> Run:
     signals, assumed = dict(run.signals), dict(run.assumed)
     for name in (name for name in run.rig.sensors if run.has(name)):
         rows = np.flatnonzero(np.isfinite(run[name]))
-        rows = rows[_is_sample(run[name][rows])]
+        period = evaluate(run.rig.sensors[name].period, params.nominal(1))[0]
+        tick = np.median(np.diff(run.seconds[rows])) if len(rows) > 1 else np.inf
+        rows = rows[_is_sample(run[name][rows], round(period / tick))]
         if len(rows) < len(run.seconds):
             signals[name] = np.full(len(run.seconds), np.nan)
             signals[name][rows] = run[name][rows]
@@ -98,15 +101,19 @@ def longest_gap(times: Array) -> float:
     return max(BREAK, MISSED * float(np.median(np.diff(times)))) if len(times) > 1 else BREAK
 
 
-def _is_sample(values: Array) -> Array:
-    """False where a value is only held, which shows by changes that come at a steady period."""
+def _is_sample(values: Array, period: float) -> Array:
+    """False where a value is only held, which shows by changes that come at a steady period.
+
+    If there are too few changes to show that, the sensor's own `period` is taken, in rows.
+    """
     fresh, rows = np.flatnonzero(np.diff(values, prepend=np.nan)), np.arange(len(values))
     if len(gaps := np.diff(fresh)) >= FEWEST_READINGS:
         period = np.quantile(gaps, 0.25)  # rows; a reading may also equal the one before
-        if period >= 2 and np.mean(np.abs(gaps - period) <= max(period / 4, 1)) > REGULAR:
-            since = rows - np.repeat(fresh, np.diff(fresh, append=len(rows)))
-            return (since == 0) | (since > 1.5 * period) & (since % round(period) == 0)
-    return rows >= 0
+        period *= np.mean(np.abs(gaps - period) <= max(period / 4, 1)) > REGULAR
+    if period < 2:
+        return rows >= 0
+    since = rows - np.repeat(fresh, np.diff(fresh, append=len(rows)))
+    return (since == 0) | (since > 1.5 * period) & (since % round(period) == 0)
 
 
 def _joined(seconds: Array, rows: Array, samples: Array, is_place: bool) -> Array:

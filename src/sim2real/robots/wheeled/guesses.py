@@ -95,6 +95,7 @@ def _motors(kind: Kind, sizes: Sizes) -> dict[str, Entry]:
         "motor_lag": entry(0.03, "s", (0.005, 0.08), (0, 1.5)),
         "delay": entry(0.03, "s", (0, 0.08), (0, 0.6), margin=0.005),
         "commands_late": entry(0, "s", (0, 0), (0, 0.6)),
+        "commands_wander": entry(0, "s", (0, 0), (0, 0.2)),
     }
 
 

@@ -8,19 +8,21 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.recording import Recording
 from sim2real.data.logs.options import LogOptions
 from sim2real.identify import signals
+from sim2real.identify.commands import LATE
 from sim2real.identify.fit import Estimate, Fit, pooled
 from sim2real.identify.fitting import Fitting
-from sim2real.identify.hints import Hints
+from sim2real.identify.hints import Hints, Options
 from sim2real.identify.problem import Advance
 from sim2real.identify.procedure import Procedure
-from sim2real.identify.run import Run, true_spans
+from sim2real.identify.run import Run, Span, true_spans
 from sim2real.identify.solver import Solver
-from sim2real.identify.stage import Stage
+from sim2real.identify.stage import Stage, source_of
 from sim2real.rig.declaration import Rig
-from sim2real.robots.wheeled.identify import table, unknowns
+from sim2real.robots.wheeled.identify import lateness, table, unknowns
 from sim2real.robots.wheeled.identify.carrying import carried
 from sim2real.robots.wheeled.identify.observer import with_observations
 from sim2real.robots.wheeled.kinds import READINGS, Kind, motors_of, noise_of
@@ -46,7 +48,7 @@ class WheeledFitting(Fitting):
     window: float = 1.0
 
     def run(self, recording: Recording, params: Params) -> Run:
-        run = signals.without_repeats(Run.of(recording))
+        run = signals.without_repeats(Run.of(recording), params)
         if run.commands is None:
             return run
         run = with_observations(run, params)
@@ -78,18 +80,22 @@ class WheeledFitting(Fitting):
         if not any(_is_driven(run, self.kind).any() for run in runs):
             raise UserError("the motors are never driven in these logs, so there is nothing to fit")
         readings, measured = self.predicted(runs, prior), self._sampling(runs, prior)
+        spells = _spells(runs, [carried(run, prior) for run in runs])
         prior = Fit(measured).applied_to(prior)
         runs = [with_observations(run, prior) for run in runs]
         fit = self._procedure(self.stage(runs, prior), runs, prior, advance).fit(runs)
         fit.estimates = _causal(fit.estimates, unknowns.sensors_in(readings), prior) | measured
         for name in unknowns.scales(self.kind, readings):
             fit.estimates |= _held(name, prior)
-        fit.findings["cannot_tell"] = unknowns.blind_spots(self.kind, readings, prior)
-        if "commands_late" in fit.estimates:
-            fit.findings["cannot_tell"].append(
-                "The commands were logged after they took effect, so their delay is still a guess"
+        if wander := lateness.wander(runs, fit.applied_to(prior), self.window):
+            fit.estimates["commands_wander"] = Estimate.within(wander, 0, source_of(runs))
+        blind_spots = unknowns.blind_spots(self.kind, readings, fit.applied_to(prior))
+        fit.findings |= {"cannot_tell": " ".join(blind_spots), "carried": spells}
+        if spells:
+            fit.warnings.append(
+                f"the robot seems to have been carried, pushed or lifted in {', '.join(spells)}. "
+                "Those times were left out"
             )
-        fit.findings["carried"] = _spells(runs, [carried(run, prior) for run in runs])
         return fit
 
     def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
@@ -97,12 +103,16 @@ class WheeledFitting(Fitting):
         free = unknowns.unknowns(self.kind, readings, prior)
         return Stage(
             predicts={name: signals.roughness(runs, name) for name in readings},
-            starts={},  # the observer finds them
+            starts={LATE: lateness.FITTED_WANDER},  # the observer finds the rest
             unknowns={name: each for name, each in free.items() if name in (self.free or free)},
             window=self.window,
             warm_up=self.warm_up,
             seconds=MOST_SECONDS,
         )
+
+    def readings_in(self, run: Run, span: Span, params: Params) -> Signals:
+        late = np.full(len(run.seconds), lateness.before(run, span[0], params))
+        return super().readings_in(replace(run, signals=run.signals | {LATE: late}), span, params)
 
     def robot_sensors(self, runs: Sequence[Run], params: Params) -> list[str]:
         return list(READINGS)
@@ -148,14 +158,17 @@ class _Hints(Hints):
     def first_guess(self, solver: Solver, names: Sequence[str]) -> None:
         super().first_guess(solver, [name for name in names if name in SEARCHED])
 
-    def limits(self, runs: Sequence[Run], values: Mapping[str, float]) -> dict[str, np.ndarray]:
+    def far_values(self, solver: Solver, names: Sequence[str]) -> Options:
+        return super().far_values(solver, [name for name in names if name in SEARCHED])
+
+    def limits(self, runs: Sequence[Run], values: Mapping[str, float]) -> dict[str, Array]:
         return {"force_limit": self._mass * np.geomspace(0.3, 10, 7)}  # those are m/s²
 
     def thresholds(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name in ("force_limit", "stiction")]
 
 
-def _is_driven(run: Run, kind: Kind) -> np.ndarray:
+def _is_driven(run: Run, kind: Kind) -> Array:
     assert run.commands is not None
     return np.abs(np.nan_to_num([run.commands[name] for name in motors_of(kind)])).sum(axis=0) > 0
 
@@ -197,7 +210,7 @@ def _held(name: str, prior: Params) -> dict[str, Estimate]:
     return {name: Estimate(value, *limits, source, identified=False, together=True)}
 
 
-def _spells(runs: Sequence[Run], flags: Sequence[np.ndarray]) -> list[str]:
+def _spells(runs: Sequence[Run], flags: Sequence[Array]) -> list[str]:
     return [
         f"{run.name} from {run.seconds[start]:.1f} to {run.seconds[end - 1]:.1f} s"
         for run, rows in zip(runs, flags, strict=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
+from sim2real.identify.commands import LATE
 from sim2real.identify.run import RATE, Run
 from sim2real.identify.signals import longest_gap
 from sim2real.rig.world import World
@@ -29,27 +30,32 @@ PLACE_ERROR, YAW_ERROR, SPEED_ERROR, SIDEWAYS_ERROR, TURN_ERROR = 0.002, 0.004, 
 JERKS = {"x": 15.0, "y": 15.0, "yaw": 100.0}  # m/s³ and rad/s³, in lively driving
 WHEEL_SLIP = 0.05  # of a wheel's speed: how far it may differ from the ground's
 SLACK_GAIN = 0.5  # the share of an error in yaw rate that is put down to the steering
+AT_REST = 0.05  # m/s or rad/s: how surely a robot is taken to rest, if nothing shows that it moves
 SLOW = 0.3  # m/s, below which the direction of travel tells little
 
 
 def with_observations(run: Run, params: Params) -> Run:
     """`run` with all that `correct` needs: the pose's rates, and each reading's precision."""
-    seconds, added, assumed = run.seconds, dict[str, Array](), dict(run.assumed)
+    seconds, assumed = run.seconds, dict(run.assumed)
+    added = {LATE: np.zeros(len(seconds))}
     for name, (_, sensor) in READINGS.items():
         rates, precision, rate_precision = np.zeros((3, len(seconds)))
-        if (known := np.isfinite(run[name])).sum() > 1:
+        if (known := np.isfinite(run[name])).any():
             times, values, noise = seconds[known], run[name][known], params[noise_of(name)]
             shown_at = seconds + params[f"{sensor}.lag"]  # when the sensor shows each moment
-            is_seen = _is_between(shown_at, times)
+            is_seen = _is_covered(shown_at, times)
             # Between two samples, a speed may do much that they do not show.
-            unseen = 0 if name in POSE else np.interp(shown_at, times[1:], np.diff(values)) / 3
+            changes = np.diff(values, prepend=values[0])
+            unseen = 0 if name in POSE else np.interp(shown_at, times, changes) / 3
             precision = is_seen / (noise**2 + unseen**2 + 1 / EXACT)
             if name in POSE and len(times) > 2:
                 slopes, errors = _slopes(times, values, noise, JERKS[name])
                 rates = np.interp(shown_at, times, slopes)
                 rate_precision = is_seen / np.interp(shown_at, times, errors) ** 2
-        elif name in POSE:  # then each replay starts from 0, or from the one pose that is known
-            assumed[name] = np.full(len(seconds), run[name][known].sum())
+            elif name in POSE:  # too few samples to show any motion
+                rate_precision = is_seen / AT_REST**2
+        elif name in POSE:  # then each replay starts from 0
+            assumed[name] = np.zeros(len(seconds))
             precision += EXACT
         added[name + PRECISION] = precision
         if name in POSE:
@@ -128,10 +134,10 @@ def correct(drivetrain: type[Drivetrain], world: World, rows: Array, raw: Signal
     part.take_states()
 
 
-def _is_between(moments: Array, times: Array) -> Array:
-    """Whether each moment lies between two samples, and not in a dropout."""
-    gaps = np.diff(times, prepend=-np.inf, append=np.inf)[np.searchsorted(times, moments - 1e-9)]
-    return (gaps <= longest_gap(times)) | np.isclose(moments, times[0])
+def _is_covered(moments: Array, times: Array) -> Array:
+    """False in a dropout, and after the last sample. The first sample stands for all before it."""
+    gaps = np.diff(times, prepend=times[0], append=np.inf)[np.searchsorted(times, moments - 1e-9)]
+    return gaps <= longest_gap(times)
 
 
 def _slopes(times: Array, values: Array, noise: float, jerk: float) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Fits a table of steady motions: each row is a command, and the speed or yaw rate that it gave."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from sim2real.identify.fit import Fit
 from sim2real.identify.prior import Unknown
 from sim2real.identify.problem import Advance, Problem
 from sim2real.identify.replay import hold_from_rest
+from sim2real.identify.solver import Solver
 from sim2real.rig.columns import Column
 from sim2real.rig.declaration import Rig
 
@@ -27,9 +29,9 @@ RELATIVE_ERROR, LEAST_ERROR = np.array([0.01, 0.03]), np.array([0.001, 0.01])
 WRONG_ROW = 10  # standard deviations
 SETTLING_TIME, COASTING_SETTLING_TIME = 1.5, 6.0  # s; the latter for a car, which is slower
 MOST_BYTES, MOST_ROWS = 50_000, 200
+LOSSES = ("dead_zone", "friction", "stiction", "battery_sag", "scrub_friction")
 STEADY = (  # the parameters that shape steady motion
-    *("top_speed", "dead_zone", "friction", "stiction", "battery_sag", "reverse"),
-    *("spin_ratio", "scrub_friction", "speed_difference"),
+    *(*LOSSES, "top_speed", "reverse", "spin_ratio", "speed_difference"),
     *("steering_limit", "steering_trim", "steering_curve", "steering_asymmetry", "front_cornering"),
 )
 
@@ -50,16 +52,15 @@ def is_steady_table(path: Path, rig: Rig, options: LogOptions) -> bool:
 def fit_tables(rig: Rig, paths: Sequence[Path], prior: Params, advance: Advance) -> Fit:
     rows = np.vstack([_rows(path, rig) for path in paths])
     fitted, held_out = _split(rows, "steering" in rig.commands)
-    names = [name for name in STEADY if name in prior.varying]
-    scales = _deviations(fitted)
-    problem = Problem(
-        unknowns={name: Unknown.near(prior, name, 0.5) for name in names},
-        measured=(fitted[:, 2:] / scales)[..., None],
-        predict=lambda trials, _: (_simulate(rig, fitted, prior, trials) / scales)[..., None],
-        noise=np.ones(2),
-    )
     source = "fitted from " + ", ".join(path.name for path in paths)
-    fit = Fit(solve(problem, source, advance, {n: prior[n] for n in names}, has_thresholds=True))
+    free = {name: Unknown.near(prior, name, 0.5) for name in _shown_by(rows, rig, prior)}
+    problem = _problem(rig, fitted, prior, _near_the_rows(rig, fitted, prior, free))
+    fit = Fit(solve(problem, source, advance, has_thresholds=True))
+    # Most of these trade against each other, so they are only right together.
+    fit.estimates = {
+        name: replace(each.narrowed(*prior.parameters[name].range), together=True)
+        for name, each in fit.estimates.items()
+    }
     simulated = _simulate(rig, rows, fit.applied_to(prior))[0]
     for row, column in np.argwhere(np.abs(simulated - rows[:, 2:]) > WRONG_ROW * _deviations(rows)):
         sent = " and ".join(f"{n} {x:.3g}" for n, x in zip(rig.commands, rows[row], strict=False))
@@ -68,10 +69,57 @@ def fit_tables(rig: Rig, paths: Sequence[Path], prior: Params, advance: Advance)
             f"{rows[row, 2 + column]:.3g} measured: check that row and its sign (left is positive)"
         )
     fit.check(prior, lambda params: _channels(rig, held_out, params))
-    fit.findings["cannot_tell"] = [
-        "Steady motions cannot tell delays, lags, the motors' force or grip. Log some driving too"
-    ]
+    fit.findings["cannot_tell"] = (
+        "Steady motions cannot tell delays, lags, the motors' force or grip. Log some driving too."
+    )
     return fit
+
+
+def _shown_by(rows: Array, rig: Rig, prior: Params) -> list[str]:
+    """The parameters to fit. A difference between two directions needs a row of each."""
+    turning = {(left, right) for left, right, _, yaw_rate in rows if np.isfinite(yaw_rate)}
+    motors = rows[:, :1] if "throttle" in rig.commands else rows[:, :2]
+    is_shown = {
+        "speed_difference": any((b, a) in turning and a != -b for a, b in turning),
+        "reverse": (motors < 0).all(axis=1).any(),
+    }
+    return [name for name in STEADY if name in prior.varying and is_shown.get(name, True)]
+
+
+def _problem(rig: Rig, rows: Array, params: Params, unknowns: Mapping[str, Unknown]) -> Problem:
+    scales = _deviations(rows)
+    return Problem(
+        unknowns=unknowns,
+        measured=(rows[:, 2:] / scales)[..., None],
+        predict=lambda trials, _: (_simulate(rig, rows, params, trials) / scales)[..., None],
+        noise=np.ones(2),
+    )
+
+
+def _near_the_rows(
+    rig: Rig, rows: Array, prior: Params, free: Mapping[str, Unknown]
+) -> dict[str, Unknown]:
+    """The unknowns, with guesses at which the right rows move. A stuck row has no derivatives.
+
+    The rows that move are fitted first, starting from no losses. Stiction then goes midway between
+    the weakest of them and the strongest that stands still.
+    """
+    if not (moves := _moves(rows)).any():
+        raise UserError("the robot moves in no row of the table, so there is nothing to fit")
+    lossless = {n: replace(u, guess=0) if n in LOSSES else u for n, u in free.items()}
+    solver = Solver(_problem(rig, rows[moves], prior, lossless))
+    solver.descend([name for name in free if name != "stiction"])
+    values = solver.values
+    sizes = np.abs(rows[:, 0] if "throttle" in rig.commands else np.abs(rows[:, :2]).max(axis=1))
+    weakest = sizes[moves].min()
+    if (is_stuck := ~moves & (sizes > 0) & (sizes < weakest)).any():
+        losses = sum(values.get(name, prior[name]) for name in ("dead_zone", "friction"))
+        values["stiction"] = max((weakest + sizes[is_stuck].max()) / 2 - losses, 0)
+    return {name: replace(each, guess=values[name]) for name, each in free.items()}
+
+
+def _moves(rows: Array) -> Array:
+    return (np.abs(np.nan_to_num(rows[:, 2:])) > LEAST_ERROR).any(axis=1)
 
 
 def _columns(rig: Rig) -> list[Column]:
@@ -101,7 +149,7 @@ def _split(rows: Array, is_steered: bool) -> tuple[Array, Array]:
     """The rows to fit, and a few to hold out. Each of those lies between two of the same path."""
     rows = rows[np.argsort(np.abs(rows[:, :2]).sum(axis=1), kind="stable")]
     paths = rows[:, 1] if is_steered else np.arctan2(rows[:, 0], rows[:, 1]).round(3)
-    moves, is_held = np.nan_to_num(rows[:, 2:]).any(axis=1), np.zeros(len(rows), bool)
+    moves, is_held = _moves(rows), np.zeros(len(rows), bool)
     for path in np.unique(paths):
         is_held[np.flatnonzero(moves & (paths == path))[1:-1:5]] = True
     return rows[~is_held], rows[is_held]

@@ -41,6 +41,8 @@ def unknowns(kind: Kind, readings: Collection[str], prior: Params) -> dict[str, 
         "tracker.yaw": has_place and "yaw" in readings,
         "speed.scale": has_place and "speed" in readings,
         "gyro.scale": "yaw_rate" in readings and "yaw" in readings,
+        "commands_late": False,
+        "commands_wander": False,
         "gyro.bias": "yaw_rate" in readings,
         **{f"{sensor}.lag": True for sensor in sensors[1:]},
     }
@@ -51,7 +53,6 @@ def unknowns(kind: Kind, readings: Collection[str], prior: Params) -> dict[str, 
     }
     for name in (name for name in found if name == "delay" or name.endswith(".lag")):
         found[name] = replace(found[name], low=-LATEST)
-    found.pop("commands_late", None)
     return found
 
 
@@ -81,8 +82,10 @@ def blind_spots(kind: Kind, readings: Collection[str], prior: Params) -> list[st
         )
     if has_place and "yaw" not in readings:
         said.append("With no yaw, the robot is taken to point the way that it travels")
+    if prior["commands_late"] or prior["commands_wander"]:
+        said.append("The log holds the commands late, so the robot's true delay may be longer")
     said.append(
-        "Motion cannot tell mass from the motors' force, nor the commands' delay from a lag that "
-        "all sensors share. Neither changes what a controller meets"
+        "No log tells mass from the motors' force, or the commands' delay from a lag that all "
+        "sensors share; a controller cannot tell either"
     )
-    return said
+    return [f"{sentence}." for sentence in said]
