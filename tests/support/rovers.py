@@ -29,7 +29,8 @@ ROVER = """<mujoco>
   <option timestep="0.002" integrator="implicitfast" cone="elliptic"/>
   <worldbody><geom type="plane" size="0 0 1" friction="0.1"/>
   <body name="base" pos="0 0 0.035"><freejoint/>
-    <geom type="box" size="0.1 0.07 0.015" pos="{com} 0 0.02" mass="1.19" contype="0" conaffinity="0"/>
+    <geom type="box" size="0.1 0.07 0.015" pos="{com} 0 0.02" mass="1.19"
+          contype="0" conaffinity="0"/>
     {wheels}
   </body></worldbody>
   <tendon>{tendons}</tendon> <equality>{belts}</equality>
@@ -91,7 +92,7 @@ def drive(xml, commands, seed=0, delay=0.04, dead_zone=0.08):
     rows = np.arange(len(sent))
 
     def sampled(values, every, late, noise):
-        """Held between samples, which are `every` rows apart and show the motion `late` rows ago."""
+        """Samples that are `every` rows apart and `late` rows old, held in between."""
         noisy = values + noise * rng.standard_normal(len(rows))
         return noisy[np.maximum(rows // every * every - late, 0)]
 
