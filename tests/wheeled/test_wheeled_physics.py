@@ -24,7 +24,7 @@ def rigs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kinds")
     for kind in KINDS:
         make_wheeled_rig(folder / kind, kind, SIZES)
-    return {kind: find_rig(folder / kind).robot_alone for kind in KINDS}
+    return {kind: WheeledRobot(folder / kind, kind).rig(name=kind, rate=25) for kind in KINDS}
 
 
 def ideal(rig, **changes):
@@ -42,7 +42,6 @@ def held(rig, command, seconds=3.0, **changes):
 
 def driven(rig, params, commands, **scenario):
     """The true state and the readings after each tick, with `commands` for each."""
-    rig = replace(rig, tasks={}, task="", reset=lambda world, rows: None, goals={})
     plant = Plant(
         rig, params, rig.settings(params), 1, Scenario(seconds=1e3, judged=False, **scenario)
     )

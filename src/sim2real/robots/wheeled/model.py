@@ -29,12 +29,12 @@ def model_text(name: str, kind: Kind, sizes: Sizes) -> str:
   <option timestep="0.02"/>
   <statistic extent="{5 * reach:g}" center="{middle:g} 0 0"/>
   <default>
-    <geom contype="0" conaffinity="0" mass="0"/>
+    <default class="look"><geom contype="0" conaffinity="0" mass="0"/></default>
   </default>
   <worldbody>
     <light type="directional" pos="0 0 3" dir="0.2 0.1 -1" specular="0 0 0" castshadow="false"/>
-    <geom name="floor" type="plane" size="0 0 0.1" rgba="0.8 0.8 0.78 1"/>
-    <body name="chassis" pos="0 0 {radius:g}">
+    <geom name="floor" class="look" type="plane" size="0 0 0.1" rgba="0.8 0.8 0.78 1"/>
+    <body name="chassis" childclass="look" pos="0 0 {radius:g}">
       <inertial pos="0 0 0" mass="{sizes.mass:g}" diaginertia="{inertia}"/>
       <joint name="x" type="slide" axis="1 0 0"/>
       <joint name="y" type="slide" axis="0 1 0"/>

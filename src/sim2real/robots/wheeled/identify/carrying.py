@@ -11,6 +11,7 @@ from sim2real.robots.wheeled.kinds import WHEELS, noise_of
 AVERAGED = 0.3  # s over which speeds are averaged
 STOPPING = 0.7  # s after the last command, by which a robot has stopped gaining speed
 MOVING = 0.05  # m/s, and more if the sensors are noisy
+ARM = 0.3  # m, at which a turn counts as a speed
 IDLE = 0.01  # a command that drives nothing
 UNLIKE = 5  # times: how much faster than its wheels a carried robot moves, or the reverse
 SHORTEST, MARGIN = 0.4, 0.6  # s that it must last, and that are left out on either side
@@ -19,7 +20,7 @@ MOST_UNLIKE = 0.5  # of the motion. If more disagrees, a sensor is wrong, and th
 
 def carried(run: Run, params: Params) -> Array:
     """True where the robot gains speed with no command, or its wheels and body disagree."""
-    tick, reach = np.median(np.diff(run.seconds)), params["track"] / 2
+    tick, half_track = np.median(np.diff(run.seconds)), params["track"] / 2
 
     def speed(signal: Array) -> Array:
         size = max(round(AVERAGED / tick), 1)
@@ -28,31 +29,31 @@ def carried(run: Run, params: Params) -> Array:
     def is_lasting(flags: Array) -> Array:
         return scipy.ndimage.binary_opening(flags, np.ones(max(round(SHORTEST / tick), 1)))
 
-    gyro = np.nan_to_num(run.state("yaw_rate") - params["gyro.bias"])
-    body = np.hypot(speed(run["x" + RATE]), speed(run["y" + RATE]))
-    body = body + reach * np.maximum(speed(run["yaw" + RATE]), speed(gyro))
+    gyro = run.state("yaw_rate") - params["gyro.bias"]
+    travel = np.hypot(speed(run["x" + RATE]), speed(run["y" + RATE]))
+    turning = np.maximum(speed(run["yaw" + RATE]), speed(gyro))
     wheels = params["wheel_radius"] * np.max([speed(run.state(name)) for name in WHEELS], axis=0)
     wheels = np.maximum(wheels, speed(run.state("speed")))
     moving = MOVING + 3 * run.has("x") * params[noise_of("x")] / AVERAGED
 
     assert run.commands is not None
     motors = [np.nan_to_num(each) for name, each in run.commands.items() if name != "steering"]
-    motion, is_carried = np.maximum(body, wheels), np.zeros(len(run.seconds), bool)
+    motion = np.maximum(travel + ARM * turning, wheels)
+    is_carried = np.zeros(len(run.seconds), bool)
     for start, end in true_spans(np.abs(motors).max(axis=0) < IDLE):
         # The robot may be coasting. Averaging also shows the next command's motion early.
         rows = np.arange(start + round(STOPPING / tick), end - round(AVERAGED / tick))
         is_carried[rows] = motion[rows] > np.minimum.accumulate(motion[rows]) + moving
     is_carried = is_lasting(is_carried)
 
-    if all(map(run.has, WHEELS)) or run.has("speed"):
-        # With only a mean speed, a turn on the spot looks like wheels at rest.
-        shown = (
-            body if all(map(run.has, WHEELS)) else np.hypot(*(speed(run[a + RATE]) for a in "xy"))
+    is_unlike = travel > UNLIKE * wheels + moving
+    if all(map(run.has, WHEELS)):  # a mean speed would not show a turn on the spot
+        is_unlike |= turning > UNLIKE * wheels / half_track + moving / ARM
+    if run.has("x"):
+        is_unlike |= (wheels > UNLIKE * (travel + half_track * turning) + moving) & run.logged(
+            ["x"]
         )
-        is_unlike = shown > UNLIKE * wheels + moving
-        if run.has("x"):
-            is_unlike |= (wheels > UNLIKE * body + moving) & run.logged(["x"])
-        is_unlike = is_lasting(is_unlike & run.logged(["speed", *WHEELS]))
-        if is_unlike.sum() < MOST_UNLIKE * (motion > moving).sum():
-            is_carried |= is_unlike
+    is_unlike = is_lasting(is_unlike & run.logged(["speed", *WHEELS]))
+    if is_unlike.sum() < MOST_UNLIKE * (motion > moving).sum():
+        is_carried |= is_unlike
     return scipy.ndimage.binary_dilation(is_carried, np.ones(2 * round(MARGIN / tick) + 1))

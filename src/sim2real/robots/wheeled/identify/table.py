@@ -24,14 +24,14 @@ from sim2real.rig.columns import Column
 from sim2real.rig.declaration import Rig
 
 MEASURED = ("speed", "yaw_rate")
-# One standard deviation of a speed (m/s) and a yaw rate (rad/s): a fraction of it, plus a floor.
-RELATIVE_ERROR, LEAST_ERROR = np.array([0.01, 0.03]), np.array([0.001, 0.01])
-WRONG_ROW = 10  # standard deviations
+# The least error of a speed (m/s) and a yaw rate (rad/s): a fraction of it, plus a floor.
+RELATIVE_ERROR, LEAST_ERROR = np.array([0.004, 0.012]), np.array([0.0005, 0.005])
+GOOD_ROW, WRONG_ROW = 10, 30  # times that
 SETTLING_TIME, COASTING_SETTLING_TIME = 1.5, 6.0  # s; the latter for a car, which is slower
 MOST_BYTES, MOST_ROWS = 50_000, 200
 LOSSES = ("dead_zone", "friction", "stiction", "battery_sag", "scrub_friction")
 STEADY = (  # the parameters that shape steady motion
-    *(*LOSSES, "top_speed", "reverse", "spin_ratio", "speed_difference"),
+    *(*LOSSES, "top_speed", "reverse", "track", "track_factor", "spin_ratio", "speed_difference"),
     *("steering_limit", "steering_trim", "steering_curve", "steering_asymmetry", "front_cornering"),
 )
 
@@ -55,7 +55,8 @@ def fit_tables(rig: Rig, paths: Sequence[Path], prior: Params, advance: Advance)
     source = "fitted from " + ", ".join(path.name for path in paths)
     free = {name: Unknown.near(prior, name, 0.5) for name in _shown_by(rows, rig, prior)}
     problem = _problem(rig, fitted, prior, _near_the_rows(rig, fitted, prior, free))
-    fit = Fit(solve(problem, source, advance, has_thresholds=True))
+    unless_needed = {name: 0.0 for name in free if name in LOSSES}
+    fit = Fit(solve(problem, source, advance, unless_needed, has_thresholds=True))
     # Most of these trade against each other, so they are only right together.
     fit.estimates = {
         name: replace(each.narrowed(*prior.parameters[name].range), together=True)
@@ -81,6 +82,7 @@ def _shown_by(rows: Array, rig: Rig, prior: Params) -> list[str]:
     motors = rows[:, :1] if "throttle" in rig.commands else rows[:, :2]
     is_shown = {
         "speed_difference": any((b, a) in turning and a != -b for a, b in turning),
+        "track": "left" in rig.commands,
         "reverse": (motors < 0).all(axis=1).any(),
     }
     return [name for name in STEADY if name in prior.varying and is_shown.get(name, True)]
@@ -119,7 +121,7 @@ def _near_the_rows(
 
 
 def _moves(rows: Array) -> Array:
-    return (np.abs(np.nan_to_num(rows[:, 2:])) > LEAST_ERROR).any(axis=1)
+    return (np.abs(np.nan_to_num(rows[:, 2:])) > GOOD_ROW * LEAST_ERROR).any(axis=1)
 
 
 def _columns(rig: Rig) -> list[Column]:
@@ -176,7 +178,7 @@ def _channels(rig: Rig, rows: Array, params: Params) -> dict[str, Channel]:
         if len(known := np.flatnonzero(np.isfinite(rows[:, 2 + column]))):
             measured, tolerance = (
                 rows[known, 2 + column],
-                4 * _deviations(rows)[known, column].mean(),
+                GOOD_ROW * _deviations(rows)[known, column].mean(),
             )
             traces = known.astype(float), measured, predicted[known, column], 0 * known
             unit = rig.sensors[name].unit

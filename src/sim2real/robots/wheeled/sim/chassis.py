@@ -23,7 +23,8 @@ from sim2real.robots.wheeled.kinds import GRAVITY
 LONGEST_STEP = 0.004  # s
 CRAWL = 0.1  # m/s. Slip is a share of the speed, but of no less than this.
 CASTER_CRAWL = 0.01  # m/s, below which a caster's friction fades
-FRICTION_PASSES = 8
+PITCHING = 0.05  # s that the load takes to shift between the axles
+MOST_TRIALS, FRICTION_PASSES = 8, 8
 FORWARD, SIDEWAYS, TURNING, MOTORS = range(4)  # places in q
 
 # What is known of one robot. All but `steered` and `scrub` are parameters of the same name.
@@ -68,7 +69,7 @@ def advance(
             less dry friction.
         steering: The steering command.
     """
-    q, momentum, limits, impulses = np.zeros((4, 5))
+    q, last, trial, momentum, limits, impulses = np.zeros((6, 5))
     matrix, rows = np.zeros((5, 5)), np.zeros((2, 5))
     for world in range(len(robots)):
         robot, state = robots[world], states[world]
@@ -79,37 +80,35 @@ def advance(
         q[FORWARD], q[TURNING] = state.forward, state.yaw_rate
         q[SIDEWAYS] = state.sideways + ahead * state.yaw_rate
         for motor in range(2):
-            q[MOTORS + motor] = _ground_speed(robot, state, motor) + state.slip[motor]
+            q[MOTORS + motor] = _ground_speed(robot, motor, q[FORWARD], q[TURNING])
+            q[MOTORS + motor] += state.slip[motor]
         for _ in range(count):
-            matrix[:] = 0
-            matrix[FORWARD, FORWARD] = matrix[SIDEWAYS, SIDEWAYS] = robot.mass
-            matrix[TURNING, TURNING] = robot.mass * robot.gyration**2
-            matrix[MOTORS, MOTORS] = matrix[MOTORS + 1, MOTORS + 1] = robot.rotating_mass
-            for index in range(5):
-                momentum[index], limits[index] = matrix[index, index] * q[index], 0
-            momentum[FORWARD] += dt * robot.mass * q[SIDEWAYS] * q[TURNING]
-            momentum[SIDEWAYS] -= dt * robot.mass * q[FORWARD] * q[TURNING]
-            for motor in range(len(push)):
-                index = MOTORS + motor
-                force = abs(push[motor, world] - damping[motor, world] * q[index])
-                share = dt * robot.force_limit / max(force, robot.force_limit)
-                momentum[index] += share * push[motor, world]
-                matrix[index, index] += share * damping[motor, world]
-                limits[index] = dt * friction[motor, world]
             if robot.steered:
                 _steer(robot, state, steering[world], dt)
-                _add_axles(robot, state, q, matrix, rows, dt)
-                limits[MOTORS] += dt * robot.scrub_friction * state.steer**2
-            else:
-                _add_sides(robot, q, matrix, rows, dt)
-                limits[TURNING] = dt * robot.scrub_friction * robot.track * robot.track_factor / 2
-            before, turning = q[FORWARD], q[SIDEWAYS] * q[TURNING]
-            _solve(matrix, momentum, limits, impulses, q)
-            felt = (q[FORWARD] - before) / dt - turning
-            state.acceleration += (felt - state.acceleration) * dt / (dt + 0.05)
+            _copy(q, last)
+            # The tyres' damping is that of `trial`, which must be near the result.
+            for _ in range(MOST_TRIALS):
+                _copy(q, trial)
+                _add_inertia(robot, last, matrix, momentum, limits, dt)
+                for motor in range(len(push)):
+                    index = MOTORS + motor
+                    force = abs(push[motor, world] - damping[motor, world] * last[index])
+                    share = dt * robot.force_limit / max(force, robot.force_limit)
+                    momentum[index] += share * push[motor, world]
+                    matrix[index, index] += share * damping[motor, world]
+                    limits[index] = dt * friction[motor, world]
+                if robot.steered:
+                    _add_axles(robot, state, trial, matrix, rows, limits, dt)
+                else:
+                    _add_sides(robot, trial, matrix, rows, limits, dt)
+                _solve(matrix, momentum, limits, impulses, q)
+                if not _slips_more(robot, len(push), trial, q):
+                    break
+            felt = (q[FORWARD] - last[FORWARD]) / dt - q[SIDEWAYS] * q[TURNING]
+            state.acceleration += (felt - state.acceleration) * dt / (dt + PITCHING)
             _move(state, q[FORWARD], q[SIDEWAYS] - ahead * q[TURNING], q[TURNING], dt)
         for motor in range(len(push)):
-            state.slip[motor] = q[MOTORS + motor] - _ground_speed(robot, state, motor)
+            state.slip[motor] = _slip(robot, motor, q)
 
 
 @njit(cache=True)
@@ -122,7 +121,8 @@ def sense(robots: Array, states: Array, readings: Array, speeds: Array) -> None:
         readings[1, world] = state.y + sin * robot.tracker_x + cos * robot.tracker_y
         readings[2, world] = state.yaw + robot.tracker_yaw
         for motor in range(len(speeds)):
-            speeds[motor, world] = _ground_speed(robot, state, motor) + state.slip[motor]
+            ground = _ground_speed(robot, motor, state.forward, state.yaw_rate)
+            speeds[motor, world] = ground + state.slip[motor]
         left, right = speeds[0, world], speeds[-1, world]
         differential = robot.steered * state.yaw_rate * robot.track / 2
         readings[3, world] = robot.speed_scale * (left + right) / 2
@@ -132,9 +132,45 @@ def sense(robots: Array, states: Array, readings: Array, speeds: Array) -> None:
 
 
 @njit(inline="always")
-def _ground_speed(robot: np.record, state: np.record, motor: int) -> float:
+def _ground_speed(robot: np.record, motor: int, forward: float, yaw_rate: float) -> float:
     to_the_right = 0.0 if robot.steered else (motor - 0.5) * robot.track * robot.track_factor
-    return state.forward + to_the_right * state.yaw_rate
+    return forward + to_the_right * yaw_rate
+
+
+@njit(inline="always")
+def _slip(robot: np.record, motor: int, q: Array) -> float:
+    return q[MOTORS + motor] - _ground_speed(robot, motor, q[FORWARD], q[TURNING])
+
+
+@njit(inline="always")
+def _slips_more(robot: np.record, motors: int, trial: Array, q: Array) -> bool:
+    """Whether a tyre broke loose, so that its damping at `trial` gave more force than it has."""
+    saturating = (abs(q[FORWARD]) + CRAWL) * robot.grip / robot.traction
+    for motor in range(motors):
+        if abs(_slip(robot, motor, q)) > 1.1 * max(abs(_slip(robot, motor, trial)), saturating):
+            return True
+    return False
+
+
+@njit(inline="always")
+def _copy(source: Array, target: Array) -> None:
+    for index in range(5):  # numba's slices are many times slower
+        target[index] = source[index]
+
+
+@njit(inline="always")
+def _add_inertia(
+    robot: np.record, q: Array, matrix: Array, momentum: Array, limits: Array, dt: float
+) -> None:
+    """Start the equations afresh, for a robot on which no force acts."""
+    matrix[:] = 0
+    matrix[FORWARD, FORWARD] = matrix[SIDEWAYS, SIDEWAYS] = robot.mass
+    matrix[TURNING, TURNING] = robot.mass * robot.gyration**2
+    matrix[MOTORS, MOTORS] = matrix[MOTORS + 1, MOTORS + 1] = robot.rotating_mass
+    for index in range(5):
+        momentum[index], limits[index] = matrix[index, index] * q[index], 0
+    momentum[FORWARD] += dt * robot.mass * q[SIDEWAYS] * q[TURNING]
+    momentum[SIDEWAYS] -= dt * robot.mass * q[FORWARD] * q[TURNING]
 
 
 @njit(inline="always")
@@ -150,7 +186,13 @@ def _steer(robot: np.record, state: np.record, command: float, dt: float) -> Non
 
 @njit(inline="always")
 def _add_axles(
-    robot: np.record, state: np.record, q: Array, matrix: Array, rows: Array, dt: float
+    robot: np.record,
+    state: np.record,
+    q: Array,
+    matrix: Array,
+    rows: Array,
+    limits: Array,
+    dt: float,
 ) -> None:
     """The single-track model. One motor drives the rear tyres, and perhaps the front ones."""
     on_front = (robot.com_ahead - robot.com_height * state.acceleration / GRAVITY) / robot.wheelbase
@@ -161,16 +203,20 @@ def _add_axles(
     _aim(rows, robot.wheelbase - robot.com_ahead, 0.0, state.steer)
     load, traction = weight * on_front, robot.traction * robot.front_drive
     _add_tyre(matrix, rows, q, 0, load, robot.front_grip, traction, robot.front_cornering, robot)
+    limits[MOTORS] += dt * robot.scrub_friction * state.steer**2
 
 
 @njit(inline="always")
-def _add_sides(robot: np.record, q: Array, matrix: Array, rows: Array, dt: float) -> None:
+def _add_sides(
+    robot: np.record, q: Array, matrix: Array, rows: Array, limits: Array, dt: float
+) -> None:
     """A side's wheels act as one. What they lose by scrubbing acts on the yaw."""
     load = robot.mass * GRAVITY * dt / 2
     for motor in range(2):
         _aim(rows, -robot.com_ahead, (0.5 - motor) * robot.track * robot.track_factor, 0.0)
         _add_tyre(matrix, rows, q, motor, load, robot.grip, robot.traction, robot.cornering, robot)
     matrix[TURNING, TURNING] += dt * robot.scrub
+    limits[TURNING] = dt * robot.scrub_friction * robot.track * robot.track_factor / 2
     _aim(rows, -robot.com_ahead - robot.wheelbase, 0.0, 0.0)
     speed = math.sqrt(_dot(rows, 0, q) ** 2 + _dot(rows, 1, q) ** 2 + CASTER_CRAWL**2)
     for row in range(2):
