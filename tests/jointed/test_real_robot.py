@@ -28,6 +28,7 @@ from sim2real import (
 from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers.hardware import make_driver
 from sim2real.deploy.ros.robot import driver as robot_driver
+from sim2real.deploy.ros.robot.controllers import REPEAT_HOLD
 from sim2real.deploy.ros.robot.states import JointStates
 from sim2real.scaffold.new import make_rig
 from support.processes import background, wait_until
@@ -239,7 +240,7 @@ def test_a_stop_holds_its_first_pose_and_then_leaves_the_robot_to_others(arm):
         connected(arm, trajectory={"/arm/joint_trajectory": JOINTS}) as driver,
     ):
         driver.send(holding(first := driver.read()), first)
-        until = time.perf_counter() + robot_driver.REPEAT_HOLD + 0.3
+        until = time.perf_counter() + REPEAT_HOLD + 0.3
         driver.stop(holding(first), first)
         while time.perf_counter() < until:
             driver.stop(holding(reading := driver.read()), reading)

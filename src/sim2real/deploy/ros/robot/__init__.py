@@ -1,1 +1,1 @@
-"""A jointed robot behind its own ROS 2 driver. Only `controllers` and `driver` load ROS."""
+"""A robot behind its own ROS 2 driver. `wiring` and `states` need no ROS."""

@@ -1,6 +1,8 @@
-"""One of ros2_control's forward or trajectory controllers, as its client sees it."""
+"""What listens to a robot's commands, such as ros2_control's controllers, as its client sees it."""
 
-from collections.abc import Callable
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -12,6 +14,7 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from sim2real.core.signals import Sample
+from sim2real.deploy.ros.bus import message_class
 from sim2real.deploy.ros.robot.wiring import ControllerTopic
 
 FORWARD, TRAJECTORY = "std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory"
@@ -19,6 +22,7 @@ KEYWORDS = {FORWARD: "forward", TRAJECTORY: "trajectory"}  # of RosTopics
 INTERFACES = {"position": "position", "velocity": "velocity", "effort": "torque"}  # to drives
 OBSERVERS = ("_ros2cli", "rosbag2", "rqt", "plotjuggler", "foxglove")  # how their nodes are named
 ATTEMPTS, PATIENCE = 5, 1.0  # s for each. ROS may lose the first answer to a new client.
+REPEAT_HOLD = 1.0  # s, in case a message is lost. Then other programs may move the robot.
 DELIVERY = 0.5  # s for the last command to be acknowledged
 
 # Takes in messages until the condition holds or the seconds are up, and says whether it holds.
@@ -59,36 +63,42 @@ class ControllerManager:
                 self._states |= {v.key.removesuffix(".state"): v.value for v in status.values}
 
 
-class ControllerClient:
-    def __init__(self, node: Node, declared: ControllerTopic, manager: ControllerManager) -> None:
-        self._manager = manager
-        self._node, self.topic, self.joints = node, declared.topic, declared.joints
-        self._type = TRAJECTORY if declared.is_trajectory else FORWARD
-        kind = JointTrajectory if declared.is_trajectory else Float64MultiArray
-        # Reliable, which suits any subscriber. Only the newest command is worth sending again.
-        self._publisher = node.create_publisher(kind, self.topic, 1)
-        self._name = self.topic.rpartition("/")[0]  # a controller's topic is under its own node
-        self._parameters: Any = node.create_client(GetParameters, f"{self._name}/get_parameters")
+class CommandClient(ABC):
+    """Publishes commands on one topic, and watches the node that listens to it.
 
-    def publish(self, command: Sample) -> None:
-        values = [float(command[joint.command]) for joint in self.joints.values()]
-        if self._type == FORWARD:
-            self._publisher.publish(Float64MultiArray(data=values))
-        else:
-            # With no stamp and no time, the point is due at once. Given time, the controller would
-            # set out afresh from the measured position at each message, and so follow a sag.
-            point = JointTrajectoryPoint(positions=values)
-            self._publisher.publish(JointTrajectory(joint_names=list(self.joints), points=[point]))
+    Attributes:
+        hold_time: Seconds for which a stop is repeated.
+    """
+
+    hold_time = REPEAT_HOLD
+
+    def __init__(self, node: Node, topic: str, manager: ControllerManager) -> None:
+        self._node, self.topic, self._manager = node, topic, manager
+        self._type = self._name = ""  # of the messages, and of the node that listens
+
+    @abstractmethod
+    def publish(self, command: Sample) -> None: ...
+
+    @abstractmethod
+    def fault(self, wait: Wait) -> str | None:
+        """Why commands must not be sent, going by what the listener says of itself."""
+
+    def cautions(self, wait: Wait) -> list[str]:
+        if self._node.count_publishers(self.topic) > bool(self._type):
+            return [f"another node publishes on {self.topic}, and a stop does not stop it"]
+        return []
 
     def flush(self) -> None:
         self._publisher.wait_for_all_acked(Duration(seconds=DELIVERY))
 
     def is_heard(self) -> bool:
         matched = self._publisher.get_subscription_count()
-        return bool(matched) and self._type in self._types_heard(self.topic)
+        return bool(matched) and any(
+            e.topic_type == self._type for e in self._listeners(self.topic)
+        )
 
     def can_be_asked(self) -> bool:
-        return bool(self._parameters.service_is_ready())
+        return bool(self._name and self._parameters.service_is_ready())
 
     def state(self) -> str | None:
         return self._manager.state_of(self._name)
@@ -102,10 +112,67 @@ class ControllerClient:
             f"`ros2 control set_controller_state {name} active`"
         )
 
+    def _open(self, message_type: str, listener: str) -> None:
+        self._type, self._name = message_type, listener
+        # Reliable, which suits any subscriber. Only the newest command is worth sending again.
+        self._publisher = self._node.create_publisher(message_class(message_type), self.topic, 1)
+        self._parameters: Any = self._node.create_client(
+            GetParameters, f"{listener}/get_parameters"
+        )
+
+    def _ask(self, parameter: str, wait: Wait) -> list[Any] | None:
+        """One at a time, since a node that lacks one parameter answers for none."""
+        for _ in range(ATTEMPTS):
+            answer = self._parameters.call_async(GetParameters.Request(names=[parameter]))
+            if wait(answer.done, PATIENCE):
+                return list(answer.result().values)
+        return None
+
+    def _listeners(self, topic: str) -> list[Any]:
+        listeners = self._node.get_subscriptions_info_by_topic(topic)
+        return [each for each in listeners if not each.node_name.startswith(OBSERVERS)]
+
+    def _why_unheard(self, types: Collection[str]) -> str:
+        def word(kind: str) -> str:
+            return KEYWORDS.get(kind, kind.rpartition("/")[2])
+
+        heard = {
+            f"{topic} ({word(each.topic_type)})"
+            for topic, _ in self._node.get_topic_names_and_types()
+            for each in self._listeners(topic)
+            if each.topic_type in types or topic == self.topic
+        }
+        wanted = word(self._type) if self._type else " or ".join(map(word, types))
+        return (
+            f"no {wanted} controller listens to {self.topic}; those that listen: "
+            f"{', '.join(sorted(heard)) or 'none'}"
+        )
+
+
+class ControllerClient(CommandClient):
+    """A forward or a trajectory controller."""
+
+    def __init__(self, node: Node, declared: ControllerTopic, manager: ControllerManager) -> None:
+        super().__init__(node, declared.topic, manager)
+        self.joints = declared.joints
+        # A controller's topic is under its own node.
+        self._open(TRAJECTORY if declared.is_trajectory else FORWARD, self.topic.rpartition("/")[0])
+        if any(joint.drive != "position" for joint in self.joints.values()):
+            self.hold_time = math.inf
+
+    def publish(self, command: Sample) -> None:
+        values = [float(command[joint.command]) for joint in self.joints.values()]
+        if self._type == FORWARD:
+            self._publisher.publish(Float64MultiArray(data=values))
+        else:
+            # With no stamp and no time, the point is due at once. Given time, the controller would
+            # set out afresh from the measured position at each message, and so follow a sag.
+            point = JointTrajectoryPoint(positions=values)
+            self._publisher.publish(JointTrajectory(joint_names=list(self.joints), points=[point]))
+
     def fault(self, wait: Wait) -> str | None:
-        """Why commands must not be sent, going by what the controller says of itself."""
         if not self.is_heard():
-            return self._why_unheard()
+            return f"{self._why_unheard(KEYWORDS)}. See `ros2 control list_controllers`"
         if inactivity := self.inactivity():
             return inactivity
         if not self.can_be_asked():
@@ -127,35 +194,10 @@ class ControllerClient:
         return None
 
     def cautions(self, wait: Wait) -> list[str]:
-        cautions = []
-        if self._node.count_publishers(self.topic) > 1:
-            cautions.append(f"another node publishes on {self.topic}, and a stop does not stop it")
+        cautions = super().cautions(wait)
         if self._type == FORWARD and len(self.joints) > 1 and self.is_heard():
             values = self._ask("joints", wait) if self.can_be_asked() else None
             if not any(each.string_array_value for each in values or ()):
                 order = ", ".join(self.joints)
                 cautions.append(f"{self.topic} cannot confirm its order, so be sure of it: {order}")
         return cautions
-
-    def _ask(self, parameter: str, wait: Wait) -> list[Any] | None:
-        """One at a time, since a node that lacks one parameter answers for none."""
-        for _ in range(ATTEMPTS):
-            answer = self._parameters.call_async(GetParameters.Request(names=[parameter]))
-            if wait(answer.done, PATIENCE):
-                return list(answer.result().values)
-        return None
-
-    def _types_heard(self, topic: str) -> set[str]:
-        listeners = self._node.get_subscriptions_info_by_topic(topic)
-        return {each.topic_type for each in listeners if not each.node_name.startswith(OBSERVERS)}
-
-    def _why_unheard(self) -> str:
-        heard = [
-            f"{topic} ({KEYWORDS[kind]})"
-            for topic, _ in self._node.get_topic_names_and_types()
-            for kind in self._types_heard(topic) & KEYWORDS.keys()
-        ]
-        return (
-            f"no {KEYWORDS[self._type]} controller listens to {self.topic}; those that listen: "
-            f"{', '.join(heard) or 'none'}. See `ros2 control list_controllers`"
-        )

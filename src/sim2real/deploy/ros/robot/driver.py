@@ -1,4 +1,4 @@
-"""Reads a robot's joint states and commands its controllers, through a node of its own."""
+"""Reads a robot's joint states and sensors, and commands its controllers, through a node of its own."""
 
 import atexit
 import math
@@ -11,26 +11,24 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.driver import Driver, LinkError, RigStopped
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.deploy.graph.bus import Listener
-from sim2real.deploy.ros.bus import qos_of
+from sim2real.deploy.ros.bus import SENSED, qos_of
 from sim2real.deploy.ros.clients import private_node
-from sim2real.deploy.ros.robot.controllers import ControllerClient, ControllerManager
+from sim2real.deploy.ros.robot.controllers import CommandClient, ControllerClient, ControllerManager
+from sim2real.deploy.ros.robot.motors import MotorClient
+from sim2real.deploy.ros.robot.sensors import SensorStream
 from sim2real.deploy.ros.robot.states import JointStates
-from sim2real.deploy.ros.robot.wiring import JointTopics
+from sim2real.deploy.ros.robot.wiring import MotorTopic, RobotTopics
 from sim2real.deploy.ros.twists import POLL_PERIOD, TwistListener
-from sim2real.rig.topics import Topic, stamp_of
+from sim2real.rig.topics import BOARD_TIME, Topic, stamp_of
 
-# Best effort suits any publisher. It is deep enough for several that each have some joints.
-STATES = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
-DISCOVERY, LATE_DISCOVERY = 8.0, 2.0  # s for the joint states, and then for the controllers
+DISCOVERY, LATE_DISCOVERY = 8.0, 2.0  # s for the readings, and then for the controllers
 RECHECK = 0.5  # s between looks at whether the controllers are there
-REPEAT_HOLD = 1.0  # s, in case a message is lost. Then other programs may move the robot.
 REPORT_PATIENCE = 3.0  # s for a controller manager's report, which comes once a second
 RATE_SAMPLES, TOO_SLOW = 100, 0.8  # readings, and the share of the rig's rate that they came at
 
@@ -40,12 +38,12 @@ class RobotDriver(Driver):
 
     arming_notice = "armed: the robot may move"
 
-    def __init__(self, connection: Connection, wiring: JointTopics) -> None:
+    def __init__(self, connection: Connection, wiring: RobotTopics) -> None:
         super().__init__()
         self._connection, self._rig, self._wiring = connection, connection.rig, wiring
         self._period = 1 / connection.settings.rate
         self._opened = ExitStack()
-        self._controllers: list[ControllerClient] = []
+        self._controllers: list[CommandClient] = []
         self._said: set[str] = set()
         self._relayed: dict[Topic, Listener] = {}
         self._messages = 0
@@ -54,7 +52,8 @@ class RobotDriver(Driver):
         self._exiting, self._closed = threading.Event(), threading.Event()
 
     def connect(self) -> None:
-        self._states = JointStates(self._wiring, self._rig.stale_after)
+        wiring, self._began = self._wiring, time.perf_counter()
+        self._states = JointStates(wiring, self._rig.stale_after) if wiring.joints else None
         self._times: deque[float] = deque(maxlen=RATE_SAMPLES)
         self._due = self._checked = -math.inf
         self._open_node()
@@ -65,6 +64,9 @@ class RobotDriver(Driver):
         )
         if self._manager.count() == 1:
             self._wait(lambda: all(each.state() for each in self._controllers), REPORT_PATIENCE)
+        self._wait(lambda: not self._lacking(needed_only=False), LATE_DISCOVERY)
+        for sensor in self._lacking(needed_only=False):
+            self._warn_once(self._why_silent(sensor))
         self._next_state(DISCOVERY)
         self._check()
 
@@ -72,7 +74,8 @@ class RobotDriver(Driver):
         if time.perf_counter() > self._checked + RECHECK:
             self._watch_controllers()
         self._next_state(self._rig.disarm_after)
-        self._watch_rate()
+        if self._states:
+            self._watch_rate()
         return dict(self._reading)
 
     def prepare(self, reading: Sample) -> bool:
@@ -94,15 +97,14 @@ class RobotDriver(Driver):
         if not self._hold:
             return
         for controller in self._controllers:
-            has_motors = any(joint.drive != "position" for joint in controller.joints.values())
-            if has_motors or now < self._stopped_at + REPEAT_HOLD:
+            if now < self._stopped_at + controller.hold_time:
                 controller.publish(self._hold)
 
     def close(self) -> None:
         with self._opened:
             if self._is_driving:
-                joints = [j for each in self._controllers for j in each.joints.values()]
-                here = {joint.command: self._reading[joint.position] for joint in joints}
+                joints = [each for each in self._wiring.joints.values() if each.drive]
+                here = {j.command: self._reading.get(j.position, math.nan) for j in joints}
                 self.stop(here | dict(self._wiring.safe), self._reading)
             for controller in self._controllers if self._hold else ():
                 controller.flush()
@@ -120,12 +122,17 @@ class RobotDriver(Driver):
         name, namespace = f"{self._rig.name}_driver", self._connection.namespace
         node, self._executor = private_node(name, namespace, self._opened)
         self._node = node
-        node.create_subscription(JointState, self._wiring.states, self._on_states, STATES)
+        if self._states:
+            node.create_subscription(JointState, self._wiring.states, self._on_states, SENSED)
+        self._sensors = [SensorStream(node, each, self.warnings) for each in self._wiring.sensors]
         for topic, listener in self._relayed.items():
             self._subscribe_to_input(topic, listener)
         self._manager = ControllerManager(node)
         self._controllers = [
-            ControllerClient(node, each, self._manager) for each in self._wiring.controllers
+            MotorClient(node, each, self._manager, self._robot_time)
+            if isinstance(each, MotorTopic)
+            else ControllerClient(node, each, self._manager)
+            for each in self._wiring.controllers
         ]
 
     def _subscribe_to_input(self, topic: Topic, listener: Listener) -> None:
@@ -147,26 +154,49 @@ class RobotDriver(Driver):
     def _wait(self, condition: Callable[[], bool], seconds: float) -> bool:
         deadline = time.perf_counter() + seconds
         while not self._exiting.is_set():
-            self._executor.spin_once(timeout_sec=self._period)
+            for sensor in self._sensors:
+                sensor.look_for_publisher()
+            until_due = self._due - time.perf_counter()
+            self._executor.spin_once(timeout_sec=until_due if until_due > 0 else self._period / 4)
             if (holds := condition()) or time.perf_counter() > deadline:
                 return holds
         raise LinkError("the program is ending")
 
     def _next_state(self, patience: float) -> None:
-        """Take the first state that comes when a tick is about due, so that it is a fresh one."""
-        earliest = self._due - self._period / 4
-        if not self._wait(lambda: self._states.has_news(earliest, time.perf_counter()), patience):
-            raise LinkError(self._states.fault(time.perf_counter()) or self._why_silent())
-        for _ in range(STATES.depth):  # newer ones are waiting if this process was held up
-            before = self._messages
+        if not self._wait(self._is_due, patience):
+            raise LinkError(self._why_silent(next(iter(self._lacking()), None)))
+        for _ in range(SENSED.depth * (1 + len(self._sensors))):
+            before = self._count_messages()  # newer ones are waiting if this process was held up
             self._executor.spin_once(timeout_sec=0)
-            if self._messages == before:
+            if self._count_messages() == before:
                 break
         now = time.perf_counter()
         self._due = max(self._due + self._period, now + self._period / 2)
-        self._reading = self._states.take(now)
+        reading = self._states.take(now) if self._states else {BOARD_TIME: now - self._began}
+        for sensor in self._sensors:
+            reading |= sensor.readings(self._looked_at)
+        self._reading = reading
+
+    def _is_due(self) -> bool:
+        """Joints wait for the first state that comes when a tick is about due, so it is fresh."""
+        now = self._looked_at = time.perf_counter()
+        if self._states:
+            return self._states.has_news(self._due - self._period / 4, now) and not self._lacking()
+        return now >= self._due and not self._lacking()
+
+    def _lacking(self, needed_only: bool = True) -> list[SensorStream]:
+        now, sensors = time.perf_counter(), self._sensors
+        return [s for s in sensors if (s.declared.is_needed or not needed_only) and s.lacking(now)]
+
+    def _count_messages(self) -> int:
+        return self._messages + sum(each.messages for each in self._sensors)
+
+    def _robot_time(self) -> int:
+        times = (each.robot_time(time.perf_counter()) for each in self._sensors)
+        return next(filter(None, times), 0)
 
     def _on_states(self, message: Any) -> None:
+        assert self._states
         self._messages += 1
         self._states.hear(message, time.perf_counter())
 
@@ -200,18 +230,24 @@ class RobotDriver(Driver):
                     "programs, or lower the rig's rate"
                 )
 
-    def _why_silent(self) -> str:
-        ours = {self._connection.namespace + topic.name for topic in self._rig.topics.all}
+    def _why_silent(self, sensor: SensorStream | None) -> str:
+        """Of a sensor's topic, or else of the joint states."""
+        if (source := sensor or self._states) and (fault := source.fault(time.perf_counter())):
+            return fault
+        silent = sensor.declared.topic if sensor else self._wiring.states
+        wanted = sensor.declared.types if sensor else ["sensor_msgs/msg/JointState"]
+        ours = f"{self._connection.namespace}/{self._rig.name}/"
         others = [
             topic
             for topic, types in self._node.get_topic_names_and_types()
-            if "sensor_msgs/msg/JointState" in types
+            if set(wanted) & set(types)
             and self._node.count_publishers(topic)
-            and topic not in ours
+            and not topic.startswith(ours)
         ]
+        kinds = " or ".join(each.rpartition("/")[2] for each in wanted)
         is_confined = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
         return (
-            f"no messages on {self._wiring.states}; JointState topics with a publisher: "
+            f"no messages on {silent}; {kinds} topics with a publisher: "
             f"{', '.join(others) or 'none'}. Start the robot's driver, with the same ROS_DOMAIN_ID"
             + (". If it is on another machine, add network:=true" if is_confined else "")
         )

@@ -6,23 +6,27 @@ from itertools import zip_longest
 from typing import Any
 
 from sim2real.core.signals import Sample
-from sim2real.deploy.ros.robot.wiring import JointTopics
+from sim2real.deploy.ros.robot.wiring import RobotTopics
 from sim2real.rig.topics import BOARD_TIME, NANOSECONDS, stamp_of
 
 CLOCK_JUMP = 1.0  # s by which a stamp may outrun this computer's clock before it is not believed
 
 
 @dataclass(frozen=True)
-class State:
-    position: float
-    velocity: float  # NaN if the driver gives none
+class Arrival:
     stamp: int  # ns, by the driver's clock; 0 if it gives none
     heard: float  # s, on the monotonic clock
 
-    def since(self, earlier: "State") -> float:
+    def since(self, earlier: "Arrival") -> float:
         """Seconds, by the stamps where they make sense: arrivals are bunched by the network."""
         stamped, waited = (self.stamp - earlier.stamp) / NANOSECONDS, self.heard - earlier.heard
         return stamped if 0 < stamped < waited + CLOCK_JUMP else max(waited, 1e-6)
+
+
+@dataclass(frozen=True)
+class State(Arrival):
+    position: float
+    velocity: float  # NaN if the driver gives none
 
 
 class JointStates:
@@ -32,7 +36,7 @@ class JointStates:
         stale_after: Seconds for which a joint's state is good.
     """
 
-    def __init__(self, wiring: JointTopics, stale_after: float) -> None:
+    def __init__(self, wiring: RobotTopics, stale_after: float) -> None:
         self._wiring, self._stale_after = wiring, stale_after
         self._needed = [n for n, j in wiring.joints.items() if not j.is_determined]
         self._newest: dict[str, State] = {}
@@ -53,7 +57,7 @@ class JointStates:
                 self._flaws[name] = "has a frozen stamp, so its position is an old one"
             else:
                 self._flaws[name] = ""
-                self._newest[name] = State(position, velocity, stamp, now)
+                self._newest[name] = State(stamp, now, position, velocity)
 
     def has_news(self, after: float, now: float) -> bool:
         """Whether a state has come since `after` that no reading has used, and none is stale."""

@@ -11,7 +11,7 @@ from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.linkage import Linkages
 from sim2real.robots.jointed.real.directions import Directions
-from sim2real.robots.jointed.real.speeds import SpeedCheck
+from sim2real.robots.speeds import SpeedCheck
 
 FAR_OUTSIDE = 0.3  # rad past a limit, which a zero that is a little off does not explain
 
@@ -32,7 +32,7 @@ class JointedDriver(ConvertedDriver):
         self._joints, self._commanded = guarded.robot.joints, guarded.commanded
         self._model = model = guarded.robot.model
         self._linkages, self._qpos = Linkages(model), model.qpos0.copy()
-        self._speeds = {joint.name: SpeedCheck(joint) for joint in self._joints}
+        self._speeds = {j.name: SpeedCheck(j.name, j.unit, j.scale) for j in self._joints}
         self.directions = Directions(rig, connection.namespace)
         self.only_nudges = False
         self._reading: Sample = {}

@@ -1,7 +1,6 @@
 """Names the topics of a robot's own ROS 2 driver, and checks them against the rig."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +11,17 @@ from sim2real.deploy.drivers.converted import to_robot
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.deploy.graph.ros_environment import check_ros
-from sim2real.deploy.ros.robot.wiring import ControllerTopic, JointInfo, JointTopics
+from sim2real.deploy.ros.robot.wiring import (
+    ControllerTopic,
+    JointInfo,
+    RobotTopics,
+    check_timeout,
+    resolved,
+)
 from sim2real.rig.conventions import conventions_of
 from sim2real.rig.declaration import Rig
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.joints import Joint
-
-TOPIC = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,19 +52,19 @@ class RosTopics:
 
         return RobotDriver(connection, wiring)
 
-    def wiring(self, connection: Connection) -> JointTopics:
+    def wiring(self, connection: Connection) -> RobotTopics:
         rig, guarded = connection.rig, GuardedRobot.of(connection.rig)
         robot = guarded.robot
         joints = self._by_their_names(robot.joints)
         controllers = [
-            ControllerTopic(_resolved(topic, connection), is_trajectory, _driven(names, joints))
+            ControllerTopic(resolved(topic, connection), is_trajectory, _driven(names, joints))
             for is_trajectory, topics in ((False, self.forward), (True, self.trajectory))
             for topic, names in _topics_of(topics)
         ]
         _check_commands(rig, controllers, guarded.uncommanded)
         _check_sensors(rig, robot.joints)
         safe = self._safe_commands(connection, controllers)
-        return JointTopics(_resolved(self.states, connection), joints, safe, controllers)
+        return RobotTopics(resolved(self.states, connection), joints, safe, controllers)
 
     def _by_their_names(self, joints: Sequence[Joint]) -> dict[str, Joint]:
         if fault := unknown_name(self.renamed.values(), [each.name for each in joints], "joint"):
@@ -94,12 +97,7 @@ class RosTopics:
                 "driver a time-out of its own. Then declare it, and the command that stops each "
                 "joint, as in RosTopics(..., safe=0.0, timeout=0.2)"
             )
-        shortest = 2 / connection.settings.rate
-        if not shortest <= self.timeout <= rig.disarm_after:
-            raise UserError(
-                f"the driver's timeout must be from {shortest:g} s (two ticks) to "
-                f"{rig.disarm_after:g} s (the rig's disarm_after), not {self.timeout:g}"
-            )
+        check_timeout(self.timeout, connection)
         numbers = {
             n: each.safe for n, each in rig.commands.items() if not isinstance(each.safe, str)
         }
@@ -122,12 +120,6 @@ def _topics_of(given: Mapping[str, Sequence[str]]) -> list[tuple[str, Sequence[s
             'RosTopics: give each topic a list of its joints, as in {"/topic": ["first", "second"]}'
         )
     return list(given.items())
-
-
-def _resolved(topic: str, connection: Connection) -> str:
-    if not TOPIC.fullmatch(topic):
-        raise UserError(f"RosTopics: {topic!r} is not a topic's name")
-    return f"{connection.namespace}/{topic.lstrip('/')}"
 
 
 def _driven(names: Sequence[str], joints: Mapping[str, Joint]) -> dict[str, Joint]:

@@ -5,8 +5,6 @@ from collections import deque
 
 import numpy as np
 
-from sim2real.robots.jointed.joints import Joint
-
 WINDOW = 0.4  # s of readings that are compared
 IMPOSSIBLE = 10.0  # rad/s beyond twice the fastest that the positions show
 LEAST_TRAVEL = 0.04  # rad, one way, for the size and the sign of a speed to show
@@ -17,19 +15,23 @@ PERSISTENCE = 0.2  # s, for which a sound speed that only comes late may be outs
 class SpeedCheck:
     """For one joint. Once its speed has been wrong, the speed is derived from its position.
 
+    Args:
+        name, unit: The joint's, and that of its position.
+        scale: The travel, in that unit, that counts as 1 rad of an arm's joint.
+
     Attributes:
         fault: What was wrong, once something has been.
     """
 
-    def __init__(self, joint: Joint) -> None:
-        self._joint = joint
+    def __init__(self, name: str, unit: str, scale: float) -> None:
+        self._name, self._unit, self._scale = name, unit, scale
         self.fault: str | None = None
         self._recent: deque[tuple[float, float, float]] = deque()
         self._agreed_at = 0.0
 
     def speed(self, time: float, position: float, reported: float) -> float:
         """The speed to believe. `reported` is NaN if the driver gives none."""
-        recent, scale = self._recent, self._joint.scale
+        recent, scale = self._recent, self._scale
         # A new link has a new clock, and a joint with no limits may wrap.
         if recent and not (time > recent[-1][0] and abs(position - recent[-1][1]) < 3 * scale):
             recent.clear()
@@ -45,18 +47,18 @@ class SpeedCheck:
 
     def _find_fault(self) -> str | None:
         times, positions, speeds = np.transpose(self._recent)
-        moves, ticks, joint = np.diff(positions), np.diff(times), self._joint
+        moves, ticks, scale = np.diff(positions), np.diff(times), self._scale
         travel, seconds = moves.sum(), ticks.sum()
         reported, true = speeds[1:] @ ticks / seconds, travel / seconds
-        is_informative = abs(travel) > max(LEAST_TRAVEL * joint.scale, 0.8 * np.abs(moves).sum())
+        is_informative = abs(travel) > max(LEAST_TRAVEL * scale, 0.8 * np.abs(moves).sum())
         if not (is_informative and (reported / true < RATIOS[0] or reported / true > RATIOS[1])):
             self._agreed_at = times[-1]
-        if abs(speeds[-1]) > IMPOSSIBLE * joint.scale + 2 * np.abs(moves / ticks).max():
+        if abs(speeds[-1]) > IMPOSSIBLE * scale + 2 * np.abs(moves / ticks).max():
             reported, true = speeds[-1], moves[-1] / ticks[-1]
         elif times[-1] < self._agreed_at + PERSISTENCE:
             return None
         return (
-            f"{joint.name} reports a speed of {reported:.3g} {joint.unit}/s where its positions "
+            f"{self._name} reports a speed of {reported:.3g} {self._unit}/s where its positions "
             f"show {round(true, 3) + 0:.2g}, so its speeds are now taken from its positions. Its "
             "driver may leave the sign bit unread, use another unit, or not measure speed"
         )

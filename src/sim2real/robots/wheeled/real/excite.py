@@ -1,0 +1,281 @@
+"""The experiment `excite` of a wheeled robot: lively driving, inside a stated space.
+
+The params are only guesses, so it relies on what it measures. It finds the command that starts the
+robot by pulses that grow, and checks their signs. Then it drives one random leg after another, and
+rests between them. The power grows a little with each leg, and each rest shows how far the robot
+needs to stop.
+"""
+
+import math
+import re
+from collections import deque
+from collections.abc import Generator
+from typing import Any
+
+import numpy as np
+
+from sim2real.core.errors import UserError
+from sim2real.core.params import Params
+from sim2real.core.signals import Sample
+from sim2real.data.bags.recording import Recording
+from sim2real.deploy.drivers.experiment import Experiment, Script
+from sim2real.rig.declaration import Rig
+from sim2real.rig.topics import ARMED, BOARD_TIME
+from sim2real.robots.wheeled.real.odometer import Fix, Odometer, distances_and_turns
+from sim2real.robots.wheeled.real.route import Arc, Router
+from sim2real.robots.wheeled.real.signs import Pulse, wrong_signs
+
+SECONDS = 60.0  # of driving, after the pulses
+AT_REST, LONGEST_STOP, LONGEST_LOST, LONGEST_ARC = 1.5, 5.0, 3.0, 2.0  # s
+STILL_FOR, STILL = 0.3, 0.004  # s, and the travel (m) in that time of a robot that stands still
+NO_RESPONSE, MOST_UNANSWERED = 0.7, 4  # s without motion that end a leg, and such legs in a row
+FIRST_POWER, FIRST_PULSE, LONGEST_PULSE = 0.06, 0.25, 1.2  # of a command, and in s
+GROWTH = 1.3  # of the power, from one pulse or leg to the next
+PULSE_STEERING = 0.8
+SILENT = 1 / 15  # of the motion that another sensor shows
+# With a tracker and without: the share of the space that is used, the most acceleration in m/s²
+# (dead reckoning cannot see a slide), and how far from its first heading the robot may drive.
+TRACKED, RECKONED = (0.85, 4.0, math.inf), (0.65, 2.0, 0.7)
+ASTRAY = 1.15  # times the radius that is used, at which it gives up
+
+
+class Excite(Experiment):
+    """Drives random arcs, ahead and in reverse, as fast as it can still stop inside its space."""
+
+    placement = (
+        "Put the robot in the middle of its space, on clear and level floor. It sees no obstacles, "
+        "and will drive ahead and in reverse for over a minute. Stay ready to stop it."
+    )
+    question = "How wide is the clear floor that it may use, in metres?"
+
+    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
+        super().__init__(rig, params, amounts)
+        wheel = params["wheel_radius"]
+        self._size = math.hypot(params["wheelbase"] + wheel, params["track"] / 2 + wheel)
+        self._width = _width_of(amounts)
+        if self._width < (least := 6 * self._size):
+            raise UserError(
+                f"this robot needs a space at least {math.ceil(10 * least) / 10:g} m wide, not "
+                f"{self._width:g} m"
+            )
+
+    def script(self) -> Script:
+        resting = dict.fromkeys(self.rig.commands, 0.0)
+        at_rest = [(yield {})]
+        for _ in self.ticks(AT_REST):
+            at_rest.append((yield resting))
+        room = self._width / 2 - self._size
+        pilot = _Pilot(self.params, Odometer(self.params, at_rest), resting, room, self._size)
+        yield from pilot.check()
+        yield from pilot.tour()
+
+    def analyse(self, recording: Recording) -> dict[str, Any]:
+        raw = recording[self.rig.topics.raw].signals
+        rows = np.flatnonzero(raw[ARMED] > 0)
+        readings = [{name: float(values[row]) for name, values in raw.items()} for row in rows]
+        resting = len(self.ticks(AT_REST)) + 1
+        odometer, motions = Odometer(self.params, readings[:resting]), []
+        for reading in (each for each in readings[resting:] if not odometer.is_lost(each)):
+            motions.append((odometer.update(reading, 0).place, *odometer.motion))
+        furthest, fastest, fastest_turn = np.abs(motions).max(axis=0).tolist()
+        seconds = readings[-1][BOARD_TIME] - readings[0][BOARD_TIME]
+        return {
+            "seconds": seconds,
+            "rate": (len(readings) - 1) / seconds,
+            "furthest": furthest,
+            "fastest": fastest,
+            "fastest_turn": fastest_turn,
+            "predicted": {"rate": self.settings.rate},
+        }
+
+
+class _Pilot:
+    """Its *travel* is how far the faster side rolls: the distance, plus the turn × half the track.
+
+    Args:
+        resting: The command that lets the robot come to rest.
+        room: How far (m) the robot's base may go from where it started.
+        size: How far (m) the robot reaches from its base.
+    """
+
+    def __init__(
+        self, params: Params, odometer: Odometer, resting: Sample, room: float, size: float
+    ) -> None:
+        self._params, self._odometer, self._resting = params, odometer, resting
+        share, self._acceleration, most_heading = TRACKED if odometer.has_pose else RECKONED
+        self._radius, self._side = share * room, odometer.track / 2
+        self._fastest = math.sqrt(self._acceleration * self._radius)  # m/s
+        is_steered = "steering" in resting
+        lever = (
+            params["wheelbase"] / math.tan(params["steering_limit"]) if is_steered else self._side
+        )
+        self._router = Router(
+            is_steered, lever, self._radius, most_heading, np.random.default_rng(0)
+        )
+        self._still = STILL + 2 * (odometer.noise[0] + self._side * odometer.noise[1])
+        self._clear = max(size / 4, 3 * self._still)  # m of travel, which show its direction
+        self._recent: deque[Fix] = deque(maxlen=1000)
+        self._stops: list[tuple[float, float]] = []  # each speed, and the travel to stop from it
+        self._starting_power = FIRST_POWER
+        self._direction = 0.0
+
+    def check(self) -> Script:
+        """Raises a `UserError` unless the robot curves left and right as it is told."""
+        if self._router.is_steered:
+            curves = [{"throttle": 1.0, "steering": way * PULSE_STEERING} for way in (1, -1)]
+        else:
+            curves = [{"left": 0.0, "right": 1.0}, {"left": 1.0, "right": 0.0}]
+        pulses = []
+        for curve in curves:
+            pulses.append((yield from self._start(Arc(curve, 0, 0))))
+        if fault := wrong_signs(pulses, self._odometer.track, self._router.lever):
+            raise UserError(fault)
+
+    def tour(self) -> Script:
+        odometer, rng = self._odometer, self._router.rng
+        power, unanswered, end = self._starting_power, 0, odometer.time + SECONDS
+        while odometer.time < end:
+            start, leg = odometer.fix, self._router.leg(odometer.fix.place, odometer.direction)
+            powers = power * rng.permutation([1, rng.uniform(0.4, 1)])
+            if unanswered:  # gently, in case it is the sensors that do not answer
+                powers[:] = min(self._starting_power * GROWTH**unanswered, 1)
+            is_too_fast, furthest = False, 0.0
+            for arc, each in zip(leg, powers.tolist(), strict=True):
+                ending = yield from self._drive(arc, each, is_last=arc is leg[-1])
+                furthest = max(furthest, self._travel(start, odometer.fix))
+                if ending in ("fast", "fence") or (ending == "stuck" and each == max(powers)):
+                    is_too_fast = ending == "fast"
+                    break
+            yield from self._stop(self._resting)
+            unanswered = 0 if furthest > 2 * self._still else unanswered + 1
+            if unanswered >= MOST_UNANSWERED:
+                raise UserError("it has stopped moving: it is stuck, or a sensor has frozen")
+            change = 1 / math.sqrt(GROWTH) if is_too_fast else GROWTH if ending == "done" else 1
+            power = min(max(power * change, self._starting_power / GROWTH), 1)
+
+    def _start(self, curve: Arc) -> Generator[Sample, Sample, Pulse]:
+        """Pulse ever harder until every sensor in use shows the motion. Each pulse is undone."""
+        odometer, params = self._odometer, self._params
+        power, seconds = max(self._starting_power / GROWTH, FIRST_POWER), FIRST_PULSE
+        while True:
+            start, before = odometer.fix, odometer.totals
+            lasted = yield from self._pulse(curve, power, seconds)
+            travel = self._travel(start, odometer.fix)
+            change = {name: total - before[name] for name, total in odometer.totals.items()}
+            distances, turns = distances_and_turns(change, odometer.track)
+            tracked = (
+                {"x and y": abs(odometer.fix.place - start.place)} if odometer.has_pose else {}
+            )
+            (one, distance), (other, turn) = (
+                next(iter(d.items())) for d in (tracked | distances, turns)
+            )
+            least, most = sorted([abs(distance), self._router.lever * abs(turn)])
+            yield from self._pulse(curve, -power, lasted)
+            if travel >= self._clear and least > SILENT * most:
+                self._starting_power = max(self._starting_power, power)
+                return curve.at(power), change
+            is_last = power == 1 and seconds == LONGEST_PULSE
+            power, seconds = min(power * GROWTH, 1), min(seconds * 1.12, LONGEST_PULSE)
+            unseen = (power - params["dead_zone"]) * params["top_speed"] * seconds
+            if travel >= self._clear and (is_last or unseen > self._radius):
+                raise UserError(
+                    f"on a curve it drove {distance:.2g} m by {one}, and turned {turn:.2g} rad by "
+                    f"{other}, which cannot both be right. Check those sensors, their signs and "
+                    "their units, and that both its sides or its steering work"
+                )
+            if is_last or (travel < 2 * self._still and unseen > self._radius):
+                raise UserError(
+                    f"its sensors show no clear motion at commands below {power:.2g}, and more "
+                    "might take it out of its space unseen. Check its power and its sensors. If it "
+                    "needs more to start, raise dead_zone in its params, or give it more space"
+                )
+
+    def _pulse(self, curve: Arc, power: float, seconds: float) -> Generator[Sample, Sample, float]:
+        """Returns how long it lasted, which is less once the motion is clear."""
+        start, self._direction = self._odometer.now, math.copysign(1, power)
+        while (lasted := self._odometer.time - start.time) < seconds:
+            yield from self._tick(curve.at(power))
+            if self._travel(start, self._odometer.now) > self._clear:
+                break
+        yield from self._stop(curve.at(0))
+        return lasted
+
+    def _drive(self, arc: Arc, power: float, is_last: bool) -> Generator[Sample, Sample, str]:
+        """Returns why it ended: `done`, `fence`, `fast` or `stuck`."""
+        odometer, start = self._odometer, self._odometer.now
+        self._direction = float(np.sign(arc.length))
+        while odometer.time < start.time + LONGEST_ARC:
+            yield from self._tick(arc.at(power))
+            (_, place, heading), (velocity, yaw_rate) = odometer.now, odometer.motion
+            coasting = self._time_to_stop()
+            if abs(place + velocity * coasting) > max(self._radius, abs(place) + self._still):
+                return "fence"
+            if self._speed() > self._fastest or abs(velocity * yaw_rate) > 1.5 * self._acceleration:
+                return "fast"
+            if odometer.time > start.time + NO_RESPONSE and self._is_still():
+                return "stuck"
+            ahead = coasting * is_last
+            if (
+                abs(place + velocity * ahead - start.place) > arc.chord + self._clear
+                or abs(heading + yaw_rate * ahead - start.heading) > abs(arc.angle) + 0.1
+            ):
+                break
+        return "done"
+
+    def _stop(self, command: Sample) -> Script:
+        odometer, start = self._odometer, self._odometer.now
+        speed = peak = self._speed()
+        while odometer.time < start.time + STILL_FOR or not self._is_still():
+            if odometer.time > start.time + LONGEST_STOP:
+                raise UserError("it does not come to rest, or a sensor says so wrongly")
+            yield from self._tick(command)
+            peak = max(peak, self._speed())
+        if (travel := self._travel(start, odometer.fix)) > self._still:
+            self._stops.append((max(speed, peak / 2, 1e-3), travel))
+        odometer.stands_still()
+
+    def _tick(self, command: Sample) -> Script:
+        odometer, reading = self._odometer, (yield command)
+        while odometer.is_lost(reading):
+            if reading[BOARD_TIME] > odometer.time + LONGEST_LOST:
+                raise UserError("its tracker or another sensor has stopped giving readings")
+            reading = yield self._resting
+        fix = odometer.update(reading, self._direction)
+        self._recent.append(fix._replace(time=odometer.time))
+        if abs(fix.place) > ASTRAY * self._radius:
+            raise UserError(
+                f"it is {abs(fix.place):.2g} m from its start, and about to leave its space: it "
+                "slides or rolls too far, or a sensor's unit or sign is wrong"
+            )
+
+    def _time_to_stop(self) -> float:
+        """At its present speed. The fastest stops are scaled up as if by friction alone."""
+        speed, fastest = self._speed(), max((each for each, _ in self._stops), default=0)
+        return max(
+            (t / s * max(speed / s, 1) for s, t in self._stops if s > 0.6 * fastest), default=0.2
+        )
+
+    def _speed(self) -> float:
+        velocity, yaw_rate = self._odometer.motion
+        return abs(velocity) + self._side * abs(yaw_rate)
+
+    def _is_still(self) -> bool:
+        now = self._recent[-1]
+        old = next((f for f in reversed(self._recent) if f.time <= now.time - STILL_FOR), None)
+        return old is not None and self._travel(old, now) < self._still
+
+    def _travel(self, start: Fix, end: Fix) -> float:
+        return abs(end.place - start.place) + self._side * abs(end.heading - start.heading)
+
+
+def _width_of(space: str | None) -> float:
+    """The narrower side of `2` or `2x3`, in m."""
+    number = r"(\d+\.?\d*|\.\d+) ?m?"
+    if not (
+        match := re.fullmatch(rf"{number}(?: ?[x×] ?{number})?", (space or "").strip().lower())
+    ):
+        raise UserError(
+            "excite needs the size of the clear floor around the robot, in metres, as in space:=2 "
+            "or space:=2x3" + (f", not {space!r}" if space else "")
+        )
+    return min(float(side) for side in match.groups() if side)
