@@ -32,7 +32,7 @@ __all__ = [
     "Settings", "Curriculum", "Courses", "Scenario", "Choices", "Mirror", "PathServo",
     "CourseLine",
     "CLOCK", "CONFIG", "Strict", "read_yaml", "validated", "Plant", "Baseline", "run_episodes",
-    "Topic", "Named", "Joints", "RosTopics", "ServoBus", "Figure", "Line",
+    "Topic", "Named", "Joints", "RosTopics", "WheeledTopics", "ServoBus", "Figure", "Line",
     # A fit of your own:
     "Fitting", "JointFitting", "Stage", "Unknown", "Fit", "Estimate", "pooled",
     "Problem", "Probe", "solve", "split", "open_loop_channels",

@@ -9,6 +9,7 @@ WINDOW = 0.4  # s of readings that are compared
 IMPOSSIBLE = 10.0  # rad/s beyond twice the fastest that the positions show
 LEAST_TRAVEL = 0.04  # rad, one way, for the size and the sign of a speed to show
 RATIOS = (0.4, 2.5)  # of the travel by the speeds to that by the positions, for sound speeds
+GAP = 0.1  # s without readings, in which a joint may have moved and stopped unseen
 PERSISTENCE = 0.2  # s, for which a sound speed that only comes late may be outside those
 
 
@@ -34,6 +35,8 @@ class SpeedCheck:
         recent, scale = self._recent, self._scale
         # A new link has a new clock, and a joint with no limits may wrap.
         if recent and not (time > recent[-1][0] and abs(position - recent[-1][1]) < 3 * scale):
+            recent.clear()
+        if len(recent) > 1 and time - recent[-1][0] > max(GAP, 3 * (recent[-1][0] - recent[-2][0])):
             recent.clear()
         recent.append((time, position, reported))
         while len(recent) > 2 and recent[1][0] <= time - WINDOW:

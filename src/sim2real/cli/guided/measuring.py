@@ -23,7 +23,13 @@ from sim2real.core.signals import Sample
 from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers import mjpeg
 from sim2real.deploy.drivers.experiment import Experiment
-from sim2real.deploy.drivers.hardware import WIRING, Placement, hardware_of, placements_of
+from sim2real.deploy.drivers.hardware import (
+    WIRING,
+    Placement,
+    hardware_of,
+    make_experiment,
+    placements_of,
+)
 from sim2real.deploy.graph.measuring import ExperimentFailed, measure, sheets_of
 from sim2real.deploy.graph.setup import Setup
 from sim2real.identify.fitting import fitting_of
@@ -113,6 +119,12 @@ class Experimenter:
         if (bag := session.bag_of(name)).exists():  # of a try that was not kept
             set_aside(bag, "failed")
         amounts = hardware_of(self._rig).amounts or ()
+        question = hardware_of(self._rig).experiments[name].question
+        if amounts and question and amounts[0] not in session.given:
+            if not (answer := ask(question)):
+                raise Paused(f"{name} needs {amounts[0]}:=")
+            make_experiment(self._rig, name, self._rig.params(session.prior), answer)
+            session.given[amounts[0]] = answer
         given = {word: session.given[word] for word in amounts[:1] if word in session.given}
         arguments = {"experiment": name, "record": bag, "params": self._calibration(), **given}
         setup = Setup(session.graph(**arguments))

@@ -21,6 +21,7 @@ class Experiment(ABC):
         moves: Whether it drives the motors, and so needs arming.
         calibrates: Whether other experiments need what it finds, so that `setup` fits it at once.
         needs_pictures: Whether its bag must hold the camera's.
+        question: How `setup` asks for `amounts`, if the experiment cannot run without them.
         amounts: What the user gave for the launch argument that `Hardware.amounts` names.
     """
 
@@ -28,6 +29,7 @@ class Experiment(ABC):
     moves = True
     calibrates = False
     needs_pictures = False
+    question = ""
 
     def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
         self.rig, self.params, self.amounts = rig, params, amounts

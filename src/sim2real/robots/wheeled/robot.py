@@ -1,6 +1,7 @@
 """The parts of a rig's declaration that follow from a wheeled robot's kind and params."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
+from sim2real.deploy.drivers.driver import Driver
+from sim2real.deploy.drivers.hardware import Connection
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import coordinates, read_spec
 from sim2real.rig.terms import Command, Sensor, Timing
@@ -22,6 +25,8 @@ from sim2real.robots.wheeled.identify.observer import correct
 from sim2real.robots.wheeled.identify.paths import path_figures
 from sim2real.robots.wheeled.kinds import KINDS, POSE, READINGS, Kind, commands_of, noise_of
 from sim2real.robots.wheeled.logs import wheeled_logs
+from sim2real.robots.wheeled.real.hardware import WheeledHardware
+from sim2real.robots.wheeled.real.mobile import mobile
 from sim2real.robots.wheeled.sim.drivetrain import Drivetrain
 from sim2real.robots.wheeled.twist import TwistDrive
 
@@ -60,10 +65,11 @@ class WheeledRobot:
             raise UserError(f"{folder}: the first three joints of model.xml must be x, y and yaw")
         self.drivetrain: type[Drivetrain] = type("Drivetrain", (Drivetrain,), {"kind": kind})
 
-    def rig(self, **fields: Any) -> Rig:
-        """This robot as a `Rig`, with a fit, a log format and a `TwistDrive` unless given.
+    def rig(self, *, driver: Callable[[Connection], Driver] | None = None, **fields: Any) -> Rig:
+        """This robot as a `Rig`, with a fit, a log format, a `TwistDrive` and hardware.
 
         Args:
+            driver: The real robot's `WheeledTopics`, or a `Driver` class of your own.
             fields: The other fields of `Rig`, and any of the robot's own that are to be replaced.
         """
         own: dict[str, Any] = {
@@ -81,6 +87,8 @@ class WheeledRobot:
         logs = wheeled_logs(drive, self._guesses["wheel_radius"])
         fitting = WheeledFitting(kind=self.kind, overview=path_figures)
         features += [drive, logs, fitting]  # the first of a type counts
+        hardware = WheeledHardware(on_board=self.on_board)
+        features += [replace(hardware, driver=driver) if driver else hardware, mobile(self.kind)]
         fields["features"] = features
         return Rig(**own | fields)
 

@@ -55,10 +55,9 @@ class Page:
         played = read_recording(bag, rig) if bag else None
         self._history = History(rig.under(setup.settings), setup.params, played)
         self._predictor = Predictor(self._history)
-        poses = PoseTracker(self._history, setup.settings, _simulated(setup, played))
+        self._poses = poses = PoseTracker(self._history, setup.settings, _simulated(setup, played))
         self._about = {
             "title": f"{rig.name} {SOURCES[setup.graph.source]} {setup.namespace}".strip(),
-            "basis": poses.basis,
             "stale_after": max(STALE_AFTER, 3 / setup.settings.rate),
         }
         starting = _status(Summary(why="the run is starting"))
@@ -101,6 +100,7 @@ class Page:
             age = time.perf_counter() - as_of  # that clock is the same in every process
             return self._about | {
                 "as_of": as_of,
+                "basis": self._poses.basis,
                 "status": status,
                 "status_age": age,
                 "reading_age": None if reading_age is None else age + reading_age,

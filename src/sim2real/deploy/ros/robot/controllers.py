@@ -92,10 +92,8 @@ class CommandClient(ABC):
         self._publisher.wait_for_all_acked(Duration(seconds=DELIVERY))
 
     def is_heard(self) -> bool:
-        matched = self._publisher.get_subscription_count()
-        return bool(matched) and any(
-            e.topic_type == self._type for e in self._listeners(self.topic)
-        )
+        types = {each.topic_type for each in self._listeners(self.topic)}
+        return self._type in types and bool(self._publisher.get_subscription_count())
 
     def can_be_asked(self) -> bool:
         return bool(self._name and self._parameters.service_is_ready())

@@ -1,4 +1,4 @@
-"""Reads a robot's joint states and sensors, and commands its controllers, through a node of its own."""
+"""Reads a robot's sensors and commands its controllers, through a node of its own."""
 
 import atexit
 import math

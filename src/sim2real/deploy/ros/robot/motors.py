@@ -50,11 +50,10 @@ class MotorClient(CommandClient):
     def is_heard(self) -> bool:
         if not self._type:
             listeners, types = self._listeners(self.topic), self._declared.types
-            for each in [each for kind in types for each in listeners if each.topic_type == kind][
-                :1
-            ]:
+            suitable = [each for kind in types for each in listeners if each.topic_type == kind]
+            for each in suitable[:1]:
                 self._open(each.topic_type, f"{each.node_namespace.rstrip('/')}/{each.node_name}")
-        return bool(self._type) and super().is_heard()
+        return super().is_heard()
 
     def fault(self, wait: Wait) -> str | None:
         if not self.is_heard():
@@ -67,11 +66,8 @@ class MotorClient(CommandClient):
             return None
         for name in TIMEOUTS:
             for value in self._ask(name, wait) or ():
-                seconds = value.double_value
-                if (
-                    value.type == ParameterType.PARAMETER_DOUBLE
-                    and not 0 < seconds <= self._declared.timeout + 1e-6
-                ):
+                is_set, seconds = value.type == ParameterType.PARAMETER_DOUBLE, value.double_value
+                if is_set and not 0 < seconds <= self._declared.timeout + 1e-6:
                     return (
                         f"{self._name} has a {name} of {seconds:g} s, but rig.py declares that it "
                         f"stops within {self._declared.timeout:g} s: make them agree, above 0"

@@ -10,6 +10,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Generator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,23 @@ STILL_FOR, STILL = 0.3, 0.004  # s, and the travel (m) in that time of a robot t
 NO_RESPONSE, MOST_UNANSWERED = 0.7, 4  # s without motion that end a leg, and such legs in a row
 FIRST_POWER, FIRST_PULSE, LONGEST_PULSE = 0.06, 0.25, 1.2  # of a command, and in s
 GROWTH = 1.3  # of the power, from one pulse or leg to the next
+SMOOTHING = 0.16  # s, over which accelerations are taken
 PULSE_STEERING = 0.8
 SILENT = 1 / 15  # of the motion that another sensor shows
-# With a tracker and without: the share of the space that is used, the most acceleration in m/s²
-# (dead reckoning cannot see a slide), and how far from its first heading the robot may drive.
-TRACKED, RECKONED = (0.85, 4.0, math.inf), (0.65, 2.0, 0.7)
+SPARE = 1.25  # times the longest stop so far
 ASTRAY = 1.15  # times the radius that is used, at which it gives up
+
+
+@dataclass(frozen=True)
+class Care:
+    share: float  # of the space, that is used
+    acceleration: float  # the most, in m/s²
+    most_heading: float  # as in `Router`
+    first_ramp: float  # s, in which the motors' commands first rise to what starts the robot
+
+
+# Dead reckoning drifts, and cannot see a wheel spin or slide.
+TRACKED, RECKONED = Care(0.85, 4.0, math.inf, 1e-3), Care(0.65, 1.3, 0.8, 0.2)
 
 
 class Excite(Experiment):
@@ -102,22 +114,19 @@ class _Pilot:
         self, params: Params, odometer: Odometer, resting: Sample, room: float, size: float
     ) -> None:
         self._params, self._odometer, self._resting = params, odometer, resting
-        share, self._acceleration, most_heading = TRACKED if odometer.has_pose else RECKONED
-        self._radius, self._side = share * room, odometer.track / 2
-        self._fastest = math.sqrt(self._acceleration * self._radius)  # m/s
-        is_steered = "steering" in resting
-        lever = (
-            params["wheelbase"] / math.tan(params["steering_limit"]) if is_steered else self._side
-        )
-        self._router = Router(
-            is_steered, lever, self._radius, most_heading, np.random.default_rng(0)
-        )
+        self._care = care = TRACKED if odometer.has_pose else RECKONED
+        self._radius, self._side = care.share * room, odometer.track / 2
+        is_steered, lever = "steering" in resting, self._side
+        if is_steered:
+            lever = params["wheelbase"] / math.tan(params["steering_limit"])
+        self._router = Router(is_steered, lever, self._radius, care.most_heading)
         self._still = STILL + 2 * (odometer.noise[0] + self._side * odometer.noise[1])
         self._clear = max(size / 4, 3 * self._still)  # m of travel, which show its direction
         self._recent: deque[Fix] = deque(maxlen=1000)
         self._stops: list[tuple[float, float]] = []  # each speed, and the travel to stop from it
         self._starting_power = FIRST_POWER
-        self._direction = 0.0
+        self._direction, self._period = 0.0, 1.0  # s, of the last tick
+        self._sent, self._slew = resting, math.inf  # the most that a motor's changes in a second
 
     def check(self) -> Script:
         """Raises a `UserError` unless the robot curves left and right as it is told."""
@@ -134,24 +143,29 @@ class _Pilot:
     def tour(self) -> Script:
         odometer, rng = self._odometer, self._router.rng
         power, unanswered, end = self._starting_power, 0, odometer.time + SECONDS
+        self._slew = power / self._care.first_ramp
         while odometer.time < end:
             start, leg = odometer.fix, self._router.leg(odometer.fix.place, odometer.direction)
-            powers = power * rng.permutation([1, rng.uniform(0.4, 1)])
+            gentler = power * (0.7 * self._starting_power / power) ** rng.random()
+            powers = rng.permutation([power, gentler])
             if unanswered:  # gently, in case it is the sensors that do not answer
                 powers[:] = min(self._starting_power * GROWTH**unanswered, 1)
-            is_too_fast, furthest = False, 0.0
+            furthest, aim = 0.0, start.heading
             for arc, each in zip(leg, powers.tolist(), strict=True):
-                ending = yield from self._drive(arc, each, is_last=arc is leg[-1])
+                aim += arc.angle
+                ending = yield from self._drive(arc, each, aim, is_last=arc is leg[-1])
                 furthest = max(furthest, self._travel(start, odometer.fix))
                 if ending in ("fast", "fence") or (ending == "stuck" and each == max(powers)):
-                    is_too_fast = ending == "fast"
                     break
             yield from self._stop(self._resting)
             unanswered = 0 if furthest > 2 * self._still else unanswered + 1
             if unanswered >= MOST_UNANSWERED:
                 raise UserError("it has stopped moving: it is stuck, or a sensor has frozen")
-            change = 1 / math.sqrt(GROWTH) if is_too_fast else GROWTH if ending == "done" else 1
+            change = {"fast": 1 / GROWTH, "fence": 1}.get(ending, GROWTH)
             power = min(max(power * change, self._starting_power / GROWTH), 1)
+            if not (unanswered or odometer.has_pose):
+                harshness = self._hardest_acceleration(start.time) / self._care.acceleration
+                self._slew /= min(max(harshness, 1 / GROWTH), 2)
 
     def _start(self, curve: Arc) -> Generator[Sample, Sample, Pulse]:
         """Pulse ever harder until every sensor in use shows the motion. Each pulse is undone."""
@@ -163,12 +177,10 @@ class _Pilot:
             travel = self._travel(start, odometer.fix)
             change = {name: total - before[name] for name, total in odometer.totals.items()}
             distances, turns = distances_and_turns(change, odometer.track)
-            tracked = (
-                {"x and y": abs(odometer.fix.place - start.place)} if odometer.has_pose else {}
-            )
-            (one, distance), (other, turn) = (
-                next(iter(d.items())) for d in (tracked | distances, turns)
-            )
+            if odometer.has_pose:
+                distances = {"x and y": abs(odometer.fix.place - start.place)}
+            one, other = next(iter(distances)), next(iter(turns))
+            distance, turn = distances[one], turns[other]
             least, most = sorted([abs(distance), self._router.lever * abs(turn)])
             yield from self._pulse(curve, -power, lasted)
             if travel >= self._clear and least > SILENT * most:
@@ -200,32 +212,40 @@ class _Pilot:
         yield from self._stop(curve.at(0))
         return lasted
 
-    def _drive(self, arc: Arc, power: float, is_last: bool) -> Generator[Sample, Sample, str]:
-        """Returns why it ended: `done`, `fence`, `fast` or `stuck`."""
-        odometer, start = self._odometer, self._odometer.now
-        self._direction = float(np.sign(arc.length))
-        while odometer.time < start.time + LONGEST_ARC:
-            yield from self._tick(arc.at(power))
+    def _drive(
+        self, arc: Arc, power: float, aim: float, is_last: bool
+    ) -> Generator[Sample, Sample, str]:
+        """Until it has the arc's length, or will reach the heading `aim`.
+
+        Returns why it ended: `done`, `fence`, `fast` or `stuck`.
+        """
+        odometer, start, command = self._odometer, self._odometer.now, arc.at(power)
+        self._direction, ramped_at = float(np.sign(arc.length)), start.time
+        while odometer.time < ramped_at + LONGEST_ARC:
+            yield from self._tick(command)
+            sent = max(abs(value) for name, value in self._sent.items() if name != "steering")
+            if sent < 0.99 * min(power, self._starting_power):
+                ramped_at = odometer.time  # it need not have moved yet
             (_, place, heading), (velocity, yaw_rate) = odometer.now, odometer.motion
             coasting = self._time_to_stop()
             if abs(place + velocity * coasting) > max(self._radius, abs(place) + self._still):
                 return "fence"
-            if self._speed() > self._fastest or abs(velocity * yaw_rate) > 1.5 * self._acceleration:
+            is_hard_to_stop = abs(velocity) * coasting > 0.6 * self._radius
+            if is_hard_to_stop or abs(velocity * yaw_rate) > 1.5 * self._care.acceleration:
                 return "fast"
-            if odometer.time > start.time + NO_RESPONSE and self._is_still():
+            if odometer.time > ramped_at + NO_RESPONSE and self._is_still():
                 return "stuck"
-            ahead = coasting * is_last
-            if (
-                abs(place + velocity * ahead - start.place) > arc.chord + self._clear
-                or abs(heading + yaw_rate * ahead - start.heading) > abs(arc.angle) + 0.1
-            ):
+            end = place + velocity * coasting * is_last
+            is_far = abs(end - start.place) > arc.chord + self._clear
+            swing = 0 if self._router.is_steered else yaw_rate * coasting
+            if is_far or np.sign(arc.angle) * (heading + swing - aim) > 0:
                 break
         return "done"
 
     def _stop(self, command: Sample) -> Script:
         odometer, start = self._odometer, self._odometer.now
         speed = peak = self._speed()
-        while odometer.time < start.time + STILL_FOR or not self._is_still():
+        while odometer.time < start.time + STILL_FOR or self._sent != command or not self._is_still():
             if odometer.time > start.time + LONGEST_STOP:
                 raise UserError("it does not come to rest, or a sensor says so wrongly")
             yield from self._tick(command)
@@ -235,11 +255,19 @@ class _Pilot:
         odometer.stands_still()
 
     def _tick(self, command: Sample) -> Script:
-        odometer, reading = self._odometer, (yield command)
+        odometer, step = self._odometer, self._slew * self._period
+        self._sent = command | {
+            name: min(max(command[name], last - step), last + step)
+            for name, last in self._sent.items()
+            if name != "steering"
+        }
+        reading = yield self._sent
         while odometer.is_lost(reading):
             if reading[BOARD_TIME] > odometer.time + LONGEST_LOST:
                 raise UserError("its tracker or another sensor has stopped giving readings")
-            reading = yield self._resting
+            self._sent = self._resting
+            reading = yield self._sent
+        self._period = min(reading[BOARD_TIME] - odometer.time, STILL_FOR)
         fix = odometer.update(reading, self._direction)
         self._recent.append(fix._replace(time=odometer.time))
         if abs(fix.place) > ASTRAY * self._radius:
@@ -251,9 +279,16 @@ class _Pilot:
     def _time_to_stop(self) -> float:
         """At its present speed. The fastest stops are scaled up as if by friction alone."""
         speed, fastest = self._speed(), max((each for each, _ in self._stops), default=0)
-        return max(
+        return SPARE * max(
             (t / s * max(speed / s, 1) for s, t in self._stops if s > 0.6 * fastest), default=0.2
         )
+
+    def _hardest_acceleration(self, since: float) -> float:
+        """Of the faster side, in m/s²."""
+        times, places, headings = map(np.array, zip(*self._recent, strict=True))
+        moments = np.arange(since, times[-1], SMOOTHING)
+        ahead, turning = (np.diff(np.interp(moments, times, each), 2) for each in (places, headings))
+        return float(np.max(np.abs(ahead) + self._side * np.abs(turning), initial=0)) / SMOOTHING**2
 
     def _speed(self) -> float:
         velocity, yaw_rate = self._odometer.motion

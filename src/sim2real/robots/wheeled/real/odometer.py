@@ -73,11 +73,12 @@ class Odometer:
             )
         self._origin = complex(self._last["x"], self._last["y"])
         self._forward = 0j  # the way that the robot drives, as seen from the tracked marker
-        self._fixes: deque[Fix] = deque(maxlen=1000)
         self.fix = Fix(at_rest[0][BOARD_TIME], 0j, 0.0)
         self.time, self._last = self.fix.time, at_rest[0]
-        wandering = np.array([self.update(each, 0) for each in at_rest[1:]])
-        self.noise = tuple(2 * float(np.std(wandering[:, column])) for column in (1, 2))
+        self.stands_still()
+        wandering = [self.update(each, 0) for each in at_rest[1:]]
+        _, places, headings = zip(*wandering, strict=True)
+        self.noise = 2 * float(np.std(places)), 2 * float(np.std(headings))
 
     def is_lost(self, reading: Sample) -> bool:
         return not all(math.isfinite(reading[n]) for n in (*self._rates, *POSE * self.has_pose))
@@ -120,9 +121,7 @@ class Odometer:
     def motion(self) -> tuple[complex, float]:
         """Its velocity (m/s) and its yaw rate (rad/s)."""
         new, fixes = self.fix, self._fixes
-        old = next(
-            (f for f in reversed(fixes) if f.time < new.time - WINDOW), fixes[0] if fixes else new
-        )
+        old = next((each for each in reversed(fixes) if each.time < new.time - WINDOW), fixes[0])
         if old.time == new.time or self.time > new.time + HELD:
             return 0j, 0.0
         seconds = new.time - old.time

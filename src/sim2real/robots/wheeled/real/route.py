@@ -1,26 +1,30 @@
 """Plans the legs of a wheeled robot's `excite`: random arcs that stay inside a circle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
 from sim2real.core.signals import Array, Sample
 
-CANDIDATES = 60  # legs, of which one is chosen
+CANDIDATES = 100  # legs, of which one is chosen
 LENGTHS, ANGLES = (0.2, 1.2), (0.3, 2.5)  # the most that an arc has: in radii, and in rad
+STRAIGHTER = 0.35  # the share of the legs that are chosen for their length
 INSIDE = 0.85  # of the radius, since a robot will not drive quite as planned
 
 
 @dataclass(frozen=True)
 class Arc:
-    """Attributes: `command`, at full power; `length` (m), negative in reverse; `angle` (rad)."""
-
-    command: Sample
-    length: float
-    angle: float
+    command: Sample  # at full power
+    length: float  # m, negative in reverse
+    angle: float  # rad, to the left
 
     def at(self, power: float) -> Sample:
         return {n: value * (1 if n == "steering" else power) for n, value in self.command.items()}
+
+    @property
+    def bend(self) -> float:
+        return abs(self.angle)
 
     @property
     def chord(self) -> float:
@@ -43,14 +47,15 @@ class Router:
     lever: float
     radius: float
     most_heading: float
-    rng: np.random.Generator
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def leg(self, place: complex, heading: float) -> list[Arc]:
-        """The longest of a few that stay inside, or else the one that comes back best."""
+        """The longest or the most winding of a few that stay inside, or else the best way back."""
         legs = [[self._arc(way), self._arc(way)] for way in self.rng.choice([-1, 1], CANDIDATES)]
         excesses = np.array([self._excess(leg, place, heading) for leg in legs])
-        good = [legs[index] for index in np.flatnonzero(excesses == 0)[:3]]
-        return max(good or [legs[excesses.argmin()]], key=lambda leg: sum(a.chord for a in leg))
+        good = [legs[index] for index in np.flatnonzero(excesses == 0)[:5]]
+        merit = attrgetter("chord" if self.rng.random() < STRAIGHTER else "bend")
+        return max(good or [legs[excesses.argmin()]], key=lambda leg: sum(map(merit, leg)))
 
     def _arc(self, way: int) -> Arc:
         rng, travel = self.rng, self.radius * self.rng.uniform(*LENGTHS)
@@ -60,7 +65,6 @@ class Router:
             command = {"throttle": float(way), "steering": turn}
             length, angle = way * travel, way * travel * turn / self.lever
         else:
-            turn *= abs(turn)  # since even a little difference between the sides turns it fast
             ahead = way * (1 - abs(turn))
             command = {"left": ahead - turn, "right": ahead + turn}
             length, angle = ahead * travel, turn * travel / self.lever
