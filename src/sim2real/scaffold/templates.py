@@ -62,7 +62,7 @@ WHEELED = Template('''\
 
 from pathlib import Path
 
-from sim2real import WheeledRobot, path_task, velocity_task
+from sim2real import WheeledRobot, WheeledTopics, path_task, velocity_task
 
 ROBOT = WheeledRobot(
     Path(__file__).parent,
@@ -73,6 +73,8 @@ ROBOT = WheeledRobot(
 RIG = ROBOT.rig(
     name="$name",
     rate=$rate,  # Hz
+    # Its ROS driver's topics, and the seconds after which that stops it. See docs/wheeled-ros.md.
+    # driver=WheeledTopics(cmd_vel="/cmd_vel", timeout=0.5, odometry="/odom", imu="/imu"),
     features=[],
     # The first is the default, and DIR:NAME chooses another. See docs/tasks.md.
     tasks={$tasks},

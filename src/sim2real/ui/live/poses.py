@@ -17,6 +17,8 @@ from sim2real.sim.pictures.scene import Scene, travelling_body
 from sim2real.sim.plant import Plant
 from sim2real.ui.live.history import History
 
+MEASURED = "As the readings show it"
+
 
 class PoseTracker:
     """From the simulator's truth if there is one, and else from the readings.
@@ -49,13 +51,15 @@ class PoseTracker:
         elif self._mobile:
             self.basis = "Estimated from the commands, so it drifts"
         else:
-            self.basis = "As the readings show it"
+            self.basis = MEASURED
 
     def poses(self) -> tuple[Array, Array]:
         """Each body's position (m) and quaternion (w, x, y, z), at the newest reading."""
         history, data = self._history, self.scene.data
         if raw := history.published(history.rig.topics.raw, history.newest - 1):
             self.scene.pose(self._joints(raw))
+            if self._mobile and np.isfinite(raw.signals.get("x", [np.nan])[-1]):  # it is tracked
+                self._mobile, self._reckoning, self.basis = None, DeadReckoning(), MEASURED
             if self._mobile:
                 self._reckon(self._mobile, raw)
         positions, quaternions = data.xpos.copy(), data.xquat.copy()

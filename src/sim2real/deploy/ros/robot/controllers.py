@@ -111,12 +111,16 @@ class CommandClient(ABC):
         )
 
     def _open(self, message_type: str, listener: str) -> None:
-        self._type, self._name = message_type, listener
-        # Reliable, which suits any subscriber. Only the newest command is worth sending again.
-        self._publisher = self._node.create_publisher(message_class(message_type), self.topic, 1)
-        self._parameters: Any = self._node.create_client(
-            GetParameters, f"{listener}/get_parameters"
-        )
+        if not self._type:
+            # Reliable, which suits any subscriber. Only the newest command is worth sending again.
+            self._publisher = self._node.create_publisher(
+                message_class(message_type), self.topic, 1
+            )
+            self._type = message_type
+        if listener != self._name:
+            service = f"{listener}/get_parameters"
+            self._parameters: Any = self._node.create_client(GetParameters, service)
+            self._name = listener
 
     def _ask(self, parameter: str, wait: Wait) -> list[Any] | None:
         """One at a time, since a node that lacks one parameter answers for none."""

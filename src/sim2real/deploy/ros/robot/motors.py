@@ -48,11 +48,15 @@ class MotorClient(CommandClient):
         self._publisher.publish(message)
 
     def is_heard(self) -> bool:
-        if not self._type:
-            listeners, types = self._listeners(self.topic), self._declared.types
-            suitable = [each for kind in types for each in listeners if each.topic_type == kind]
-            for each in suitable[:1]:
-                self._open(each.topic_type, f"{each.node_namespace.rstrip('/')}/{each.node_name}")
+        """ROS may know of a subscription before it knows the name of its node."""
+        types = [self._type] if self._type else self._declared.types
+        names = {
+            (types.index(each.topic_type), f"{each.node_namespace.rstrip('/')}/{each.node_name}")
+            for each in self._listeners(self.topic)
+            if each.topic_type in types
+        }
+        for index, name in sorted(names)[:1]:
+            self._open(types[index], name)
         return super().is_heard()
 
     def fault(self, wait: Wait) -> str | None:

@@ -35,6 +35,7 @@ GROWTH = 1.3  # of the power, from one pulse or leg to the next
 SMOOTHING = 0.16  # s, over which accelerations are taken
 PULSE_STEERING = 0.8
 SILENT = 1 / 15  # of the motion that another sensor shows
+SHORTEST_STOP = 0.15  # s at the present speed, besides any ramp
 SPARE = 1.25  # times the longest stop so far
 ASTRAY = 1.15  # times the radius that is used, at which it gives up
 
@@ -125,6 +126,7 @@ class _Pilot:
         self._recent: deque[Fix] = deque(maxlen=1000)
         self._stops: list[tuple[float, float]] = []  # each speed, and the travel to stop from it
         self._starting_power = FIRST_POWER
+        self._motors = [name for name in resting if name != "steering"]
         self._direction, self._period = 0.0, 1.0  # s, of the last tick
         self._sent, self._slew = resting, math.inf  # the most that a motor's changes in a second
 
@@ -171,9 +173,10 @@ class _Pilot:
         """Pulse ever harder until every sensor in use shows the motion. Each pulse is undone."""
         odometer, params = self._odometer, self._params
         power, seconds = max(self._starting_power / GROWTH, FIRST_POWER), FIRST_PULSE
+        enough = self._clear
         while True:
             start, before = odometer.fix, odometer.totals
-            lasted = yield from self._pulse(curve, power, seconds)
+            lasted = yield from self._pulse(curve, power, seconds, enough)
             travel = self._travel(start, odometer.fix)
             change = {name: total - before[name] for name, total in odometer.totals.items()}
             distances, turns = distances_and_turns(change, odometer.track)
@@ -182,14 +185,15 @@ class _Pilot:
             one, other = next(iter(distances)), next(iter(turns))
             distance, turn = distances[one], turns[other]
             least, most = sorted([abs(distance), self._router.lever * abs(turn)])
-            yield from self._pulse(curve, -power, lasted)
-            if travel >= self._clear and least > SILENT * most:
+            yield from self._pulse(curve, -power, lasted, enough)
+            if travel >= enough and least > SILENT * most:
                 self._starting_power = max(self._starting_power, power)
                 return curve.at(power), change
             is_last = power == 1 and seconds == LONGEST_PULSE
             power, seconds = min(power * GROWTH, 1), min(seconds * 1.12, LONGEST_PULSE)
             unseen = (power - params["dead_zone"]) * params["top_speed"] * seconds
-            if travel >= self._clear and (is_last or unseen > self._radius):
+            enough *= GROWTH if travel >= enough else 1  # a skid may need a longer curve
+            if travel >= self._clear and (is_last or enough > self._radius / 3):
                 raise UserError(
                     f"on a curve it drove {distance:.2g} m by {one}, and turned {turn:.2g} rad by "
                     f"{other}, which cannot both be right. Check those sensors, their signs and "
@@ -202,12 +206,14 @@ class _Pilot:
                     "needs more to start, raise dead_zone in its params, or give it more space"
                 )
 
-    def _pulse(self, curve: Arc, power: float, seconds: float) -> Generator[Sample, Sample, float]:
-        """Returns how long it lasted, which is less once the motion is clear."""
+    def _pulse(
+        self, curve: Arc, power: float, seconds: float, enough: float
+    ) -> Generator[Sample, Sample, float]:
+        """Returns how long it lasted, which is less once it has travelled `enough` (m)."""
         start, self._direction = self._odometer.now, math.copysign(1, power)
         while (lasted := self._odometer.time - start.time) < seconds:
             yield from self._tick(curve.at(power))
-            if self._travel(start, self._odometer.now) > self._clear:
+            if self._travel(start, self._odometer.now) > enough:
                 break
         yield from self._stop(curve.at(0))
         return lasted
@@ -223,12 +229,14 @@ class _Pilot:
         self._direction, ramped_at = float(np.sign(arc.length)), start.time
         while odometer.time < ramped_at + LONGEST_ARC:
             yield from self._tick(command)
-            sent = max(abs(value) for name, value in self._sent.items() if name != "steering")
-            if sent < 0.99 * min(power, self._starting_power):
+            if self._power < 0.99 * min(power, self._starting_power):
                 ramped_at = odometer.time  # it need not have moved yet
             (_, place, heading), (velocity, yaw_rate) = odometer.now, odometer.motion
             coasting = self._time_to_stop()
             if abs(place + velocity * coasting) > max(self._radius, abs(place) + self._still):
+                return "fence"
+            swing = 0 if self._router.is_steered else yaw_rate * coasting
+            if abs(heading + swing) > max(ASTRAY * self._care.most_heading, abs(heading) + 0.1):
                 return "fence"
             is_hard_to_stop = abs(velocity) * coasting > 0.6 * self._radius
             if is_hard_to_stop or abs(velocity * yaw_rate) > 1.5 * self._care.acceleration:
@@ -237,7 +245,6 @@ class _Pilot:
                 return "stuck"
             end = place + velocity * coasting * is_last
             is_far = abs(end - start.place) > arc.chord + self._clear
-            swing = 0 if self._router.is_steered else yaw_rate * coasting
             if is_far or np.sign(arc.angle) * (heading + swing - aim) > 0:
                 break
         return "done"
@@ -245,7 +252,9 @@ class _Pilot:
     def _stop(self, command: Sample) -> Script:
         odometer, start = self._odometer, self._odometer.now
         speed = peak = self._speed()
-        while odometer.time < start.time + STILL_FOR or self._sent != command or not self._is_still():
+        while (
+            odometer.time < start.time + STILL_FOR or self._sent != command or not self._is_still()
+        ):
             if odometer.time > start.time + LONGEST_STOP:
                 raise UserError("it does not come to rest, or a sensor says so wrongly")
             yield from self._tick(command)
@@ -255,12 +264,11 @@ class _Pilot:
         odometer.stands_still()
 
     def _tick(self, command: Sample) -> Script:
-        odometer, step = self._odometer, self._slew * self._period
-        self._sent = command | {
-            name: min(max(command[name], last - step), last + step)
-            for name, last in self._sent.items()
-            if name != "steering"
-        }
+        """The motors ramp together, so that the robot keeps to its arc."""
+        odometer, changes = self._odometer, {n: command[n] - self._sent[n] for n in self._motors}
+        share = self._slew * self._period / (max(map(abs, changes.values())) + 1e-9)
+        ramped = {name: self._sent[name] + share * change for name, change in changes.items()}
+        self._sent = command if share >= 1 else command | ramped
         reading = yield self._sent
         while odometer.is_lost(reading):
             if reading[BOARD_TIME] > odometer.time + LONGEST_LOST:
@@ -279,16 +287,21 @@ class _Pilot:
     def _time_to_stop(self) -> float:
         """At its present speed. The fastest stops are scaled up as if by friction alone."""
         speed, fastest = self._speed(), max((each for each, _ in self._stops), default=0)
-        return SPARE * max(
-            (t / s * max(speed / s, 1) for s, t in self._stops if s > 0.6 * fastest), default=0.2
-        )
+        times = [t / s * max(speed / s, 1) for s, t in self._stops if s > 0.6 * fastest]
+        return SPARE * max([*times, SHORTEST_STOP + self._power / self._slew / 2])
 
     def _hardest_acceleration(self, since: float) -> float:
         """Of the faster side, in m/s²."""
         times, places, headings = map(np.array, zip(*self._recent, strict=True))
         moments = np.arange(since, times[-1], SMOOTHING)
-        ahead, turning = (np.diff(np.interp(moments, times, each), 2) for each in (places, headings))
+        ahead, turning = (
+            np.diff(np.interp(moments, times, each), 2) for each in (places, headings)
+        )
         return float(np.max(np.abs(ahead) + self._side * np.abs(turning), initial=0)) / SMOOTHING**2
+
+    @property
+    def _power(self) -> float:
+        return max(abs(self._sent[name]) for name in self._motors)
 
     def _speed(self) -> float:
         velocity, yaw_rate = self._odometer.motion

@@ -34,7 +34,7 @@ def distances_and_turns(totals: Sample, track: float) -> tuple[Sample, Sample]:
         track: The distance (m) between the wheels.
     """
     distances = {name: totals[name] for name in ["speed"] if name in totals}
-    turns = {name: totals[name] for name in ("yaw", "yaw_rate") if name in totals}
+    turns = {name: totals[name] for name in ["yaw", "yaw_rate"] if name in totals}
     if set(WHEELS) <= totals.keys():
         left, right = (totals[name] for name in WHEELS)
         distances["the wheels"], turns["the wheels"] = (left + right) / 2, (right - left) / track

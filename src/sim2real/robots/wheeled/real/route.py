@@ -39,8 +39,8 @@ class Router:
         is_steered: Whether it takes `throttle` and `steering`, rather than `left` and `right`.
         lever: The radius (m) of its tightest turn, or of its turn about one side.
         radius: That of the circle, in m.
-        most_heading: How far (rad) it may point from its first heading while it drives. An error
-            in the scale of its turns then bends its path only a little.
+        most_heading: How far (rad) it may point from its first heading. An error in the
+            scale of its turns then bends its path only a little.
     """
 
     is_steered: bool
@@ -78,5 +78,4 @@ class Router:
         places = place + np.cumsum(steps[:, 0] * np.exp(1j * (headings - steps[:, 1] / 2)))
         outside = np.maximum(np.abs(places) / self.radius - INSIDE, 0)
         askew = np.maximum(np.abs(headings) - self.most_heading, 0)
-        driven_askew = askew @ np.abs(steps[:, 0]) / self.radius
-        return float(3 * (outside.mean() + outside[-1]) + driven_askew + askew[-1])
+        return float(3 * (outside.mean() + outside[-1]) + askew.mean() + askew[-1])
