@@ -1,11 +1,10 @@
 """A port that fails names its cure, to the driver and to the real avrdude."""
 
 import fcntl
-import os
 import socket
 import subprocess
 import termios
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -14,20 +13,8 @@ from serial.urlhandler import protocol_socket
 
 from sim2real import LinkError, UserError, build_firmware, open_transport
 from sim2real.deploy.drivers import flashing, ports
+from support.processes import as_an_ordinary_user
 from support.ptys import FakeBootloader, FakeCar
-
-NOBODY = 65534
-
-
-@contextmanager
-def as_an_ordinary_user():
-    """Root may open any port, even one that is held."""
-    user = os.geteuid()
-    os.seteuid(user or NOBODY)
-    try:
-        yield
-    finally:
-        os.seteuid(user)
 
 
 @pytest.fixture(params=["driver", "avrdude"])

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 
 import psutil
 
+NOBODY = 65534
+
 
 def wait_until(condition, seconds=10.0, explain=str):
     deadline = time.perf_counter() + seconds
@@ -66,3 +68,14 @@ def emulator(rig, link, *words):
     with background("emulate", rig, "--link", link, *words) as board:
         board.wait_for("the board is on")
         yield board
+
+
+@contextmanager
+def as_an_ordinary_user():
+    """Root may open any port, even one that is held."""
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
