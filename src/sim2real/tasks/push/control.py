@@ -23,11 +23,15 @@ STILL = 0.02  # m/s that noise alone may show
 MOST_BIAS = 0.06  # of the arm's reach
 DONE, UNDONE = 0.45, 0.8  # of the tolerance: the distances at which pushing stops and starts
 CLEAR = 0.85  # of the orbit, beyond which the tip may go up or down
-BEHIND, BESIDE = 0.7, 1.4  # rad round from behind the cube: within one it pushes, past one it rises
+BEHIND, BESIDE = 0.7, 1.4  # rad round from behind the cube: where the tip comes down, and rises
+INSIDE, UNMOVED = 0.35, 0.008  # of the cube's side from its centre; and m that noise may move it
+LOWERING, MOST_LOWERED = 0.4, 1.2  # of the cube's height, after a miss and in all
+IN_LINE = 0.3  # of the orbit: how far to the side of the cube's centre the tip may push
 RISE = 0.2  # s: the time constant of a change in height
 JOINT_SPEED = 2.0  # rad/s, on the way to the ready pose
 MOST_TRIM = 0.15  # rad
-PUSH_SPEED, BRAKING = 0.45, 0.6  # of the tip's top speed; and s to the goal, from which it slows
+LOW_SPEED = 0.7  # of the tip's top speed, at the height at which it pushes
+PUSH_SPEED, BRAKING = 0.65, 0.6  # of that speed; and s to the goal, from which it slows
 
 
 class Pusher:
@@ -72,7 +76,7 @@ class Pusher:
         inputs = {
             "distance": distance,
             "is_done": 1.0 * (distance < np.where(was_done, UNDONE, DONE) * self._tolerance),
-            "height": (place[:, 2] - self._height(params, place)) / self.layout(params).lift,
+            "height": (place[:, 2] - self._height(belief, place)) / self.layout(params).lift,
         }
         vectors = {"tip": tip + bias - cube, "cube_velocity": velocity, "bias": bias}
         for name, vector in (vectors | {"base": self.arm.base[:2] - cube}).items():
@@ -114,10 +118,13 @@ class Pusher:
         over = _within_one(2.5 * ([-1, 0] - tip / orbit))
         action = _blend(action, over, _ramp(height, 0.75, 0.9))
 
-        speed = np.maximum(inputs["distance"], 0.8 * self._tolerance) / BRAKING / self._speed
+        speed = np.maximum(inputs["distance"], 0.8 * self._tolerance) / (
+            BRAKING * LOW_SPEED * self._speed
+        )
         centring = np.clip(-2.5 * tip[:, 1] / orbit, -0.5, 0.5)
         push = np.column_stack([np.minimum(speed, PUSH_SPEED), centring])
-        is_behind = _ramp(abs(angle), BEHIND, 0.6 * BEHIND) * _ramp(height, 0.4, 0.2)
+        is_behind = _ramp(abs(tip[:, 1]) / orbit, IN_LINE, 0.6 * IN_LINE)
+        is_behind = is_behind * _ramp(tip[:, 0] / orbit, 0.1, 0) * _ramp(height, 0.4, 0.2)
         action = _blend(action, push, is_behind)
         action = _blend(action, 0.3 * to_orbit * (crowding > 0)[:, None], inputs["is_done"])
         return dict(zip(ACTIONS, _within_one(action).T, strict=True))
@@ -125,7 +132,8 @@ class Pusher:
     def _track_cube(self, belief: Belief) -> tuple[Array, Array]:
         """Its smoothed position and velocity."""
         seen = _columns(belief.readings, SEEN)
-        _kept(belief, "cube", seen), _kept(belief, "trail", seen)
+        for name in "cube", "trail":
+            _kept(belief, name, seen)
         cube = _smoothed(belief, "cube", seen, SMOOTHING)
         return cube, (cube - _smoothed(belief, "trail", cube, TRAIL)) / TRAIL
 
@@ -154,16 +162,32 @@ class Pusher:
         may_change = is_ready & (memory["tip.radius"] > CLEAR * layout.orbit)
         is_placed = abs(memory["tip.angle"]) < np.where(was_low, BESIDE, BEHIND)
         is_low = np.where(may_change & (memory["is_done"] == 0), is_placed, was_low)
-        memory["is_low"], height = is_low, self._height(params, tip) + layout.lift * ~is_low
+        memory["is_low"], height = is_low, self._height(belief, tip) + layout.lift * ~is_low
+        self._learn_height(belief, is_low)
         rise = np.clip((height - tip[:, 2]) / RISE, -self._speed, self._speed)
 
+        # Near the table the guard holds back fast joints, which would throw the tip upwards.
+        level = level * (LOW_SPEED + (1 - LOW_SPEED) * _ramp(memory["height"], 0.2, 0.8))[:, None]
         wanted = np.column_stack([level, rise]) * is_ready[:, None]
         target = tip + _smoothed(belief, "velocity", wanted, SMOOTHING) / belief.settings.rate
         return self.arm.refined(params, aim, target, is_ready, UPRIGHT)
 
-    def _height(self, params: Params, tip: Array) -> Array:
-        layout, radius = self.layout(params), np.linalg.norm(tip[:, :2] - self.arm.base[:2], axis=1)
-        return np.interp(radius, layout.radii, layout.heights)
+    def _learn_height(self, belief: Belief, is_low: Array) -> None:
+        """A tip that crossed the cube without moving it was above it, so it can safely go lower."""
+        memory, cube = belief.memory, belief.memory.recent("cube", 2)
+        moved = np.linalg.norm(cube - memory.recent("untouched", 2), axis=1)
+        has_missed = (memory["has_crossed"] > 0) & (moved < UNMOVED) & ~is_low
+        memory["lowered"] = np.minimum(memory["lowered"] + LOWERING * has_missed, MOST_LOWERED)
+        is_inside = memory["tip.radius"] < INSIDE * self.cube.sides[:2].min()
+        memory["has_crossed"] = is_low & ((memory["has_crossed"] > 0) | is_inside)
+        memory["untouched"] = np.where(is_low[:, None], memory.recent("untouched", 2), cube)
+
+    def _height(self, belief: Belief, tip: Array) -> Array:
+        """At which the tip pushes, where it now is."""
+        layout = self.layout(belief.params)
+        radius = np.linalg.norm(tip[:, :2] - self.arm.base[:2], axis=1)
+        lowered = belief.memory["lowered"] * self.cube.sides[2]
+        return np.maximum(np.interp(radius, layout.radii, layout.heights) - lowered, layout.lowest)
 
 
 def _columns(signals: Signals, names: tuple[str, ...]) -> Array:

@@ -29,16 +29,16 @@ CANDIDATES = 16  # goals that are drawn to find one so far away
 TOPPLED = math.radians(30)
 TOUCH = 1e-3  # N
 RECIPE = {
-    "steps": 1_500_000,
+    "steps": 2_000_000,
     "gamma": 0.98,
-    "exploration": 0.1,
+    "exploration": 0.15,
     "entropy": 0,
     "rollout": 16,
     "batch": 512,
     "learning_rate": 2e-3,
-    "tutoring": 50,
+    "tutoring": 15,
     "tutor_until": 1,
-    "choose_from": 0.8,
+    "choose_from": 0.7,
 }
 
 

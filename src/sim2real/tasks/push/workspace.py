@@ -13,6 +13,7 @@ from sim2real.tasks.push.cube import SIZES, Cube, Range
 TILTS = np.radians([30, 60, 180])  # of the gripper: the first that leaves an area is allowed
 BEARINGS, RADII = np.radians(np.arange(-180, 180, 15)), np.linspace(0.1, 1, 37)  # RADII × reach
 HALF_WIDTH = 2  # of the area, in steps of `BEARINGS`
+CLEARANCE = 0.008  # m that the guard keeps
 DRAWS = 200  # of the joints' zeros
 LOWEST = 0.3  # of the cube's height: the gripper goes no lower, however well it is known
 # Fractions of the arm's reach.
@@ -39,6 +40,7 @@ class Layout(NamedTuple):
 
     Attributes:
         radii, heights: The tip's height while it pushes, at some distances from the base, in m.
+        lowest: The least that it may ever be, in m.
         lift: How much higher it is when it passes over the cube, in m.
         orbit: How far from the cube's centre it is clear of the cube, in m.
         ready: The pose in which it hovers over the middle of the area.
@@ -46,6 +48,7 @@ class Layout(NamedTuple):
 
     radii: Array
     heights: Array
+    lowest: float
     lift: float
     orbit: float
     ready: Array
@@ -93,7 +96,8 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
     targets[:, 2] += cube.sides[2] / 2
     poses = arm.solved_upright(params, targets)
     gaps = np.array([_gaps_to_table(cube, params, pose) for pose in poses])
-    wobble, lowest = WOBBLE * arm.reach, cube.table + LOWEST * cube.sides[2]
+    wobble = WOBBLE * arm.reach
+    lowest = cube.table + max(LOWEST * cube.sides[2], CLEARANCE + wobble)
     heights = np.maximum(arm.tips(params, poses)[:, 2] - gaps.min(axis=1) + wobble, lowest)
 
     usual_gap = heights[2] - targets[2, 2] + np.median(gaps[2])
@@ -106,7 +110,7 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
         )
     lift = SIZES[1] * cube.sides[2] + wobble / 2
     hovering = np.array([[*targets[2, :2], heights[2] + lift]])
-    return Layout(radii, heights, lift, orbit, arm.solved_upright(params, hovering)[0])
+    return Layout(radii, heights, lowest, lift, orbit, arm.solved_upright(params, hovering)[0])
 
 
 def _gaps_to_table(cube: Cube, params: Params, pose: Array) -> Array:
