@@ -58,7 +58,9 @@ class Arm:
         if not isinstance(real, GuardedRobot):
             raise UserError(f"{task}_task takes a RealRobot, as in RealRobot(robot=ROBOT)")
         self.real, robot = real, real.robot
-        self.tip = Tip(tip, tuple(offset)) if tip else guess_tip(real)
+        if not tip and np.any(offset):
+            raise UserError(f"{task}_task's offset needs a tip: the site or body that it is from")
+        self.tip = Tip(tip, offset) if tip else guess_tip(real)
         model, data = robot.model, robot.posed(robot.home)
         body, self.home_tip = located(model, data, self.tip)
         self.hand = model.body(body).name

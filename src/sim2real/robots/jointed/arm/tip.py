@@ -20,7 +20,7 @@ class Tip(NamedTuple):
     """A point at `offset` (m) in the frame of the site or body `name`."""
 
     name: str
-    offset: tuple[float, ...] = (0.0, 0.0, 0.0)
+    offset: Sequence[float] = (0.0, 0.0, 0.0)
 
 
 def guess_tip(real: GuardedRobot) -> Tip:
@@ -54,7 +54,7 @@ def located(model: mujoco.MjModel, data: mujoco.MjData, tip: Tip) -> tuple[int, 
     bodies = [model.body(each).name for each in range(model.nbody)]
     if fault := unknown_name([tip.name], list(filter(None, sites + bodies)), "site or body"):
         raise UserError(f"the task's tip: {fault}")
-    if not (isinstance(tip.offset, Sequence) and np.isfinite(tip.offset).sum() == 3):
+    if not (np.shape(tip.offset) == (3,) and np.isfinite(tip.offset).all()):
         raise UserError(f"the tip's offset must be like (0, 0, 0.1), in m, not {tip.offset!r}")
     is_site = tip.name in sites
     frame = data.site(tip.name) if is_site else data.body(tip.name)
