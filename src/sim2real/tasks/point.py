@@ -16,7 +16,7 @@ from sim2real.rig.task import Task
 from sim2real.rig.terms import Goal, Score
 from sim2real.rig.world import World
 from sim2real.robots.jointed.arm.arm import Arm
-from sim2real.robots.jointed.arm.trim import integrated, trim_for
+from sim2real.robots.jointed.arm.trim import feedback, integrated
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.tasks.rewards import action_change
 
@@ -163,11 +163,10 @@ class _Point:
 
     def tutor(self, world: World, belief: Belief) -> Signals:
         """Proportional and integral control of each joint, with a push against dry friction."""
-        actions = {}
-        for joint, error in zip(self.arm.joints, self._errors(belief), strict=True):
-            trim = trim_for(error, belief.memory[f"{joint.name}.integral"])
-            actions[joint.command] = np.clip(trim / self.trim, -1, 1)
-        return actions
+        joints, errors = self.arm.joints, np.column_stack(self._errors(belief))
+        integrals = np.column_stack([belief.memory[f"{joint.name}.integral"] for joint in joints])
+        actions = np.clip(feedback(joints, belief.params, errors, integrals) / self.trim, -1, 1)
+        return {joint.command: actions[:, index] for index, joint in enumerate(joints)}
 
     def miss(self, world: World) -> Array:
         tips = self.arm.tips(world.params, self.arm.exact_pose(world))

@@ -26,7 +26,7 @@ from sim2real.sim.plant import Plant
 
 GOAL_COLOUR = (0.09, 0.63, 0.27, 0.8)
 # Times the model's extent. A goal in space is a ball, and one on the floor a disc with a pole.
-BALL, DISC, POLE = 0.015, 0.035, 0.25
+BALL, DISC, POLE = 0.025, 0.035, 0.25
 
 
 @dataclass(frozen=True)

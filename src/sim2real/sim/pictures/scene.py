@@ -27,7 +27,7 @@ class Scene:
         self._take_dimensions(rig)
         self.data, self.camera = mujoco.MjData(self.model), mujoco.MjvCamera()
         mujoco.mjv_defaultFreeCamera(self.model, self.camera)
-        self._traveller = travelling_body(self.model)
+        self._traveller = None if rig.loose else travelling_body(self.model)
         self.follow()
 
     def follow(self) -> None:

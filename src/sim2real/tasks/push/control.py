@@ -13,7 +13,7 @@ from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.robots.jointed.arm.arm import UPRIGHT
-from sim2real.robots.jointed.arm.trim import integrated, lead_for, trim_for
+from sim2real.robots.jointed.arm.trim import feedback, feedforward, integrated
 from sim2real.tasks.push.cube import Cube
 from sim2real.tasks.push.workspace import Area, Layout, guess_area, layout_of
 
@@ -99,8 +99,8 @@ class Pusher:
         error = (aim - self.arm.pose(belief.readings)) / self._scales
         integral = integrated(memory.recent("integral", len(self._driven)), error, rate, MOST_TRIM)
         memory["integral"] = integral = integral * is_ready[:, None]
-        lead = lead_for(self._driven, params, (aim - last) * rate, rate)
-        commands = aim + lead + self._scales * trim_for(error, integral)
+        trim = feedforward(self._driven, params, (aim - last) / self._scales * rate, rate)
+        commands = aim + self._scales * (trim + feedback(self._driven, params, error, integral))
         return {joint.command: commands[:, n] for n, joint in enumerate(self._driven)}
 
     def script(self, inputs: Signals, params: Params) -> Signals:

@@ -92,6 +92,8 @@ class Cube:
         table.pos, table.size = [*self.arm.base[:2], self.table], [self.arm.reach] * 3
         table.contype = table.conaffinity = MEETS
         table.rgba, table.group = [0.75, 0.75, 0.72, 1], 3 * has_floor  # group 3 is not drawn
+        spec.stat.center = (self.arm.base + self.arm.home_tip) / 2  # which frames the pictures
+        spec.stat.extent = 1.2 * self.arm.reach
         if not spec.lights:
             spec.worldbody.add_light(
                 pos=self.arm.base + np.array([0, 0, 2 * self.arm.reach]), castshadow=False
