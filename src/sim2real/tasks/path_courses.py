@@ -34,7 +34,7 @@ CUT = 0.6  # the share of the corridor that a random corner may force a robot to
 
 
 class PathFile(CourseLine):
-    """A course file. The car's gaps and branches are faults in its tape, and mean nothing here."""
+    """A course file. Its gaps and branches are for robots that look at the line, and are ignored."""
 
     gaps: list[Any] = []
     branches: list[Any] = []

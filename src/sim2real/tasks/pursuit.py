@@ -124,7 +124,7 @@ class Pursuit:
         lead = gains["braking_lead"] * self.loop.delay("forward", belief) * speed
         room = np.maximum(distances - lead[:, None], 0)
         cornering, braking = gains["cornering"] * can.grip, gains["braking"] * can.acceleration
-        squares = (cornering * radii + 2 * braking * room).min(axis=1)
+        squares = (cornering * radii.T + 2 * braking * room.T).min(axis=0)
         unseen = 2 * braking * distances[:, -1]  # the course may end just beyond the tables
         top = min(self.loop.robot.limits(belief.params).speed, self.fastest)
         gain = gains["accelerating"] * can.acceleration / belief.settings.rate

@@ -20,18 +20,19 @@ from sim2real.robots.wheeled.steady import Limits, commands_for
 
 # Factors on the gains that follow from the params. A params file's `baseline` may change them.
 GAINS = {
-    "speed_p": 0.8,
-    "speed_i": 0.9,
-    "turn_p": 0.8,
-    "turn_i": 0.85,
-    "windup": 0.2,  # the largest error that is integrated, as a share of the axis's range
-    "look_ahead": 2.0,  # of pure pursuit at rest, in corridors
-    "look_ahead_time": 1.5,  # and what it gains with speed, in steering delays
-    "cornering": 0.5,  # the share of the grip that the speed profile uses in corners
-    "accelerating": 0.35,  # and of the most acceleration, after them
-    "braking": 0.25,  # and before them
+    "speed_p": 1.55,
+    "speed_i": 0.6,
+    "turn_p": 2.8,
+    "turn_i": 1.0,
+    "speed_windup": 0.035,  # the largest error that is integrated, as a share of the top speed
+    "turn_windup": 0.2,  # and of the top yaw rate
+    "look_ahead": 1.7,  # of pure pursuit at rest, in corridors
+    "look_ahead_time": 1.6,  # and what it gains with speed, in steering delays
+    "cornering": 0.62,  # the share of the grip that the speed profile uses in corners
+    "accelerating": 0.6,  # and of the most acceleration, after them
+    "braking": 0.3,  # and before them
     "braking_lead": 1.0,  # how early it brakes, in delays
-    "pursuit_turn_p": 1.0,  # in place of `turn_p` and `turn_i`, under pure pursuit
+    "pursuit_turn_p": 0.5,  # in place of `turn_p` and `turn_i`, under pure pursuit
     "pursuit_turn_i": 1.0,
 }
 SLOW = {"forward": 0.08, "turn": 0.3}  # m/s and rad/s, below which friction can end a stop
@@ -170,7 +171,7 @@ class SpeedLoop:
         )
         gain = (1 if is_speed else lag) / (2 * delay)
         most = limits.acceleration if is_speed else limits.yaw_rate
-        error, band = aim - belief.memory[f"sensed.{axis}"], gains["windup"] * span
+        error, band = aim - belief.memory[f"sensed.{axis}"], gains["speed_windup" if is_speed else "turn_windup"] * span
         growth = gains[f"{named}_i"] * gain / min(lag, 8 * delay) / belief.settings.rate
         integral = belief.memory[f"{axis}.integral"]
         winds_up = self._is_saturated(belief, axis) & (error * integral > 0)
