@@ -13,8 +13,8 @@ from sim2real.deploy.students.step import play, trace_step
 from sim2real.scaffold.wheeled import make_wheeled_rig
 from sim2real.sim.evaluation import trace_episodes
 from sim2real.sim.loop import Simulation
-from sim2real.tasks.path_courses import random_line
-from sim2real.tasks.route import Route, tabulate
+from sim2real.tasks.path.courses import random_line
+from sim2real.tasks.path.route import Route, tabulate
 from support.policies import random_policy
 from support.students import run_c, untrained
 

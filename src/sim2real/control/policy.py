@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -49,12 +50,24 @@ class Policy(ABC):
         """Forget the run so far."""
 
 
+@dataclass(frozen=True)
+class ControlLaw:
+    """One of a task's `baselines` that gives commands, and so does not go through `act`.
+
+    Attributes:
+        commands: Takes a belief, and gives them by name.
+    """
+
+    commands: Callable[[Belief], Signals]
+
+
 class HandWritten(Policy):
     """A control law as a policy, whichever of the rig's fields declares it.
 
     | Field         | Its function sees        | and gives |
     |---------------|--------------------------|-----------|
     | `baselines`   | the observation, by name | actions   |
+    | `ControlLaw`  | the belief               | commands  |
     | `tutor`       | the truth and the belief | actions   |
     | `controllers` | one robot's readings     | commands  |
 
@@ -69,8 +82,11 @@ class HandWritten(Policy):
         self._world: World | None = None
         self._file: ControllerFile | None = None
         self._law: Callable[[Array], Signals]
-        if isinstance(source, str) and source in rig.baselines:
-            baseline = rig.baselines[source]
+        baseline = rig.baselines.get(source) if isinstance(source, str) else None
+        if isinstance(baseline, ControlLaw):
+            self._law = lambda _: self._obey(baseline)
+            self._outputs, self.gives_actions = tuple(rig.commands), False
+        elif baseline:
             layout = PolicyAdapter(rig, params, self.settings).layout
             self._law = lambda observation: baseline(layout.split(observation), params)
             self.act(np.zeros((1, layout.size)))  # so that bad gains are refused now
@@ -108,6 +124,10 @@ class HandWritten(Policy):
     def __getstate__(self) -> dict[str, object]:
         """A copy for another process leaves the attached worlds behind."""
         return vars(self) | {"_world": None}
+
+    def _obey(self, law: ControlLaw) -> Signals:
+        self._belief.requested = law.commands(self._belief)
+        return self._belief.requested
 
     def _truth(self) -> World:
         if not self._world:

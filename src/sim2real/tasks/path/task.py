@@ -18,11 +18,11 @@ from sim2real.rig.terms import Courses, Score, Stop
 from sim2real.rig.world import Part, World
 from sim2real.robots.wheeled.kinds import POSE
 from sim2real.robots.wheeled.robot import WheeledRobot
-from sim2real.tasks.path_courses import NAMED, load_line, random_line
-from sim2real.tasks.pursuit import Pursuit
+from sim2real.tasks.path.courses import NAMED, load_line, random_line
+from sim2real.tasks.path.pursuit import Pursuit
+from sim2real.tasks.path.route import AHEAD, BEHIND, KNOTS_PER_CORRIDOR, Route, tabulate
 from sim2real.tasks.rewards import action_change
-from sim2real.tasks.route import AHEAD, BEHIND, KNOTS_PER_CORRIDOR, Route, tabulate
-from sim2real.tasks.wheeled_control import SLOW, SpeedLoop, no_correction
+from sim2real.tasks.speed_loop import SLOW, SpeedLoop
 
 CORRIDOR = 1.25  # by default, times the larger of the wheelbase and the track
 START_OFFSET, START_ANGLE = 0.4, 0.25  # the most, in corridors and in rad
@@ -86,7 +86,7 @@ def path_task(
         observe=pursuit.observe,
         actions=("forward", "turn"),
         act=pursuit.act,
-        baselines={"pursuit": no_correction},
+        baselines={"pursuit": pursuit.no_correction},
         stops={
             "off_course": Stop(
                 pursuit.is_off_course,

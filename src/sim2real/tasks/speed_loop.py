@@ -20,18 +20,20 @@ from sim2real.robots.wheeled.steady import Limits, commands_for
 
 # Factors on the gains that follow from the params. A params file's `baseline` may change them.
 GAINS = {
-    "speed_p": 1.55,
+    "speed_p": 1.1,
     "speed_i": 0.6,
-    "turn_p": 2.8,
-    "turn_i": 1.0,
-    "speed_windup": 0.035,  # the largest error that is integrated, as a share of the top speed
-    "turn_windup": 0.2,  # and of the top yaw rate
+    "turn_p": 1.05,
+    "turn_i": 0.4,
+    "speed_windup": 0.027,  # the largest error that is integrated, as a share of the top speed
+    "turn_windup": 0.14,  # and of the top yaw rate
     "look_ahead": 1.7,  # of pure pursuit at rest, in corridors
     "look_ahead_time": 1.6,  # and what it gains with speed, in steering delays
     "cornering": 0.62,  # the share of the grip that the speed profile uses in corners
     "accelerating": 0.6,  # and of the most acceleration, after them
     "braking": 0.3,  # and before them
     "braking_lead": 1.0,  # how early it brakes, in delays
+    "pursuit_speed_p": 1.0,
+    "pursuit_speed_i": 0.6,
     "pursuit_turn_p": 0.5,  # in place of `turn_p` and `turn_i`, under pure pursuit
     "pursuit_turn_i": 1.0,
 }
@@ -67,14 +69,7 @@ class SpeedLoop:
 
     def __init__(self, robot: WheeledRobot, has_pose: bool = False) -> None:
         self.robot, self.is_steered = robot, robot.kind == "ackermann"
-        has = set(robot.on_board)
-        choices = {"encoders": set(WHEELS) <= has, "tracker": has_pose or set(POSE) <= has}
-        either = next((sensor for sensor, is_there in choices.items() if is_there), None)
-        sensors = {
-            "forward": "speed" if "speed" in has else either,
-            "turn": "gyro" if "yaw_rate" in has else either,
-        }
-        self._sensors = {axis: sensor for axis, sensor in sensors.items() if sensor}
+        self._has_pose = has_pose
         self._worked: _Worked | None = None
 
     @property
@@ -90,89 +85,123 @@ class SpeedLoop:
     def gains(self, params: Params) -> dict[str, Any]:
         return self._for(params).gains
 
+    def sensors(self, belief: Belief) -> dict[str, str]:
+        """The sensor that shows each axis, for those that have one."""
+        params, has = belief.params, set(self.robot.on_board)
+        has_pose, rate = self._has_pose or set(POSE) <= has, belief.settings.rate
+        chosen = {}
+        for axis, reading, own, pose_noise in (
+            ("forward", "speed", "speed", "tracker.noise"),
+            ("turn", "yaw_rate", "gyro", "tracker.yaw_noise"),
+        ):
+            if reading in has:
+                is_sooner = _lateness("tracker", belief) < _lateness(own, belief)
+                is_better = is_sooner and params[pose_noise] * rate <= params[f"{own}.noise"]
+                chosen[axis] = "tracker" if has_pose and is_better else own
+            elif set(WHEELS) <= has or has_pose:
+                chosen[axis] = "encoders" if set(WHEELS) <= has else "tracker"
+        return chosen
+
     def delay(self, axis: str, belief: Belief) -> float:
         """Seconds from a command until the sensors begin to show it."""
-        params, tick = belief.params, 1 / belief.settings.rate
-        delay = params["delay"] + tick / 2
-        if sensor := self._sensors.get(axis):
-            delay += params[f"{sensor}.lag"] + params[f"{sensor}.period"] / 2
-            delay += _smoothing(belief) if sensor == "tracker" else 0
-        return delay + params["steering_lag" if self.is_steered and axis == "turn" else "motor_lag"]
+        params, sensor = belief.params, self.sensors(belief).get(axis)
+        lag = params["steering_lag" if self.is_steered and axis == "turn" else "motor_lag"]
+        delay = params["delay"] + 0.5 / belief.settings.rate + lag
+        return delay + (_lateness(sensor, belief) if sensor else 0)
+
+    def response(self, axis: str, params: Params) -> tuple[float, float]:
+        """An axis's time constant (s), and its top speed."""
+        can = self.limits(params)
+        return (can.speed_lag, can.speed) if axis == "forward" else (can.turn_lag, can.yaw_rate)
 
     def sense(self, belief: Belief) -> Signals:
         """`forward` and `turn`, where some sensor shows them. Call it once a tick."""
         params, readings, found = belief.params, belief.readings, {}
-        for axis, sensor in self._sensors.items():
+        for axis, sensor in (sensors := self.sensors(belief)).items():
             if sensor == "speed":
                 found[axis] = readings["speed"] / params["speed.scale"]
             elif sensor == "gyro":
                 found[axis] = (readings["yaw_rate"] - params["gyro.bias"]) / params["gyro.scale"]
             elif sensor == "encoders":
                 found[axis] = self._from_wheels(belief)[axis]
-        if "tracker" in self._sensors.values():
-            found = self._from_poses(belief) | found
+        if self._has_pose or "tracker" in sensors.values():
+            tracked = self._from_poses(belief)
+            found = {axis: found.get(axis, tracked[axis]) for axis in sensors}
         for axis, values in found.items():
             belief.memory[f"sensed.{axis}"] = values
         return found
 
-    def observe(self, belief: Belief) -> Signals:
-        """What a policy must see of this loop: its integrals, and its last commands."""
-        integrals = {
-            f"{axis}.integral": belief.memory[f"{axis}.integral"] for axis in self._sensors
-        }
-        return integrals | {f"sent.{name}": values for name, values in belief.requested.items()}
+    def rolling(self, belief: Belief, speed: Array, aim: Array) -> Array:
+        """The speed to steer for. Near rest it has the sign of the aim, and not of the noise."""
+        least = min(ROLLING, self.limits(belief.params).speed / 4)
+        return np.where(np.abs(speed) > least, speed, np.where(aim < 0, -least, least))
+
+    def feed_forward(
+        self, belief: Belief, speed: Array, turn: Array, acceleration: Array, rolling: Array
+    ) -> Signals:
+        """The commands for a motion. A steered robot steers for the speed `rolling`."""
+        commands = commands_for(self.robot.kind, speed, turn, belief.params, acceleration)
+        if self.is_steered:
+            commands["steering"] = self.robot.commands_for(rolling, turn, belief.params)["steering"]
+        return commands
+
+    def commands(self, belief: Belief, aim: Signals, gains: str = "") -> Signals:
+        """PI with feed-forward. Call it once a tick, after `sense`.
+
+        Args:
+            belief: The controller's.
+            aim: `forward` (m/s) and `turn` (rad/s).
+            gains: How the names of the P and I gains begin.
+        """
+        memory, grip = belief.memory, self.limits(belief.params).grip
+        sensed = {axis: memory[f"sensed.{axis}"] for axis in self.sensors(belief)}
+        is_resting = self.is_resting(belief, aim, sensed)
+        push = dict.fromkeys(aim, np.zeros_like(aim["forward"]))  # m/s², and rad/s
+        for axis in sensed:
+            named = gains + ("speed" if axis == "forward" else "turn")
+            push[axis] = self._feedback(belief, axis, aim[axis], named)
+            memory[f"{axis}.integral"] = np.where(is_resting, 0.0, memory[f"{axis}.integral"])
+        speed, acceleration = aim["forward"], np.clip(push["forward"], -2 * grip, 2 * grip)
+        rolling = self.rolling(belief, sensed.get("forward", speed), speed)
+        sent = self.feed_forward(belief, speed, aim["turn"] + push["turn"], acceleration, rolling)
+        return {name: np.where(is_resting, 0.0, values) for name, values in sent.items()}
+
+    def is_resting(self, belief: Belief, aim: Signals, motion: Signals) -> Array:
+        """Where the motors are to be off: nothing is asked, and the robot has nearly stopped.
+
+        It takes a real push to wake it again, so that noise does not.
+        """
+        is_resting = (aim["forward"] == 0) & (aim["turn"] == 0)
+        for axis, speed in motion.items():
+            slow = SLOW[axis] * (1 + 3 * belief.memory["resting"])
+            is_resting = is_resting & (np.abs(speed) < slow)
+        belief.memory["resting"] = is_resting
+        return is_resting
+
+    def sent(self, belief: Belief) -> Signals:
+        """The last commands, for a policy to see."""
+        return {f"sent.{name}": values for name, values in belief.requested.items()}
 
     def mirror(self, same: tuple[str, ...], negated: tuple[str, ...]) -> Mirror:
-        """Of what `observe` gives, with a task's own names."""
-        same, negated = (*same, "forward.integral"), (*negated, "turn.integral")
+        """Of what `sent` gives and of the actions `forward` and `turn`, with a task's own names."""
+        same, negated = (*same, "forward"), (*negated, "turn")
         if self.is_steered:
             return Mirror((*same, "sent.throttle"), (*negated, "sent.steering"))
         return Mirror(same, negated, {"sent.left": "sent.right"})
 
-    def rolling(self, belief: Belief, aim: Array) -> Array:
-        """The speed to steer for. Near rest it has the sign of the aim, and not of the noise."""
-        speed = belief.memory["sensed.forward"] if "forward" in self._sensors else aim
-        least = min(ROLLING, self.limits(belief.params).speed / 4)
-        return np.where(np.abs(speed) > least, speed, np.where(aim < 0, -least, least))
-
-    def commands(
-        self, belief: Belief, aim: Signals, extra: Signals, turn_gains: str = "turn"
-    ) -> Signals:
-        """Call it once a tick, after `sense`.
-
-        Args:
-            belief: The controller's.
-            aim: `forward` (m/s) and `turn` (rad/s). If both are 0, the motors go off once the
-                robot is nearly at rest.
-            extra: Added to the PI's outputs, which are an acceleration (m/s²) and a yaw rate.
-            turn_gains: How the names of the gains for turning begin.
-        """
-        params, memory, limits = belief.params, belief.memory, self.limits(belief.params)
-        is_resting = self._is_resting(belief, aim)
-        push = dict(extra)
-        for axis in self._sensors:
-            named = "speed" if axis == "forward" else turn_gains
-            push[axis] = push[axis] + self._feedback(belief, axis, aim[axis], named)
-            memory[f"{axis}.integral"] = np.where(is_resting, 0.0, memory[f"{axis}.integral"])
-        speed, turn = aim["forward"], aim["turn"] + push["turn"]
-        acceleration = np.clip(push["forward"], -2 * limits.grip, 2 * limits.grip)
-        commands = commands_for(self.robot.kind, speed, turn, params, acceleration)
-        if self.is_steered:
-            steered = self.robot.commands_for(self.rolling(belief, speed), turn, params)
-            commands["steering"] = steered["steering"]
-        return {name: np.where(is_resting, 0.0, values) for name, values in commands.items()}
-
     def _feedback(self, belief: Belief, axis: str, aim: Array, named: str) -> Array:
-        """PI, with the gains of Skogestad's SIMC rule for a first-order lag behind a delay."""
+        """PI, with the gains of Skogestad's improved SIMC rule for a first-order lag behind a delay."""
         limits, gains = self.limits(belief.params), self.gains(belief.params)
         is_speed, delay = axis == "forward", self.delay(axis, belief)
-        lag, span = (
-            (limits.speed_lag, limits.speed) if is_speed else (limits.turn_lag, limits.yaw_rate)
-        )
-        gain = (1 if is_speed else lag) / (2 * delay)
+        lag, span = self.response(axis, belief.params)
+        scale = 1 / lag if is_speed else 1  # the speed's output is an acceleration
+        gain = scale * (lag + delay / 3) / (2 * delay)
         most = limits.acceleration if is_speed else limits.yaw_rate
-        error, band = aim - belief.memory[f"sensed.{axis}"], gains["speed_windup" if is_speed else "turn_windup"] * span
-        growth = gains[f"{named}_i"] * gain / min(lag, 8 * delay) / belief.settings.rate
+        error, band = (
+            aim - belief.memory[f"sensed.{axis}"],
+            gains["speed_windup" if is_speed else "turn_windup"] * span,
+        )
+        growth = gains[f"{named}_i"] * gain / min(lag + delay / 3, 8 * delay) / belief.settings.rate
         integral = belief.memory[f"{axis}.integral"]
         winds_up = self._is_saturated(belief, axis) & (error * integral > 0)
         integral = integral + growth * np.where(winds_up, 0.0, np.clip(error, -band, band))
@@ -185,16 +214,6 @@ class SpeedLoop:
             return sent["throttle" if axis == "forward" else "steering"]
         return sent["left"] | sent["right"] if axis == "forward" else sent["left"] & sent["right"]
 
-    def _is_resting(self, belief: Belief, aim: Signals) -> Array:
-        """It takes a real push to wake it again, so that noise does not."""
-        memory = belief.memory
-        is_resting = (aim["forward"] == 0) & (aim["turn"] == 0)
-        for axis in self._sensors:
-            slow = SLOW[axis] * (1 + 3 * memory["resting"])
-            is_resting = is_resting & (np.abs(memory[f"sensed.{axis}"]) < slow)
-        memory["resting"] = is_resting
-        return is_resting
-
     def _from_wheels(self, belief: Belief) -> Signals:
         params = belief.params
         left, right = (params["wheel_radius"] * belief.readings[name] for name in WHEELS)
@@ -202,22 +221,23 @@ class SpeedLoop:
         return {"forward": (left + right) / 2, "turn": (right - left) / track}
 
     def _from_poses(self, belief: Belief) -> Signals:
-        """The change of the pose since the last tick, smoothed."""
+        """The smoothed change of the pose, which is also kept as `tracked.AXIS`."""
         memory, rate = belief.memory, belief.settings.rate
         pose = dict(zip(POSE, self.pose(belief), strict=True))
         x, y, yaw = ((pose[n] - memory[f"last.{n}"]) * memory["has_pose"] for n in POSE)
         moved = {
             "forward": x * np.cos(pose["yaw"]) + y * np.sin(pose["yaw"]),
+            "left": y * np.cos(pose["yaw"]) - x * np.sin(pose["yaw"]),
             "turn": (yaw + math.pi) % math.tau - math.pi,
         }
         for name, values in pose.items():
             memory[f"last.{name}"] = values
         memory["has_pose"] = np.ones_like(x)
-        share, smoothed = 1 / (1 + _smoothing(belief) * rate), {}
+        share = 1 / (1 + _smoothing(belief) * rate)
         for axis, change in moved.items():
-            before = memory[f"sensed.{axis}"]
-            smoothed[axis] = before + share * (change * rate - before)
-        return smoothed
+            before = memory[f"tracked.{axis}"]
+            memory[f"tracked.{axis}"] = before + share * (change * rate - before)
+        return {axis: memory[f"tracked.{axis}"] for axis in moved}
 
     def pose(self, belief: Belief) -> tuple[Array, Array, Array]:
         """The base's x, y and yaw. A lost pose stops the robot, and must not spoil the memory."""
@@ -238,10 +258,10 @@ class SpeedLoop:
 
 def _smoothing(belief: Belief) -> float:
     """The time constant (s) with which speeds from a tracker are smoothed."""
-    return max(belief.params["tracker.period"], 1 / belief.settings.rate)
+    return max(belief.params["tracker.period"], 0.5 / belief.settings.rate)
 
 
-def no_correction(observation: Signals, params: Params) -> Signals:
-    """The baseline of a task whose policy corrects a classical controller."""
-    zeros = np.zeros(len(next(iter(observation.values()))))
-    return {"forward": zeros, "turn": zeros}
+def _lateness(sensor: str, belief: Belief) -> float:
+    """The mean age (s) of a speed from this sensor."""
+    age = belief.params[f"{sensor}.lag"] + belief.params[f"{sensor}.period"] / 2
+    return age + (_smoothing(belief) + 0.5 / belief.settings.rate if sensor == "tracker" else 0)

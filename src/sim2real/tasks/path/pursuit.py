@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.mirror import Mirror
-from sim2real.tasks.route import Place, Route
-from sim2real.tasks.wheeled_control import SLOW, SpeedLoop
+from sim2real.tasks.path.route import Place, Route
+from sim2real.tasks.speed_loop import SLOW, SpeedLoop
 
 PREVIEW = np.array([1, 2, 3.5, 5, 7, 9.5, 12.5, 16])  # corridors along the line that a policy sees
 FINISH = 0.5  # corridors from the end of an open course, within which the robot stops
@@ -58,17 +59,15 @@ class Pursuit:
         return seen
 
     def observe(self, belief: Belief) -> Signals:
-        names = "sensed.forward", "sensed.turn", "offset", "veering"
+        names = "sensed.forward", "sensed.turn", "tracked.left", "offset", "veering"
         return (
-            {name: belief.memory[name] for name in names}
-            | self.loop.observe(belief)
-            | belief.action
+            {name: belief.memory[name] for name in names} | self.loop.sent(belief) | belief.action
         )
 
     def act(self, belief: Belief) -> Signals:
         memory, action, can = belief.memory, belief.action, self.loop.limits(belief.params)
         speed = memory["pursuit.speed"] * np.exp(math.log(SPEED_AUTHORITY) * action["forward"])
-        rolling = np.abs(self.loop.rolling(belief, speed))
+        rolling = np.abs(self.loop.rolling(belief, memory["sensed.forward"], speed))
         authority = np.minimum(can.grip / rolling**2, 1 / (2 * self.corridor))
         curvature = memory["pursuit.curvature"] + authority * action["turn"]
         if self.loop.is_steered:
@@ -80,13 +79,16 @@ class Pursuit:
         goes_on = memory["remaining"] > FINISH * self.corridor
         aim = {"forward": np.minimum(speed, self.fastest), "turn": curvature * rolling}
         aim = {axis: np.where(goes_on, values, 0.0) for axis, values in aim.items()}
-        none = dict.fromkeys(aim, np.zeros_like(speed))
-        return self.loop.commands(belief, aim, none, turn_gains="pursuit_turn")
+        return self.loop.commands(belief, aim, gains="pursuit_")
+
+    def no_correction(self, observation: Signals, params: Params) -> Signals:
+        """The baseline."""
+        return dict.fromkeys(("forward", "turn"), 0 * observation["finishing"])
 
     def mirror(self) -> Mirror:
         points = [f"point{index}" for index in range(len(PREVIEW))]
-        same = "forward", "sensed.forward", "pursuit.speed", "finishing", "true.speed"
-        negated = "turn", "sensed.turn", "pursuit.curvature", "offset", "veering"
+        same = "sensed.forward", "pursuit.speed", "finishing", "true.speed"
+        negated = "tracked.left", "sensed.turn", "pursuit.curvature", "offset", "veering"
         true = "true.sideways", "true.yaw_rate", "true.offset"
         return self.loop.mirror(
             (*same, *(f"{point}.ahead" for point in points)),

@@ -19,8 +19,7 @@ from sim2real.rig.world import Part, World
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_change
-from sim2real.tasks.wheeled_base import WheeledBase
-from sim2real.tasks.wheeled_control import no_correction
+from sim2real.tasks.velocity.wheeled_base import WheeledBase
 
 UNITS = {"forward": "m/s", "left": "m/s", "turn": "rad/s"}
 SCORES = {"forward": "speed_error", "left": "sideways_error", "turn": "turn_error"}
@@ -59,8 +58,7 @@ def velocity_task(
     """
     if isinstance(robot, WheeledRobot):
         base = WheeledBase.of(robot, fastest or {})
-        task, baselines = velocity_task(base), {"pi": no_correction}
-        return replace(task, actions=("forward", "turn"), act=base.act, baselines=baselines)
+        return base.adapted(velocity_task(base))
     if not isinstance(robot, MobileBase):
         raise UserError("velocity_task takes a wheeled robot, or an object of a MobileBase class")
     robot = replace(robot, fastest={**robot.fastest, **fastest}) if fastest else robot
