@@ -26,16 +26,16 @@ GAINS = {
     "turn_i": 0.4,
     "speed_windup": 0.027,  # the largest error that is integrated, as a share of the top speed
     "turn_windup": 0.14,  # and of the top yaw rate
-    "look_ahead": 1.7,  # of pure pursuit at rest, in corridors
-    "look_ahead_time": 1.6,  # and what it gains with speed, in steering delays
-    "cornering": 0.62,  # the share of the grip that the speed profile uses in corners
-    "accelerating": 0.6,  # and of the most acceleration, after them
-    "braking": 0.3,  # and before them
-    "braking_lead": 1.0,  # how early it brakes, in delays
-    "pursuit_speed_p": 1.0,
+    "look_ahead": 1.9,  # of pure pursuit at rest, in corridors
+    "look_ahead_time": 2.4,  # and what it gains with speed, in steering delays
+    "cornering": 0.85,  # the share of the grip that the speed profile uses in corners
+    "accelerating": 0.9,  # and of the most acceleration, after them
+    "braking": 0.25,  # and before them
+    "braking_lead": 0.9,  # how early it brakes, in delays
+    "pursuit_speed_p": 0.85,
     "pursuit_speed_i": 0.6,
-    "pursuit_turn_p": 0.5,  # in place of `turn_p` and `turn_i`, under pure pursuit
-    "pursuit_turn_i": 1.0,
+    "pursuit_turn_p": 1.0,  # in place of `turn_p` and `turn_i`, under pure pursuit
+    "pursuit_turn_i": 1.2,
 }
 SLOW = {"forward": 0.08, "turn": 0.3}  # m/s and rad/s, below which friction can end a stop
 SATURATED = 0.97  # of a command
@@ -190,7 +190,7 @@ class SpeedLoop:
         return Mirror(same, negated, {"sent.left": "sent.right"})
 
     def _feedback(self, belief: Belief, axis: str, aim: Array, named: str) -> Array:
-        """PI, with the gains of Skogestad's improved SIMC rule for a first-order lag behind a delay."""
+        """PI, by Skogestad's improved SIMC rule for a first-order lag behind a delay."""
         limits, gains = self.limits(belief.params), self.gains(belief.params)
         is_speed, delay = axis == "forward", self.delay(axis, belief)
         lag, span = self.response(axis, belief.params)

@@ -30,11 +30,11 @@ NAMED: dict[str, tuple[list[tuple[float, float]], Any, bool]] = {  # points, rad
 SHORTEST_OPEN, SHORTEST_LOOP = 2, 8
 LONGEST_RANDOM = 250
 WIDEST_RADIUS, LONGEST_STRAIGHT = 16, 25
-CUT = 0.6  # the share of the corridor that a random corner may force a robot to use
+CUT = 0.5  # the share of the corridor that a random corner may force a robot to use
 
 
 class PathFile(CourseLine):
-    """A course file. Its gaps and branches are for robots that look at the line, and are ignored."""
+    """A course file. Its gaps and branches are for robots that look at the line."""
 
     gaps: list[Any] = []
     branches: list[Any] = []

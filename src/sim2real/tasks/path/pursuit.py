@@ -59,7 +59,8 @@ class Pursuit:
         return seen
 
     def observe(self, belief: Belief) -> Signals:
-        names = "sensed.forward", "sensed.turn", "tracked.left", "offset", "veering"
+        names: tuple[str, ...] = "sensed.forward", "sensed.turn", "tracked.left", "offset", "veering"
+        names += ("forward.integral", "turn.integral")
         return (
             {name: belief.memory[name] for name in names} | self.loop.sent(belief) | belief.action
         )
@@ -87,8 +88,8 @@ class Pursuit:
 
     def mirror(self) -> Mirror:
         points = [f"point{index}" for index in range(len(PREVIEW))]
-        same = "sensed.forward", "pursuit.speed", "finishing", "true.speed"
-        negated = "tracked.left", "sensed.turn", "pursuit.curvature", "offset", "veering"
+        same = "forward.integral", "sensed.forward", "pursuit.speed", "finishing", "true.speed"
+        negated = "turn.integral", "tracked.left", "sensed.turn", "pursuit.curvature", "offset", "veering"
         true = "true.sideways", "true.yaw_rate", "true.offset"
         return self.loop.mirror(
             (*same, *(f"{point}.ahead" for point in points)),

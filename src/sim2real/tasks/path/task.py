@@ -10,8 +10,9 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line
-from sim2real.core.params import Params
+from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
+from sim2real.rig.choices import Choices
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Courses, Score, Stop
@@ -29,15 +30,17 @@ START_OFFSET, START_ANGLE = 0.4, 0.25  # the most, in corridors and in rad
 RANDOM_SECONDS = (2, 12)  # that a random course takes, roughly
 MOST_KNOTS = 800  # of a random course
 SLOWEST, GRACE = 0.1, 3.0  # a share of the usual speed that must be kept up, after so many seconds
-EDGE = 0.7  # the share of the corridor beyond which reward is lost
-FAILURE = 30.0  # ticks at the usual speed that leaving the course costs
+EDGE = 0.65  # the share of the corridor beyond which reward is lost
+FAILURE = 80.0  # ticks at the usual speed that leaving the course costs
+KNOWN_TO_CRITIC = ("top_speed", "stall_force", "grip", "front_grip", "delay", "tracker.x")
 
 RECIPE = {
-    "steps": 2_000_000,
+    "steps": 3_500_000,
     "worlds": 256,
     "batch": 1024,
     "layers": "64,64",
     "exploration": 0.2,
+    "gae_lambda": 0.9,
     "entropy": 0,
     "mirror": True,
     "patience": 0,
@@ -65,6 +68,7 @@ def path_task(
     corridor = round(CORRIDOR * loop.size, 2) if corridor is None else corridor
     if not (0.01 <= corridor < math.inf and fastest > 0):
         raise UserError("path_task needs a corridor of 0.01 m or more, and `fastest` above 0")
+    known = reference(robot.folder / "params.yaml").parameters
     pursuit = Pursuit(loop, corridor, fastest)
     referee: type[_Referee] = type("Referee", (_Referee,), {"pursuit": pursuit})
 
@@ -107,7 +111,7 @@ def path_task(
         rewards={
             "progress": (1.0, judged("pace")),
             "time": (-0.3, lambda world: np.ones(world.count)),
-            "edge": (-2.0, judged("edge")),
+            "edge": (-3.0, judged("edge")),
             "failure": (-FAILURE, lambda world: world.failed),
             "action_change": (-0.4, action_change),
         },
@@ -120,6 +124,8 @@ def path_task(
         },
         figures=partial(_figures, corridor),
         critic=lambda world: world.part(referee).truth(),
+        known_to_critic=tuple(name for name in KNOWN_TO_CRITIC if name in known),
+        choose=_choose,
         mirror=pursuit.mirror(),
         recipes={"ppo": RECIPE},
     )
@@ -221,6 +227,10 @@ class _Referee(Part):
                     values,
                     values[0, -1],
                 )
+
+
+def _choose(choices: Choices) -> None:
+    choices.take("frames", 3, "the pose tells most of what matters, so a short history will do")
 
 
 def _completed(world: World) -> Array:
