@@ -196,7 +196,7 @@ class SpeedLoop:
         lag, span = self.response(axis, belief.params)
         scale = 1 / lag if is_speed else 1  # the speed's output is an acceleration
         gain = scale * (lag + delay / 3) / (2 * delay)
-        most = limits.acceleration if is_speed else limits.yaw_rate
+        most = limits.acceleration if is_speed else 2 * self.robot.limits(belief.params).yaw_rate
         error, band = (
             aim - belief.memory[f"sensed.{axis}"],
             gains["speed_windup" if is_speed else "turn_windup"] * span,
