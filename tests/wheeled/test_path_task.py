@@ -125,7 +125,7 @@ def test_a_controller_drives_on_its_course_and_nowhere_else(rigs, course, tmp_pa
 
 @pytest.mark.long
 def test_a_students_c_follows_its_course(rigs, course, tmp_path):
-    rig = rigs().on_course(course(BEND))
+    rig = rigs().on_course(course({"points": [[1, 1], [1.6, 1], [2, 1.4]], "radius": 0.5}))
     step = trace_step(student := untrained(rig, weights=1).for_params(rig.params().believed()))
     scenario = Scenario(course=rig.courses.default, threads=1)
     plant = Plant(student.rig, student.trained_on, student.settings, 1, scenario)

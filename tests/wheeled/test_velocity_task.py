@@ -9,6 +9,7 @@ import sim2real
 from sim2real import Baseline, Plant, Scenario, UserError, WheeledRobot, velocity_task
 from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.loading import load_policy
+from sim2real.control.policy import Policy
 from sim2real.deploy.students.step import trace_step
 from sim2real.scaffold.wheeled import make_wheeled_rig
 from support.policies import random_policy
@@ -33,6 +34,16 @@ def rig_of(tmp_path_factory):
         return robot.rig(name=kind, rate=25, tasks={"velocity": velocity_task(robot, **options)})
 
     return made
+
+
+class Untrained(Policy):
+    """It leaves everything to the predictor."""
+
+    def __init__(self, rig):
+        self.settings = rig.settings(rig.params())
+
+    def act(self, observation):
+        return np.zeros((len(observation), 2))
 
 
 def driven(rig, *legs, policy=None, hidden=(), **truth):
@@ -61,16 +72,17 @@ def motions(last):
 def test_it_corrects_a_weak_robot_from_whichever_sensors_it_has(rig_of, kind, sensors):
     rig, asks = rig_of(kind, SENSORS[sensors]), [(0.3, 0), (0.3, -0.3), (-0.3, 0.3)]
     hidden = rig.sensors.keys() - SENSORS[sensors]
-    last = driven(
-        rig, asks, hidden=hidden, top_speed=0.7 * rig.params()["top_speed"], friction=0.08
-    )
-    assert (np.abs(motions(last) - asks) < [0.02, 0.06]).all()
+    weak = {"top_speed": 0.7 * rig.params()["top_speed"], "friction": 0.08}
+    for policy in None, Untrained(rig):
+        last = driven(rig, asks, policy=policy, hidden=hidden, **weak)
+        assert (np.abs(motions(last) - asks) < [0.02, 0.06]).all(), policy
 
 
 def test_with_no_sensors_it_has_only_feed_forward(rig_of):
     rig = rig_of("differential", [])
-    last = driven(rig, [(0.3, 0.5)], hidden=rig.sensors)
-    assert motions(last)[0] == pytest.approx([0.3, 0.5], rel=0.1)
+    for policy in None, Untrained(rig):
+        last = driven(rig, [(0.3, 0.5)], policy=policy, hidden=rig.sensors)
+        assert motions(last)[0] == pytest.approx([0.3, 0.5], rel=0.1)
 
 
 @pytest.mark.parametrize("kind", KINDS)

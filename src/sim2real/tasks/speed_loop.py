@@ -1,11 +1,10 @@
-"""The classical control of a wheeled robot's speed and turn rate: feed-forward, and PI on top.
+"""Senses a wheeled robot's speed and turn rate, and holds them by PI with feed-forward.
 
-It is the baseline of `velocity`, and the inner loop of `path`. Their policies add to its output.
+That is the baseline of `velocity`, and the inner loop of `path`.
 """
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -24,17 +23,17 @@ GAINS = {
     "speed_i": 0.6,
     "turn_p": 1.05,
     "turn_i": 0.4,
-    "speed_windup": 0.027,  # the largest error that is integrated, as a share of the top speed
-    "turn_windup": 0.14,  # and of the top yaw rate
+    "speed_windup": 0.015,  # the largest error that is integrated, in s of full acceleration
+    "turn_windup": 0.12,  # and as a share of the top yaw rate
     "look_ahead": 1.9,  # of pure pursuit at rest, in corridors
     "look_ahead_time": 2.4,  # and what it gains with speed, in steering delays
     "cornering": 0.85,  # the share of the grip that the speed profile uses in corners
     "accelerating": 0.9,  # and of the most acceleration, after them
     "braking": 0.25,  # and before them
     "braking_lead": 0.9,  # how early it brakes, in delays
-    "pursuit_speed_p": 0.85,
+    "pursuit_speed_p": 0.85,  # these four replace the first four, under pure pursuit
     "pursuit_speed_i": 0.6,
-    "pursuit_turn_p": 1.0,  # in place of `turn_p` and `turn_i`, under pure pursuit
+    "pursuit_turn_p": 1.0,
     "pursuit_turn_i": 1.2,
 }
 SLOW = {"forward": 0.08, "turn": 0.3}  # m/s and rad/s, below which friction can end a stop
@@ -44,19 +43,22 @@ ROLLING = 0.2  # m/s: a steered robot that is slower than this steers as if it w
 WEAK_WHEN_LOW = ("top_speed", "grip", "front_grip", "steering_limit", "spin_ratio", "reverse")
 
 
-def gains_of(params: Params) -> dict[str, Any]:
+def _gains_of(params: Params) -> dict[str, float]:
     if fault := unknown_name(params.baseline, GAINS, "gain"):
         raise UserError(f"the params' baseline: {fault}")
+    for name, gain in params.baseline.items():
+        if not np.all(np.isfinite(gain) & (gain >= 0)):
+            raise UserError(f"the params' baseline: {name} must be 0 or more, not {gain:g}")
     return GAINS | params.baseline
 
 
 @dataclass(frozen=True)
-class _Worked:
+class _Derived:
     """What follows from one set of params."""
 
     params: Params
     limits: Limits
-    gains: dict[str, Any]
+    gains: dict[str, float]
 
 
 class SpeedLoop:
@@ -70,7 +72,7 @@ class SpeedLoop:
     def __init__(self, robot: WheeledRobot, has_pose: bool = False) -> None:
         self.robot, self.is_steered = robot, robot.kind == "ackermann"
         self._has_pose = has_pose
-        self._worked: _Worked | None = None
+        self._derived: _Derived | None = None
 
     @property
     def size(self) -> float:
@@ -82,7 +84,7 @@ class SpeedLoop:
         """What even a weak robot among the params' ranges can do."""
         return self._for(params).limits
 
-    def gains(self, params: Params) -> dict[str, Any]:
+    def gains(self, params: Params) -> dict[str, float]:
         return self._for(params).gains
 
     def sensors(self, belief: Belief) -> dict[str, str]:
@@ -191,16 +193,18 @@ class SpeedLoop:
 
     def _feedback(self, belief: Belief, axis: str, aim: Array, named: str) -> Array:
         """PI, by Skogestad's improved SIMC rule for a first-order lag behind a delay."""
-        limits, gains = self.limits(belief.params), self.gains(belief.params)
+        gains = self.gains(belief.params)
         is_speed, delay = axis == "forward", self.delay(axis, belief)
-        lag, span = self.response(axis, belief.params)
+        lag = self.response(axis, belief.params)[0]
         scale = 1 / lag if is_speed else 1  # the speed's output is an acceleration
         gain = scale * (lag + delay / 3) / (2 * delay)
-        most = limits.acceleration if is_speed else 2 * self.robot.limits(belief.params).yaw_rate
-        error, band = (
-            aim - belief.memory[f"sensed.{axis}"],
-            gains["speed_windup" if is_speed else "turn_windup"] * span,
-        )
+        if is_speed:
+            most = self.limits(belief.params).acceleration
+            band = gains["speed_windup"] * most
+        else:  # a robot that turns poorly needs more than its own top yaw rate
+            usual = self.robot.limits(belief.params).yaw_rate
+            band, most = gains["turn_windup"] * usual, 2 * usual
+        error = aim - belief.memory[f"sensed.{axis}"]
         growth = gains[f"{named}_i"] * gain / min(lag + delay / 3, 8 * delay) / belief.settings.rate
         integral = belief.memory[f"{axis}.integral"]
         winds_up = self._is_saturated(belief, axis) & (error * integral > 0)
@@ -245,15 +249,15 @@ class SpeedLoop:
         known = {name: np.where(np.abs(v) < 1e6, v, 0.0) for name, v in readings.items()}
         return self.robot.base_pose(known, belief.params)
 
-    def _for(self, params: Params) -> _Worked:
-        if not self._worked or self._worked.params is not params:
+    def _for(self, params: Params) -> _Derived:
+        if not self._derived or self._derived.params is not params:
             weak = {
                 name: params.lowest[name] for name in WEAK_WHEN_LOW if name in params.parameters
             }
             usual, least = self.robot.limits(params), self.robot.limits(params.fixing(**weak))
             limits = replace(least, speed_lag=usual.speed_lag, turn_lag=usual.turn_lag)
-            self._worked = _Worked(params, limits, gains_of(params))
-        return self._worked
+            self._derived = _Derived(params, limits, _gains_of(params))
+        return self._derived
 
 
 def _smoothing(belief: Belief) -> float:

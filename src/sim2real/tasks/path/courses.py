@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from sim2real.core.errors import UserError
 from sim2real.core.files import read_yaml, validated
@@ -28,7 +28,6 @@ NAMED: dict[str, tuple[list[tuple[float, float]], Any, bool]] = {  # points, rad
     "slalom": ([(0, 0), (8, 0), (15, 6), (25, -4), (35, 6), (45, -4), (51, 0), (60, 0)], 5, False),
 }
 SHORTEST_OPEN, SHORTEST_LOOP = 2, 8
-LONGEST_RANDOM = 250
 WIDEST_RADIUS, LONGEST_STRAIGHT = 16, 25
 CUT = 0.5  # the share of the corridor that a random corner may force a robot to use
 
@@ -38,7 +37,7 @@ class PathFile(CourseLine):
 
     gaps: list[Any] = []
     branches: list[Any] = []
-    boxes: list[Any] = Field([])
+    boxes: list[Any] = []
 
     @field_validator("boxes")
     @classmethod

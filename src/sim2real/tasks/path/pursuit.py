@@ -13,6 +13,9 @@ from sim2real.tasks.path.route import Place, Route
 from sim2real.tasks.speed_loop import SLOW, SpeedLoop
 
 PREVIEW = np.array([1, 2, 3.5, 5, 7, 9.5, 12.5, 16])  # corridors along the line that a policy sees
+# What it sees in each frame. A mirror leaves the first alone, and negates the second.
+AHEAD = ("sensed.forward", "forward.integral")
+ASIDE = ("sensed.turn", "turn.integral", "tracked.left", "offset", "veering")
 FINISH = 0.5  # corridors from the end of an open course, within which the robot stops
 SPEED_AUTHORITY = 2.0  # the factor by which a policy can change the profile's speed
 
@@ -59,11 +62,8 @@ class Pursuit:
         return seen
 
     def observe(self, belief: Belief) -> Signals:
-        names: tuple[str, ...] = "sensed.forward", "sensed.turn", "tracked.left", "offset", "veering"
-        names += ("forward.integral", "turn.integral")
-        return (
-            {name: belief.memory[name] for name in names} | self.loop.sent(belief) | belief.action
-        )
+        frame = {name: belief.memory[name] for name in (*AHEAD, *ASIDE)}
+        return frame | self.loop.sent(belief) | belief.action
 
     def act(self, belief: Belief) -> Signals:
         memory, action, can = belief.memory, belief.action, self.loop.limits(belief.params)
@@ -88,12 +88,11 @@ class Pursuit:
 
     def mirror(self) -> Mirror:
         points = [f"point{index}" for index in range(len(PREVIEW))]
-        same = "forward.integral", "sensed.forward", "pursuit.speed", "finishing", "true.speed"
-        negated = "turn.integral", "tracked.left", "sensed.turn", "pursuit.curvature", "offset", "veering"
-        true = "true.sideways", "true.yaw_rate", "true.offset"
+        same = *AHEAD, "pursuit.speed", "finishing", "true.speed"
+        negated = *ASIDE, "pursuit.curvature", "true.sideways", "true.yaw_rate", "true.offset"
         return self.loop.mirror(
             (*same, *(f"{point}.ahead" for point in points)),
-            (*negated, *true, *(f"{point}.left" for point in points)),
+            (*negated, *(f"{point}.left" for point in points)),
         )
 
     def is_off_course(self, belief: Belief) -> Array:

@@ -129,5 +129,5 @@ class Route:
         return (knots + BEHIND).astype(int)
 
     def _at(self, name: str, index: Array) -> Array:
-        table = self.arrays[name]
+        table = self.arrays[name]  # an exported controller gives it this name
         return np.take_along_axis(table, index, axis=1)

@@ -59,7 +59,7 @@ class Predictor:
         """
         memory, rate = belief.memory, belief.settings.rate
         before = {axis: memory[f"{axis}.estimate"] for axis in aim}
-        is_resting = self.loop.is_resting(belief, aim, before)
+        is_resting = self.loop.is_resting(belief, aim, {a: before[a] - shift[a] for a in aim})
         speed = before["forward"] / tops["forward"]
         regressors = {
             # An error in the dead zone or the friction, and one in the gain.
@@ -72,7 +72,7 @@ class Predictor:
             disturbance = sum(memory[f"{axis}.weight{n}"] * each for n, each in enumerate(values))
             wanted = (aim[axis] + shift[axis] - before[axis]) * rate
             push[axis] = self._possible(belief, axis, wanted, disturbance)
-            change = np.where(is_resting, -before[axis], (push[axis] + disturbance) / rate)
+            change = np.where(is_resting, 0.0, (push[axis] + disturbance) / rate)
             memory.push(f"{axis}.changes", change, len(self._unseen(belief, axis)))
             memory[f"{axis}.estimate"] = before[axis] + change
             memory[f"{axis}.disturbance"] = disturbance

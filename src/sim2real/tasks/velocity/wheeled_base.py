@@ -97,7 +97,7 @@ class WheeledBase(MobileBase):
             task,
             actions=("forward", "turn"),
             act=self.act,
-            baselines={"pi": ControlLaw(self.pi)},
+            baselines={"pi": ControlLaw(self.pi)},  # type: ignore[dict-item]
             tutor=self.tutor,
             choose=_choose,
             known_to_critic=(),
