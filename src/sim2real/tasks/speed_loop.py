@@ -20,7 +20,7 @@ from sim2real.robots.wheeled.steady import Limits, commands_for
 # Factors on the gains that follow from the params. A params file's `baseline` may change them.
 GAINS = {
     "speed_p": 1.1,
-    "speed_i": 0.6,
+    "speed_i": 0.7,
     "turn_p": 1.05,
     "turn_i": 0.4,
     "speed_windup": 0.015,  # the largest error that is integrated, in s of full acceleration

@@ -21,12 +21,12 @@ from sim2real.tasks.speed_loop import SpeedLoop
 
 class Tuning(NamedTuple):
     correction: float  # the share of an innovation that the estimate takes in, in one delay
-    adaptation: float  # and likewise the disturbance
-    band: float  # the largest innovation that adapts it, as a share of the axis's top speed
+    band: float  # the largest that adapts the disturbance, as a share of the axis's top speed
 
 
-TUNING = {"forward": Tuning(0.7, 0.1, 0.2), "turn": Tuning(0.55, 0.33, 0.15)}
+TUNING = {"forward": Tuning(0.7, 0.2), "turn": Tuning(0.55, 0.15)}
 SHOWN = ("innovation", "mean_innovation", "disturbance")  # to a policy, as AXIS.NAME
+ADAPTATION = 0.45  # the share of a disturbance that is learnt in one delay and one lag
 MEAN_OVER = 0.5  # s
 MOST_GRIP = 0.85  # the share of it that is used to change speed
 SLIP = 1.5  # times what `traction` gives, as a tyre slips more than in proportion to its force
@@ -69,7 +69,9 @@ class Predictor:
         }
         push = {}  # the accelerations to ask of the motors and the steering
         for axis, values in regressors.items():
-            disturbance = sum(memory[f"{axis}.weight{n}"] * each for n, each in enumerate(values))
+            disturbance = (
+                memory[f"{axis}.weight0"] * values[0] + memory[f"{axis}.weight1"] * values[1]
+            )
             wanted = (aim[axis] + shift[axis] - before[axis]) * rate
             push[axis] = self._possible(belief, axis, wanted, disturbance)
             change = np.where(is_resting, 0.0, (push[axis] + disturbance) / rate)
@@ -110,7 +112,7 @@ class Predictor:
         memory[f"{axis}.estimate"] = memory[f"{axis}.estimate"] + tick * correction * innovation
 
         regressors = [memory[f"{axis}.regressor{n}"] for n in range(REGRESSORS)]
-        step = tuning.adaptation * tick / delay * (correction + 1 / lag)
+        step = ADAPTATION * tick / (delay + min(lag, 3 * delay)) * (correction + 1 / lag)
         step = step * np.clip(innovation, -tuning.band * span, tuning.band * span)
         step = step / (LEAST_EXCITATION + sum(each * each for each in regressors))
         for n, each in enumerate(regressors):
