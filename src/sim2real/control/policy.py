@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.settings import Settings
-from sim2real.rig.specs.control import ControlSpec
+from sim2real.rig.specs.control import ControlLaw, ControlSpec
 from sim2real.rig.specs.training import TrainingSpec
 from sim2real.rig.world import World
 
@@ -48,17 +47,6 @@ class Policy(ABC):
 
     def reset(self) -> None:  # noqa: B027
         """Forget the run so far."""
-
-
-@dataclass(frozen=True)
-class ControlLaw:
-    """One of a task's `baselines` that gives commands, and so does not go through `act`.
-
-    Attributes:
-        commands: Takes a belief, and gives them by name.
-    """
-
-    commands: Callable[[Belief], Signals]
 
 
 class HandWritten(Policy):

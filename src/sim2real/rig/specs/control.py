@@ -21,6 +21,17 @@ def observe_everything(belief: Belief) -> Signals:
     return readings | {f"action_{name}": values for name, values in belief.action.items()}
 
 
+@dataclass(frozen=True)
+class ControlLaw:
+    """One of a task's `baselines` that gives commands, and so does not go through `act`.
+
+    Attributes:
+        commands: Takes a belief, and gives them by name.
+    """
+
+    commands: OfBelief
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PolicyInterface:
     """What a policy sees, and what its outputs mean.
@@ -34,14 +45,16 @@ class PolicyInterface:
         actions: The names of the network's outputs, each within ±1. By default, the commands'.
         act: Turns `belief.action` into commands. By default ±1 spans each command's limits.
         baselines: Hand-written policies for `--policy NAME`. Each takes the observation by name
-            and the params, and gives actions by name.
+            and the params, and gives actions by name; or it is a `ControlLaw`.
     """
 
     observe: OfBelief = observe_everything
     remember: OfBelief | None = None
     actions: tuple[str, ...] | None = None
     act: OfBelief | None = None
-    baselines: Mapping[str, Callable[[Signals, Params], Signals]] = field(default_factory=dict)
+    baselines: Mapping[str, Callable[[Signals, Params], Signals] | ControlLaw] = field(
+        default_factory=dict
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

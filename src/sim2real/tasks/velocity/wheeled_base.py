@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from sim2real.control.policy import ControlLaw
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
+from sim2real.rig.specs.control import ControlLaw
 from sim2real.rig.task import Task
 from sim2real.rig.world import World
 from sim2real.robots.wheeled.kinds import GRAVITY
@@ -97,7 +97,7 @@ class WheeledBase(MobileBase):
             task,
             actions=("forward", "turn"),
             act=self.act,
-            baselines={"pi": ControlLaw(self.pi)},  # type: ignore[dict-item]
+            baselines={"pi": ControlLaw(self.pi)},
             tutor=self.tutor,
             choose=_choose,
             known_to_critic=(),
