@@ -40,6 +40,8 @@ class Column:
             checked against it.
         lag: The seconds by which the rig's own measurement of that speed is late. Where this is
             given, a speed that the log lacks is derived.
+        is_alternative: Whether it is just another way to log what other columns hold, so that its
+            absence is not worth a word.
         patterns: Regular expressions for whole headings, such as the fields of ROS messages, the
             likeliest first. A heading that is just one of its names is likelier still.
         unless: A regular expression for the start of headings that are not it, despite their name.
@@ -65,6 +67,7 @@ class Column:
     detect_zero: Callable[[Signals], str | float | None] | None = None
     rate_of: str | None = None
     lag: float | None = None
+    is_alternative: bool = False
     patterns: Sequence[str] = ()
     unless: str | None = None
     interpret: Callable[[str, str, Array], str | None] | None = None

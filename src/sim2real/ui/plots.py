@@ -15,6 +15,7 @@ from sim2real.core.figures import Figure, Line
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.data.bags.recording import Recording
+from sim2real.identify.signals import longest_gap
 from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import read_spec
 from sim2real.rig.scenario import Scenario
@@ -129,9 +130,17 @@ def _read(rig: Rig, raw: Signals) -> Iterator[Signal]:
         if name in raw and sensor.unit != "flag" and name != BOARD_TIME:
             # A model's sensors of one unit share a figure. Others do if they are named alike, too.
             group = "" if isinstance(sensor.source, str) else name.split("_")[0]
-            yield Signal(name, "as read", sensor.unit, group, raw["time"], raw[name])
+            yield Signal(name, "as read", sensor.unit, group, *_samples(raw["time"], raw[name]))
     if ARMED in raw:
         yield Signal(ARMED, "as read", "", ARMED, raw["time"], raw[ARMED])
+
+
+def _samples(seconds: Array, values: Array) -> tuple[Array, Array]:
+    """Without the blanks between a slow sensor's samples, which would hide its line."""
+    known = np.isfinite(values)
+    since = seconds - np.maximum.accumulate(np.where(known, seconds, seconds[0]))
+    kept = known | (since > longest_gap(seconds[known]))
+    return seconds[kept], values[kept]
 
 
 def _sent(rig: Rig, sent: Signals) -> Iterator[Signal]:

@@ -120,7 +120,7 @@ def _make_columns(log: Log, log_format: LogFormat) -> None:
         elif column.rate_of in columns and (column.lag is not None or name in wrong):
             columns[name] = derived_speed(log.seconds, columns[column.rate_of], column.lag or 0)
             log.taken[name] = Origin(None, column.unit, "derived", "as logged")
-        elif name not in log.logged:
+        elif name not in log.logged and not column.is_alternative:
             log.absent.append(name)
     complete_commands(log, log_format)
     used |= {each.position for name, each in log.logged.items() if name in log.taken}

@@ -105,6 +105,7 @@ def _pose() -> list[Column]:
                 "1",
                 *(f"{word}_{axis}" for word in ("q", "quat", "quaternion", "orientation")),
                 field=f"(orientation|rotation)[/.]{axis}",
+                is_alternative=True,
                 unless=NOT_A_POSE,
             )
             for axis in "xyzw"
@@ -166,6 +167,7 @@ def _wheel(side: str, radius: float) -> list[Column]:
             "rad",
             names,
             turns=True,
+            is_alternative=True,
             patterns=[f"{joint}/position" for joint in joints],
             unless=rf"{COMMANDED}|.*pwm|(?!.*(pos|ang|tick|count|rad|deg))",
         ),
@@ -220,7 +222,13 @@ def _twist() -> list[Column]:
         in_tables = rf"((cmd|command)(.vel)?.)?{field}|(cmd|command)(.vel)?.{field[:-2]}"
         also = [f"command_{stem}" for stem in stems]
         return Column(
-            name, unit, also, is_command=True, patterns=[in_tables, *in_ros], unless=".*(/.*/|ang)"
+            name,
+            unit,
+            also,
+            is_command=True,
+            is_alternative=True,
+            patterns=[in_tables, *in_ros],
+            unless=".*(/.*/|ang)",
         )
 
     return [
