@@ -297,7 +297,7 @@ def test_the_path_is_drawn_from_above_with_its_prediction(cart, tmp_path, names)
     fitting, recording = fitting_of(cart), read_bag_or_log(log, cart)
     run = replace(fitting.run(recording, cart.params()), hidden=False, skipped=False)
     [figure] = fitting.overview(fitting, [run], cart.params())
-    measured, predicted, starts, _ = (line.x + 1j * line.y for line in figure.lines)
+    _, measured, predicted, starts, _ = (line.x + 1j * line.y for line in figure.lines)
     circle = measured[np.isfinite(measured)]
     true = (TRUE["x"] + 1j * TRUE["y"])[: len(circle)]
     assert figure.to_scale and np.allclose(abs(circle - circle[0]), abs(true - true[0]), atol=0.01)

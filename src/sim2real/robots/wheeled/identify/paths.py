@@ -81,7 +81,10 @@ def _figure(run: Run, path: Array, predicted: dict[Span, Array | None]) -> Figur
     measured, simulated = (np.hstack([np.c_[each[k], gap] for each in pieces]) for k in (0, 1))
     misses = np.hstack([np.c_[real[:, -1], ours[:, -1], gap] for real, ours in pieces])
     starts = np.column_stack([real[:, 0] for real, _ in pieces])
+    spans = list(predicted)
+    whole = path[:, spans[0][0] : spans[-1][1]]
     lines = [
+        Line("", whole[0], whole[1], "C7-", 0.5),  # which joins the pieces that were held out
         Line(
             "measured" if run.has("x") else "measured, dead-reckoned",
             measured[0],
@@ -93,7 +96,6 @@ def _figure(run: Run, path: Array, predicted: dict[Span, Array | None]) -> Figur
         Line("from here", starts[0], starts[1], "k."),
         Line("error at its end", misses[0], misses[1], "C3:"),
     ]
-    spans = list(predicted)
     times = f"{run.seconds[spans[0][0]]:.0f} to {run.seconds[spans[-1][1] - 1]:.0f} s"
     part = "held out within " if np.any(run.hidden != run.skipped) else ""
     return Figure(f"{run.name} from above, {part}{times}", "x (m)", "y (m)", lines, to_scale=True)
