@@ -162,6 +162,7 @@ def test_commands_may_be_pwm_or_pulses(cart, tmp_path, heading, size, zero, flag
     [
         (POSE | {"left": 200 * SENT["left"], "right": TIME}, r"--unit left=-255\.\.255"),
         (POSE | {"throttle": TIME, "steering": TIME}, "commands of an ackermann robot"),
+        ({"elbow.position": TIME}, "none of a wheeled robot's readings"),
         (POSE | {"left": SENT["left"]}, "only one of left and right"),
         (SENT | {"x": 1000 * TRUE["x"], "y": TRUE["y"]}, "if it is in (cm|mm)"),
         (SENT | {"yaw": np.degrees(wrapped(TRUE["yaw"]))}, "--unit yaw=deg"),
@@ -201,6 +202,13 @@ def test_sensors_on_rows_of_their_own_are_joined(cart, tmp_path):
     run, warnings = read(saved(tmp_path, columns, time), cart)
     assert_true(run, columns)
     assert np.isfinite([run["speed"], run["yaw"]]).all() and not warnings
+
+
+def test_a_speed_that_a_driver_leaves_at_zero_is_dropped(cart, tmp_path):
+    zeros = dict.fromkeys(["speed", "left.velocity"], 0 * TIME)
+    run, warnings = read(saved(tmp_path, TRUE | zeros), cart)
+    assert "speed is always 0" in warnings and not run.has("speed")
+    assert run.has("left.velocity")  # one wheel may truly stand still
 
 
 def test_a_quaternion_gives_the_yaw(cart, tmp_path):

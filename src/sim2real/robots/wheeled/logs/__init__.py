@@ -8,12 +8,12 @@ from sim2real.core.signals import Array, Signals
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
 from sim2real.data.logs.table import FEWEST_ROWS
 from sim2real.rig.columns import Converted, LogFormat
+from sim2real.robots.wheeled.kinds import POSE, READINGS, SIDES, WHEELS
 from sim2real.robots.wheeled.logs import cmd_vel, columns
-from sim2real.robots.wheeled.logs.columns import POSE, QUATERNION, SIDES, TWIST
+from sim2real.robots.wheeled.logs.columns import QUATERNION, TWIST
 from sim2real.robots.wheeled.logs.tracker import without_faults
 from sim2real.robots.wheeled.twist import TwistDrive
 
-READINGS = (*POSE, "speed", "yaw_rate", "left.velocity", "right.velocity")
 # For a speed, the readings that cannot change while it is truly 0.
 IMPLIED_BY = {
     "speed": ("x", "y"),
@@ -86,6 +86,8 @@ def _without_dead_sensors(raw: Signals, warnings: list[str]) -> Signals:
     """Many drivers publish zeros for what they do not measure, such as odometry's twist."""
     moving = {name for name, each in raw.items() if np.nanstd(each) > MOVING}
     zeros = [name for name, each in raw.items() if not np.nan_to_num(each).any()]
+    if not set(WHEELS) <= set(zeros):  # one alone may stand still
+        zeros = [name for name in zeros if name not in WHEELS]
     dead = [name for name in zeros if moving.intersection(IMPLIED_BY.get(name, ()))]
     warnings += [f"{name} is always 0 though the robot moves, so it is left out" for name in dead]
     return {name: each for name, each in raw.items() if name not in dead}

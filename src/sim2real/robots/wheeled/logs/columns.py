@@ -14,8 +14,9 @@ from sim2real.data.logs.headings import is_percent
 from sim2real.data.logs.matching import Matcher
 from sim2real.data.logs.scales import flag
 from sim2real.rig.columns import Column
+from sim2real.robots.wheeled.kinds import POSE, READINGS, SIDES
 
-POSE, QUATERNION, SIDES = ("x", "y", "yaw"), ("qx", "qy", "qz", "qw"), ("left", "right")
+QUATERNION = ("qx", "qy", "qz", "qw")
 TWIST = ("cmd_vel.linear", "cmd_vel.angular")
 KINDS = {SIDES: "a differential or skid", ("throttle", "steering"): "an ackermann"}
 
@@ -43,6 +44,11 @@ def columns(commands: Sequence[str], wheel_radius: float) -> list[Column]:
 
 def review(commands: Sequence[str], taken: Mapping[str, str], headings: Sequence[str]) -> list[str]:
     """Refuse a log that is of another kind of robot, or half of a pair. Returns warnings."""
+    if not taken.keys() - {*commands, *TWIST}:
+        raise UserError(
+            f"it has none of a wheeled robot's readings, which are {', '.join(READINGS)}. If it is "
+            f"of this robot, name one with --column NAME=HEADING. It has: {', '.join(headings[:30])}"
+        )
     has_commands = any(taken.keys() >= set(pair) for pair in (commands, TWIST))
     if not has_commands:
         _refuse_other_kinds(commands, [each for each in headings if each not in taken.values()])
