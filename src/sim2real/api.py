@@ -66,6 +66,7 @@ from sim2real.robots.jointed.robot import Robot
 from sim2real.robots.wheeled.real.ros_topics import WheeledTopics
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.robots.wheeled.sim.motors import Motors
+from sim2real.robots.wheeled.twist import TwistDrive
 from sim2real.sim.evaluation import run_episodes
 from sim2real.sim.plant import Plant
 from sim2real.sim.servo import PathServo

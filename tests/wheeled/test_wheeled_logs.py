@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from rosbags.rosbag2 import Writer
 
+from sim2real import WheeledRobot, WheeledTopics
 from sim2real.core.errors import UserError
 from sim2real.data.bags.messages import blank, typestore
 from sim2real.data.logs.importing import import_log, read_bag_or_log
@@ -402,6 +403,14 @@ def test_odometry_is_no_tracker(racer, tmp_path):
     assert [name for name in TRUE if run.has(name)] == ["speed", "yaw_rate"]
     assert "is dead reckoning" in warnings and "with no gyro" in warnings
     assert run.commands["steering"][-1] == pytest.approx(math.atan(WHEELBASE) / 0.5)
+
+
+def test_the_drivers_declared_timeout_holds_for_its_logs(cart, tmp_path):
+    robot = WheeledRobot(cart.folder, "differential")
+    rig = robot.rig(name="bot", rate=25, driver=WheeledTopics(cmd_vel="/cmd_vel", timeout=1.0))
+    run, warnings = read(bag(tmp_path, ["odom"], [(0, 1.0, 0.0), (3, 1.0, 0.0)]), rig)
+    assert np.array_equal(run.commands["left"] > 0, run.seconds % 3 < 1)
+    assert "time-out" not in warnings
 
 
 @pytest.mark.parametrize("timeout", [0.25, 0.5, math.inf])

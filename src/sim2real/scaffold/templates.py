@@ -62,7 +62,7 @@ WHEELED = Template('''\
 
 from pathlib import Path
 
-from sim2real import WheeledRobot, WheeledTopics, path_task, velocity_task
+from sim2real import TwistDrive, WheeledRobot, WheeledTopics, path_task, velocity_task
 
 ROBOT = WheeledRobot(
     Path(__file__).parent,
@@ -75,7 +75,10 @@ RIG = ROBOT.rig(
     rate=$rate,  # Hz
     # Its ROS driver's topics, and the seconds after which that stops it. See docs/wheeled-ros.md.
     # driver=WheeledTopics(cmd_vel="/cmd_vel", timeout=0.5, odometry="/odom", imu="/imu"),
-    features=[],
+    features=[
+        # Only for a robot that takes cmd_vel: what its commands stand for. See docs/wheeled.md.
+        TwistDrive($twist),
+    ],
     # The first is the default, and DIR:NAME chooses another. See docs/tasks.md.
     tasks={$tasks},
 )

@@ -12,6 +12,7 @@ from sim2real.robots.wheeled.importing.layout import Layout
 from sim2real.robots.wheeled.importing.looks import with_looks
 from sim2real.robots.wheeled.kinds import Kind
 from sim2real.robots.wheeled.model import model_text
+from sim2real.robots.wheeled.twist import twist_fields
 from sim2real.scaffold import templates
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
 
@@ -53,11 +54,12 @@ def make_wheeled_rig(
     name, entries = rig_name(folder), first_guesses(kind, given)
     for parameter in found:
         entries[parameter]["source"] = "model"
+    twist = ", ".join(f"{each}={entries[each]['value']:g}" for each in twist_fields(kind))
     files = {
         "model.xml": model_text(name, kind, Sizes.guessed(kind, given)),
         "params.yaml": params_text(name, entries),
         "rig.py": templates.WHEELED.substitute(
-            name=name, kind=kind, rate=f"{rate or RATE:g}", tasks=tasks
+            name=name, kind=kind, rate=f"{rate or RATE:g}", tasks=tasks, twist=twist
         ),
     }
     with new_folder(folder) as scratch:

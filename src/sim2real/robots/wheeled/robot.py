@@ -27,8 +27,9 @@ from sim2real.robots.wheeled.kinds import KINDS, POSE, READINGS, Kind, commands_
 from sim2real.robots.wheeled.logs import wheeled_logs
 from sim2real.robots.wheeled.real.hardware import WheeledHardware
 from sim2real.robots.wheeled.real.mobile import mobile
+from sim2real.robots.wheeled.real.ros_topics import WheeledTopics
 from sim2real.robots.wheeled.sim.drivetrain import Drivetrain
-from sim2real.robots.wheeled.twist import TwistDrive
+from sim2real.robots.wheeled.twist import TwistDrive, twist_fields
 
 TRUTH = (*POSE, "speed", "sideways", "yaw_rate")
 
@@ -84,6 +85,8 @@ class WheeledRobot:
         }
         features = list(fields.get("features", ()))
         drive = next((each for each in features if isinstance(each, TwistDrive)), self._twist())
+        if isinstance(driver, WheeledTopics) and isinstance(driver.timeout, int | float):
+            drive = replace(drive, timeout=drive.timeout or driver.timeout or None)
         logs = wheeled_logs(drive, self._guesses["wheel_radius"])
         fitting = WheeledFitting(kind=self.kind, overview=path_figures)
         features += [drive, logs, fitting]  # the first of a type counts
@@ -165,8 +168,7 @@ class WheeledRobot:
             world.position(joint)[rows], world.velocity(joint)[rows] = position, velocity
 
     def _twist(self) -> TwistDrive:
-        names = ("wheelbase", "steering_limit") if self.kind == "ackermann" else ("track",)
-        return TwistDrive(**{name: self._guesses[name] for name in ("top_speed", *names)})
+        return TwistDrive(**{name: self._guesses[name] for name in twist_fields(self.kind)})
 
     def _reading(self, index: int, world: World) -> Array:
         return world.part(self.drivetrain).readings[index]

@@ -8,6 +8,12 @@ from numpy.typing import ArrayLike
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array, Signals
+from sim2real.robots.wheeled.kinds import Kind
+
+
+def twist_fields(kind: Kind) -> tuple[str, ...]:
+    """The fields of `TwistDrive` that this kind needs. Parameters of those names give defaults."""
+    return ("top_speed", *(("wheelbase", "steering_limit") if kind == "ackermann" else ("track",)))
 
 
 @dataclass(frozen=True, kw_only=True)

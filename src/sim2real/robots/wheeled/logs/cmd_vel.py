@@ -12,6 +12,7 @@ USUAL_TIMEOUTS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0)  # s
 SILENCE = 0.6  # s without a message, in which a robot could be seen to stop
 SLOWING, STOPPED = 0.8, 0.25  # of its fastest motion in a silence
 LEAST_ASKED = 0.05  # of a full command, below which a robot may well not move
+OFTEN = 0.05  # of the messages
 SAMPLING = 0.05  # s, over which a tracker's speed is taken
 ARM = 0.2  # m, at which a turn is weighed against a speed
 
@@ -28,11 +29,16 @@ def commands_of(drive: TwistDrive, log: Signals, raw: Signals, warnings: list[st
             f"cmd_vel asks for up to {sizes.max() * drive.top_speed:.2f} m/s of a wheel, but the "
             f"rig's top_speed is {drive.top_speed:g}. Raise that in rig.py, and fit again"
         )
+    if np.mean(np.abs(asked.get("steering", 0)) * (sizes > LEAST_ASKED) >= 1) > OFTEN:
+        warnings.append(
+            f"cmd_vel often asks for more than the steering_limit of {drive.steering_limit:g} "
+            "rad. If the robot can steer further, raise that in rig.py, and fit again"
+        )
     timeout = drive.timeout or _shown_timeout(seconds, raw, times, sizes)
     if not drive.timeout and math.isfinite(timeout):
         warnings.append(
             f"the robot stops when cmd_vel falls silent, so a time-out of {timeout:g} s is "
-            "assumed. State the true one in rig.py"
+            "assumed. Give the true one as the `timeout` of TwistDrive, in rig.py"
         )
     newest = np.searchsorted(times, seconds, side="right") - 1
     is_heard = (newest >= 0) & (seconds - times[newest] < timeout)

@@ -47,7 +47,7 @@ def review(commands: Sequence[str], taken: Mapping[str, str], headings: Sequence
     if not taken.keys() - {*commands, *TWIST}:
         raise UserError(
             f"it has none of a wheeled robot's readings, which are {', '.join(READINGS)}. If it is "
-            f"of this robot, name one with --column NAME=HEADING. It has: {', '.join(headings[:30])}"
+            f"this robot's, name one with --column NAME=HEADING. It has: {', '.join(headings[:30])}"
         )
     has_commands = any(taken.keys() >= set(pair) for pair in (commands, TWIST))
     if not has_commands:
