@@ -105,6 +105,8 @@ class Prior:
         """Each unknown's value at a point, or at each of trial × coordinate points."""
         own = points[..., : len(self.names)]
         values = self._knee * np.sinh(self._origin + self._spread * own)
+        is_lowest = own <= self.bounds[0, : len(self.names)] + 1e-12  # or 0 would be 1e-18
+        values = np.where(is_lowest, self._low, values)
         values = np.where(own == 0, self._guess, np.clip(values, self._low, self._high))
         return dict(zip(self.names, np.moveaxis(values, -1, 0), strict=True))
 

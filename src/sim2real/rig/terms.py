@@ -142,8 +142,10 @@ class Timing:
 
     def usual_delay(self, values: Signals, tick: Array | float) -> Array:
         """Seconds from a reading to the effect of its command, without jitter."""
-        delay, ticks = evaluate(self.delay, values), evaluate(self.delay_ticks, values)
-        return evaluate(self.staleness, values) + np.maximum(delay, ticks * tick)
+        delay = evaluate(self.delay, values)  # which a fit may try below 0
+        if self.delay_ticks:
+            delay = np.maximum(delay, evaluate(self.delay_ticks, values) * tick)
+        return evaluate(self.staleness, values) + delay
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class WheeledFitting(Fitting):
         for name in unknowns.scales(self.kind, readings):
             fit.estimates |= _held(name, prior)
         if wander := lateness.wander(runs, fit.applied_to(prior), self.window):
-            fit.estimates["commands_wander"] = Estimate.within(wander, 0, source_of(runs))
+            fit.estimates["commands_wander"] = _fixed(wander, source_of(runs))
         blind_spots = unknowns.blind_spots(self.kind, readings, fit.applied_to(prior))
         fit.findings |= {"cannot_tell": " ".join(blind_spots), "carried": spells}
         if spells:
@@ -106,6 +106,7 @@ class WheeledFitting(Fitting):
             starts={LATE: lateness.FITTED_WANDER},  # the observer finds the rest
             unknowns={name: each for name, each in free.items() if name in (self.free or free)},
             window=self.window,
+            overlaps=2,
             warm_up=self.warm_up,
             seconds=MOST_SECONDS,
         )
@@ -186,7 +187,7 @@ def _causal(
     source = next(iter(found.values())).source
 
     def shifted(name: str, seconds: float) -> Estimate:
-        each = found.get(name) or Estimate.within(prior[name], 0, source)
+        each = found.get(name) or _fixed(prior[name], source)
         value, low, high, *draws = np.maximum(
             np.add([each.value, each.low, each.high, *each.draws], seconds), 0
         ).tolist()
@@ -195,11 +196,18 @@ def _causal(
     early = max([0, *(-found[name].value for name in lags if name in found)])
     for name in lags:
         found[name] = shifted(name, early)
-    if (delay := found["delay"].value if "delay" in found else prior["delay"]) >= early:
+    if "delay" not in found:  # its owner gave it
+        return found
+    if (delay := found["delay"].value) >= early:
         return found | {"delay": shifted("delay", -early)}
     late = prior["delay"] + early - delay
-    found.pop("delay", None)
-    return found | {"commands_late": Estimate(late, late, late, source, False, together=True)}
+    del found["delay"]
+    return found | {"commands_late": _fixed(late, source)}
+
+
+def _fixed(value: float, source: str) -> Estimate:
+    """A value that is written with the rest, though it has no interval."""
+    return Estimate(value, value, value, source, identified=False, together=True)
 
 
 def _held(name: str, prior: Params) -> dict[str, Estimate]:

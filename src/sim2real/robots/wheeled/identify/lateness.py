@@ -52,7 +52,7 @@ def wander(runs: Sequence[Run], params: Params, window: float) -> float:
     if np.sum(products) <= SIGNIFICANT * np.linalg.norm(products):
         return 0.0
     # Weighted by its own size, as a window in which the commands hold still shows nothing.
-    return float(np.sqrt(np.average(products, weights=np.abs(products))))
+    return min(float(np.sqrt(np.average(products, weights=np.abs(products)))), USUAL_WANDER)
 
 
 def _turning(run: Run) -> tuple[str, Sensor] | None:
