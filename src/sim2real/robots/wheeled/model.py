@@ -31,9 +31,14 @@ def model_text(name: str, kind: Kind, sizes: Sizes) -> str:
   <default>
     <default class="look"><geom contype="0" conaffinity="0" mass="0"/></default>
   </default>
+  <asset>
+    <texture name="tiles" type="2d" builtin="checker" width="64" height="64"
+             rgb1="0.82 0.82 0.8" rgb2="0.72 0.72 0.7"/>
+    <material name="tiles" texture="tiles" texrepeat="2 2" texuniform="true"/>
+  </asset>
   <worldbody>
     <light type="directional" pos="0 0 3" dir="0.2 0.1 -1" specular="0 0 0" castshadow="false"/>
-    <geom name="floor" class="look" type="plane" size="0 0 0.1" rgba="0.8 0.8 0.78 1"/>
+    <geom name="floor" class="look" type="plane" size="0 0 0.1" material="tiles"/>
     <body name="chassis" childclass="look" pos="0 0 {radius:g}">
       <inertial pos="0 0 0" mass="{sizes.mass:g}" diaginertia="{inertia}"/>
       <joint name="x" type="slide" axis="1 0 0"/>
