@@ -1,5 +1,6 @@
 """The `Fitting` of a wheeled robot."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +29,7 @@ from sim2real.robots.wheeled.identify.observer import with_observations
 from sim2real.robots.wheeled.kinds import READINGS, Kind, motors_of, noise_of
 
 MOST_SECONDS = 240.0  # of the logs that are fitted
+NOISE_DOUBT = 0.3  # of a measured noise
 SCALE_RANGE = 0.02  # the fraction by which training varies a size that the fit is relative to
 # What a poor first guess gets most wrong. These are searched for first.
 SEARCHED = (
@@ -77,7 +79,7 @@ class WheeledFitting(Fitting):
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
         if undriven := [run.name for run in runs if run.commands is None]:
             raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
-        if not any(_is_driven(run, self.kind).any() for run in runs):
+        if not any(_motor_commands(run, self.kind).any() for run in runs):
             raise UserError("the motors are never driven in these logs, so there is nothing to fit")
         readings, measured = self.predicted(runs, prior), self._sampling(runs, prior)
         spells = _spells(runs, [carried(run, prior) for run in runs])
@@ -89,7 +91,8 @@ class WheeledFitting(Fitting):
             fit.estimates |= _held(name, prior)
         if wander := lateness.wander(runs, fit.applied_to(prior), self.window):
             fit.estimates["commands_wander"] = _fixed(wander, source_of(runs))
-        blind_spots = unknowns.blind_spots(self.kind, readings, fit.applied_to(prior))
+        reverses = any((_motor_commands(run, self.kind) < 0).any() for run in runs)
+        blind_spots = unknowns.blind_spots(self.kind, readings, fit.applied_to(prior), reverses)
         fit.findings |= {"cannot_tell": " ".join(blind_spots), "carried": spells}
         if spells:
             fit.warnings.append(
@@ -127,22 +130,17 @@ class WheeledFitting(Fitting):
 
     def _sampling(self, runs: Sequence[Run], prior: Params) -> dict[str, Estimate]:
         """Each sensor's noise while the robot is driven, and the time between its samples."""
-        found: dict[str, list[Estimate]] = {}
+        found: dict[str, list[Estimate]] = defaultdict(list)
         for run in runs:
-            is_driven = _is_driven(run, self.kind) & np.logical_not(run.hidden)
+            is_driven = _motor_commands(run, self.kind).any(axis=0) & np.logical_not(run.hidden)
             for name, (_, sensor) in READINGS.items():
                 driven = np.where(is_driven, run[name], np.nan)
                 if len(times := run.seconds[np.isfinite(driven)]) < signals.FEWEST_READINGS:
                     continue
                 noise = signals.noise([replace(run, signals={name: driven})], name)
                 period = float(np.median(np.diff(times)))
-                for key, value, doubt in (
-                    (noise_of(name), noise, 0.3),
-                    (f"{sensor}.period", period, 0),
-                ):
-                    found.setdefault(key, []).append(
-                        Estimate.within(value, doubt * value, run.name)
-                    )
+                found[noise_of(name)].append(Estimate.within(noise, NOISE_DOUBT * noise, run.name))
+                found[f"{sensor}.period"].append(Estimate.within(period, 0, run.name))
         source = "measured from the samples"
         return {name: replace(pooled(each), source=source) for name, each in found.items()}
 
@@ -169,9 +167,9 @@ class _Hints(Hints):
         return [name for name in names if name in ("force_limit", "stiction")]
 
 
-def _is_driven(run: Run, kind: Kind) -> Array:
+def _motor_commands(run: Run, kind: Kind) -> Array:
     assert run.commands is not None
-    return np.abs(np.nan_to_num([run.commands[name] for name in motors_of(kind)])).sum(axis=0) > 0
+    return np.nan_to_num([run.commands[name] for name in motors_of(kind)])
 
 
 def _causal(
@@ -200,7 +198,7 @@ def _causal(
         return found
     if (delay := found["delay"].value) >= early:
         return found | {"delay": shifted("delay", -early)}
-    late = prior["delay"] + early - delay
+    late = prior["commands_late"] + prior["delay"] + early - delay
     del found["delay"]
     return found | {"commands_late": _fixed(late, source)}
 

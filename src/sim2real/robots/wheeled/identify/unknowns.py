@@ -20,9 +20,10 @@ def scales(kind: Kind, readings: Collection[str]) -> list[str]:
     """The sizes that the logs cannot tell, and that the fitted values are relative to."""
     has_wheels, has_place = "encoders" in sensors_in(readings), "x" in readings
     has_turn = "yaw_rate" in readings or "yaw" in readings or has_place
+    has_speed = has_place or "speed" in readings
     told = {
-        "wheel_radius": has_wheels and (has_place or "speed" in readings),
-        "track": has_wheels and has_turn and kind != "skid",
+        "wheel_radius": has_wheels and has_speed,
+        "track": has_turn and (has_wheels or (has_speed and kind != "ackermann")),
     }
     return [name for name in ("mass", "wheelbase", "track", "wheel_radius") if not told.get(name)]
 
@@ -56,8 +57,8 @@ def unknowns(kind: Kind, readings: Collection[str], prior: Params) -> dict[str, 
     return found
 
 
-def blind_spots(kind: Kind, readings: Collection[str], prior: Params) -> list[str]:
-    """A sentence for each thing that these readings cannot tell."""
+def blind_spots(kind: Kind, readings: Collection[str], prior: Params, reverses: bool) -> list[str]:
+    """A sentence for each thing that logs with these readings cannot tell."""
     sensors, said = sensors_in(readings), []
     has_place, has_wheels = "x" in readings, "encoders" in sensors
     if not (has_place or has_wheels or "speed" in readings):
@@ -82,6 +83,8 @@ def blind_spots(kind: Kind, readings: Collection[str], prior: Params) -> list[st
         )
     if has_place and "yaw" not in readings:
         said.append("With no yaw, the robot is taken to point the way that it travels")
+    if not reverses:
+        said.append("No motor was ever driven backwards, so braking and reversing are guesses")
     if prior["commands_late"] or prior["commands_wander"]:
         said.append("The log holds the commands late, so the robot's true delay may be longer")
     said.append(
