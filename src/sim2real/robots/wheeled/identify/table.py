@@ -139,12 +139,12 @@ def _rows(path: Path, rig: Rig) -> Array:
     blank = np.full(len(lines), np.nan)
     rows = np.column_stack([table.get(name, blank) for name in (*rig.commands, *MEASURED)])
     for line, row in zip(lines, rows, strict=True):
-        if not (np.abs(row[:2]) <= 1).all() or np.isnan(row[2:]).all():
+        if not (np.abs(row[:2]) <= 1).all() or np.isinf(row).any():
             raise UserError(
                 f"{path} line {line} needs {' and '.join(rig.commands)} within their limits, and "
-                "a speed or a yaw_rate"
+                "no infinite value"
             )
-    return rows
+    return rows[np.isfinite(rows[:, 2:]).any(axis=1)]
 
 
 def _split(rows: Array, is_steered: bool) -> tuple[Array, Array]:
