@@ -113,8 +113,9 @@ class PolicyAdapter:
         """The commands for an action. They are NaN, which `Safety` stops, if it is not finite."""
         rig, belief = self._rig, self.belief
         valid = np.logical_and.reduce(np.isfinite(action), axis=1)
-        clipped = np.where(valid[:, None], np.clip(action, -1, 1), 0).astype(float)
-        belief.action = dict(zip(rig.action_names, clipped.T, strict=True))
+        action = np.clip(action, -1, 1) if rig.clips_actions else action
+        action = np.where(valid[:, None], action, 0).astype(float)
+        belief.action = dict(zip(rig.action_names, action.T, strict=True))
         asked = rig.act(belief) if rig.act else self._scaled_to_limits()
         if asked.keys() != rig.commands.keys():
             raise UserError(f"`act` must give {', '.join(rig.commands)}, not {', '.join(asked)}")

@@ -148,7 +148,7 @@ class Shard:
             if tutored and self._tutor:
                 tutor_actions[step] = self._tutor.act(sensed)
             actions[step], log_probs[step] = self._draw(session, actor, sensed)
-            observation, reward = simulation.step(actions[step])
+            observation, reward = simulation.step(actions[step].clip(-1, 1))  # as its file will
             self._observation = self.with_truth(observation)
             rewards[step] = np.where(active[step], reward, 0)
             ended[step], terminated[step] = ~world.running, simulation.plant.terminated

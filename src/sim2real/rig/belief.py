@@ -22,7 +22,7 @@ class Belief(Generic[S]):
         settings: The policy's settings.
         course: The course that each robot is to follow, if the task's `Courses` can `read` one.
         readings: The newest calibrated readings.
-        action: The network's last output, within ±1.
+        action: The network's last output, within ±1 if the rig `clips_actions`.
         requested: The last command that the policy asked for.
         ticks: How many commands there have been since the run began.
         memory: Named arrays that the rig's functions keep between ticks.

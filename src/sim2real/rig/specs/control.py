@@ -44,6 +44,8 @@ class PolicyInterface:
         remember: Gives inputs that follow the stacked frames once, such as running averages.
         actions: The names of the network's outputs, each within ±1. By default, the commands'.
         act: Turns `belief.action` into commands. By default ±1 spans each command's limits.
+        clips_actions: Whether `belief.action` is cut to ±1. Turn it off for a network that was
+            trained elsewhere to observe its own raw outputs.
         baselines: Hand-written policies for `--policy NAME`. Each takes the observation by name
             and the params, and gives actions by name; or it is a `ControlLaw`.
     """
@@ -52,6 +54,7 @@ class PolicyInterface:
     remember: OfBelief | None = None
     actions: tuple[str, ...] | None = None
     act: OfBelief | None = None
+    clips_actions: bool = True
     baselines: Mapping[str, Callable[[Signals, Params], Signals] | ControlLaw] = field(
         default_factory=dict
     )
