@@ -17,6 +17,7 @@ LONGEST_LOG = 1e8  # s, which a bag's stamps can still hold
 OUT_OF_ORDER = 5  # ticks by which rows may arrive out of order
 PAUSE = 25  # ticks
 SHUFFLED = 0.2  # if this fraction of steps goes back, the rows were sorted by another column
+ROUNDED = 0.75  # of a coarse clock's step: how far rounding and jitter may move a time
 COUNTER_BITS = (16, 24, 31, 32)
 COUNTER_UNITS = (1e-6, 1e-3)  # s
 CLOCK_PERIODS = (3600.0, 43200.0, 86400.0)  # s, of clocks that show minutes, 12 hours and 24
@@ -44,6 +45,16 @@ def repair_clock(log: Log, part: int | None) -> None:
         first = log.at(back[0] + 1)
         log.warn(f"sorted {len(back)} row(s) that were out of order, the first at {first}")
     log.keep(np.argsort(log.seconds, kind="stable"))
+
+
+def space_evenly(log: Log) -> bool:
+    """Undo the rounding of a clock, if it shows evenly spaced rows. Returns whether it does."""
+    rows = np.arange(len(log.seconds))
+    tick, start = np.polyfit(rows, log.seconds, 1)
+    coarsest = np.quantile(np.diff(log.seconds), 0.99)  # s, of the steps that the clock shows
+    if is_even := np.abs(start + tick * rows - log.seconds).max() <= ROUNDED * coarsest:
+        log.clock.values = tick * rows
+    return bool(is_even)
 
 
 def check_sample_rate(log: Log) -> None:

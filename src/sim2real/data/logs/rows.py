@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
-from sim2real.data.logs.clock import check_sample_rate, repair_clock
+from sim2real.data.logs.clock import check_sample_rate, repair_clock, space_evenly
 from sim2real.data.logs.failed_reads import leave_out_failed_reads
 from sim2real.data.logs.log import Log
 from sim2real.data.logs.table import FEWEST_ROWS, forward_filled
@@ -21,7 +21,7 @@ def put_in_order(log: Log, part: int | None, is_unfinished: bool, own_rates: boo
     is_whole, is_blank, separate = _keep_blanks(log) if own_rates else _fill_blanks(log)
     log.warn_left_out(np.concatenate([untimed, log.lines[is_blank]]), "that have blanks")
     log.keep(is_whole)
-    _leave_out_repeats(log)
+    _leave_out_repeats(log, own_rates)
     for name in separate:
         log.warn(f"{name} is on rows of its own, so the nearest in time is taken")
     fewest = 2 if is_unfinished else FEWEST_ROWS
@@ -94,11 +94,13 @@ def _fill_blanks(log: Log) -> tuple[Array, Array, list[str]]:
     return is_whole, has_reading & ~is_whole, separate
 
 
-def _leave_out_repeats(log: Log) -> None:
+def _leave_out_repeats(log: Log, own_rates: bool) -> None:
     """Keep the first row of each time. The others are reported if their values differ."""
     again = np.diff(log.seconds, prepend=-np.inf) == 0
     changes = np.diff([each.values for each in log.logged.values()], prepend=np.nan)
     repeated = log.lines[again & np.nan_to_num(changes).any(axis=0)]
+    if not own_rates and FEWEST_ROWS <= len(repeated) < len(again) / 2 and space_evenly(log):
+        return
     log.warn_left_out(repeated, "that repeat a time")
     log.keep(~again)
     if len(repeated) > len(log.lines):
