@@ -16,7 +16,9 @@ from sim2real.data.logs.options import LogOptions
 @command(log_options=log_flags)
 def fit(
     rig: common.RigName,
-    logs: Annotated[list[Path], typer.Argument(help="Bags, logs, or tables of measurements")],
+    logs: Annotated[
+        list[Path], typer.Argument(help="Bags, logs, tables of measurements, or cases files")
+    ],
     out: Annotated[Path, typer.Option(help="The params file to write")],
     log_options: LogOptions,
     params: Annotated[
@@ -28,6 +30,9 @@ def fit(
             metavar="[LOG@]FROM:TO", help="Seconds to leave out, such as when the robot was touched"
         ),
     ] = None,
+    folds: Annotated[
+        int, typer.Option(help="Groups of a cases file's policies to leave out in turn; 0 for none")
+    ] = 3,
     report: common.ReportFile = None,
     force: common.Force = False,
 ) -> Output:

@@ -10,6 +10,7 @@ from sim2real.core.signals import Array
 from sim2real.identify.channel import Channel
 from sim2real.identify.finding import Mistake
 from sim2real.identify.held_out import HeldOut
+from sim2real.identify.left_out import LeftOut
 from sim2real.identify.run import Run
 
 CHECKS = "Check the units, that the inputs are all of this robot, and that its model lacks no part."
@@ -74,7 +75,7 @@ class Fit:
     faults: list[str] = field(default_factory=list)
     mistake: Mistake | None = None
     touched: list[Array] = field(default_factory=list)
-    held_out: HeldOut | None = None
+    held_out: HeldOut | LeftOut | None = None
     kept_guesses: bool = False
 
     @property
@@ -116,6 +117,7 @@ class Fit:
         prior: Params,
         predict: Callable[[Params], Mapping[str, Channel]],
         runs: Sequence[Run] = (),
+        feedback: bool = False,
     ) -> None:
         """Score the params on held-out data, and drop the estimates that make that score worse.
 
@@ -123,6 +125,8 @@ class Fit:
             prior: The params before the fit.
             predict: Given some params, returns the held-out measurements beside their predictions.
             runs: The held-out runs, for the report.
+            feedback: Whether a controller drove them. An open-loop score is then biased, so it
+                drops nothing.
         """
         if not (before := predict(prior)):
             return
@@ -132,7 +136,7 @@ class Fit:
 
         self.held_out = score()
         self.faults += self._implausible(prior)
-        if self.held_out.is_worse:
+        if self.held_out.is_worse and not feedback:
             is_near_tie = not self.held_out.misses()
             found, self.estimates = self.estimates, {}
             for kept in _fallbacks(found, prior, is_near_tie):

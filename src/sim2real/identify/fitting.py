@@ -32,6 +32,7 @@ from sim2real.rig.specs.robot import RobotSpec
 from sim2real.rig.topics import BOARD_TIME
 
 MOST_POSES = 1024  # that are worked out at a time
+FEEDBACK_SECONDS = 25.0  # that are fitted under feedback, where every reading is a new measurement
 MOST_SUSPECTS = 16  # beyond so many parameters, `compare` suspects only those that are fitted
 LONGEST_TRIAL = 120.0  # s of a run that `validate` simulates
 # The default tolerance is a weighted sum of a signal's motion in a window, its noise, and the
@@ -55,6 +56,8 @@ class Fitting:
         agrees_within: The difference in the main score at which simulator and rig disagree.
         overview: Takes this object, some runs and params. It returns the figures that come first
             in reports and in `plot`, such as a map of the path with its prediction.
+        feedback: Whether a controller chose the logged commands from the readings. The default
+            `fit_runs` then minimises prediction errors. It is set for a cases file.
     """
 
     tolerances: Mapping[str, float] | None = None
@@ -64,6 +67,7 @@ class Fitting:
     regimes: Mapping[str, str | None] = field(default_factory=lambda: {"moving": None})
     agrees_within: float = 0.2
     overview: Callable[["Fitting", Sequence[Run], Params], list[Figure]] | None = None
+    feedback: bool = False
 
     def run(self, recording: Recording, params: Params) -> Run:
         """The recording as a `Run`, with a stand-in for each speed that was not logged."""
@@ -100,11 +104,11 @@ class Fitting:
         for index, rows in enumerate(fit.touched):
             held_out[index] = replace(held_out[index], hidden=held_out[index].hidden | rows)
         tolerances = self.tolerances_for(runs, fit.applied_to(prior))
-        fit.check(prior, lambda params: self.replayed(held_out, params, tolerances), held_out)
+        fit.check(prior, lambda p: self.replayed(held_out, p, tolerances), held_out, self.feedback)
         if self.overview:
             fit.figures += self.overview(self, held_out, fit.applied_to(prior))
         # A custom `fit_runs` tries no mistakes.
-        if fit.faults and not fit.touched and all(run.commands for run in runs):
+        if fit.faults and not (fit.touched or self.feedback) and all(run.commands for run in runs):
             free = [name for name in fit.estimates if name in prior.varying]
             stage = replace(self, free=free).stage(runs, prior)
             found, _ = self._procedure(stage, runs, prior, lambda **_: advance()).mistakes(runs)
@@ -116,7 +120,12 @@ class Fitting:
         if undriven := [run.name for run in runs if run.commands is None]:
             raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
         runs = self.with_starts(runs, prior)
-        fit = self._procedure(self.stage(runs, prior), runs, prior, advance).fit(runs)
+        stage = self.stage(runs, prior)
+        if self.feedback:
+            stage = replace(stage, feedback=True, seconds=FEEDBACK_SECONDS)
+            fit = Fit(stage.fit(runs, prior, advance))
+        else:
+            fit = self._procedure(stage, runs, prior, advance).fit(runs)
         fit.estimates |= self.timing(runs)
         return fit
 

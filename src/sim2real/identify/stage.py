@@ -10,6 +10,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, select
 from sim2real.identify.estimation import solve
 from sim2real.identify.fit import Estimate
+from sim2real.identify.prediction_error import one_step_ahead
 from sim2real.identify.prior import Unknown
 from sim2real.identify.problem import Advance, Problem, changes
 from sim2real.identify.replay import Replay, open_loop_model
@@ -47,6 +48,8 @@ class Stage:
             residuals.
         warm_up: Seconds of earlier commands to play before each window.
         seconds: How much of the runs is fitted, at most.
+        feedback: Whether to fit each reading's error given the errors before it, which is sound
+            when a controller chose the commands.
     """
 
     predicts: Mapping[str, float]
@@ -60,6 +63,7 @@ class Stage:
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
     jitter: str | None = None
     seconds: float = 120.0
+    feedback: bool = False
 
     def fit(
         self, runs: Sequence[Run], prior: Params, advance: Advance = lambda: None
@@ -75,7 +79,9 @@ class Stage:
             return {}
         problem, source = self.problem(windows, prior), source_of(runs)
         defaults = {name: prior[name] for name in self.unknowns if name in prior.parameters}
-        found = solve(problem, source, advance, defaults)
+        found = solve(
+            one_step_ahead(problem) if self.feedback else problem, source, advance, defaults
+        )
         estimates = {name: found[name] for name in self.unknowns}
         for name in (name for name in defaults if found[name].together):
             estimates[name] = found[name].narrowed(*prior.parameters[name].range)

@@ -7,7 +7,8 @@ from typing import Any
 from sim2real.core.errors import UserError, notify
 from sim2real.core.figures import Figure
 from sim2real.core.sheets import Sheet, parameter_sheet, with_interval
-from sim2real.deploy.validation import Outcome, Validator, read_cases
+from sim2real.deploy.validation import Outcome, Validator
+from sim2real.identify.cases import read_cases
 from sim2real.rig.registry import find_rig
 from sim2real.sim.evaluation import part_of
 from sim2real.ui.console import progress
