@@ -19,6 +19,7 @@ def lines_of_python(folder):
 def test_a_rig_is_short():
     assert lines_of_python(PACKAGE / "rigs" / "pendulum") <= 1800
     assert lines_of_python(ROOT / "examples" / "balancer") <= 300
+    assert lines_of_python(ROOT / "examples" / "crazyflie") <= 300
 
 
 def test_every_public_name_exists():
