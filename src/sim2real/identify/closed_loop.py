@@ -16,6 +16,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
+from sim2real.core.signals import Array
 from sim2real.data.logs.options import LogOptions
 from sim2real.identify.fit import Fit
 from sim2real.identify.fitting import fitting_of
@@ -88,7 +89,8 @@ def _predictions(
     rig: Rig, trials: Sequence[Trial], prior: Params, fit: Fit, advance: Advance
 ) -> list[LeftOutPolicy]:
     """For each policy that has a real score."""
-    scored, runs = [trial for trial in trials if np.isfinite(trial.scores).any()], defaultdict(list)
+    scored = [trial for trial in trials if np.isfinite(trial.scores).any()]
+    runs: dict[str, list[tuple[float, Array, Array]]] = defaultdict(list)
     both = prior.believed(), fit.applied_to(prior).believed()
     played = [simulate(rig, scored, p, p, EPISODES, CHECK_SEED, advance) for p in both]
     for trial, *episodes in zip(scored, *played, strict=True):

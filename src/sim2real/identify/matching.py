@@ -37,6 +37,7 @@ LONGEST_STEP = 4.0  # standard deviations of the last generation
 SHRINKING = 0.6  # of the way from one generation's covariance to the posterior's
 # No model is taken to be more exact than this, as a fraction of a statistic's scale.
 SCORE_ERROR, MOTION_ERROR = 0.02, 0.1
+SCORE_WEIGHT = 3.0  # it is what matters, and is one statistic among a hundred
 NEGLIGIBLE = 1e-3  # of a signal's largest amplitude
 INFORMED = 0.8  # of its prior's standard deviation: a parameter that narrows less is left alone
 
@@ -66,7 +67,7 @@ def matched(
         recent = zip(trials, zip(*played[-REMEMBERED:], strict=True), strict=True)
         lines = [_Linearised.of(trial, each, space, point, scales) for trial, each in recent]
         step, information = _step(lines, precision, point, space.bounds - point)
-        reach = np.sqrt(step @ np.linalg.solve(covariance, step))
+        reach = float(np.sqrt(step @ np.linalg.solve(covariance, step)))
         point = point + step * min(1, LONGEST_STEP / max(reach, 1e-9))
         posterior = np.linalg.inv(precision + information)
         covariance = covariance + SHRINKING * (posterior - covariance)
@@ -80,8 +81,9 @@ def matched(
     values, limits, drawn = map(space.values, (point, ends, draws))
     return {
         name: Estimate(
-            float(values[name]),
-            *limits[name].tolist(),
+            value=float(values[name]),
+            low=float(limits[name][0]),
+            high=float(limits[name][1]),
             source=source,
             identified=(is_narrow := bool(np.ptp(limits[name]) < 2 * unknown.resolution)),
             together=not is_narrow,
@@ -190,7 +192,7 @@ class _Linearised:
         unit = (simulated / (np.linalg.norm(simulated, axis=0) + 1e-12) * np.isfinite(misses))[
             :, 1:
         ]
-        shares = np.r_[1, 1 / np.maximum(np.square(unit.T @ unit).sum(axis=0), 1)]
+        shares = np.r_[SCORE_WEIGHT, 1 / np.maximum(np.square(unit.T @ unit).sum(axis=0), 1)]
         doubt = inverse[1:, 1:] * len(trial.scores)
         return cls(misses, coefficients[1:].T, scatter / runs, shares, doubt)
 

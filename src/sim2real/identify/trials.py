@@ -23,7 +23,7 @@ from sim2real.rig.scenario import Scenario
 from sim2real.rig.topics import ARMED, BOARD_TIME
 from sim2real.sim.loop import Simulation
 
-MOST_WORLDS = 1536  # in one batch, whose traces are kept
+MOST_WORLDS = 2048  # in one batch, whose traces are kept
 MOST_TICKS = 3000  # of an episode that are traced
 
 
@@ -135,7 +135,8 @@ def simulate(
 
 
 def _play(simulation: Simulation, policy: Policy, advance: Advance) -> Episodes:
-    rig, world, ticks = simulation.rig, simulation.world, []
+    rig, world = simulation.rig, simulation.world
+    ticks: list[Array] = []
     sensors = [name for name in rig.sensors if name != BOARD_TIME]
     for _ in simulation.play(policy):
         advance()
