@@ -37,10 +37,7 @@ def test_it_takes_hairpins_with_a_gyro_and_copes_without(cli, gyro_lasts, on_zig
 
 @pytest.mark.parametrize(("yaw_response", "delay"), list(product([0.7, 1, 2], [0.05, 0.15, 0.25])))
 @pytest.mark.study
-def test_it_weaves_less_than_pd_at_the_same_speed(request, car, yaw_response, delay):
-    if yaw_response <= 1 and delay == 0.25:
-        why = "PD is calmer on cars that turn slowly, at the longest delay: see docs/results.md"
-        request.applymarker(pytest.mark.xfail(reason=why, strict=True))
+def test_it_weaves_less_than_pd_at_the_same_speed(car, yaw_response, delay):
     params = car.params()
     params = params.fixing(spin_ratio=yaw_response * params["spin_ratio"], delay=delay)
 

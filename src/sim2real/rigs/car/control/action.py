@@ -4,6 +4,7 @@ import numpy as np
 
 from sim2real import Array, Belief, Signals
 from sim2real.rigs.car.control.commands import record_command
+from sim2real.rigs.car.control.heading import weave_damping
 from sim2real.rigs.car.control.observation import LONGEST_SEARCH
 from sim2real.rigs.car.control.settings import CarSettings
 
@@ -17,7 +18,12 @@ def act(belief: Belief[CarSettings]) -> Signals:
     """Whole PWM counts that skip the dead zone, so that a slowed side keeps turning."""
     settings, memory = belief.settings, belief.memory
     full_drive, least = settings.drive_range
-    forward = (belief.action["left"] + belief.action["right"]) / 2
+    action = belief.action
+    if settings.gyro and not settings.camera:  # a camera sees which way the line runs
+        steering = weave_damping(belief)
+        turned = {"left": action["left"] - steering, "right": action["right"] + steering}
+        action = {side: np.clip(each, -1, 1) for side, each in turned.items()}
+    forward = (action["left"] + action["right"]) / 2
     age = memory["usual_command_age"]
     if settings.gyro:
         age = age + SPREAD_MARGIN * memory["command_age_spread"]
@@ -30,7 +36,7 @@ def act(belief: Belief[CarSettings]) -> Signals:
         return np.where(np.abs(action) < NEUTRAL, 0.0, np.round(counts))
 
     gains = {"left": 1 + settings.side_trim / 2, "right": 1 - settings.side_trim / 2}
-    wanted = {side: to_pwm(belief.action[side] - too_fast) for side in gains}
+    wanted = {side: to_pwm(action[side] - too_fast) for side in gains}
     if settings.gyro:
         wanted = {
             side: wanted[side] / excess for side, excess in spin_excess(belief, wanted).items()

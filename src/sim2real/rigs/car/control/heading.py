@@ -23,6 +23,10 @@ BACKWARDS = 0.4  # rad either side of a half turn, within which a line is the ol
 FULL_TURN = 2 * np.pi
 NEAR = 0.2  # m; a car that is further from the line has lost it
 SMALL_ANGLE = 0.15  # rad
+STRAIGHT_LENGTH = 0.5  # m, over which the direction of a straight is averaged
+MOST_WEAVE, BEND = 0.1, 0.2  # rad that are corrected at most; rad from the leg that end a straight
+DAMPING = 2.0  # action for each rad of weave, on a car that turns slowly
+SLUGGISH, AGILE = 0.65, 1.15  # turn gains between which that falls to 0
 PAUSE = 0.2  # s without a command to move, after which a hand may have moved the car
 
 
@@ -73,6 +77,11 @@ def estimate_heading(belief: Belief, sees_line: Array, pending: Signals) -> Sign
     memory["paused_for"] = np.where(asks_to_move, 0, memory["paused_for"] + tick)
     starts_afresh = (memory["paused_for"] > PAUSE) | (sees_line & _has_turned_full_circle(belief))
     memory["heading_from_leg"] = heading = np.where(starts_afresh, 0, heading)
+    # A far longer trailer averages over a whole weave, and so points along a straight line.
+    weave = memory["weave"] + tick * (
+        rate - np.maximum(speed, 0) / STRAIGHT_LENGTH * memory["weave"]
+    )
+    memory["weave"] = np.clip(weave, -MOST_WEAVE, MOST_WEAVE) * (np.abs(heading) < BEND)
     turned = np.where(sees_line, 0, memory["turned_since_line"] + tick * rate)
     # Where the sensors last saw the line, in the car's frame (m).
     ahead = memory["line_ahead"] + tick * (rate * memory["line_aside"] - speed)
@@ -91,6 +100,17 @@ def estimate_heading(belief: Belief, sees_line: Array, pending: Signals) -> Sign
         # Inputs are scaled by their spread, and beside a hairpin's angles a weave would vanish.
         "small_heading": np.clip(heading, -SMALL_ANGLE, SMALL_ANGLE),
     }
+
+
+def weave_damping(belief: Belief) -> Array:
+    """The steering, in action and to the left, that turns the car back along a straight.
+
+    Between the outer IR sensors nothing shows which way the car points, so on a slow link it
+    drifts from one to the other. An agile car gets none, as late steering would make it swing.
+    """
+    memory = belief.memory
+    share = np.clip((AGILE - memory["turn_gain"]) / (AGILE - SLUGGISH), 0, 1)
+    return -DAMPING * share * memory["weave"] * memory["has_gyro"] * (memory["blind_time"] == 0)
 
 
 def _without_bias(belief: Belief, is_standing: Array) -> tuple[Array, Array]:
