@@ -24,4 +24,4 @@ def test_it_goes_on_by_ir_when_the_camera_stalls_or_is_covered(cli):
 @pytest.mark.study
 def test_it_takes_hairpins(cli):
     words = "--policy", "camera", "--course", "zigzag", "--episodes", 1000
-    assert cli("eval", "car", *words)["courses"]["zigzag"]["completed"] >= 0.95
+    assert cli("eval", "car", *words)["courses"]["zigzag"]["completed"] >= 0.97
