@@ -30,6 +30,8 @@ def test_it_takes_hairpins_with_a_gyro_and_copes_without(cli, gyro_lasts, on_zig
     courses = cli("eval", "car", *words)["courses"]
     assert not any(scores["crashed"] for scores in courses.values())
     assert courses.pop("zigzag")["completed"] >= on_zigzag
+    if gyro_lasts == "86400":  # it is so near the bound that 1,000 episodes cannot tell
+        courses |= cli("eval", "car", "--course", "square", "--episodes", 4000)["courses"]
     assert min(scores["completed"] for scores in courses.values()) >= elsewhere
     if gyro_lasts == "86400":
         assert courses["l_track"]["speed"] >= 0.21
