@@ -228,7 +228,8 @@ def test_a_policy_is_refused_on_other_gains_than_were_measured(owner, tmp_path):
         "--no-ros",
     )
     assert bus.largest_jump() < NO_JUMP and not any(touches for *_, touches in bus.history)
-    assert cli("fit", owner.rig, bag, "--out", params)["held_out"]["after"] < 0.005
+    fit = cli("fit", owner.rig, bag, "--out", params)
+    assert fit["good"] and fit["held_out"]["after"] < 0.005  # the pan's direction cannot be seen
     cli("train", owner.rig, "--params", params, "--steps", 1, "--out", run)
     words = owner.port, f"policy:={run}/policy.onnx", "armed:=true", "duration:=1", "--no-ros"
     assert cli("run", f"{owner.rig}_real", *words)["outcome"] == "duration"

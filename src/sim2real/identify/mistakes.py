@@ -83,9 +83,13 @@ class MistakeSearch:
         stage, runs = corrected(self.stage, self.runs, conventions)
         other = self.fit(stage, runs, start)
         likelier = self.hints.penalty(self.runs) - self.hints.penalty(runs)
-        evidence = _log_odds(self.solver, other, self._scales(conventions))
-        evidence += likelier - ZERO_PENALTY * bool(conventions.zeros)
-        return Candidate(evidence, conventions, other)
+        likelier -= ZERO_PENALTY * bool(conventions.zeros)
+        odds = _log_odds(self.solver, other, scales := self._scales(conventions))
+        if odds + likelier > CONVINCING and start is not None:
+            # It had more rounds than the first fit, and may have won by those alone.
+            uncorrected = self.fit(self.stage, self.runs, other.point)
+            odds = min(odds, _log_odds(uncorrected, other, scales))
+        return Candidate(odds + likelier, conventions, other)
 
     def _convincing(self) -> list[Candidate]:
         """Wrong signs, columns, units and zeros. For a close fit, mostly those of whole joints."""
