@@ -131,3 +131,27 @@ def test_logs_of_nothing_like_the_model_are_not_good_and_make_nothing_worse(cli,
     log = with_columns(robots / "clean.csv", arm.parent / "log.csv", shuffled)
     fit = cli("fit", arm, log, "--out", arm.parent / "p.yaml")
     assert not fit["good"] and fit["held_out"]["after"] <= fit["held_out"]["before"]
+
+
+TWO_TURNTABLES = """<mujoco><option integrator="implicitfast"/>
+<default><joint axis="0 0 1" damping="0.2" range="-90 90"/><geom size="0.05"/></default>
+<worldbody>
+  <body name="a"><joint name="shoulder"/><geom/></body>
+  <body name="b" pos="1 0 0"><joint name="elbow"/><geom/></body>
+</worldbody>
+<actuator>
+  <position name="shoulder" joint="shoulder" kp="8"/><position name="elbow" joint="elbow" kp="5"/>
+</actuator></mujoco>"""
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("is_driven", [False, True])
+def test_a_still_joint_is_a_fault_only_if_it_was_told_to_move(cli, tmp_path, is_driven):
+    """The shoulder is far weaker than the params say, so `compare` has an error to explain."""
+    (tmp_path / "two.xml").write_text(TWO_TURNTABLES)
+    make_rig(tmp_path / "two", tmp_path / "two.xml")
+    truth, moves = TWO_TURNTABLES.replace('kp="8"', 'kp="0.5"'), planted.moves(0, 0.5, 2)
+    log = planted.write_log(tmp_path / "a.csv", truth, lambda t: moves(t) * [1, is_driven], 4)
+    log = with_columns(log, tmp_path / "b.csv", changed(ELBOW[:1], np.zeros_like))
+    causes = [each["cause"] for each in cli("compare", log, "--rig", tmp_path / "two")["findings"]]
+    assert causes and ("no_motion" in causes) == is_driven

@@ -141,7 +141,7 @@ class Diagnosis:
 
         outliers = self._outliers(probe, everywhere, errors, values)
         is_explained = np.quantile(errors, 0.5 if outliers else FOLLOWED_FRACTION) < TOO_LARGE
-        if frozen := self._frozen(probe, found):
+        if frozen := self._frozen(probe, found, windows):
             return frozen
         if not is_explained:  # then a parameter that helps may only be standing in for the cause
             return [*outliers, *self._poorly_followed(probe, found, errors)]
@@ -193,12 +193,18 @@ class Diagnosis:
         jumps = f"The error in {probe.signals} jumps in {sudden.sum()} of {len(spans)} windows."
         return [self._writer.finding([cause], statement, f"{jumps} {evidence}")]
 
-    def _frozen(self, probe: Probe, found: Explanation) -> list[Finding]:
+    def _frozen(self, probe: Probe, found: Explanation, windows: list[Window]) -> list[Finding]:
         """A dead sensor would otherwise pass for friction, or for a motor with no strength."""
         predicts, run = probe.stage.predicts, probe.run
         spreads = {name: np.nanstd(run[name]) / tolerance for name, tolerance in predicts.items()}
         frozen = [name for name, spread in spreads.items() if spread < FROZEN]
         if not frozen or rms(found.before) < NOTICEABLE:
+            return []
+        # A joint that is held still is no fault, so the simulator's must have moved.
+        guesses = {n: each.guess for n, each in probe.stage.all_unknowns(self.params).items()}
+        errors = probe.residuals(windows, guesses).errors.reshape(len(windows), len(predicts), -1)
+        missed = {name: rms(errors[:, index]) for index, name in enumerate(predicts)}
+        if not (frozen := [name for name in frozen if missed[name] > NOTICEABLE]):
             return []
         finding = self._writer.unexplained(
             f"The reading of {', '.join(frozen)} does not change, though the rig was driven.",
