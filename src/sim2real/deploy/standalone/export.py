@@ -157,6 +157,7 @@ def _description(
     lasts = {True: "until reset()", False: "while the cause lasts"}
     clock = "s, by any steady clock. Optional, but without it stale readings cannot be noticed."
     stale = f"`time` stood still, went back or jumped for over {rig.stale_after:g} s"
+    on_course = f", following the course {rig.courses.default}" if rig.courses.read else ""
     stops = [(each.word, lasts[each.disarms], each.why) for each in step.reasons if each]
     stops += [
         ("missing", lasts[True], "a reading is left out, or is not a number"),
@@ -166,7 +167,7 @@ def _description(
         "rig": as_text(rig.name),
         "rate": f"{policy.settings.rate:g}",
         "frames": policy.settings.frames,
-        "made_from": _wrapped(policy.metadata.made_from, ""),
+        "made_from": _wrapped(policy.metadata.made_from + on_course, ""),
         "readings": _columns([*sensors.items(), ("time", clock)]),
         "commands": _columns((n, each.unit, _limits(each)) for n, each in rig.commands.items()),
         "stops": _columns(stops),

@@ -22,7 +22,7 @@ from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.path.courses import NAMED, load_line
 from sim2real.tasks.path.pursuit import Pursuit
 from sim2real.tasks.path.referee import Referee
-from sim2real.tasks.path.route import AHEAD, BEHIND, tabulate
+from sim2real.tasks.path.route import AHEAD, ARC_STEP, BEHIND, tabulate
 from sim2real.tasks.rewards import action_change
 from sim2real.tasks.speed_loop import SpeedLoop
 
@@ -139,7 +139,7 @@ def _draw_line(corridor: float, spec: mujoco.MjSpec, scenario: Scenario) -> None
     """Only for pictures."""
     if not scenario.course or scenario.experiment:
         return
-    for start, end in pairwise(load_line(scenario.course, corridor).route()[0] @ [1, 1j]):
+    for start, end in pairwise(load_line(scenario.course, corridor).route(ARC_STEP)[0] @ [1, 1j]):
         middle, heading = (start + end) / 2, np.angle(end - start)
         spec.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_BOX,
