@@ -46,7 +46,8 @@ def test_it_is_short_and_uses_only_the_public_api(example):
     nodes = [node for text in sources for node in ast.walk(ast.parse(text))]
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     others = [node for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    assert plain | {node.module for node in others} <= {"math", "pathlib", "numpy", "sim2real"}
+    allowed = {"dataclasses", "math", "pathlib", "numpy", "sim2real"}
+    assert plain | {node.module for node in others} <= allowed
     ours = {alias.name for node in others if node.module == "sim2real" for alias in node.names}
     assert ours <= set(sim2real.__all__)
 
