@@ -20,12 +20,13 @@ from sim2real.rig.declaration import Rig
 from sim2real.rig.mjcf import read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.task import state_figures
-from sim2real.rig.topics import ARMED, BOARD_TIME, NANOSECONDS, Topic
+from sim2real.rig.topics import ARMED, BOARD_TIME, FORWARD, NANOSECONDS, TURN, Topic
 from sim2real.sim.evaluation import record_episodes, trace_episodes
 from sim2real.sim.loop import Simulation
 from sim2real.sim.verdict import excess
 
 SAMPLES = 5  # episodes
+ASKED_OF = {FORWARD: "speed", TURN: "yaw"}  # the group of readings that a goal is drawn with
 JOINT_STYLES = {"position": "C0-", "true position": "k:", "target": "C2--", "command": "C1-"}
 
 
@@ -130,6 +131,7 @@ def _read(rig: Rig, raw: Signals) -> Iterator[Signal]:
         if name in raw and sensor.unit != "flag" and name != BOARD_TIME:
             # A model's sensors of one unit share a figure. Others do if they are named alike, too.
             group = "" if isinstance(sensor.source, str) else name.split("_")[0]
+            group = ASKED_OF.get(name, group)
             yield Signal(name, "as read", sensor.unit, group, *_samples(raw["time"], raw[name]))
     if ARMED in raw:
         yield Signal(ARMED, "as read", "", ARMED, raw["time"], raw[ARMED])

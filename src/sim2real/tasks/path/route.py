@@ -87,14 +87,15 @@ class Route:
     def radii_ahead(self, along: Array) -> tuple[Array, Array]:
         """How far ahead each of the next knots is, and the line's radius there, as world × knot."""
         spacing = self.arrays["spacing"][:, None]
-        knots = np.floor(along[:, None] / spacing) + np.arange(AHEAD)
-        return knots * spacing - along[:, None], self._at("radius", self._index(knots))
+        last, ahead = np.floor(along[:, None] / spacing), np.arange(AHEAD)
+        distances = (last * spacing - along[:, None]) + ahead * spacing
+        return distances, self._at("radius", self._index(last) + ahead)
 
     def locate(self, x: Array, y: Array, yaw: Array, near: Array) -> Place:
         """The nearest place about `near`, so that a course may cross itself."""
         arrays, spacing = self.arrays, self.arrays["spacing"]
         last = np.floor(near / spacing)
-        index = self._index(last[:, None] + NEARBY)
+        index = self._index(last[:, None]) + NEARBY
         squares = (x[:, None] - self._at("x", index)) ** 2 + (
             y[:, None] - self._at("y", index)
         ) ** 2
