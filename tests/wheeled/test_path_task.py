@@ -63,6 +63,14 @@ def test_a_route_knows_how_far_a_point_is_from_its_line(content):
     assert place.distance == pytest.approx(distances(content, near.real, near.imag), abs=0.01)
 
 
+@pytest.mark.parametrize("content", [LOOP, BEND], ids=["loop", "bend"])
+def test_the_racing_line_bends_less_and_keeps_to_half_the_corridor(content):
+    arrays = {name: each[0] for name, each in tabulate(CourseLine(**content), CORRIDOR).items()}
+    assert distances(content, arrays["racing.x"], arrays["racing.y"]).max() < CORRIDOR / 2 + 0.002
+    own, racing = (arrays[name][arrays[name] > 0].min() for name in ("radius", "racing.radius"))
+    assert 1.1 * own < racing
+
+
 def test_a_random_course_has_sharp_corners_only_for_a_robot_that_can_take_them():
     rng = np.random.default_rng(0)
     tightest = [

@@ -115,6 +115,7 @@ class HandWritten(Policy):
 
     def _obey(self, law: ControlLaw) -> Signals:
         self._belief.requested = law.commands(self._belief)
+        self._belief.ticks += 1
         return self._belief.requested
 
     def _truth(self) -> World:

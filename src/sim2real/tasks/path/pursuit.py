@@ -1,15 +1,17 @@
-"""The control step of `path`: pure pursuit with a speed profile, which a policy corrects."""
+"""The control step of `path`: pure pursuit with a speed profile.
+
+The baseline pursues the course's own line. A policy corrects the pursuit of a racing line.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.mirror import Mirror
-from sim2real.tasks.path.route import Place, Route
+from sim2real.tasks.path.route import CENTRE, RACING, Place, Route
 from sim2real.tasks.speed_loop import SLOW, SpeedLoop
 
 PREVIEW = np.array([1, 2, 3.5, 5, 7, 9.5, 12.5, 16])  # corridors along the line that a policy sees
@@ -17,6 +19,7 @@ PREVIEW = np.array([1, 2, 3.5, 5, 7, 9.5, 12.5, 16])  # corridors along the line
 AHEAD = ("sensed.forward", "forward.integral")
 ASIDE = ("sensed.turn", "turn.integral", "tracked.left", "offset", "veering")
 FINISH = 0.5  # corridors from the end of an open course, within which the robot stops
+RACING_LOOK_AHEAD = (1.4, 2.0)  # in corridors and delays: short, as the line cuts the corners
 SPEED_AUTHORITY = 2.0  # the factor by which a policy can change the profile's speed
 
 
@@ -37,18 +40,14 @@ class Pursuit:
     def remember(self, belief: Belief) -> Signals:
         """Where the robot is, what pure pursuit would do there, and the line ahead."""
         route, memory, pose = Route(belief.course), belief.memory, self.loop.pose(belief)
-        speed = np.maximum(self.loop.sense(belief)["forward"], 0)
+        self.loop.sense(belief)
         place = self._locate(belief, may_search=True)
         memory["offset"], memory["veering"] = place.offset, place.veering
         memory["remaining"] = remaining = route.remaining(place.along)
 
-        gains, delay = self.loop.gains(belief.params), self.loop.delay("turn", belief)
-        reach = gains["look_ahead"] * self.corridor + gains["look_ahead_time"] * delay * speed
-        ahead, left = _seen_from(pose, *route.points((place.along + reach)[:, None]))
-        squared = np.maximum(ahead**2 + left**2, self.corridor**2)
         seen = {
-            "pursuit.curvature": (2 * left / squared)[:, 0],
-            "pursuit.speed": self._profile(belief, place.along, speed),
+            "pursuit.curvature": self._curvature(belief, RACING, *RACING_LOOK_AHEAD),
+            "pursuit.speed": self._profile(belief, RACING),
             "finishing": np.exp(-remaining / (PREVIEW[-1] * self.corridor / 2)),
         }
         ahead, left = _seen_from(
@@ -68,23 +67,16 @@ class Pursuit:
     def act(self, belief: Belief) -> Signals:
         memory, action, can = belief.memory, belief.action, self.loop.limits(belief.params)
         speed = memory["pursuit.speed"] * np.exp(math.log(SPEED_AUTHORITY) * action["forward"])
-        rolling = np.abs(self.loop.rolling(belief, memory["sensed.forward"], speed))
-        authority = np.minimum(can.grip / rolling**2, 1 / (2 * self.corridor))
+        # In a slow corner the steering sets the scale, and in a fast one the grip.
+        authority = np.minimum(1 / (2 * self.corridor), can.grip / self._rolling(belief) ** 2)
         curvature = memory["pursuit.curvature"] + authority * action["turn"]
-        if self.loop.is_steered:
-            curvature = np.clip(curvature, -2 * can.curvature, 2 * can.curvature)
-        else:  # the outer wheel must have speed to spare for turning
-            usual = self.loop.robot.limits(belief.params)
-            most = 1 / (1 / usual.speed + np.abs(curvature) / usual.yaw_rate)
-            speed = np.minimum(speed, most * (1 + action["forward"] / 2))
-        goes_on = memory["remaining"] > FINISH * self.corridor
-        aim = {"forward": np.minimum(speed, self.fastest), "turn": curvature * rolling}
-        aim = {axis: np.where(goes_on, values, 0.0) for axis, values in aim.items()}
-        return self.loop.commands(belief, aim, gains="pursuit_")
+        return self._drive(belief, speed, curvature, effort=1 + action["forward"] / 2)
 
-    def no_correction(self, observation: Signals, params: Params) -> Signals:
-        """The baseline."""
-        return dict.fromkeys(("forward", "turn"), 0 * observation["finishing"])
+    def baseline(self, belief: Belief) -> Signals:
+        """Pure pursuit of the course's own line."""
+        gains = self.loop.gains(belief.params)
+        curvature = self._curvature(belief, CENTRE, gains["look_ahead"], gains["look_ahead_time"])
+        return self._drive(belief, self._profile(belief, CENTRE), curvature)
 
     def mirror(self) -> Mirror:
         points = [f"point{index}" for index in range(len(PREVIEW))]
@@ -119,10 +111,43 @@ class Pursuit:
     def _is_lost(self, belief: Belief, place: Place) -> Array:
         return (place.distance > self.corridor) | ((belief.ticks <= 1) & (place.facing < 0))
 
-    def _profile(self, belief: Belief, along: Array, speed: Array) -> Array:
-        """The most speed from which the robot can brake for every corner ahead."""
+    def _rolling(self, belief: Belief) -> Array:
+        speed = belief.memory["sensed.forward"]
+        return np.abs(self.loop.rolling(belief, speed, aim=np.ones_like(speed)))
+
+    def _drive(
+        self, belief: Belief, speed: Array, curvature: Array, effort: Array | float = 1.0
+    ) -> Signals:
+        """`effort` is the share of the outer wheel's nominal top speed that may be aimed for."""
+        if self.loop.is_steered:
+            lock = 2 * self.loop.limits(belief.params).curvature  # beyond any robot's
+            curvature = np.clip(curvature, -lock, lock)
+        else:
+            usual = self.loop.robot.limits(belief.params)
+            speed = np.minimum(
+                speed, effort / (1 / usual.speed + np.abs(curvature) / usual.yaw_rate)
+            )
+        goes_on = belief.memory["remaining"] > FINISH * self.corridor
+        aim = {
+            "forward": np.minimum(speed, self.fastest),
+            "turn": curvature * self._rolling(belief),
+        }
+        aim = {axis: np.where(goes_on, values, 0.0) for axis, values in aim.items()}
+        return self.loop.commands(belief, aim, gains="pursuit_")
+
+    def _curvature(self, belief: Belief, line: str, corridors: float, delays: float) -> Array:
+        """Of the arc to a point so many `corridors`, and steering `delays`, ahead on the line."""
+        speed = np.maximum(belief.memory["sensed.forward"], 0)
+        reach = corridors * self.corridor + delays * self.loop.delay("turn", belief) * speed
+        point = Route(belief.course).points((belief.memory["along"] + reach)[:, None], line)
+        ahead, left = _seen_from(self.loop.pose(belief), *point)
+        return (2 * left / np.maximum(ahead**2 + left**2, self.corridor**2))[:, 0]
+
+    def _profile(self, belief: Belief, line: str) -> Array:
+        """The most speed that the robot can reach, and still brake for every corner ahead."""
         can, gains = self.loop.limits(belief.params), self.loop.gains(belief.params)
-        distances, radii = Route(belief.course).radii_ahead(along)
+        memory, speed = belief.memory, np.maximum(belief.memory["sensed.forward"], 0)
+        distances, radii = Route(belief.course).radii_ahead(memory["along"], line)
         lead = gains["braking_lead"] * self.loop.delay("forward", belief) * speed
         room = np.maximum(distances - lead[:, None], 0)
         cornering, braking = gains["cornering"] * can.grip, gains["braking"] * can.acceleration
@@ -130,8 +155,9 @@ class Pursuit:
         unseen = 2 * braking * distances[:, -1]  # the course may end just beyond the tables
         top = min(self.loop.robot.limits(belief.params).speed, self.fastest)
         gain = gains["accelerating"] * can.acceleration / belief.settings.rate
-        reachable = np.minimum(belief.memory["pursuit.speed"] + gain, top)
-        return np.minimum(np.sqrt(np.minimum(squares, unseen)), reachable)
+        reachable = np.minimum(memory[f"{line}profile"] + gain, top)
+        memory[f"{line}profile"] = np.minimum(np.sqrt(np.minimum(squares, unseen)), reachable)
+        return memory[f"{line}profile"]
 
 
 def _seen_from(pose: tuple[Array, Array, Array], x: Array, y: Array) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ START_OFFSET, START_ANGLE = 0.4, 0.25  # the most, in corridors and in rad
 RANDOM_SECONDS = (2, 12)  # that a random course takes, roughly
 MOST_KNOTS = 800  # of a random course
 SLOWEST, GRACE = 0.1, 3.0  # a share of the usual speed that must be kept up, after so many seconds
-EDGE = 0.65  # the share of the corridor beyond which reward is lost
+EDGE = 0.72  # the share of the corridor beyond which reward is lost
 
 
 class Referee(Part):

@@ -14,6 +14,7 @@ from sim2real.core.params import reference
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.choices import Choices
 from sim2real.rig.scenario import Scenario
+from sim2real.rig.specs.control import ControlLaw
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Courses, Score, Stop
 from sim2real.rig.world import World
@@ -86,7 +87,7 @@ def path_task(
         observe=pursuit.observe,
         actions=("forward", "turn"),
         act=pursuit.act,
-        baselines={"pursuit": pursuit.no_correction},
+        baselines={"pursuit": ControlLaw(pursuit.baseline)},
         stops={
             "off_course": Stop(
                 pursuit.is_off_course,
