@@ -119,24 +119,24 @@ def test_trimming_beats_the_baseline_and_the_zeros_add_a_true_miss(point):
     assert np.median(trimmed["true_miss"]) > 10 * np.median(trimmed["miss"])
 
 
-def test_a_point_at_rest_holds_the_arm_and_one_in_the_bench_is_not_hit(point):
-    params = point.params()
-    for tick, simulation in enumerate(episodes(point, "tutor", 1, randomise=False, seconds=4)):
-        goals, qpos = simulation.world.goals, simulation.world.batch.qpos[0]
-        if tick == 0:  # as when a real arm is armed
-            start = qpos.copy()
-            for name in TARGET:
-                goals[name][:] = point.goals[name].rest(simulation.readings, params)
-            simulation.plant.raw |= batch_of_one({name: goals[name][0] for name in TARGET})
-            simulation.controller.restart(
-                np.arange(1), point.readings(simulation.plant.raw, params)
-            )
-        if tick == 50:
-            assert qpos == pytest.approx(start, abs=0.01)
-            for name, place in zip(TARGET, (0, 0.4, BENCH - 0.05), strict=True):
-                goals[name][:] = place
-    tip, contacts = stock_state(qpos)
-    assert not contacts and BENCH < tip[2] < BENCH + 0.08 and not simulation.world.failed[0]
+def test_an_arm_that_is_armed_just_above_its_bench_stays_as_it_is(point):
+    controller = sim2real.load_controller(point, "ik")
+    pose = {"shoulder.position": -0.78, "pitch.position": -0.9}
+    readings = dict.fromkeys(controller.sensors, 0.0) | pose
+    rests = [point.goals[name].rest(batch_of_one(readings), point.params())[0] for name in TARGET]
+    assert BENCH < rests[2] < BENCH + 0.03
+    for _ in range(10):
+        commands = controller.step(readings | dict(zip(TARGET, rests, strict=True)))
+    assert list(commands.values()) == pytest.approx([0, -0.78, 0, 0, -0.9, 0, 0])
+
+
+def test_a_point_inside_the_bench_is_not_hit(point):
+    for simulation in episodes(point, "tutor", 1, randomise=False):
+        for name, place in zip(TARGET, (0, 0.4, BENCH - 0.05), strict=True):
+            simulation.world.goals[name][:] = place
+    tip, contacts = stock_state(simulation.world.batch.qpos[0])
+    assert tip[:2] == pytest.approx([0, 0.4], abs=0.02) and BENCH < tip[2] < BENCH + 0.08
+    assert not contacts and not simulation.world.failed[0]
 
 
 @pytest.mark.long
@@ -157,10 +157,14 @@ def test_the_script_pushes_cubes_that_differ_and_are_seen_late(push):
 
 
 def test_an_arm_that_loses_sight_of_its_cube_stops(push):
-    simulation = next(episodes(push, "script", 1))
-    simulation.readings["cube.y"] = np.array([np.nan])
-    simulation.step(np.zeros((1, 2)))
-    assert "cube.y" in simulation.safety.reason().why
+    for simulation in episodes(push, "script", 1, seconds=3):
+        if simulation.world.time[0] > 2.5:  # by when it is steering
+            (camera,) = (each for each in simulation.world.parts.values() if hasattr(each, "seen"))
+            camera.update = lambda seconds: None
+            camera.seen[:] = np.nan
+    assert "cube.x" in simulation.safety.reason().why and simulation.world.time[0] < 2.6
+    for _ in range(3):  # a real rig's controller goes on running
+        simulation.step(np.zeros((1, 2)))
 
 
 def test_a_cube_that_is_too_low_for_uncertain_zeros_is_warned_of(push):

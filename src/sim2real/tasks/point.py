@@ -131,7 +131,9 @@ class _Point:
         pose, target = arm.pose(readings), _targets(readings)
         is_first = belief.ticks == 0
         before = np.where(is_first[:, None], pose, memory.recent("aim", pose.shape[1]))
-        is_new = is_first | (target != memory.recent("target", 3)).any(axis=1)
+        # An arm that starts at its target stays as it is, even if it is parked against something.
+        is_away = np.linalg.norm(target - arm.tips(belief.params, pose), axis=1) > self.tolerance
+        is_new = np.where(is_first, is_away, (target != memory.recent("target", 3)).any(axis=1))
         start = arm.seeded(belief.params, before, pose, target, is_new)
         aim = arm.refined(belief.params, start, target, is_new | (memory["step"] > SETTLED))
         memory["aim"], memory["target"], memory["step"] = aim, target, abs(aim - start).max(axis=1)

@@ -93,6 +93,8 @@ def refined(chain: Chain, poses: Array, targets: Array, upright: float, active: 
                 row = slopes[pair][chain.leaders] * chain.scales
                 _add_row(normal, pull, row, margin - gaps[pair], CLEARANCE_WEIGHT)
 
+        if not np.isfinite(pull).all():  # a reading is missing, and the robot is about to stop
+            continue
         step = np.linalg.solve(normal, pull)
         is_blocked = np.where(step > 0, pose >= chain.high, pose <= chain.low)
         if is_blocked.any():
