@@ -29,7 +29,7 @@ CANDIDATES = 16  # goals that are drawn to find one so far away
 TOPPLED = math.radians(30)
 TOUCH = 1e-3  # N
 RECIPE = {
-    "steps": 2_000_000,
+    "steps": 1_000_000,
     "gamma": 0.98,
     "exploration": 0.15,
     "entropy": 0,
@@ -38,7 +38,7 @@ RECIPE = {
     "learning_rate": 2e-3,
     "tutoring": 15,
     "tutor_until": 1,
-    "choose_from": 0.7,
+    "choose_from": 0.8,
 }
 
 
