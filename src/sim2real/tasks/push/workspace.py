@@ -19,7 +19,7 @@ LOWEST = 0.3  # of the cube's height: the gripper goes no lower, however well it
 # Fractions of the arm's reach.
 REACHED = 0.01  # the error within which inverse kinematics has reached a point
 NARROWEST = 0.05  # of an area
-WOBBLE = 0.02  # by which a moving gripper may dip
+WOBBLE = 0.025  # by which a moving gripper may dip
 SLIM, ROOM = 0.03, 0.02  # the least radius of a gripper, and the gap that it keeps from the cube
 
 
