@@ -1,5 +1,6 @@
 """The ready tasks `point` and `push`, and the loose objects of an arm's scene."""
 
+import copy
 import runpy
 from dataclasses import replace
 from pathlib import Path
@@ -224,13 +225,29 @@ def test_the_fitted_so101_learns_to_point(so101, tmp_path):
     assert arm.data.site("gripperframe").xpos == pytest.approx(target, abs=0.003)
 
 
+def penetrations(world):
+    """The deepest overlap of any two shapes in each world, in m."""
+    data, depths = mujoco.MjData(model := copy.copy(world.model)), []
+    for row, qpos in enumerate(world.batch.qpos):
+        model.geom("cube").size = world.field("geom/cube/size")[row]
+        model.qpos0, data.qpos = world.batch.expand("qpos0")[row], qpos
+        mujoco.mj_fwdPosition(model, data)
+        depths.append(-data.contact.dist.min(initial=0))
+    return depths
+
+
 @pytest.mark.study
 def test_the_fitted_so101_learns_to_push_as_a_real_arm_could(so101, tmp_path):
     model, params = so101
     rig = new_rig(tmp_path, model, "push")
     policy = sim2real.train(rig, params=params, out=tmp_path / "run").policy
-    found = scores(rig, policy, 300, params=params, seed=1)
-    print({name: np.nanmean(values) for name, values in found.items()})
+    deepest = np.zeros(300)
+    for tick, simulation in enumerate(episodes(rig, policy, 300, params, seed=1)):
+        if tick % 25 == 0:
+            deepest = np.maximum(deepest, penetrations(simulation.world))
+    found = simulation.plant.scores() | {"deepest": deepest}
+    print({name: np.nanquantile(1.0 * values, [0.5, 0.95]) for name, values in found.items()})
+    assert np.quantile(deepest, 0.95) < 0.001
     assert found["pushed"].mean() >= 0.9 and found["scraped"].mean() <= 0.01
     assert np.quantile(found["cube_speed"], 0.95) < 0.2 and np.quantile(found["tilt"], 0.95) < 0.05
     assert np.nanmedian(found["pressing"]) < 0.5
