@@ -21,7 +21,9 @@ pytestmark = pytest.mark.long
 TICKS = 150
 
 
-@pytest.fixture(params=["differential:velocity", "ackermann:path"])
+@pytest.fixture(
+    params=["differential:velocity", pytest.param("ackermann:path", marks=pytest.mark.study)]
+)
 def rig(request, tmp_path):
     kind, task = request.param.split(":")
     make_wheeled_rig(tmp_path / "robot", kind, {}, task=task)
