@@ -10,6 +10,7 @@ import pytest
 from geometry_msgs.msg import TwistStamped
 
 from sim2real import UserError, connect, find_rig, load_controller, read_recording
+from sim2real.cli.guided.goals import giving_goals, goals_to_try
 from sim2real.deploy.graph import remote
 from sim2real.deploy.graph.description import Graph
 from sim2real.deploy.graph.inputs import Inputs
@@ -117,3 +118,15 @@ def test_a_simulated_policy_is_steered_by_cmd_vel_and_keys_and_rests_when_they_g
         comes_to(rig, "asked.forward", 0)
         time.sleep(1)  # beyond the end of the task's own episode
         assert rig.why is None
+
+
+@pytest.mark.long
+def test_setups_first_run_asks_for_gentle_velocities_that_lead_back(tmp_path):
+    given = {"policy": "plain", "armed": "true", "duration": "3", "record": str(tmp_path / "bag")}
+    setup = Setup(Graph(f"{PUCK}:velocity_real", given))
+    goals = goals_to_try(setup)
+    assert all(sum(goal[name] for goal in goals) == 0 for name in setup.goals)
+    with giving_goals(setup, goals):
+        run_graph(setup.graph, ros=False)
+    raw = read_recording(tmp_path / "bag", setup.rig)[setup.rig.topics.raw]
+    assert raw["asked.forward"].max() == 0.3 and raw["x"].max() > 0.3 + 0.3 * 0.8

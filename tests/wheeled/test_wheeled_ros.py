@@ -20,6 +20,7 @@ from sim2real.robots.wheeled.twist import TwistDrive
 from sim2real.scaffold.wheeled import make_wheeled_rig
 from support.processes import background, wait_until
 from support.ros_rover import MASS, RADIUS, TRACK, ros_rover
+from support.terminals import on_terminal
 
 USUAL = {"cmd_vel": "/cmd_vel", "timeout": 0.5, "odometry": "/odom", "imu": "/imu"}
 WHEELS = {"left_wheels": ["left_wheel_joint"], "right_wheels": ["right_wheel_joint"]}
@@ -202,3 +203,23 @@ def test_excite_stays_in_its_space_and_gives_a_good_fit(rover, cli, tmp_path):
     assert robot.robot.furthest < 0.8
     assert measured["furthest"] == pytest.approx(robot.robot.furthest, abs=0.2)
     assert sim2real.fit(rover, tmp_path / "bag", quiet=True).good
+
+
+@pytest.mark.realtime
+@pytest.mark.study
+@pytest.mark.parametrize(("policy", "answer"), [("pi", "still running"), ("none", "disarmed")])
+def test_keys_ask_its_policy_for_a_curve_or_drive_it_themselves(rover, policy, answer):
+    words = "run", f"{rover.folder}_real", f"policy:={policy}", "--no-ros"
+    with (
+        ros_rover() as robot,
+        background(*words) as run,
+        sim2real.connect(rover, timeout=90) as running,
+        on_terminal("drive", rover.folder) as keys,
+    ):
+        keys.wait_for("DISARMED | speed")
+        running.arm()
+        with keys.holding("u"):
+            wait_until(lambda: robot.robot.speed > 0.15 and robot.robot.gyro() > 0.15, 20, run.log)
+        wait_until(lambda: abs(robot.robot.speed) < 0.01, 20, run.log)
+        keys.press("q")
+        assert answer in keys.result()["answer"]

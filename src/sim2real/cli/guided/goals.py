@@ -1,4 +1,4 @@
-"""Goals for a real arm's first run. With none, it would only hold the pose that it starts in."""
+"""Goals for a real robot's first run. With none, it would only stay as it starts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,17 +9,28 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample, sample_at, select
 from sim2real.deploy.graph import remote
 from sim2real.deploy.graph.setup import Setup
+from sim2real.rig.topics import FORWARD, TURN
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.sim.plant import Plant
 from sim2real.workflow.connecting import RunningRig
 
 COUNT = 4
 POLL_PERIOD = 0.1  # s
+# A velocity lasts this long (s), and is at most these (m/s, rad/s) and this share of its limit.
+VELOCITY_TIME, GENTLE, GENTLE_SHARE = 1.5, {FORWARD: 0.3, TURN: 0.6}, 0.5
 
 
 def goals_to_try(setup: Setup) -> list[Sample]:
-    """Those of the task's first simulated episodes. A task that moves an object gets none."""
+    """Those of the task's first simulated episodes. A task that moves an object gets none.
+
+    A robot that follows a velocity goes ahead and back, and then along a curve and back.
+    """
     rig, params = setup.rig, setup.params
+    if setup.real and GENTLE.keys() <= setup.goals.keys():
+        speed, turn = (
+            min(top, GENTLE_SHARE * setup.goal_ranges[n][1]) for n, top in GENTLE.items()
+        )
+        return [{FORWARD: way * speed, TURN: way * each} for each in (0, turn) for way in (1, -1)]
     is_jointed = rig.feature(GuardedRobot) is not None
     if not (is_jointed and setup.real and setup.goals) or rig.supplied:
         return []
@@ -31,7 +42,7 @@ def goals_to_try(setup: Setup) -> list[Sample]:
 
 @contextmanager
 def giving_goals(setup: Setup, goals: list[Sample]) -> Iterator[None]:
-    """Within this, the running rig gets each goal for one episode's time, once it is armed."""
+    """Within this, the running rig gets each goal for a while, once it is armed."""
     ended = Event()
 
     def give() -> None:
@@ -43,9 +54,11 @@ def giving_goals(setup: Setup, goals: list[Sample]) -> Iterator[None]:
                 if ended.wait(POLL_PERIOD):
                     return
             for goal in goals:
-                running.set_goals(goal)
-                if ended.wait(setup.rig.seconds):
-                    return
+                waits = [POLL_PERIOD] * round(VELOCITY_TIME / POLL_PERIOD)  # to repeat it
+                for seconds in waits if FORWARD in goal else [setup.rig.seconds]:
+                    running.set_goals(goal)
+                    if ended.wait(seconds):
+                        return
 
     if goals:
         Thread(target=give, daemon=True).start()

@@ -31,6 +31,7 @@ class Monitor:
         self._arrivals: deque[float] = deque(maxlen=MAX_COUNTED)  # s, on the monotonic clock
         self.source = Health(f"{setup.rig.name}_{setup.graph.source}", setup.rig.name)
         self._state: tuple[RunState, str, str] = ("disarmed", "", NEVER_ARMED)
+        self._given = set(setup.rig.supplied)  # readings to show: not those of absent sensors
         self._by_hand = False
         self._alarm = self._episode = ""
         bus.subscribe(setup.rig.topics.raw, self._on_raw)
@@ -50,6 +51,8 @@ class Monitor:
         readings.pop("time", None)
         if (camera := self._setup.camera) and not raw.get(camera.age, -1) >= 0:
             readings = {k: v for k, v in readings.items() if k not in camera.topic.signals}
+        self._given |= {name for name, value in readings.items() if not math.isnan(value)}
+        readings = {name: value for name, value in readings.items() if name in self._given}
         battery = readings.pop("battery", None)
         recent = [when for when in arrivals if now - when < RATE_TIME]
         span = recent[-1] - recent[0] if recent else 0.0

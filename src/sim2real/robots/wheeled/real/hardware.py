@@ -73,8 +73,8 @@ class WheeledHardware(Hardware):
     amounts: tuple[str, str] | None = ("space", "The clear floor for excite in m, as 2 or 2x3")
     check_reading: Callable[[Sample], list[str]] = _check_at_rest
     first_run: str = (
-        "Put the robot on clear floor, and stay ready to stop it. For the task velocity, steer it "
-        "with `sim2real drive` in another terminal, or with viewer:=web."
+        "Put the robot on its course, or with 1 m of clear floor around it, and stay ready to stop "
+        "it. After its goals, you can steer it with `sim2real drive` in another terminal."
     )
 
     def in_model_terms(self, driver: Driver, connection: Connection) -> Driver:
