@@ -20,6 +20,7 @@ from sim2real.identify.run import Run
 from sim2real.identify.signals import without_repeats
 from sim2real.rig.conventions import Conventions
 from sim2real.rig.registry import find_rig
+from sim2real.robots.wheeled.identify.wiring import miswiring
 from sim2real.robots.wheeled.twist import TwistDrive
 from sim2real.scaffold.wheeled import make_wheeled_rig
 
@@ -292,6 +293,36 @@ def test_blanks_are_filled_in_the_tables_own_terms(cart, tmp_path):
     for name, values in (whole | pulses).items():
         assert np.allclose([float(row[name]) for row in rows[50:]], values[50:], atol=1e-3), name
     assert rows[41]["right_speed (m/s)"] == ""
+
+
+# Mistakes.
+
+
+@pytest.mark.parametrize(
+    ("changes", "declaration"),
+    [
+        ({}, None),
+        ({"left": "right", "right": "left"}, "swapped=[('left', 'right')]"),
+        ({"yaw_rate": "-yaw_rate"}, "reversed=['yaw_rate']"),
+        ({"right": "-right"}, "reversed=['right']"),
+        ({"left.velocity": "-left.velocity"}, "reversed=['left.velocity']"),
+    ],
+)
+def test_reversed_and_swapped_signals_are_named(cart, tmp_path, changes, declaration):
+    left, right = 10 * np.sin(TIME - 0.1), 16 * np.cos(TIME - 0.1)
+    true = SENT | {"left.velocity": left, "right.velocity": right, "yaw_rate": (right - left) / 5}
+    true |= {f"-{name}": -each for name, each in true.items()}
+    log = saved(tmp_path, {name: true[changes.get(name, name)] for name in true if name[0] != "-"})
+    mistake = miswiring([read(log, cart)[0]])
+    assert (mistake and mistake.declaration) == (declaration and f"Conventions({declaration})")
+
+
+def test_the_real_racer_is_wired_rightly_until_its_steering_is_reversed(racer, data):
+    for path in (data / "racer").glob("*/*.csv"):
+        run, _ = read(path, racer)
+        assert miswiring([run]) is None
+        mirrored = replace(run, commands=run.commands | {"steering": -run.commands["steering"]})
+        assert miswiring([mirrored]).declaration == "Conventions(reversed=['steering'])"
 
 
 # Pictures.

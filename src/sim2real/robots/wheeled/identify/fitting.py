@@ -26,6 +26,7 @@ from sim2real.rig.declaration import Rig
 from sim2real.robots.wheeled.identify import lateness, table, unknowns
 from sim2real.robots.wheeled.identify.carrying import carried
 from sim2real.robots.wheeled.identify.observer import with_observations
+from sim2real.robots.wheeled.identify.wiring import miswiring
 from sim2real.robots.wheeled.kinds import READINGS, Kind, motors_of, noise_of
 
 MOST_SECONDS = 240.0  # of the logs that are fitted
@@ -81,6 +82,9 @@ class WheeledFitting(Fitting):
             raise UserError(f"{undriven[0]} holds no commands, so there is nothing to replay")
         if not any(_motor_commands(run, self.kind).any() for run in runs):
             raise UserError("the motors are never driven in these logs, so there is nothing to fit")
+        if mistake := miswiring(runs):
+            untouched = [np.zeros(len(run.seconds), bool) for run in runs]
+            return Fit(mistake=mistake, touched=untouched)
         readings, measured = self.predicted(runs, prior), self._sampling(runs, prior)
         spells = _spells(runs, [carried(run, prior) for run in runs])
         prior = Fit(measured).applied_to(prior)

@@ -1,7 +1,8 @@
 """Which of a wheeled robot's commands or readings count the wrong way, from two short pulses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -26,15 +27,10 @@ def wrong_signs(pulses: Sequence[Pulse], track: float, lever: float) -> str | No
         track: The distance (m) between the wheels.
         lever: The radius (m) of those curves.
     """
-    commands, readings = map(list, pulses[0])
-    possible: list[Fault] = [*commands, *readings]
-    possible += [pair for pair in (SIDES, WHEELS) if set(pair) <= {*commands, *readings}]
-    errors = {
-        faults: PLAUSIBLE * count + sum(_error(pulse, faults, track, lever) for pulse in pulses)
-        for count in range(MOST_FAULTS + 1)
-        for faults in combinations(possible, count)
-    }
-    best = [faults for faults, error in errors.items() if error < min(errors.values()) + EQUAL]
+    best = likeliest_faults(
+        [*pulses[0][0], *pulses[0][1]],
+        lambda faults: sum(_error(pulse, faults, track, lever) for pulse in pulses),
+    )
     if () in best:
         return None
     several = " Watch which way it drives and turns, to tell which." * (len(best) > 1)
@@ -45,8 +41,22 @@ def wrong_signs(pulses: Sequence[Pulse], track: float, lever: float) -> str | No
     )
 
 
+def likeliest_faults(
+    names: Sequence[str], error: Callable[[Sequence[Fault]], float]
+) -> list[tuple[Fault, ...]]:
+    """The smallest sets of faults, among the signals with these `names`, that cut the `error`."""
+    possible: list[Fault] = [*names, *(pair for pair in (SIDES, WHEELS) if set(pair) <= {*names})]
+    errors = {
+        faults: PLAUSIBLE * count + error(faults)
+        for count in range(MOST_FAULTS + 1)
+        for faults in combinations(possible, count)
+    }
+    least = min(errors.values())
+    return sorted((each for each in errors if errors[each] < least + EQUAL), key=errors.__getitem__)
+
+
 def _error(pulse: Pulse, faults: Sequence[Fault], track: float, lever: float) -> float:
-    command, totals = (_corrected(each, faults) for each in pulse)
+    command, totals = (corrected(each, faults) for each in pulse)
     if "throttle" in command:
         expected = np.sign([command["throttle"], command["throttle"] * command["steering"]])
     else:
@@ -57,7 +67,7 @@ def _error(pulse: Pulse, faults: Sequence[Fault], track: float, lever: float) ->
     return float(np.square(seen / (np.abs(seen).max() + 1e-9) - wanted).sum())
 
 
-def _corrected(sample: Sample, faults: Sequence[Fault]) -> Sample:
+def corrected(sample: Mapping[str, Any], faults: Sequence[Fault]) -> dict[str, Any]:
     """As `Conventions` would convert it."""
     pairs = [each for each in faults if not isinstance(each, str) and each[0] in sample]
     sources = {one: other for pair in pairs for one, other in (pair, pair[::-1])}
