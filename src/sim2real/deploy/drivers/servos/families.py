@@ -12,7 +12,7 @@ Registers = dict[str, int]  # one servo's, by name
 
 # Registers that lie together, and are read in one packet.
 MOTION = ("position", "speed")
-STATE = ("torque", "temperature")  # and all that lies between, which includes `MOTION`
+STATE = ("torque", "temperature", "alarm")  # and all that lies between, which includes `MOTION`
 STORED = ("model", "mode", "min_limit", "homing_offset")  # likewise. These are in EEPROM.
 
 
@@ -105,6 +105,7 @@ FEETECH = Family(
         "speed": Register(58, 2, sign_bit=15),
         "voltage": Register(62),
         "temperature": Register(63),
+        "alarm": Register(65),  # the same bits as a reply's error byte
     },
     settings=("model", "p_gain", "i_gain", "d_gain", "acceleration", "goal_speed", "torque_limit"),
     alarms={1: BAD_VOLTAGE, 2: BAD_ENCODER, 4: HOT, 8: "draws too much current", 32: OVERLOADED},

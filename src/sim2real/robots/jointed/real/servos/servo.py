@@ -145,11 +145,10 @@ class Servo:
 
     def faults(self) -> list[str]:
         """Why it must not be driven now."""
-        error = self.registers["error"]
-        bits = self.registers.get("alarm", error) if error else 0
+        bits = self.registers["error"] | self.registers["alarm"]
         alarms = [alarm for bit, alarm in self._family.alarms.items() if bits & bit]
         found = self._measured_faults + [self._suspected.get(each, each) for each in alarms]
-        found = found or [f"reports the error {bits or error:#x}"] * bool(error)
+        found = found or [f"reports the error {bits:#x}"] * bool(bits)
         return [f"{self} {fault}" for fault in dict.fromkeys(found)]
 
     def obstacles(self) -> Iterator[str]:
