@@ -64,7 +64,7 @@ def test_a_route_knows_how_far_a_point_is_from_its_line(content):
 
 
 @pytest.mark.parametrize("content", [LOOP, BEND], ids=["loop", "bend"])
-def test_the_racing_line_bends_less_and_keeps_to_half_the_corridor(content):
+def test_the_racing_line_bends_less_and_keeps_well_inside_the_corridor(content):
     arrays = {name: each[0] for name, each in tabulate(CourseLine(**content), CORRIDOR).items()}
     assert distances(content, arrays["racing.x"], arrays["racing.y"]).max() < CORRIDOR / 2 + 0.002
     own, racing = (arrays[name][arrays[name] > 0].min() for name in ("radius", "racing.radius"))

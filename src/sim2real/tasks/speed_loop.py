@@ -19,22 +19,22 @@ from sim2real.robots.wheeled.steady import Limits, commands_for
 
 # Factors on the gains that follow from the params. A params file's `baseline` may change them.
 GAINS = {
-    "speed_p": 1.1,
+    "speed_p": 1.2,
     "speed_i": 0.7,
-    "turn_p": 1.05,
-    "turn_i": 0.4,
-    "speed_windup": 0.015,  # the largest error that is integrated, in s of full acceleration
-    "turn_windup": 0.12,  # and as a share of the top yaw rate
-    "look_ahead": 1.9,  # of pure pursuit at rest, in corridors
-    "look_ahead_time": 2.4,  # and what it gains with speed, in steering delays
-    "cornering": 0.85,  # the share of the grip that the speed profile uses in corners
-    "accelerating": 0.9,  # and of the most acceleration, after them
-    "braking": 0.25,  # and before them
-    "braking_lead": 0.9,  # how early it brakes, in delays
-    "pursuit_speed_p": 0.85,  # these four replace the first four, under pure pursuit
-    "pursuit_speed_i": 0.6,
-    "pursuit_turn_p": 1.0,
-    "pursuit_turn_i": 1.2,
+    "turn_p": 1.15,
+    "turn_i": 0.35,
+    "speed_windup": 0.014,  # the largest error that is integrated, in s of full acceleration
+    "turn_windup": 0.09,  # and as a share of the top yaw rate
+    "look_ahead": 2.1,  # of pure pursuit at rest, in corridors
+    "look_ahead_time": 2.1,  # and what it gains with speed, in steering delays
+    "cornering": 0.84,  # the share of the grip that the speed profile uses in corners
+    "accelerating": 1.05,  # and of the most acceleration, after them
+    "braking": 0.2,  # and before them
+    "braking_lead": 0.8,  # how early it brakes, in delays
+    "pursuit_speed_p": 0.65,  # these four replace the first four, under pure pursuit
+    "pursuit_speed_i": 0.35,
+    "pursuit_turn_p": 1.65,
+    "pursuit_turn_i": 1.0,
 }
 SLOW = {"forward": 0.08, "turn": 0.3}  # m/s and rad/s, below which friction can end a stop
 SATURATED = 0.97  # of a command

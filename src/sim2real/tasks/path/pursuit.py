@@ -19,7 +19,7 @@ PREVIEW = np.array([1, 2, 3.5, 5, 7, 9.5, 12.5, 16])  # corridors along the line
 AHEAD = ("sensed.forward", "forward.integral")
 ASIDE = ("sensed.turn", "turn.integral", "tracked.left", "offset", "veering")
 FINISH = 0.5  # corridors from the end of an open course, within which the robot stops
-RACING_LOOK_AHEAD = (1.4, 2.0)  # in corridors and delays: short, as the line cuts the corners
+RACING_LOOK_AHEAD = (1.8, 1.3)  # in corridors and delays: short, as the line cuts the corners
 SPEED_AUTHORITY = 2.0  # the factor by which a policy can change the profile's speed
 
 

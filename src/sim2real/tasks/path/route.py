@@ -26,7 +26,7 @@ PROBES = slice(BEHIND, -AHEAD, 3)  # and where, if it is not there
 SMOOTHING = 5  # over which each iteration smooths the racing line
 
 ITERATIONS = 25
-RACING_ROOM = 0.5  # the share of the corridor that the racing line may use
+RACING_ROOM = 0.4  # the share of the corridor that the racing line may use
 CENTRE, RACING = "", "racing."  # how the names of each line's tables begin
 STRAIGHT = 1e3  # m of radius
 

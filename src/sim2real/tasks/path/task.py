@@ -32,7 +32,7 @@ FAILURE = 80.0  # ticks at the usual speed that leaving the course costs
 KNOWN_TO_CRITIC = ("top_speed", "stall_force", "grip", "front_grip", "delay", "tracker.x")
 
 RECIPE = {
-    "steps": 3_500_000,
+    "steps": 2_600_000,
     "worlds": 256,
     "batch": 1024,
     "layers": "64,64",
@@ -129,7 +129,7 @@ def path_task(
 
 
 def _choose(choices: Choices) -> None:
-    choices.take("frames", 3, "the pose tells most of what matters, so a short history will do")
+    choices.take("frames", 4, "the pose tells most of what matters, so a short history will do")
 
 
 def _completed(world: World) -> Array:

@@ -28,7 +28,7 @@ FASTEST, FASTEST_TURN = 2.0, 0.5
 MOST_EFFORT, MOST_GRIP = 0.9, 0.75
 STEERED_REVERSE = 0.5  # of the forward limit: backwards, a car that understeers is unstable
 AUTHORITY = 0.25  # the share of an axis's limit by which a policy can move the aim
-RECIPE = {"steps": 3_000_000, "exploration": 0.12, "gamma": 0.9, "tutoring": 10, "tutor_until": 0.7}
+RECIPE = {"steps": 2_000_000, "exploration": 0.12, "gamma": 0.9, "tutoring": 10, "tutor_until": 0.7}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
