@@ -13,6 +13,7 @@ from sim2real.rig.task import Task
 from sim2real.rig.terms import Score
 from sim2real.rig.world import World
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
+from sim2real.tasks.rewards import action_change
 
 SERVO_STEPS, MOTOR_STEPS = 1_500_000, 4_000_000  # of training: a servo does most of the work
 
@@ -109,8 +110,3 @@ class _Reach:
 
     def on_target(self, world: World) -> Array:
         return self.errors(world).max(axis=0) < self.tolerance
-
-
-def action_change(world: World) -> Array:
-    changes = [world.action[name] - world.previous_action[name] for name in world.action]
-    return np.square(changes).mean(axis=0)
