@@ -64,6 +64,20 @@ def test_wheels_that_spin_in_the_air_are_left_out(rover, logged, tmp_path):
     assert 8 < times[0] < 9 and 12 < times[-1] < 13
 
 
+@pytest.mark.parametrize("readings", [("x", "y"), ("yaw",), ("yaw_rate",), WHEELS, POSE], ids=str)
+def test_any_one_sensor_is_enough_to_replay_a_log(rover, logged, readings, tmp_path):
+    """With the planted robot's own numbers, the error is a small part of the motion."""
+    motors = {"top_speed": 0.74, "stall_force": 13.7, "speed_difference": 0.083, "dead_zone": 0.08}
+    losses = {"friction": 0.058, "friction_difference": -0.29, "stiction": 0, "battery_sag": 0}
+    body = {"gyration": 0.075, "com_ahead": -0.025, "traction": 100, "motor_lag": 0.04}
+    sensors = {"tracker.x": 0.06, "tracker.y": -0.02, "tracker.lag": 0.06, "encoders.lag": 0.02}
+    params = rover.reference.fixing(**motors, **losses, **body, **sensors, delay=0.04)
+    recording = read_for_fit(rovers.write(tmp_path / "log.csv", logged, readings), rover)
+    channels = fitting_of(rover).channels(recording, params)
+    assert tuple(channels) == readings
+    assert all(each.rms < 0.2 * each.motion for each in channels.values())
+
+
 def test_a_prediction_starts_from_the_present_though_the_tracker_is_late(tmp_path):
     """A car that coasts round a circle, whose tracker is off its axle and 0.1 s late."""
     rig = new(tmp_path, "ackermann", {"wheelbase": 0.2})
