@@ -75,7 +75,7 @@ def test_any_one_sensor_is_enough_to_replay_a_log(rover, logged, readings, tmp_p
     recording = read_for_fit(rovers.write(tmp_path / "log.csv", logged, readings), rover)
     channels = fitting_of(rover).channels(recording, params)
     assert tuple(channels) == readings
-    assert all(each.rms < 0.2 * each.motion for each in channels.values())
+    assert max(each.rms / each.motion for each in channels.values()) < 0.2
 
 
 def test_a_prediction_starts_from_the_present_though_the_tracker_is_late(tmp_path):

@@ -21,9 +21,11 @@ from sim2real.robots.wheeled.kinds import POSE, READINGS, WHEELS, noise_of
 from sim2real.robots.wheeled.sim.drivetrain import Drivetrain
 
 PRECISION = ".precision"
+# A signal: the gain with which the yaw is turned until the robot travels as the tracker saw it.
+BY_TRAVEL, TRAVEL_GAIN = "yaw.by_travel", 0.15
 EXACT = 1e12  # a precision
-# Seconds for which the simulator follows the log. A speed that nothing measures takes longer.
-FOLLOWED, FOLLOWED_WITHOUT_SPEED = 0.4, 2.4
+# Seconds for which the simulator follows the log. An unmeasured speed or yaw takes longer.
+FOLLOWED, FOLLOWED_LONGER = 0.4, 2.4
 SETTLED = 0.1  # s after which the simulator's own state is trusted as far as it ever is
 # How far the simulator strays in a step, in m, rad, m/s and rad/s.
 PLACE_ERROR, YAW_ERROR, SPEED_ERROR, SIDEWAYS_ERROR, TURN_ERROR = 0.002, 0.004, 0.02, 0.02, 0.1
@@ -60,10 +62,15 @@ def with_observations(run: Run, params: Params) -> Run:
         added[name + PRECISION] = precision
         if name in POSE:
             added |= {name + RATE: rates, name + RATE + PRECISION: rate_precision}
-    if run.has("x") and not run.has("yaw"):
-        assumed["yaw"], added["yaw" + PRECISION] = _travel_heading(run, added)
+    lacks_yaw = run.has("x") and not run.has("yaw")
+    added[BY_TRAVEL] = TRAVEL_GAIN * lacks_yaw * (added["x" + RATE + PRECISION] > 0)
+    if lacks_yaw:  # its stand-in then counts only at the first step
+        assumed["yaw"], added["yaw" + PRECISION] = (
+            _travel_heading(run, added),
+            np.ones(len(seconds)),
+        )
     has_speed = any(map(run.has, ("x", "speed", *WHEELS)))
-    followed = FOLLOWED if has_speed else FOLLOWED_WITHOUT_SPEED
+    followed = FOLLOWED if has_speed and not lacks_yaw else FOLLOWED_LONGER
     return replace(run, signals=run.signals | added, assumed=assumed, followed=followed)
 
 
@@ -86,13 +93,19 @@ def correct(drivetrain: type[Drivetrain], world: World, rows: Array, raw: Signal
     def slipping(change: Array, precision: Array, speed: Array) -> tuple[Array, Array]:
         return change, precision / (1 + precision * np.square(WHEEL_SLIP * speed))
 
+    ahead, left = p["tracker.x"], p["tracker.y"]
+
+    def tracked_velocity() -> Array:
+        """The simulator's, as x + iy."""
+        own = state["forward"] + 1j * (state["sideways"] + state["yaw_rate"] * (ahead + 1j * left))
+        return own * np.exp(1j * state["yaw"])
+
     state["yaw"] += blend(YAW_ERROR, surprise("yaw", expected["yaw"]))
-    cos, sin, ahead, left = (
-        np.cos(state["yaw"]),
-        np.sin(state["yaw"]),
-        p["tracker.x"],
-        p["tracker.y"],
-    )
+    if np.any(raw.get(BY_TRAVEL, 0)):
+        agreement = (raw["x" + RATE] + 1j * raw["y" + RATE]) * np.conj(tracked_velocity())
+        gain = raw[BY_TRAVEL] * np.abs(agreement) / (np.abs(agreement) + (SLOW / 3) ** 2)
+        state["yaw"] += gain * np.angle(agreement)
+    cos, sin = np.cos(state["yaw"]), np.sin(state["yaw"])
     state["x"] += blend(PLACE_ERROR, surprise("x", state["x"] + cos * ahead - sin * left))
     state["y"] += blend(PLACE_ERROR, surprise("y", state["y"] + sin * ahead + cos * left))
 
@@ -114,11 +127,9 @@ def correct(drivetrain: type[Drivetrain], world: World, rows: Array, raw: Signal
     )
     state["yaw_rate"] += turn
 
-    # The tracked point's velocity, along the robot's own axes.
-    forward = state["forward"] - left * state["yaw_rate"]
-    sideways = state["sideways"] + ahead * state["yaw_rate"]
-    east, tracked = surprise("x" + RATE, cos * forward - sin * sideways)
-    north, _ = surprise("y" + RATE, sin * forward + cos * sideways)
+    velocity = tracked_velocity()
+    east, tracked = surprise("x" + RATE, velocity.real)
+    north, _ = surprise("y" + RATE, velocity.imag)
     speed, speed_precision = surprise("speed", expected["speed"])
     state["forward"] += blend(
         SPEED_ERROR,
@@ -157,11 +168,12 @@ def _slopes(times: Array, values: Array, noise: float, jerk: float) -> tuple[Arr
     return (weights * (values[near] - values[:, None])).sum(axis=1), errors
 
 
-def _travel_heading(run: Run, added: Signals) -> tuple[Array, Array]:
-    """A stand-in for the yaw of a tracker that gives only a place, with its precision."""
+def _travel_heading(run: Run, added: Signals) -> Array:
+    """A rough yaw for a tracker that gives only a place: the way that the robot last travelled."""
     assert run.commands is not None
-    east, north = added["x" + RATE], added["y" + RATE]
+    travel = added["x" + RATE] + 1j * added["y" + RATE]
     asked = run.commands.get("throttle", np.sum(list(run.commands.values()), axis=0))
-    last_driven = np.maximum.accumulate(np.arange(len(asked)) * (asked != 0))
-    heading = np.unwrap(np.arctan2(north, east) + np.pi * (asked[last_driven] < 0))
-    return heading, (east**2 + north**2) * added["x" + RATE + PRECISION] / 10
+    rows = np.arange(len(asked))
+    last_driven = np.maximum.accumulate(rows * (asked != 0))
+    last_moving = np.maximum.accumulate(rows * (np.abs(travel) > SLOW / 3))
+    return np.unwrap((np.angle(travel) + np.pi * (asked[last_driven] < 0))[last_moving])
