@@ -6,6 +6,7 @@ import pytest
 import sim2real
 from sim2real import CONFIG, UserError, find_rig, read_for_fit
 from sim2real.identify.fitting import fitting_of
+from sim2real.robots.wheeled.identify import lateness
 from sim2real.scaffold.wheeled import make_wheeled_rig
 from support import rovers
 
@@ -30,6 +31,16 @@ def logged():
     commands = rovers.wandering(20, seed=3)
     commands[800:1400] = 0
     return rovers.drive(rovers.rover(), commands)[1]
+
+
+@pytest.fixture(scope="module")
+def planted(rover):
+    """The planted robot's own numbers, as params."""
+    motors = {"top_speed": 0.74, "stall_force": 13.7, "speed_difference": 0.083, "dead_zone": 0.08}
+    losses = {"friction": 0.058, "friction_difference": -0.29, "stiction": 0, "battery_sag": 0}
+    body = {"gyration": 0.075, "com_ahead": -0.025, "traction": 100, "motor_lag": 0.04}
+    sensors = {"tracker.x": 0.06, "tracker.y": -0.02, "tracker.lag": 0.06, "encoders.lag": 0.02}
+    return rover.reference.fixing(**motors, **losses, **body, **sensors, delay=0.04)
 
 
 def carried(log):
@@ -65,17 +76,23 @@ def test_wheels_that_spin_in_the_air_are_left_out(rover, logged, tmp_path):
 
 
 @pytest.mark.parametrize("readings", [("x", "y"), ("yaw",), ("yaw_rate",), WHEELS, POSE], ids=str)
-def test_any_one_sensor_is_enough_to_replay_a_log(rover, logged, readings, tmp_path):
+def test_any_one_sensor_is_enough_to_replay_a_log(rover, planted, logged, readings, tmp_path):
     """With the planted robot's own numbers, the error is a small part of the motion."""
-    motors = {"top_speed": 0.74, "stall_force": 13.7, "speed_difference": 0.083, "dead_zone": 0.08}
-    losses = {"friction": 0.058, "friction_difference": -0.29, "stiction": 0, "battery_sag": 0}
-    body = {"gyration": 0.075, "com_ahead": -0.025, "traction": 100, "motor_lag": 0.04}
-    sensors = {"tracker.x": 0.06, "tracker.y": -0.02, "tracker.lag": 0.06, "encoders.lag": 0.02}
-    params = rover.reference.fixing(**motors, **losses, **body, **sensors, delay=0.04)
     recording = read_for_fit(rovers.write(tmp_path / "log.csv", logged, readings), rover)
-    channels = fitting_of(rover).channels(recording, params)
+    channels = fitting_of(rover).channels(recording, planted)
     assert tuple(channels) == readings
     assert max(each.rms / each.motion for each in channels.values()) < 0.2
+
+
+def test_a_wandering_lateness_is_found_and_a_steady_one_is_not(rover, planted, tmp_path):
+    _, log = rovers.drive(rovers.rover(), rovers.wandering(50, seed=4))
+    sent_at = log["time"] - 0.04 * np.sign(np.sin(log["time"] / 3))
+    drifting = {side: np.interp(sent_at, log["time"], log[side]) for side in ("left", "right")}
+    found = []
+    for each in log, log | drifting:
+        recording = read_for_fit(rovers.write(tmp_path / "log.csv", each), rover)
+        found.append(lateness.wander([fitting_of(rover).run(recording, planted)], planted, 1.0))
+    assert found[0] < 0.005 and found[1] > 0.02
 
 
 def test_a_prediction_starts_from_the_present_though_the_tracker_is_late(tmp_path):
@@ -144,8 +161,7 @@ def test_the_tracked_point_the_lags_and_the_sizes_are_found_around_a_carry(tmp_p
     with pytest.warns(match="carried"):
         fitted = sim2real.fit(rig, rovers.write(tmp_path / "log.csv", log), quiet=True)
     p = fitted.params
-    print(fitted.verdict, {name: p[name] for name in p.parameters})
-    assert fitted.good and len(fitted.as_json()["carried"]) == 1
+    assert fitted.good and len(fitted.as_json()["carried"]) == 1 and p["commands_wander"] < 0.005
     assert (p["tracker.x"], p["tracker.y"]) == pytest.approx(rovers.TRACKED, abs=0.003)
     assert (p["track"], p["wheel_radius"]) == pytest.approx((rovers.TRACK, rovers.RADIUS), rel=0.02)
     lags = p["tracker.lag"], p["encoders.lag"], p["gyro.lag"]

@@ -93,7 +93,8 @@ class WheeledFitting(Fitting):
         fit.estimates = _causal(fit.estimates, unknowns.sensors_in(readings), prior) | measured
         for name in unknowns.scales(self.kind, readings):
             fit.estimates |= _held(name, prior)
-        if wander := lateness.wander(runs, fit.applied_to(prior), self.window):
+        fitted = fit.applied_to(prior)
+        if wander := lateness.wander(self.with_starts(runs, fitted), fitted, self.window):
             fit.estimates["commands_wander"] = _fixed(wander, source_of(runs))
         reverses = any((_motor_commands(run, self.kind) < 0).any() for run in runs)
         blind_spots = unknowns.blind_spots(self.kind, readings, fit.applied_to(prior), reverses)

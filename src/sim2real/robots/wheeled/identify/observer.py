@@ -39,7 +39,7 @@ SLOW = 0.3  # m/s, below which the direction of travel tells little
 def with_observations(run: Run, params: Params) -> Run:
     """`run` with all that `correct` needs: the pose's rates, and each reading's precision."""
     seconds, assumed = run.seconds, dict(run.assumed)
-    added = {LATE: np.zeros(len(seconds))}
+    added: Signals = {LATE: np.zeros(len(seconds))}
     for name, (_, sensor) in READINGS.items():
         rates, precision, rate_precision = np.zeros((3, len(seconds)))
         if (known := np.isfinite(run[name])).any():
