@@ -251,3 +251,18 @@ def test_the_fitted_so101_learns_to_push_as_a_real_arm_could(so101, tmp_path):
     assert found["pushed"].mean() >= 0.9 and found["scraped"].mean() <= 0.01
     assert np.quantile(found["cube_speed"], 0.95) < 0.2 and np.quantile(found["tilt"], 0.95) < 0.05
     assert np.nanmedian(found["pressing"]) < 0.5
+
+
+@pytest.mark.study
+@pytest.mark.filterwarnings("ignore:to keep off the table")
+def test_a_small_cube_needs_measured_zeros(so101, tmp_path):
+    model, fitted = so101
+    rig = new_rig(tmp_path, model, "push")
+    rig = replace(rig, tasks={"push": push_task(rig.feature(RealRobot), size=0.04)})
+    zeros = {name: fitted[name] for name in fitted.parameters if name.endswith(".zero")}
+    unsure, measured = (
+        scores(rig, "script", 100, params=params, seed=1)["pushed"].mean()
+        for params in (fitted, fitted.fixing(**zeros))
+    )
+    print(unsure, measured)
+    assert measured > 0.8 > unsure > 0.5

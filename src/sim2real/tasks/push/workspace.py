@@ -15,9 +15,11 @@ BEARINGS, RADII = np.radians(np.arange(-180, 180, 15)), np.linspace(0.1, 1, 37) 
 HALF_WIDTH = 2  # of the area, in steps of `BEARINGS`
 CLEARANCE = 0.008  # m that the guard keeps
 DRAWS = 200  # of the joints' zeros
-LOWEST = 0.3  # of the cube's height: the gripper goes no lower, however well it is known
+# Of the cube's height: the lowest that the tip goes, and the highest that it goes to be `ROOMY`.
+LOWEST, USUAL = 0.3, 0.7
 # Fractions of the arm's reach.
 REACHED = 0.01  # the error within which inverse kinematics has reached a point
+ROOMY = 0.06  # the height from which the guard no longer slows the gripper
 NARROWEST = 0.05  # of an area
 WOBBLE = 0.025  # by which a moving gripper may dip
 SLIM, ROOM = 0.03, 0.02  # the least radius of a gripper, and the gap that it keeps from the cube
@@ -98,7 +100,9 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
     gaps = np.array([_gaps_to_table(cube, params, pose) for pose in poses])
     wobble = WOBBLE * arm.reach
     lowest = cube.table + max(LOWEST * cube.sides[2], CLEARANCE + wobble)
-    heights = np.maximum(arm.tips(params, poses)[:, 2] - gaps.min(axis=1) + wobble, lowest)
+    heights = arm.tips(params, poses)[:, 2] - gaps.min(axis=1) + wobble
+    roomy = cube.table + min(USUAL * cube.sides[2], ROOMY * arm.reach)
+    heights = np.maximum(heights, max(lowest, roomy))
 
     usual_gap = heights[2] - targets[2, 2] + np.median(gaps[2])
     if usual_gap + wobble > SIZES[0] * cube.sides[2]:
