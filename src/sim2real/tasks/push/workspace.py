@@ -108,7 +108,7 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
     if usual_gap + wobble > SIZES[0] * cube.sides[2]:
         notify(
             f"to keep off the table with its joints' zeros as uncertain as they are, the gripper "
-            f"stays {100 * usual_gap:.2g} cm above it, and will often pass over a cube of "
+            f"stays {100 * usual_gap:.2g} cm above it, and may pass over a cube of "
             f"{100 * cube.sides[2]:.2g} cm. Use a taller cube, or measure the zeros: see "
             "docs/tasks.md"
         )
