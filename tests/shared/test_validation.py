@@ -150,3 +150,22 @@ def test_a_run_on_the_emulator_is_simulated(cli, tmp_path):
         words = f"port:={tmp_path}/port", "policy:=pd", "duration:=1", "--no-ros"
         cli("run", "car_real", *words, f"record:={tmp_path}/bag")
     assert read_recording(tmp_path / "bag").simulated
+
+
+def test_a_cliff_is_named_with_its_parameter_and_its_experiment(cli, car, lap, tmp_path):
+    words = cases(tmp_path, f"bag: {lap}, policy: pd, course: short.yaml, real: 1")[:2]
+    car.params().overriding(["stiction=20:90"]).save(tmp_path / "p.yaml")
+    found = cli(*words, "--params", tmp_path / "p.yaml", "--episodes", 50)
+    (cliff,) = found["cliffs"]
+    assert found["good"] and cliff["parameter"] == "stiction" and cliff["below"] > cliff["above"]
+    assert "measure car wall" in cliff["command"] and cliff["command"] in cliff["sentence"]
+
+
+def test_repeated_runs_are_pooled_and_drawn(cli, lap, tmp_path):
+    told = [f"bag: {lap}, policy: pd, course: short.yaml, real: {real}" for real in (1, 1, 0)]
+    words = cases(tmp_path, "}\n- {".join(told))
+    found = cli(*words, status=1)
+    assert [case["as_extreme"] for case in found["cases"]] == [1, 1, 0] and found["p_value"] < 0.05
+    (policy,) = found["policies"]
+    assert (policy["runs"], policy["real"], policy["interval"]) == (3, pytest.approx(2 / 3), [1, 1])
+    assert cli(*words, "--tolerance", 1)["good"]

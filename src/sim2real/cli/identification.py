@@ -95,7 +95,8 @@ def validate(
     ],
     params: common.ParamsFile = None,
     tolerance: Annotated[
-        float | None, common.number("How far the score may differ; default: the rig's", 0, 1)
+        float | None,
+        common.number("Judge by this difference in the score, and not by likelihood", 0, 1e9),
     ] = None,
     episodes: Annotated[
         int, typer.Option(min=2, max=100_000, help="Episodes to simulate for each run")

@@ -1,6 +1,7 @@
 """A cases file: real runs, the policy that drove each, and perhaps how each turned out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, RootModel
@@ -34,7 +35,7 @@ class Case(BaseModel):
     def driver(self, folder: Path, recording: Recording, params: Params) -> Policy:
         """Its policy, which is refused if the recording shows that another drove."""
         policies = self._policies(folder, recording, params)
-        return find_driver(recording, policies, params, self.policy)
+        return find_driver(recording, policies, _driven_with(recording) or params, self.policy)
 
     def conditions(
         self, folder: Path, recording: Recording, params: Params, needs_score: bool = True
@@ -54,7 +55,7 @@ class Case(BaseModel):
             raise UserError(
                 f"{self.bag} does not record enough; add to its case {', and '.join(needed)}"
             )
-        return params, scenario, real
+        return params, replace(scenario, driven_with=_driven_with(recording)), real
 
     def _course(self, rig: Rig) -> str | None:
         words = [rig.courses.word] if rig.courses.names else []
@@ -81,6 +82,12 @@ class Case(BaseModel):
             settings = recording.details("policy").get("settings", params.settings)
             driven_by = (own_params(recording) or params).model_copy(update={"settings": settings})
             yield load_policy(rig, self.policy, driven_by)
+
+
+def _driven_with(recording: Recording) -> Params | None:
+    """A controller's calibration and feed-forward came from its params, however wrong they were."""
+    is_known = recording.details("params") and not recording.student_id
+    return own_params(recording) if is_known else None
 
 
 class Cases(RootModel[list[Case]]):

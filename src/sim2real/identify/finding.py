@@ -110,6 +110,11 @@ class FindingWriter:
         advice = " ".join(dict.fromkeys(each.check for each in entries))
         return self.with_step(step, causes[0], statement, evidence, advice, causes[1:])
 
+    def experiment_for(self, name: str) -> str | None:
+        """The experiment that measures a parameter, if the rig's causes name one."""
+        word, _, experiment = self._cause(name).next.partition(" ")
+        return experiment if word == "measure" else None
+
     def unexplained(self, statement: str, evidence: str, advice: str) -> Finding:
         is_new = self._experiment != "wiring"
         step = "doctor armed:=true" if self._rig.feature(RealFeature) and is_new else "fit"

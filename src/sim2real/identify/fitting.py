@@ -53,7 +53,6 @@ class Fitting:
         window: Seconds of open loop. An unstable rig falls, whatever the model.
         warm_up: Seconds of earlier commands to play before a window; more than the longest delay.
         regimes: The kinds of motion that `regime` tells apart, each with its experiment.
-        agrees_within: The difference in the main score at which simulator and rig disagree.
         overview: Takes this object, some runs and params. It returns the figures that come first
             in reports and in `plot`, such as a map of the path with its prediction.
         feedback: Whether a controller chose the logged commands from the readings. The default
@@ -65,7 +64,6 @@ class Fitting:
     window: float = 0.2
     warm_up: float = 0.1
     regimes: Mapping[str, str | None] = field(default_factory=lambda: {"moving": None})
-    agrees_within: float = 0.2
     overview: Callable[["Fitting", Sequence[Run], Params], list[Figure]] | None = None
     feedback: bool = False
 
@@ -283,7 +281,10 @@ class Fitting:
         """For `validate`: params and a scenario that match the run, and its score if known."""
         run = self.run(recording, params)
         like = RealRun(sample_at(run.signals), run.ticks)
-        seconds = min(run.seconds[-1], LONGEST_TRIAL)
+        # A run that ends at its goal, or fails on the way, was not given only that long.
+        seconds = min(
+            recording.rig.seconds if recording.rig.completed else run.seconds[-1], LONGEST_TRIAL
+        )
         course = course or recording.details("simulating").get(run.rig.courses.word)
         scenario = Scenario(course=course, seconds=seconds, like=like)
         return params.fixing(**run.known), scenario, self.real_score(run)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sim2real.core.signals import Array, Sample
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Sample, Signals
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Scenario:
         threads: For the physics; 0 for one on each core.
         timestep: Of the physics, in seconds, in place of the model's own.
         like: A real run whose start and timing the worlds copy.
+        robots: Each world's parameters, in place of random ones.
+        driven_with: The params that the control step believes, if not those of the worlds.
         senses_contacts: Set for `build` when the task asks what touches what.
     """
 
@@ -40,4 +43,6 @@ class Scenario:
     threads: int = 0
     timestep: float | None = None
     like: RealRun | None = None
+    robots: Signals | None = None
+    driven_with: Params | None = None
     senses_contacts: bool = False

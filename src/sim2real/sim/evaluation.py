@@ -15,7 +15,7 @@ from sim2real.core.errors import UserError, notify, unknown_name
 from sim2real.core.figures import Figure, Line
 from sim2real.core.params import Params
 from sim2real.core.sheets import with_unit
-from sim2real.core.signals import Signals, gather
+from sim2real.core.signals import Signals, gather, select
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.task import TaskSpec
 from sim2real.sim.loop import Simulation
@@ -89,9 +89,14 @@ def run_trials(
     """`run_episodes` for each trial. The cores share the batches, which changes no result."""
     firsts, threads = range(0, episodes, MOST_WORLDS), trials[0][2].threads
     own_threads = 1 if len(trials) * len(firsts) > 1 else threads
+
+    def of_batch(scenario: Scenario, first: int) -> Scenario:
+        seed = scenario.seed + (first << 32)  # beyond any that a user can give
+        robots = scenario.robots and select(scenario.robots, slice(first, first + MOST_WORLDS))
+        return replace(scenario, seed=seed, robots=robots, threads=own_threads)
+
     batches = [
-        # Each seed is beyond any that a user can give.
-        (policy, params, replace(scenario, seed=scenario.seed + (first << 32), threads=own_threads))
+        (policy, params, of_batch(scenario, first))
         for policy, params, scenario in trials
         for first in firsts
     ]

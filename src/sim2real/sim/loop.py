@@ -33,8 +33,9 @@ class Simulation:
         truth: Params | None = None,
         scored: bool = True,
     ) -> None:
+        params, truth = scenario.driven_with or params, truth or params
         self.rig, self.params, self.count = rig, params, count
-        self.plant = Plant(rig, truth or params, settings, count, scenario, scored)
+        self.plant = Plant(rig, truth, settings, count, scenario, scored)
         self.world = self.plant.world
         self.controller = PolicyAdapter(rig, params, settings, count, self.world.course)
         self.safety = Safety(rig, params, settings, count, course=self.world.course)

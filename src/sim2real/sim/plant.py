@@ -53,7 +53,8 @@ class Plant:
         """Start new episodes in `rows`, or everywhere."""
         world, scenario = self.world, self.world.scenario
         rows = np.arange(world.count) if rows is None else rows
-        self._physics.reset(rows, world.draw(len(rows)))
+        drawn = select(scenario.robots, rows) if scenario.robots else world.draw(len(rows))
+        self._physics.reset(rows, drawn)
         self.rig.reset(world, rows)
         if scenario.like:
             self.rig.place(world, rows, batch_of_one(scenario.like.start))

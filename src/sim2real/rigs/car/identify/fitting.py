@@ -147,7 +147,6 @@ class CarFitting(Fitting):
 
 FITTING = CarFitting(
     regimes={"straight": "wall", "one side stopped": "circle", "spinning": "turn"},
-    agrees_within=0.5,  # one run either finished or did not
 )
 
 
