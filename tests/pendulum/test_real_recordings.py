@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import sim2real
 from sim2real.control.adoption import adopt
 from sim2real.data.logs.importing import import_log
 from sim2real.identify.fitting import fitting_of
@@ -66,6 +67,19 @@ def test_validate_predicts_both_real_outcomes_from_a_third_run(cli, runs):
     partial, balance = cli("validate", cases, "--params", runs / "no-swingup.yaml")["cases"]
     assert (partial["real"], balance["real"]) == pytest.approx((0.332, 0.984), abs=0.001)
     assert abs(partial["predicted"] - 0.332) <= 0.2 and abs(balance["predicted"] - 0.984) <= 0.1
+
+
+@pytest.mark.study
+def test_fitted_as_cases_both_outcomes_are_predicted_and_the_slope_is_why(cli, pendulum, runs):
+    cases, fitted, level = runs / "both.yaml", runs / "closed.yaml", runs / "level.yaml"
+    cases.write_text(
+        "- {bag: partial, policy: partial.onnx}\n- {bag: balance, policy: balance.onnx}"
+    )
+    assert cli("fit", "pendulum", cases, "--folds", 0, "--out", fitted)["good"]
+    for case in cli("validate", cases, "--params", fitted)["cases"]:
+        assert case["predicted"] == pytest.approx(case["real"], abs=0.03)
+    pendulum.params(fitted).fixing(tilt_x=0).save(level)
+    assert sim2real.validate(pendulum, cases, params=level).cases[1].predicted.value < 0.95
 
 
 def test_the_nominal_simulator_is_caught_out_and_names_stay_text(cli, runs, tmp_path):

@@ -7,6 +7,7 @@ from sim2real.control.adapter import PolicyAdapter
 from sim2real.core.signals import batch_of_one, gather, sample_at
 from sim2real.rigs.pendulum.hardware import HARD_STOP
 from sim2real.rigs.pendulum.protocol import STATE_NAMES
+from sim2real.rigs.pendulum.stepper import Stepper
 from sim2real.sim.loop import Simulation
 from support.pendulums import accelerating, positioning
 
@@ -150,6 +151,16 @@ def test_a_tilted_base_moves_the_rest_angle_by_up_to_the_tilt(pendulum):
     params = only(pendulum, base_tilt=0.017, coulomb_friction=0, viscous_friction=2e-4)
     rest = run(pendulum, params, accelerating(0), 150, 60)[1]["pendulum"][-1]
     assert (rest.min(), rest.max()) == pytest.approx((-0.017, 0.017), abs=0.001)
+
+
+def test_a_fitted_slope_along_the_arm_leans_the_pendulum_only_once_the_arm_has_turned(pendulum):
+    params = only(pendulum, tilt_x=0.03, coulomb_friction=0, viscous_friction=2e-4)
+    plant = plant_of(pendulum, params, 3, Scenario(randomise=False))
+    plant.world.position("arm")[:] = arms = np.array([0, 1, -1])
+    plant.world.part(Stepper).place(np.arange(3))
+    for _ in range(150):
+        plant.step({"acceleration": np.zeros(3), "target": np.zeros(3), "mode": np.zeros(3)})
+    assert plant.world.position("pendulum") == pytest.approx(-0.03 * np.sin(arms), abs=0.001)
 
 
 @pytest.mark.parametrize("rate", [35, 50])

@@ -304,7 +304,7 @@ def _default_entry(name: str, known: Parameter, origin: object) -> Parameter:
     """The entry for a file that lacks one. Only entries with `if_absent` may be missing."""
     if (value := known.if_absent) is None:
         raise UserError(f"{origin}: parameter {name} is missing")
-    if value == "shipped":
+    if value == "shipped" or known.range == (value, value):
         return known
     old = f"{origin} is older than the parameter {name}"
     notify(f"{old}; taking {value:g} {known.unit}, which leaves its results as they were")

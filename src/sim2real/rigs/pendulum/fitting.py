@@ -35,6 +35,8 @@ ARM_START, SWING_START = {"arm": 0.01, "arm_speed": 0.4}, {"pendulum": 0.01, "pe
 MERGED_INTO_DELAY = ("staleness", "tick_delay", "lag")  # readings cannot tell these from `delay`
 SERVO_TRAIL = 0.0005  # s by which an arm may trail its steps, which a fit of those takes for delay
 FRICTIONS, TILTS = ("viscous_friction", "coulomb_friction"), ("tilt_x", "tilt_y")
+# A closed-loop fit leaves the rest alone, such as the zero, which is new in every run.
+MATCHED = ("com", *FRICTIONS, "tilt_x", "arm_gain", "reversal_kick", "delay", "vibration")
 CAP_BAND = 0.8  # rad/s: the noise in the speed of an arm that runs at its cap
 FIRM_PUSH, MOST_LATE_TICKS = 30.0, 6  # rad/s², and ticks
 USUAL_STEPS = (800, 1600, 3200, 6400)
@@ -128,6 +130,7 @@ class PendulumFitting(Fitting):
 
 FITTING = PendulumFitting(
     tolerances=TOLERANCES,
+    free=MATCHED,
     regimes={"hanging": "delay", "swinging": "swing", "upright": "delay"},
 )
 
@@ -144,13 +147,16 @@ def windows_up_to(seconds: float, params: Params) -> Callable[[Run], Array]:
 def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str, Estimate]:
     """Short windows find the lag and the period, and long ones the friction."""
     runs = [replace(run, forcing=arm_path) for run in runs]
-    prior, longest_arm = prior.fixing(friction_scale=1), prior.plausible("arm_length")[1]
+    prior, longest_arm = (
+        prior.fixing(friction_scale=1, base_tilt=0),
+        prior.plausible("arm_length")[1],
+    )
     unknowns = {
         "com": Unknown.of(prior, "com", 0.004),
         "arm_length": Unknown(prior["arm_length"], -longest_arm, longest_arm, 0.008),
         "viscous_friction": Unknown.of(prior, "viscous_friction", 1.5e-5),
         "coulomb_friction": Unknown.of(prior, "coulomb_friction", 4e-5),
-        **dict.fromkeys(TILTS, Unknown(0, -0.03, 0.03, 0.012)),
+        **dict.fromkeys(TILTS, Unknown(0, -0.08, 0.08, 0.025)),
     }
 
     short = Stage(
@@ -170,10 +176,10 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
     unknowable = [] if found["arm_length"].identified else ["encoder_lag"]
     unknowable += [] if found["com"].identified else ["com", "arm_length", *FRICTIONS]
     found |= {name: replace(found[name], identified=False, together=False) for name in unknowable}
-    x, y = found.pop("tilt_x"), found.pop("tilt_y")
-    error = max(x.high - x.value, y.high - y.value)
-    tilt = Estimate.within(math.hypot(x.value, y.value), error, x.source)
-    return found | {"base_tilt": replace(tilt, identified=x.identified and y.identified)}
+    del found["tilt_y"]  # the encoder is zeroed while hanging, which cancels it near the centre
+    tilt = found["tilt_x"]
+    slopes = tilt.identified and not tilt.low <= 0 <= tilt.high
+    return found | {"tilt_x": replace(tilt, identified=slopes, together=False)}
 
 
 def fit_arm(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str, Estimate]:

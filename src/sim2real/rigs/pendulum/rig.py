@@ -96,7 +96,10 @@ RIG = Rig(
         "arm": STEP_COUNT,
         "pendulum": ENCODER,
         "arm_speed": STEP_COUNT.rate(over=hardware.SPEED_WINDOW, noise="speed_noise"),
-        "pendulum_speed": ENCODER.rate(over=hardware.SPEED_WINDOW, noise="speed_noise"),
+        "pendulum_speed": ENCODER.rate(
+            over=hardware.SPEED_WINDOW,
+            noise=lambda values: np.hypot(values["speed_noise"], values["vibration"]),
+        ),
     },
     # Zero acceleration keeps the arm moving, so it is the mode of 0 that stops it.
     commands={

@@ -59,13 +59,13 @@ class Stepper(Part):
 
 
 class Base(Part):
-    """Tilts gravity: any way by `base_tilt`, or while it is being fitted by two slopes."""
+    """Tilts gravity: by the slope that was fitted, and then any way by `base_tilt`."""
 
     def reset(self, rows: Array) -> None:
         values = self.world.values
         downhill = self.world.rng.uniform(0, 2 * np.pi, self.world.count)
-        x = values.get("tilt_x", np.sin(values["base_tilt"]) * np.cos(downhill))[rows]
-        y = values.get("tilt_y", np.sin(values["base_tilt"]) * np.sin(downhill))[rows]
+        x = (values["tilt_x"] + np.sin(values["base_tilt"]) * np.cos(downhill))[rows]
+        y = (values.get("tilt_y", 0) + np.sin(values["base_tilt"]) * np.sin(downhill))[rows]
         down = np.column_stack([x, y, -np.sqrt(1 - x**2 - y**2)])
         self.world.field("opt/gravity")[rows] = hardware.GRAVITY * down
 
