@@ -176,3 +176,28 @@ def test_a_fit_that_is_not_good_does_not_become_the_default(
     assert "not good" in cli.errors and "counts the other way" in cli.errors
     assert Path(saved.defaults(CART, {})["params"]).read_bytes() == kept
     assert (tmp_path / "mine" / "params.yaml.rejected1").is_file()
+
+
+@pytest.mark.long
+def test_a_run_that_disagrees_is_learnt_from_and_the_better_policy_is_kept(
+    cli, setup, onwards, monkeypatch, tmp_path
+):
+    words, rounds = ("port:=rail", onwards, *BRIEFLY), tmp_path / "mine" / "rounds"
+    first = setup("y", "n", words=words, status=0)
+    monkeypatch.setattr(Cart, "gain", 1.0)
+    # Run it; it stayed on its rail; learn from that; but do not run the new policy yet.
+    waiting = setup("y", "y", "y", "n", words=words, status=0)
+    assert "not used until it has been run" in cli.errors and waiting["policy"] == first["policy"]
+    assert CART.params(rounds / "1" / "params.yaml")["gain"] > CART.params(first["params"])["gain"]
+
+    worse = setup("y", "n", "y", words=words, status=0)  # it derails, so another round
+    assert "Keeping the earlier policy" in cli.errors and worse["params"] == first["params"]
+    assert "policy" not in saved.defaults(CART, {})
+    assert (rounds / "2" / "cases.yaml").read_text().count("bag:") == 2
+    assert "The refit is not used" in cli.errors  # as no gain explains that
+
+    shutil.rmtree(tmp_path / "mine" / "runs" / "2")
+    better = setup("n", "y", "y", "y", words=words, status=0)
+    assert better["policy"] == str(rounds / "3" / "training" / "policy.onnx")
+    assert saved.defaults(CART, {}) == {name: better[name] for name in ("params", "policy")}
+    assert setup("n", words=(), status=0)["policy"] == better["policy"]

@@ -36,11 +36,21 @@ def policy_script(rig, policy, params, seconds):
     command = None
     for _ in range(round(seconds * policy.settings.rate)):
         readings = rig.readings(batch_of_one((yield command)), params)
-        command = sample_at(adapter.command(policy.act(adapter.observe(readings))))
+        command = sample_at(policy.request(adapter, adapter.observe(readings)))
     yield command
 
 
-def record(rig, source, params, path, experiment=None, pwm=None, policy=None, seconds=None):
+def record(
+    rig,
+    source,
+    params,
+    path,
+    experiment=None,
+    pwm=None,
+    policy=None,
+    seconds=None,
+    holds_params=False,
+):
     """Run an experiment or a policy as the graph would, and write what the real rig could tell."""
     if policy:
         settings, script = policy.settings, policy_script(rig, policy, params, seconds)
@@ -57,6 +67,9 @@ def record(rig, source, params, path, experiment=None, pwm=None, policy=None, se
     next(script)
     with BagWriter(path, topics, "a test", START) as bag:
         bag.write_event(START, began)
+        if holds_params:
+            content = params.model_dump(mode="json", exclude_none=True)
+            bag.write_event(START, Event("recorder", "params", {"params": content}))
         while True:
             reading = source.read()
             # A source with a clock of its own can show a host that reads late.

@@ -27,8 +27,9 @@ def setup(
 ) -> Output:
     """Connect, check the wiring, measure, fit, train and try the policy, step by step.
 
-    It asks before each motion. If you stop, run the same command to continue. Afterwards, other
-    commands on the real rig use the port, wiring, params and policy that it found.
+    It asks before each motion. If a run disagrees with the simulator, it offers to learn from it.
+    If you stop, run the same command to continue. Afterwards, other commands on the real rig use
+    the port, wiring, params and policy that it found.
 
     \b
     port:=      Where the rig is; sim to rehearse with no rig
@@ -38,7 +39,7 @@ def setup(
     policy:=    Skip training, and try this one
     duration:=  Seconds of the first run; viewer:=web shows it live
     """
-    from sim2real.cli.guided import connecting, first_run, learning, measuring
+    from sim2real.cli.guided import connecting, improving, learning, measuring
     from sim2real.cli.guided.prompts import Paused
     from sim2real.cli.guided.session import Phase, open_session
     from sim2real.deploy.graph.arguments import split_words
@@ -54,10 +55,11 @@ def setup(
                 measuring.measure_all(session, connecting.connect(session))
             if session.state.stage is Phase.FITTING:
                 learning.fit(session)
-            if session.state.stage is Phase.TRAINING and "policy" not in session.given:
+            has_policy = "policy" in session.given or session.state.kept
+            if session.state.stage is Phase.TRAINING and not has_policy:
                 learning.train(session)
             session.save_as_defaults()
-            first_run.offer_run(session)
+            improving.try_and_improve(session)
             outcome = "completed"
         except Paused as pause:
             messages.print(f"\nPaused: {pause}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from sim2real.cli.common import Output
 from sim2real.cli.guided.goals import giving_goals, goals_to_try
 from sim2real.cli.guided.prompts import NO, YES, ask, confirm_retry, heading, is_interactive, say
-from sim2real.cli.guided.session import Session
+from sim2real.cli.guided.session import Session, TriedRun
 from sim2real.core.errors import UserError
 from sim2real.core.files import write_atomically, yaml_text
 from sim2real.data.bags.recording import read_recording
@@ -38,11 +38,12 @@ def _run(session: Session) -> str | None:
     """Run the policy if the user agrees. Returns the error, if the run failed."""
     rig, state, given = session.rig, session.state, session.given
     heading("Another run" if state.runs else "First run")
-    setup = Setup(session.graph(params=session.params, policy=NO_POLICY, pace=1))
+    round = session.round_to_run
+    setup = Setup(session.graph(params=session.params_of(round), policy=NO_POLICY, pace=1))
     goals = goals_to_try(setup)
     seconds = rig.seconds * len(goals) + ARMING_TIME if goals else rig.seconds
     duration = float(given.get("duration", min(seconds, LONGEST_RUN)))
-    is_poor = state.good is False and "policy" not in given
+    is_poor = state.good is False and "policy" not in given and not round
     if is_poor:
         say("The policy did poorly in simulation, so it will probably do poorly here.", "yellow")
     say(hardware_of(rig).first_run)
@@ -60,8 +61,8 @@ def _run(session: Session) -> str | None:
     session.save()
     course = {word: given[word] for word in [rig.courses.word] if word in given}
     graph = session.graph(
-        params=session.params,
-        policy=session.policy,
+        params=session.params_of(round),
+        policy=session.policy_of(round),
         record=session.last_run,
         duration=duration,
         armed=True,
@@ -102,27 +103,34 @@ def _check_against_simulator(session: Session) -> bool | None:
 
 def _moved_as_predicted(session: Session) -> bool:
     report = session.last_run.with_suffix(".html")
-    flags = "--params", session.params, "--report", report, "--force", "--rig", session.rig.address
+    params = session.params_of(session.round_to_run)
+    flags = "--params", params, "--report", report, "--force", "--rig", session.rig.address
     if (good := session.call("compare", session.last_run, *flags)["good"]) is None:
         raise UserError("the run shows nothing that can be compared")
     return bool(good)
 
 
 def _scored_as_predicted(session: Session) -> bool:
-    rig, bag = session.rig, session.last_run
-    case: dict[str, object] = {"bag": bag.name, "policy": _absolute(session.policy)}
+    """It also saves the run's case, for a refit."""
+    rig, bag, round = session.rig, session.last_run, session.round_to_run
+    case: dict[str, object] = {"bag": bag.name, "policy": _absolute(session.policy_of(round))}
     course = session.given.get(rig.courses.word, rig.courses.default)
     if course:
         case[rig.courses.word] = _absolute(course)
-    recording, params = read_recording(bag, rig), rig.params(session.params)
-    if fitting_of(rig).as_recorded(recording, params, course)[2] is None:
-        case["real"] = _ask_score(rig.main_score)
+    recording, params = read_recording(bag, rig), session.params_of(round)
+    if (score := fitting_of(rig).as_recorded(recording, rig.params(params), course)[2]) is None:
+        case["real"] = score = _ask_score(rig.main_score)
     write_atomically(cases := bag.with_suffix(".yaml"), yaml_text([case]))
-    result = session.call("validate", cases, "--params", session.params, "--rig", rig.address)
+    tried = TriedRun(run=session.state.runs, round=round, score=score)
+    if score is None:
+        session.state.tried.append(tried)
+        raise UserError(f"`{rig.main_score}` was not given")
+    result = session.call("validate", cases, "--params", params, "--rig", rig.address)
+    session.state.tried.append(tried)  # only now, as a case that `validate` refuses is of no use
     return bool(result["cases"][0]["agrees"])
 
 
-def _ask_score(name: str) -> float:
+def _ask_score(name: str) -> float | None:
     say("The rig cannot score its own run, so say what you saw.")
     while answer := ask(f"`{name}`? [y, n or a number; Enter if you cannot say]"):
         if answer.lower() in (*YES, *NO):
@@ -134,7 +142,7 @@ def _ask_score(name: str) -> float:
             pass
         if not is_interactive():
             break
-    raise UserError(f"`{name}` was not given")
+    return None
 
 
 def _absolute(name_or_file: str) -> str:

@@ -3,7 +3,6 @@
 from sim2real.cli.guided.prompts import Paused, heading, say
 from sim2real.cli.guided.session import TRAINING_ARGUMENTS, Phase, Session
 from sim2real.core.files import is_unused, set_aside
-from sim2real.deploy.drivers.hardware import WIRING
 from sim2real.learn.run import FILE as RUN_FILE
 
 
@@ -12,9 +11,7 @@ def fit(session: Session) -> None:
     rig, report = session.rig, session.folder / "fit.html"
     earlier = [path for path in (session.params, session.training, report) if path.exists()]
     kept = {path: set_aside(path, "old") for path in earlier}
-    # The wiring check ran before the wiring was corrected.
-    bags = [session.bag_of(name) for name in session.state.measured if name != WIRING]
-    if bags:
+    if bags := session.measurements():
         say(f"The measuring is done. The {rig.name} is not needed until its first run.")
         files = "--params", session.prior, "--out", session.params, "--report", report
         if not session.call("fit", rig.address, *bags, *files)["good"]:
@@ -32,6 +29,7 @@ def fit(session: Session) -> None:
         say(f"The earlier {path.name} is kept as {now}.")
     session.state.good = session.state.agrees = None
     session.state.judged = session.state.runs
+    session.state.forget_rounds()
     session.advance_to(Phase.TRAINING)
     session.save_as_defaults()
 
@@ -39,18 +37,20 @@ def fit(session: Session) -> None:
 def train(session: Session) -> None:
     heading("Train")
     say("Ctrl-C pauses the training, and saves it.")
-    result = session.call("train", session.rig.address, *_training_flags(session))
+    result = session.call("train", session.rig.address, *training_flags(session, 0))
+    session.state.forget_rounds()
     session.state.good = result.get("good")
     session.advance_to(Phase.READY)
 
 
-def _training_flags(session: Session) -> list[object]:
-    given, folder = session.given, session.training
+def training_flags(session: Session, round: int, *if_new: object) -> list[object]:
+    """Those that begin a round's training, or resume it."""
+    given, folder = session.given, session.folder_of(round) / session.training.name
     if (folder / RUN_FILE).exists():
         steps = ["--steps", given["steps"]] if "steps" in given else []
         return ["--out", folder, "--resume", *steps]
     if not is_unused(folder):
         set_aside(folder, "old")
-    flags: list[object] = ["--params", session.params, "--out", folder]
+    flags: list[object] = ["--params", session.params_of(round), "--out", folder, *if_new]
     flags += [f"--{name}={given[name]}" for name in TRAINING_ARGUMENTS if name in given]
     return flags + [f"--set={override}" for override in session.overrides]

@@ -28,7 +28,7 @@ from sim2real.core.files import (
 from sim2real.core.params import Params
 from sim2real.core.signals import Sample, sample_at
 from sim2real.deploy.drivers import mjpeg, ports, saved
-from sim2real.deploy.drivers.hardware import hardware_of
+from sim2real.deploy.drivers.hardware import WIRING, hardware_of
 from sim2real.deploy.graph.description import NO_POLICY, Graph
 from sim2real.deploy.graph.setup import Setup
 from sim2real.learn.run import plan_run
@@ -50,6 +50,16 @@ class Phase(StrEnum):
     READY = "ready"
 
 
+class TriedRun(BaseModel):
+    """A run of a policy, which a refit can learn from."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    run: int
+    round: int  # whose policy drove it
+    score: float | None
+
+
 class SetupState(BaseModel):
     """What setup.yaml holds. It is saved after each step, so at most one step is ever lost."""
 
@@ -68,6 +78,15 @@ class SetupState(BaseModel):
     runs: int = 0
     judged: int = 0  # the number of the last run that was compared with the simulator
     agrees: bool | None = None
+    # A round refits to the runs and carries the policy on. Round 0 is the first fit and training.
+    rounds: int = 0  # the number of the last one that was begun
+    round_stage: Phase | None = None  # of that one, until its policy has been kept or dropped
+    kept: int = 0  # the round whose params and policy are the best so far
+    first_policy: str | None = None  # round 0's, if it was given and not trained
+    tried: list[TriedRun] = []
+
+    def forget_rounds(self) -> None:
+        self.round_stage, self.kept, self.tried = None, 0, []
 
 
 @dataclass
@@ -94,11 +113,34 @@ class Session:
 
     @property
     def policy(self) -> str:
-        return self.given.get("policy") or str(self.trained_policy)
+        """The best so far."""
+        return self.policy_of(self.state.kept)
+
+    @property
+    def round_to_run(self) -> int:
+        """A new policy that awaits its run, or else the best."""
+        return self.state.rounds if self.state.round_stage is Phase.READY else self.state.kept
 
     @property
     def last_run(self) -> Path:
-        return self.folder / "runs" / str(self.state.runs)
+        return self.run_of(self.state.runs)
+
+    def run_of(self, number: int) -> Path:
+        return self.folder / "runs" / str(number)
+
+    def folder_of(self, round: int) -> Path:
+        return self.folder / "rounds" / str(round) if round else self.folder
+
+    def params_of(self, round: int) -> Path:
+        return self.folder_of(round) / self.params.name
+
+    def policy_of(self, round: int) -> str:
+        trained = self.folder_of(round) / self.trained_policy.relative_to(self.folder)
+        return str(trained if round else self.given.get("policy") or trained)
+
+    def measurements(self) -> list[Path]:
+        """The bags to fit. The wiring check ran before the wiring was corrected."""
+        return [self.bag_of(name) for name in self.state.measured if name != WIRING]
 
     def bag_of(self, experiment: str) -> Path:
         return self.folder / "bags" / experiment
@@ -142,15 +184,17 @@ class Session:
             ports.save(self.rig.name, state.port, state.wiring)
         if "calibration" in self.given:
             ports.save_calibration(self.rig.name, Path(self.given["calibration"]))
-        if state.stage in (Phase.TRAINING, Phase.READY):
+        if state.kept:
+            saved.save(self.rig, self.params_of(state.kept), Path(self.policy))
+        elif state.stage in (Phase.TRAINING, Phase.READY):
             saved.save(self.rig, self.params, self.trained_policy if self._has_trained else None)
 
     def summary(self) -> list[str]:
-        lines = ["", f"Params: {self.params}", f"Policy: {self.policy}"]
+        lines = ["", f"Params: {self.params_of(self.state.kept)}", f"Policy: {self.policy}"]
         if not self.is_real:
             return [*lines, "This was a rehearsal in simulation, so the real rig will use neither."]
         run = ["sim2real", "run", f"{self.rig.address}_real", "armed:=true"]
-        run += [f"policy:={self.policy}"] if "policy" in self.given else []
+        run += [f"policy:={self.policy}"] if self.policy == self.given.get("policy") else []
         return [
             *lines,
             f"Commands on the real {self.rig.name} now use these results. For example: "
@@ -158,11 +202,13 @@ class Session:
         ]
 
     def as_json(self) -> dict[str, Any]:
-        state = self.state
+        state, params = self.state, self.params_of(self.state.kept)
+        hidden = {"format", "given", "runs", "judged", "first_policy"}
+        has_policy = self._has_trained or state.kept or "policy" in self.given
         return {
-            **state.model_dump(mode="json", exclude={"format", "given", "runs", "judged"}),
-            "params": str(self.params) if self.params.exists() else None,
-            "policy": self.policy if self._has_trained or "policy" in self.given else None,
+            **state.model_dump(mode="json", exclude=hidden),
+            "params": str(params) if params.exists() else None,
+            "policy": self.policy if has_policy else None,
             "run": str(self.last_run) if state.runs else None,
         }
 
@@ -263,6 +309,9 @@ def _apply_arguments(given: dict[str, str], session: Session, resumes: bool) -> 
                 "ones do not mix with real ones; choose a new folder"
             )
         state.port = changed["port"]
+    if (policy := given.get("policy")) != state.first_policy and (policy or not state.kept):
+        state.forget_rounds()  # they began from another policy
+        state.first_policy = policy
     if "camera" in changed and "camera" not in state.measured:
         state.stage = Phase.MEASURING
     if "wiring" in changed:
@@ -293,3 +342,7 @@ def _rewind_to_missing_files(session: Session) -> None:
         state.stage = Phase.FITTING
     elif state.stage is Phase.READY and not session.trained_policy.exists():
         state.stage = Phase.TRAINING
+    if state.kept and not Path(session.policy).exists():
+        state.forget_rounds()
+    if state.round_stage and not session.folder_of(state.rounds).exists():
+        state.round_stage = None
