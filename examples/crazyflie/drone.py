@@ -65,7 +65,8 @@ SENSORS = {
         for index, name in enumerate(ANGLES)
     },
     **{
-        n: Sensor(partial(velocity, i), "rad/s", noise="gyro_noise") for i, n in enumerate(RATES, 3)
+        name: Sensor(partial(velocity, index), "rad/s", noise="gyro_noise")
+        for index, name in enumerate(RATES, start=3)
     },
 }
 
@@ -87,9 +88,8 @@ class Rotors(Part):
     def actuate(self, command: Signals, seconds: Array) -> None:
         world, values = self.world, self.world.values
         asked, curve = np.clip([command[name] for name in MOTORS], 0, 1), values["thrust_curve"]
-        gap = (
-            WEIGHT / 4 + values["thrust"] * (asked**curve - values["hover"] ** curve) - self.thrust
-        )
+        steady = WEIGHT / 4 + values["thrust"] * (asked**curve - values["hover"] ** curve)
+        gap = steady - self.thrust
         rise = gap / (np.where(gap > 0, values["spin_up"], values["spin_down"]) + seconds / 2)
         thrust = (self.thrust + rise * seconds / 2) * (self.strength + self.turbulence)
         self.thrust += rise * seconds

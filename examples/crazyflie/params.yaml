@@ -1,4 +1,5 @@
-# The values are the published ones of the networks' authors, where they give any. The rest are guesses.
+# Thrust, inertias, rotor lags, yaw drag and delay are those that the networks' authors published. The other values are guesses, and
+# `hover`, `tilt_drift` and the ranges were chosen after looking at real flights.
 format: 1
 rig: crazyflie
 parameters:

@@ -30,6 +30,8 @@ TIPPED = math.radians(30)
 STARTS = {"x": 0.035, "y": 0.035, "z": 0.03, "vx": 0.05, "vy": 0.05, "vz": 0.025}
 STARTS |= {"roll": 0.015, "pitch": 0.015, "yaw": 0.02}
 STARTS |= {"roll_rate": 0.15, "pitch_rate": 0.15, "yaw_rate": 0.04}
+PPO = {"steps": 6_000_000, "layers": "64,64", "learning_rate": 3e-3, "epochs": 3, "entropy": 0}
+PPO |= {"exploration": 0.4, "frames": 2, "choose_from": 0.9}
 
 
 def circle(time: Array) -> Signals:
@@ -94,7 +96,11 @@ RIG = Rig(
     act=lambda belief: {n: (np.clip(belief.action[n], -1, 1) + 1) / 2 for n in MOTORS},
     reset=reset,
     seconds=SECONDS,
-    failures={"tipped": lambda world: tilt(world) > TIPPED},
+    training_seconds=6,
+    failures={
+        "tipped": lambda world: tilt(world) > TIPPED,
+        "strayed": lambda world: world.scenario.training & (distance(world) > 0.5),
+    },
     rewards={
         "near": (1.0, lambda world: np.exp(-distance(world) / 0.3)),
         "on_circle": (1.0, lambda world: np.exp(-distance(world) / 0.05)),
@@ -103,10 +109,11 @@ RIG = Rig(
     },
     scores={
         "flight_time": Score(
-            lambda w: w.time, good=(19.8, math.inf), unit="s", phrase="it flew for"
+            lambda world: world.time, good=(19.8, math.inf), unit="s", phrase="it flew for"
         ),
         "lasted": Score(lambda world: ~world.failed, good=(0.99, 1), phrase="it lasted in"),
         "distance": Score(distance, "mean", unit="m", phrase="it missed the circle by"),
     },
+    recipes={"ppo": PPO},
     features=[Flights(window=0.1, warm_up=0.2)],
 )

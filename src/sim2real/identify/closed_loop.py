@@ -25,7 +25,7 @@ from sim2real.identify.matching import matched
 from sim2real.identify.oscillation import mean_of_known
 from sim2real.identify.problem import Advance
 from sim2real.identify.run import FEWEST_READINGS
-from sim2real.identify.trials import Trial, simulate
+from sim2real.identify.trials import Trial, simulate, skips
 from sim2real.rig.declaration import Rig
 from sim2real.sim.evaluation import Progress
 from sim2real.sim.workers import Job, count_cores, share_out
@@ -52,6 +52,9 @@ def fit_trials(
     """
     if not (others or any(trial.logs for trial in trials)):
         raise UserError(f"no case has the {FEWEST_READINGS} readings that a fit needs")
+    paths = [*others, *(path for trial in trials for path in trial.logs)]
+    if stray := [skip for skip in logs.skip if not any(skips(skip, path) for path in paths)]:
+        raise UserError(f"--skip {stray[0]} names none of the logs")
     logs = replace(logs, tell=LogOptions().tell)  # they have been read once
     fit = partial(_fit, rig, others, prior, logs)
 
@@ -111,8 +114,8 @@ def _fit(
     advance: Advance,
 ) -> Fit:
     inputs = list(dict.fromkeys([*others, *(path for trial in trials for path in trial.logs)]))
-    names = {path.name for path in inputs} | {str(path) for path in inputs} | {""}
-    logs = replace(logs, skip=[each for each in logs.skip if each.rpartition("@")[0] in names])
+    # A skip may name a log that this fold leaves out.
+    logs = replace(logs, skip=[skip for skip in logs.skip if any(skips(skip, p) for p in inputs)])
     fit = replace(fitting_of(rig), feedback=True).fit(rig, inputs, prior, advance, logs)
     runs = sum(len(trial.scores) for trial in trials)
     source = f"fitted in closed loop, from {runs} run{'s' * (runs > 1)}"

@@ -45,7 +45,8 @@ def of_run(run: Run, rate: float) -> Array:
     assert run.commands is not None
     logged = [run[name] for name in sensors] + [run.commands[name] for name in run.rig.commands]
     filled = [run.state(name) for name in sensors] + logged[len(sensors) :]
-    statistics = described(run.rig, [each[ticks, None] for each in filled])[0]
+    traces = [np.where(run.skipped, np.nan, each)[ticks, None] for each in filled]
+    statistics = described(run.rig, traces)[0]
     for each, samples in zip(statistics, logged, strict=True):
         # A signal says nothing of what is faster than its samples.
         apart = len(ticks) / max(np.isfinite(samples).sum(), 1e-9)

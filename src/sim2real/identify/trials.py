@@ -17,7 +17,7 @@ from sim2real.identify import oscillation
 from sim2real.identify.cases import read_cases
 from sim2real.identify.fitting import fitting_of
 from sim2real.identify.problem import Advance
-from sim2real.identify.run import FEWEST_READINGS
+from sim2real.identify.run import FEWEST_READINGS, with_skips
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.topics import ARMED, BOARD_TIME
@@ -82,7 +82,8 @@ def read_trials(
         known = {n: p.value for n, p in matched.parameters.items() if p != params.parameters[n]}
         motion = np.full((len(oscillation.signals_of(rig)), 1 + oscillation.OCTAVES), np.nan)
         if is_long := (recording[rig.topics.raw][ARMED] == 1).sum() >= FEWEST_READINGS:
-            run = fitting_of(rig).run(recording, params)
+            own = [skip.rpartition("@")[2] for skip in logs.skip if skips(skip, path)]
+            [run] = with_skips([fitting_of(rig).run(recording, params)], own)
             motion = oscillation.of_run(run, policy.settings.rate)
         # Files in different folders may give one name to different policies.
         name = case.policy if len(files) == 1 else str(file.parent / case.policy)
@@ -97,6 +98,11 @@ def read_trials(
         else:
             trials.append(new)
     return trials
+
+
+def skips(skip: str, path: Path) -> bool:
+    """Whether a `--skip`, as FROM:TO or LOG@FROM:TO, applies to this log."""
+    return skip.rpartition("@")[0] in ("", path.name, str(path))
 
 
 def simulate(
