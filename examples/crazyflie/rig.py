@@ -30,7 +30,7 @@ TIPPED = math.radians(30)
 STARTS = {"x": 0.035, "y": 0.035, "z": 0.03, "vx": 0.05, "vy": 0.05, "vz": 0.025}
 STARTS |= {"roll": 0.015, "pitch": 0.015, "yaw": 0.02}
 STARTS |= {"roll_rate": 0.15, "pitch_rate": 0.15, "yaw_rate": 0.04}
-PPO = {"steps": 6_000_000, "layers": "64,64", "learning_rate": 3e-3, "epochs": 3, "entropy": 0}
+PPO = {"steps": 9_000_000, "layers": "64,64", "learning_rate": 3e-3, "epochs": 3, "entropy": 0}
 PPO |= {"exploration": 0.4, "frames": 2, "choose_from": 0.9}
 
 
@@ -64,6 +64,11 @@ def distance(world: World) -> Array:
 
 def tilt(world: World) -> Array:
     return np.maximum(np.abs(drone.angle(0, world)), np.abs(drone.angle(1, world)))
+
+
+def steepness(world: World) -> Array:
+    """The tilt beyond a safe one. Early in training, that would only stop it from following."""
+    return np.maximum(tilt(world) - TIPPED / 2, 0) * (world.progress > 0.5)
 
 
 def spin(world: World) -> Array:
@@ -105,6 +110,7 @@ RIG = Rig(
         "near": (1.0, lambda world: np.exp(-distance(world) / 0.3)),
         "on_circle": (1.0, lambda world: np.exp(-distance(world) / 0.05)),
         "calm": (0.5, lambda world: np.exp(-spin(world) / 3)),
+        "steep": (-30.0, steepness),
         "facing": (0.3, lambda world: np.cos(drone.angle(2, world))),
     },
     scores={
