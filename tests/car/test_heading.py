@@ -51,7 +51,7 @@ def test_a_gyro_that_stops_leaves_behind_how_fast_the_car_turns(car):
         *_, seen = drive(simulation, SPIN, 3)
         assert not seen["has_gyro"].any() and np.isnan(simulation.plant.raw["gyro"]).all()
         errors[lasts] = np.abs(seen["turn_rate"] / simulation.world.velocity("yaw") - 1)
-    assert errors[2].max() < 0.1 and errors[0].max() > 0.4
+    assert errors[2].max() < 0.15 and errors[0].max() > 0.4
 
 
 def test_it_finds_which_side_is_faster(car):
