@@ -61,9 +61,9 @@ def test_the_velocity_policy_beats_pi(racer, tmp_path):
     ours = scores(rig, trained(rig, params, tmp_path / "run"), params)
     theirs = scores(rig, Baseline(rig, "pi", params), params)
     print(ours, theirs)
-    assert ours["tracking_error"] < 0.74 * theirs["tracking_error"]
-    assert ours["turn_error"] < 0.67 * theirs["turn_error"]
-    assert ours["speed_error"] < 0.93 * theirs["speed_error"]
+    assert ours["tracking_error"] < 0.7 * theirs["tracking_error"]
+    assert ours["turn_error"] < 0.6 * theirs["turn_error"]
+    assert ours["speed_error"] < 0.85 * theirs["speed_error"]
 
 
 def test_the_path_policy_beats_pure_pursuit(racer, tmp_path):

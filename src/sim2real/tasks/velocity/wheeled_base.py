@@ -18,6 +18,7 @@ from sim2real.rig.world import World
 from sim2real.robots.wheeled.kinds import GRAVITY
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import MobileBase
+from sim2real.tasks.rewards import action_change
 from sim2real.tasks.speed_loop import SpeedLoop
 from sim2real.tasks.velocity.predictor import SHOWN, Predictor
 
@@ -28,7 +29,8 @@ FASTEST, FASTEST_TURN = 2.0, 0.5
 MOST_EFFORT, MOST_GRIP = 0.9, 0.75
 STEERED_REVERSE = 0.5  # of the forward limit: backwards, a car that understeers is unstable
 AUTHORITY = 0.25  # the share of an axis's limit by which a policy can move the aim
-RECIPE = {"steps": 2_000_000, "exploration": 0.12, "gamma": 0.9, "tutoring": 10, "tutor_until": 0.7}
+SMOOTHNESS = 0.15  # the weight of changes in action, which here only move the aim
+RECIPE = {"steps": 4_200_000, "exploration": 0.12, "gamma": 0.9, "tutoring": 10, "tutor_until": 0.7}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,6 +99,7 @@ class WheeledBase(MobileBase):
             task,
             actions=("forward", "turn"),
             act=self.act,
+            rewards={**task.rewards, "action_change": (-SMOOTHNESS, action_change)},
             baselines={"pi": ControlLaw(self.pi)},
             tutor=self.tutor,
             choose=_choose,
