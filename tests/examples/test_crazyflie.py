@@ -75,7 +75,7 @@ def test_a_policy_trained_on_the_fit_lasts_and_beats_every_published_one(drone, 
     trained = sim2real.train(drone, params=fitted.params, out=tmp_path / "run", quiet=True)
 
     def scores(policy, episodes):
-        options = {"params": fitted.params, "episodes": episodes, "quiet": True}
+        options = {"params": fitted.params, "episodes": episodes, "seed": 1, "quiet": True}
         return sim2real.evaluate(drone, policy, **options).scores
 
     ours = scores(trained.policy, 1000)
