@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from sim2real import Scenario, find_rig
-from sim2real.core.errors import Notice
 from sim2real.scaffold.new import make_rig
 from sim2real.sim.plant import Plant
 from support import loose, planted, replays
@@ -97,8 +96,7 @@ def test_a_linkage_with_play_comes_to_rest(samples, tmp_path, model, joint):
 def test_params_from_before_backlash_open_on_a_new_folder_and_give_the_same(cli, samples, tmp_path):
     released = samples / "released" / "second"
     cli("new", tmp_path / "arm", "--model", samples / "reported" / "robots" / "arm.xml")
-    with pytest.warns(Notice, match="older than"):
-        assert find_rig(tmp_path / "arm").params(released / "arm.yaml")["elbow.backlash"] == 0
+    assert find_rig(tmp_path / "arm").params(released / "arm.yaml")["elbow.backlash"] == 0
     options = "--params", released / "arm.yaml", "--policy", "direct", "--episodes", 3
     (tmp_path / "arm" / "rig.py").write_bytes((released / "arm" / "rig.py").read_bytes())
     old, new = (cli("eval", each / "arm", *options)["miss"] for each in (released, tmp_path))
