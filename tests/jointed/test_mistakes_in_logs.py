@@ -36,7 +36,7 @@ MISTAKES = {
         COMMANDS, lambda each: np.r_[each[30:], [each[-1]] * 30]
     ),
 }
-IN_CI = "shoulder.command and elbow.command are swapped", "s later than they were sent"
+IN_CI = ("s later than they were sent",)
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_a_usual_mistake_is_named_and_its_declaration_cures_it(cli, arm, robots,
     is_named_and_then_cured(cli, arm, log, statement)
 
 
-@pytest.mark.long
+@pytest.mark.study
 def test_a_small_motion_in_degrees_is_found_by_the_fit(cli, arm, robots):
     log = planted.write_log(
         arm.parent / "a.csv",

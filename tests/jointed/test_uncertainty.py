@@ -32,9 +32,8 @@ def tried(folder, kind, seed):
     return result
 
 
-@pytest.mark.parametrize(
-    "each", [pytest.param(1, marks=pytest.mark.long), pytest.param(10, marks=pytest.mark.study)]
-)
+@pytest.mark.study
+@pytest.mark.parametrize("each", [1, 10])
 def test_ranges_hold_the_truth_and_drawn_robots_surround_a_fresh_run(tmp_path, each):
     results = [
         tried(tmp_path / f"{kind.__name__}{seed}", kind, seed)

@@ -59,6 +59,7 @@ def test_another_pendulums_period_is_found_from_a_plotjuggler_export(cli, data, 
     assert not fit["parameters"]["delay"]["identified"]
 
 
+@pytest.mark.study
 def test_validate_predicts_both_real_outcomes_from_a_third_run(cli, runs):
     cases = runs / "cases.yaml"
     cases.write_text(

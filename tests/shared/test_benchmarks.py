@@ -43,7 +43,7 @@ def test_bench_times_what_makes_sense_for_a_rig_in_a_folder(cli, slider, monkeyp
     assert "valid: training, simulator" in cli.refusal("bench", "graph", "--rig", slider.address)
 
 
-@pytest.mark.long
+@pytest.mark.study
 def test_the_trackers_clip_is_measured_though_its_one_straight_tape_hides_the_slant(cli):
     figures = cli("bench", "tracker")["tracker"]
     assert 0 < figures["ours"] < figures["plain"]

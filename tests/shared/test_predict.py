@@ -105,7 +105,7 @@ def test_a_car_that_turns_left_finds_the_tape_on_its_right(cli, car, tmp_path):
     assert filled["ir_right"][60:].max() > middle > filled["ir_left"][60:].max()
 
 
-@pytest.mark.long
+@pytest.mark.study
 def test_the_real_racer_is_fitted_by_its_owners_rig_and_predicts_another_run(
     cli, samples, data, tmp_path
 ):
