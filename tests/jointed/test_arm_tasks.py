@@ -204,7 +204,7 @@ def so101(data, tmp_path_factory):
 
 
 @pytest.mark.study
-def test_the_fitted_so101_learns_to_point(so101, tmp_path):
+def test_the_fitted_so101_learns_to_point(cli, so101, tmp_path):
     model, params = so101
     rig = new_rig(tmp_path, model, "point")
     policy = sim2real.train(rig, params=params, out=tmp_path / "run").policy
@@ -214,11 +214,13 @@ def test_the_fitted_so101_learns_to_point(so101, tmp_path):
     assert learnt["arrival"].mean() < ik["arrival"].mean() / 2
     assert 0.015 < np.median(learnt["true_miss"]) < np.median(ik["true_miss"])
 
-    # Exported, it unfolds a parked arm in stock MuJoCo, whose zeros are as fitted.
+    # Exported, it unfolds a parked arm in stock MuJoCo, as that was fitted.
     sim2real.export_controller(rig, policy, out=tmp_path / "controller.py")
     controller = runpy.run_path(str(tmp_path / "controller.py"))["Controller"]()
-    zeros = rig.feature(RealRobot).robot.zero_offsets(params)
-    arm, target = Stock(mujoco.MjSpec.from_file(str(model)), PARKED[1], zeros), [0.25, 0.1, 0.2]
+    params.save(tmp_path / "fit.yaml")
+    cli("export", rig.folder, "--params", tmp_path / "fit.yaml", "--out", tmp_path / "fit.xml")
+    arm = Stock(mujoco.MjSpec.from_file(str(tmp_path / "fit.xml")), PARKED[1])
+    target = [0.25, 0.1, 0.2]
     for _ in range(150):
         reading = arm.read()
         arm.send(controller.step(reading | dict(zip(TARGET, target, strict=True))), reading)
