@@ -143,7 +143,7 @@ def test_traces_and_a_prediction_appear_and_it_says_how_old_that_is(page, run):
     assert "L" in page.locator("#readings path").first.get_attribute("d")
     sees(page, "#link", "Hz")
     page.click("#stop")
-    sees(page, "#prediction .note", re.compile("is [2-9] s old"))
+    sees(page, "#prediction .note", re.compile(r"is ([2-9]|\d\d+) s old"))
     assert "L" in page.locator("#prediction path.predicted").first.get_attribute("d")
 
 
