@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
+GRAVITY = 9.81  # m/s²
+
 # What people mean by words that pint lacks, or knows as something else.
 SPELLINGS = {
     **dict.fromkeys(("°", "o", "d", "dg"), "deg"),

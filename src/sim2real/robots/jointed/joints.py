@@ -9,11 +9,11 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
+from sim2real.core.units import GRAVITY
 from sim2real.rig.terms import Command, Goal
 from sim2real.robots.jointed.linkage import Linkages, actuated_joints
 
 Drive = Literal["position", "velocity", "torque"]
-GRAVITY = 9.81  # m/s²
 SLIDE_SCALE = 0.15  # m of a slide that count as much as a radian of a hinge: 2° is 5 mm
 LEAST_LOAD = 0.2  # of the heaviest joint's. A wrist's motor is far stronger than its load.
 FASTEST = 3.0  # rad/s asked of a velocity drive whose model sets no limit

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.units import GRAVITY
 from sim2real.robots.entries import DAY_TO_DAY, Entry, entry
-from sim2real.robots.wheeled.kinds import GRAVITY, SENSORS, Kind
+from sim2real.robots.wheeled.kinds import SENSORS, Kind
 
 # What an owner can measure, each with its unit and the least and the most that is believed.
 SIZES = {

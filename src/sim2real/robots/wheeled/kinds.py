@@ -19,7 +19,6 @@ READINGS = {
     "right.velocity": ("rad/s", "encoders"),
 }
 SENSORS = ("tracker", "encoders", "speed", "gyro")
-GRAVITY = 9.81  # m/s²
 
 
 def noise_of(reading: str) -> str:

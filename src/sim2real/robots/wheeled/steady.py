@@ -10,7 +10,8 @@ import numpy as np
 
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
-from sim2real.robots.wheeled.kinds import GRAVITY, Kind, motors_of
+from sim2real.core.units import GRAVITY
+from sim2real.robots.wheeled.kinds import Kind, motors_of
 
 CREEP = 0.01  # m/s, below which a command fades to 0
 SLOWEST_STEERED = 0.1  # m/s. Below it, the steering is set as if for this speed.

@@ -10,6 +10,7 @@ import numpy as np
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
+from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
 from sim2real.rig.task import Task
@@ -17,7 +18,6 @@ from sim2real.rig.terms import Goal, Score, Sensor
 from sim2real.rig.world import World
 from sim2real.robots.jointed.arm.arm import Arm
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
-from sim2real.robots.jointed.joints import GRAVITY
 from sim2real.tasks.push.control import ACTIONS, SEEN, TARGET, Pusher
 from sim2real.tasks.push.cube import CONTACTS, CUBE, Camera, Cube, Range
 from sim2real.tasks.push.workspace import Area, points_at

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2real.core.signals import Array, Signals
+from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
-from sim2real.robots.wheeled.kinds import GRAVITY, motors_of
+from sim2real.robots.wheeled.kinds import motors_of
 from sim2real.tasks.speed_loop import SpeedLoop
 
 

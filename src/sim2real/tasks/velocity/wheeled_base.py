@@ -10,12 +10,12 @@ import numpy as np
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Signals
+from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
 from sim2real.rig.specs.control import ControlLaw
 from sim2real.rig.task import Task
 from sim2real.rig.world import World
-from sim2real.robots.wheeled.kinds import GRAVITY
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import MobileBase
 from sim2real.tasks.rewards import action_change

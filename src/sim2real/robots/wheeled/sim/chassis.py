@@ -18,7 +18,7 @@ import numpy as np
 from numba import njit
 
 from sim2real.core.signals import Array
-from sim2real.robots.wheeled.kinds import GRAVITY
+from sim2real.core.units import GRAVITY
 
 LONGEST_STEP = 0.004  # s
 CRAWL = 0.1  # m/s. Slip is a share of the speed, but of no less than this.
