@@ -11,7 +11,6 @@ from sim2real.rig.belief import Belief
 from sim2real.rig.memory import State
 from sim2real.rig.settings import Settings
 from sim2real.rig.specs.control import ControlSpec
-from sim2real.rig.specs.physics import Surroundings
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,7 @@ class PolicyAdapter:
         course: Signals | None = None,
     ) -> None:
         self._rig = rig
-        if course is None:
-            course = rig.courses.told(count) if isinstance(rig, Surroundings) else {}
-        self.belief = self._blank(Belief(params, settings, count, course))
+        self.belief = self._blank(rig.new_belief(params, settings, count, course))
         blank = self._belief_of(np.arange(1))
         blank.readings = rig.readings({name: np.zeros(1) for name in rig.all_sensors}, params)
         frame, remembered = self._frame_and_memory(blank)

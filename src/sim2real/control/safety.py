@@ -74,8 +74,7 @@ class Safety:
         course: Signals | None = None,
     ) -> None:
         self._rig = rig
-        course = course or rig.courses.told(count)
-        self._belief = Belief(params, settings.completed(params), count, course)
+        self._belief = rig.new_belief(params, settings.completed(params), count, course)
         self.on_task = on_task
         own = [Reason(word, stop.why, stop.disarms) for word, stop in rig.stops.items()]
         own = [*map(not_supplied, rig.supplied), *own]

@@ -210,8 +210,3 @@ class Courses:
     @property
     def default(self) -> str | None:
         return next(iter(self.names), None)
-
-    def told(self, count: int) -> Signals:
-        """The default course, as the controllers of `count` worlds know it."""
-        course = self.read(self.names[0]) if self.read else {}
-        return {name: np.repeat(values, count, axis=0) for name, values in course.items()}

@@ -5,10 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
 from sim2real.core.signals import Signals
 from sim2real.rig.belief import Belief
+from sim2real.rig.settings import Settings
+from sim2real.rig.specs.physics import Surroundings
 from sim2real.rig.specs.robot import RobotSpec
 from sim2real.rig.terms import Stop
 
@@ -61,7 +65,7 @@ class PolicyInterface:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ControlSpec(RobotSpec, PolicyInterface):
+class ControlSpec(RobotSpec, Surroundings, PolicyInterface):
     """The control step: the policy's interface, and the safety rules that follow it.
 
     Attributes:
@@ -87,3 +91,12 @@ class ControlSpec(RobotSpec, PolicyInterface):
     @property
     def action_names(self) -> tuple[str, ...]:
         return self.actions or tuple(self.commands)
+
+    def new_belief(
+        self, params: Params, settings: Settings, count: int, course: Signals | None
+    ) -> Belief:
+        """For `count` worlds. With no `course` of their own, all are told the default one."""
+        if not course and self.courses.read:
+            default = self.courses.read(self.courses.names[0])
+            course = {name: np.repeat(values, count, axis=0) for name, values in default.items()}
+        return Belief(params, settings, count, course)
