@@ -153,7 +153,7 @@ def _demonstrate(
             statistics.update(shard.with_truth(observation)[running])
         action = driver(observation[None])[0].cpu().numpy() if driver else wanted
         teacher.note_taken(action)
-        observation, _ = simulation.step(action.clip(-1, 1))
+        observation, _ = shard.step(action)
     return Demonstration(*map(np.array, zip(*ticks, strict=True)))
 
 

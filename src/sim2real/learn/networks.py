@@ -84,7 +84,7 @@ class AsymmetricPPOPolicy(Regularised):
         self.mlp_extractor = MlpExtractor(self.features_dim, widths, self.activation_fn)
         layers, self.mlp_extractor.latent_dim_pi = own_layers(self._make_layers, self.actor_size)
         actor_inputs = ActorInputs(self.observation_space, self.actor_size)
-        # Flat where it can be, as the checkpoints of earlier runs name their weights that way.
+        # Flat where it can be, so that `actor_layers` and a checkpoint list the layers one by one.
         parts = layers if type(layers) is nn.Sequential else [layers]
         self.mlp_extractor.policy_net = nn.Sequential(actor_inputs, *parts)
 

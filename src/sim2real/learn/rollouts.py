@@ -148,7 +148,7 @@ class Shard:
             if tutored and self._tutor:
                 tutor_actions[step] = self._tutor.act(sensed)
             actions[step], log_probs[step] = self._draw(session, actor, sensed)
-            observation, reward = simulation.step(actions[step].clip(-1, 1))  # as its file will
+            observation, reward = self.step(actions[step])
             self._observation = self.with_truth(observation)
             rewards[step] = np.where(active[step], reward, 0)
             ended[step], terminated[step] = ~world.running, simulation.plant.terminated
@@ -169,6 +169,10 @@ class Shard:
             np.concatenate(finals)[order],
             np.concatenate(episodes)[order],
         )
+
+    def step(self, actions: Array) -> tuple[Array, Array]:
+        """Observations and rewards. A policy file clips its actions, even if its rig does not."""
+        return self.simulation.step(actions.clip(-1, 1))
 
     def with_truth(self, observation: Array) -> Array:
         """The policy's observation, followed by what only the critic knows."""
