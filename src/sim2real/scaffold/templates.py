@@ -73,7 +73,7 @@ ROBOT = WheeledRobot(
 RIG = ROBOT.rig(
     name="$name",
     rate=$rate,  # Hz
-    # Its ROS driver's topics, and the seconds after which that stops it. See docs/wheeled-ros.md.
+    # Its ROS driver's topics, and the seconds after which that stops it. See docs/wheeled.md.
     # driver=WheeledTopics(cmd_vel="/cmd_vel", timeout=0.5, odometry="/odom", imu="/imu"),
     features=[
         # Only for a robot that takes cmd_vel: what its commands stand for. See docs/wheeled.md.

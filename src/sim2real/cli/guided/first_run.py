@@ -50,7 +50,7 @@ def _run(session: Session) -> str | None:
     if goals:
         say(f"It will be given {len(goals)} of its task's goals, one after another.")
     if setup.real and (needed := [name for name in rig.supplied if name not in rig.sensors]):
-        say(f"It moves only while you supply {', '.join(needed)} and a goal: see docs/goals.md.")
+        say(f"It moves only while you supply {', '.join(needed)} and a goal: see docs/live.md.")
     say(f"The policy will drive for up to {duration:g} s. Space stops it, and so does Ctrl-C.")
     if not session.may_move("Run it?", default=not is_poor):
         return None

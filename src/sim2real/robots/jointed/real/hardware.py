@@ -152,7 +152,7 @@ class Excite(Experiment):
 def _no_driver(connection: Connection) -> Driver:
     raise UserError(
         f"{connection.rig.folder / 'rig.py'} names no driver: give it a ServoBus or RosTopics, as "
-        "docs/your-robot.md shows, or add port:=sim to try this in simulation"
+        "docs/arm.md shows, or add port:=sim to try this in simulation"
     )
 
 

@@ -43,7 +43,7 @@ class WheeledDriver(ConvertedDriver):
 def _no_driver(connection: Connection) -> Driver:
     raise UserError(
         f"{connection.rig.folder / 'rig.py'} names no driver: fill in its WheeledTopics line, as "
-        "docs/wheeled-ros.md shows, or add port:=sim to try this in simulation"
+        "docs/wheeled.md shows, or add port:=sim to try this in simulation"
     )
 
 
