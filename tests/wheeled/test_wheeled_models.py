@@ -6,6 +6,7 @@ import pytest
 
 from sim2real.core.errors import Notice, UserError
 from sim2real.rig.registry import find_rig
+from sim2real.scaffold.legged import NewLeggedRig
 from sim2real.scaffold.new import NewRig, make_rig
 from sim2real.scaffold.wheeled import make_wheeled_rig
 
@@ -148,7 +149,7 @@ def test_other_robots_with_round_parts_are_no_carts(tmp_path, parts, base):
 @pytest.mark.filterwarnings("ignore::sim2real.core.errors.Notice")
 @pytest.mark.long
 def test_upkie_is_no_cart(tmp_path, data):
-    assert isinstance(make_rig(tmp_path / "upkie", data / "upkie" / "robot.xml"), NewRig)
+    assert isinstance(make_rig(tmp_path / "upkie", data / "upkie" / "robot.xml"), NewLeggedRig)
 
 
 def test_a_balancer_is_no_cart_unless_its_owner_says_so(tmp_path):

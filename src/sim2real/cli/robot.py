@@ -71,6 +71,7 @@ def new(
 ) -> Output:
     """Make a rig from your robot's model or kind: its simulator, first guesses and a task."""
     from sim2real.scaffold.arm import MEANINGS
+    from sim2real.scaffold.legged import NewLeggedRig
     from sim2real.scaffold.new import make_rig
     from sim2real.scaffold.wheeled import NewWheeledRig, given_values, make_wheeled_rig
 
@@ -99,6 +100,9 @@ def new(
     noticed = [str(each.message) for each in notices if each.category is Notice]
     if isinstance(made, NewWheeledRig):
         return _wheeled_output(folder, made, noticed)
+    if isinstance(made, NewLeggedRig):
+        notify(*noticed)
+        return Output({"rig": made.name, "folder": str(folder)}, [f"Wrote {folder}."])
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
     if made.unfinished:
         warnings.append(

@@ -9,6 +9,7 @@ from pathlib import Path
 import mujoco
 
 from sim2real.core.errors import UserError, unknown_name
+from sim2real.rig.mjcf import compiled
 from sim2real.robots.jointed.importing.conversion import (
     read_model,
     table_height,
@@ -21,11 +22,13 @@ from sim2real.robots.jointed.importing.masses import guess_masses
 from sim2real.robots.jointed.importing.priors import priors
 from sim2real.robots.jointed.joints import Drive, Joint, joints_of
 from sim2real.robots.jointed.real.servos.bus import check_joints
+from sim2real.robots.legged.importing.limbs import find_limbs
 from sim2real.robots.wheeled.importing.layout import layout_of
 from sim2real.robots.wheeled.kinds import Kind
 from sim2real.scaffold import templates
 from sim2real.scaffold.arm import ARM_TASKS, guess_arguments, task_code
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
+from sim2real.scaffold.legged import NewLeggedRig, make_legged_rig
 from sim2real.scaffold.wheeled import TASKS as WHEELED_TASKS
 from sim2real.scaffold.wheeled import NewWheeledRig, make_wheeled_rig
 from sim2real.tasks import READY
@@ -53,7 +56,7 @@ def make_rig(
     bus: str | None = None,
     kind: Kind | None = None,
     given: Mapping[str, float] | None = None,
-) -> NewRig | NewWheeledRig:
+) -> NewRig | NewWheeledRig | NewLeggedRig:
     """Write model.xml, params.yaml and rig.py into a new folder.
 
     A robot that stands on wheels becomes a wheeled rig, unless an argument is about its joints.
@@ -77,6 +80,10 @@ def make_rig(
         guessed = guess_masses(spec, model_file)
         if not is_of_joints and (layout := layout_of(spec, model_file, kind)):
             return make_wheeled_rig(folder, layout.kind, given or {}, rate, task, layout)
+        if task in (None, "velocity") and (limbs := find_limbs(compiled(spec, model_file))):
+            return make_legged_rig(
+                folder, model_file, spec, limbs, guessed, drive, passive, rate or RATE
+            )
         if task in WHEELED_TASKS:
             raise UserError(
                 f"the task {task} needs a robot on wheels, and {model_file} is not taken as one"

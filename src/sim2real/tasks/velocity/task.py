@@ -16,6 +16,7 @@ from sim2real.rig.mirror import Mirror
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Goal, Score
 from sim2real.rig.world import Part, World
+from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_change
@@ -43,7 +44,7 @@ RECIPE = {
 
 
 def velocity_task(
-    robot: WheeledRobot | MobileBase, *, fastest: Mapping[str, float] | None = None
+    robot: WheeledRobot | LeggedRobot | MobileBase, *, fastest: Mapping[str, float] | None = None
 ) -> Task:
     """Follow an asked speed and turn rate, from the robot's own sensors.
 
@@ -56,6 +57,8 @@ def velocity_task(
         fastest: The most to ask for, as in `{"forward": 1.0, "turn": 2.0}`. For a wheeled robot,
             the default follows from its size. Either is lowered to what its params allow.
     """
+    if isinstance(robot, LeggedRobot):
+        return _standing_task(robot)
     if isinstance(robot, WheeledRobot):
         base = WheeledBase.of(robot, fastest or {})
         return base.adapted(velocity_task(base))
@@ -89,6 +92,19 @@ def velocity_task(
         mirror=tracking.mirror(),
         recipes={"ppo": RECIPE},
     )
+
+
+def _standing_task(robot: LeggedRobot) -> Task:
+    """Start in the stance, and hold it."""
+
+    def reset(world: World, rows: Array) -> None:
+        world.batch.qpos[rows] = robot.standing_qpos
+
+    def act(belief: Belief) -> Signals:
+        stance = zip(robot.driven, robot.stance, strict=True)
+        return {j.command: angle + 0.1 * belief.action[j.command] for j, angle in stance}
+
+    return Task(reset=reset, act=act, rewards={"action_change": (-1.0, action_change)})
 
 
 class _Joystick(Part):

@@ -1,0 +1,1 @@
+"""Robots that stand on legs, with feet or wheels at their ends."""

@@ -1,0 +1,1 @@
+"""What `new` finds in a legged model, and what it adds to it."""

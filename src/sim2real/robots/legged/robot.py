@@ -1,0 +1,136 @@
+"""The parts of a rig's declaration that follow from a legged robot's model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from sim2real.core.signals import Signals
+from sim2real.core.units import GRAVITY
+from sim2real.rig.declaration import Rig
+from sim2real.rig.mjcf import compiled, read_spec
+from sim2real.rig.scenario import Scenario
+from sim2real.rig.terms import Command, Sensor, Timing
+from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.jointed.robot import LONGEST_STEP, Robot
+from sim2real.robots.legged.anatomy import Anatomy
+from sim2real.robots.legged.feet import floor_of, name_contacts
+from sim2real.robots.legged.sim.imu import imu_sensors
+from sim2real.robots.legged.sim.lean import make_lean
+from sim2real.robots.legged.twins import twins_of
+
+SLEW = 25.0  # rad/s at which a servo's command may move, which holds no gait back
+FASTEST_ROLL = 0.8  # times √(g · leg length): the top speed of wheels whose model states none
+
+
+class LeggedRobot(Robot):
+    """A robot that stands on feet or wheels at the ends of legs. `sim2real new` fills it in.
+
+    Args:
+        folder: Holds model.xml and params.yaml.
+        base: The body that has the free joint.
+        forward: The axis of that body that points ahead, such as "+x" or "-y".
+        feet: The body at the end of each leg.
+        stance: The pose in which it stands, in rad by joint. Others stay as the model has them.
+
+    Attributes:
+        free_joint, floor: The names of the base's joint and of the floor's geom.
+        mass: Of the whole robot, in kg.
+        axes: Forward, left and up when it stands, as rows in the base's frame.
+        stance: An angle for each of `driven`.
+        standing_qpos: The model's whole `qpos`: level, facing +x, its feet just on the floor.
+        leg_length: The hips' mean height when it stands, in m.
+        legs: A `Leg` for each foot.
+        twins: For each driven joint, the one that a left-right mirror makes of it, and +1 or −1
+            for the sign of its motion from the stance. Empty if the robot is not symmetric.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        base: str,
+        forward: str,
+        feet: Sequence[str],
+        stance: Mapping[str, float],
+    ) -> None:
+        super().__init__(folder, contacts=True)
+        name_contacts(spec := read_spec(folder / "model.xml"))
+        spec.compiler.discardvisual = True
+        model = compiled(spec, folder / "model.xml")
+        anatomy = Anatomy(model, self.joints, base, forward, feet)
+        self.base, self.axes = base, anatomy.axes
+        self.free_joint: str = model.joint(model.body(base).jntadr[0]).name
+        self.floor: str = model.geom(floor_of(model)).name
+        self.mass = float(model.body(base).subtreemass[0])
+        self.stance = np.array([stance.get(joint.name, joint.home) for joint in self.driven], float)
+        self.standing_qpos = anatomy.stand(stance)
+        self.leg_length, self.legs = anatomy.leg_length(), anatomy.legs()
+        self.twins = twins_of(anatomy, self.leg_length)
+        self._soles = [geom for leg in self.legs for geom in leg.geoms]
+        self._pairs = [
+            pair.name
+            for pair in spec.pairs
+            if self.floor in (pair.geomname1, pair.geomname2)
+            if pair.geomname1 in self._soles or pair.geomname2 in self._soles
+        ]
+        trunk = model.body_mass * (model.body_weldid == anatomy.base)
+        self._trunk = model.body(trunk.argmax()).name
+
+    def rig(self, **fields: Any) -> Rig:
+        """As `Robot.rig`, with a `timing` in which every reading is `latency` old."""
+        return super().rig(**{"timing": Timing(staleness="latency")} | fields)
+
+    @property
+    def sensors(self) -> dict[str, Sensor]:
+        """The joints', and `gyro.x`, `.y`, `.z` and `gravity.x`, `.y`, `.z` in the base's frame."""
+        return super().sensors | imu_sensors(self.free_joint)
+
+    def commands(
+        self, fastest: float = SLEW, safe: Mapping[str, float] | None = None
+    ) -> dict[str, Command]:
+        """As `Robot.commands`. A wheel's reaches far enough to give full torque at top speed."""
+        commands = super().commands(fastest, safe)
+        for leg in self.legs:
+            if leg.wheel and leg.wheel.drive == "velocity":
+                limit = self._wheel_limit(leg.wheel, leg.radius)
+                commands[leg.wheel.command] = replace(commands[leg.wheel.command], limit=limit)
+        return commands
+
+    def _wheel_limit(self, wheel: Joint, radius: float) -> tuple[float, float]:
+        actuator = wheel.actuator
+        assert actuator
+        top = min(wheel.max_speed, FASTEST_ROLL * math.sqrt(GRAVITY * self.leg_length) / radius)
+        grip = self.mass * GRAVITY * radius / len(self.legs)
+        most = top + (max(actuator.force_range) if actuator.force_range else grip) / actuator.gain
+        low, high = actuator.command_range or (-most, most)
+        return max(low, -most), min(high, most)
+
+    def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
+        """Training gets a lean model. All else has the maker's own contacts and timestep."""
+        self.make_adjustable(spec)
+        if scenario.training:
+            swings = [
+                math.sqrt(joint.inertia / joint.actuator.stiffness)
+                for joint in self.joints
+                if joint.actuator and joint.actuator.stiffness
+            ]
+            make_lean(spec, self.floor, self._soles, min([LONGEST_STEP, *swings]))
+
+    def make_adjustable(self, spec: mujoco.MjSpec) -> None:
+        super().make_adjustable(spec)
+        name_contacts(spec)
+
+    def derive(self, values: Signals) -> Signals:
+        """The joints' fields, the base's mass with its payload, and the friction at the feet."""
+        laden = values[f"{self._trunk}.mass"] + values["payload"]
+        fields = super().derive(values | {f"{self._trunk}.mass": laden})
+        # A contact takes the larger friction of its two geoms, or else that of its explicit pair.
+        paths = [f"geom/{geom}/friction/0" for geom in (self.floor, *self._soles)]
+        paths += [f"pair/{pair}/friction/{axis}" for pair in self._pairs for axis in "01"]
+        friction = dict.fromkeys(paths, values["floor.friction"])
+        return fields | friction | {f"body/{self._trunk}/mass": laden}

@@ -1,0 +1,1 @@
+"""What the simulator of a legged robot has beyond its joints."""
