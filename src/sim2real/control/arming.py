@@ -13,7 +13,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from sim2real.control.safety import INVALID, Reason, Safety
-from sim2real.core.signals import Sample, batch_of_one, sample_at
+from sim2real.control.settling import Settling
+from sim2real.core.signals import Sample, Signals, batch_of_one, sample_at
+from sim2real.rig.memory import Memory
 from sim2real.rig.specs.robot import RobotSpec
 
 State = Enum("State", ["DISARMED", "PREPARING", "ARMED"])
@@ -38,10 +40,12 @@ class Arming:
 
     Args:
         on_change: Called with each new stop, and with None when a stop ends.
+        settling: For a rig whose stops move. Its owner calls `settle` once a tick.
 
     Attributes:
         reason: The stop that is in force, if one is.
-        halt: The safe command. A servo's is its position at the moment that the stop began.
+        halt: The safe command. A servo's is its position at the moment that the stop began,
+            or else the present step of its settling.
     """
 
     def __init__(
@@ -50,6 +54,7 @@ class Arming:
         timeouts: Timeouts,
         safety: Safety | None = None,
         on_change: Callable[[Reason | None], None] = lambda reason: None,
+        settling: Settling | None = None,
     ) -> None:
         self._rig, self._timeouts, self._safety, self._on_change = rig, timeouts, safety, on_change
         self.state = State.DISARMED
@@ -58,13 +63,26 @@ class Arming:
         self._holds_a_reading = any(isinstance(each.safe, str) for each in rig.commands.values())
         self._waiting: dict[int, tuple[float, Sample]] = {}  # by stamp: when heard, and readings
         self._heard_at = self._answered_at = -math.inf
+        self._settling, self._memory = settling, Memory(1)
+        self._last: Sample = {}  # the settling commands that are in force, since it was armed
+        self._pose: Signals = {}  # to which they would settle
+
+    @property
+    def settles(self) -> bool:
+        """Whether commands have passed that a stop must ease into a safe pose."""
+        return bool(self._last)
+
+    @property
+    def idle(self) -> Sample:
+        """The command for an armed rig of which nothing is asked."""
+        return self.halt | self._settling.idle if self._settling else self.halt
 
     def arm(self) -> bool:
         """Lift any stop. Returns false if the rig was armed and free already."""
         if self.state is not State.DISARMED and not self.reason:
             return False
         if self.state is State.DISARMED:
-            self.state = State.PREPARING
+            self._prepare()
         self.reason = None
         if self._safety:
             self._safety.reset()
@@ -79,7 +97,7 @@ class Arming:
     def unready(self) -> None:
         """The source is preparing again, as it does for each arming."""
         if self.state is State.ARMED:
-            self.state = State.PREPARING
+            self._prepare()
             if self._safety:
                 self._safety.reset()
 
@@ -100,7 +118,20 @@ class Arming:
         follows = self._holds_a_reading and self.state is not State.DISARMED and not self.reason
         if follows or not self.halt:
             safe = sample_at(self._rig.safe_command(batch_of_one(readings)))
+            safe |= self._last
             self.halt = safe if _is_finite(safe) else self.halt
+        if follows and self._settling and self.halt:
+            last = batch_of_one(self.halt)
+            self._pose = self._settling.pose(self._memory, batch_of_one(readings), last)
+
+    def settle(self) -> bool:
+        """During a stop, move `halt` on by one tick. Returns false if it has nowhere to go."""
+        if not (self._settling and self._last and self._pose and self.reason):
+            return False
+        before = self._last
+        self._last = sample_at(self._settling.towards(self._pose, batch_of_one(before)))
+        self.halt = self.halt | self._last
+        return self._last != before
 
     def answer(
         self, stamp: int, requested: Sample, now: float, veto: Reason | None = None
@@ -129,6 +160,9 @@ class Arming:
             self.stop(reason)
             return None
         self._change(None)
+        if self._settling:
+            self._last = {name: command[name] for name in self._settling.steps}
+            self.halt = self.halt | self._last
         return command
 
     def watch(self, now: float) -> None:
@@ -138,6 +172,10 @@ class Arming:
             sensors_are_silent = now - self._heard_at > timeouts.stale_after / 2
             cause = STALE_SENSORS if sensors_are_silent else STALE_COMMAND
             self.stop(replace(cause, disarms=age > timeouts.disarm_after))
+
+    def _prepare(self) -> None:
+        """The rig may have been moved since its last command."""
+        self.state, self._last, self._memory = State.PREPARING, {}, Memory(1)
 
     def _change(self, reason: Reason | None) -> None:
         if reason != self.reason:

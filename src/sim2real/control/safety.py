@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 
+from sim2real.control.settling import settling_of
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
@@ -61,7 +62,7 @@ class Safety:
 
     holding: State[Array]  # the stop that is in force, as an index into `reasons`
     _belief: State[Belief]
-    _safe: State[Signals]  # what a stop sends
+    _safe: State[Signals]  # what a stop sends, or settles to
     _last: State[Signals]  # what was last sent; NaN if the motors are at rest
 
     def __init__(
@@ -80,6 +81,7 @@ class Safety:
         own = [*map(not_supplied, rig.supplied), *own]
         guarded = rig.feature(Guarded)  # type: ignore[type-abstract]
         self._guard = guarded.make_guard(rig, params, settings, count) if guarded else None
+        self.settling = settling_of(rig, params, settings)
         self.reasons = (None, INVALID, *own, *(self._guard.reasons if self._guard else ()))
         self._disarming = [n for n, reason in enumerate(self.reasons) if reason and reason.disarms]
         self.holding = np.zeros(count, int)
@@ -114,8 +116,9 @@ class Safety:
         """The command that may go to the motors. Call it once for each reading."""
         rig, belief = self._rig, self._belief
         # Taken at the moment of a stop and then held, or a sagging arm would be followed down.
+        was_free = self.holding == 0
         for name, reading in self._held_at.items():
-            takes_over = (self.holding == 0) & np.isfinite(readings[reading])
+            takes_over = was_free & np.isfinite(readings[reading])
             self._safe[name] = np.where(takes_over, readings[reading], self._safe[name])
 
         valid = _all_finite(requested)
@@ -151,10 +154,20 @@ class Safety:
         causes = np.column_stack([invalid, *missing, *stops.values(), *faults])
         first = np.where(causes.any(axis=1), causes.argmax(axis=1) + 1, ~_all_finite(allowed))
         self.holding = np.where(self.disarmed, self.holding, first)
-        may_move = self.holding == 0
-        sent = {name: np.where(may_move, allowed[name], self._safe[name]) for name in rig.commands}
+        may_move, halt = self.holding == 0, self._halt(was_free, before)
+        sent = {name: np.where(may_move, allowed[name], halt[name]) for name in rig.commands}
         self._last = {name: sent[name].copy() for name in self._last}
         return sent
+
+    def _halt(self, was_free: Array, last: Signals) -> Signals:
+        """What a stop sends at this tick."""
+        if not self.settling:
+            return self._safe
+        for name, pose in self.settling.pose(
+            self._belief.memory, self._belief.readings, last
+        ).items():
+            self._safe[name] = np.where(was_free, pose, self._safe[name])
+        return self._safe | self.settling.towards(self._safe, last)
 
 
 def _all_finite(signals: Signals) -> Array:

@@ -53,6 +53,9 @@ class ConvertedDriver(Driver):
     def stop(self, command: Sample, reading: Sample) -> None:
         self._driver.stop(self._to_robot(command), self._to_robot(reading))
 
+    def hold(self, command: Sample, reading: Sample) -> None:
+        self._driver.hold(self._to_robot(command), self._to_robot(reading))
+
     def prepare(self, reading: Sample) -> bool:
         return self._driver.prepare(self._to_robot(reading))
 

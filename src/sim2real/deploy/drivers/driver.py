@@ -67,6 +67,10 @@ class Driver(ABC):
         """Send the safe command. This is called again and again while the rig is not to move."""
         self.send(command, reading)
 
+    def hold(self, command: Sample, reading: Sample) -> None:
+        """Send one step of a stop that eases a legged robot into a pose. The last must stand."""
+        self.stop(command, reading)
+
     def prepare(self, reading: Sample) -> bool:
         """Called with each reading once arming is asked for; true when the rig is ready."""
         return True

@@ -114,6 +114,10 @@ class Hardware(RealFeature):
         conversions = conventions_of(rig).conversions(rig)
         return ConvertedDriver(driver, conversions) if conversions else driver
 
+    def in_experiments(self, rig: Rig) -> Rig:
+        """The rig as it is while an experiment runs, such as a legged robot on its stand."""
+        return rig
+
     def goals(self, rig: Rig) -> Mapping[str, Goal]:
         """What can be asked of the running rig."""
         return rig.goals

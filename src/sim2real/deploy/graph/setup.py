@@ -46,6 +46,8 @@ class Setup:
         self.real = graph.source in ("bridge", "watcher")
         self.saved = saved.defaults(self.rig, graph.given) if self.real else {}
         self.arguments = arguments = _parsed(graph, self.saved)
+        if arguments.experiment:
+            self.rig = hardware_of(self.rig).in_experiments(self.rig)
         self._loading = refusing_other_robots if self.real else nullcontext
         with self._loading():
             self.params = self.rig.params(arguments.params)

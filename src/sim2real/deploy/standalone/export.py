@@ -39,6 +39,7 @@ TRIAL_TICKS = 100
 RESERVED = {"np", "math", "logging", "slice", "abs", "float", "int", "bool", SAVED_SETTINGS}
 RESERVED |= {*re.findall(r"^def (\w+)", CONTROLLER.template, re.MULTILINE)}
 RESERVED |= {"RATE", "READINGS", "CALIBRATED", "COMMANDS", "STOPS", "STALE_AFTER", "DISARM_AFTER"}
+RESERVED |= {"SETTLING"}
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,8 @@ def _tables(
             statement("COMMANDS = ", repr(commands)),
             "# Each stop's name, its cause, and whether it lasts until `reset`.",
             statement("STOPS = ", repr(stops)),
+            "# The commands that a stop eases into a safe pose, and how far they move in a step.",
+            statement("SETTLING = ", repr(dict(step.settling))),
             f"STALE_AFTER = {number(rig.stale_after)}  # s without a new reading, before a stop",
             f"DISARM_AFTER = {number(rig.disarm_after)}  # s, before that stop lasts",
         ]
@@ -169,14 +172,17 @@ def _description(
         "frames": policy.settings.frames,
         "made_from": _wrapped(policy.metadata.made_from + on_course, ""),
         "readings": _columns([*sensors.items(), ("time", clock)]),
-        "commands": _columns((n, each.unit, _limits(each)) for n, each in rig.commands.items()),
+        "commands": _columns(
+            (n, each.unit, _limits(each, n in step.settling)) for n, each in rig.commands.items()
+        ),
         "stops": _columns(stops),
     }
 
 
-def _limits(command: Command) -> str:
+def _limits(command: Command, settles: bool) -> str:
     safe = command.safe
     when_stopped = f"holds it at {safe}" if isinstance(safe, str) else f"sends {safe:g}"
+    when_stopped = "eases it to rest" if settles else when_stopped
     return "never beyond {:.4g} and {:.4g}; ".format(*command.range) + f"a stop {when_stopped}"
 
 

@@ -109,10 +109,8 @@ class Controller:
             return self._stop("invalid", f"no command could be worked out: {error!r}", True)
         self.observation, self.action = observation[0], action[0]
         stop = STOPS[int(state["safety.holding"][0])]
-        if stop:
-            return self._stop(*stop)
-        self.stopped = self.why = None
-        return {name: float(commands[name][0]) for name in COMMANDS}
+        self._note(*stop or (None, None, False))
+        return finite(commands)
 
     def _age(self, time):
         """The seconds for which there was no new reading, by the readings' own clock."""
@@ -124,17 +122,28 @@ class Controller:
         return gap
 
     def _stop(self, name, why, disarms):
+        self._note(name, why, disarms)
+        return self._safe_commands()
+
+    def _note(self, name, why, disarms):
         self.stopped, self.why, self.disarmed = name, why, disarms
         if disarms:
             logging.getLogger(__name__).warning("stopped until reset(): %s", why)
-        for command in COMMANDS:  # the next move starts from the safe command
-            self._state["safety.last." + command] = self._state["safety.safe." + command].copy()
-        return self._safe_commands()
 
     def _safe_commands(self):
-        """A servo that has never been read is left out, as there is no place to hold it at."""
-        safe = {name: float(self._state["safety.safe." + name][0]) for name in COMMANDS}
-        return {name: value for name, value in safe.items() if math.isfinite(value)}
+        state = self._state
+        commands = {name: state["safety.safe." + name].copy() for name in COMMANDS}
+        for name, step in SETTLING.items():
+            last = state["safety.last." + name]
+            commands[name] = np.clip(commands[name], last - step, last + step)
+        for name in COMMANDS:  # the next move starts from here
+            state["safety.last." + name] = commands[name]
+        return finite(commands)
+
+
+def finite(commands):
+    """A servo that has never been read is left out, as there is no place to hold it at."""
+    return {name: float(commands[name][0]) for name in COMMANDS if np.isfinite(commands[name][0])}
 
 
 def as_float(value):

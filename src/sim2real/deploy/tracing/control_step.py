@@ -1,7 +1,7 @@
 """Traces a rig's whole control step, from raw readings to the commands that may be sent."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,11 +29,13 @@ class ControlStep:
         stages: In order. The first takes `raw`, and the last gives `commands`.
         initial_state: Every array that lasts from tick to tick, as it is when a run starts.
         reasons: What `state[STOP]` is an index into. The first is None.
+        settling: How far each command that a stop eases into a pose moves in a tick.
     """
 
     stages: list[TracedStage]
     initial_state: Signals
     reasons: tuple[Reason | None, ...]
+    settling: Mapping[str, float]
 
 
 def trace_control_step(
@@ -72,7 +74,8 @@ def trace_control_step(
             frames = [*traceback.walk_tb(error.__traceback__)]
             source = SourceLine.of(*[each for each in frames if is_traced_code(each[0])][-1])
             raise refusal(rig, source, "be exported", error) from None
-    return ControlStep(stages, initial, safety.reasons)
+    settling = safety.settling.steps if safety.settling else {}
+    return ControlStep(stages, initial, safety.reasons, settling)
 
 
 def refusal(rig: TaskSpec, source: SourceLine, what: str, error: Exception) -> UserError:

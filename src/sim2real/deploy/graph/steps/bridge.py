@@ -13,6 +13,7 @@ import numpy as np
 
 from sim2real.control.arming import STALE_COMMAND, STALE_SENSORS, Arming, State, Timeouts
 from sim2real.control.safety import INVALID, Reason, not_supplied
+from sim2real.control.settling import settling_of
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers import saved
@@ -53,7 +54,9 @@ class Bridge(DriverSource):
         wiring = ",".join(connection.wiring)
         self.parameters["wiring"] = NodeParameter(wiring, "Corrections that doctor named")
         timeouts = Timeouts(self.rig.stale_after, self.rig.disarm_after + DISARM_GRACE)
-        self._arming = Arming(self.rig, timeouts, on_change=self._on_change)
+        settling = settling_of(self.rig, self.setup.params, self.setup.settings)
+        self._arming = Arming(self.rig, timeouts, on_change=self._on_change, settling=settling)
+        self._settler: threading.Thread | None = None
         self._connected = self._has_warned = False
         self._received: deque[Received] = deque(maxlen=64)
         self._latencies: deque[float] = deque(maxlen=100_000)  # s
@@ -80,7 +83,8 @@ class Bridge(DriverSource):
                 self._arming.arm()
                 self._has_warned = False
             elif event.word == "disarmed":
-                if self._arming.state is State.ARMED and not self._arming.reason:
+                is_running = self._arming.state is State.ARMED and not self._arming.reason
+                if is_running and not self._arming.settles:
                     self._arming.halt = event.details["command"] or self._arming.halt  # same pose
                 self._arming.stop(DISARMED)
             elif event.word in ("taken_over", "handed_back"):
@@ -106,9 +110,9 @@ class Bridge(DriverSource):
 
     def close(self) -> None:
         figures = self._link_figures()
-        self._ending.set()
         with self._lock:
             self._arming.stop(DISARMED)
+            self._ending.set()
         if self._reader.is_alive():
             self._reader.join(timeout=4)
         self._report_motion(self._driver.may_be_moving)
@@ -138,11 +142,43 @@ class Bridge(DriverSource):
             self.out_of_time(time.perf_counter() - self._connected_at)
 
     def _on_change(self, reason: Reason | None) -> None:
-        if reason and self._received:
+        if reason and self._arming.settles:
+            self._start_settling()
+        elif reason and self._received:
             with suppress(LinkError):
                 self._driver.stop(self._arming.halt, self._received[-1].raw)
         if reason in (STALE_SENSORS, STALE_COMMAND, INVALID):  # equal only if they disarm
             self._disarm(INVALID if reason == INVALID else SILENCE)
+
+    def _start_settling(self) -> None:
+        """On a thread of its own, as the stop may be for want of readings or of the bus."""
+        self._hold()  # at once, for the wheels
+        if not self._settler:
+            self._settler = threading.Thread(target=self._settle, daemon=True)
+            self._settler.start()
+
+    def _settle(self) -> None:
+        while True:
+            time.sleep(1 / self.setup.settings.rate)
+            with self._lock:
+                if not self._arming.settle():
+                    self._settler = None
+                    return
+                self._hold()
+
+    def _hold(self) -> None:
+        if self._received:
+            with suppress(LinkError):
+                self._driver.hold(self._arming.halt, self._received[-1].raw)
+
+    def _finish_settling(self) -> None:
+        """Before the driver is closed, which would leave the rig as it then is."""
+        with self._lock:
+            if self._arming.settles:
+                self._arming.stop(DISARMED)
+            settler = self._settler
+        if settler:
+            settler.join()
 
     def _disarm(self, reason: Reason) -> None:
         """Disarm, and have the safety stop do the same."""
@@ -166,6 +202,7 @@ class Bridge(DriverSource):
                 if self._connected:
                     self._disarm(Reason("link", f"the link was lost ({error}); reconnecting"))
             finally:
+                self._finish_settling()
                 with self._lock:
                     self._connected = False
                     self._received.clear()

@@ -30,7 +30,7 @@ class SafetyStop(Step):
         warm_up = batch_of_one(self.blank_reading().calibrated)
         rule.filter(warm_up, rig.safe_command(warm_up))
         timeouts = Timeouts(rig.stale_after, rig.disarm_after) if setup.real else SIMULATED
-        self._arming = Arming(rig, timeouts, rule, self._on_change)
+        self._arming = Arming(rig, timeouts, rule, self._on_change, rule.settling)
         self._tally = StopTally(asked_for=(SERVICE, LET_GO, SUSPENDED))
         self._latched = LatchedCommand(rig) if setup.graph.has_external_policy else None
         self._teleop = Teleop(setup)
@@ -101,9 +101,10 @@ class SafetyStop(Step):
         else:
             self._arming.unready()
         self._arming.hear(reading.stamp, reading.calibrated, now)
+        self._arming.settle()
         if latched := self._latched:
             if not was_running:
-                latched.rest_at(self._arming.halt)
+                latched.rest_at(self._arming.idle)
             self._answer(reading.stamp, latched.command, latched.stale_reason(reading.stamp))
         elif self._early_request and self._early_request[0] == reading.stamp:
             early, self._early_request = self._early_request, None
@@ -122,7 +123,7 @@ class SafetyStop(Step):
         if self._teleop.client and self._newest:
             if self._arming.state is not State.ARMED or self._arming.reason:
                 self._teleop.rest()
-            readings, safe = self._newest.calibrated, self._arming.halt
+            readings, safe = self._newest.calibrated, self._arming.idle
             requested, veto = self._teleop.command(readings, safe, time.perf_counter()), None
         allowed = self._arming.answer(stamp, requested, time.perf_counter(), veto)
         self._publish(stamp, allowed or self._arming.halt)
@@ -198,7 +199,7 @@ class SafetyStop(Step):
         held = self._arming.reason if self._arming.state is State.ARMED else None
         if self._arming.arm():
             if self._latched:
-                self._latched.rest_at(self._arming.halt)
+                self._latched.rest_at(self._arming.idle)
             self.announce("armed")
         return f"armed, and the {held.word} stop is released" if held else "armed"
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from sim2real.control.arming import Arming, State, Timeouts
 from sim2real.control.safety import Reason
+from sim2real.control.settling import settling_of
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, sample_at
 from sim2real.deploy.graph.inputs import Inputs
@@ -28,7 +29,9 @@ class Simulator(SteppedSource):
         super().configure()
         setup, bus = self.setup, self.bus
         self._publish_truth = bus.publisher(self.topics.truth)
-        self._arming = Arming(self.rig, Timeouts())  # it waits, so no command is ever late
+        settling = settling_of(self.rig, setup.params, setup.settings)
+        # It waits, so no command is ever late.
+        self._arming = Arming(self.rig, Timeouts(), settling=settling)
         self._episodes, self._repeats = Episodes(setup), repeats_episodes(setup)
         self._world = self._episodes.world
         self._inputs = Inputs(setup, bus)
@@ -64,6 +67,7 @@ class Simulator(SteppedSource):
                 self.finish(event.details["reason"])
 
     def advance(self, stamp: int, command: Sample) -> None:
+        self._arming.settle()
         obeyed = self._arming.answer(stamp, command, 0) or self._arming.halt
         if self._stopped_by_rule:
             self._episodes.step(obeyed, is_stopped=True)

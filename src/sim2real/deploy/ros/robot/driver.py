@@ -100,6 +100,10 @@ class RobotDriver(Driver):
             if now < self._stopped_at + controller.hold_time:
                 controller.publish(self._hold)
 
+    def hold(self, command: Sample, reading: Sample) -> None:
+        self._is_driving = True  # so that it takes the place of the stop's last command
+        self.stop(command, reading)
+
     def close(self) -> None:
         with self._opened:
             if self._is_driving:

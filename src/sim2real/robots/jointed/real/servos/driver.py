@@ -121,6 +121,12 @@ class ServoDriver(Driver):
         if self._is_driving:
             self._hold(command)
 
+    def hold(self, command: Sample, reading: Sample) -> None:
+        """Also after a servo's fault, since the others can still bring the robot to rest."""
+        self._holds_left = HOLDS
+        self._held = {servo.id: servo.aim_at(command[servo.command]) for servo in self._commanded}
+        self._hold(command)
+
     def close(self) -> None:
         if self._is_driving:
             with suppress(LinkError):

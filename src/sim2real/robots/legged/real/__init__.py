@@ -1,0 +1,1 @@
+"""A legged robot's hardware: its guard and stops, its IMU, and its checks."""

@@ -1,0 +1,73 @@
+"""What the guard and the stops of a legged robot know of how it stands."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
+from sim2real.core.units import GRAVITY
+from sim2real.rig.memory import Memory
+from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.legged.robot import LeggedRobot
+
+GYRO, DOWN = (tuple(f"{name}.{axis}" for axis in "xyz") for name in ("gyro", "gravity"))
+TIPPED = math.radians(50)  # from upright
+LENGTH_ERROR = 0.25  # by which the length of the gravity vector may differ from 1
+NEAR = 0.3  # rad from the stance, within which a joint counts as standing
+BLOCKED = 0.5  # rad by which a joint may miss its command, beside what the robot's weight explains
+
+
+class Posture:
+    """Arrays are world × servo.
+
+    Attributes:
+        stance: As the robot's own joints read it.
+        scales: How much of each joint's unit counts as a radian.
+    """
+
+    def __init__(self, robot: LeggedRobot, servos: Sequence[Joint], params: Params) -> None:
+        self.commands = [joint.command for joint in servos]
+        self._positions = [joint.position for joint in servos]
+        stance = robot.stance + robot.zero_offsets(params)
+        self.stance = stance[[robot.driven.index(joint) for joint in servos]]
+        self.scales = np.array([joint.scale for joint in servos])
+        self._down = -robot.axes[2]
+        weight = robot.mass * GRAVITY / len(robot.legs)  # N on each leg
+        sags = [_sag(joint, weight, robot.leg_length, params) for joint in servos]
+        self._blocked = BLOCKED * self.scales + sags
+
+    def pose(self, readings: Signals) -> Array:
+        return np.column_stack([readings[name] for name in self._positions])
+
+    def stacked(self, commands: Signals) -> Array:
+        return np.column_stack([commands[name] for name in self.commands])
+
+    def named(self, commands: Array) -> Signals:
+        return {name: commands[:, index] for index, name in enumerate(self.commands)}
+
+    def distance(self, pose: Array) -> Array:
+        """Of the joint that is furthest from the stance, in rad."""
+        return (abs(pose - self.stance) / self.scales).max(axis=1)
+
+    def attitude(self, readings: Signals) -> tuple[Array, Array]:
+        """Where the gravity vector is of unit length, and where it then shows the robot tipped."""
+        down = np.column_stack([readings[name] for name in DOWN])
+        length = np.sqrt((down * down).sum(axis=1))
+        is_sound = abs(length - 1) < LENGTH_ERROR
+        return is_sound, is_sound & (down @ self._down < math.cos(TIPPED) * length)
+
+    def blocked_for(self, memory: Memory, key: str, pose: Array, commands: Array) -> Array:
+        """For how many ticks each joint has been far from its command, as counted under `key`."""
+        is_far = abs(commands - pose) > self._blocked
+        memory[key] = ticks = (memory.recent(key, len(self.commands)) + 1) * is_far
+        return ticks
+
+
+def _sag(joint: Joint, weight: float, leg_length: float, params: Params) -> float:
+    """About the most by which a servo gives way under `weight` (N)."""
+    assert joint.actuator
+    gain = params.parameters.get(f"{joint.name}.gain")
+    stiffness = abs(gain.value) if gain else joint.actuator.stiffness
+    return weight * (1 if joint.is_slide else leg_length) / stiffness
