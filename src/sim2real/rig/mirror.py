@@ -15,12 +15,14 @@ class Mirror:
     same: tuple[str, ...] = ()
     negated: tuple[str, ...] = ()
     swapped: Mapping[str, str] = field(default_factory=dict)  # each pair once
+    swapped_and_negated: Mapping[str, str] = field(default_factory=dict)
 
     def image(self, name: str) -> tuple[str, int] | None:
         """The name that it becomes, and with which sign."""
-        pairs = {**self.swapped, **{second: first for first, second in self.swapped.items()}}
-        if name in pairs:
-            return pairs[name], 1
+        for swapped, sign in (self.swapped, 1), (self.swapped_and_negated, -1):
+            pairs = {**swapped, **{second: first for first, second in swapped.items()}}
+            if name in pairs:
+                return pairs[name], sign
         if name in self.negated:
             return name, -1
         return (name, 1) if name in self.same else None

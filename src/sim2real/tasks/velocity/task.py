@@ -20,6 +20,7 @@ from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_change
+from sim2real.tasks.velocity.legged_base import LeggedBase
 from sim2real.tasks.velocity.wheeled_base import WheeledBase
 
 UNITS = {"forward": "m/s", "left": "m/s", "turn": "rad/s"}
@@ -50,20 +51,22 @@ def velocity_task(
 
     Its goals are `asked.forward` (m/s) and `asked.turn` (rad/s), and `asked.left` if the robot
     can move sideways. Its scores are `speed_error` and `turn_error` once the robot has had time to
-    settle, and `tracking_error` at all times. A wheeled robot has the baseline `pi`.
+    settle, and `tracking_error` at all times. A wheeled robot has the baseline `pi`, and a legged
+    one `scripted`.
 
     Args:
-        robot: A `WheeledRobot`, or for any other a `MobileBase` that describes it.
-        fastest: The most to ask for, as in `{"forward": 1.0, "turn": 2.0}`. For a wheeled robot,
-            the default follows from its size. Either is lowered to what its params allow.
+        robot: A `WheeledRobot`, a `LeggedRobot`, or for any other a `MobileBase` that describes it.
+        fastest: The most to ask for, as in `{"forward": 1.0, "turn": 2.0}`. For a wheeled or
+            legged robot the default follows from its size and its motors.
     """
-    if isinstance(robot, LeggedRobot):
-        return _standing_task(robot)
     if isinstance(robot, WheeledRobot):
         base = WheeledBase.of(robot, fastest or {})
         return base.adapted(velocity_task(base))
+    if isinstance(robot, LeggedRobot):
+        legged = LeggedBase.of(robot, fastest or {})
+        return legged.adapted(velocity_task(legged))
     if not isinstance(robot, MobileBase):
-        raise UserError("velocity_task takes a wheeled robot, or an object of a MobileBase class")
+        raise UserError("velocity_task takes a wheeled robot, a legged one, or a MobileBase object")
     robot = replace(robot, fastest={**robot.fastest, **fastest}) if fastest else robot
     tracking, fastest = _Tracking(robot), robot.fastest
     errors = {
@@ -92,19 +95,6 @@ def velocity_task(
         mirror=tracking.mirror(),
         recipes={"ppo": RECIPE},
     )
-
-
-def _standing_task(robot: LeggedRobot) -> Task:
-    """Start in the stance, and hold it."""
-
-    def reset(world: World, rows: Array) -> None:
-        world.batch.qpos[rows] = robot.standing_qpos
-
-    def act(belief: Belief) -> Signals:
-        stance = zip(robot.driven, robot.stance, strict=True)
-        return {j.command: angle + 0.1 * belief.action[j.command] for j, angle in stance}
-
-    return Task(reset=reset, act=act, rewards={"action_change": (-1.0, action_change)})
 
 
 class _Joystick(Part):
@@ -196,4 +186,4 @@ class _Tracking:
         if not (own := self.base.mirror):
             return None
         forward, *sideways = ([f"{axis}.{each}" for each in PER_AXIS] for axis in GOALS)
-        return Mirror((*own.same, *forward), (*own.negated, *chain(*sideways)), own.swapped)
+        return replace(own, same=(*own.same, *forward), negated=(*own.negated, *chain(*sideways)))

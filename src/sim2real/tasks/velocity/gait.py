@@ -1,0 +1,99 @@
+"""A scripted gait, which a walking policy corrects. All of it follows from the robot's size."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals
+from sim2real.core.units import GRAVITY
+from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.tasks.velocity.leg_kinematics import LegKinematics, with_squares
+
+# For legs of length L.
+CADENCE = 0.33  # strides a second, in √(g/L)
+STEP = 0.75  # the furthest that a foot moves while it is on the floor, in L
+LIFT, BIPED_LIFT = 0.24, 0.14  # of a foot, in L
+KNEE_SPEED = 3.0  # rad/s that a knee needs for each stride a second
+
+
+class Gait:
+    """Two groups of legs take turns: a trot on four legs, a tripod gait on six, a walk on two.
+
+    A foot is on the floor for the first half of its cycle, and swings in the second. A `motion` is
+    by axis, as in `MobileBase`. `stepping` is 0 for standing still, and 1 for full steps.
+
+    Attributes:
+        lift: The height of a step, in m.
+        phases: Where each leg is in its cycle at time 0, as a fraction of it.
+    """
+
+    def __init__(self, robot: LeggedRobot) -> None:
+        self.robot, legs = robot, robot.legs
+        self.joints = [joint for leg in legs for joint in leg.joints]
+        self.lift = (LIFT if len(legs) > 2 else BIPED_LIFT) * robot.leg_length
+        self._places = np.array([leg.place for leg in legs])
+        ahead = [sum(o.side == a.side and o.place[0] > a.place[0] for o in legs) for a in legs]
+        self.phases = (np.array(ahead) + [leg.side < 0 for leg in legs]) % 2 / 2
+
+    @cached_property
+    def kinematics(self) -> LegKinematics:
+        reach = np.array([STEP / 2, STEP / 4, LIFT]) * self.robot.leg_length
+        return LegKinematics(self.robot, reach)
+
+    def cadence(self, params: Params) -> float:
+        """Strides a second: what suits legs of this length, or fewer if the motors are slow."""
+        speeds = [min(j.max_speed, params[f"{j.name}.speed_limit"]) for j in self.joints]
+        return min(CADENCE * math.sqrt(GRAVITY / self.robot.leg_length), min(speeds) / KNEE_SPEED)
+
+    def top_speed(self, params: Params) -> float:
+        """In m/s."""
+        return 2 * STEP * self.robot.leg_length * self.cadence(params)
+
+    def cycle(self, seconds: Array, params: Params) -> Array:
+        """Where each leg is in its cycle, from 0 to 1, as world × leg."""
+        return (seconds[:, None] * self.cadence(params) + self.phases) % 1
+
+    def heights(self, cycle: Array) -> Array:
+        """Of the feet in a full step, in m."""
+        return self.lift * np.minimum(np.sin(2 * np.pi * cycle), 0) ** 2
+
+    def loads(self, cycle: Array, stepping: Array) -> Array:
+        """What each leg carries, as a multiple of what it does when the robot stands."""
+        return 1 + stepping[:, None] * np.clip(1.5 * np.sin(2 * np.pi * cycle), -1, 1)
+
+    def commands(
+        self, seconds: Array, motion: Signals, stepping: Array, params: Params, tick: float
+    ) -> Array:
+        """The servos' targets less the stance, as world × joint, in rad.
+
+        A servo answers late, trails a moving target by damping ÷ gain seconds, and gives way by
+        load ÷ gain. The targets make up for all three, by the params.
+        """
+        gains, delays = self.each("gain", params), self.each("delay", params)
+        damping = self.each("damping", params) + self.each("active_damping", params)
+        trailing = damping / gains + self.each("lag", params)
+        due = seconds + delays.mean() + params["latency"]
+        start = self._angles(due, motion, stepping, params)
+        end = self._angles(due + tick, motion, stepping, params)
+        loads = self.loads(self.cycle(due + tick / 2, params), stepping)
+        torques = self.kinematics.own_weight + loads @ self.kinematics.carrying
+        return (start + end) / 2 + trailing * (end - start) / tick + torques / gains
+
+    def each(self, kind: str, params: Params) -> Array:
+        """One kind of parameter, such as `gain`, for each of the legs' joints."""
+        entries = [params.parameters.get(f"{joint.name}.{kind}") for joint in self.joints]
+        return np.array([entry.value if entry else 0.0 for entry in entries])
+
+    def _angles(self, seconds: Array, motion: Signals, stepping: Array, params: Params) -> Array:
+        cycle = self.cycle(seconds, params)
+        # From ½ to −½ at a steady speed, and back in a curve that leaves and lands at that speed.
+        swung = np.maximum(2 * cycle - 1, 0)
+        along = 0.5 - 2 * cycle + 2 * swung**2 * (3 - 2 * swung)
+        lead = along / (2 * self.cadence(params))  # s
+        turn, (x, y, _) = motion["turn"][:, None], self._places.T
+        forward = lead * (motion["forward"][:, None] - turn * y)
+        left = lead * (motion["left"][:, None] + turn * x)
+        up = stepping[:, None] * self.heights(cycle)
+        return with_squares(forward, left, up) @ self.kinematics.inverse

@@ -1,0 +1,97 @@
+"""What a robot's legs do near its stance, as matrices that are cheap to use in every tick."""
+
+from itertools import product
+
+import mujoco
+import numpy as np
+
+from sim2real.core.signals import Array
+from sim2real.core.units import GRAVITY
+from sim2real.robots.legged.robot import LeggedRobot
+
+ITERATIONS = 12  # of the inverse kinematics
+DAMPING = 0.08  # of those, in leg lengths: a leg that is nearly straight must not be flung
+
+
+def with_squares(x: Array, y: Array, z: Array) -> Array:
+    """The terms of a quadratic in the feet's offsets, which are each world × leg."""
+    return np.concatenate([x, y, z, x * x, y * y, z * z, x * y, x * z, y * z], axis=1)
+
+
+class LegKinematics:
+    """Joints are in the order of the legs. Offsets from the stance are forward, left and up.
+
+    Args:
+        reach: The largest offset of a foot along each axis, in m.
+
+    Attributes:
+        feet: Where each foot's point is when the robot stands, as leg × 3.
+        jacobians: How fast each foot moves for each joint's speed, as leg × 3 × joint.
+        inverse: Takes `with_squares` of the feet's offsets to the joints' offsets.
+        own_weight: The torques that hold the legs themselves up.
+        carrying: The torques with which each leg carries its share of the robot, as leg × joint.
+        rolling: How far forward each wheel rolls for a radian of its joint, in m.
+    """
+
+    def __init__(self, robot: LeggedRobot, reach: Array) -> None:
+        self._robot, model = robot, robot.model
+        self._data = data = mujoco.MjData(model)
+        joints = [joint for leg in robot.legs for joint in leg.joints]
+        self._addresses = [model.joint(joint.name).qposadr[0] for joint in joints]
+        self._dofs = [model.joint(joint.name).dofadr[0] for joint in joints]
+        self._ranges = np.transpose([joint.span(1) for joint in joints])
+        self._stance = robot.standing_qpos[self._addresses]
+
+        self.feet, self._soles, jacobians = self._posed(self._stance)
+        self.jacobians = jacobians[:, :3]
+        mujoco.mj_forward(model, data)
+        self.own_weight = data.qfrc_bias[self._dofs].copy()
+        self.carrying = -self._shares()[:, None] * robot.mass * GRAVITY * self.jacobians[:, 2]
+        wheels = [(leg.radius, leg.wheel.name) for leg in robot.legs if leg.wheel]
+        self.rolling = np.array([radius * data.joint(name).xaxis[1] for radius, name in wheels])
+        self.inverse = self._fitted_inverse(reach)
+
+    def _shares(self) -> Array:
+        """Of the weight on each foot: as even as balance allows."""
+        places = np.array([leg.place for leg in self._robot.legs])[:, :2]
+        if len(places) <= 2:
+            return np.full(len(places), 1 / len(places))
+        balance = np.vstack([np.ones(len(places)), places.T])
+        return np.linalg.lstsq(balance, [1, 0, 0])[0]
+
+    def _fitted_inverse(self, reach: Array) -> Array:
+        """Least squares over a grid of offsets. All feet take the same offset at once."""
+        offsets = reach * np.array([*product((-1, -0.5, 0, 0.5, 1), (-1, 0, 1), (0, 0.5, 1))])
+        angles = np.array([self._solved(offset) for offset in offsets]) - self._stance
+        by_term = np.linalg.lstsq(with_squares(*np.hsplit(offsets, 3)), angles)[0]
+        legs = self._robot.legs
+        owners = np.repeat(np.eye(len(legs)), [len(leg.joints) for leg in legs], axis=1)
+        return (by_term[:, None] * owners).reshape(-1, len(self._stance))
+
+    def _solved(self, offset: Array) -> Array:
+        """By damped least squares. A sole keeps its attitude, as far as its leg allows."""
+        length, angles = self._robot.leg_length, self._stance
+        weights = [[1] * 3 + [leg.is_flat * length / 2] * 3 for leg in self._robot.legs]
+        for _ in range(ITERATIONS):
+            feet, soles, jacobians = self._posed(angles)
+            turns = np.cross(soles, self._soles, axis=1).sum(axis=2) / 2
+            errors = (np.hstack([self.feet + offset - feet, turns]) * weights).ravel()
+            jacobian = (jacobians * np.array(weights)[..., None]).reshape(len(errors), -1)
+            normal = jacobian.T @ jacobian + (DAMPING * length) ** 2 * np.eye(len(angles))
+            angles = np.clip(angles + np.linalg.solve(normal, jacobian.T @ errors), *self._ranges)
+        return angles
+
+    def _posed(self, angles: Array) -> tuple[Array, Array, Array]:
+        """Each foot's point, its rotation matrix, and its Jacobian of 6 × joint."""
+        model, data, legs = self._robot.model, self._data, self._robot.legs
+        data.qpos[:] = self._robot.standing_qpos
+        data.qpos[self._addresses] = angles
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        bodies = [model.body(leg.foot).id for leg in legs]
+        rotations = data.xmat[bodies].reshape(-1, 3, 3)
+        points = data.xpos[bodies] + np.einsum("lij,lj->li", rotations, [a.point for a in legs])
+        jacobians = np.zeros((len(legs), 6, model.nv))
+        for body, point, jacobian in zip(bodies, points, jacobians, strict=True):
+            mujoco.mj_jac(model, data, jacobian[:3], jacobian[3:], point, body)
+        return points, rotations, jacobians[..., self._dofs]
