@@ -29,7 +29,8 @@ TOLERANCE = {"forward": 0.08, "left": 0.08, "turn": 0.2}
 SHARES = {"forward": 1.0, "left": 0.36, "turn": 0.35}
 BACKWARDS, ON_WHEELS, ON_TWO_FEET = 0.6, 0.7, 0.4  # further shares of those
 RAMP = 0.4  # s in which the gait goes from standing to its top speed
-DRIFT_MEMORY = 1.0  # s
+# A leaky integral of the speed's error lengthens the stride, by this gain and at most this share.
+DRIFT_MEMORY, DRIFT_GAIN, MOST_DRIFT = 2.0, 3.0, 0.5  # the first is in s
 AUTHORITY = 0.25  # rad by which a policy can move a joint, besides what its load takes up
 GRIP = 0.7  # the most of its load that a wheel is made to push with
 START = 0.1  # rad by which an episode starts off the stance, and off level
@@ -90,7 +91,8 @@ class LeggedBase(MobileBase):
 
     def observe(self, belief: Belief) -> Signals:
         """The IMU along the robot's own forward, left and up, and the joints from their stance."""
-        readings, robot, seen = belief.readings, self.gait.robot, {}
+        readings, robot = belief.readings, self.gait.robot
+        seen: Signals = {}
         for sensor in "gyro", "gravity":
             along = self._imu(sensor, readings).T
             seen |= {f"{sensor}.{n}": along[i] for i, n in enumerate(("forward", "left", "up"))}
@@ -110,7 +112,8 @@ class LeggedBase(MobileBase):
             pace, estimate, drift = (memory[f"{axis}.{each}"] for each in REMEMBERED)
             kept[f"{axis}.pace"] = pace = _towards(pace, aim[axis], top * tick / RAMP)
             kept[f"{axis}.estimate"] = estimate + share * (measured[axis] - estimate)
-            kept[f"{axis}.drift"] = drift + (pace - measured[axis] - drift) * tick / DRIFT_MEMORY
+            drift = drift + (DRIFT_GAIN * (pace - measured[axis]) - drift) * tick / DRIFT_MEMORY
+            kept[f"{axis}.drift"] = np.clip(drift, -MOST_DRIFT * top, MOST_DRIFT * top)
         if self.wheels:
             return kept
         paces = np.stack([kept[f"{axis}.pace"] for axis in aim])
@@ -125,8 +128,10 @@ class LeggedBase(MobileBase):
         gait, robot, params = self.gait, self.gait.robot, belief.params
         tick, still = 1 / belief.settings.rate, np.zeros(len(belief.ticks))
         pace = {axis: belief.memory[f"{axis}.pace"] for axis in self.fastest}
-        striding = dict.fromkeys(GOALS, still) if self.wheels else pace
-        stepping = still if self.wheels else belief.memory["stepping"]
+        stepping, striding = still, dict.fromkeys(GOALS, still)
+        if not self.wheels:
+            stepping = belief.memory["stepping"]
+            striding = {a: pace[a] + stepping * belief.memory[f"{a}.drift"] for a in pace}
         scripted = gait.commands(tick * belief.ticks, striding, stepping, params, tick)
         load = robot.mass * GRAVITY / len(robot.legs)  # N on each leg
         sag = 0 if self.wheels else load * robot.leg_length / gait.each("gain", params)
@@ -238,7 +243,8 @@ class LeggedBase(MobileBase):
             critic=critic,
             known_to_critic=(),
             recipes={
-                "ppo": task.recipes["ppo"] | RECIPE | (BALANCING if len(robot.legs) <= 2 else {})
+                "ppo": {**task.recipes["ppo"], **RECIPE}
+                | (BALANCING if len(robot.legs) <= 2 else {})
             },
         )
 
