@@ -3,11 +3,11 @@
 That is the baseline of `velocity`, and the inner loop of `path`.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sim2real.core.angles import wrap_angle
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
@@ -232,7 +232,7 @@ class SpeedLoop:
         moved = {
             "forward": x * np.cos(pose["yaw"]) + y * np.sin(pose["yaw"]),
             "left": y * np.cos(pose["yaw"]) - x * np.sin(pose["yaw"]),
-            "turn": (yaw + math.pi) % math.tau - math.pi,
+            "turn": wrap_angle(yaw),
         }
         for name, values in pose.items():
             memory[f"last.{name}"] = values

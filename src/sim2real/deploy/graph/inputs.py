@@ -10,11 +10,11 @@ import threading
 import time
 from collections.abc import Collection
 
+from sim2real.core.angles import Turns
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.events import Event
 from sim2real.core.signals import Sample, batch_of_one
 from sim2real.deploy.drivers.hardware import hardware_of
-from sim2real.deploy.drivers.turns import Turns
 from sim2real.deploy.graph.bus import Bus
 from sim2real.deploy.graph.setup import Setup
 from sim2real.rig.terms import Goal

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from sim2real.core.angles import yaw_of
 from sim2real.core.signals import Array, Signals
 from sim2real.data.logs.speeds import Fault, derived_speed, speed_fault
 from sim2real.data.logs.table import FEWEST_ROWS
@@ -45,7 +46,7 @@ def _convert(drive: TwistDrive, log: Signals) -> Converted:
     seconds, warnings = log["time"], list[str]()
     raw = {name: log[name] for name in READINGS if name in log}
     if "yaw" not in raw and {"qz", "qw"} <= log.keys():
-        raw["yaw"] = _yaw_of(log)
+        raw["yaw"] = _heading(log)
     if pose := {name: raw[name] for name in POSE if name in raw}:
         raw |= without_faults(seconds, pose, warnings)
     for side in SIDES:
@@ -62,10 +63,10 @@ def _convert(drive: TwistDrive, log: Signals) -> Converted:
     return Converted(raw, commands, warnings=warnings)
 
 
-def _yaw_of(log: Signals) -> Array:
+def _heading(log: Signals) -> Array:
     """The unwrapped heading of a quaternion. One of no length is a tracker's word for none."""
     x, y, z, w = (log.get(name, 0.0) for name in QUATERNION)
-    yaw = np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    yaw = yaw_of(w, x, y, z)
     known = x * x + y * y + z * z + w * w > 0.5
     yaw[known] = np.unwrap(yaw[known])
     return np.where(known, yaw, np.nan)

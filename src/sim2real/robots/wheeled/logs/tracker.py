@@ -1,10 +1,9 @@
 """Blanks the rows in which a tracker lost the robot: its pose froze, or it jumped."""
 
-import math
-
 import numpy as np
 import scipy
 
+from sim2real.core.angles import wrap_angle
 from sim2real.core.signals import Array, Signals
 from sim2real.identify.signals import longest_gap
 
@@ -64,7 +63,7 @@ def without_faults(seconds: Array, pose: Signals, warnings: list[str]) -> Signal
 
 
 def _wrapped(turns: Array) -> Array:
-    return (turns + math.pi * ARM) % (math.tau * ARM) - math.pi * ARM
+    return ARM * wrap_angle(turns / ARM)
 
 
 def _frozen(steps: Array) -> Array:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sim2real.core.angles import Turns
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
 from sim2real.deploy.drivers.converted import ConvertedDriver
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.experiment import Experiment
 from sim2real.deploy.drivers.hardware import Connection, Hardware
-from sim2real.deploy.drivers.turns import Turns
 from sim2real.rig.conventions import conventions_of
 from sim2real.robots.wheeled.kinds import READINGS
 from sim2real.robots.wheeled.real.excite import Excite

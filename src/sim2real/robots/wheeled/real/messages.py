@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from sim2real.core.angles import Turns, yaw_of
 from sim2real.core.signals import Sample
-from sim2real.deploy.drivers.turns import Turns
 from sim2real.robots.speeds import SpeedCheck
 
 WHEEL_SCALE = 10.0  # a wheel turns about this many times as fast as an arm's joint
@@ -32,8 +32,7 @@ def from_pose(message: Any, seconds: float) -> Sample:
         place, q = pose.position, pose.orientation
     if not (q.w or q.x or q.y or q.z):  # no rotation at all, so nothing was seen
         return dict.fromkeys(("x", "y", "yaw"), math.nan)
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-    return {"x": place.x, "y": place.y, "yaw": yaw}
+    return {"x": place.x, "y": place.y, "yaw": float(yaw_of(q.w, q.x, q.y, q.z))}
 
 
 class WheelDecoder:

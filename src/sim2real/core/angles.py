@@ -1,0 +1,33 @@
+"""Angles, in rad: wrapping them, counting their turns, and a quaternion's heading."""
+
+import math
+
+import numpy as np
+
+from sim2real.core.signals import Array
+
+
+def wrap_angle(angle: Array) -> Array:
+    """The same `angle`, within ±π. A controller that uses it can be exported."""
+    return (angle + math.pi) % math.tau - math.pi
+
+
+def yaw_of(w: Array | float, x: Array | float, y: Array | float, z: Array | float) -> Array:
+    """The heading of the x axis, once a quaternion of any length has turned it."""
+    return np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+
+
+class Turns:
+    """Counts the turns of an angle that is reported within one."""
+
+    def __init__(self) -> None:
+        self._last = math.nan
+
+    def unwrapped(self, angle: float) -> float:
+        """The angle (rad), plus the whole turns that bring it nearest to the last. NaN stays."""
+        if not math.isfinite(angle):
+            return math.nan
+        if math.isfinite(self._last):
+            angle = self._last + math.remainder(angle - self._last, math.tau)
+        self._last = angle
+        return angle
