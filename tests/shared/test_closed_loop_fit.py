@@ -9,6 +9,7 @@ import pytest
 import sim2real
 from sim2real import Fitting
 from sim2real.identify import oscillation
+from sim2real.identify.cases import is_cases_file
 from support.buffeted.rig import GAINS, KEPT
 
 FOLDER = Path(__file__).parents[1] / "support" / "buffeted"
@@ -105,6 +106,20 @@ def test_a_mistake_in_the_cases_is_named(cli, runs, tmp_path, case, flags, fault
     (tmp_path / "cases.yaml").write_text(case.format(soft=runs["soft"][0]))
     words = "fit", FOLDER, tmp_path / "cases.yaml", "--out", tmp_path / "p.yaml", *flags
     assert fault in cli.refusal(*words)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lists_cases"),
+    [
+        ("cases.json", '[{"bag": "run"}]', True),
+        ("cases.yaml", "- {bag: stamp_1, real: 1}", True),
+        ("log.json", '[{"time": 0, "x": 0, "source": "rosbag"}]', False),
+        ("echo.yaml", "header:\n  stamp: {sec: 1}\n  frame_id: baggage_cart\n---", False),
+    ],
+)
+def test_a_log_that_mentions_a_bag_is_no_cases_file(tmp_path, name, text, lists_cases):
+    (tmp_path / name).write_text(text)
+    assert is_cases_file(tmp_path / name) is lists_cases
 
 
 def test_an_oscillation_shows_in_its_own_octave_and_a_drift_in_none():

@@ -1,5 +1,6 @@
 """A cases file: real runs, the policy that drove each, and perhaps how each turned out."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -104,4 +105,5 @@ def is_cases_file(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(4096)
-    return b"bag" in start or (path.suffix.lower() != ".json" and b"stamp" not in start)
+    has_key = re.search(rb"""\bbag["']?\s*:""", start) is not None
+    return has_key or (path.suffix.lower() != ".json" and b"stamp" not in start)
