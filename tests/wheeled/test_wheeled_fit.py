@@ -138,6 +138,15 @@ def test_a_table_that_tells_nothing_is_refused(rover, tmp_path, rows, cause):
         sim2real.fit(rover, table, quiet=True)
 
 
+def test_a_tables_wrong_row_is_named_when_logs_are_fitted_too(rover, tmp_path, monkeypatch):
+    rows = "".join(f"{each},{each},{0.7 * each}\n" for each in (0.3, 0.5, 0.7, 0.9, 1))
+    (table := tmp_path / "table.csv").write_text(f"left,right,speed\n{rows}0.6,0.6,-0.42\n")
+    monkeypatch.setattr(sim2real.Fitting, "fit", lambda *_: sim2real.Fit())  # that of the logs
+    inputs, prior = [table, tmp_path / "log.csv"], rover.params()
+    fit = fitting_of(rover).fit(rover, inputs, prior, lambda **_: None)
+    assert any("left 0.6 and right 0.6" in each for each in fit.flags(prior))
+
+
 @pytest.mark.study
 @pytest.mark.parametrize(
     "model", [{"support": "swivel"}, {"support": "ball"}, {"servos": True}], ids=str

@@ -75,6 +75,7 @@ class WheeledFitting(Fitting):
             return steady
         fit = super().fit(rig, rest, steady.applied_to(prior), advance, logs)
         fit.estimates = steady.estimates | fit.estimates
+        fit.warnings += steady.faults  # the logs decide whether the fit is good
         return fit
 
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
