@@ -1,6 +1,6 @@
 """Named signals, which everything passes around."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,11 @@ def sample_at(signals: Mapping[str, Array], index: int = 0) -> Sample:
 
 def select(signals: Mapping[str, Array], rows: Array | slice) -> Signals:
     return {name: values[rows] for name, values in signals.items()}
+
+
+def as_columns(signals: Mapping[str, Array], names: Iterable[str]) -> Array:
+    """These signals side by side, as row × name."""
+    return np.column_stack([signals[name] for name in names])
 
 
 def gather(samples: Sequence[Mapping[str, Any]]) -> Signals:

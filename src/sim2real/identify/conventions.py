@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import reduce
 
 from sim2real.core.signals import Signals
@@ -55,11 +55,7 @@ def described(found: Sequence[Conventions], rig: RobotSpec) -> Mistake:
     """A `Mistake` whose declaration replaces the rig's own, and so includes that one too."""
     whole = reduce(_composed, found, conventions_of(rig))
     sentences = [sentence for each in found for sentence in _sentences(each, rig)]
-    stated = {field.name: getattr(whole, field.name) for field in fields(whole)}
-    arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items() if value)
-    return Mistake(
-        sentences[0][0], " ".join(text for _, text in sentences), f"Conventions({arguments})"
-    )
+    return Mistake(sentences[0][0], " ".join(text for _, text in sentences), whole.declaration)
 
 
 def _composed(first: Conventions, then: Conventions) -> Conventions:

@@ -14,19 +14,18 @@ FEWEST_DIFFERENCES = 3  # from which an amplitude is taken
 SAME_RATE = 0.25  # a log whose rows are within this fraction of a tick has one for each tick
 
 
-def signals_of(rig: RobotSpec) -> list[str]:
-    """Those that are described: every sensor, and then every command."""
-    return [*(name for name in rig.sensors if name != BOARD_TIME), *rig.commands]
+def sensors_of(rig: RobotSpec) -> list[str]:
+    """Those that are described, which is all but the clock. The commands follow them."""
+    return [name for name in rig.sensors if name != BOARD_TIME]
 
 
 def described(rig: RobotSpec, traces: Sequence[Array]) -> Array:
     """Each signal's mean, and then its amplitude in each octave, as run × signal × statistic.
 
     Args:
-        traces: For each of `signals_of`, tick × run, with NaN after a run's end.
+        traces: For each sensor and then each command, tick × run, with NaN after a run's end.
     """
-    sensors = [each for name, each in rig.sensors.items() if name != BOARD_TIME]
-    angles = [index for index, each in enumerate(sensors) if each.unit == "rad"]
+    angles = [n for n, name in enumerate(sensors_of(rig)) if rig.sensors[name].unit == "rad"]
     statistics = []
     for index, trace in enumerate(traces):
         if index in angles and (np.abs(np.diff(trace, axis=0)) > np.pi).any():
@@ -41,7 +40,7 @@ def of_run(run: Run, rate: float) -> Array:
     if abs(run.ticks.mean() * rate - 1) > SAME_RATE:
         times = np.arange(0, run.seconds[-1], 1 / rate)
         ticks = np.rint(np.interp(times, run.seconds, ticks)).astype(int)
-    sensors = [name for name in run.rig.sensors if name != BOARD_TIME]
+    sensors = sensors_of(run.rig)
     assert run.commands is not None
     logged = [run[name] for name in sensors] + [run.commands[name] for name in run.rig.commands]
     filled = [run.state(name) for name in sensors] + logged[len(sensors) :]

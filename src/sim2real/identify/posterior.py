@@ -124,13 +124,13 @@ class Posterior:
         sides, curvature = np.arange(len(indices)) % 2, np.diag(self._jacobian.curvature)[indices]
         reach = np.minimum(np.sqrt(wall / (curvature + 1e-12)), 2) * (2 * sides - 1)
         outer = np.clip(self._point[indices] + reach, *solver.bounds[:, indices])
-        inner, own = self._point[indices], self._own_miss()
+        inner = self._point[indices]
 
         def leaps(places: Array, among: Array) -> Array:
             points = np.tile(self._point, (len(among), 1))
             points[np.arange(len(among)), indices[among]] = places
             starts, linear = self._after(points - self._point)
-            actual = solver.try_points(points, starts) - own
+            actual = solver.try_points(points, starts) - self._linearisation_error
             return solver.loss.total(actual) - solver.loss.total(linear) > 2 * wall
 
         walled = np.flatnonzero(leaps(outer, np.arange(len(indices))))
@@ -164,10 +164,10 @@ class Posterior:
         draws, unchecked = self._point + steps, np.arange(DRAWS)
         if self.is_rough:
             return draws
-        own = self._own_miss()
         for attempt in range(1, 3 * CORRECTIONS):
             starts, linear = self._after(steps[unchecked])
-            excess = solver.try_points(draws[unchecked], starts) - linear - own
+            actual = solver.try_points(draws[unchecked], starts)
+            excess = actual - linear - self._linearisation_error
             _, left = jacobian.after(excess, 0 * solver.starts, np.zeros(self._prior.size))
             allowed = STRAY * solver.loss.total(linear) + WALL * self._free.sum()
             strays = solver.loss.total(linear + left) > allowed
@@ -183,10 +183,12 @@ class Posterior:
         draws[unchecked] = self._point + steps[unchecked] / 2
         return draws
 
-    def _own_miss(self) -> Array:
+    @cached_property
+    def _linearisation_error(self) -> Array:
         """By how much the best point itself misses the linear prediction, as its starts settle."""
-        settled, expected = self._after(0 * self._point)
-        return self._solver.try_points(self._point[None], settled[None]) - expected
+        best = self._solver.point
+        settled, expected = self._after(0 * best)
+        return self._solver.try_points(best[None], settled[None]) - expected
 
     def _after(self, steps: Array) -> tuple[Array, Array]:
         return self._jacobian.after(self._solver.residuals, self._solver.starts, steps)

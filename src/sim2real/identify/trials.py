@@ -20,7 +20,7 @@ from sim2real.identify.problem import Advance
 from sim2real.identify.run import FEWEST_READINGS, with_skips
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
-from sim2real.rig.topics import ARMED, BOARD_TIME
+from sim2real.rig.topics import ARMED
 from sim2real.sim.loop import Simulation
 
 MOST_WORLDS = 2048  # in one batch, whose traces are kept
@@ -80,7 +80,8 @@ def read_trials(
         policy = case.driver(file.parent, recording, params)
         matched, scenario, real = case.conditions(file.parent, recording, params, needs_score=False)
         known = {n: p.value for n, p in matched.parameters.items() if p != params.parameters[n]}
-        motion = np.full((len(oscillation.signals_of(rig)), 1 + oscillation.OCTAVES), np.nan)
+        signals = len(oscillation.sensors_of(rig)) + len(rig.commands)
+        motion = np.full((signals, 1 + oscillation.OCTAVES), np.nan)
         if is_long := (recording[rig.topics.raw][ARMED] == 1).sum() >= FEWEST_READINGS:
             own = [skip.rpartition("@")[2] for skip in logs.skip if skips(skip, path)]
             [run] = with_skips([fitting_of(rig).run(recording, params)], own)
@@ -123,8 +124,10 @@ def simulate(
     batches: list[list[int]] = []
     for index, trial in enumerate(trials):
         with_room = (each for each in batches if (len(each) + 1) * count <= MOST_WORLDS)
-        batch = next((b for b in with_room if trials[b[0]].shares_a_batch_with(trial)), None)
-        batch.append(index) if batch else batches.append([index])
+        if batch := next((b for b in with_room if trials[b[0]].shares_a_batch_with(trial)), None):
+            batch.append(index)
+        else:
+            batches.append([index])
     found = {}
     for batch in batches:
         first, policies = trials[batch[0]], [trials[index].policy for index in batch]
@@ -143,7 +146,7 @@ def simulate(
 def _play(simulation: Simulation, policy: Policy, advance: Advance) -> Episodes:
     rig, world = simulation.rig, simulation.world
     ticks: list[Array] = []
-    sensors = [name for name in rig.sensors if name != BOARD_TIME]
+    sensors = oscillation.sensors_of(rig)
     for _ in simulation.play(policy):
         advance()
         if simulation.command and len(ticks) < MOST_TICKS:

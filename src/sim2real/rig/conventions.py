@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 from sim2real.core.errors import UserError, unknown_name
@@ -48,6 +48,12 @@ class Conventions:
         numbers = [*self.scales.values(), *self.zeros.values(), self.commands_late]
         if not all(map(math.isfinite, numbers)) or 0 in self.scales.values():
             raise UserError("Conventions needs finite numbers, and scales that are not 0")
+
+    @property
+    def declaration(self) -> str:
+        """As it is written in rig.py."""
+        stated = {each.name: getattr(self, each.name) for each in fields(self)}
+        return f"Conventions({', '.join(f'{n}={v!r}' for n, v in stated.items() if v)})"
 
     def conversions(self, rig: RobotSpec) -> dict[str, Conversion]:
         """For each reading and command that differs from the model's, by the model's name."""

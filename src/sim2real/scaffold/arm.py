@@ -7,7 +7,7 @@ from sim2real.robots.jointed.arm.arm import Arm
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.robots.jointed.robot import Robot
 from sim2real.tasks.push.cube import Cube
-from sim2real.tasks.push.workspace import guess_area, layout_of
+from sim2real.tasks.push.workspace import guess_area, workspace_of
 
 ARM_TASKS = ("point", "push")
 MEANINGS = {
@@ -37,7 +37,7 @@ def guess_arguments(task: str, folder: Path, table: float) -> dict[str, object]:
         if cube.joint not in real.robot.loose:
             guesses["size"] = float(cube.sides[0])
         area = guess_area(cube, params)
-        layout_of(cube, area, params)  # which warns of a cube that is too low
+        workspace_of(cube, area, params)  # which warns of a cube that is too low
         guesses |= area._asdict()
     return guesses
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
 from sim2real.rig.task import Task
@@ -18,7 +18,7 @@ from sim2real.rig.world import World
 from sim2real.robots.jointed.arm.arm import Arm
 from sim2real.robots.jointed.arm.trim import feedback, integrated
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
-from sim2real.tasks.rewards import action_change
+from sim2real.tasks.rewards import reaching
 
 TARGET = ("target.x", "target.y", "target.z")
 SETTLED = 1e-4  # rad in a step of inverse kinematics, below which it has converged
@@ -83,11 +83,7 @@ def point_task(
         remember=point.remember,
         actions=tuple(joint.command for joint in arm.joints),
         act=point.act,
-        rewards={
-            "near": (1.0, lambda world: 1 / (1 + miss(world) / tolerance)),
-            "on_target": (0.5, on_target),
-            "action_change": (-0.5, action_change),
-        },
+        rewards=reaching(miss, on_target, tolerance),
         scores={
             "reached": Score(
                 on_target, good=(0.95, 1), phrase="by its encoders, it reached the point in"
@@ -128,7 +124,7 @@ class _Point:
     def remember(self, belief: Belief) -> Signals:
         """Takes a step of inverse kinematics. Gives its pose, and each joint's integrated error."""
         readings, memory, arm = belief.readings, belief.memory, self.arm
-        pose, target = arm.pose(readings), _targets(readings)
+        pose, target = arm.pose(readings), as_columns(readings, TARGET)
         is_first = belief.ticks == 0
         before = np.where(is_first[:, None], pose, memory.recent("aim", pose.shape[1]))
         # An arm that starts at its target stays as it is, even if it is parked against something.
@@ -172,10 +168,10 @@ class _Point:
 
     def miss(self, world: World) -> Array:
         tips = self.arm.tips(world.params, self.arm.exact_pose(world))
-        return np.linalg.norm(_targets(world.goals) - tips, axis=1)
+        return np.linalg.norm(as_columns(world.goals, TARGET) - tips, axis=1)
 
     def true_miss(self, world: World) -> Array:
-        return np.linalg.norm(_targets(world.goals) - self.arm.true_tips(world), axis=1)
+        return np.linalg.norm(as_columns(world.goals, TARGET) - self.arm.true_tips(world), axis=1)
 
     def on_target(self, world: World) -> Array:
         return self.miss(world) < self.tolerance
@@ -192,7 +188,3 @@ class _Point:
 
 def _choose(choices: Choices) -> None:
     choices.take("frames", 2, "each joint's integrated error sums up the older past")
-
-
-def _targets(signals: Signals) -> Array:
-    return np.column_stack([signals[name] for name in TARGET])

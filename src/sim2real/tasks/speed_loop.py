@@ -147,20 +147,20 @@ class SpeedLoop:
             commands["steering"] = self.robot.commands_for(rolling, turn, belief.params)["steering"]
         return commands
 
-    def commands(self, belief: Belief, aim: Signals, gains: str = "") -> Signals:
+    def commands(self, belief: Belief, aim: Signals, prefix: str = "") -> Signals:
         """PI with feed-forward. Call it once a tick, after `sense`.
 
         Args:
             belief: The controller's.
             aim: `forward` (m/s) and `turn` (rad/s).
-            gains: How the names of the P and I gains begin.
+            prefix: Of the names of the P and I gains, as in `GAINS`.
         """
         memory, grip = belief.memory, self.limits(belief.params).grip
         sensed = {axis: memory[f"sensed.{axis}"] for axis in self.sensors(belief)}
         is_resting = self.is_resting(belief, aim, sensed)
         push = dict.fromkeys(aim, np.zeros_like(aim["forward"]))  # m/s², and rad/s
         for axis in sensed:
-            named = gains + ("speed" if axis == "forward" else "turn")
+            named = prefix + ("speed" if axis == "forward" else "turn")
             push[axis] = self._feedback(belief, axis, aim[axis], named)
             memory[f"{axis}.integral"] = np.where(is_resting, 0.0, memory[f"{axis}.integral"])
         speed, acceleration = aim["forward"], np.clip(push["forward"], -2 * grip, 2 * grip)

@@ -21,7 +21,6 @@ REFERENCE_VOLTS = 7.7  # at which motor parameters are stated: a half-charged ba
 
 WHEEL_RADIUS = 0.0325  # m
 WHEEL_WIDTH = 0.027  # m
-AXLE = 0.0401  # m from the centre
 PLATE_HEIGHT = 0.0525  # m, estimated
 TRACK = 0.125  # m between the left and right wheels
 NOSE = 0.1154  # m from the centre to the front, where the ultrasonic sensor sits

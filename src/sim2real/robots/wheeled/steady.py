@@ -41,7 +41,7 @@ class Limits:
 
 
 def limits(kind: Kind, p: Params) -> Limits:
-    steered, mass = kind == "ackermann", _moving_mass(kind, p)
+    steered, mass = kind == "ackermann", moving_mass(kind, p)
     grip = GRAVITY * (min(p["grip"], p["front_grip"]) if steered else p["grip"])
     speed, reverse = (
         p["top_speed"] * max(share * (1 - p["battery_sag"]) - _rolling_friction(p), 0.01)
@@ -68,7 +68,7 @@ def commands_for(
     kind: Kind, speed: Array, yaw_rate: Array, p: Params, acceleration: Array | float = 0.0
 ) -> Signals:
     """The commands for a forward speed (m/s), a yaw rate (rad/s) and an acceleration (m/s²)."""
-    push = acceleration * _moving_mass(kind, p) / p["stall_force"]
+    push = acceleration * moving_mass(kind, p) / p["stall_force"]
     if kind == "ackermann":
         rolling = np.where(speed < 0, -1, 1) * np.maximum(np.abs(speed), SLOWEST_STEERED)
         understeer = (1 / p["front_cornering"] - 1 / p["cornering"]) / GRAVITY
@@ -90,7 +90,8 @@ def commands_for(
     }
 
 
-def _moving_mass(kind: Kind, p: Params) -> float:
+def moving_mass(kind: Kind, p: Params) -> float:
+    """In kg, with the inertia of the motors and wheels."""
     return p["mass"] + p["rotating_mass"] * len(motors_of(kind))
 
 

@@ -54,10 +54,8 @@ class Pursuit:
             pose, *route.points(place.along[:, None] + self.corridor * PREVIEW)
         )
         for index in range(len(PREVIEW)):
-            seen[f"point{index}.ahead"], seen[f"point{index}.left"] = (
-                ahead[:, index],
-                left[:, index],
-            )
+            seen[f"point{index}.ahead"] = ahead[:, index]
+            seen[f"point{index}.left"] = left[:, index]
         return seen
 
     def observe(self, belief: Belief) -> Signals:
@@ -133,7 +131,7 @@ class Pursuit:
             "turn": curvature * self._rolling(belief),
         }
         aim = {axis: np.where(goes_on, values, 0.0) for axis, values in aim.items()}
-        return self.loop.commands(belief, aim, gains="pursuit_")
+        return self.loop.commands(belief, aim, prefix="pursuit_")
 
     def _curvature(self, belief: Belief, line: str, corridors: float, delays: float) -> Array:
         """Of the arc to a point so many `corridors`, and steering `delays`, ahead on the line."""

@@ -136,9 +136,8 @@ class Route:
         arrays, spacing = self.arrays, self.arrays["spacing"]
         last = np.floor(near / spacing)
         index = self._index(last[:, None]) + NEARBY
-        squares = (x[:, None] - self._at("x", index)) ** 2 + (
-            y[:, None] - self._at("y", index)
-        ) ** 2
+        knot_x, knot_y = self._at("x", index), self._at("y", index)
+        squares = (x[:, None] - knot_x) ** 2 + (y[:, None] - knot_y) ** 2
         knot = last + int(NEARBY[0]) + (-squares).argmax(axis=1)
         index = self._index(knot[:, None])
         knot_x, knot_y, cos, sin = (self._at(n, index)[:, 0] for n in ("x", "y", "cos", "sin"))

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from sim2real.core.params import Params, reference
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.rig.belief import Belief
 from sim2real.robots.jointed.arm.arm import UPRIGHT
 from sim2real.robots.jointed.arm.trim import feedback, feedforward, integrated
 from sim2real.tasks.push.cube import Cube
-from sim2real.tasks.push.workspace import Area, Layout, guess_area, layout_of
+from sim2real.tasks.push.workspace import Area, Workspace, guess_area, workspace_of
 
 SEEN, TARGET, ACTIONS = ("cube.x", "cube.y"), ("target.x", "target.y"), ("along", "across")
 SMOOTHING, TRAIL = 0.06, 0.25  # s: of the cube's position and the tip's velocity; the cube's speed
@@ -48,17 +48,17 @@ class Pusher:
         self._speed, self._tolerance = speed, tolerance
         self._driven = cube.arm.real.robot.driven
         self._scales = np.array([joint.scale for joint in self._driven])
-        self._layouts: dict[bytes, Layout] = {}
+        self._workspaces: dict[bytes, Workspace] = {}
 
     @cached_property
     def area(self) -> Area:
         own = self.arm.real.robot.folder / "params.yaml"
         return self._area or guess_area(self.cube, reference(own))
 
-    def layout(self, params: Params) -> Layout:
-        if (key := self.arm.key(params)) not in self._layouts:
-            self._layouts[key] = layout_of(self.cube, self.area, params)
-        return self._layouts[key]
+    def workspace(self, params: Params) -> Workspace:
+        if (key := self.arm.key(params)) not in self._workspaces:
+            self._workspaces[key] = workspace_of(self.cube, self.area, params)
+        return self._workspaces[key]
 
     def remember(self, belief: Belief) -> Signals:
         """The policy's inputs. `height` is 0 where the tip pushes, and 1 above the cube."""
@@ -68,7 +68,7 @@ class Pusher:
         cube, velocity = self._track_cube(belief)
         bias = self._learn_bias(belief, tip - cube, velocity)
 
-        to_goal = _columns(belief.readings, TARGET) - cube
+        to_goal = as_columns(belief.readings, TARGET) - cube
         distance = np.linalg.norm(to_goal, axis=1)
         memory["along"] = along = (to_goal + np.array([1e-9, 0])) / (distance[:, None] + 1e-9)
         was_done = (memory["is_done"] > 0) | (belief.ticks == 0)
@@ -76,7 +76,7 @@ class Pusher:
         inputs = {
             "distance": distance,
             "is_done": 1.0 * (distance < np.where(was_done, UNDONE, DONE) * self._tolerance),
-            "height": (place[:, 2] - self._height(belief, place)) / self.layout(params).lift,
+            "height": (place[:, 2] - self._height(belief, place)) / self.workspace(params).lift,
         }
         vectors = {"tip": tip + bias - cube, "cube_velocity": velocity, "bias": bias}
         for name, vector in (vectors | {"base": self.arm.base[:2] - cube}).items():
@@ -90,7 +90,7 @@ class Pusher:
         memory, params, rate = belief.memory, belief.params, belief.settings.rate
         last, is_ready = memory.recent("aim", len(self._driven)), memory["is_ready"] > 0
         memory["has_begun"] = has_begun = (memory["has_begun"] > 0) | (memory["is_done"] == 0)
-        way = self.layout(params).ready - last
+        way = self.workspace(params).ready - last
         ticks = np.maximum(abs(way / self._scales).max(axis=1) * rate / JOINT_SPEED, 1)
         approaching = last + way * (has_begun / ticks)[:, None]
         aim = np.where(is_ready[:, None], self._steered(belief, last, is_ready), approaching)
@@ -105,8 +105,8 @@ class Pusher:
 
     def script(self, inputs: Signals, params: Params) -> Signals:
         """Get behind the cube, over it or round it; push through its centre; and back off."""
-        orbit, height = self.layout(params).orbit, inputs["height"]
-        tip = _columns(inputs, ("tip.along", "tip.across"))
+        orbit, height = self.workspace(params).orbit, inputs["height"]
+        tip = as_columns(inputs, ("tip.along", "tip.across"))
         radius, angle = inputs["tip.radius"], inputs["tip.angle"]
         outwards = tip / (radius[:, None] + 1e-9)
 
@@ -131,7 +131,7 @@ class Pusher:
 
     def _track_cube(self, belief: Belief) -> tuple[Array, Array]:
         """Its smoothed position and velocity."""
-        seen = _columns(belief.readings, SEEN)
+        seen = as_columns(belief.readings, SEEN)
         for name in "cube", "trail":
             _kept(belief, name, seen)
         cube = _smoothed(belief, "cube", seen, SMOOTHING)
@@ -154,15 +154,15 @@ class Pusher:
 
     def _steered(self, belief: Belief, aim: Array, is_ready: Array) -> Array:
         """The pose after a tick at the policy's velocity, and towards the height that is due."""
-        memory, params, layout = belief.memory, belief.params, self.layout(belief.params)
-        action, along = _within_one(_columns(belief.action, ACTIONS)), memory.recent("along", 2)
+        memory, params, workspace = belief.memory, belief.params, self.workspace(belief.params)
+        action, along = _within_one(as_columns(belief.action, ACTIONS)), memory.recent("along", 2)
         level = self._speed * (action[:, :1] * along + action[:, 1:] * _left_of(along))
 
         was_low, tip = memory["is_low"] > 0, self.arm.tips(params, aim)
-        may_change = is_ready & (memory["tip.radius"] > CLEAR * layout.orbit)
+        may_change = is_ready & (memory["tip.radius"] > CLEAR * workspace.orbit)
         is_placed = abs(memory["tip.angle"]) < np.where(was_low, BESIDE, BEHIND)
         is_low = np.where(may_change & (memory["is_done"] == 0), is_placed, was_low)
-        memory["is_low"], height = is_low, self._height(belief, tip) + layout.lift * ~is_low
+        memory["is_low"], height = is_low, self._height(belief, tip) + workspace.lift * ~is_low
         self._learn_height(belief, is_low)
         rise = np.clip((height - tip[:, 2]) / RISE, -self._speed, self._speed)
 
@@ -184,14 +184,11 @@ class Pusher:
 
     def _height(self, belief: Belief, tip: Array) -> Array:
         """At which the tip pushes, where it now is."""
-        layout = self.layout(belief.params)
+        workspace = self.workspace(belief.params)
         radius = np.linalg.norm(tip[:, :2] - self.arm.base[:2], axis=1)
         lowered = belief.memory["lowered"] * self.cube.sides[2]
-        return np.maximum(np.interp(radius, layout.radii, layout.heights) - lowered, layout.lowest)
-
-
-def _columns(signals: Signals, names: tuple[str, ...]) -> Array:
-    return np.column_stack([signals[name] for name in names])
+        usual = np.interp(radius, workspace.radii, workspace.heights)
+        return np.maximum(usual - lowered, workspace.lowest)
 
 
 def _kept(belief: Belief, name: str, first: Array) -> Array:

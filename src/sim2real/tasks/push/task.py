@@ -9,7 +9,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.choices import Choices
@@ -21,7 +21,7 @@ from sim2real.robots.jointed.guard.guarded import GuardedRobot
 from sim2real.tasks.push.control import ACTIONS, SEEN, TARGET, Pusher
 from sim2real.tasks.push.cube import CONTACTS, CUBE, Camera, Cube, Range
 from sim2real.tasks.push.workspace import Area, points_at
-from sim2real.tasks.rewards import action_change
+from sim2real.tasks.rewards import reaching
 
 SPEED = 0.3  # of the arm's reach, in a second
 SHORTEST = 2.5  # times the tolerance: how far the goal is from the cube, where the area allows
@@ -114,11 +114,7 @@ def push_task(
         remember=pusher.remember,
         actions=ACTIONS,
         act=pusher.act,
-        rewards={
-            "near": (1.0, lambda world: 1 / (1 + miss(world) / tolerance)),
-            "on_target": (0.5, on_target),
-            "action_change": (-0.5, action_change),
-        },
+        rewards=reaching(miss, on_target, tolerance),
         failures={"toppled": lambda world: cube.tilt(world) > TOPPLED, "scraped": _scrapes},
         scores={
             "pushed": Score(on_target, good=(0.9, 1), phrase="it pushed the cube to its goal in"),
@@ -161,10 +157,10 @@ class _Push:
 
     def _pose_arm(self, world: World, rows: Array) -> None:
         """At random, with the gripper above the cube."""
-        arm, layout = self.cube.arm, self.pusher.layout(world.params)
+        arm, workspace = self.cube.arm, self.pusher.workspace(world.params)
         poses = arm.real.clear_poses(world, len(rows), span=0.5).T
-        is_above = arm.tips(world.params, poses)[:, 2] > layout.heights.max() + layout.lift
-        poses = np.where(is_above[:, None], poses, layout.ready)
+        is_above = arm.tips(world.params, poses)[:, 2] > workspace.heights.max() + workspace.lift
+        poses = np.where(is_above[:, None], poses, workspace.ready)
         for joint, position in zip(arm.real.robot.driven, poses.T, strict=True):
             world.position(joint.name)[rows] = position
 
@@ -181,8 +177,7 @@ class _Push:
         return {"miss": np.log(self.miss(world) + self.tolerance), "speed": self.cube.speed(world)}
 
     def miss(self, world: World) -> Array:
-        goal = np.column_stack([world.goals[name] for name in TARGET])
-        return np.linalg.norm(goal - self.cube.position(world), axis=1)
+        return np.linalg.norm(as_columns(world.goals, TARGET) - self.cube.position(world), axis=1)
 
     def on_target(self, world: World) -> Array:
         return (self.miss(world) < self.tolerance) & ~world.failed

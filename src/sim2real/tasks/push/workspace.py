@@ -37,7 +37,7 @@ class Area(NamedTuple):
     bearings: Range
 
 
-class Layout(NamedTuple):
+class Workspace(NamedTuple):
     """What follows from the area and the params.
 
     Attributes:
@@ -90,7 +90,7 @@ def guess_area(cube: Cube, params: Params) -> Area:
     )
 
 
-def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
+def workspace_of(cube: Cube, area: Area, params: Params) -> Workspace:
     """The gripper stays so high that it clears the table with any of the params' zeros."""
     arm, orbit, bearing = cube.arm, _orbit(cube), sum(area.bearings) / 2
     radii = np.linspace(area.radii[0] - orbit, area.radii[1] + orbit, 5)
@@ -114,7 +114,7 @@ def layout_of(cube: Cube, area: Area, params: Params) -> Layout:
         )
     lift = SIZES[1] * cube.sides[2] + wobble / 2
     hovering = np.array([[*targets[2, :2], heights[2] + lift]])
-    return Layout(radii, heights, lowest, lift, orbit, arm.solved_upright(params, hovering)[0])
+    return Workspace(radii, heights, lowest, lift, orbit, arm.solved_upright(params, hovering)[0])
 
 
 def _gaps_to_table(cube: Cube, params: Params, pose: Array) -> Array:

@@ -16,7 +16,7 @@ import numpy as np
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
-from sim2real.robots.wheeled.kinds import motors_of
+from sim2real.robots.wheeled.steady import moving_mass
 from sim2real.tasks.speed_loop import SpeedLoop
 
 
@@ -126,7 +126,7 @@ class Predictor:
         can, lag = self.loop.robot.limits(params), self._lag(belief, axis)
         if axis == "forward":
             wanted = np.clip(wanted, -MOST_GRIP * can.grip, MOST_GRIP * can.grip)
-            mass = params["mass"] + params["rotating_mass"] * len(motors_of(self.loop.robot.kind))
+            mass = moving_mass(self.loop.robot.kind, params)
             lag = can.speed * mass / params["stall_force"]  # at full duty
             low, high = -can.reverse_speed - now, can.speed - now
         else:

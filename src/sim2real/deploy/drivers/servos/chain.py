@@ -51,10 +51,8 @@ class Chain:
         """
         span = self._ask(ids, names)
         found = {}
-        wire = len(ids) * (self._seconds_for(len(span)) + RETURN_DELAY) + self._seconds_for(
-            len(ids)
-        )
-        for reply in self._packets.replies(wire + self._latency):
+        asking, answering = self._seconds_for(len(ids)), self._seconds_for(len(span)) + RETURN_DELAY
+        for reply in self._packets.replies(asking + len(ids) * answering + self._latency):
             if reply.id in ids and len(reply.data) == len(span):
                 found[reply.id] = self._decoded(span, reply.data) | {"error": reply.error}
                 if reply.id == ids[-1]:  # they answer in order

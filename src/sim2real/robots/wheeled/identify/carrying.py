@@ -50,9 +50,8 @@ def carried(run: Run, params: Params) -> Array:
     if all(map(run.has, WHEELS)):  # a mean speed would not show a turn on the spot
         is_unlike |= turning > UNLIKE * wheels / half_track + moving / ARM
     if run.has("x"):
-        is_unlike |= (wheels > UNLIKE * (travel + half_track * turning) + moving) & run.logged(
-            ["x"]
-        )
+        is_lifted = wheels > UNLIKE * (travel + half_track * turning) + moving
+        is_unlike |= is_lifted & run.logged(["x"])
     is_unlike = is_lasting(is_unlike & run.logged(["speed", *WHEELS]))
     if is_unlike.sum() < MOST_UNLIKE * (motion > moving).sum():
         is_carried |= is_unlike

@@ -37,9 +37,8 @@ def before(run: Run, row: int, params: Params) -> float:
     rows = np.flatnonzero((is_usable & is_recent)[: row + 1])[SETTLING_ROWS:]
     if len(rows) < FEWEST_IN_WINDOW:
         return 0.0
-    return float(
-        _posterior_means([(run, (rows[0], row + 1))], params, params["commands_wander"])[0]
-    )
+    window = run, (rows[0], row + 1)
+    return float(_posterior_means([window], params, params["commands_wander"])[0])
 
 
 def wander(runs: Sequence[Run], params: Params, window: float) -> float:
@@ -63,11 +62,8 @@ def _turning(run: Run) -> tuple[str, Sensor] | None:
 
 
 def _posterior_means(windows: Sequence[Window], params: Params, wander: float) -> Array:
-    shown, replay, shifts = (
-        _turning(windows[0][0]),
-        Replay(params, windows),
-        wander * TRIED[:, None],
-    )
+    shown, replay = _turning(windows[0][0]), Replay(params, windows)
+    shifts = wander * TRIED[:, None]
     assert shown
     (predicted,) = replay.simulate(dict([shown]), starts={LATE: shifts}, strict=False).values()
     errors = np.ma.masked_invalid(predicted - replay.measured(shown[0]))

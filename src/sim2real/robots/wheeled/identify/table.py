@@ -176,10 +176,8 @@ def _channels(rig: Rig, rows: Array, params: Params) -> dict[str, Channel]:
     channels, predicted = {}, _simulate(rig, rows, params)[0] if len(rows) else rows
     for column, name in enumerate(MEASURED):
         if len(known := np.flatnonzero(np.isfinite(rows[:, 2 + column]))):
-            measured, tolerance = (
-                rows[known, 2 + column],
-                GOOD_ROW * _deviations(rows)[known, column].mean(),
-            )
+            measured = rows[known, 2 + column]
+            tolerance = GOOD_ROW * _deviations(rows)[known, column].mean()
             traces = known.astype(float), measured, predicted[known, column], 0 * known
             unit = rig.sensors[name].unit
             channels[name] = Channel(

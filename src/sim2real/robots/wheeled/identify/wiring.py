@@ -9,10 +9,9 @@ from sim2real.core.signals import Array, Signals
 from sim2real.identify.conventions import described
 from sim2real.identify.finding import Mistake
 from sim2real.identify.run import Run
-from sim2real.rig.conventions import Conventions
 from sim2real.robots.wheeled.kinds import SIDES, WHEELS
 from sim2real.robots.wheeled.real.odometer import distances_and_turns
-from sim2real.robots.wheeled.real.signs import Fault, corrected, likeliest_faults
+from sim2real.robots.wheeled.real.signs import Fault, as_conventions, corrected, likeliest_faults
 
 TICK, RESPONSE = 0.1, 0.2  # s between the samples that are compared, and that a robot lags by
 AVERAGED = 5  # samples
@@ -32,7 +31,7 @@ def miswiring(runs: Sequence[Run]) -> Mistake | None:
     )
     if min(_correlations(signals, best), default=0) < AGREES:
         return None
-    mistake, *others = (described([_declared(each)], runs[0].rig) for each in (best, *rivals))
+    mistake, *others = (described([as_conventions(each)], runs[0].rig) for each in (best, *rivals))
     alternatives = "".join(f" Or else: {each.statement}" for each in others[:2])
     return Mistake(mistake.cause, mistake.statement + alternatives, mistake.declaration)
 
@@ -64,10 +63,3 @@ def _correlations(signals: Signals, faults: Sequence[Fault]) -> list[float]:
 
 def _correlation(sent: Array, seen: Array | float) -> float:
     return float(np.corrcoef(sent, seen)[0, 1]) if np.ptp(seen) else 0.0
-
-
-def _declared(faults: Sequence[Fault]) -> Conventions:
-    return Conventions(
-        reversed=[each for each in faults if isinstance(each, str)],
-        swapped=[each for each in faults if not isinstance(each, str)],
-    )

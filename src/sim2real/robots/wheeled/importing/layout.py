@@ -66,11 +66,10 @@ def layout_of(spec: mujoco.MjSpec, path: Path, kind: Kind | None = None) -> Layo
     points = {geom: points_of(model, data, geom) for geom in geoms.tolist()}
     lowest = min(wheels, key=lambda each: each.bottom)
     depth = lowest.bottom - np.vstack(list(points.values()))[:, 2].min()
-    if depth > ON_THE_FLOOR * max(each.radius for each in wheels) or model.body_dofnum[root] in (
-        1,
-        2,
-    ):
-        return None  # it is on a stand or a rail
+    is_on_a_stand = depth > ON_THE_FLOOR * max(each.radius for each in wheels)
+    is_on_a_rail = model.body_dofnum[root] in (1, 2)
+    if is_on_a_stand or is_on_a_rail:
+        return None
     fixed, steered = (
         [each for each in wheels if each.role == role] for role in ("fixed", "steered")
     )

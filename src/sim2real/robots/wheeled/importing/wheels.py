@@ -134,7 +134,7 @@ def _wheel(
         role = "caster"
     elif OMNI.search(" ".join(names)) or model.body_jntnum[own].sum() > model.body_jntnum[body] + 2:
         role = "omni"
-    elif any(_is_a_legs(model, each) for each in bends):
+    elif any(_is_leg_joint(model, each) for each in bends):
         role = "foot"
     return Wheel(joint, body, centre, axis, radius, role, swivel)
 
@@ -143,7 +143,7 @@ def _is_endless(model: mujoco.MjModel, joint: int) -> bool:
     return not model.jnt_limited[joint] or np.ptp(model.jnt_range[joint]) > 4 * np.pi
 
 
-def _is_a_legs(model: mujoco.MjModel, joint: int) -> bool:
+def _is_leg_joint(model: mujoco.MjModel, joint: int) -> bool:
     """As opposed to a suspension's, which has a spring or a short travel, and no motor."""
     is_joints = model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
     is_short = model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < SUSPENSION

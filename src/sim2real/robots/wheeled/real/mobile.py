@@ -30,9 +30,8 @@ def _motion_of(kind: Kind, command: Sample, readings: Sample, params: Params) ->
     can, dead_zone = steady.limits(kind, params), params["dead_zone"]
 
     def share(name: str) -> float:
-        return math.copysign(max(abs(command[name]) - dead_zone, 0), command[name]) / (
-            1 - dead_zone
-        )
+        beyond = max(abs(command[name]) - dead_zone, 0)
+        return math.copysign(beyond, command[name]) / (1 - dead_zone)
 
     if kind == "ackermann":
         speed = share("throttle") * can.speed

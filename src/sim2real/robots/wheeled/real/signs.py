@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sim2real.core.signals import Sample
+from sim2real.rig.conventions import Conventions
 from sim2real.robots.wheeled.kinds import SIDES, WHEELS
 from sim2real.robots.wheeled.real.odometer import distances_and_turns
 
@@ -33,10 +34,11 @@ def wrong_signs(pulses: Sequence[Pulse], track: float, lever: float) -> str | No
     )
     if () in best:
         return None
+    cures = " or ".join(as_conventions(each).declaration for each in best)
     several = " Watch which way it drives and turns, to tell which." * (len(best) > 1)
     return (
         "its commands and readings disagree about which way it moves. Add to the features in "
-        f"rig.py: {' or '.join(map(_written, best))}.{several} A name that is already listed "
+        f"rig.py: {cures}.{several} A name that is already listed "
         "there must be taken out instead"
     )
 
@@ -74,9 +76,8 @@ def corrected(sample: Mapping[str, Any], faults: Sequence[Fault]) -> dict[str, A
     return {n: sample[sources.get(n, n)] * (-1 if n in faults else 1) for n in sample}
 
 
-def _written(faults: Sequence[Fault]) -> str:
-    kinds = {
-        "reversed": [each for each in faults if isinstance(each, str)],
-        "swapped": [each for each in faults if not isinstance(each, str)],
-    }
-    return f"Conventions({', '.join(f'{word}={each}' for word, each in kinds.items() if each)})"
+def as_conventions(faults: Sequence[Fault]) -> Conventions:
+    return Conventions(
+        reversed=[each for each in faults if isinstance(each, str)],
+        swapped=[each for each in faults if not isinstance(each, str)],
+    )
