@@ -139,12 +139,13 @@ class Params(Strict):
         return drawn
 
     def plausible(self, name: str) -> tuple[float, float]:
+        """The limits beyond which a value of the parameter `name` is most likely a mistake."""
         limits = self.parameters[name].plausible
         assert limits is not None
         return limits
 
     def replacing(self, changes: Mapping[str, Mapping[str, Any]]) -> "Params":
-        """A copy with some fields of some parameters changed."""
+        """A copy with `changes`, as in `{"delay": {"value": 0.02, "range": (0, 0.04)}}`."""
         parameters = dict(self.parameters)
         for name, fields in changes.items():
             parameters[name] = validated(Parameter, {**dict(parameters[name]), **fields}, name)
@@ -159,7 +160,14 @@ class Params(Strict):
         source: str,
         draws: Collection[float] = (),
     ) -> dict[str, Any]:
-        """An entry for `replacing`. Its range is the interval plus the day-to-day margin."""
+        """An entry for `replacing`. Its range is the interval plus the day-to-day margin.
+
+        Args:
+            name: Of the parameter.
+            value, interval: The estimate, and its 95% interval.
+            source: Where it came from, in words.
+            draws: Samples of it, which pair off by position with those of other parameters.
+        """
         entry, (least, most) = self.parameters[name], self.plausible(name)
         scaled = [value * factor for factor in entry.factors or (1, 1)]
         interval = min(interval[0], value), max(interval[1], value)

@@ -81,13 +81,15 @@ class World(Generic[S]):
         self._view = cache(partial(_find_view, self.batch))
 
     def position(self, joint: str) -> Array:
-        """In rad or m. Like the next three, it is a live view: writing to it sets the state."""
+        """In rad or m. Writing to it sets the state, as with `velocity`, `control` and `field`."""
         return self._view("joint", joint, "qpos")
 
     def velocity(self, joint: str) -> Array:
+        """Of a `joint` of the model, in rad/s or m/s."""
         return self._view("joint", joint, "qvel")
 
     def control(self, actuator: str) -> Array:
+        """MuJoCo's input to an `actuator` of the model."""
         return self._view("actuator", actuator, "ctrl")
 
     def field(self, path: str) -> Array:
@@ -106,7 +108,7 @@ class World(Generic[S]):
         return self._kinematics.frame("body", name)
 
     def site(self, name: str) -> Frame:
-        """The same for a site, such as a fingertip."""
+        """As `body`, for a site such as a fingertip."""
         return self._kinematics.frame("site", name)
 
     def touching(self, contact: str) -> Array:
@@ -131,11 +133,13 @@ class World(Generic[S]):
         return Kinematics(self.batch)
 
     def part(self, kind: type[P]) -> P:
+        """This batch's own object of a `kind` that the rig lists in its `parts`."""
         if kind not in self.parts:
             raise UserError(f"{kind.__name__} is not among the rig's parts, or comes later in them")
         return self.parts[kind]
 
     def value(self, quantity: Quantity) -> Array:
+        """In each world. A `quantity` is a number, a parameter's name, or a function of values."""
         return evaluate(quantity, self.values)
 
     @property
@@ -155,7 +159,13 @@ class World(Generic[S]):
         return self._curriculum.draw(self.params, self.rng, count, self.difficulty, training)
 
     def end(self, where: Array, outcome: str, failed: bool) -> None:
-        """End those worlds that are still running. The first outcome stands."""
+        """End some episodes. One that is already over keeps its first outcome.
+
+        Args:
+            where: True for each world whose episode ends.
+            outcome: The word for why, as `eval` reports it.
+            failed: Whether that counts as a failure.
+        """
         ending = where & self.running
         if ending.any():
             self.outcome[ending], self.failed[ending], self.running[ending] = outcome, failed, False
