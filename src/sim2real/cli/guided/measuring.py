@@ -118,14 +118,14 @@ class Experimenter:
         session = self._session
         if (bag := session.bag_of(name)).exists():  # of a try that was not kept
             set_aside(bag, "failed")
-        amounts = hardware_of(self._rig).amounts or ()
+        argument = hardware_of(self._rig).experiment_argument or ()
         question = hardware_of(self._rig).experiments[name].question
-        if amounts and question and amounts[0] not in session.given:
+        if argument and question and argument[0] not in session.given:
             if not (answer := ask(question)):
-                raise Paused(f"{name} needs {amounts[0]}:=")
+                raise Paused(f"{name} needs {argument[0]}:=")
             make_experiment(self._rig, name, self._rig.params(session.prior), answer)
-            session.given[amounts[0]] = answer
-        given = {word: session.given[word] for word in amounts[:1] if word in session.given}
+            session.given[argument[0]] = answer
+        given = {word: session.given[word] for word in argument[:1] if word in session.given}
         arguments = {"experiment": name, "record": bag, "params": self._calibration(), **given}
         setup = Setup(session.graph(**arguments))
         assert setup.experiment

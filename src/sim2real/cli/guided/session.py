@@ -257,8 +257,8 @@ def _check_arguments(rig: Rig, given: dict[str, str], overrides: list[str]) -> S
     valid = ["port", "wiring", "params", "policy", "duration", "armed", *RUN_ARGUMENTS]
     valid += ["camera"] if rig.feature(Camera) else []
     valid += [rig.courses.word] if rig.courses.names else []
-    if hardware.amounts and len(hardware.experiments) == 1:  # with several, it would be ambiguous
-        valid.append(hardware.amounts[0])
+    if hardware.experiment_argument and len(hardware.experiments) == 1:  # or it is ambiguous
+        valid.append(hardware.experiment_argument[0])
     if fault := unknown_name(given, list(dict.fromkeys([*valid, *TRAINING_ARGUMENTS])), "argument"):
         raise UserError(f"setup: {fault}")
     if fault := unknown_name(

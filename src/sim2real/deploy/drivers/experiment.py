@@ -21,8 +21,8 @@ class Experiment(ABC):
         moves: Whether it drives the motors, and so needs arming.
         calibrates: Whether other experiments need what it finds, so that `setup` fits it at once.
         needs_pictures: Whether its bag must hold the camera's.
-        question: How `setup` asks for `amounts`, if the experiment cannot run without them.
-        amounts: What the user gave for the launch argument that `Hardware.amounts` names.
+        question: How `setup` asks for `argument`, if the experiment cannot run without it.
+        argument: What the user gave for `Hardware.experiment_argument`.
     """
 
     placement: str
@@ -31,8 +31,8 @@ class Experiment(ABC):
     needs_pictures = False
     question = ""
 
-    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
-        self.rig, self.params, self.amounts = rig, params, amounts
+    def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
+        self.rig, self.params, self.argument = rig, params, argument
         self.settings = rig.settings(params)
 
     @abstractmethod

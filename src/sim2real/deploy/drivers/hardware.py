@@ -78,7 +78,7 @@ class Hardware(RealFeature):
         publishes_transforms: Whether the robot's own ROS driver does, so that we must not.
         wiring: The corrections that the driver can make, which `doctor` may recommend.
         experiments: By name. `doctor` runs the one called `wiring`.
-        amounts: The name of a launch argument that experiments take, and what it means.
+        experiment_argument: The name of a launch argument that experiments take, and its help.
         check_reading: What is wrong with the raw reading of a rig at rest, for `doctor`.
         bench: The rig's compiled firmware, wired to its simulator. It is given the rig, params,
             a scenario and a variant; for a student, also its `Image` and a number of boards.
@@ -96,7 +96,7 @@ class Hardware(RealFeature):
     publishes_transforms: bool = False
     wiring: Sequence[str] = ()
     experiments: Mapping[str, type[Experiment]] = field(default_factory=dict)
-    amounts: tuple[str, str] | None = None
+    experiment_argument: tuple[str, str] | None = None
     check_reading: Callable[[Sample], list[str]] = lambda reading: []
     bench: Callable[..., Bench] | None = None
     student_driver: Callable[[Connection], StudentDriver] | None = None
@@ -155,10 +155,10 @@ def make_driver(connection: Connection) -> Driver:
     return hardware.in_model_terms(hardware.driver(connection), connection)
 
 
-def make_experiment(rig: Rig, name: str, params: Params, amounts: str | None = None) -> Experiment:
+def make_experiment(rig: Rig, name: str, params: Params, argument: str | None = None) -> Experiment:
     experiments = hardware_of(rig).experiments
     if not experiments:
         raise UserError(f"the {rig.name} declares no experiments")
     if fault := unknown_name([name], experiments, "experiment"):
         raise UserError(fault)
-    return experiments[name](rig, params, amounts)
+    return experiments[name](rig, params, argument)

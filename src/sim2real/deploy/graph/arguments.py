@@ -18,7 +18,7 @@ def _argument(default: Any, kinds: tuple[str, ...], meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class Arguments:
-    """Every rig's arguments. One with tasks or with amounts for its experiments adds its own."""
+    """Every rig's arguments. Its tasks and its experiments may add their own."""
 
     params: Path | None = _argument(
         None, KINDS, "Params file, or shipped; a real rig's default is what setup saved"

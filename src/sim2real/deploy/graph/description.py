@@ -60,8 +60,8 @@ class Graph:
             argument_help[courses.word] = f"A {courses.word}'s name or file, in simulation"
         if not hardware_of(self.rig).has_servo_bus:
             argument_help.pop("calibration", None)
-        if self.kind in DRIVEN and (amounts := hardware_of(self.rig).amounts):
-            argument_help |= [amounts]
+        if self.kind in DRIVEN and (argument := hardware_of(self.rig).experiment_argument):
+            argument_help |= [argument]
         return argument_help
 
     @property

@@ -69,13 +69,13 @@ class Setup:
 
     @cached_property
     def experiment(self) -> Experiment | None:
-        name, amounts = self.arguments.experiment, next(iter(self.amounts.values()), None)
-        return make_experiment(self.rig, name, self.params, amounts) if name else None
+        name, value = self.arguments.experiment, next(iter(self.experiment_argument.values()), None)
+        return make_experiment(self.rig, name, self.params, value) if name else None
 
     @property
-    def amounts(self) -> dict[str, str | None]:
+    def experiment_argument(self) -> dict[str, str | None]:
         """The experiment's launch argument, with the value that was given."""
-        named = hardware_of(self.rig).amounts
+        named = hardware_of(self.rig).experiment_argument
         return {named[0]: self.graph.given.get(named[0])} if named else {}
 
     @cached_property

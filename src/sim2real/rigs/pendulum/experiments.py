@@ -28,8 +28,8 @@ VARIANT_STEPS = (1600, 3200, 6400)  # a turn, for which there is a variant of th
 
 
 class PendulumExperiment(Experiment):
-    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
-        super().__init__(rig, params, amounts)
+    def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
+        super().__init__(rig, params, argument)
         self.settings = self.settings.model_copy(update={"mode": "accel"})
 
 

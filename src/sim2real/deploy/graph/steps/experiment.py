@@ -15,7 +15,8 @@ class ExperimentRunner(Step):
         self._publish = bus.publisher(self.topics.requested)
         self.on_readings(self._answer)
         name = setup.arguments.experiment
-        self.announce("experiment", name=name, **setup.amounts, rate=setup.settings.rate)
+        given = setup.experiment_argument
+        self.announce("experiment", name=name, **given, rate=setup.settings.rate)
 
     def on_event(self, event: Event) -> None:
         if event.word == "disarmed" and not self.finished:

@@ -50,9 +50,9 @@ class Excite(Experiment):
         "table are checked for collisions. Keep a hand by its power switch."
     )
 
-    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
-        super().__init__(rig, params, amounts)
-        self._real, self._seconds = RealRobot.of(rig), _seconds(amounts)
+    def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
+        super().__init__(rig, params, argument)
+        self._real, self._seconds = RealRobot.of(rig), _seconds(argument)
         self._joints = self._real.robot.driven
         for joint in self._real.robot.joints:
             if joint.swings:
@@ -176,7 +176,7 @@ class RealRobot(GuardedRobot, Guarded, Hardware):
     needs_port: bool = False
     publishes_transforms: bool = True
     experiments: Mapping[str, type[Experiment]] = field(default_factory=lambda: {"excite": Excite})
-    amounts: tuple[str, str] | None = ("seconds", f"About how long excite moves; {SECONDS} s")
+    experiment_argument: tuple[str, str] | None = ("seconds", f"How long excite moves; {SECONDS} s")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -28,11 +28,11 @@ class Excite(Experiment):
     )
     question = "How wide is the clear floor that it may use, in metres?"
 
-    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
-        super().__init__(rig, params, amounts)
+    def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
+        super().__init__(rig, params, argument)
         wheel = params["wheel_radius"]
         self._size = math.hypot(params["wheelbase"] + wheel, params["track"] / 2 + wheel)
-        self._width = _width_of(amounts)
+        self._width = _width_of(argument)
         if self._width < (least := SMALLEST * self._size):
             raise UserError(
                 f"this robot needs a space at least {math.ceil(10 * least) / 10:g} m wide, not "

@@ -70,7 +70,10 @@ class WheeledHardware(Hardware):
     needs_port: bool = False
     publishes_transforms: bool = True
     experiments: Mapping[str, type[Experiment]] = field(default_factory=lambda: {"excite": Excite})
-    amounts: tuple[str, str] | None = ("space", "The clear floor for excite in m, as 2 or 2x3")
+    experiment_argument: tuple[str, str] | None = (
+        "space",
+        "Clear floor for excite, in m: 2 or 2x3",
+    )
     check_reading: Callable[[Sample], list[str]] = _check_at_rest
     first_run: str = (
         "Put the robot on its course, or with 1 m of clear floor around it, and stay ready to stop "

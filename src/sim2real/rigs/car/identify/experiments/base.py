@@ -72,17 +72,17 @@ class CarExperiment(Experiment):
     default_pwm: tuple[int, ...] = ()
     settings: CarSettings
 
-    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
-        super().__init__(rig, params, amounts)
+    def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
+        super().__init__(rig, params, argument)
         try:
-            self.pwm = [*map(int, amounts.split(","))] if amounts else [*self.default_pwm]
+            self.pwm = [*map(int, argument.split(","))] if argument else [*self.default_pwm]
         except ValueError:
             raise UserError(
-                f"pwm must be whole numbers with commas between, not {amounts!r}"
+                f"pwm must be whole numbers with commas between, not {argument!r}"
             ) from None
         cap = self.settings.pwm_cap
-        if amounts and max(map(abs, self.pwm)) > cap:
-            raise UserError(f"pwm:={amounts} is above the params' pwm_cap of {cap}")
+        if argument and max(map(abs, self.pwm)) > cap:
+            raise UserError(f"pwm:={argument} is above the params' pwm_cap of {cap}")
         self.pwm = [min(pwm, cap) for pwm in self.pwm]  # the defaults, under a low cap
 
     def motions(self, recording: Recording) -> list[Motion]:

@@ -62,8 +62,8 @@ class Circle(CarExperiment):
     placement = f"{ON_STRAIGHT_TAPE} It will drive small circles, one way and then the other."
     default_pwm: tuple[int, ...] = (45, 0, 0, 45, 80, 0, 0, 80)
 
-    def __init__(self, rig: Rig, params: Params, amounts: str | None = None) -> None:
-        super().__init__(rig, params, amounts)
+    def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
+        super().__init__(rig, params, argument)
         self.pairs = self._pairs()
 
     def _pairs(self) -> list[tuple[int, int]]:
