@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.identify.fit import Estimate
 from sim2real.identify.posterior import WALL, Posterior
-from sim2real.identify.problem import Advance, Problem
+from sim2real.identify.problem import OUTLIER, Advance, Problem
 from sim2real.identify.solver import Solver
 
 FAR = 4  # times the distance at which the Jacobian predicts a rise in χ² of `WALL`
@@ -36,34 +36,54 @@ def solve(
     if has_thresholds:
         solver.search(names)
     solver.descend()
-    if has_thresholds and (solver.loss.variances > np.square(problem.noise)).any():
+    if has_thresholds and _misfits(solver):
         solver = _best_of_restarts(solver)
     solver.linearise(names)
     if has_thresholds:
         _flatten_kinks(solver)
-    posterior, held = Posterior(solver, names), {}
+    posterior, centred = Posterior(solver, names), {}
     if has_thresholds:
         posterior.find_walls(names)
-        held = posterior.centre_between_walls()
+        centred = posterior.centre_between_walls()
     found = posterior.estimates(source)
-    for name, value in (defaults or {}).items():
-        if found[name].identified:
-            continue
-        if posterior.cost_of_holding(held | {name: value}) < WALL * (1 + len(held)):
-            held[name] = value
-        else:
-            found[name] = replace(found[name], together=True)
-    if not held:
-        return found
-    solver.move_to(solver.prior.moved(solver.point, held))
-    if rest := [name for name in names if name not in held]:
-        solver.descend(rest)
-    for name, value in (solver.values | held).items():
+    unidentified = {n: value for n, value in (defaults or {}).items() if not found[n].identified}
+    returned: dict[str, float] = {}
+    for name, value in unidentified.items():
+        if posterior.cost_of_holding(held := centred | returned | {name: value}) < WALL * len(held):
+            returned[name] = value
+    refitted = _holding(solver, held := centred | returned)
+    rise = solver.loss.total(refitted.residuals) - solver.loss.total(solver.residuals)
+    if has_thresholds and returned and rise > WALL * len(held):  # a step lay on the way
+        returned, refitted = {}, _holding(solver, centred)
+    for name, value in (refitted.values | centred | returned).items():
         each, shift = found[name], value - found[name].value
         low, high = min(each.low, value), max(each.high, value)
-        draws = tuple(min(max(draw + shift, low), high) for draw in each.draws)
-        found[name] = replace(each, value=value, low=low, high=high, draws=draws)
+        found[name] = replace(
+            each,
+            value=value,
+            low=low,
+            high=high,
+            draws=tuple(min(max(draw + shift, low), high) for draw in each.draws),
+            together=name in unidentified and name not in returned,
+        )
     return found
+
+
+def _misfits(solver: Solver) -> bool:
+    """Whether noise fails to explain the usual window, or one lies far beyond it."""
+    noise, errors = np.square(solver.problem.noise), solver.loss.mean_squares(solver.residuals)
+    return bool((solver.loss.variances > noise).any() or (errors > OUTLIER**2 * noise).any())
+
+
+def _holding(solver: Solver, held: Mapping[str, float]) -> Solver:
+    """A copy with these unknowns at these values, and the rest fitted again."""
+    if not held:
+        return solver
+    other = solver.copy()
+    other.move_to(other.prior.moved(other.point, held))
+    if rest := [name for name in other.prior.names if name not in held]:
+        other.descend(rest)
+    return other
 
 
 def _best_of_restarts(solver: Solver) -> Solver:
