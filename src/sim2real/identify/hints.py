@@ -40,6 +40,10 @@ class Hints:
         """For each limit, such as a motor's force, values at which the simulator would meet it."""
         return {}
 
+    def reaches(self, runs: Sequence[Run], limit: str, values: Mapping[str, float]) -> bool:
+        """Whether the runs meet one of those limits, if the unknowns have these values."""
+        return True
+
     def thresholds(self, names: Sequence[str]) -> list[str]:
         """The unknowns that may act in steps, which derivatives do not show."""
         return list(names) if len(names) <= MOST_SEARCHED else []

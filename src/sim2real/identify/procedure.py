@@ -129,6 +129,10 @@ class Procedure:
             elif attempt:
                 break
             solver.descend([*self._in_use(solver), *gradual], rounds=3 * self._passes)
+        if unreached := self._unreached(runs, solver.values):
+            solver = solver.without(unreached)
+            rest = [name for name in (*self._in_use(solver), *gradual) if name not in unreached]
+            solver.descend(list(dict.fromkeys(rest)), rounds=2 * self._passes)
         # Derivatives cannot show what a threshold explains, so the fit is tried without each.
         for effect in self._present(sudden, solver):
             without = solver.without(effect)
@@ -230,10 +234,28 @@ class Procedure:
     def _limits(self, runs: Sequence[Run], solver: Solver) -> list[dict[str, float]]:
         """A group's members are given one value together, as the largest that any would try."""
         tries = self._hints.limits(runs, solver.values)
-        return [
+        options = [
             dict.fromkeys(together, float(max(values)))
             for together in grouped(self._unknowns, [n for n in tries if n in self._unknowns])
             for values in zip(*(tries[name] for name in together), strict=True)
+        ]
+        return [
+            option
+            for option in options
+            if any(self._hints.reaches(runs, name, solver.values | option) for name in option)
+        ]
+
+    def _unreached(self, runs: Sequence[Run], values: Mapping[str, float]) -> list[str]:
+        """Limits that were lowered, but that the runs never meet: they stand in for a lag, say."""
+        limits = [name for name in self._hints.limits(runs, values) if name in self._unknowns]
+        groups = {self._unknowns[name].group for name in limits} - {None}
+        members = [n for n, each in self._unknowns.items() if n in limits or each.group in groups]
+        return [
+            name
+            for together in grouped(self._unknowns, members)
+            if not any(self._hints.reaches(runs, n, values) for n in together if n in limits)
+            for name in together
+            if values[name] < self._unknowns[name].guess
         ]
 
 

@@ -102,13 +102,16 @@ class JointFitting(Fitting):
             return fit  # what was read straight off such logs is wrong too
         fit.estimates |= direct
         fit.mistake = self._other_zeros(fit, runs, prior) or fit.mistake
-        for joint in (joint for joint in self.robot.driven if joint not in moving):
-            what = "never moved" if joint in logged else "was not logged"
-            is_shared = any(f"{joint.name}.{k}" in fit.estimates for k in ("gain", "damping"))
-            then = "copies similar motors' values" if is_shared else "keeps its first guesses"
-            fit.warnings.append(f"{joint.name} {what}, so it {then}")
-        fit.warnings += _range_warnings(runs, direct, prior)
+        fit.estimates |= self.carried_over(fit.estimates, moving, prior)
+        idle = [joint for joint in self.robot.driven if joint not in moving]
+        fit.warnings += _idle_warnings(idle, logged, fit) + _range_warnings(runs, direct, prior)
         return fit
+
+    def carried_over(
+        self, found: Mapping[str, Estimate], moving: Sequence[Joint], prior: Params
+    ) -> dict[str, Estimate]:
+        """Estimates for joints that `stage` left out. Here it leaves out none that has a like."""
+        return {}
 
     def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
         """A servo soon forgets its start, so in long windows that need not be fitted."""
@@ -215,6 +218,21 @@ def _measured_directly(joint: Joint, runs: Sequence[Run], prior: Params) -> dict
                 limit = furthest + sign * slack
                 found[name] = Estimate(limit, limit, limit, source)
     return found
+
+
+def _idle_warnings(idle: Sequence[Joint], logged: Sequence[Joint], fit: Fit) -> list[str]:
+    """One for all the joints that did not move, and fared alike."""
+    alike: dict[tuple[bool, bool], list[str]] = {}
+    for joint in idle:
+        is_shared = any(f"{joint.name}.{kind}" in fit.estimates for kind in ("gain", "damping"))
+        alike.setdefault((joint in logged, is_shared), []).append(joint.name)
+    warnings = []
+    for (is_logged, is_shared), names in alike.items():
+        was, it = ("were", "each") if names[1:] else ("was", "it")
+        what = "never moved" if is_logged else f"{was} not logged"
+        then = "copies similar motors' values" if is_shared else "keeps its first guesses"
+        warnings.append(f"{', '.join(names)} {what}, so {it} {then}")
+    return warnings
 
 
 def _range_warnings(

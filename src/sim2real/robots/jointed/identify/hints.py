@@ -29,6 +29,7 @@ WELL_KNOWN = ("zero", "bias", "mass", "com_x", "com_y", "com_z")  # in a maker's
 THRESHOLDS = ("force_limit", "speed_limit", *backlash.KINDS)
 FORCE_SHARES = np.geomspace(0.1, 0.8, 7)  # of the most that was asked for
 SPEED_SHARES = np.array([0.8, 1.0, 1.25, 1.6])  # of the most that was reached
+HELD_BACK = 0.02  # s by which a speed limit must put a target behind its command, to be reached
 FAR_PAST_A_LIMIT, LIMIT_PENALTY = 0.2, 15.0  # of a joint's range, and χ²
 FOLLOWS, UNLIKE = 0.7, 0.25  # a correlation of position with command; a fraction of its motion
 NEARLY_WHOLE = 0.04
@@ -77,12 +78,19 @@ class JointHints(Hints):
     def limits(self, runs: Sequence[Run], values: Mapping[str, float]) -> dict[str, Array]:
         tries = {}
         for joint in (joint for joint in self.joints if f"{joint.name}.gain" in values):
-            own = [run for run in runs if run.has(joint.position)]
-            asked = max(np.quantile(np.abs(_effort(joint, run)), 0.999) for run in own)
-            reached = max(np.quantile(np.abs(run.state(joint.velocity)), 0.999) for run in own)
+            asked, reached = _peaks(joint, runs)
             tries[f"{joint.name}.force_limit"] = FORCE_SHARES * asked * values[f"{joint.name}.gain"]
             tries[f"{joint.name}.speed_limit"] = SPEED_SHARES * reached
         return tries
+
+    def reaches(self, runs: Sequence[Run], limit: str, values: Mapping[str, float]) -> bool:
+        """For a speed limit, the commands must outrun it and the joint must come near it."""
+        (joint,) = (each for each in self.joints if each.name == limit.rpartition(".")[0])
+        (asked, reached), value = _peaks(joint, runs), values[limit]
+        if kind_of(limit) == "force_limit":
+            return asked * values[f"{joint.name}.gain"] > value
+        lead = max(_lead(joint, run, value) for run in runs if run.has(joint.position))
+        return lead > HELD_BACK * value and value <= SPEED_SHARES[-1] * reached
 
     def thresholds(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if kind_of(name) in THRESHOLDS]
@@ -146,6 +154,21 @@ def _servos_like(
         if (limit := f"{joint.name}.force_limit") in guess:
             values[limit] = min(guess[limit], strength * joint.load)
     return values
+
+
+def _peaks(joint: Joint, runs: Sequence[Run]) -> tuple[float, float]:
+    """The most effort that it was asked for, and the most speed that it reached."""
+    own = [run for run in runs if run.has(joint.position)]
+    asked = max(np.quantile(np.abs(_effort(joint, run)), 0.999) for run in own)
+    reached = max(np.quantile(np.abs(run.state(joint.velocity)), 0.999) for run in own)
+    return float(asked), float(reached)
+
+
+def _lead(joint: Joint, run: Run, speed: float) -> float:
+    """The furthest that its commands get ahead of a target that follows them at `speed`."""
+    assert run.commands is not None
+    ahead = np.outer((1, -1), run.commands[joint.command]) - speed * run.seconds
+    return float(np.max(ahead - np.minimum.accumulate(ahead, axis=1)))
 
 
 def _effort(joint: Joint, run: Run) -> Array:
