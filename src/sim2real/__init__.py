@@ -34,7 +34,7 @@ __all__ = [
     "CLOCK", "CONFIG", "Strict", "read_yaml", "validated", "Plant", "Baseline", "run_episodes",
     "Topic", "Named", "Joints", "RosTopics", "WheeledTopics", "ServoBus", "Figure", "Line",
     # A fit of your own:
-    "Fitting", "JointFitting", "Stage", "Unknown", "Fit", "Estimate", "pooled",
+    "Fitting", "JointFitting", "StandFitting", "Stage", "Unknown", "Fit", "Estimate", "pooled",
     "Problem", "Probe", "solve", "split", "open_loop_channels",
     "Recording", "Run", "Replay", "Channel", "hold_from_rest", "read_for_fit", "read_recording",
     # Logs:

@@ -21,7 +21,7 @@ RIG_PY = Template('''\
 
 from pathlib import Path
 
-from sim2real import JointFitting, LeggedRobot, velocity_task
+from sim2real import LeggedRobot, StandFitting, velocity_task
 
 ROBOT = LeggedRobot(  # guesses from the model, which you can correct: see docs/legged.md
     Path(__file__).parent,
@@ -35,7 +35,7 @@ RIG = ROBOT.rig(
     name="$name",
     rate=$rate,  # Hz
     commands=ROBOT.commands(),
-    features=[JointFitting(robot=ROBOT)],
+    features=[StandFitting(robot=ROBOT)],
     tasks={"velocity": velocity_task(ROBOT)},
 )
 ''')

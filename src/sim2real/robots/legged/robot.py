@@ -9,18 +9,20 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from sim2real.core.signals import Signals
+from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.declaration import Rig
-from sim2real.rig.mjcf import compiled, read_spec
+from sim2real.rig.mjcf import AXES, compiled, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor, Timing
+from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.robot import LONGEST_STEP, Robot
 from sim2real.robots.legged.anatomy import Anatomy
 from sim2real.robots.legged.feet import floor_of, name_contacts
 from sim2real.robots.legged.sim.imu import imu_sensors
 from sim2real.robots.legged.sim.lean import make_lean
+from sim2real.robots.legged.sim.stand import hold, orientations
 from sim2real.robots.legged.twins import twins_of
 
 SLEW = 25.0  # rad/s at which a servo's command may move, which holds no gait back
@@ -83,7 +85,8 @@ class LeggedRobot(Robot):
 
     def rig(self, **fields: Any) -> Rig:
         """As `Robot.rig`, with a `timing` in which every reading is `latency` old."""
-        return super().rig(**{"timing": Timing(staleness="latency")} | fields)
+        own = {"timing": Timing(staleness="latency"), "pose_from": self._pose_from}
+        return super().rig(**own | fields)
 
     @property
     def sensors(self) -> dict[str, Sensor]:
@@ -111,15 +114,26 @@ class LeggedRobot(Robot):
         return max(low, -most), min(high, most)
 
     def build(self, spec: mujoco.MjSpec, scenario: Scenario) -> None:
-        """Training gets a lean model. All else has the maker's own contacts and timestep."""
+        """Experiments and replays get a stand, and training a lean model. Scores get neither."""
         self.make_adjustable(spec)
-        if scenario.training:
+        if scenario.experiment:
+            hold(spec, self.free_joint, self.floor, self.leg_length)
+        elif scenario.training:
             swings = [
                 math.sqrt(joint.inertia / joint.actuator.stiffness)
                 for joint in self.joints
                 if joint.actuator and joint.actuator.stiffness
             ]
             make_lean(spec, self.floor, self._soles, min([LONGEST_STEP, *swings]))
+
+    def _pose_from(self, world: World, rows: Array, raw: Signals) -> None:
+        """Set the joints as they were read, and tilt the base as `gravity` was."""
+        for joint in self.joints:
+            world.position(joint.name)[rows] = raw[joint.position]
+            world.velocity(joint.name)[rows] = raw[joint.velocity]
+        gravity = np.column_stack([raw[f"gravity.{axis}"] for axis in AXES])
+        upright = self.standing_qpos[self.model.joint(self.free_joint).qposadr[0] :][3:7]
+        world.position(self.free_joint)[rows, 3:] = orientations(gravity, upright)
 
     def make_adjustable(self, spec: mujoco.MjSpec) -> None:
         super().make_adjustable(spec)

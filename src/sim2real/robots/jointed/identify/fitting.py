@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class JointFitting(Fitting):
     robot: Robot
     effects: Sequence[str] = EFFECTS
     warm_up: float = 0.2
+    hints: ClassVar[type[JointHints]] = JointHints
 
     def __post_init__(self) -> None:
         if fault := unknown_name(self.effects, EFFECTS, "effect"):
@@ -86,11 +87,12 @@ class JointFitting(Fitting):
         logged, moving = self._logged(runs), self._moving(runs)
         if not moving:
             raise UserError("no joint moves in these logs, so there is nothing to fit")
-        direct = {
-            n: e for joint in logged for n, e in _measured_directly(joint, runs, prior).items()
-        }
+        direct: dict[str, Estimate] = {}
+        for joint in logged:
+            own = [run for run in runs if run.has(joint.position)]
+            direct |= self.noises(joint, own) | _limits_passed(joint, own, prior)
         stage, tolerances = self.stage(runs, prior), self.tolerances_for(runs, prior)
-        widened, hints = Fit(direct).applied_to(prior), JointHints(logged, prior)
+        widened, hints = Fit(direct).applied_to(prior), self.hints(logged, prior)
         fit = Procedure(stage, widened, tolerances, hints, advance).fit(runs)
         step = runs[0].rig.spec(Scenario()).option.timestep
         for name, each in fit.estimates.items():
@@ -106,6 +108,17 @@ class JointFitting(Fitting):
         idle = [joint for joint in self.robot.driven if joint not in moving]
         fit.warnings += _idle_warnings(idle, logged, fit) + _range_warnings(runs, direct, prior)
         return fit
+
+    def noises(self, joint: Joint, runs: Sequence[Run]) -> dict[str, Estimate]:
+        """Of a joint's readings, in runs that hold them."""
+        found = {
+            "noise": signals.noise(runs, joint.position),
+            "speed_noise": _speed_noise(joint, runs),
+        }
+        return {
+            f"{joint.name}.{kind}": Estimate.within(each, each / 2, source_of(runs))
+            for kind, each in found.items()
+        }
 
     def carried_over(
         self, found: Mapping[str, Estimate], moving: Sequence[Joint], prior: Params
@@ -201,14 +214,9 @@ def _speed_noise(joint: Joint, runs: Sequence[Run]) -> float:
     return signals.noise(speeds, "speed")
 
 
-def _measured_directly(joint: Joint, runs: Sequence[Run], prior: Params) -> dict[str, Estimate]:
-    """Its noises, and any limit that it went past, which the model must then have wrong."""
-    source, runs = source_of(runs), [run for run in runs if run.has(joint.position)]
-    position, speed = signals.noise(runs, joint.position), _speed_noise(joint, runs)
-    found = {
-        f"{joint.name}.noise": Estimate.within(position, position / 2, source),
-        f"{joint.name}.speed_noise": Estimate.within(speed, speed / 2, source),
-    }
+def _limits_passed(joint: Joint, runs: Sequence[Run], prior: Params) -> dict[str, Estimate]:
+    """Any limit that it went past, which the model must then have wrong."""
+    source, found = source_of(runs), {}
     if joint.range:
         slack = PAST_A_LIMIT * (joint.range[1] - joint.range[0])
         places = np.concatenate([run[joint.position] for run in runs])

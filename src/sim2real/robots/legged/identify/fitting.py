@@ -1,0 +1,159 @@
+"""A legged robot on a stand is a few small arms. This says how their fit differs from one arm's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from sim2real.core.params import Params
+from sim2real.data.bags.recording import Recording
+from sim2real.identify.fit import Estimate
+from sim2real.identify.run import Run
+from sim2real.identify.stage import Stage
+from sim2real.rig.topics import BOARD_TIME
+from sim2real.robots.jointed.identify.fitting import FORGOTTEN, JointFitting, Windows
+from sim2real.robots.jointed.identify.hints import WELL_KNOWN, kind_of
+from sim2real.robots.jointed.identify.unknowns import OF_MOTOR, identical_motors
+from sim2real.robots.jointed.joints import Joint, descendants
+from sim2real.robots.legged.identify.held import as_held
+from sim2real.robots.legged.identify.hints import StandHints
+from sim2real.robots.legged.robot import LeggedRobot
+
+SECONDS_A_JOINT, MOST_SECONDS = 12.0, 72.0  # of the logs that are fitted
+CALMEST = 0.25  # the fraction of a log in which its noise is measured
+CARRIED_OVER = (*OF_MOTOR, "noise", "speed_noise")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandFitting(JointFitting):
+    """Fits a legged robot's motors to logs in which its base was held.
+
+    Only the legs that moved are fitted. The others copy their motors' values from those.
+    """
+
+    robot: LeggedRobot
+    warm_up: float = 0.1
+    hints = StandHints
+
+    def run(self, recording: Recording, params: Params) -> Run:
+        """A wheel that was not logged is taken to turn as it was asked to, or else to rest."""
+        run = super().run(recording, params)
+        assert run.commands is not None
+        assumed = dict(run.assumed)
+        for wheel in self._wheels:
+            if not run.has(wheel.position):
+                asked = np.nan_to_num(run.commands[wheel.command]) * (wheel.drive == "velocity")
+                assumed = {wheel.position: 0 * asked, wheel.velocity: asked} | assumed
+        return replace(run, assumed=assumed)
+
+    def with_starts(self, runs: Sequence[Run], params: Params) -> Sequence[Run]:
+        return super().with_starts([as_held(run, self.robot, params) for run in runs], params)
+
+    def robot_sensors(self, runs: Sequence[Run], params: Params) -> list[str]:
+        return [name for name in runs[0].rig.sensors if name != BOARD_TIME]
+
+    @property
+    def is_servoed(self) -> bool:
+        """A wheel's speed loop forgets its start as soon as a servo does."""
+        spun = [wheel for wheel in self._wheels if wheel.drive == "velocity"]
+        return all(j.drive == "position" or j.is_determined or j in spun for j in self.robot.joints)
+
+    @property
+    def windows(self) -> Windows:
+        """A leg is quicker than an arm. A wheel's angle drifts, so it is checked over less time."""
+        usual = super().windows
+        if not self.is_servoed:
+            return usual
+        return usual._replace(
+            fitted=FORGOTTEN, checked=usual.probed if self._wheels else usual.checked
+        )
+
+    def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
+        """The links are taken on trust, or a gain could be scaled along with all that it moves."""
+        stage, moving = super().stage(runs, prior), self._moving(runs)
+        shown = self._shown(moving)
+        unknowns = {
+            name: replace(each, trusted=each.trusted or kind_of(name) in WELL_KNOWN)
+            for name, each in stage.all_unknowns(prior).items()
+            if _owner(name) in shown and not kind_of(name).startswith("spread")
+        }
+        at_once = max(len(self._moving([run])) for run in runs)
+        seconds = SECONDS_A_JOINT * len(moving) / max(at_once, 1)
+        return replace(stage, unknowns=unknowns, seconds=min(seconds, MOST_SECONDS))
+
+    def probes(
+        self, recording: Recording, params: Params, tolerances: Mapping[str, float]
+    ) -> list[tuple[Run, Stage]]:
+        probes = []
+        for run, stage in super().probes(recording, params, tolerances):
+            shown = self._shown(self._logged([run]))
+            suspects = {
+                name: each for name, each in stage.unknowns.items() if _owner(name) in shown
+            }
+            probes.append((run, replace(stage, unknowns=suspects)))
+        return probes
+
+    def noises(self, joint: Joint, runs: Sequence[Run]) -> dict[str, Estimate]:
+        """Where it moves most calmly. In a fast sweep, a clock's jitter would pass for noise."""
+        calm = []
+        for run in runs:
+            speed, rows = run.state(joint.velocity), max(round(1 / run.ticks.mean()), 1)
+            jerks = scipy.ndimage.uniform_filter1d(np.abs(np.diff(speed, append=speed[-1])), rows)
+            is_calm = jerks <= np.quantile(jerks, CALMEST)
+            read = {joint.position: run[joint.position][is_calm], joint.velocity: speed[is_calm]}
+            calm.append(replace(run, seconds=run.seconds[is_calm], signals=read, assumed={}))
+        return super().noises(joint, calm)
+
+    def carried_over(
+        self, found: Mapping[str, Estimate], moving: Sequence[Joint], prior: Params
+    ) -> dict[str, Estimate]:
+        """A joint copies the same joint of other legs, or else any joint with the same motor.
+
+        That one carries the same load, so what its values make up for is the same too. The interval
+        covers every motor of the kind, as nothing says which of them this one is most like.
+        """
+        places = {j.name: i for leg in self.robot.legs for i, j in enumerate(leg.joints)}
+        copies = {}
+        for alike in identical_motors(self.robot.joints, prior):
+            measured = [joint.name for joint in alike if joint in moving]
+            for idle in (joint.name for joint in alike if measured and joint not in moving):
+                donors = [name for name in measured if places.get(name) == places.get(idle)]
+                for kind in CARRIED_OVER:
+                    names = [f"{donor}.{kind}" for donor in donors or measured]
+                    every = [found[n] for joint in alike if (n := f"{joint.name}.{kind}") in found]
+                    if f"{idle}.{kind}" in prior.parameters and set(names) <= found.keys():
+                        copies[f"{idle}.{kind}"] = _copy([found[name] for name in names], every)
+        return copies
+
+    @property
+    def _wheels(self) -> list[Joint]:
+        return [leg.wheel for leg in self.robot.legs if leg.wheel and leg.wheel.actuator]
+
+    def _shown(self, joints: Sequence[Joint]) -> set[str]:
+        """The joints and bodies of the limbs that hold these. A held base passes nothing on."""
+        model, names = self.robot.model, set()
+        bodies = {joint.name: model.joint(joint.name).bodyid[0] for joint in self.robot.joints}
+        for limb in (descendants(model, body) for body in bodies.values()):
+            if any(bodies[joint.name] in limb for joint in joints):
+                names |= {model.body(body).name for body in limb}
+                names |= {name for name, body in bodies.items() if body in limb}
+        return names
+
+
+def _owner(parameter: str) -> str:
+    return parameter.rpartition(".")[0]
+
+
+def _copy(donors: Sequence[Estimate], alike: Sequence[Estimate]) -> Estimate:
+    plain = [each.plain for each in donors if each.plain is not None]
+    return Estimate(
+        value=float(np.mean([each.value for each in donors])),
+        low=min(each.low for each in alike),
+        high=max(each.high for each in alike),
+        source=f"copied from similar motors, {donors[0].source}",
+        identified=False,
+        together=True,
+        draws=tuple(np.mean([each.draws for each in donors], axis=0).tolist()),
+        plain=float(np.mean(plain)) if plain else None,
+    )
