@@ -9,7 +9,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.robots.legged.robot import LeggedRobot
-from sim2real.tasks.velocity.leg_kinematics import LegKinematics, with_squares
+from sim2real.tasks.velocity.legs.kinematics import LegKinematics, with_squares
 
 # For legs of length L.
 CADENCE = 0.33  # strides a second, in √(g/L)
@@ -80,6 +80,11 @@ class Gait:
         loads = self.loads(self.cycle(due + tick / 2, params), stepping)
         torques = self.kinematics.own_weight + loads @ self.kinematics.carrying
         return (start + end) / 2 + trailing * (end - start) / tick + torques / gains
+
+    def standing(self, params: Params) -> Array:
+        """The same when it stands still, for each joint."""
+        torques = self.kinematics.own_weight + self.kinematics.carrying.sum(axis=0)
+        return torques / self.each("gain", params)
 
     def each(self, kind: str, params: Params) -> Array:
         """One kind of parameter, such as `gain`, for each of the legs' joints."""

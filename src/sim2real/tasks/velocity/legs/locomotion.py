@@ -8,7 +8,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.world import Part, World
 from sim2real.tasks.mobile_base import GOALS
-from sim2real.tasks.velocity.gait import Gait
+from sim2real.tasks.velocity.legs.gait import Gait
 
 SMOOTHING = 0.45  # of a stride: the time over which a speed is averaged, as it swings in each step
 STILL = 0.01  # m/s or rad/s: a robot that is asked for less stands still

@@ -31,6 +31,8 @@ class LegKinematics:
         own_weight: The torques that hold the legs themselves up.
         carrying: The torques with which each leg carries its share of the robot, as leg × joint.
         rolling: How far forward each wheel rolls for a radian of its joint, in m.
+        shifting: How far each joint moves the centre of mass ahead of the feet, in m/rad.
+        inertia: The whole robot's in roll, pitch and yaw, about its centre of mass, in kg·m².
     """
 
     def __init__(self, robot: LeggedRobot, reach: Array) -> None:
@@ -46,6 +48,10 @@ class LegKinematics:
         self.jacobians = jacobians[:, :3]
         mujoco.mj_forward(model, data)
         self.own_weight = data.qfrc_bias[self._dofs].copy()
+        base, centre = model.body(robot.base).id, np.zeros((3, model.nv))
+        mujoco.mj_jacSubtreeCom(model, data, centre, base)
+        self.shifting = centre[0, self._dofs] - self.jacobians[:, 0].mean(axis=0)
+        self.inertia = data.crb[base, :3].copy()
         self.carrying = -self._shares()[:, None] * robot.mass * GRAVITY * self.jacobians[:, 2]
         wheels = [(leg.radius, leg.wheel.name) for leg in robot.legs if leg.wheel]
         self.rolling = np.array([radius * data.joint(name).xaxis[1] for radius, name in wheels])

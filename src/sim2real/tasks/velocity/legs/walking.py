@@ -1,0 +1,68 @@
+"""A robot that walks on feet."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sim2real.core.params import Params
+from sim2real.core.signals import Signals
+from sim2real.core.units import GRAVITY
+from sim2real.rig.belief import Belief
+from sim2real.rig.task import Task
+from sim2real.rig.terms import Score
+from sim2real.tasks.velocity.legs.base import AUTHORITY, RAMP, LeggedBase, towards
+from sim2real.tasks.velocity.legs.gait import Gait
+from sim2real.tasks.velocity.legs.locomotion import STILL, Locomotion
+
+# Shares of the gait's top speed.
+SIDEWAYS, BACKWARDS, ON_TWO_FEET = 0.36, 0.6, 0.4
+BIPED_RECIPE = {"steps": 7_000_000, "gamma": 0.98}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Walking(LeggedBase):
+    """Its policy's actions are added to the commands of a scripted `Gait`."""
+
+    @staticmethod
+    def top_speeds(gait: Gait, params: Params) -> dict[str, float]:
+        top = gait.top_speed(params) * (1 if len(gait.robot.legs) > 2 else ON_TWO_FEET)
+        return {"forward": top, "left": SIDEWAYS * top}
+
+    def feasible(self, asked: Signals, params: Params) -> Signals:
+        aim, backwards = super().feasible(asked, params), BACKWARDS * self.limits(params)["forward"]
+        return aim | {"forward": np.maximum(aim["forward"], -backwards)}
+
+    def odometry(self, belief: Belief) -> Signals:
+        """It takes the feet that the gait has on the floor not to slip."""
+        gait = self.gait
+        speeds = np.stack([belief.readings[joint.velocity] for joint in gait.joints], axis=1)
+        cycle = gait.cycle(belief.ticks / belief.settings.rate, belief.params)
+        loads, jacobians = gait.loads(cycle, belief.memory["stepping"]), gait.kinematics.jacobians
+        forward, left = (-(speeds @ jacobians[:, i].T * loads).mean(axis=1) for i in range(2))
+        return {"forward": forward, "left": left}
+
+    def remember(self, belief: Belief) -> Signals:
+        """With the gait's clock, which fades out when the robot is asked to stand."""
+        kept, tick = super().remember(belief), 1 / belief.settings.rate
+        paces = np.stack([kept[f"{axis}.pace"] for axis in self.fastest])
+        is_moving = (np.abs(paces) > STILL).any(axis=0)
+        stepping = towards(belief.memory["stepping"], is_moving, 2 * tick / RAMP)
+        angle = 2 * np.pi * self.gait.cadence(belief.params) * tick * belief.ticks
+        clock = {"clock.sin": stepping * np.sin(angle), "clock.cos": stepping * np.cos(angle)}
+        return kept | clock | {"stepping": stepping}
+
+    def act(self, belief: Belief) -> Signals:
+        """A soft servo must be aimed further off to give the same force, so it may be."""
+        gait, robot, memory = self.gait, self.gait.robot, belief.memory
+        tick, stepping = 1 / belief.settings.rate, memory["stepping"]
+        motion = {a: memory[f"{a}.pace"] + stepping * memory[f"{a}.trim"] for a in self.fastest}
+        scripted = gait.commands(tick * belief.ticks, motion, stepping, belief.params, tick)
+        torque = robot.mass * GRAVITY * robot.leg_length / len(robot.legs)
+        sag = np.minimum(torque / gait.each("gain", belief.params), 2 * AUTHORITY)
+        return self.leg_commands(belief, scripted, AUTHORITY + sag)
+
+    def adapted(self, task: Task) -> Task:
+        task, is_biped = super().adapted(task), len(self.gait.robot.legs) <= 2
+        lift = Score(self.of_world(Locomotion.foot_lift), during="mean", unit="m")
+        recipe = {**task.recipes["ppo"], **(BIPED_RECIPE if is_biped else {})}
+        return replace(task, scores={**task.scores, "foot_lift": lift}, recipes={"ppo": recipe})
