@@ -196,11 +196,9 @@ def test_a_policy_is_exported(task, request, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def so101(data, tmp_path_factory):
+def so101(data, fitted_so101):
     """Its model, and its params as fitted to the real recordings."""
-    model = data / "so101" / "so101_new_calib.xml"
-    rig = new_rig(tmp_path_factory.mktemp("so101"), model, None)
-    return model, sim2real.fit(rig, sorted((data / "so101" / "fit").glob("*.csv"))).params
+    return data / "so101" / "so101_new_calib.xml", fitted_so101[1].params
 
 
 @pytest.mark.study
@@ -209,7 +207,7 @@ def test_the_fitted_so101_learns_to_point(cli, so101, tmp_path):
     rig = new_rig(tmp_path, model, "point")
     policy = sim2real.train(rig, params=params, out=tmp_path / "run").policy
     learnt, ik = (scores(rig, each, 1000, params=params, seed=1) for each in (policy, "ik"))
-    print(*({name: np.median(v) for name, v in each.items()} for each in (learnt, ik)))
+    print(*({name: (v.mean(), np.median(v)) for name, v in each.items()} for each in (learnt, ik)))
     assert learnt["reached"].mean() >= 0.95 > 0.3 > ik["reached"].mean()
     assert learnt["arrival"].mean() < ik["arrival"].mean() / 2
     assert 0.015 < np.median(learnt["true_miss"]) < np.median(ik["true_miss"])
@@ -248,7 +246,8 @@ def test_the_fitted_so101_learns_to_push_as_a_real_arm_could(so101, tmp_path):
         if tick % 25 == 0:
             deepest = np.maximum(deepest, penetrations(simulation.world))
     found = simulation.plant.scores() | {"deepest": deepest}
-    print({name: np.nanquantile(1.0 * values, [0.5, 0.95]) for name, values in found.items()})
+    for name, values in found.items():
+        print(name, np.nanmean(values), np.nanquantile(1.0 * values, [0.5, 0.95, 1]))
     assert np.quantile(deepest, 0.95) < 0.001
     assert found["pushed"].mean() >= 0.9 and found["scraped"].mean() <= 0.01
     assert np.quantile(found["cube_speed"], 0.95) < 0.2 and np.quantile(found["tilt"], 0.95) < 0.05

@@ -1,6 +1,5 @@
 """`fit` and `export` on robots that stock MuJoCo simulated, judged by stock MuJoCo."""
 
-import shutil
 from dataclasses import replace
 
 import mujoco
@@ -187,12 +186,13 @@ def test_the_real_double_pendulum_is_predicted_better_than_by_its_makers(cli, da
 
 
 @pytest.mark.study
-def test_the_real_arm_is_fitted_without_the_moments_at_which_it_met_its_table(fitted, data):
-    folder = data / "so101"
-    shutil.copytree(folder / "assets", fitted.folder / "assets")
-    fit, _, model = fitted(
-        (folder / "so101_new_calib.xml").read_text(), sorted(folder.glob("fit/*.csv"))
-    )
+def test_the_real_arm_is_fitted_without_the_moments_at_which_it_met_its_table(
+    cli, fitted_so101, data, tmp_path
+):
+    (rig, result), folder = fitted_so101, data / "so101"
+    result.params.save(tmp_path / "fit.yaml")
+    cli("export", rig, "--params", tmp_path / "fit.yaml", "--out", tmp_path / "fitted.xml")
+    fit, model = result.as_json(), mujoco.MjModel.from_xml_path(str(tmp_path / "fitted.xml"))
     assert fit["good"] and fit["mistake"]["cause"] == "touch"
     assert fit["mistake"]["declaration"].count("workspace_sweep") >= 5
     errors = [

@@ -1,5 +1,7 @@
 """What a fit says of its own doubt, held against robots whose truth is known."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,6 @@ from support.unknown_robots import KINDS, NOISE, replayed
 
 def tried(folder, kind, seed):
     """Every other robot has one effect that the model lacks."""
-    folder.mkdir()
     case = kind(folder, np.random.default_rng(seed), is_lacking=seed % 2)
     prior = case.rig.params()
     fit = fitting_of(case.rig).fit(case.rig, case.logs, prior, lambda **_: None)
@@ -32,13 +33,17 @@ def tried(folder, kind, seed):
     return result
 
 
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    """The smaller study's robots are among the larger one's, and are fitted once."""
+    return cache(lambda kind, seed: tried(tmp_path_factory.mktemp(kind.__name__), kind, seed))
+
+
 @pytest.mark.study
 @pytest.mark.parametrize("each", [1, 10])
-def test_ranges_hold_the_truth_and_drawn_robots_surround_a_fresh_run(tmp_path, each):
+def test_ranges_hold_the_truth_and_drawn_robots_surround_a_fresh_run(trial, each):
     results = [
-        tried(tmp_path / f"{kind.__name__}{seed}", kind, seed)
-        for index, kind in enumerate(KINDS)
-        for seed in range(index, index + each)
+        trial(kind, seed) for index, kind in enumerate(KINDS) for seed in range(index, index + each)
     ]
     holds = np.mean([hit for result in results for hit in result["holds"]])
     within = np.mean([result["within"] for result in results])

@@ -6,7 +6,6 @@ import pytest
 import sim2real
 from sim2real import Baseline, Scenario, find_rig, run_episodes
 from sim2real.control.loading import load_policy
-from sim2real.scaffold.wheeled import make_wheeled_rig
 from sim2real.tasks.speed_loop import GAINS
 
 pytestmark = pytest.mark.study
@@ -16,16 +15,16 @@ MOST_FAILURES = 0.012  # what the shipped gains have
 
 
 @pytest.fixture(scope="module")
-def racer(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study") / "racer"
-    make_wheeled_rig(folder, "ackermann", {"mass": 1.58, "wheelbase": 0.1735})
-    return folder, sim2real.fit(folder, sorted((data / "racer" / "fit").glob("*.csv"))).params
+def racer(fitted_racer):
+    folder, fitted = fitted_racer
+    return folder, fitted.params
 
 
 def scores(rig, policy, params, episodes=EPISODES, seed=0):
     """The mean of each score, over the rig's courses."""
     scenarios = [Scenario(seed, course=course) for course in rig.courses.names or [None]]
     played = [run_episodes(rig, policy, params, episodes, each) for each in scenarios]
+    print(*({name: float(np.nanmean(each[name])) for name in rig.scores} for each in played))
     return {name: np.mean([np.nanmean(each[name]) for each in played]) for name in rig.scores}
 
 

@@ -178,11 +178,10 @@ def test_the_tracked_point_the_lags_and_the_sizes_are_found_around_a_carry(tmp_p
 
 
 @pytest.mark.study
-def test_the_real_racer_is_predicted_on_a_run_that_was_not_fitted(data, tmp_path):
-    rig = new(tmp_path, "ackermann", {"mass": 1.58, "wheelbase": 0.1735})
-    fitted = sim2real.fit(rig, sorted((data / "racer" / "fit").glob("*.csv")), quiet=True)
+def test_the_real_racer_is_predicted_on_a_run_that_was_not_fitted(fitted_racer, data, tmp_path):
+    folder, fitted = fitted_racer
     error, windows = rovers.racer_error(
-        rig, fitted.params, data / "racer/check/brisk.csv", tmp_path
+        find_rig(folder), fitted.params, data / "racer/check/brisk.csv", tmp_path
     )
     print(f"{error:.3f} m in {windows} windows")
     assert fitted.good and windows == 89 and error < 0.14
