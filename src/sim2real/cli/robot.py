@@ -16,6 +16,7 @@ from sim2real.rig.registry import find_rig
 
 if TYPE_CHECKING:
     from sim2real.robots.jointed.joints import Joint
+    from sim2real.scaffold.legged import NewLeggedRig
     from sim2real.scaffold.wheeled import NewWheeledRig
 
 
@@ -52,7 +53,8 @@ def new(
         ),
     ] = None,
     task: Annotated[
-        str | None, typer.Option(help="A ready task. The default is joints, or on wheels velocity")
+        str | None,
+        typer.Option(help="A ready task. The default is joints, or velocity if it moves about"),
     ] = None,
     bus: Annotated[
         BusChoice | None, typer.Option(help="Drive its servos straight from their USB adapter")
@@ -101,8 +103,7 @@ def new(
     if isinstance(made, NewWheeledRig):
         return _wheeled_output(folder, made, noticed)
     if isinstance(made, NewLeggedRig):
-        notify(*noticed)
-        return Output({"rig": made.name, "folder": str(folder)}, [f"Wrote {folder}."])
+        return _legged_output(folder, made, noticed)
     warnings = [f"{name} drives no single joint, so it is left at 0" for name in made.unused]
     if made.unfinished:
         warnings.append(
@@ -166,6 +167,45 @@ def _wheeled_output(folder: Path, made: "NewWheeledRig", warnings: list[str]) ->
     rest = f"{folder / 'params.yaml'} has first guesses for its motors, tyres and sensors."
     after = f"Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml"
     return Output(result, [*parts, sheet, f"Wrote {folder}. {rest} {after}"])
+
+
+def _legged_output(folder: Path, made: "NewLeggedRig", warnings: list[str]) -> Output:
+    robot, guesses = made.robot, made.guesses
+    sides = {leg.foot: "left" if leg.side > 0 else "right" for leg in robot.legs}
+    kinds = [("wheel" if leg.wheel else "sole" if leg.is_flat else "point") for leg in robot.legs]
+    legs = [
+        [leg.foot, kind, sides[leg.foot], round(leg.place[0], 3)]
+        for leg, kind in zip(robot.legs, kinds, strict=True)
+    ]
+    feet = {joint: leg.foot for leg in robot.legs for joint in (*leg.joints, leg.wheel)}
+    stance = dict(zip(robot.driven, robot.stance.tolist(), strict=True))
+    twins = {name: f"{'−' * (sign < 0)}{twin}" for name, (twin, sign) in robot.twins.items()}
+    joints = [
+        [j.name, j.drive or _why_passive(j), feet.get(j), stance.get(j), twins.get(j.name)]
+        for j in robot.joints
+    ]
+    result = {
+        "rig": made.name,
+        "folder": str(folder),
+        "joints": {joint.name: joint.drive for joint in robot.joints},
+        "finished": True,
+        "guesses": guesses,
+        "sides": sides,
+        "twins": robot.twins,
+        "warnings": warnings,
+    }
+    notify(*warnings)
+    return Output(
+        result,
+        [
+            Sheet(f"The legs of {made.name}", ["foot", "kind", "side", "ahead (m)"], legs),
+            Sheet("Its joints", ["joint", "drive", "leg", "stance", "mirror image"], joints),
+            f"The base is {robot.base}, and its {guesses['forward']} axis points ahead. The robot "
+            f"weighs {robot.mass:.3g} kg, and its hips stand {robot.leg_length:.2f} m high.",
+            f"The stance is {made.stance_source}. Check these guesses in {folder / 'rig.py'}.",
+            f"Wrote {folder}. Next: sim2real fit {folder.resolve()} LOG… --out fit.yaml",
+        ],
+    )
 
 
 def _why_passive(joint: "Joint") -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 import mujoco
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.rig.mjcf import compiled
 from sim2real.robots.jointed.importing.conversion import (
     read_model,
     table_height,
@@ -60,6 +59,7 @@ def make_rig(
     """Write model.xml, params.yaml and rig.py into a new folder.
 
     A robot that stands on wheels becomes a wheeled rig, unless an argument is about its joints.
+    One that stands on legs becomes a legged rig, unless `drive` or `task` rules that out.
 
     Args:
         folder: It must be empty or not exist. Its name becomes the rig's.
@@ -80,9 +80,13 @@ def make_rig(
         guessed = guess_masses(spec, model_file)
         if not is_of_joints and (layout := layout_of(spec, model_file, kind)):
             return make_wheeled_rig(folder, layout.kind, given or {}, rate, task, layout)
-        if task in (None, "velocity") and (limbs := find_limbs(compiled(spec, model_file))):
+        has_servos = drive in (None, "position")
+        if task == "velocity" and not has_servos:
+            raise UserError("the task velocity needs wheels or position servos: leave out --drive")
+        may_walk = has_servos and task in (None, "velocity") and not (kind or given)
+        if may_walk and (limbs := find_limbs(spec, model_file, is_certain=bool(task))):
             return make_legged_rig(
-                folder, model_file, spec, limbs, guessed, drive, passive, rate or RATE
+                folder, model_file, spec, limbs, guessed, drive, passive, rate or RATE, bus
             )
         if task in WHEELED_TASKS:
             raise UserError(

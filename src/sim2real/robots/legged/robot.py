@@ -3,12 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import mujoco
 import numpy as np
 
+from sim2real.core.errors import UserError, unknown_name
+from sim2real.core.params import reference
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.declaration import Rig
@@ -17,9 +20,10 @@ from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor, Timing
 from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.jointed.robot import LONGEST_STEP, Robot
-from sim2real.robots.legged.anatomy import Anatomy
-from sim2real.robots.legged.feet import floor_of, name_contacts
+from sim2real.robots.jointed.robot import Robot
+from sim2real.robots.legged.anatomy import UNEVEN, Anatomy
+from sim2real.robots.legged.shapes import name_contacts
+from sim2real.robots.legged.sim.friction import frictions_at
 from sim2real.robots.legged.sim.imu import imu_sensors
 from sim2real.robots.legged.sim.lean import make_lean
 from sim2real.robots.legged.sim.stand import hold, orientations
@@ -65,26 +69,51 @@ class LeggedRobot(Robot):
         spec.compiler.discardvisual = True
         model = compiled(spec, folder / "model.xml")
         anatomy = Anatomy(model, self.joints, base, forward, feet)
+        if (floor := anatomy.shapes.floor()) is None:
+            raise UserError(f"{folder / 'model.xml'} needs a level plane to stand on")
         self.base, self.axes = base, anatomy.axes
         self.free_joint: str = model.joint(model.body(base).jntadr[0]).name
-        self.floor: str = model.geom(floor_of(model)).name
+        self.floor: str = model.geom(floor).name
         self.mass = float(model.body(base).subtreemass[0])
-        self.stance = np.array([stance.get(joint.name, joint.home) for joint in self.driven], float)
+        self.stance = self._as_pose(stance)
         self.standing_qpos = anatomy.stand(stance)
+        if why := anatomy.why_not_standing():
+            raise UserError(f"the robot cannot stand on these feet in this stance: {why}")
         self.leg_length, self.legs = anatomy.leg_length(), anatomy.legs()
+        self._check_legs(forward)
         self.twins = twins_of(anatomy, self.leg_length)
         self._soles = [geom for leg in self.legs for geom in leg.geoms]
-        self._pairs = [
-            pair.name
-            for pair in spec.pairs
-            if self.floor in (pair.geomname1, pair.geomname2)
-            if pair.geomname1 in self._soles or pair.geomname2 in self._soles
-        ]
+        self._frictions = frictions_at(model, self.floor, self._soles)
         trunk = model.body_mass * (model.body_weldid == anatomy.base)
         self._trunk = model.body(trunk.argmax()).name
+        self._read: set[str] = set()  # the model's sensors that the rig's own are made of
+
+    def _as_pose(self, stance: Mapping[str, float]) -> Array:
+        if not (isinstance(stance, Mapping) and all(isinstance(a, Real) for a in stance.values())):
+            raise UserError('the stance must give numbers by joint, as in {"knee": -1.2}')
+        if fault := unknown_name(stance, [joint.name for joint in self.driven], "driven joint"):
+            raise UserError(f"the stance: {fault}")
+        pose = np.array([stance.get(joint.name, joint.home) for joint in self.driven], float)
+        if not np.isfinite(pose).all():
+            raise UserError("the stance must be finite")
+        return pose
+
+    def _check_legs(self, forward: str) -> None:
+        is_of_legs = "payload" in reference(self.folder / "params.yaml").parameters
+        if not is_of_legs or any(j.drive != "position" for leg in self.legs for j in leg.joints):
+            raise UserError(
+                f"{self.folder} lacks a legged robot's parameters or position servos. Make it "
+                f"anew: sim2real new DIR --model {self.folder}/model.xml --task velocity"
+            )
+        aside = np.array([leg.place[1] for leg in self.legs]) / self.leg_length
+        if min(aside.max(), -aside.min()) < UNEVEN:
+            raise UserError(f"with forward={forward!r}, these feet are not to the left and right")
 
     def rig(self, **fields: Any) -> Rig:
         """As `Robot.rig`, with a `timing` in which every reading is `latency` old."""
+        for sensor in fields.get("sensors", {}).values():
+            if isinstance(sensor.source, str):
+                self._read |= {sensor.source, sensor.source.rpartition(".")[0]} - {""}
         own = {"timing": Timing(staleness="latency"), "pose_from": self._pose_from}
         return super().rig(**own | fields)
 
@@ -124,7 +153,7 @@ class LeggedRobot(Robot):
                 for joint in self.joints
                 if joint.actuator and joint.actuator.stiffness
             ]
-            make_lean(spec, self.floor, self._soles, min([LONGEST_STEP, *swings]))
+            make_lean(spec, self.base, self._soles, min(swings, default=math.inf), self._read)
 
     def _pose_from(self, world: World, rows: Array, raw: Signals) -> None:
         """Set the joints as they were read, and tilt the base as `gravity` was."""
@@ -143,8 +172,5 @@ class LeggedRobot(Robot):
         """The joints' fields, the base's mass with its payload, and the friction at the feet."""
         laden = values[f"{self._trunk}.mass"] + values["payload"]
         fields = super().derive(values | {f"{self._trunk}.mass": laden})
-        # A contact takes the larger friction of its two geoms, or else that of its explicit pair.
-        paths = [f"geom/{geom}/friction/0" for geom in (self.floor, *self._soles)]
-        paths += [f"pair/{pair}/friction/{axis}" for pair in self._pairs for axis in "01"]
-        friction = dict.fromkeys(paths, values["floor.friction"])
+        friction = {path: times * values[name] for path, (name, times) in self._frictions.items()}
         return fields | friction | {f"body/{self._trunk}/mass": laden}

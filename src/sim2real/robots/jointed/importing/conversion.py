@@ -43,6 +43,11 @@ def read_model(path: Path, scratch: Path) -> mujoco.MjSpec:
     return spec
 
 
+def is_urdf(path: Path) -> bool:
+    root = _parsed(path)
+    return root is not None and root.tag == "robot"
+
+
 def write_model(spec: mujoco.MjSpec, path: Path, assets: Path) -> mujoco.MjModel:
     """One file with every inertia written out, and its meshes beside it. Returns it, reread."""
     compiled(spec, path.name)

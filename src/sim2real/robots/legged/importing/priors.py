@@ -18,6 +18,7 @@ def legged_priors(mass: float, friction: float) -> dict[str, Entry]:
     entries = {
         "latency": entry(0, "s", (0, 0.02), (0, 0.2)),
         "floor.friction": entry(friction, "1", floors, (floors[0] / 10, 3 * floors[1])),
+        "floor.spin_friction": entry(1, "1", (0.2, 1.3), (0, 10)),  # times the model's
         "payload": entry(0, "kg", (0, MOST_PAYLOAD * mass), (0, 2 * mass)),
         "gyro.noise": entry(0.02, "rad/s", (0, 0.05), (0, 1)),
         "gravity.noise": entry(0.005, "1", (0, 0.015), (0, 0.2)),
