@@ -20,7 +20,7 @@ __all__ = [
     "connect",
     # Declaring a robot and its task:
     "Rig", "find_rig", "Robot", "RealRobot", "Task", "joints_task", "Goal", "Score",
-    "WheeledRobot", "TwistDrive", "LeggedRobot",
+    "WheeledRobot", "TwistDrive", "LeggedRobot", "RealLegs", "Imu",
     "Sensor", "Command", "Timing", "Stop", "World", "Belief", "Part", "Params", "UserError",
     "point_task", "push_task", "velocity_task", "path_task", "MobileBase",
 

@@ -64,6 +64,8 @@ from sim2real.robots.jointed.real.ros_topics import RosTopics
 from sim2real.robots.jointed.real.servos.bus import ServoBus
 from sim2real.robots.jointed.robot import Robot
 from sim2real.robots.legged.identify.fitting import StandFitting
+from sim2real.robots.legged.real.hardware import RealLegs
+from sim2real.robots.legged.real.imu import Imu
 from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.robots.wheeled.real.ros_topics import WheeledTopics
 from sim2real.robots.wheeled.robot import WheeledRobot

@@ -112,11 +112,7 @@ class RosRobot:
     """
 
     def __init__(self, xml, controllers, pose, prefix, flaw, has_manager):
-        self.model = mujoco.MjModel.from_xml_string(xml)
-        self.data = mujoco.MjData(self.model)
-        self.names = [prefix + self.model.joint(each).name for each in range(self.model.njnt)]
-        self.data.qpos = pose
-        self.data.ctrl = np.where(self.model.actuator_biasprm[:, 1], pose, 0)
+        self._build(xml, pose, prefix)
         self.controllers, self.flaw, self.poses = controllers, flaw, []
         self.context, self.ending = rclpy.Context(), threading.Event()
         self.context.init(args=[])
@@ -136,9 +132,16 @@ class RosRobot:
             self._diagnostics = manager.create_publisher(DiagnosticArray, "/diagnostics", 1)
             manager.create_timer(1.0, self._report)
 
+    def _build(self, xml, pose, prefix):
+        self.model = mujoco.MjModel.from_xml_string(xml)
+        self.data = mujoco.MjData(self.model)
+        self.names = [prefix + self.model.joint(each).name for each in range(self.model.njnt)]
+        self.data.qpos = pose
+        self.data.ctrl = np.where(self.model.actuator_biasprm[:, 1], pose, 0)
+
     @property
     def pose(self):
-        return dict(zip(self.names, self.data.qpos.tolist(), strict=True))
+        return dict(zip(self.names, self.data.qpos[-len(self.names) :].tolist(), strict=True))
 
     def unload(self, controller):
         node, listening = self.subscriptions[controller]
@@ -162,7 +165,7 @@ class RosRobot:
 
     def _broadcast(self, now):
         """In an order of its own, with NaN for what the hardware does not measure."""
-        order = np.argsort(self.names)
+        order = np.argsort(self.names) - len(self.names)  # from the end, as a base may come first
         message = JointState(name=sorted(self.names), effort=[math.nan] * len(order))
         message.position = self.data.qpos[order].tolist()
         message.velocity = self.data.qvel[order].tolist()
@@ -185,7 +188,12 @@ class RosRobot:
 def ros_robot(
     *controllers, xml=ARM, pose=(0.3, 0.2, -0.2), prefix="", flaw=lambda m: [m], has_manager=False
 ):
-    robot = RosRobot(xml, controllers, pose, prefix, flaw, has_manager)
+    with running(RosRobot(xml, controllers, pose, prefix, flaw, has_manager)) as robot:
+        yield robot
+
+
+@contextmanager
+def running(robot):
     (thread := threading.Thread(target=robot.run)).start()
     try:
         yield robot

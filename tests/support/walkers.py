@@ -4,8 +4,10 @@ import math
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 PUPPER, UPKIE = "pupper/pupper_v3.xml", "upkie/robot.xml"
+GRAVITY = np.array([0, 0, -9.81])
 # The Pupper on its belly, with its legs folded. Right legs, and then left.
 FOLDED = 2 * [-0.7, 0.0, 0.7, 0.7, 0.0, -0.7]
 
@@ -61,7 +63,28 @@ class Walker:
             readings |= {f"gyro.{axis}": spin, f"gravity.{axis}": down}
         return readings | {f"asked.{n}": asked.get(n, 0.0) for n in ("forward", "left", "turn")}
 
-    def tick(self, commands):
+    def tick(self, commands, seconds=0.02):
         for index, name in enumerate(self.joints):
             self.data.ctrl[index] = commands.get(f"{name}.command", self.data.ctrl[index])
-        mujoco.mj_step(self.model, self.data, round(0.02 / self.model.opt.timestep))
+        mujoco.mj_step(self.model, self.data, round(seconds / self.model.opt.timestep))
+
+
+class Chip:
+    """A six-axis IMU on the base, with noise and a gyro that is a little off zero."""
+
+    def __init__(self, data, mounting=(0, 0, 0)):
+        self._data, self._rng = data, np.random.default_rng(0)
+        self._mounting = Rotation.from_euler("xyz", mounting)
+        self._time, self._velocity, self._force = data.time, data.qvel[:3].copy(), -GRAVITY
+
+    def orientation(self):
+        return Rotation.from_quat(self._data.qpos[3:7], scalar_first=True) * self._mounting
+
+    def read(self):
+        """rad/s and m/s², about its own axes. It averages over the time since it was last read."""
+        data, rng = self._data, self._rng
+        if data.time > self._time:
+            self._force = (data.qvel[:3] - self._velocity) / (data.time - self._time) - GRAVITY
+            self._time, self._velocity = data.time, data.qvel[:3].copy()
+        gyro = self._mounting.apply(data.qvel[3:6], inverse=True) + rng.normal(0.02, 0.005, 3)
+        return gyro, self.orientation().apply(self._force, inverse=True) + rng.normal(0, 0.05, 3)

@@ -19,6 +19,7 @@ from sim2real.robots.legged.importing.limbs import Limbs
 from sim2real.robots.legged.importing.priors import legged_priors
 from sim2real.robots.legged.importing.scene import set_free
 from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.scaffold import templates
 from sim2real.scaffold.folder import new_folder, params_text, rig_name
 
 RIG_PY = Template('''\
@@ -26,7 +27,7 @@ RIG_PY = Template('''\
 
 from pathlib import Path
 
-from sim2real import LeggedRobot, StandFitting, velocity_task
+from sim2real import Imu, LeggedRobot, RealLegs, $driver_class, StandFitting, velocity_task
 
 ROBOT = LeggedRobot(  # guesses from the model, which you can correct: see docs/legged.md
     Path(__file__).parent,
@@ -36,11 +37,16 @@ ROBOT = LeggedRobot(  # guesses from the model, which you can correct: see docs/
     stance={  # the pose in which it stands (rad)
 $stance    },
 )
+REAL = RealLegs(  # it eases the robot up and stops it safely, in simulation too
+    robot=ROBOT,
+$driver
+    # imu=Imu("/imu"),  # a sensor_msgs/Imu topic, or a function: see docs/legged.md
+)
 RIG = ROBOT.rig(
     name="$name",
     rate=$rate,  # Hz
     commands=ROBOT.commands(),
-    features=[StandFitting(robot=ROBOT)],
+    features=[StandFitting(robot=ROBOT), REAL],
     tasks={"velocity": velocity_task(ROBOT)},
 )
 ''')
@@ -92,6 +98,7 @@ def make_legged_rig(
         code = RIG_PY.substitute(
             {key: repr(value) for key, value in guesses.items()},  # a model's names stay text
             stance="".join(f"        {joint!r}: {at:g},\n" for joint, at in stance.pose.items()),
+            **templates.driver_code(bus),
             name=name,
             rate=f"{rate:g}",
         )

@@ -143,16 +143,10 @@ def _jointed_rig(
             )
             code = code if commands else code.replace("import Command, ", "import ")
         else:
-            parts = _driver_code(bus) | task_code(task or "joints", guesses)
+            parts = templates.driver_code(bus) | task_code(task or "joints", guesses)
             code = templates.FIXED_BASE.substitute(parts, name=name, rate=f"{rate:g}", table=table)
         (scratch / "rig.py").write_text(code, "utf-8")
     return NewRig(name, joints, added, [] if why else unused, why, guesses)
-
-
-def _driver_code(bus: str | None) -> dict[str, str]:
-    if bus:
-        return {"driver_class": "ServoBus", "driver": templates.BUS_DRIVER.substitute(bus=bus)}
-    return {"driver_class": "RosTopics", "driver": templates.ROS_DRIVER}
 
 
 def _other_commands(model: mujoco.MjModel, actuators: list[str]) -> str:

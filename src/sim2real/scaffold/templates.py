@@ -83,3 +83,10 @@ RIG = ROBOT.rig(
     tasks={$tasks},
 )
 ''')
+
+
+def driver_code(bus: str | None) -> dict[str, str]:
+    """The parts of rig.py that name its driver."""
+    if bus:
+        return {"driver_class": "ServoBus", "driver": BUS_DRIVER.substitute(bus=bus)}
+    return {"driver_class": "RosTopics", "driver": ROS_DRIVER}

@@ -18,6 +18,7 @@ from sim2real.identify.fitting import fitting_of
 from sim2real.rig.declaration import Rig
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.topics import points_among
+from sim2real.rig.travelling import Travelling
 from sim2real.rig.world import World
 from sim2real.sim.loop import Simulation
 from sim2real.sim.pictures.rendering import Renderer
@@ -61,6 +62,8 @@ class Playback:
         if rig.topics.truth in recording:
             truth = recording[rig.topics.truth]
             motion = {"time": truth.seconds, **truth.signals}
+        elif travelling := rig.feature(Travelling):  # type: ignore[type-abstract]
+            motion = _travelled(recording, travelling, params, plant.truth())
         else:
             motion = fitting_of(rig).motion(recording, params, plant.truth())
         scene, seconds = _with_goals(rig, plant.world), motion["time"]
@@ -92,6 +95,19 @@ class Playback:
         with closing(Renderer(self.scene.model, *size)) as renderer:
             for time in self.poses(rate, seconds):
                 yield time, renderer.picture(self.scene.data, self.scene.camera)
+
+
+def _travelled(
+    recording: Recording, travelling: Travelling, params: Params, start: Signals
+) -> Signals:
+    """`time`, the joints as they were read, and the base as its odometer has it."""
+    raw, odometer = recording[recording.rig.topics.raw], travelling.make_odometer(params)
+    states = [sample_at(start)]
+    for index in range(len(raw.seconds)):
+        reading = sample_at(raw.signals, index)
+        joints = {joint: reading[name] for joint, name in recording.rig.sensed_joints.items()}
+        states.append(states[-1] | joints | odometer(reading))
+    return {"time": raw.seconds, **gather(states[1:])}
 
 
 def _with_goals(rig: Rig, world: World) -> Scene:

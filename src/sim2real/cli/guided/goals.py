@@ -11,10 +11,12 @@ from sim2real.deploy.graph import remote
 from sim2real.deploy.graph.setup import Setup
 from sim2real.rig.topics import FORWARD, TURN
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
+from sim2real.robots.legged.real.hardware import RealLegs
 from sim2real.sim.plant import Plant
 from sim2real.workflow.connecting import RunningRig
 
 COUNT = 4
+RISING = 2  # goals of rest, in which a legged robot gets up
 POLL_PERIOD = 0.1  # s
 # A velocity lasts this long (s), and is at most these (m/s, rad/s) and this share of its limit.
 VELOCITY_TIME, GENTLE, GENTLE_SHARE = 1.5, {FORWARD: 0.3, TURN: 0.6}, 0.5
@@ -30,7 +32,8 @@ def goals_to_try(setup: Setup) -> list[Sample]:
         speed, turn = (
             min(top, GENTLE_SHARE * setup.goal_ranges[n][1]) for n, top in GENTLE.items()
         )
-        return [{FORWARD: way * speed, TURN: way * each} for each in (0, turn) for way in (1, -1)]
+        moves = [{FORWARD: way * speed, TURN: way * each} for each in (0, turn) for way in (1, -1)]
+        return [dict.fromkeys(GENTLE, 0.0)] * RISING * bool(rig.feature(RealLegs)) + moves
     is_jointed = rig.feature(GuardedRobot) is not None
     if not (is_jointed and setup.real and setup.goals) or rig.supplied:
         return []

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from sim2real.core.errors import UserError
 from sim2real.core.servos import ServoSettings
 from sim2real.core.signals import Sample
+from sim2real.deploy.drivers.direction_check import Ask
 from sim2real.rig.topics import Topic
 
 
@@ -74,6 +75,10 @@ class Driver(ABC):
     def prepare(self, reading: Sample) -> bool:
         """Called with each reading once arming is asked for; true when the rig is ready."""
         return True
+
+    def examine(self, ask: Ask | None, say: Callable[[str], None]) -> list[str]:
+        """More problems, that only `doctor` looks for. `ask` is None if nobody is there."""
+        return []
 
     def relay(self, topic: Topic, listener: Callable[[int, Sample], None]) -> None:  # noqa: B027
         """A driver that is on ROS passes this topic on, for a graph that runs without ROS."""

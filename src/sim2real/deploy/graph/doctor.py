@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.signals import Sample
 from sim2real.data.bags.recording import read_recording
 from sim2real.deploy.drivers import ports, saved
-from sim2real.deploy.drivers.direction_check import DirectionCheck
+from sim2real.deploy.drivers.direction_check import Ask, DirectionCheck
 from sim2real.deploy.drivers.driver import Driver
 from sim2real.deploy.drivers.hardware import WIRING, hardware_of, make_experiment
 from sim2real.deploy.graph.description import Graph
@@ -84,11 +85,12 @@ def check_link(setup: Setup, found: DoctorReport, driver: Driver | None = None) 
         reading = driver.read()
         for _ in range(round(driver.doctor_seconds * setup.settings.rate)):
             reading = driver.read()
+        problems = [*driver.problems, *driver.examine(_asker(), partial(print, file=sys.stderr))]
     finally:
         driver.close()
     answers = f"the {setup.rig.name} answers"
     found.notes += [f"{answers}: {driver.found}" if driver.found else answers, *driver.warnings]
-    found.problems += [*driver.problems, *hardware_of(setup.rig).check_reading(reading)]
+    found.problems += [*problems, *hardware_of(setup.rig).check_reading(reading)]
     return reading
 
 
@@ -117,13 +119,18 @@ def _check_robot(setup: Setup, say: Callable[[str], None], found: DoctorReport) 
 
 
 def _check_directions(directions: DirectionCheck, say: Callable[[str], None]) -> None:
+    say("Each joint will now move a little, to show which way it turns.")
+    directions.run(_asker(), say)
+
+
+def _asker() -> Ask | None:
+    """None if nobody is at a terminal."""
+
     def ask(question: str, answers: Sequence[str]) -> str:
         question, console = escape(question), Console(stderr=True)
         return Prompt.ask(question, choices=list(answers), default=answers[-1], console=console)
 
-    say("Each joint will now move a little, to show which way it turns.")
-    is_attended = sys.stdin and sys.stdin.isatty()
-    directions.run(ask if is_attended else None, say)
+    return ask if sys.stdin and sys.stdin.isatty() else None
 
 
 def _check_wiring(setup: Setup, ros: bool, say: Callable[[str], None], found: DoctorReport) -> None:

@@ -6,13 +6,14 @@ from dataclasses import replace
 import mujoco
 import numpy as np
 
-from sim2real.core.signals import Array, sample_at, select
+from sim2real.core.signals import Array, Sample, sample_at, select
 from sim2real.data.bags.recording import Series
 from sim2real.deploy.graph.dead_reckoning import DeadReckoning
 from sim2real.rig.mobile import Mobile
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.settings import Settings
 from sim2real.rig.topics import NANOSECONDS
+from sim2real.rig.travelling import Travelling
 from sim2real.sim.pictures.scene import Scene, travelling_body
 from sim2real.sim.plant import Plant
 from sim2real.ui.live.history import History
@@ -46,10 +47,16 @@ class PoseTracker:
 
         self._mobile = None if simulated else rig.feature(Mobile)
         self._reckoning = DeadReckoning()
+        travelling = None if simulated else rig.feature(Travelling)  # type: ignore[type-abstract]
+        self._odometer = travelling and travelling.make_odometer(history.params)
+        self._base: Sample = {}  # by the odometer
+        self._counted_to = -1  # the stamp of the last reading that it has had
         if simulated:
             self.basis = "The simulator's true state"
         elif self._mobile:
             self.basis = "Estimated from the commands, so it drifts"
+        elif self._odometer:
+            self.basis = "As the readings show it. Its path is estimated, so it drifts"
         else:
             self.basis = MEASURED
 
@@ -78,11 +85,19 @@ class PoseTracker:
         rig.place(self._world, np.arange(1), select(raw.signals, slice(-1, None)))
         qpos = self._world.batch.qpos[0].copy()
         # The newest reading's own truth may still be on its way.
-        if truth := history.actual(rig.topics.truth, history.newest - NANOSECONDS):
-            state = sample_at(truth.signals, -1)
-            for index, name in enumerate(rig.coordinates):
-                qpos[index] = state.get(name, qpos[index])
+        truth = history.actual(rig.topics.truth, history.newest - NANOSECONDS)
+        state = sample_at(truth.signals, -1) if truth else self._estimated_base()
+        for index, name in enumerate(rig.coordinates):
+            qpos[index] = state.get(name, qpos[index])
         return np.where(np.isfinite(qpos), qpos, self.scene.data.qpos[: len(qpos)])
+
+    def _estimated_base(self) -> Sample:
+        history, odometer = self._history, self._odometer
+        if odometer and (raw := history.published(history.rig.topics.raw, self._counted_to)):
+            for index in range(len(raw.stamps)):
+                self._base |= odometer(sample_at(raw.signals, index))
+            self._counted_to = int(raw.stamps[-1])
+        return self._base
 
     def _reckon(self, mobile: Mobile, raw: Series) -> None:
         history = self._history

@@ -8,7 +8,7 @@ from sim2real.core.signals import Sample
 from sim2real.deploy.graph.inputs import NOT_ARMED, check_supplied, checked_goals, input_topics
 from sim2real.deploy.graph.remote import Request
 from sim2real.deploy.graph.steps.step import Step
-from sim2real.rig.topics import FORWARD, TURN, VELOCITY_GOALS
+from sim2real.rig.topics import FORWARD, LEFT, TURN, VELOCITY_GOALS
 
 
 class Asking:
@@ -28,7 +28,8 @@ class Asking:
         heard = set(input_topics(setup)) - {step.topics.cmd_vel}
         self._publishers = {topic: step.bus.publisher(topic) for topic in heard}
         is_steered = setup.on_task and {FORWARD, TURN} <= setup.goals.keys()
-        self.axes = (FORWARD, TURN) if is_steered else ()
+        axes = (FORWARD, TURN, LEFT) if is_steered else ()
+        self.axes = tuple(name for name in axes if name in setup.goals)
         self._steering: dict[object, Sample] = {}  # the velocity that each `drive` last asked for
 
     def set_goals(self, request: Request) -> Sample:

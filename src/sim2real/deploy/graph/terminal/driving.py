@@ -21,6 +21,7 @@ DIRECTIONS = {"up": (1, 0), "down": (-1, 0), "left": (0, 1), "right": (0, -1)}  
 DIRECTIONS |= zip("wsad", list(DIRECTIONS.values()), strict=True)
 # A terminal repeats only one key, so a curve needs its own. These are teleop_twist_keyboard's.
 CURVES = {"u": (1, 1), "o": (1, -1), "m": (-1, -1), ".": (-1, 1)}
+SIDEWAYS = {"j": (0, 0, 1), "l": (0, 0, -1)}  # for a robot that has a third axis
 FULL_LEVEL, FIRST_LEVEL = 10, 6  # tenths
 FIRST_SPEED = 1.0  # m/s, since that level would send a racing car into the wall
 LEVEL_CHANGES = {"+": 1, "=": 1, "-": -1, "_": -1}
@@ -30,12 +31,16 @@ class KeyJoystick:
     """Turns held keys into a value from −1 to 1 for each axis.
 
     Args:
-        top_speed: In m/s, if the axes are ahead and to the left. Otherwise Tab chooses an axis.
+        top_speed: In m/s, if the axes are ahead, turning left and perhaps stepping left.
+            Otherwise Tab chooses an axis.
     """
 
     def __init__(self, axes: list[str], top_speed: float | None) -> None:
         self._axes, self._is_mobile = axes, top_speed is not None
-        self._directions = DIRECTIONS | CURVES if self._is_mobile else DIRECTIONS
+        self._sidesteps = self._is_mobile and len(axes) > 2
+        self._directions: dict[str, tuple[int, ...]] = {**DIRECTIONS}
+        self._directions |= CURVES if self._is_mobile else {}
+        self._directions |= SIDEWAYS if self._sidesteps else {}
         self._chosen, self._level = 0, FIRST_LEVEL
         if top_speed:
             self._level = min(max(round(FULL_LEVEL * FIRST_SPEED / top_speed), 1), FIRST_LEVEL)
@@ -44,6 +49,7 @@ class KeyJoystick:
     @property
     def instructions(self) -> str:
         steering = "steer; U and O curve ahead, M and . back" if self._is_mobile else "move the rig"
+        steering += "; J and L step sideways" * self._sidesteps
         choosing = "" if self._is_mobile or len(self._axes) < 2 else "Tab chooses what moves, "
         return (
             f"Hold the arrows or W A S D to {steering}.\n"
@@ -69,10 +75,10 @@ class KeyJoystick:
         if self._held not in self._directions or now >= self._until:
             return {}
         level = self._level / FULL_LEVEL
-        ahead, to_left = (each * level for each in self._directions[self._held])
+        pushes = [each * level for each in self._directions[self._held]]
         if self._is_mobile:
-            return dict(zip(self._axes, (ahead, to_left), strict=True))
-        return {self._axes[self._chosen]: ahead + to_left}
+            return dict(zip(self._axes, pushes, strict=False))
+        return {self._axes[self._chosen]: sum(pushes)}
 
 
 def drive(remote: Remote) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -50,6 +50,8 @@ class GuardedRobot:
     uncommanded: Sequence[str] = ()
     known_directions: Sequence[str] = ()
     keeps_clear: bool = True
+
+    other_readings: ClassVar[Sequence[str]] = ()  # that the joints' driver need not give
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.table or 0):

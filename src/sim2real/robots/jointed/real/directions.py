@@ -72,7 +72,8 @@ class Directions:
         return [
             f"it is not yet known which way {', '.join(names)} turns. At a terminal, run "
             f"`{self._command}`, which moves each joint a little and may ask what you saw. If you "
-            f"are sure of them, write RealRobot(..., known_directions={names}) in rig.py"
+            f"are sure of them, write {type(self._guarded).__name__}(..., "
+            f"known_directions={names}) in rig.py"
         ]
 
     def _robots(self) -> dict[str, RobotDirections]:

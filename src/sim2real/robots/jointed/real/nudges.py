@@ -14,6 +14,7 @@ from sim2real.core.signals import Array, Sample, Signals, batch_of_one, sample_a
 from sim2real.deploy.drivers.direction_check import Ask, DirectionCheck
 from sim2real.rig.declaration import Rig
 from sim2real.robots.jointed.guard.guarded import GuardedRobot
+from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.jointed.real.bearings import question_about
 from sim2real.robots.jointed.real.driver import JointedDriver
 from sim2real.robots.jointed.real.following import Follower
@@ -78,13 +79,13 @@ class Nudges(DirectionCheck):
 
     def _try(self, index: int) -> tuple[float, float]:
         """A nudge that the joint follows, and its sag, or 0 if that shows nothing."""
-        joint, collisions = self._joints[index], self._guarded.collisions
+        joint = self._joints[index]
         low, high = joint.span(1)
         size = min(NUDGE * joint.scale, SMALL_JOINT * (high - low))
 
         def risk(nudge: float) -> tuple[float, float]:
             pose = self._pose_if(1) + nudge * (np.arange(len(self._joints)) == index)
-            return collisions.intrusions(pose[None]).sum(), abs(pose[index] - (low + high) / 2)
+            return self._risk(pose), abs(pose[index] - (low + high) / 2)
 
         # A soft servo that lies on something must take up its sag before it moves.
         first, second = sorted((size, -size), key=risk)
@@ -102,6 +103,12 @@ class Nudges(DirectionCheck):
             f"{joint.name} did not move when it was asked to, either way. Check that nothing is "
             "in its way, that its motor is on and its controller active, and the joints' order"
         )
+
+    def _risk(self, pose: Array) -> float:
+        return float(self._guarded.collisions.intrusions(pose[None]).sum())
+
+    def _question(self, joint: Joint, signs: Array) -> tuple[str, tuple[str, ...]]:
+        return question_about(self._guarded, joint, self._pose_if(signs))
 
     def _possible_signs(self, sags: dict[int, float]) -> list[Array]:
         """Each joint's sign, in every combination under which gravity could give these sags.
@@ -125,7 +132,7 @@ class Nudges(DirectionCheck):
     ) -> int:
         """1 if the joint turns as in the model, −1 if not, and 0 if the owner cannot tell."""
         joint, answer = self._joints[index], AGAIN
-        question, ways = question_about(self._guarded, joint, self._pose_if(signs))
+        question, ways = self._question(joint, signs)
         if joint.name in self._driver.calibrated_directions:
             question += " (Enter believes the calibration.)"
         while answer == AGAIN:

@@ -62,7 +62,7 @@ class RosTopics:
             for topic, names in _topics_of(topics)
         ]
         _check_commands(rig, controllers, guarded.uncommanded)
-        _check_sensors(rig, robot.joints)
+        _check_sensors(rig, guarded)
         safe = self._safe_commands(connection, controllers)
         return RobotTopics(resolved(self.states, connection), joints, safe, controllers)
 
@@ -151,8 +151,9 @@ def _check_commands(
             )
 
 
-def _check_sensors(rig: Rig, joints: Sequence[Joint]) -> None:
-    known = {name for joint in joints for name in (joint.position, joint.velocity, joint.target)}
+def _check_sensors(rig: Rig, guarded: GuardedRobot) -> None:
+    known = {name for j in guarded.robot.joints for name in (j.position, j.velocity, j.target)}
+    known |= set(guarded.other_readings)
     if others := [name for name in rig.sensors if name not in known]:
         raise UserError(
             f"RosTopics reads each joint's position and velocity, but the rig also senses "

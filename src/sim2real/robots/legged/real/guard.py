@@ -1,7 +1,5 @@
 """Eases a legged robot into its stance, and stops it safely, in training and on the robot."""
 
-import math
-
 import numpy as np
 
 from sim2real.control.safety import Guard, Reason
@@ -9,22 +7,13 @@ from sim2real.control.settling import Settling
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.memory import Memory
-from sim2real.robots.legged.real.posture import NEAR, TIPPED, Posture
+from sim2real.robots.legged.real.posture import BAD_IMU, HAS_TIPPED, NEAR, Posture
 
 HANDOVER = 0.3  # s in which a controller's commands take over from the stance
 PATIENCE = 1.0  # s for which a joint may be blocked
 BAD_READINGS = 3  # of the IMU in a row, that stop the robot
 SETTLING_SPEED = 2.5  # rad/s at which a stop moves the legs
 STRIDE = 1.0  # rad from the stance, beyond which a joint is not walking
-
-HAS_TIPPED = Reason(
-    "tipped",
-    f"the robot leans by over {math.degrees(TIPPED):.0f}°: set it upright before you arm it. If "
-    "it is upright, check how its IMU is mounted",
-)
-BAD_IMU = Reason(
-    "bad_imu", "gravity.x, .y and .z are not a vector of length 1: check the IMU and its units"
-)
 
 
 class LegGuard(Guard):

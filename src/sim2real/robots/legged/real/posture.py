@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sim2real.control.safety import Reason
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
@@ -17,6 +18,15 @@ TIPPED = math.radians(50)  # from upright
 LENGTH_ERROR = 0.25  # by which the length of the gravity vector may differ from 1
 NEAR = 0.3  # rad from the stance, within which a joint counts as standing
 BLOCKED = 0.5  # rad by which a joint may miss its command, beside what the robot's weight explains
+
+HAS_TIPPED = Reason(
+    "tipped",
+    f"the robot leans by over {math.degrees(TIPPED):.0f}°: set it upright before you arm it. If "
+    "it is upright, check how its IMU is mounted",
+)
+BAD_IMU = Reason(
+    "bad_imu", "gravity.x, .y and .z are not a vector of length 1: check the IMU and its units"
+)
 
 
 class Posture:
