@@ -272,3 +272,23 @@ def test_what_is_held_out_leaves_every_joint_something_to_fit(fitted, tmp_path):
         logs.append(planted.write_log(tmp_path / f"{seed}.csv", planted.arm(), swing, 3))
     fit, _, _ = fitted(planted.arm().replace('kp="8"', 'kp="300"'), logs)
     assert fit["good"] and fit["parameters"]["elbow.gain"]["value"] == pytest.approx(8, rel=0.25)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("fastest", [1.5, 15])
+def test_a_speed_limit_is_fitted_only_if_the_logs_reach_it(fitted, tmp_path, fastest):
+    target, sent, aims = np.zeros(1), np.zeros(1), planted.moves(0, 0.9, 1)
+
+    def ramped(model, data, command):
+        target[:] += np.clip(command - target, -4.7 * 0.005, 4.7 * 0.005)
+        return target
+
+    def commands(time):
+        sent[:] += np.clip(aims(time) - sent, -0.02 * fastest, 0.02 * fastest)
+        return sent.copy()
+
+    servo = planted.servo(gain=30, armature=0.005, delay=0.01)
+    log = planted.write_log(tmp_path / "a.csv", servo, commands, 20, shape=ramped)
+    fit, _, _ = fitted(planted.servo(gain=30), [log])
+    limit = find_rig(tmp_path / "bot").params(tmp_path / "fit.yaml")["shaft.speed_limit"]
+    assert fit["good"] and limit == pytest.approx(4.7 if fastest > 4.7 else 1000, rel=0.1)

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from benchmarks.robots import stock
+from support.stock import Stock
 
 # Unlike the Pupper's model in every way.
 MOTOR = {"gain": 6.5, "active_damping": 0.3, "armature": 0.003, "friction": 0.07, "delay": 0.012}
@@ -32,6 +33,18 @@ def planted(spec, gain, active_damping, armature, friction, delay):
         joint = spec.joint(actuator.target)
         joint.armature, joint.frictionloss = armature, friction
     return spec
+
+
+class OnStand(Stock):
+    """A driver of a `fixed` model, far above the table, whose links can hit each other."""
+
+    def __init__(self, spec, zeros=0.0):
+        spec.option.disableflags = 0
+        (base,) = spec.worldbody.bodies
+        base.pos[2] = 2
+        for hip in base.bodies:  # which MuJoCo leaves out by itself only if the base is free
+            spec.add_exclude(bodyname1=base.name, bodyname2=hip.name)
+        super().__init__(spec, pose=0, zeros=zeros)
 
 
 def write_sweep(path, model, joint, seconds=12, size=0.3, more=None):

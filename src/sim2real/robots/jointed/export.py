@@ -48,6 +48,7 @@ def export_model(
     values = plain.values
     locate_assets(spec, rig.model_file)
     _set_fields(spec, rig, values)
+    unfiltered = compiled(spec, rig.model_file)
     for name, command in rig.commands.items():
         world = batch_of_one(values)
         delay = rig.timing.usual_delay(world, 1 / rig.rate) + evaluate(command.delay, world)
@@ -55,6 +56,7 @@ def export_model(
         _set_delay(actuator, float(delay[0]), spec.option.timestep)
         if fitting and (lag := values.get(f"{name.removesuffix('.command')}.lag")):
             _set_lag(actuator, lag, spec.option.timestep)
+    _start_filters(spec, unfiltered)
     with staged(out) as scratch:
         write_model(spec, scratch, assets_folder(scratch))
         if assets_folder(scratch).exists():
@@ -84,3 +86,17 @@ def _set_lag(actuator: mujoco.MjsActuator, lag: float, step: float) -> None:
     """The filter that takes the same fraction of the way in each step as `Actuators` does."""
     actuator.dyntype, actuator.actearly = mujoco.mjtDyn.mjDYN_FILTEREXACT, True
     actuator.dynprm[0], actuator.actdim = step / math.log1p(step / lag), 1
+
+
+def _start_filters(spec: mujoco.MjSpec, unfiltered: mujoco.MjModel) -> None:
+    """In each keyframe a new filter holds its control, or the robot would start with a jolt."""
+    for index, key in enumerate(spec.keys):
+        states, controls = unfiltered.key_act[index], unfiltered.key_ctrl[index]
+        act: list[float] = []
+        for number, actuator in enumerate(spec.actuators):
+            before = unfiltered.actuator(number)
+            if count := before.actnum[0]:
+                act.extend(states[before.actadr[0] :][:count])
+            elif actuator.dyntype == mujoco.mjtDyn.mjDYN_FILTEREXACT:
+                act.append(controls[unfiltered.actuator_ctrladr[number]])
+        key.act = act

@@ -147,6 +147,8 @@ class LeggedRobot(Robot):
         self.make_adjustable(spec)
         if scenario.experiment:
             hold(spec, self.free_joint, self.floor, self.leg_length)
+            if not scenario.senses_contacts:
+                spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT.value
         elif scenario.training:
             swings = [
                 math.sqrt(joint.inertia / joint.actuator.stiffness)
@@ -155,12 +157,17 @@ class LeggedRobot(Robot):
             ]
             make_lean(spec, self.base, self._soles, min(swings, default=math.inf), self._read)
 
+    def place_in_leg(self, joint: Joint) -> int:
+        """0 for a leg's first servo, 1 for its second and so on; −1 for any other joint."""
+        return next((leg.joints.index(joint) for leg in self.legs if joint in leg.joints), -1)
+
     def _pose_from(self, world: World, rows: Array, raw: Signals) -> None:
         """Set the joints as they were read, and tilt the base as `gravity` was."""
         for joint in self.joints:
-            world.position(joint.name)[rows] = raw[joint.position]
-            world.velocity(joint.name)[rows] = raw[joint.velocity]
-        gravity = np.column_stack([raw[f"gravity.{axis}"] for axis in AXES])
+            for name, state in (joint.position, world.position), (joint.velocity, world.velocity):
+                if name in raw:
+                    state(joint.name)[rows] = raw[name]
+        gravity = np.column_stack([raw.get(f"gravity.{axis}", 0.0 * rows) for axis in AXES])
         upright = self.standing_qpos[self.model.joint(self.free_joint).qposadr[0] :][3:7]
         world.position(self.free_joint)[rows, 3:] = orientations(gravity, upright)
 

@@ -49,6 +49,7 @@ class Excite(Experiment):
         "Fix the robot's base, and clear everything within its reach: only the robot and the "
         "table are checked for collisions. Keep a hand by its power switch."
     )
+    highest = 4.0  # Hz, of a sweep
 
     def __init__(self, rig: Rig, params: Params, argument: str | None = None) -> None:
         super().__init__(rig, params, argument)
@@ -87,10 +88,11 @@ class Excite(Experiment):
     def plan(self, start: Array) -> Array:
         """The path, as tick × joint."""
         rng = np.random.default_rng(self._real.seed)
-        offsets = self._real.robot.zero_offsets(self.params)
-        bounds = Bounds(*np.transpose([*map(self._bounds_of, self._joints, start, offsets)]))
-        fastest = np.array([*map(self._fastest, self._joints)])
-        waveforms = Waveforms(self.settings.rate, fastest, bounds.amplitude, rng)
+        bounds, fastest = (
+            self._bounds(start),
+            np.array([*map(self._fastest, self._joints)]),
+        )
+        waveforms = Waveforms(self.settings.rate, fastest, bounds.amplitude, self.highest, rng)
         router = Router(self._real, bounds, rng)
         way_out = router.way_out(start)
         count = waveforms.waypoints_in(self._seconds, bounds.high - bounds.low)
@@ -112,14 +114,26 @@ class Excite(Experiment):
         predicted = {"rate": self.settings.rate}
         return {"seconds": run.seconds[-1], "rate": rate, "runs": rows, "predicted": predicted}
 
-    def _bounds_of(self, joint: Joint, start: float, offset: float) -> tuple[float, ...]:
+    def _bounds(self, start: Array) -> Bounds:
+        return self._widest(start, np.full(len(start), AMPLITUDE))
+
+    def _widest(self, start: Array, amplitudes: Array) -> Bounds:
+        """All the room that the joints' limits leave for these amplitudes (rad)."""
+        offsets = self._real.robot.zero_offsets(self.params)
+        return Bounds(
+            *np.transpose([*map(self._bounds_of, self._joints, start, offsets, amplitudes)])
+        )
+
+    def _bounds_of(
+        self, joint: Joint, start: float, offset: float, amplitude: float
+    ) -> tuple[float, ...]:
         """One entry of each field of a `Bounds`. A joint with no limits gets one turn."""
         low, high = np.add(joint.span(1), offset if joint.range else start)
         lower, upper = joint.limits(self.params, self.rig.commands.get(joint.command))
         low, high = max(low, lower), min(high, upper)
         unfitted, tracking, amplitude = (
             min(angle * joint.scale, SMALL_JOINT * (high - low))
-            for angle in (UNFITTED_ZERO, TRACKING, AMPLITUDE)
+            for angle in (UNFITTED_ZERO, TRACKING, amplitude)
         )
         uncertainty = joint.zero_uncertainty(self.params)
         is_fitted = self.params.parameters[f"{joint.name}.zero"].identified

@@ -86,7 +86,7 @@ class Router:
                 ends += waypoints[:1]
             if not self._is_free(pose, self._bounds.amplitude * self._corners):
                 continue  # a quick first check
-            if all(self._is_line_free(end, pose) for end in ends) and self._has_room(pose):
+            if all(self._is_line_free(end, pose) for end in ends) and self.has_room(pose):
                 waypoints.append(pose)
             if len(waypoints) == count:
                 return waypoints
@@ -105,7 +105,7 @@ class Router:
         obstacle = self._collisions.describe(int(self._obstacles.argmax()))
         return UserError(
             f"no motion from this pose keeps {obstacle} apart, with a margin for the joints' "
-            "zeros. Move the robot to a more open pose, and check `table` in rig.py"
+            "zeros. Move the robot to a more open pose, and check any `table` or `stance` in rig.py"
         )
 
     def _intrusions(self, poses: Array) -> Array:
@@ -117,7 +117,7 @@ class Router:
         """Most poses that fail do so at one of the first few offsets."""
         return not any(self._intrusions(pose + some).any() for some in np.split(offsets, [FEW]))
 
-    def _has_room(self, waypoint: Array) -> bool:
+    def has_room(self, waypoint: Array) -> bool:
         """Whether the whole box around it is free, so that a joint that lags cannot collide."""
         within = np.clip(self._rng.uniform(-2, 2, (AROUND_WAYPOINT, len(waypoint))), -1, 1)
         reach = self._bounds.amplitude + self._bounds.margin

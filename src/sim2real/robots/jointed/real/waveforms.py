@@ -15,7 +15,7 @@ PACES = (1.0, 0.6, 0.8)  # of the speed limit, for the moves between waypoints i
 CAREFUL = 0.35  # of the speed limit, out of the starting pose and back into it
 SHORTEST_MOVE = 0.8  # s
 STEP_HOLD = (0.25, 0.7)  # s
-SWEEP = (0.4, 4.0)  # Hz
+LOWEST = 0.4  # Hz, of a sweep
 CREEP = 0.4  # of the amplitude
 
 
@@ -26,6 +26,7 @@ class Waveforms:
     rate: float
     fastest: Array
     amplitude: Array
+    highest: float  # Hz, of a sweep
     rng: np.random.Generator
 
     def waypoints_in(self, seconds: float, widths: Array) -> int:
@@ -61,7 +62,7 @@ class Waveforms:
 
     def sweep(self) -> Array:
         """A sine of rising frequency, each joint's a little different: inertia and lag."""
-        low, high = SWEEP[0], min(SWEEP[1], self.rate / 8)
+        low, high = LOWEST, min(self.highest, self.rate / 8)
         times, own = self._times(AT_WAYPOINT), self.rng.uniform(0.7, 1, len(self.amplitude))
         speeds = 2 * np.pi * own * low * (high / low) ** (times / AT_WAYPOINT)  # rad/s of phase
         sizes = np.minimum(self.amplitude, self.fastest / speeds)

@@ -8,20 +8,25 @@ import scipy
 
 from sim2real.core.params import Params
 from sim2real.data.bags.recording import Recording
-from sim2real.identify.fit import Estimate
+from sim2real.identify.fit import Estimate, Fit
+from sim2real.identify.problem import Advance
 from sim2real.identify.run import Run
 from sim2real.identify.stage import Stage
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.jointed.identify.fitting import FORGOTTEN, JointFitting, Windows
-from sim2real.robots.jointed.identify.hints import WELL_KNOWN, kind_of
-from sim2real.robots.jointed.identify.unknowns import OF_MOTOR, identical_motors
+from sim2real.robots.jointed.identify.hints import kind_of
+from sim2real.robots.jointed.identify.unknowns import DEFINE_A_MOTOR, OF_MOTOR, identical_motors
 from sim2real.robots.jointed.joints import Joint, descendants
 from sim2real.robots.legged.identify.held import as_held
 from sim2real.robots.legged.identify.hints import StandHints
 from sim2real.robots.legged.robot import LeggedRobot
 
 SECONDS_A_JOINT, MOST_SECONDS = 12.0, 72.0  # of the logs that are fitted
-CALMEST = 0.25  # the fraction of a log in which its noise is measured
+CALMEST = 0.1  # the fraction of a joint's motion in which its noise is measured
+AS_SET = 1.25  # times the model's gain: how far off a gain that the owner set usually is
+FITTED = (*OF_MOTOR, "bias", "stiffness")
+FORCES = (*DEFINE_A_MOTOR, "force_limit")  # which the logs show only beside the links' masses
+HARDLY_SHOWN = ("damping", "creep")  # beside `active_damping` and `friction`
 CARRIED_OVER = (*OF_MOTOR, "noise", "speed_noise")
 
 
@@ -29,7 +34,8 @@ CARRIED_OVER = (*OF_MOTOR, "noise", "speed_noise")
 class StandFitting(JointFitting):
     """Fits a legged robot's motors to logs in which its base was held.
 
-    Only the legs that moved are fitted. The others copy their motors' values from those.
+    Only the legs that moved are fitted. The others copy their motors' values from those. The links
+    and the zeros are taken on trust, or a gain could be scaled along with all that it moves.
     """
 
     robot: LeggedRobot
@@ -69,15 +75,42 @@ class StandFitting(JointFitting):
             fitted=FORGOTTEN, checked=usual.probed if self._wheels else usual.checked
         )
 
+    def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
+        """Forces are only as sure as the masses, and no less sure than they were before the fit."""
+        fit, model = super().fit_runs(runs, prior, advance), self.robot.model
+        for joint in self.robot.joints:
+            link = prior.parameters.get(
+                f"{model.body(model.joint(joint.name).bodyid[0]).name}.mass"
+            )
+            doubt = min(link.range[1] / link.value, AS_SET) if link else AS_SET
+            for kind in OF_MOTOR:
+                if not (each := fit.estimates.get(name := f"{joint.name}.{kind}")):
+                    continue
+                low, high = prior.parameters[name].range
+                if kind in HARDLY_SHOWN and low <= each.value <= high:
+                    each = each.narrowed(low, high)
+                if kind in FORCES:
+                    low, high = (
+                        min(each.low, each.value / doubt),
+                        max(each.high, each.value * doubt),
+                    )
+                    each = replace(each, low=low, high=high)
+                fit.estimates[name] = each
+        return fit
+
     def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
-        """The links are taken on trust, or a gain could be scaled along with all that it moves."""
         stage, moving = super().stage(runs, prior), self._moving(runs)
         shown = self._shown(moving)
         unknowns = {
-            name: replace(each, trusted=each.trusted or kind_of(name) in WELL_KNOWN)
+            name: each
             for name, each in stage.all_unknowns(prior).items()
-            if _owner(name) in shown and not kind_of(name).startswith("spread")
+            if _owner(name) in shown and (self.free or kind_of(name) in FITTED)
         }
+        for name, each in unknowns.items():
+            if kind_of(name) == "gain" and not each.trusted:
+                unknowns[name] = replace(each, likely=(each.guess / AS_SET, each.guess * AS_SET))
+            if kind_of(name) == "force_limit":  # as an optional effect, it changes only if it must
+                unknowns[name] = replace(each, likely=(each.guess, each.guess))
         at_once = max(len(self._moving([run])) for run in runs)
         seconds = SECONDS_A_JOINT * len(moving) / max(at_once, 1)
         return replace(stage, unknowns=unknowns, seconds=min(seconds, MOST_SECONDS))
@@ -100,7 +133,13 @@ class StandFitting(JointFitting):
         for run in runs:
             speed, rows = run.state(joint.velocity), max(round(1 / run.ticks.mean()), 1)
             jerks = scipy.ndimage.uniform_filter1d(np.abs(np.diff(speed, append=speed[-1])), rows)
-            is_calm = jerks <= np.quantile(jerks, CALMEST)
+            moves = (
+                scipy.ndimage.median_filter(np.abs(speed), rows) >= CALMEST * np.abs(speed).mean()
+            )
+            moves |= moves.sum() < rows / CALMEST  # too little to choose from
+            is_calm = moves & (
+                jerks <= np.quantile(jerks[moves], max(CALMEST, min(rows / moves.sum(), 1)))
+            )
             read = {joint.position: run[joint.position][is_calm], joint.velocity: speed[is_calm]}
             calm.append(replace(run, seconds=run.seconds[is_calm], signals=read, assumed={}))
         return super().noises(joint, calm)
@@ -113,12 +152,12 @@ class StandFitting(JointFitting):
         That one carries the same load, so what its values make up for is the same too. The interval
         covers every motor of the kind, as nothing says which of them this one is most like.
         """
-        places = {j.name: i for leg in self.robot.legs for i, j in enumerate(leg.joints)}
+        places = {joint.name: self.robot.place_in_leg(joint) for joint in self.robot.joints}
         copies = {}
         for alike in identical_motors(self.robot.joints, prior):
             measured = [joint.name for joint in alike if joint in moving]
             for idle in (joint.name for joint in alike if measured and joint not in moving):
-                donors = [name for name in measured if places.get(name) == places.get(idle)]
+                donors = [name for name in measured if places[name] == places[idle]]
                 for kind in CARRIED_OVER:
                     names = [f"{donor}.{kind}" for donor in donors or measured]
                     every = [found[n] for joint in alike if (n := f"{joint.name}.{kind}") in found]

@@ -21,6 +21,7 @@ from sim2real.robots.jointed.real.hardware import RealRobot
 from sim2real.robots.jointed.real.nudges import Nudges
 from sim2real.robots.legged.anatomy import balances
 from sim2real.robots.legged.real.driver import LeggedDriver
+from sim2real.robots.legged.real.excite import ExciteOnStand
 from sim2real.robots.legged.real.guard import LegGuard, LegSettling
 from sim2real.robots.legged.real.imu import Imu
 from sim2real.robots.legged.real.nudges import LegNudges
@@ -57,7 +58,9 @@ class RealLegs(RealRobot, Settles, Travelling):
         "one that cannot stand by itself until it balances, and again before the run ends. After "
         "its goals, you can steer it with `sim2real drive` in another terminal."
     )
-    experiments: Mapping[str, type[Experiment]] = field(default_factory=dict)
+    experiments: Mapping[str, type[Experiment]] = field(
+        default_factory=lambda: {"excite": ExciteOnStand}
+    )
 
     def __post_init__(self) -> None:
         if not isinstance(self.robot, LeggedRobot):

@@ -12,7 +12,7 @@ INERTIA, DAMPING = 1e4, 1e10  # kg or kg·m², and N·s/m or N·m·s/rad
 
 
 def hold(spec: mujoco.MjSpec, free_joint: str, floor: str, height: float) -> None:
-    """Fix the base wherever it is put, with nothing to touch.
+    """Fix the base wherever it is put, with the floor out of reach.
 
     Args:
         spec: The robot's model.
@@ -22,7 +22,6 @@ def hold(spec: mujoco.MjSpec, free_joint: str, floor: str, height: float) -> Non
     joint = spec.joint(free_joint)
     joint.armature, joint.damping[0] = INERTIA, DAMPING
     spec.option.tolerance /= INERTIA  # which MuJoCo scales by the mean inertia
-    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT.value
     spec.geom(floor).pos[2] -= height
 
 
