@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import TwistStamped
 
-from sim2real import UserError, connect, find_rig, load_controller, read_recording
+from sim2real import Goal, UserError, connect, find_rig, load_controller, read_recording
 from sim2real.cli.guided.goals import giving_goals, goals_to_try
 from sim2real.deploy.graph import remote
 from sim2real.deploy.graph.description import Graph
@@ -61,6 +61,14 @@ def test_a_tracker_that_repeats_its_last_result_goes_stale(monkeypatch):
         seen.append(inputs.with_supplied({"ball.y": 0.2}))
     np.testing.assert_equal([each["ball.x"] for each in seen], [0.5, 0.5, np.nan, 0.5])
     assert {each["ball.y"] for each in seen} == {0.2}  # the driver's own comes first
+
+
+def test_a_goal_that_is_slow_to_compile_does_so_before_the_first_reading(monkeypatch):
+    setup, calls = Setup(Graph(f"{PUCK}_real", {"policy": "plain"})), []
+    goal = Goal("m", rest=lambda readings, params: calls.append(readings) or readings["y"])
+    monkeypatch.setitem(setup.goals, "target.y", goal)
+    Inputs(setup, LocalBus(Exchange(), "bridge"))
+    assert len(calls) == 1
 
 
 @pytest.mark.long

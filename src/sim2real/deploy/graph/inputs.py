@@ -78,6 +78,8 @@ class Inputs:
         self._last_warning = ""
         self._lock = threading.Lock()
         topics = setup.rig.topics
+        # A warm-up. A goal's `rest` may compile at its first call, which would look like a hang.
+        self._at_rest(dict.fromkeys(topics.raw.signals, 0.0))
         listeners = {
             topics.target: self._on_target,
             topics.cmd_vel: self._on_velocity,
