@@ -78,6 +78,11 @@ class HeldOut:
         return self.after > self.before
 
     @property
+    def unexplained(self) -> float:
+        """The largest error of any signal after the fit, as a fraction of its motion."""
+        return max(e.rms / max(e.motion, e.tolerance) for e in self.channels_after.values())
+
+    @property
     def sentence(self) -> str:
         before, after = map(self.shown, (self.before, self.after))
         change = f"is {after}" if before == after else f"went from {before} to {after}"

@@ -18,6 +18,7 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array
 from sim2real.identify.fit import Estimate, Fit
 from sim2real.identify.fitting import IDENTIFIED, fitting_of
+from sim2real.identify.held_out import POOR, HeldOut
 from sim2real.identify.jacobian import bounded_step
 from sim2real.identify.oscillation import mean_of_known
 from sim2real.identify.posterior import DRAWS
@@ -31,8 +32,9 @@ GENERATIONS, REMEMBERED = 5, 3  # and how many of the last are regressed on
 FEWEST_EPISODES, EPISODES_AN_UNKNOWN = 72, 3  # of each trial, in a generation
 POOL = 2048  # sets of values, from which the episodes draw
 # The prior's standard deviations, in coordinates in which a parameter's range is ±1: of one that
-# the first step did not fit, and the least of one that it did.
+# the first step did not fit, and the least of one that it did, if its replay was poor.
 UNFITTED, FITTED = 0.7, 0.15
+LEAST_BIAS = 0.05  # of `FITTED`, however good that replay was
 LONGEST_STEP = 4.0  # standard deviations of the last generation
 SHRINKING = 0.6  # of the way from one generation's covariance to the posterior's
 # No model is taken to be more exact than this, as a fraction of a statistic's scale.
@@ -55,7 +57,7 @@ def matched(
     if not (unknowns := _unknowns(rig, prior, first)):
         return {}
     space, scales = Prior(unknowns), _Scales.of(trials)
-    start = _first_covariance(space, first.estimates)
+    start = _first_covariance(space, first)
     precision, point, covariance = np.linalg.inv(start), np.zeros(space.size), start
     count, rng = max(FEWEST_EPISODES, EPISODES_AN_UNKNOWN * space.size), np.random.default_rng(0)
     played: list[list[Episodes]] = []
@@ -108,11 +110,18 @@ def _unknowns(rig: Rig, prior: Params, first: Fit) -> dict[str, Unknown]:
     return unknowns
 
 
-def _first_covariance(space: Prior, estimates: Mapping[str, Estimate]) -> Array:
-    """That of the first step's draws, widened since what its model lacks may have biased it."""
-    fitted = {n: e.draws for n, e in estimates.items() if n in space.unknowns and e.is_written}
+def _first_covariance(space: Prior, first: Fit) -> Array:
+    """That of the first step's draws, widened since feedback may have biased it.
+
+    The bias grows with the power of what a replay leaves unexplained. Where that is little, the
+    replay is far better evidence than the statistics of a few runs.
+    """
+    unexplained = first.held_out.unexplained if isinstance(first.held_out, HeldOut) else POOR
+    bias = FITTED * np.clip((unexplained / POOR) ** 2, LEAST_BIAS, 1)
+    written = {name: each.draws for name, each in first.estimates.items() if each.is_written}
+    fitted = {name: draws for name, draws in written.items() if name in space.unknowns}
     draws = np.array([space.moved(np.zeros(space.size), values) for values in _rows(fitted)])
-    least = np.diag([FITTED**2 if name in fitted else UNFITTED**2 for name in space.names])
+    least = np.diag([bias**2 if name in fitted else UNFITTED**2 for name in space.names])
     covariance = least + (np.cov(draws.T) if fitted else 0)
     cut = np.minimum(UNFITTED / np.sqrt(np.diag(covariance)), 1)
     return covariance * np.outer(cut, cut)
