@@ -49,8 +49,13 @@ class Estimate:
         return self.identified or self.together
 
     def narrowed(self, low: float, high: float) -> "Estimate":
-        """A copy whose interval is cut to these limits, but still holds its value."""
-        low, high = max(self.low, min(low, self.value)), min(self.high, max(high, self.value))
+        """A copy whose interval is cut to these limits.
+
+        A value beyond them has proved them wrong, so it gets half their width on its far side.
+        """
+        room = 0 if low <= self.value <= high else (high - low) / 2
+        low = max(self.low, min(low, self.value - room))
+        high = min(self.high, max(high, self.value + room))
         draws = tuple(min(max(draw, low), high) for draw in self.draws)
         return replace(self, low=low, high=high, draws=draws)
 

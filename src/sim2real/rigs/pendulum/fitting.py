@@ -174,7 +174,9 @@ def fit_swing(runs: Sequence[Run], prior: Params, advance: Advance) -> dict[str,
     found |= long.fit(runs, prior, advance)
     # The lag shows only in how the arm moves the pendulum, and a friction only against its inertia.
     unknowable = [] if found["arm_length"].identified else ["encoder_lag"]
-    unknowable += [] if found["com"].identified else ["com", "arm_length", *FRICTIONS]
+    com = found["com"]
+    if not com.identified and com.low <= prior["com"] <= com.high:  # or its guess is refuted
+        unknowable += ["com", "arm_length", *FRICTIONS]
     found |= {name: replace(found[name], identified=False, together=False) for name in unknowable}
     del found["tilt_y"]  # the encoder is zeroed while hanging, which cancels it near the centre
     tilt = found["tilt_x"]
