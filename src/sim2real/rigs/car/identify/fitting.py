@@ -22,6 +22,7 @@ from sim2real import (
     Scenario,
     Signals,
     Stage,
+    Unknown,
     open_loop_channels,
     pooled,
     read_for_fit,
@@ -100,7 +101,11 @@ class CarFitting(Fitting):
         fit = fit_drivetrain(rig, rows, prior, source, advance) if motions else Fit()
         fit.estimates |= {name: _pooled(each) for name, each in direct.items()}
         steered, unseen = split(steered, ["heading"]) if steered else ([], [])
-        for name, estimate in STEERING.fit(steered, fit.applied_to(prior), advance).items():
+        stage = STEERING
+        if self.feedback and not motions:  # so the policies' runs are all that shows the speed
+            drive = {name: Unknown.near(prior, name) for name in ("no_load_speed", "stiction")}
+            stage = replace(stage, unknowns={**stage.unknowns, **drive})
+        for name, estimate in stage.fit(steered, fit.applied_to(prior), advance).items():
             if estimate.identified or name not in fit.estimates:
                 fit.estimates[name] = estimate
         if timed:

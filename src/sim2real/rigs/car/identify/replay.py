@@ -10,6 +10,7 @@ from sim2real.rigs.car.sim.geometry import covered
 from sim2real.rigs.car.topics import IR_TOPIC, TRACKED, TRUTH
 
 WARM_UP = 0.5  # s before a window, in which a car that starts at rest catches up with the real one
+SHORTEST = 0.8  # s of a run; a car that is too fast may leave its line soon after
 SHARPEST_BEND = np.radians(25)  # between two video frames; more is the tape turning, not the car
 POSE = {
     "x": Sensor("x.position", "m"),
@@ -27,8 +28,8 @@ def run_of(recording: Recording) -> Run:
     """
     topics = recording.rig.topics
     raw = recording[topics.raw]
-    if len(raw.stamps) < 2 / TICK:
-        raise UserError(f"{recording.path} is shorter than 2 s")
+    if len(raw.stamps) < round(SHORTEST / TICK):
+        raise UserError(f"{recording.path} is shorter than {SHORTEST} s")
     ticks = np.diff(raw["board_time"])
     # The board's clock starts again at each reconnection.
     seconds = np.append(0, np.cumsum(np.where((ticks > 0) & (ticks < 1), ticks, TICK)))
