@@ -23,6 +23,7 @@ from sim2real.identify.prior import Unknown
 from sim2real.identify.probe import Probe
 from sim2real.identify.problem import Advance
 from sim2real.identify.procedure import Procedure
+from sim2real.identify.real_score import score_from_readings
 from sim2real.identify.replay import Replay, open_loop
 from sim2real.identify.run import Run, Span, refuse_cut_short, with_skips
 from sim2real.identify.stage import Stage
@@ -280,17 +281,21 @@ class Fitting:
     ) -> tuple[Params, Scenario, float | None]:
         """For `validate`: params and a scenario that match the run, and its score if known."""
         run = self.run(recording, params)
-        like = RealRun(sample_at(run.signals), run.ticks)
+        goals = {name: run[name] for name in run.rig.goals if run.has(name)}
+        goals = {name: each for name, each in goals.items() if np.isfinite(each).all()}
+        like = RealRun(sample_at(run.signals), run.ticks, run.seconds, goals)
         # A run that ends at its goal, or fails on the way, was not given only that long.
         seconds = min(
             recording.rig.seconds if recording.rig.completed else run.seconds[-1], LONGEST_TRIAL
         )
-        course = course or recording.details("simulating").get(run.rig.courses.word)
-        scenario = Scenario(course=course, seconds=seconds, like=like)
-        return params.fixing(**run.known), scenario, self.real_score(run)
+        scenario = Scenario(course=course or recording.course, seconds=seconds, like=like)
+        params = params.fixing(**run.known)
+        if (score := self.real_score(run)) is None:
+            score = score_from_readings(recording, run, params, scenario)
+        return params, scenario, score
 
     def real_score(self, run: Run) -> float | None:
-        """The main score of a real run, or None if only the user can tell it."""
+        """The main score of a real run. With None, a score `from_readings` or the user gives it."""
         return None
 
     def validation_channels(self, recording: Recording, params: Params) -> dict[str, Channel]:

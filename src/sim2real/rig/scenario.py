@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Sample, Signals
+from sim2real.core.signals import Array, Sample, Signals, select
 
 
 @dataclass(frozen=True)
 class RealRun:
-    """The start and the timing of a recorded run."""
+    """The start, the timing and the goals of a recorded run."""
 
     start: Sample  # the first raw reading
     ticks: Array  # s between readings
+    seconds: Array  # of each reading, from 0
+    goals: Signals  # at each reading; only those that were recorded throughout
+
+    def goals_at(self, time: Array) -> Signals:
+        """Those of the last reading up to each time."""
+        rows = np.searchsorted(self.seconds, time + 1e-6) - 1
+        return select(self.goals, rows)
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Scenario:
         seconds: The length of an episode, in place of the task's own.
         threads: For the physics; 0 for one on each core.
         timestep: Of the physics, in seconds, in place of the model's own.
-        like: A real run whose start and timing the worlds copy.
+        like: A real run whose start, timing and goals the worlds copy.
         robots: Each world's parameters, in place of random ones.
         driven_with: The params that the control step believes, if not those of the worlds.
         senses_contacts: Set for `build` when the task asks what touches what.

@@ -177,6 +177,8 @@ class Score:
         unit: Shown beside it, such as "s". A share or a flag has none.
         phrase: How a verdict leads up to it, such as "it reached its target in". By default, its
             name.
+        from_readings: Whether the raw readings show all of the state that it depends on. If it
+            is the main score, a real run is then scored from its bag, and the owner is not asked.
     """
 
     value: Callable[[World], Array]
@@ -185,6 +187,7 @@ class Score:
     good: tuple[float, float] | None = None
     unit: str = ""
     phrase: str = ""
+    from_readings: bool = False
 
     def __post_init__(self) -> None:
         for word, kinds in (self.during, During), (self.across, Across):

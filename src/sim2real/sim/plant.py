@@ -59,6 +59,7 @@ class Plant:
         if scenario.like:
             self.rig.place(world, rows, batch_of_one(scenario.like.start))
         self._physics.placed(rows)
+        self._ask_as_recorded()
         self._noisy[rows] = world.randomised
         self.length[rows] = self._episode_length(len(rows))
         for component in self._clock, self._link, self._sensing, self._scoring:
@@ -101,6 +102,14 @@ class Plant:
         """Hold a command with no link in the way, as a board's pins do."""
         counts, step = self._divide(np.full(self.world.count, seconds))
         self._run_steps([command] * counts.max(), step, counts)
+
+    def follow(self, raw: Signals, seconds: float) -> None:
+        """As `step`, but the worlds are put where a real reading shows, `seconds` later."""
+        world = self.world
+        world.time += seconds
+        self.rig.place(world, np.arange(world.count), raw)
+        world.batch.forward()
+        self.finish_tick(np.full(world.count, seconds))
 
     def finish_tick(self, seconds: Array, stopped: Array | None = None) -> None:
         """Update the parts, take a reading, end the episodes that are over, and score."""
@@ -152,7 +161,14 @@ class Plant:
         self._physics.check()
         for part in self.world.parts.values():
             part.update(seconds)
+        self._ask_as_recorded()
         self.raw = self._sensing.read(self._noisy)
+
+    def _ask_as_recorded(self) -> None:
+        """A real run's goals take the place of the task's own."""
+        if like := self.world.scenario.like:
+            for name, asked in like.goals_at(self.world.time).items():
+                self.world.goals[name][:] = asked
 
     def _run_steps(self, commands: list[Signals], step: Array, counts: Array) -> None:
         """There is a command for each step. Each world takes its own count of them."""

@@ -58,7 +58,9 @@ def joints_task(
             "action_change": (-0.5, action_change),
         },
         scores={
-            "reached": Score(on_target, good=(0.95, 1), phrase="it reached its target in"),
+            "reached": Score(
+                on_target, good=(0.95, 1), phrase="it reached its target in", from_readings=True
+            ),
             "arrival": Score(lambda world: world.time * ~on_target(world), during="max", unit="s"),
             "miss": Score(lambda world: errors(world).max(axis=0), unit="rad"),
         },

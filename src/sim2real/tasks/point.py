@@ -86,7 +86,10 @@ def point_task(
         rewards=reaching(miss, on_target, tolerance),
         scores={
             "reached": Score(
-                on_target, good=(0.95, 1), phrase="by its encoders, it reached the point in"
+                on_target,
+                good=(0.95, 1),
+                phrase="by its encoders, it reached the point in",
+                from_readings=True,
             ),
             "arrival": Score(lambda world: world.time * ~on_target(world), during="max", unit="s"),
             "miss": Score(miss, across="median", unit="m"),

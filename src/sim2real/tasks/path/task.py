@@ -113,7 +113,9 @@ def path_task(
             "action_change": (-0.4, action_change),
         },
         scores={
-            "completed": Score(_completed, good=(0.95, 1), phrase="it completed"),
+            "completed": Score(
+                _completed, good=(0.95, 1), phrase="it completed", from_readings=True
+            ),
             "lap_time": Score(
                 lambda world: np.where(_completed(world), world.time, np.nan), unit="s"
             ),

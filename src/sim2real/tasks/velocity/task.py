@@ -100,7 +100,10 @@ def velocity_task(
 
 
 class _Joystick(Part):
-    """Stands in for whoever drives: it asks for a new motion every few seconds."""
+    """Stands in for whoever drives: it asks for a new motion every few seconds.
+
+    In a copy of a real run it follows that run's goals, and times how long they have been steady.
+    """
 
     base: MobileBase
 
@@ -117,9 +120,18 @@ class _Joystick(Part):
 
     def update(self, seconds: Array) -> None:
         self._age += seconds
-        if len(due := np.flatnonzero(self._age > self._ramp + self._hold)):
+        like = self.world.scenario.like
+        if like and like.goals.keys() == self.world.goals.keys():
+            self._follow(like.goals_at(self.world.time))
+        elif len(due := np.flatnonzero(self._age > self._ramp + self._hold)):
             self._change(due)
         self._ask()
+
+    def _follow(self, goals: Signals) -> None:
+        asked = np.array([goals[GOALS[axis]] for axis in self._limits])
+        tolerances = [[self.base.tolerance[axis]] for axis in self._limits]
+        is_new = (np.abs(asked - self._to) > tolerances).any(axis=0)
+        self._to[:, is_new], self._age[is_new], self._ramp[:] = asked[:, is_new], 0, 0
 
     def _change(self, rows: Array) -> None:
         rng, count, settling = self.world.rng, len(rows), self.base.settling
