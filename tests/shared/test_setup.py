@@ -185,19 +185,20 @@ def test_a_run_that_disagrees_is_learnt_from_and_the_better_policy_is_kept(
     words, rounds = ("port:=rail", onwards, *BRIEFLY), tmp_path / "mine" / "rounds"
     first = setup("y", "n", words=words, status=0)
     monkeypatch.setattr(Cart, "gain", 1.0)
-    # Run it; it stayed on its rail; learn from that; but do not run the new policy yet.
-    waiting = setup("y", "y", "y", "n", words=words, status=0)
+    # Run it; it stayed on its rail; no second run; learn; but do not run the new policy yet.
+    waiting = setup("y", "y", "n", "y", "n", words=words, status=0)
+    assert "A refit is surer with another" in cli.errors
     assert "not used until it has been run" in cli.errors and waiting["policy"] == first["policy"]
     assert CART.params(rounds / "1" / "params.yaml")["gain"] > CART.params(first["params"])["gain"]
 
-    worse = setup("y", "n", "y", words=words, status=0)  # it derails, so another round
+    worse = setup("y", "n", "n", "y", words=words, status=0)  # it derails, so another round
     assert "Keeping the earlier policy" in cli.errors and worse["params"] == first["params"]
     assert "policy" not in saved.defaults(CART, {})
     assert (rounds / "2" / "cases.yaml").read_text().count("bag:") == 2
     assert "The refit is not used" in cli.errors  # as no gain explains that
 
     shutil.rmtree(tmp_path / "mine" / "runs" / "2")
-    better = setup("n", "y", "y", "y", words=words, status=0)
+    better = setup("n", "n", "y", "y", "y", words=words, status=0)
     assert better["policy"] == str(rounds / "3" / "training" / "policy.onnx")
     assert saved.defaults(CART, {}) == {name: better[name] for name in ("params", "policy")}
     assert setup("n", words=(), status=0)["policy"] == better["policy"]

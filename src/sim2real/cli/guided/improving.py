@@ -1,5 +1,6 @@
 """After a run that disagrees: refit to all the runs, carry the policy on, and keep the better."""
 
+import math
 from pathlib import Path
 from statistics import mean
 
@@ -9,11 +10,13 @@ from sim2real.cli.guided.prompts import confirm, confirm_retry, heading, say
 from sim2real.cli.guided.session import Phase, Session
 from sim2real.control.loading import load_policy
 from sim2real.core.errors import UserError
-from sim2real.core.files import read_yaml, write_atomically, yaml_text
+from sim2real.core.files import read_yaml, set_aside, write_atomically, yaml_text
+from sim2real.data.bags.recording import read_recording
 from sim2real.identify.likelihood import MODEL_ERROR
+from sim2real.identify.run import Run
 from sim2real.sim.verdict import excess
 
-LONGER = 4  # times as long is a policy carried on, if the usual time leaves it poor
+ENOUGH, MOST_RUNS = 10.0, 5  # s of runs for a refit, and runs of one policy that it may ask for
 
 
 def try_and_improve(session: Session) -> None:
@@ -27,9 +30,11 @@ def try_and_improve(session: Session) -> None:
         offer_run(session)
         if state.round_stage is Phase.READY and not _keep_the_better(session):
             return
-        if state.agrees is not False or not (count := len(_cases(session))):
+        if state.agrees is not False or not _bags(session):
             return
+        _run_until_enough(session)
         heading("Learn from the runs")
+        count = len(_bags(session))
         runs = f"all {count} runs" if count > 1 else "this run"
         say(f"Setup can refit the simulator to {runs}, carry the policy on, and try it again.")
         say("That takes some minutes, in which nothing moves. The better policy is kept.")
@@ -42,21 +47,37 @@ def try_and_improve(session: Session) -> None:
         _advance_to(Phase.FITTING, session)
 
 
-def _cases(session: Session) -> list[dict[str, object]]:
-    """Those of the runs that the user has not deleted. Their paths start from a round's folder."""
+def _run_until_enough(session: Session) -> None:
+    """A policy that fails at once shows little of the robot, so it is offered again."""
+    state = session.state
+    for _ in range(MOST_RUNS - sum(each.round == state.kept for each in state.tried)):
+        runs = [Run.of(read_recording(bag, session.rig)) for bag in _bags(session)]
+        if (seconds := sum(run.seconds[-1] for run in runs)) >= ENOUGH:
+            return
+        say(f"The runs so far last only {seconds:.1f} s in all. A refit is surer with another.")
+        before = state.runs
+        offer_run(session)
+        state.agrees = False  # as an earlier run did not, whatever this one did
+        session.save()
+        if state.runs == before:
+            return
+
+
+def _bags(session: Session) -> list[Path]:
+    """Those of the runs that the user has not deleted."""
     bags = [session.run_of(each.run) for each in session.state.tried]
-    return [
-        read_yaml(case)[0] | {"bag": f"../../runs/{bag.name}"}
-        for bag in bags
-        if bag.exists() and (case := bag.with_suffix(".yaml")).exists()
-    ]
+    return [bag for bag in bags if bag.exists() and bag.with_suffix(".yaml").exists()]
 
 
 def _refit(session: Session) -> bool:
     """Whether the fit is good. It starts from the first guesses, so that no run counts twice."""
     heading("Refit")
     folder, params = session.folder_of(round := session.state.rounds), session.params_of(round)
-    write_atomically(cases := folder / "cases.yaml", yaml_text(_cases(session)))
+    listed = [
+        read_yaml(bag.with_suffix(".yaml"))[0] | {"bag": f"../../runs/{bag.name}"}
+        for bag in _bags(session)
+    ]
+    write_atomically(cases := folder / "cases.yaml", yaml_text(listed))
     words = "fit", session.rig.address, cases, *session.measurements(), "--params", session.prior
     files = "--out", params, "--report", (report := folder / "fit.html"), "--force"
     try:
@@ -77,11 +98,19 @@ def _carry_on(session: Session) -> None:
     # A controller that was written by hand has no actions to learn from.
     can_teach = load_policy(rig, session.policy, rig.params(session.params)).gives_actions
     start = ["--from", session.policy] if can_teach else []
-    result = session.call("train", rig.address, *training_flags(session, round, *start))
-    if can_teach and not result["good"] and "steps" not in session.given:
-        say("It is still poor in the refitted simulator, so it is trained for longer.")
-        folder, steps = Path(session.policy_of(round)).parent, LONGER * result["steps"]
-        session.call("train", rig.address, "--out", folder, "--resume", "--steps", steps)
+    folder, params = Path(session.policy_of(round)).parent, session.params_of(round)
+    carried = session.call("train", rig.address, *training_flags(session, folder, params, *start))
+    if can_teach and not carried["good"] and "steps" not in session.given:
+        # A policy that was made for a very different robot is a worse start than none.
+        say("It is still poor in the refitted simulator, so another is trained afresh.")
+        other = folder.with_name("afresh")
+        afresh = session.call("train", rig.address, *training_flags(session, other, params))
+        score, name = rig.scores[rig.main_score], rig.main_score
+        old, new = (excess(score, each["scores"].get(name, math.nan)) for each in (carried, afresh))
+        if afresh["good"] or new < old:
+            set_aside(folder, "carried")
+            other.rename(folder)
+            say(f"That one does better, and is now in {folder}.")
     _advance_to(Phase.READY, session)
 
 

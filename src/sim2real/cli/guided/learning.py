@@ -1,5 +1,7 @@
 """The steps that need no rig: `fit` and `train`, as the user would run them."""
 
+from pathlib import Path
+
 from sim2real.cli.guided.prompts import Paused, heading, say
 from sim2real.cli.guided.session import TRAINING_ARGUMENTS, Phase, Session
 from sim2real.core.files import is_unused, set_aside
@@ -37,20 +39,21 @@ def fit(session: Session) -> None:
 def train(session: Session) -> None:
     heading("Train")
     say("Ctrl-C pauses the training, and saves it.")
-    result = session.call("train", session.rig.address, *training_flags(session, 0))
+    flags = training_flags(session, session.training, session.params)
+    result = session.call("train", session.rig.address, *flags)
     session.state.forget_rounds()
     session.state.good = result.get("good")
     session.advance_to(Phase.READY)
 
 
-def training_flags(session: Session, round: int, *if_new: object) -> list[object]:
-    """Those that begin a round's training, or resume it."""
-    given, folder = session.given, session.folder_of(round) / session.training.name
+def training_flags(session: Session, folder: Path, params: Path, *if_new: object) -> list[object]:
+    """Those that begin a training in `folder`, or resume it."""
+    given = session.given
     if (folder / RUN_FILE).exists():
         steps = ["--steps", given["steps"]] if "steps" in given else []
         return ["--out", folder, "--resume", *steps]
     if not is_unused(folder):
         set_aside(folder, "old")
-    flags: list[object] = ["--params", session.params_of(round), "--out", folder, *if_new]
+    flags: list[object] = ["--params", params, "--out", folder, *if_new]
     flags += [f"--{name}={given[name]}" for name in TRAINING_ARGUMENTS if name in given]
     return flags + [f"--set={override}" for override in session.overrides]
