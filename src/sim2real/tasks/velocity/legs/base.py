@@ -26,18 +26,15 @@ from sim2real.tasks.velocity.legs.locomotion import SMOOTHING, Locomotion
 
 TOLERANCE = {"forward": 0.08, "left": 0.08, "turn": 0.2}
 TURN = 0.35  # of the top speed: how fast the furthest foot goes in the fastest turn
-RAMP = 0.4  # s in which the gait goes from standing to its top speed
+RAMP = 0.4  # of the settling time: that in which the pace goes from 0 to its top
 # A leaky integral of the speed's error trims the pace, by this gain and at most this share.
-TRIM_MEMORY, TRIM_GAIN, MOST_TRIM = 2.0, 3.0, 0.5  # the first is in s
+TRIM_MEMORY, TRIM_GAIN, MOST_TRIM = 2.0, 3.0, 0.5  # the first is in settling times
 AUTHORITY = 0.25  # rad by which a policy can move a joint
 START = 0.1  # rad by which an episode starts off the stance, and off level
 REMEMBERED = ("pace", "estimate", "trim")  # for each axis
 
 RECIPE = {
     "steps": 4_000_000,
-    "worlds": 512,
-    "rollout": 24,
-    "batch": 2048,
     "layers": "128,64",
     "exploration": 0.2,
     "gamma": 0.96,
@@ -113,12 +110,15 @@ class LeggedBase(MobileBase):
         memory, params, tick = belief.memory, belief.params, 1 / belief.settings.rate
         aim, kept = self.aim(belief.readings, params), {}
         measured = self.odometry(belief) | {"turn": self.imu("gyro", belief)[:, 2]}
+        leak = tick / (TRIM_MEMORY * self.settling)
         share = tick / (tick + SMOOTHING / self.gait.cadence(params))
         for axis, top in self.limits(params).items():
             pace, estimate, trim = (memory[f"{axis}.{each}"] for each in REMEMBERED)
-            kept[f"{axis}.pace"] = pace = towards(pace, aim[axis], top * tick / RAMP)
+            kept[f"{axis}.pace"] = pace = towards(
+                pace, aim[axis], top * tick / (RAMP * self.settling)
+            )
             kept[f"{axis}.estimate"] = estimate + share * (measured[axis] - estimate)
-            trim = trim + (TRIM_GAIN * (pace - measured[axis]) - trim) * tick / TRIM_MEMORY
+            trim = trim + (TRIM_GAIN * (pace - measured[axis]) - trim) * leak
             kept[f"{axis}.trim"] = np.clip(trim, -MOST_TRIM * top, MOST_TRIM * top)
         return kept
 
@@ -180,7 +180,7 @@ class LeggedBase(MobileBase):
             Locomotion.slip: 6.0,
             Locomotion.effort: 0.2,
             Locomotion.overload: 0.5,
-            Locomotion.fidgeting: 4.0,
+            Locomotion.fidgeting: 3.0,
         }
         scores = {
             "survived": Score(lambda w: ~w.failed, good=(0.95, 1), phrase="it stayed up in"),

@@ -16,15 +16,20 @@ from sim2real.tasks.velocity.legs.gait import Gait
 
 PACE = 0.7  # of the speed at which legs of this length could walk
 GRIP = 0.5  # the share of its load with which a full action makes a wheel push
-TURN_RESPONSE = 8.0  # 1/s, at which the script takes out an error in the turn rate
-BRACING = 2.0  # times the stiffness at which the legs would just not roll apart
-TRIM = {"forward": 0.5, "turn": 3.0}  # its weights: balancing is slow, and tyres scrub in a turn
+TURN_RESPONSE = 4.0  # 1/s, at which the script takes out an error in the turn rate
+BRACING = 3.0  # times the stiffness at which the legs would just not roll apart
+TURN_TRIM = 3.0  # times what feet need, as tyres scrub in a turn
+LEAD = 0.03  # s by which bracing looks ahead, or the loop's delay would make the legs ring
+# What the balancing LQR tolerates: a lean in rad, a speed in √(g · height), a push in weights.
+LEAN, EXCESS, EFFORT = 0.1, 0.18, 0.15
 RECIPE = {"steps": 4_000_000, "gamma": 0.98}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rolling(LeggedBase):
     """Its policy's actions are added to its stance, and to a script's commands for the wheels."""
+
+    settling: float = 2.0  # a balancing robot must lean before it can speed up
 
     @staticmethod
     def top_speeds(gait: Gait, params: Params) -> dict[str, float]:
@@ -42,7 +47,8 @@ class Rolling(LeggedBase):
         gait, legs, memory = self.gait, self.gait.robot.legs, belief.memory
         scripted = gait.standing(belief.params) + self._bracing(belief)
         commands = self.leg_commands(belief, scripted, AUTHORITY)
-        forward, turn = (memory[f"{a}.pace"] + TRIM[a] * memory[f"{a}.trim"] for a in TRIM)
+        forward = memory["forward.pace"] + memory["forward.trim"]
+        turn = memory["turn.pace"] + TURN_TRIM * memory["turn.trim"]
         # Pushes are the forces on the floor, in N.
         driving = self._balancing(belief, forward) if len(legs) == 2 else 0
         spread = sum(leg.place[1] ** 2 for leg in legs)
@@ -64,8 +70,8 @@ class Rolling(LeggedBase):
         robot, ahead = self.gait.robot, self.gait.kinematics.jacobians[:, 0]
         stiffness = BRACING * robot.mass * GRAVITY / len(robot.legs) / robot.leg_length  # N/m
         springs = stiffness * (ahead - ahead.mean(axis=0)).T @ ahead
-        bends = np.stack(list(self.bends(belief).values()), axis=1)
-        return -bends @ (springs / self.gait.each("gain", belief.params))
+        bends, bending = self._legs(belief)
+        return -(bends + LEAD * bending) @ (springs / self.gait.each("gain", belief.params))
 
     def _balancing(self, belief: Belief, speed: Array) -> Array:
         """Each wheel's push, by LQR on the lean, its rate, the excess speed and the last push."""
@@ -75,13 +81,17 @@ class Rolling(LeggedBase):
         sizes = robot.mass, height, kinematics.inertia[1], robot.legs[0].radius
         gains = _balancing_gains(*sizes, 2 * damping, 1 / belief.settings.rate)
         # The lean is that of the centre of mass, as soft hips let the base nod by itself.
-        bends = np.stack(list(self.bends(belief).values()), axis=1)
-        bending = np.stack([belief.readings[j.velocity] for j in self.gait.joints], axis=1)
+        bends, bending = self._legs(belief)
         lean = self.imu("gravity", belief)[:, 0] + bends @ kinematics.shifting / height
         rate = self.imu("gyro", belief)[:, 1] + bending @ kinematics.shifting / height
         excess = self.odometry(belief)["forward"] - speed
         memory["push"] = -np.stack([lean, rate, excess, memory["push"]], axis=1) @ gains
         return memory["push"] / 2
+
+    def _legs(self, belief: Belief) -> tuple[Array, Array]:
+        """Their joints' angles from the stance, and speeds, as world × joint."""
+        speeds = [belief.readings[joint.velocity] for joint in self.gait.joints]
+        return np.stack(list(self.bends(belief).values()), axis=1), np.stack(speeds, axis=1)
 
     def adapted(self, task: Task) -> Task:
         task = super().adapted(task)
@@ -107,8 +117,7 @@ def _balancing_gains(
     forces[0, 0] = moment * GRAVITY
     step = expm(tick * np.vstack([[0, 1, 0, 0], np.linalg.solve(masses, forces), np.zeros(4)]))
     step[3], push = 0, np.eye(4)[:, 3:]
-    # What is tolerated of each: 0.3 rad, a third of √(g·height), and a push of 0.15 weights.
-    costs = np.diag([1 / 0.3**2, 0, 9 / (GRAVITY * height), 0])
-    effort = np.array([[1 / (0.15 * mass * GRAVITY + damping / radius**2) ** 2]])
+    costs = np.diag([1 / LEAN**2, 0, 1 / (EXCESS**2 * GRAVITY * height), 0])
+    effort = np.array([[1 / (EFFORT * mass * GRAVITY + damping / radius**2) ** 2]])
     value = solve_discrete_are(step, push, costs, effort)
     return np.linalg.solve(effort + push.T @ value @ push, push.T @ value @ step)[0]
