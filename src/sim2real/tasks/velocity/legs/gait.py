@@ -13,15 +13,21 @@ from sim2real.tasks.velocity.legs.kinematics import LegKinematics, with_squares
 
 # For legs of length L.
 CADENCE = 0.33  # strides a second, in √(g/L)
-STEP = 0.75  # the furthest that a foot moves while it is on the floor, in L
+STEP = 0.9  # the furthest that a foot moves while it is on the floor, in L
 LIFT, BIPED_LIFT = 0.24, 0.14  # of a foot, in L
+DUTY = 0.6  # the share of its cycle for which a foot is on the floor
 KNEE_SPEED = 3.0  # rad/s that a knee needs for each stride a second
+
+
+def swung(cycle: Array) -> Array:
+    """How much of its swing a foot has done, from 0 to 1."""
+    return np.maximum(cycle - DUTY, 0) / (1 - DUTY)
 
 
 class Gait:
     """Two groups of legs take turns: a trot on four legs, a tripod gait on six, a walk on two.
 
-    A foot is on the floor for the first half of its cycle, and swings in the second. A `motion` is
+    A foot is on the floor for the first part of its cycle, and then swings. A `motion` is
     by axis, as in `MobileBase`. `stepping` is 0 for standing still, and 1 for full steps.
 
     Attributes:
@@ -49,7 +55,7 @@ class Gait:
 
     def top_speed(self, params: Params) -> float:
         """In m/s."""
-        return 2 * STEP * self.robot.leg_length * self.cadence(params)
+        return STEP * self.robot.leg_length * self.cadence(params) / DUTY
 
     def cycle(self, seconds: Array, params: Params) -> Array:
         """Where each leg is in its cycle, from 0 to 1, as world × leg."""
@@ -57,11 +63,12 @@ class Gait:
 
     def heights(self, cycle: Array) -> Array:
         """Of the feet in a full step, in m."""
-        return self.lift * np.minimum(np.sin(2 * np.pi * cycle), 0) ** 2
+        return self.lift * np.sin(np.pi * swung(cycle)) ** 2
 
     def loads(self, cycle: Array, stepping: Array) -> Array:
         """What each leg carries, as a multiple of what it does when the robot stands."""
-        return 1 + stepping[:, None] * np.clip(1.5 * np.sin(2 * np.pi * cycle), -1, 1)
+        in_stance = np.cos(2 * np.pi * (cycle - DUTY / 2))
+        return 1 + stepping[:, None] * np.clip(1.5 * in_stance, -1, 1)
 
     def commands(
         self, seconds: Array, motion: Signals, stepping: Array, params: Params, tick: float
@@ -93,10 +100,9 @@ class Gait:
 
     def _angles(self, seconds: Array, motion: Signals, stepping: Array, params: Params) -> Array:
         cycle = self.cycle(seconds, params)
-        # From ½ to −½ at a steady speed, and back in a curve that leaves and lands at that speed.
-        swung = np.maximum(2 * cycle - 1, 0)
-        along = 0.5 - 2 * cycle + 2 * swung**2 * (3 - 2 * swung)
-        lead = along / (2 * self.cadence(params))  # s
+        # Back at a steady speed, and forward in a curve that leaves and lands at that speed.
+        swing = swung(cycle)
+        lead = (DUTY / 2 - cycle + swing**2 * (3 - 2 * swing)) / self.cadence(params)  # s
         turn, (x, y, _) = motion["turn"][:, None], self._places.T
         forward = lead * (motion["forward"][:, None] - turn * y)
         left = lead * (motion["left"][:, None] + turn * x)

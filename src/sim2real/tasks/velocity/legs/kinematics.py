@@ -57,6 +57,10 @@ class LegKinematics:
         self.rolling = np.array([radius * data.joint(name).xaxis[1] for radius, name in wheels])
         self.inverse = self._fitted_inverse(reach)
 
+    def nudge(self, forward: Array, left: Array, up: Array) -> Array:
+        """The joints' offsets for small offsets of the feet, which are each world × leg."""
+        return np.concatenate([forward, left, up], axis=1) @ self.inverse[: 3 * len(self.feet)]
+
     def _shares(self) -> Array:
         """Of the weight on each foot: as even as balance allows."""
         places = np.array([leg.place for leg in self._robot.legs])[:, :2]

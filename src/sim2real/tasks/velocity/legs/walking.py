@@ -1,11 +1,12 @@
 """A robot that walks on feet."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Signals
+from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.task import Task
@@ -16,6 +17,13 @@ from sim2real.tasks.velocity.legs.locomotion import STILL, Locomotion
 
 # Shares of the gait's top speed.
 SIDEWAYS, BACKWARDS, ON_TWO_FEET = 0.36, 0.6, 0.4
+# The script's reflexes, in units of the leg's length L and of √(L/g). A search found them on three
+# quadrupeds of 3 to 45 kg. Without them, one with a narrow stance rolls over within a few steps.
+CATCH_SPEED, CATCH_LEAN = 0.7, 0.3  # every foot moves the way that the robot is falling
+STEADY = 0.2  # feet on the floor push sideways against its rolling and pitching
+LEVEL, LEVEL_RATE = 0.7, 0.3  # and push its low side up
+SPREAD = 0.09  # feet stand this much wider while they step
+TRIM = {"forward": 0.6, "left": 0.6, "turn": 1.0}  # the weight of each axis's trim
 BIPED_RECIPE = {"steps": 7_000_000, "gamma": 0.98}
 
 
@@ -36,8 +44,7 @@ class Walking(LeggedBase):
         """It takes the feet that the gait has on the floor not to slip."""
         gait = self.gait
         speeds = np.stack([belief.readings[joint.velocity] for joint in gait.joints], axis=1)
-        cycle = gait.cycle(belief.ticks / belief.settings.rate, belief.params)
-        loads, jacobians = gait.loads(cycle, belief.memory["stepping"]), gait.kinematics.jacobians
+        loads, jacobians = self._loads(belief), gait.kinematics.jacobians
         forward, left = (-(speeds @ jacobians[:, i].T * loads).mean(axis=1) for i in range(2))
         return {"forward": forward, "left": left}
 
@@ -55,11 +62,31 @@ class Walking(LeggedBase):
         """A soft servo must be aimed further off to give the same force, so it may be."""
         gait, robot, memory = self.gait, self.gait.robot, belief.memory
         tick, stepping = 1 / belief.settings.rate, memory["stepping"]
-        motion = {a: memory[f"{a}.pace"] + stepping * memory[f"{a}.trim"] for a in self.fastest}
+        motion = {a: memory[f"{a}.pace"] + stepping * TRIM[a] * memory[f"{a}.trim"] for a in TRIM}
         scripted = gait.commands(tick * belief.ticks, motion, stepping, belief.params, tick)
         torque = robot.mass * GRAVITY * robot.leg_length / len(robot.legs)
         sag = np.minimum(torque / gait.each("gain", belief.params), 2 * AUTHORITY)
-        return self.leg_commands(belief, scripted, AUTHORITY + sag)
+        return self.leg_commands(belief, scripted + self._reflexes(belief), AUTHORITY + sag)
+
+    def _reflexes(self, belief: Belief) -> Array:
+        """Offsets of the joints that keep the robot up while it steps, as world × joint."""
+        robot, memory = self.gait.robot, belief.memory
+        length, places = robot.leg_length, np.array([leg.place[:2] for leg in robot.legs]).T
+        seconds, stepping = math.sqrt(length / GRAVITY), memory["stepping"][:, None]
+        # Each is world × (forward, left).
+        lean = self.imu("gravity", belief)[:, :2]
+        rate = seconds * self.imu("gyro", belief)[:, 1::-1] * [1, -1]
+        excess = [memory[f"{a}.estimate"] - memory[f"{a}.pace"] for a in ("forward", "left")]
+        catch = CATCH_SPEED * seconds * np.stack(excess, axis=1) + CATCH_LEAN * length * lean
+        planted, steady = self._loads(belief) / 2, STEADY * length * rate
+        forward, left = (catch[:, [axis]] - planted * steady[:, [axis]] for axis in range(2))
+        wider = SPREAD * length * np.sign(places[1]) * (len(robot.legs) > 2)
+        up = -planted * ((LEVEL * lean + LEVEL_RATE * rate) @ places)
+        return stepping * self.gait.kinematics.nudge(forward, left + wider, up)
+
+    def _loads(self, belief: Belief) -> Array:
+        cycle = self.gait.cycle(belief.ticks / belief.settings.rate, belief.params)
+        return self.gait.loads(cycle, belief.memory["stepping"])
 
     def adapted(self, task: Task) -> Task:
         task, is_biped = super().adapted(task), len(self.gait.robot.legs) <= 2
