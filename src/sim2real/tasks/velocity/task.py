@@ -29,7 +29,8 @@ SCORES = {"forward": "speed_error", "left": "sideways_error", "turn": "turn_erro
 PER_AXIS = ("aim", "error", "small_error", "true_error")  # inputs of the networks, as AXIS.NAME
 
 HOLD = (1.5, 2.5)  # settling times for which a motion is asked
-STILL, AXIS_STILL = 0.1, 0.15  # the chances that all axes, and that any one, is asked for 0
+STILL = 0.1  # the chance that every axis is asked for 0
+AXIS_STILL = {1: 0.15, 2: 0.15, 3: 0.33}  # that any one is, by their number: pure turns must occur
 RAMPED = 0.3  # the chance that a change is gradual, as from a planner, and not a step
 DRAWS = 3  # of a motion, of which the first feasible one is asked for, or else the last
 
@@ -142,7 +143,7 @@ class _Joystick(Part):
     def _drawn(self, count: int) -> Array:
         rng, tops = self.world.rng, np.array(list(self._limits.values()))[:, None]
         shape = len(tops), count * DRAWS
-        drawn = tops * rng.uniform(-1, 1, shape) * (rng.random(shape) > AXIS_STILL)
+        drawn = tops * rng.uniform(-1, 1, shape) * (rng.random(shape) > AXIS_STILL[len(tops)])
         aims = self.base.feasible(dict(zip(self._limits, drawn, strict=True)), self.world.params)
         will_do = (np.abs([aims[axis] for axis in self._limits] - drawn) < 1e-9).all(axis=0)
         will_do[DRAWS - 1 :: DRAWS] = True

@@ -23,7 +23,7 @@ CATCH_SPEED, CATCH_LEAN = 0.7, 0.3  # every foot moves the way that the robot is
 STEADY = 0.2  # feet on the floor push sideways against its rolling and pitching
 LEVEL, LEVEL_RATE = 0.7, 0.3  # and push its low side up
 SPREAD = 0.09  # feet stand this much wider while they step
-TRIM = {"forward": 0.6, "left": 0.6, "turn": 1.0}  # the weight of each axis's trim
+TRIM = {"forward": 0.6, "left": 0.6, "turn": 1.3}  # the weight of each axis's trim
 BIPED_RECIPE = {"steps": 7_000_000, "gamma": 0.98}
 
 
