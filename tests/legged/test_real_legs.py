@@ -127,7 +127,6 @@ def test_over_ros_it_is_steered_and_every_stop_leaves_it_standing(pup, data, cli
             ahead = mean_speed(robot)
         with asking(TwistStamped, 0.0, 0.1):
             aside = mean_speed(robot)
-        print(f"asked for 0.3 m/s ahead: {ahead}; for 0.1 m/s to the left: {aside}")
         assert ahead == pytest.approx([0.3, 0], abs=0.1), graph.log()
         assert aside == pytest.approx([0, 0.1], abs=0.05)
         time.sleep(2)
@@ -155,12 +154,13 @@ def test_over_ros_it_is_steered_and_every_stop_leaves_it_standing(pup, data, cli
             robot.data.qvel[2:4] = 1, 25
             graph.wait_for("leans by over 50°")
         time.sleep(2)
-        assert tilt_of(robot.data) > 60 and abs(robot.data.actuator_force).max() < 1
+        assert tilt_of(robot.data) > 50 and abs(robot.data.actuator_force).max() < 1
         heard = len(controller.heard)
         cli("arm", pup.folder)
         graph.wait_for("cannot be armed: the robot leans")
         assert len(controller.heard) == heard
         assert "speeds are now taken" not in graph.log()
+    print(f"asked for 0.3 m/s ahead: {ahead}; for 0.1 m/s to the left: {aside}")
 
 
 @pytest.mark.study

@@ -29,7 +29,7 @@ class Body:
                 forcelimited=True,
                 forcerange=[-1, 1],
             )
-        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], contype=1)
         turret = spec.joint(self.joints[0]).parent  # MuJoCo lets it collide with a fixed base
         spec.add_exclude(bodyname1=turret.parent.name, bodyname2=turret.name)
         spec.option.timestep = TIMESTEP
