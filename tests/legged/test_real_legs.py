@@ -17,11 +17,12 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sim2real import Connection, RealLegs, connect
 from sim2real.deploy.drivers.hardware import make_driver
 from support.leg_owner import legged_rig
+from support.legged_models import Plan, mjcf
 from support.processes import background, wait_until
 from support.ros_robot import Forward, running
 from support.ros_walker import RosWalker
 from support.servos import STS3215, XM430, FakeBus
-from support.walkers import FOLDED, PUPPER, Chip, Walker, tilt_of
+from support.walkers import FOLDED, PUPPER, UPKIE, Chip, Walker, tilt_of
 
 pytestmark = pytest.mark.realtime
 MOUNTING = math.pi, 0, math.pi / 2
@@ -173,6 +174,32 @@ def test_over_ros_it_is_left_standing_when_the_safety_stop_is_killed(pup, data):
             wait_until_it_stands(pup, robot, controller)
 
 
+@pytest.mark.study
+def test_over_ros_a_balancer_keeps_its_balance_until_it_is_stopped(data, tmp_path, cli):
+    joints = Walker(data / UPKIE).joints
+    wheels = Forward("wheels", [name for name in joints if "wheel" in name], "velocity")
+    legs = Forward("legs", [name for name in joints if "wheel" not in name])
+    topics = {f"/{each.name}/commands": each.joints for each in (legs, wheels)}
+    real = f"""driver=RosTopics(forward={topics}, safe=0.0, timeout=0.2), known_directions=JOINTS,
+    imu=Imu("/imu"),"""
+    rig = legged_rig(tmp_path / "pup", data / UPKIE, real, code=JOINTS)
+    words = f"{rig.folder}_real", "policy:=scripted", "armed:=true", "--no-ros"
+    with running(RosWalker(data / UPKIE, [legs, wheels])) as robot:
+        robot.lift_front(0.0, height=robot.data.qpos[2])
+        with background("run", *words) as graph:
+            wait_until(lambda: len(wheels.heard) > 10, 90, graph.log)
+            robot.let_go()
+            with asking(x=0.3):
+                ahead = mean_speed(robot)[0]
+            time.sleep(3)
+            assert tilt_of(robot.data) < 10 and "disarmed:" not in graph.log(), graph.log()
+            cli("stop", rig.folder)
+            wait_until(lambda: not any(wheels.heard[-1].values()), 5, graph.log)
+            assert "falls over when it is stopped" in graph.log()
+    print(f"asked for 0.3 m/s: {ahead:.2f}")
+    assert ahead == pytest.approx(0.3, abs=0.1)
+
+
 @pytest.mark.long
 def test_doctor_finds_an_imu_that_faces_backwards_and_asks_where_each_foot_went(pup, data):
     backwards = math.pi, 0, -math.pi / 2
@@ -227,14 +254,41 @@ def test_on_a_servo_bus_it_rises_walks_and_is_left_standing(family, product, dat
             with connect(rig, timeout=60) as robot:
                 robot.arm()
                 time.sleep(2)
-                start = state.qpos[0]
+                start, began = state.qpos[0], state.time
                 for _ in range(60):
                     robot.set_goals({"asked.forward": 0.15})
                     time.sleep(0.1)
+                speed = (state.qpos[0] - start) / (state.time - began)
             result = graph.interrupt()
         time.sleep(1)
-        print(family, f"{(state.qpos[0] - start) / 6:.2f} m/s", json.dumps(result["link"]))
-        assert state.qpos[0] - start > 0.3 and result["link"]["rate"] > 45, graph.log()
+        print(family, f"{speed:.2f} m/s", json.dumps(result["link"]))
+        assert speed > 0.05 and result["stops"] == [], graph.log()
         assert bus.angles == pytest.approx(rig.feature(RealLegs).robot.stance, abs=0.1)
         assert all(bus.torques_on()) and tilt_of(state) < 5
         assert bus.largest_jump() < 0.02 and bus.eeprom_writes() == []
+
+
+@pytest.mark.study
+@pytest.mark.parametrize(("family", "product"), [("feetech", STS3215), ("dynamixel", XM430)])
+def test_a_hexapods_bus_is_read_and_written_at_every_tick(family, product, tmp_path):
+    (model := tmp_path / "robot.xml").write_text(mjcf(Plan(legs=6, size=0.15)))
+    rig = legged_rig(
+        tmp_path / "hexapod", model, "imu=Imu(lambda: ([0, 0, 0], [0, 0, 9.8])),", family
+    )
+    bus = FakeBus(model, product, rig.feature(RealLegs).robot.stance)
+    calibration = bus.calibrate_as_lerobot(tmp_path / "hexapod.json", full_turn=())
+    connection = Connection(rig, rig.settings(rig.params()), bus.port, calibration=calibration)
+    with bus, closing(make_driver(connection)) as driver:
+        driver.connect()
+        assert driver.prepare(first := driver.read())
+        command, times, waits = (
+            {c: first[c.replace("command", "position")] for c in rig.commands},
+            [],
+            [],
+        )
+        for _ in range(200):
+            driver.send(command, reading := driver.read())
+            times.append(reading["board_time"])
+            waits.append(time.perf_counter() - times[-1])
+    print(family, f"{1 / np.diff(times).mean():.1f} Hz, busy for {np.median(waits) * 1000:.1f} ms")
+    assert len(bus.servos) == 18 and all(len(servo.goals) > 150 for servo in bus.servos)

@@ -19,22 +19,28 @@ class RosWalker(RosRobot):
         super().__init__(file, controllers, pose, "", lambda message: [message], False)
         self.chip, self._has_orientation = Chip(self.data, mounting), has_orientation
         self.imu_flaw = lambda message: [message]
-        self._hands = None  # the pitch to which they are turning the base, and since when
+        self._hands = (
+            None  # the pitch to which they are turning the base, since when, and its height
+        )
         self._imu = self.node.create_publisher(Imu, "/imu", BEST_EFFORT)
 
     def _build(self, file, pose, prefix):
         walker = Walker(file, pose)
         self.model, self.data, self.names = walker.model, walker.data, walker.joints
 
-    def lift_front(self, angle):
-        """Hands hold it in the air, and turn it from level to `angle` (rad) in a second."""
-        self._hands = -angle, self.data.time
+    def lift_front(self, angle, height=0.5):
+        """Hands hold it at `height` (m), and turn it from level to `angle` (rad) in a second."""
+        self._hands = -angle, self.data.time, height
         wait_until(lambda: self.data.time > self._hands[1] + 1.3)
 
+    def let_go(self):
+        self._hands = None
+
     def _broadcast(self, now):
-        if self._hands:
-            angle, share = self._hands[0], min(self.data.time - self._hands[1], 1)
-            self.data.qpos[2:7] = 0.5, np.cos(share * angle / 2), 0, np.sin(share * angle / 2), 0
+        if hands := self._hands:
+            angle, share = hands[0], min(self.data.time - hands[1], 1)
+            self.data.qpos[2] = hands[2]
+            self.data.qpos[3:7] = np.cos(share * angle / 2), 0, np.sin(share * angle / 2), 0
             self.data.qvel[:6] = 0, 0, 0, 0, angle * (share < 1), 0
         super()._broadcast(now)
         message, (gyro, acceleration) = Imu(), self.chip.read()

@@ -15,6 +15,7 @@ from sim2real.core.signals import Array
 
 AXES = {"x": 0, "y": 1, "z": 2}
 MOST_MEGABYTES = 50
+FIRST_HIDDEN_GROUP = 3  # of geoms, as in MuJoCo's viewer
 _INCLUDED = re.compile(rb"""<(?:include|model)\s[^>]*?file\s*=\s*["']([^"']+)""")
 _QUATERNION = (".qw", ".qx", ".qy", ".qz")
 _SUFFIXES = {

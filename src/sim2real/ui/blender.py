@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.files import staged
-from sim2real.deploy.ros.urdf import FIRST_HIDDEN_GROUP
+from sim2real.rig.mjcf import FIRST_HIDDEN_GROUP
 from sim2real.ui.playback import Playback
 
 SCRIPT = Path(__file__).with_name("blender_scene.py")

@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 
 from sim2real.deploy.ros.links import Pose, UrdfLink
+from sim2real.rig.mjcf import FIRST_HIDDEN_GROUP
 
-FIRST_HIDDEN_GROUP = 3  # as in MuJoCo's viewer
 Geom = mujoco.mjtGeom
 Shape = tuple[str, dict[str, str], Pose]  # URDF's element, its attributes, and where it is
 

@@ -5,7 +5,7 @@ import re
 import mujoco
 
 from sim2real.core.signals import Array, select
-from sim2real.rig.mjcf import compiled
+from sim2real.rig.mjcf import FIRST_HIDDEN_GROUP, compiled
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.rig.world import World
 
@@ -25,6 +25,7 @@ class Scene:
             rig.dress(spec, world)
         self.model = compiled(spec, rig.model_file)
         self._take_dimensions(rig)
+        _show_if_invisible(self.model)
         self.data, self.camera = mujoco.MjData(self.model), mujoco.MjvCamera()
         mujoco.mjv_defaultFreeCamera(self.model, self.camera)
         self._traveller = None if rig.loose else travelling_body(self.model)
@@ -54,6 +55,13 @@ class Scene:
             if found := VISIBLE_FIELD.fullmatch(path):
                 whole, kind, name, field, _ = found.groups()
                 getattr(getattr(self.model, kind)(name), field)[:] = self._world.field(whole)[0]
+
+
+def _show_if_invisible(model: mujoco.MjModel) -> None:
+    """A model that comes without its meshes has only its collision shapes, which are hidden."""
+    is_moving = model.body_dofnum[model.body_weldid[model.geom_bodyid]] > 0
+    if (model.geom_group[is_moving] >= FIRST_HIDDEN_GROUP).all():
+        model.geom_group[is_moving] = 0
 
 
 def travelling_body(model: mujoco.MjModel) -> int | None:

@@ -8,7 +8,7 @@ import trimesh
 import viser
 
 from sim2real.core.signals import Array
-from sim2real.deploy.ros.urdf import FIRST_HIDDEN_GROUP
+from sim2real.rig.mjcf import FIRST_HIDDEN_GROUP
 from sim2real.ui.live.poses import PoseTracker
 
 Geom = mujoco.mjtGeom

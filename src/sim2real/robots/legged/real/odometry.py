@@ -16,6 +16,7 @@ from sim2real.robots.legged.robot import LeggedRobot
 # In leg lengths.
 PLANTED = 0.02  # above the lowest foot, within which another is taken to be on the floor too
 LOWEST = 0.3  # that the base is drawn, as when it lies on its side
+STILL = 0.1  # rad/s, below which a gyro may show only its bias
 LONGEST_TICK = 0.5  # s, beyond which the robot's motion is not known
 
 
@@ -40,7 +41,8 @@ class LegOdometer:
         is_next = 0 < seconds < LONGEST_TICK
         before = data.xpos.copy(), data.xmat.reshape(-1, 3, 3).copy()
 
-        turned = self._turned * Rotation.from_rotvec(gyro * (seconds if is_next else 0))
+        turns = is_next and np.linalg.norm(gyro) > STILL
+        turned = self._turned * Rotation.from_rotvec(gyro * (seconds if turns else 0))
         self._turned = Rotation.align_vectors([0, 0, -1], turned.apply(down))[0] * turned
         quaternion = self._turned.as_quat(scalar_first=True)
         data.joint(robot.free_joint).qpos = 0, 0, 0, *quaternion
