@@ -280,12 +280,9 @@ def test_a_hexapods_bus_is_read_and_written_at_every_tick(family, product, tmp_p
     connection = Connection(rig, rig.settings(rig.params()), bus.port, calibration=calibration)
     with bus, closing(make_driver(connection)) as driver:
         driver.connect()
-        assert driver.prepare(first := driver.read())
-        command, times, waits = (
-            {c: first[c.replace("command", "position")] for c in rig.commands},
-            [],
-            [],
-        )
+        first, times, waits = driver.read(), [], []
+        command = {name: first[name.replace("command", "position")] for name in rig.commands}
+        assert driver.prepare(first)
         for _ in range(200):
             driver.send(command, reading := driver.read())
             times.append(reading["board_time"])

@@ -51,6 +51,7 @@ class Predictor:
             channels = fitting_of(history.rig).channels(recording, history.params)
         except Exception as error:  # the rig's own code runs here, and must not end the page
             cause = str(error) if isinstance(error, UserError) else repr(error)
+            cause = cause.partition(". ")[0]  # what follows is advice for the command line
             self.newest = Prediction(note=f"There is none: {cause}.")
             return
         began = history.seconds(recording[history.rig.topics.raw].stamps[0])
