@@ -41,6 +41,7 @@ def make_servos(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
     feet = anatomy.data.subtree_com[base] + [leg.place for leg in legs]
     length = float(np.linalg.norm(anatomy.hips() - feet, axis=1).mean())
     weight = anatomy.model.body_subtreemass[base] * GRAVITY / len(legs)  # N on each leg
+    lever = length**2 / anatomy.leg_length()  # longer for a sprawled leg, which would sag more
     radii = {leg.wheel.name: leg.radius for leg in legs if leg.wheel}
     in_legs = {joint.name for leg in legs for joint in leg.joints}
     lag, gains, wheel_gains = LAG * math.sqrt(length / GRAVITY), {}, {}
@@ -51,9 +52,8 @@ def make_servos(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
                 _make_servo(spec, joint, stiffness=0, damping=gain)
                 wheel_gains[joint.name] = gain
         elif joint.actuator and joint.drive != "position":
-            load = (
-                weight * (1 if joint.is_slide else length) if joint.name in in_legs else joint.load
-            )
+            of_leg = weight * (1 if joint.is_slide else lever)
+            load = of_leg if joint.name in in_legs else joint.load
             strongest = max(_force_range(joint)) or math.inf
             gain = min(load, strongest) / (SAG * joint.scale)
             _make_servo(spec, joint, stiffness=gain, damping=lag * gain)
