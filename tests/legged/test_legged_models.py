@@ -11,7 +11,7 @@ import pytest
 from sim2real import LeggedRobot, Plant, Scenario, Sensor, UserError, find_rig
 from sim2real.core.errors import Notice
 from sim2real.scaffold.new import NewRig, make_rig
-from support.legged_models import Plan, mjcf, urdf
+from support.legged_models import Plan, five_bars, mjcf, urdf
 
 pytestmark = pytest.mark.filterwarnings("ignore::sim2real.core.errors.Notice")
 BIPED = Plan(legs=2, foot="box", head=True)
@@ -139,7 +139,7 @@ def test_the_keyframe_that_stands_is_used_and_obstacles_are_left_out(tmp_path):
     assert_stands_still(tmp_path / "rig", HOPPER.feet)
 
 
-def test_a_linked_knee_follows_and_a_limp_one_is_refused(tmp_path):
+def test_a_linked_joint_follows_and_a_limp_one_is_refused(tmp_path):
     text = re.sub(r'<position name="j._3"[^>]*>', "", mjcf(replace(BIPED, head=False)))
     with pytest.raises(UserError, match="j0_3 is in a leg and swings freely"):
         made(tmp_path, text)
@@ -152,6 +152,21 @@ def test_a_linked_knee_follows_and_a_limp_one_is_refused(tmp_path):
     new = made(tmp_path, text.replace("</mujoco>", f"<equality>{links}</equality></mujoco>"))
     assert [len(leg.joints) for leg in new.robot.legs] == [1] * 4
     assert_stands_still(tmp_path / "rig", HOPPER.feet)
+
+
+def test_a_five_bar_leg_has_both_its_motors(tmp_path):
+    new = made(tmp_path, five_bars())
+    assert [[joint.name for joint in leg.joints] for leg in new.robot.legs] == [
+        [f"front{leg}", f"rear{leg}"] for leg in range(4)
+    ]
+    assert_stands_still(tmp_path / "rig", new.guesses["feet"])
+
+
+def test_links_that_overlap_do_not_jam_the_legs(tmp_path):
+    wide = urdf(Plan()).replace('<box size="0.36 0.09 0.048"/>', '<box size="0.4 0.22 0.07"/>')
+    with pytest.warns(Notice, match="overlap .* trunk and link0_1"):
+        made(tmp_path, wide)
+    assert_stands_still(tmp_path / "rig", Plan().feet)
 
 
 def test_a_fixed_base_is_set_free_only_if_it_surely_walks(tmp_path):
@@ -226,24 +241,25 @@ def test_the_imu_reads_what_mujocos_own_does_on_a_tilted_mount(dog):
     assert gravity == pytest.approx(-data.site("trunk_imu").xmat[6:], abs=1e-3)
 
 
-@pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("plan", [Plan(pairs=True), Plan()], ids=["pairs", "geoms"])
-def test_the_floors_friction_and_the_payload_are_in_force(tmp_path, plan, training):
+@pytest.mark.parametrize("plan", [replace(HOPPER, pairs=True), HOPPER], ids=["pairs", "geoms"])
+def test_the_floors_friction_and_the_payload_are_in_force(tmp_path, plan):
     robot = made(tmp_path, mjcf(plan)).robot
     rig = find_rig(tmp_path / "rig")
     assert rig.reference["floor.friction"] == (0.7 if plan.pairs else 1)
-    values = {"floor.friction": 0.45, "payload": 0.2 * robot.mass}
-    model = plant_of(rig, Scenario(training=training), **values).world.batch.get_model(0)
-    data = mujoco.MjData(model)
-    data.qpos[:] = robot.standing_qpos
-    data.qpos[2] -= 0.002
-    mujoco.mj_forward(model, data)
-    assert data.contact.friction[:, :2] == pytest.approx(np.full((4, 2), 0.45))
-    assert model.body_mass.sum() == pytest.approx(1.2 * robot.mass, rel=1e-4)
+    values = {"floor.friction": 0.45, "floor.spin_friction": 0.4, "payload": 0.2 * robot.mass}
+    for training in False, True:
+        model = plant_of(rig, Scenario(training=training), **values).world.batch.get_model(0)
+        data = mujoco.MjData(model)
+        data.qpos[:] = robot.standing_qpos
+        data.qpos[2] -= 0.002
+        mujoco.mj_forward(model, data)
+        assert on_the_floor(model, data) == set(plan.feet)
+        assert np.allclose(data.contact.friction[:, :3], [0.45, 0.45, 0.4 * 0.005])
+        assert model.body_mass.sum() == pytest.approx(1.2 * robot.mass, rel=1e-4)
 
-    data.qpos[2] = 0  # so that its trunk is in the floor too
-    mujoco.mj_forward(model, data)
-    assert (on_the_floor(model, data) <= set(plan.feet)) == (training or plan.pairs)
+        data.qpos[2] = -0.1 * plan.size  # so that its trunk is in the floor too
+        mujoco.mj_forward(model, data)
+        assert ("trunk" in on_the_floor(model, data)) == (not training and not plan.pairs)
 
 
 def test_training_keeps_only_the_models_sensors_that_the_rig_reads(dog):

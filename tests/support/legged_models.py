@@ -190,3 +190,26 @@ def urdf(plan):
 </joint>"""
         )
     return f'<robot name="walker">{"".join(parts)}</robot>'
+
+
+def five_bars():
+    """An MJCF quadruped. Each leg is a rhombus of rods, with two motors on one axle at its top."""
+
+    def half(name, x, foot=""):
+        rod = 'type="capsule" size=".005" mass=".02" fromto="0 0 0 {} 0 -.07"'
+        return f"""<body><joint name="{name}" range="-1 1"/><geom {rod.format(x)}/>
+<body name="{name}_shin" pos="{x} 0 -.07"><joint/><geom {rod.format(-x)}/>{foot}</body></body>"""
+
+    foot, legs, loops, servos = '<geom size=".012" pos="-.07 0 -.07" mass=".01"/>', "", "", ""
+    for leg in range(4):
+        place = f"{0.15 - 0.3 * (leg // 2)} {0.1 - 0.2 * (leg % 2)} 0"
+        legs += f'<frame pos="{place}">{half(f"front{leg}", 0.07, foot)}{half(f"rear{leg}", -0.07)}'
+        legs += "</frame>"
+        loops += f'<connect body1="front{leg}_shin" body2="rear{leg}_shin" anchor="-.07 0 -.07"/>'
+        servos += f'<position joint="front{leg}"/><position joint="rear{leg}"/>'
+    return f"""<mujoco><compiler angle="radian"/><option integrator="implicitfast"/>
+<default><joint axis="0 1 0" armature=".001"/><geom conaffinity="0"/><position kp="8" kv=".2"/>
+<equality solref=".005 1"/></default>
+<worldbody><body name="trunk" pos="0 0 .2"><freejoint/>
+<geom type="box" size=".15 .06 .02" mass="2"/>
+{legs}</body></worldbody><equality>{loops}</equality><actuator>{servos}</actuator></mujoco>"""

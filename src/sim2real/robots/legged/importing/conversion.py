@@ -14,7 +14,12 @@ from sim2real.robots.jointed.importing.drives import add_actuators, simplify_act
 from sim2real.robots.jointed.joints import Drive, joints_of
 from sim2real.robots.legged.anatomy import Anatomy, balances
 from sim2real.robots.legged.importing.limbs import Limbs
-from sim2real.robots.legged.importing.scene import add_imu, add_keyframe, furnish_floor
+from sim2real.robots.legged.importing.scene import (
+    add_imu,
+    add_keyframe,
+    exclude_overlaps,
+    furnish_floor,
+)
 from sim2real.robots.legged.importing.servos import make_servos, refuse_limp_legs
 from sim2real.robots.legged.importing.stance import Stance, find_stance
 from sim2real.robots.legged.shapes import name_contacts
@@ -53,6 +58,7 @@ def convert(
     stance = find_stance(robot, limbs.keyframes)
     robot.stand(stance.pose)
     friction = furnish_floor(spec, robot)
+    exclude_overlaps(spec, robot)
     make_servos(spec, robot)
     add_imu(spec, limbs.base)
     add_keyframe(spec, robot := anatomy(), stance.pose)

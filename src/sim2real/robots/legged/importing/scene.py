@@ -78,6 +78,21 @@ def furnish_floor(spec: mujoco.MjSpec, anatomy: Anatomy) -> float:
     return float(np.median(frictions))
 
 
+def exclude_overlaps(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
+    """Links that overlap while it stands, as the hulls of meshes often do, would jam the robot."""
+    model, data = anatomy.model, mujoco.MjData(anatomy.model)
+    data.qpos[:] = anatomy.data.qpos
+    mujoco.mj_fwdPosition(model, data)
+    bodies = np.sort(model.geom_bodyid[data.contact.geom[data.contact.dist < 0]])
+    bodies = np.unique(bodies[(model.body_rootid[bodies] == anatomy.base).all(axis=1)], axis=0)
+    pairs = [[model.body(body).name for body in pair] for pair in bodies]
+    for first, second in pairs:
+        spec.add_exclude(bodyname1=first, bodyname2=second)
+    if pairs:
+        listed = ", ".join(" and ".join(pair) for pair in pairs)
+        notify(f"these links overlap while the robot stands, so they do not collide: {listed}")
+
+
 def add_imu(spec: mujoco.MjSpec, base: str) -> None:
     """For those who use the model elsewhere. The rig reads its free joint."""
     kinds = mujoco.mjtSensor

@@ -52,10 +52,10 @@ def make_servos(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
                 _make_servo(spec, joint, stiffness=0, damping=gain)
                 wheel_gains[joint.name] = gain
         elif joint.actuator and joint.drive != "position":
-            of_leg = weight * (1 if joint.is_slide else lever)
-            load = of_leg if joint.name in in_legs else joint.load
-            strongest = max(_force_range(joint)) or math.inf
-            gain = min(load, strongest) / (SAG * joint.scale)
+            load = min(joint.load, max(_force_range(joint)) or math.inf)
+            if joint.name in in_legs:
+                load = weight * (1 if joint.is_slide else lever)
+            gain = load / (SAG * joint.scale)
             _make_servo(spec, joint, stiffness=gain, damping=lag * gain)
             gains[joint.name] = gain
     if gains:

@@ -19,6 +19,7 @@ STANDING = re.compile("home|stand|stance|default|nominal", re.IGNORECASE)
 # The hips' height as a fraction of the most that the legs allow. Each is tried in turn.
 MANY_LEGS, TWO_LEGS, TWO_WHEELS = (0.72, 0.85, 0.6, 0.95), (0.92, 0.85, 0.97), (0.98, 0.9, 0.8)
 SPRAWLED, SPREAD = (0.45, 0.6, 0.3), 0.55  # of a sideways leg's reach: down, and outwards
+STICKS_OUT = 0.2  # of its reach, by which such a leg's foot is out from its hip in any pose
 STROKE = 0.1  # of their length, by which legs must be able to shorten and to lengthen
 LYING = 0.25  # of the stretched legs' length: with its hips lower, it does not stand
 CENTRAL = 0.7  # of the support, within which the centre of mass must be
@@ -102,9 +103,11 @@ def _has_stroke(anatomy: Anatomy, pose: Pose) -> bool:
 
 
 def _is_sprawled(anatomy: Anatomy, pose: Pose, leg: Leg) -> bool:
-    """Whether it swings about an upright axis, as an insect's does."""
-    anatomy.hang(pose)
-    return any(abs(anatomy.data.joint(joint.name).xaxis[2]) > UPRIGHT for joint in leg.joints[:2])
+    """Whether it sticks out and swings about an upright axis, as an insect's does."""
+    foot = Foot(anatomy, pose, leg, leg.point, None)
+    joints = [anatomy.data.joint(joint.name) for joint in leg.joints[:2]]
+    sticks_out = np.linalg.norm((foot.start - joints[0].xanchor)[:2]) > STICKS_OUT * foot.length
+    return not leg.wheel and bool(sticks_out) and any(abs(j.xaxis[2]) > UPRIGHT for j in joints)
 
 
 def _bent(anatomy: Anatomy, home: Pose, height: float, is_sprawled: bool) -> dict[str, float]:
