@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sim2real.core.errors.Notice")
 BIPED = Plan(legs=2, foot="box", head=True)
 HOPPER = Plan(roll=False, size=0.1, foot="cylinder")
 PLANS = {
-    "dog": (mjcf, Plan(head=True, knee=(-2.6, -0.5))),
+    "dog": (mjcf, Plan(head=True, foot="mesh", knee=(-2.6, -0.5))),
     "large dog with motors": (mjcf, Plan(size=0.7, drive="motor", foot="capsule", knee=(0, 2.5))),
     "two joints a leg, drawn along y": (mjcf, replace(HOPPER, yaw=math.pi / 2)),
     "only pairs collide": (mjcf, Plan(pairs=True)),
@@ -151,6 +151,14 @@ def test_a_linked_joint_follows_and_a_limp_one_is_refused(tmp_path):
     )
     new = made(tmp_path, text.replace("</mujoco>", f"<equality>{links}</equality></mujoco>"))
     assert [len(leg.joints) for leg in new.robot.legs] == [1] * 4
+    assert_stands_still(tmp_path / "rig", HOPPER.feet)
+
+
+def test_legs_that_are_drawn_folded_against_their_stops_are_unfolded(tmp_path):
+    text = mjcf(replace(HOPPER, knee=(0, 2.4)))
+    text = re.sub(r'<body name="(link._0)"', r'<body euler="0 1.5 0" name="\1"', text)
+    text = re.sub(r'<body name="(end.)"', r'<body euler="0 -2.8 0" name="\1"', text)
+    assert made(tmp_path, text).robot.leg_length > 0.7 * HOPPER.size
     assert_stands_still(tmp_path / "rig", HOPPER.feet)
 
 

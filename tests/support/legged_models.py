@@ -20,7 +20,7 @@ FORWARD, LEFT, UP = np.eye(3)
 class Plan:
     """Attributes:
     size: A leg's length, in m. The robot's density is the same at any size.
-    foot: sphere, capsule, cylinder, box (a sole on an ankle) or wheel.
+    foot: sphere, capsule, cylinder, mesh, box (a sole on an ankle) or wheel.
     roll: Whether a leg has a joint that swings it sideways.
     insect: Whether the legs stick out sideways.
     knee: The knees' range, in rad.
@@ -87,6 +87,7 @@ def links(plan):
                 "sphere": ("sphere", along, (radius,)),
                 "capsule": ("capsule", 0.6 * along, (radius, size / 5)),
                 "cylinder": ("cylinder", along, (radius, radius / 2)),
+                "mesh": ("mesh", along, (radius,)),
                 "box": ("box", -radius * UP, (size / 4, size / 10, size / 50)),
                 "wheel": ("cylinder", 0.1 * size * side * LEFT, (size / 6, size / 30)),
             }[plan.foot]
@@ -123,7 +124,9 @@ def mjcf(plan, extra=""):
         axis = LEFT if kind == "cylinder" or (kind == "capsule" and plan.insect) else UP
         return (
             f'<geom name="{name}_shape" type="{kind}" pos="{words(centre)}" size="{words(sizes)}" '
-            f'zaxis="{words(axis)}" mass="{mass}"/>'
+            f'zaxis="{words(axis)}" mass="{mass}"'
+            + ' mesh="ball"' * (kind == "mesh")
+            + "/>"
         )
 
     def children(parent):
@@ -149,6 +152,7 @@ def mjcf(plan, extra=""):
     )
     return f"""<mujoco>
 <compiler angle="radian"/><option integrator="implicitfast"/>
+<asset><mesh name="ball" builtin="sphere" params="2" scale="{words([plan.size / 15] * 3)}"/></asset>
 <default>
   <joint armature="{strength / 1000}"/><geom contype="{int(not plan.pairs)}" conaffinity="0"/>
 </default>
@@ -162,7 +166,7 @@ def mjcf(plan, extra=""):
 
 
 def urdf(plan):
-    """It has no capsules, and no `yaw`."""
+    """It has no capsules or meshes, and no `yaw`."""
 
     def link(name, shape, mass):
         kind, centre, sizes = shape

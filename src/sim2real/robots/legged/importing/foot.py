@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from sim2real.core.signals import Array
+from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.legged.anatomy import Anatomy, Leg, Pose
 from sim2real.robots.wheeled.importing.wheels import UP
 
@@ -14,6 +15,12 @@ BEND = 0.8  # rad by which a knee is bent each way, to start a search
 PREFERENCE = 0.2  # rad further from the model's pose that a knee goes to point the usual way
 AS_GOOD = 0.02  # leg lengths by which two searches may differ in their misses
 STIFFNESS = 0.01  # the weight of keeping each joint as it was, in leg lengths per rad
+
+
+def _usable_range(joint: Joint) -> tuple[float, float]:
+    low, high = joint.span(1 - 2 * MARGIN)
+    least, most = joint.command_range if joint.drive == "position" else (low, high)
+    return max(low, least), min(high, most)
 
 
 class Reached(NamedTuple):
@@ -42,7 +49,7 @@ class Foot:
         self._anatomy, self._pose, self._point = anatomy, pose, point
         self._body, self._names = anatomy.data.body(leg.foot), [joint.name for joint in leg.joints]
         self._own = self._angles(pose)
-        low, high = np.array([joint.span(1 - 2 * MARGIN) for joint in leg.joints]).T
+        low, high = np.array([_usable_range(joint) for joint in leg.joints]).T
         self._bounds = np.minimum(low, self._own), np.maximum(high, self._own)
         self.start = self._placed(self._own)
         self._rotation = None if turn is None else (turn @ self._body.xmat.reshape(3, 3)).ravel()
@@ -65,17 +72,23 @@ class Foot:
 
     def deepest(self, place: Array) -> float:
         """How far below a place the point can get."""
-        pose = self.reach(place - self.length * UP).pose
+        pose = self.bend(place - self.length * UP, UP).pose
         return float(place[2] - self._placed(self._angles(pose))[2])
 
     def reach(self, target: Array, seed: Pose | None = None) -> Reached:
         """The nearest that the point gets to `target`, in a search that starts from `seed`."""
-        start = np.clip(self._angles(seed or self._pose), *self._bounds)
+        low, high = self._bounds
+        start = np.clip(self._angles(seed or self._pose), low + 1e-3, high - 1e-3)
+        # The unknown is the change, as scipy sizes its first step by a first guess that is not 0.
         found = least_squares(
-            self._residuals, start, bounds=self._bounds, args=(target,), xtol=1e-5, max_nfev=40
+            lambda change: self._residuals(start + change, target),
+            np.zeros(len(start)),
+            bounds=(low - start, high - start),
+            ftol=1e-5,
+            max_nfev=40,
         )
         miss = self.length * float(np.linalg.norm(found.fun[: -len(start)]))
-        return Reached(self._named(found.x), miss)
+        return Reached(self._named(start + found.x), miss)
 
     def bend(self, target: Array, way: Array) -> Reached:
         """As `reach`, with the knee pointing that `way` unless its range or shape is against it."""
