@@ -130,7 +130,8 @@ def test_the_keyframe_that_stands_is_used_and_obstacles_are_left_out(tmp_path):
         for name, pose in keys.items()
     )
     scene = (
-        '<worldbody><geom type="plane" size="1 1 1" pos="0 0 -1"/>'
+        '<asset><hfield name="hills" nrow="2" ncol="2" size="1 1 .1 .1"/></asset>'
+        '<worldbody><geom type="hfield" hfield="hills" pos="0 0 -1"/>'
         '<geom type="box" size=".05 .05 .05"/></worldbody>'
     )
     with pytest.warns(Notice, match="obstacles"):
@@ -179,12 +180,15 @@ def test_links_that_overlap_do_not_jam_the_legs(tmp_path):
 
 def test_a_fixed_base_is_set_free_only_if_it_surely_walks(tmp_path):
     pointed = urdf(Plan(legs=2))  # which could as well be two arms
-    for name in "arms", "forced", "fixed", "torque":
+    fixed = mjcf(HOPPER, '<keyframe><key name="home"/></keyframe>').replace("<freejoint/>", "")
+    for name in "arms", "forced", "fixed", "freed", "torque":
         (tmp_path / name).mkdir()
     with pytest.warns(Notice, match="taken as arms"):
         assert not made(tmp_path / "arms", pointed).unfinished
     assert made(tmp_path / "forced", pointed, task="velocity").guesses["feet"] == ["end0", "end1"]
-    assert isinstance(made(tmp_path / "fixed", mjcf(HOPPER).replace("<freejoint/>", "")), NewRig)
+    assert isinstance(made(tmp_path / "fixed", fixed), NewRig)
+    made(tmp_path / "freed", fixed, task="velocity")
+    assert_stands_still(tmp_path / "freed" / "rig", HOPPER.feet)
     assert made(tmp_path / "torque", mjcf(HOPPER), drive="torque").unfinished
 
 

@@ -124,9 +124,7 @@ def mjcf(plan, extra=""):
         axis = LEFT if kind == "cylinder" or (kind == "capsule" and plan.insect) else UP
         return (
             f'<geom name="{name}_shape" type="{kind}" pos="{words(centre)}" size="{words(sizes)}" '
-            f'zaxis="{words(axis)}" mass="{mass}"'
-            + ' mesh="ball"' * (kind == "mesh")
-            + "/>"
+            f'zaxis="{words(axis)}" mass="{mass}"' + ' mesh="ball"' * (kind == "mesh") + "/>"
         )
 
     def children(parent):

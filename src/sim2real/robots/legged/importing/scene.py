@@ -48,7 +48,7 @@ def set_free(spec: mujoco.MjSpec, base: str, origin: Path) -> None:
 
 
 def furnish_floor(spec: mujoco.MjSpec, anatomy: Anatomy) -> float:
-    """Make sure that every foot meets the floor, which gets a pattern to show motion in films.
+    """Make sure that every foot meets the floor, and that films show it: lit, with a pattern.
 
     Returns the friction between them. Every geom must have a name, and the robot be standing.
     """
@@ -75,6 +75,8 @@ def furnish_floor(spec: mujoco.MjSpec, anatomy: Anatomy) -> float:
             name="floor", texuniform=True, texrepeat=[1 / anatomy.leg_length()] * 2
         )
         material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = floor.material = "floor"
+    if not spec.lights:
+        spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, castshadow=False)
     return float(np.median(frictions))
 
 
