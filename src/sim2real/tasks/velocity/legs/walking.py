@@ -22,6 +22,7 @@ SIDEWAYS, BACKWARDS, ON_TWO_FEET = 0.36, 0.6, 0.4
 CATCH_SPEED, CATCH_LEAN = 0.7, 0.3  # every foot moves the way that the robot is falling
 STEADY = 0.2  # feet on the floor push sideways against its rolling and pitching
 LEVEL, LEVEL_RATE = 0.7, 0.3  # and push its low side up
+SOFT = 0.25  # rad of sag, below which those two fade: through stiff servos they would ring
 SPREAD = 0.09  # feet stand this much wider while they step
 TRIM = {"forward": 0.6, "left": 0.6, "turn": 1.3}  # the weight of each axis's trim
 BIPED_RECIPE = {"steps": 7_000_000, "gamma": 0.98}
@@ -60,13 +61,18 @@ class Walking(LeggedBase):
 
     def act(self, belief: Belief) -> Signals:
         """A soft servo must be aimed further off to give the same force, so it may be."""
-        gait, robot, memory = self.gait, self.gait.robot, belief.memory
+        gait, memory = self.gait, belief.memory
         tick, stepping = 1 / belief.settings.rate, memory["stepping"]
         motion = {a: memory[f"{a}.pace"] + stepping * TRIM[a] * memory[f"{a}.trim"] for a in TRIM}
         scripted = gait.commands(tick * belief.ticks, motion, stepping, belief.params, tick)
-        torque = robot.mass * GRAVITY * robot.leg_length / len(robot.legs)
-        sag = np.minimum(torque / gait.each("gain", belief.params), 2 * AUTHORITY)
+        sag = np.minimum(self._sag(belief.params), 2 * AUTHORITY)
         return self.leg_commands(belief, scripted + self._reflexes(belief), AUTHORITY + sag)
+
+    def _sag(self, params: Params) -> Array:
+        """About how far each servo gives way under the robot's weight, in rad."""
+        robot = self.gait.robot
+        torque = robot.mass * GRAVITY * robot.leg_length / len(robot.legs)
+        return torque / self.gait.each("gain", params)
 
     def _reflexes(self, belief: Belief) -> Array:
         """Offsets of the joints that keep the robot up while it steps, as world × joint."""
@@ -75,7 +81,8 @@ class Walking(LeggedBase):
         seconds, stepping = math.sqrt(length / GRAVITY), memory["stepping"][:, None]
         # Each is world × (forward, left).
         lean = self.imu("gravity", belief)[:, :2]
-        rate = seconds * self.imu("gyro", belief)[:, 1::-1] * [1, -1]
+        softness = min(self._sag(belief.params).mean() / SOFT, 1) ** 2
+        rate = softness * seconds * self.imu("gyro", belief)[:, 1::-1] * [1, -1]
         excess = [memory[f"{a}.estimate"] - memory[f"{a}.pace"] for a in ("forward", "left")]
         catch = CATCH_SPEED * seconds * np.stack(excess, axis=1) + CATCH_LEAN * length * lean
         planted, steady = self._loads(belief) / 2, STEADY * length * rate
