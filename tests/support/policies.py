@@ -8,11 +8,14 @@ from sim2real.control.adapter import PolicyAdapter
 from sim2real.control.adoption import adopt
 
 
-def random_policy(rig, folder, bias=0.0):
+def random_policy(rig, folder, bias=0.0, spread=0.3):
     """A small network with random weights, adopted."""
     size = PolicyAdapter(rig, rig.params(), rig.settings(rig.params())).layout.size
     rng, actions = np.random.default_rng(0), len(rig.action_names)
-    weights = {"w": rng.normal(0, 0.3 / size**0.5, (size, actions)), "b": np.zeros(actions) + bias}
+    weights = {
+        "w": rng.normal(0, spread / size**0.5, (size, actions)),
+        "b": np.zeros(actions) + bias,
+    }
     nodes = [
         helper.make_node("Gemm", ["obs", "w", "b"], ["sums"]),
         helper.make_node("Tanh", ["sums"], ["action"]),

@@ -110,13 +110,11 @@ class LeggedBase(MobileBase):
         memory, params, tick = belief.memory, belief.params, 1 / belief.settings.rate
         aim, kept = self.aim(belief.readings, params), {}
         measured = self.odometry(belief) | {"turn": self.imu("gyro", belief)[:, 2]}
-        leak = tick / (TRIM_MEMORY * self.settling)
+        ramp, leak = tick / (RAMP * self.settling), tick / (TRIM_MEMORY * self.settling)
         share = tick / (tick + SMOOTHING / self.gait.cadence(params))
         for axis, top in self.limits(params).items():
             pace, estimate, trim = (memory[f"{axis}.{each}"] for each in REMEMBERED)
-            kept[f"{axis}.pace"] = pace = towards(
-                pace, aim[axis], top * tick / (RAMP * self.settling)
-            )
+            kept[f"{axis}.pace"] = pace = towards(pace, aim[axis], ramp * top)
             kept[f"{axis}.estimate"] = estimate + share * (measured[axis] - estimate)
             trim = trim + (TRIM_GAIN * (pace - measured[axis]) - trim) * leak
             kept[f"{axis}.trim"] = np.clip(trim, -MOST_TRIM * top, MOST_TRIM * top)

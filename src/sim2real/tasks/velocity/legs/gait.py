@@ -8,6 +8,7 @@ import numpy as np
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
+from sim2real.robots.legged.anatomy import balances
 from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.tasks.velocity.legs.kinematics import LegKinematics, with_squares
 
@@ -32,6 +33,7 @@ class Gait:
 
     Attributes:
         lift: The height of a step, in m.
+        never_rests: Whether it must step even to stay where it is, as on two points.
         phases: Where each leg is in its cycle at time 0, as a fraction of it.
     """
 
@@ -39,6 +41,7 @@ class Gait:
         self.robot, legs = robot, robot.legs
         self.joints = [joint for leg in legs for joint in leg.joints]
         self.lift = (LIFT if len(legs) > 2 else BIPED_LIFT) * robot.leg_length
+        self.never_rests = balances(legs) and not any(leg.wheel for leg in legs)
         self._places = np.array([leg.place for leg in legs])
         ahead = [sum(o.side == a.side and o.place[0] > a.place[0] for o in legs) for a in legs]
         self.phases = (np.array(ahead) + [leg.side < 0 for leg in legs]) % 2 / 2

@@ -106,8 +106,9 @@ class Locomotion(Part):
         self._velocity[rows, :2] += rng.uniform(-most, most, (len(rows), 2))
 
     @property
-    def _is_asked_to_move(self) -> Array:
-        return np.any([np.abs(goal) > STILL for goal in self.world.goals.values()], axis=0)
+    def _is_stepping(self) -> Array:
+        is_asked = np.any([np.abs(goal) > STILL for goal in self.world.goals.values()], axis=0)
+        return is_asked & (not self._rolls) | self.gait.never_rests
 
     @property
     def _rise(self) -> Array:
@@ -133,7 +134,7 @@ class Locomotion(Part):
     def missteps(self) -> Array:
         """How far the feet are from the heights that the gait has for them, in steps' heights."""
         wanted = self.gait.heights(self.gait.cycle(self.world.time, self.world.params))
-        wanted *= (self._is_asked_to_move & (not self._rolls))[:, None]
+        wanted *= self._is_stepping[:, None]
         return np.minimum(np.abs(np.maximum(self.heights, 0) - wanted) / self.gait.lift, 1).mean(1)
 
     def slip(self) -> Array:
@@ -149,7 +150,7 @@ class Locomotion(Part):
     def fidgeting(self) -> Array:
         """The legs' motion when they have no steps to take."""
         speeds = np.abs(self.world.batch.qvel[:, self._leg_dofs]).mean(axis=1)
-        return (self._rolls | ~self._is_asked_to_move) * speeds * self._length / self._speed
+        return ~self._is_stepping * speeds * self._length / self._speed
 
     def privileged(self) -> Signals:
         """For the critic."""
@@ -163,7 +164,7 @@ class Locomotion(Part):
 
     def foot_lift(self) -> Array:
         """The lowest foot's highest point in its last swing, once the robot is under way."""
-        is_walking = self._is_asked_to_move & (self.world.memory["steady_for"] > 1)
+        is_walking = self._is_stepping & (self.world.memory["steady_for"] > 1)
         return np.where(is_walking, self._lifted.min(axis=1), np.nan)
 
     def foot_slip(self) -> Array:

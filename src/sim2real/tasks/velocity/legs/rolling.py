@@ -37,7 +37,7 @@ class Rolling(LeggedBase):
         return {"forward": PACE * min(gait.top_speed(params), *wheels)}
 
     def odometry(self, belief: Belief) -> Signals:
-        """A wheel's encoder turns with its leg, so the leg's own turning is added."""
+        """A wheel's encoder pitches with the robot, so that is added."""
         legs, rolling = self.gait.robot.legs, self.gait.kinematics.rolling
         speeds = np.stack([belief.readings[wheel.velocity] for wheel in self.wheels], axis=1)
         pitching = self.imu("gyro", belief)[:, 1] * np.mean([leg.radius for leg in legs])

@@ -53,7 +53,7 @@ class Walking(LeggedBase):
         """With the gait's clock, which fades out when the robot is asked to stand."""
         kept, tick = super().remember(belief), 1 / belief.settings.rate
         paces = np.stack([kept[f"{axis}.pace"] for axis in self.fastest])
-        is_moving = (np.abs(paces) > STILL).any(axis=0)
+        is_moving = (np.abs(paces) > STILL).any(axis=0) | self.gait.never_rests
         stepping = towards(belief.memory["stepping"], is_moving, 2 * tick / RAMP)
         angle = 2 * np.pi * self.gait.cadence(belief.params) * tick * belief.ticks
         clock = {"clock.sin": stepping * np.sin(angle), "clock.cos": stepping * np.cos(angle)}
