@@ -114,12 +114,21 @@ def test_a_layout_is_found_and_stands(tmp_path, name):
 
 def test_motors_become_servos_as_strong_as_they_were(tmp_path):
     plan = replace(HOPPER, drive="motor")
-    with pytest.warns(Notice, match="no position servo on 8 joints"):
+    with pytest.warns(Notice, match="no plain position servo on 8 joints"):
         made(tmp_path, text := mjcf(plan))
     gear = mujoco.MjModel.from_xml_string(text).actuator_gear[0, 0]
     model, _ = at_keyframe(tmp_path / "rig")
     assert model.actuator_forcerange == pytest.approx(np.tile([-gear, gear], (8, 1)), rel=1e-4)
     assert mujoco.mjtSensor.mjSENS_GYRO.value in model.sensor_type
+
+
+def test_a_servo_with_an_integral_becomes_a_plain_one(tmp_path):
+    text = re.sub(
+        r'<position (name="\w+" joint="\w+")[^>]*>', r'<pid \1 kp="1" ki="1"/>', mjcf(HOPPER)
+    )
+    made(tmp_path, text)
+    assert find_rig(tmp_path / "rig").reference["j0_0.gain"] > 0
+    assert_stands_still(tmp_path / "rig", HOPPER.feet)
 
 
 def test_the_keyframe_that_stands_is_used_and_obstacles_are_left_out(tmp_path):

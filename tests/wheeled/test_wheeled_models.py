@@ -142,8 +142,9 @@ TALL = '<geom type="box" size=".04 .1 .15" pos="0 0 .17"/>'
     ids=["flywheels", "arm", "on a rail", "legs", "bicycle"],
 )
 @pytest.mark.filterwarnings("ignore::sim2real.core.errors.Notice")
-def test_other_robots_with_round_parts_are_no_carts(tmp_path, parts, base):
-    assert isinstance(make_rig(tmp_path / "bot", mjcf(tmp_path, parts, base=base)), NewRig)
+def test_other_robots_with_round_parts_are_no_carts(request, tmp_path, parts, base):
+    made = make_rig(tmp_path / "bot", mjcf(tmp_path, parts, base=base))
+    assert isinstance(made, NewLeggedRig if request.node.callspec.id == "legs" else NewRig)
 
 
 @pytest.mark.filterwarnings("ignore::sim2real.core.errors.Notice")

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError, notify
 from sim2real.core.units import GRAVITY
-from sim2real.robots.jointed.joints import POSITION, VELOCITY, Joint, descendants
+from sim2real.robots.jointed.joints import POSITION, VELOCITY, Drive, Joint, descendants
 from sim2real.robots.legged.anatomy import Anatomy
 
 SAG = 0.25  # rad by which a servo gives under its leg's load, on a lever as long as the leg
@@ -47,11 +47,11 @@ def make_servos(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
     lag, gains, wheel_gains = LAG * math.sqrt(length / GRAVITY), {}, {}
     for joint in anatomy.joints:
         if radius := radii.get(joint.name):
-            if joint.drive != "velocity":
+            if not _is_plain(joint, "velocity"):
                 gain = weight * radius**2 / (SLIP * math.sqrt(GRAVITY * length))
                 _make_servo(spec, joint, stiffness=0, damping=gain)
                 wheel_gains[joint.name] = gain
-        elif joint.actuator and joint.drive != "position":
+        elif joint.actuator and not _is_plain(joint, "position"):
             load = min(joint.load, max(_force_range(joint)) or math.inf)
             if joint.name in in_legs:
                 load = weight * (1 if joint.is_slide else lever)
@@ -60,8 +60,8 @@ def make_servos(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
             gains[joint.name] = gain
     if gains:
         notify(
-            f"the model has no position servo on {len(gains)} joints. As real drives close that "
-            f"loop themselves, each now has one, with gains from the robot's weight and size: "
+            f"the model has no plain position servo on {len(gains)} joints. As real drives close "
+            f"that loop themselves, each now has one, with gains from the robot's weight and size: "
             f"kp {_span(gains.values())} and kd {_span(lag * each for each in gains.values())}. "
             "Set your drives to those in params.yaml (gain, active_damping), or put theirs there"
         )
@@ -70,6 +70,11 @@ def make_servos(spec: mujoco.MjSpec, anatomy: Anatomy) -> None:
             f"{', '.join(wheel_gains)}: each is now a velocity servo, with a gain of "
             f"{_span(wheel_gains.values())} N·m·s/rad from the robot's weight and size"
         )
+
+
+def _is_plain(joint: Joint, drive: Drive) -> bool:
+    """Whether it has that drive, by the linear law whose gains a rig can fit and randomise."""
+    return joint.drive == drive and bool(joint.actuator and joint.actuator.is_affine)
 
 
 def _force_range(joint: Joint) -> tuple[float, float]:
@@ -93,7 +98,7 @@ def _make_servo(spec: mujoco.MjSpec, joint: Joint, stiffness: float, damping: fl
     actuator, element = spec.actuator(joint.actuator.name), spec.joint(joint.name)
     actuator.dyntype, actuator.actdim = mujoco.mjtDyn.mjDYN_NONE, 0
     actuator.gaintype, actuator.biastype = mujoco.mjtGain.mjGAIN_FIXED, mujoco.mjtBias.mjBIAS_AFFINE
-    actuator.gainprm[:], actuator.biasprm[:] = 0, 0
+    actuator.dynprm[:], actuator.gainprm[:], actuator.biasprm[:] = 0, 0, 0
     actuator.gainprm[0], actuator.biasprm[1:3] = stiffness or damping, (-stiffness, -damping)
     actuator.ctrlspec = POSITION if stiffness else VELOCITY
     actuator.damping[0] *= actuator.gear[0] ** 2
