@@ -48,10 +48,6 @@ class JointHints(Hints):
     may_shorten_windows = True
 
     def first_guess(self, solver: Solver, names: Sequence[str]) -> None:
-        """A model's gain is often a hundred times too high. Gain, damping and delay then hide each
-        other's errors, so that changing any one alone is no help. Servos barely disturb each other,
-        so one simulation tries a point of the grid on all of them.
-        """
         guess = solver.values
         servos = [
             joint
@@ -60,17 +56,23 @@ class JointHints(Hints):
         ]
         if not servos:
             return super().first_guess(solver, names)
-        grid = list(product(SAGS, RESPONSES, DELAYS, STRENGTHS))
+        solver.move_to(solver.prior.moved(solver.point, self._better_guesses(solver, servos)))
+
+    def _better_guesses(self, solver: Solver, servos: Sequence[Joint]) -> dict[str, float]:
+        """A model's gain is often a hundred times too high. Gain, damping and delay then hide each
+        other's errors, so that changing any one alone is no help. Servos barely disturb each other,
+        so one simulation tries a point of the grid on all of them.
+        """
+        guess, grid = solver.values, list(product(SAGS, RESPONSES, DELAYS, STRENGTHS))
         trials = [{}, *(_servos_like(servos, guess, point) for point in grid)]
-        points = np.array([solver.prior.moved(solver.point, each) for each in trials])
-        errors = np.abs(solver.try_points(points)).mean(axis=(1, 3))
+        errors = mean_errors(solver, trials)
         better: dict[str, float] = {}
         for joint in servos:
             own = errors[:, self.joints.index(joint)]
             if own.min() < BETTER * own[0]:
                 best = trials[own.argmin()].items()
                 better |= {n: value for n, value in best if n.rpartition(".")[0] == joint.name}
-        solver.move_to(solver.prior.moved(solver.point, better))
+        return better
 
     def far_values(self, solver: Solver, names: Sequence[str]) -> Options:
         return super().far_values(solver, [n for n in names if kind_of(n) in OFTEN_FAR_OFF])
@@ -130,6 +132,12 @@ class JointHints(Hints):
             furthest = max(low - np.nanmin(places), np.nanmax(places) - high)
             past += furthest > FAR_PAST_A_LIMIT * (high - low)
         return LIMIT_PENALTY * past
+
+
+def mean_errors(solver: Solver, trials: Options) -> Array:
+    """The mean absolute error with each of these changes, as trial × signal."""
+    points = np.array([solver.prior.moved(solver.point, each) for each in trials])
+    return np.abs(solver.try_points(points)).mean(axis=(1, 3))
 
 
 def _round_ratio(ratio: float) -> float:

@@ -10,7 +10,7 @@ from sim2real.core.params import Params
 from sim2real.data.bags.recording import Recording
 from sim2real.identify.fit import Estimate, Fit
 from sim2real.identify.problem import Advance
-from sim2real.identify.run import Run
+from sim2real.identify.run import FEWEST_READINGS, Run
 from sim2real.identify.stage import Stage
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.jointed.identify.fitting import FORGOTTEN, JointFitting, Windows
@@ -22,8 +22,9 @@ from sim2real.robots.legged.identify.hints import StandHints
 from sim2real.robots.legged.robot import LeggedRobot
 
 SECONDS_A_JOINT, MOST_SECONDS = 12.0, 72.0  # of the logs that are fitted
-CALMEST = 0.1  # the fraction of a joint's motion in which its noise is measured
+CALMEST = 0.1  # the fraction of a log in which its noise is measured
 AS_SET = 1.25  # times the model's gain: how far off a gain that the owner set usually is
+MASS_DOUBT = 1.25  # times its mass in the model: how far off a link's usually is
 FITTED = (*OF_MOTOR, "bias", "stiffness")
 FORCES = (*DEFINE_A_MOTOR, "force_limit")  # which the logs show only beside the links' masses
 HARDLY_SHOWN = ("damping", "creep")  # beside `active_damping` and `friction`
@@ -36,6 +37,9 @@ class StandFitting(JointFitting):
 
     Only the legs that moved are fitted. The others copy their motors' values from those. The links
     and the zeros are taken on trust, or a gain could be scaled along with all that it moves.
+
+    Attributes:
+        free: The parameters to fit, if not the motors'. Name a link's or a zero to have it fitted.
     """
 
     robot: LeggedRobot
@@ -76,26 +80,8 @@ class StandFitting(JointFitting):
         )
 
     def fit_runs(self, runs: Sequence[Run], prior: Params, advance: Advance) -> Fit:
-        """Forces are only as sure as the masses, and no less sure than they were before the fit."""
-        fit, model = super().fit_runs(runs, prior, advance), self.robot.model
-        for joint in self.robot.joints:
-            link = prior.parameters.get(
-                f"{model.body(model.joint(joint.name).bodyid[0]).name}.mass"
-            )
-            doubt = min(link.range[1] / link.value, AS_SET) if link else AS_SET
-            for kind in OF_MOTOR:
-                if not (each := fit.estimates.get(name := f"{joint.name}.{kind}")):
-                    continue
-                low, high = prior.parameters[name].range
-                if kind in HARDLY_SHOWN and low <= each.value <= high:
-                    each = each.narrowed(low, high)
-                if kind in FORCES:
-                    low, high = (
-                        min(each.low, each.value / doubt),
-                        max(each.high, each.value * doubt),
-                    )
-                    each = replace(each, low=low, high=high)
-                fit.estimates[name] = each
+        fit = super().fit_runs(runs, prior, advance)
+        fit.estimates = {n: _for_training(n, each, prior) for n, each in fit.estimates.items()}
         return fit
 
     def stage(self, runs: Sequence[Run], prior: Params) -> Stage:
@@ -129,20 +115,7 @@ class StandFitting(JointFitting):
 
     def noises(self, joint: Joint, runs: Sequence[Run]) -> dict[str, Estimate]:
         """Where it moves most calmly. In a fast sweep, a clock's jitter would pass for noise."""
-        calm = []
-        for run in runs:
-            speed, rows = run.state(joint.velocity), max(round(1 / run.ticks.mean()), 1)
-            jerks = scipy.ndimage.uniform_filter1d(np.abs(np.diff(speed, append=speed[-1])), rows)
-            moves = (
-                scipy.ndimage.median_filter(np.abs(speed), rows) >= CALMEST * np.abs(speed).mean()
-            )
-            moves |= moves.sum() < rows / CALMEST  # too little to choose from
-            is_calm = moves & (
-                jerks <= np.quantile(jerks[moves], max(CALMEST, min(rows / moves.sum(), 1)))
-            )
-            read = {joint.position: run[joint.position][is_calm], joint.velocity: speed[is_calm]}
-            calm.append(replace(run, seconds=run.seconds[is_calm], signals=read, assumed={}))
-        return super().noises(joint, calm)
+        return super().noises(joint, [_calmest(joint, run) for run in runs])
 
     def carried_over(
         self, found: Mapping[str, Estimate], moving: Sequence[Joint], prior: Params
@@ -182,6 +155,28 @@ class StandFitting(JointFitting):
 
 def _owner(parameter: str) -> str:
     return parameter.rpartition(".")[0]
+
+
+def _for_training(name: str, found: Estimate, prior: Params) -> Estimate:
+    """Forces are only as sure as the masses. What is hardly shown stays within its first range."""
+    low, high = prior.parameters[name].range
+    if kind_of(name) in HARDLY_SHOWN and low <= found.value <= high:
+        found = found.narrowed(low, high)
+    if kind_of(name) not in FORCES:
+        return found
+    least, most = found.value / MASS_DOUBT, found.value * MASS_DOUBT
+    return replace(found, low=min(found.low, least), high=max(found.high, most))
+
+
+def _calmest(joint: Joint, run: Run) -> Run:
+    """The rows around which the joint moves, but its speed changes least: a second at least."""
+    speed, second = run.state(joint.velocity), max(round(1 / run.ticks.mean()), 1)
+    changes = scipy.ndimage.uniform_filter1d(np.abs(np.gradient(speed)), second)
+    rests = scipy.ndimage.median_filter(np.abs(speed), second) < CALMEST * np.abs(speed).mean()
+    count = max(round(CALMEST * len(speed)), second, FEWEST_READINGS)
+    rows = np.sort(np.lexsort((changes, rests))[:count])
+    read = {joint.position: run[joint.position][rows], joint.velocity: speed[rows]}
+    return Run(run.rig, run.name, run.seconds[rows], read, None)
 
 
 def _copy(donors: Sequence[Estimate], alike: Sequence[Estimate]) -> Estimate:

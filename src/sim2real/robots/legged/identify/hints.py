@@ -1,54 +1,57 @@
 """What helps the fit of a robot on a stand from a poor first guess."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from sim2real.identify.solver import Solver
-from sim2real.robots.jointed.identify.hints import BETTER, DELAYS, OF_SERVO, RESPONSES, JointHints
+from sim2real.robots.jointed.identify.hints import (
+    BETTER,
+    DELAYS,
+    OF_SERVO,
+    RESPONSES,
+    JointHints,
+    mean_errors,
+)
 from sim2real.robots.jointed.identify.unknowns import identical_motors
+from sim2real.robots.jointed.joints import Joint
 
 GAINS = (1, 1 / 5, 1 / 25, 1 / 125, 5)  # times the model's, the likeliest first
 
 
 @dataclass(frozen=True)
 class StandHints(JointHints):
-    def first_guess(self, solver: Solver, names: Sequence[str]) -> None:
-        """Like motors try each point of a grid together, with the model's own gain first.
+    """An arm's grid goes by how far its servos sag, which says little of a leg in the air."""
 
-        An arm's grid goes by how far its servos sag, which says nothing of a leg in the air.
-        """
-        guess = solver.values
-        servos = [
-            joint
-            for joint in self.joints
-            if joint.drive == "position" and all(f"{joint.name}.{k}" in guess for k in OF_SERVO)
-        ]
-        if not servos:
-            return super().first_guess(solver, names)
-        trials: list[dict[str, float]] = []
-        for factor, response, delay in product(GAINS, RESPONSES, DELAYS):
-            trials.append({})
-            for name in (joint.name for joint in servos):
-                gain = factor * guess[f"{name}.gain"]
-                passive = min(gain * response, guess[f"{name}.damping"])
-                own = gain, passive, gain * response - passive, delay
-                trials[-1] |= {f"{name}.{k}": each for k, each in zip(OF_SERVO, own, strict=True)}
-        trials.insert(0, {})
-        points = np.array([solver.prior.moved(solver.point, each) for each in trials])
-        errors = np.abs(solver.try_points(points)).mean(axis=(1, 3))
-        chosen: dict[str, float] = {}
+    def _better_guesses(self, solver: Solver, servos: Sequence[Joint]) -> dict[str, float]:
+        """Like motors take one point of the grid together: the first that is nearly the best."""
+        guess, grid = solver.values, product(GAINS, RESPONSES, DELAYS)
+        trials = [{}, *(_servos_like(servos, guess, *point) for point in grid)]
+        errors = mean_errors(solver, trials)
+        better: dict[str, float] = {}
         for alike in identical_motors(servos, self.prior):
             together = errors[:, [self.joints.index(joint) for joint in alike]].sum(axis=1)
-            first_good = trials[np.argmax(BETTER * together <= together.min())]
-            own_names = [f"{joint.name}.{kind}" for joint in alike for kind in OF_SERVO]
-            chosen |= {name: first_good[name] for name in own_names if first_good}
-        # Joints that were not logged take their group's values too.
-        groups = {each.group: chosen[n] for n, each in solver.prior.unknowns.items() if n in chosen}
-        members = solver.prior.unknowns.items()
-        chosen |= {
-            n: groups[each.group] for n, each in members if each.group and each.group in groups
-        }
-        solver.move_to(solver.prior.moved(solver.point, chosen))
+            if chosen := trials[np.argmax(BETTER * together <= together.min())]:
+                better |= {n: chosen[n] for j in alike for n in (f"{j.name}.{k}" for k in OF_SERVO)}
+        # So do those of their group that were not logged.
+        groups = {name: each.group for name, each in solver.prior.unknowns.items() if each.group}
+        shared = {group: better[name] for name, group in groups.items() if name in better}
+        return better | {name: shared[group] for name, group in groups.items() if group in shared}
+
+
+def _servos_like(
+    servos: Sequence[Joint],
+    guess: Mapping[str, float],
+    factor: float,
+    response: float,
+    delay: float,
+) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for name in (joint.name for joint in servos):
+        gain = factor * guess[f"{name}.gain"]
+        passive = min(gain * response, guess[f"{name}.damping"])
+        own = gain, passive, gain * response - passive, delay
+        values |= {f"{name}.{kind}": value for kind, value in zip(OF_SERVO, own, strict=True)}
+    return values
