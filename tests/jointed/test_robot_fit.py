@@ -6,11 +6,13 @@ import mujoco
 import numpy as np
 import pytest
 
+import sim2real
 from benchmarks.robots import dfki, stock
 from sim2real import Replay, find_rig, read_for_fit
 from sim2real.identify.fitting import fitting_of
 from support import loose, planted
 from support.planted import with_columns
+from support.stock import rig_of
 from support.unknown_robots import about, from_model
 
 
@@ -274,9 +276,8 @@ def test_what_is_held_out_leaves_every_joint_something_to_fit(fitted, tmp_path):
     assert fit["good"] and fit["parameters"]["elbow.gain"]["value"] == pytest.approx(8, rel=0.25)
 
 
-@pytest.mark.study
-@pytest.mark.parametrize("fastest", [1.5, 15])
-def test_a_speed_limit_is_fitted_only_if_the_logs_reach_it(fitted, tmp_path, fastest):
+def log_of_a_slow_servo(folder, fastest):
+    """Its firmware moves its target at up to 4.7 rad/s, and its commands move at `fastest`."""
     target, sent, aims = np.zeros(1), np.zeros(1), planted.moves(0, 0.9, 1)
 
     def ramped(model, data, command):
@@ -288,7 +289,24 @@ def test_a_speed_limit_is_fitted_only_if_the_logs_reach_it(fitted, tmp_path, fas
         return sent.copy()
 
     servo = planted.servo(gain=30, armature=0.005, delay=0.01)
-    log = planted.write_log(tmp_path / "a.csv", servo, commands, 20, shape=ramped)
-    fit, _, _ = fitted(planted.servo(gain=30), [log])
-    limit = find_rig(tmp_path / "bot").params(tmp_path / "fit.yaml")["shaft.speed_limit"]
-    assert fit["good"] and limit == pytest.approx(4.7 if fastest > 4.7 else 1000, rel=0.1)
+    return planted.write_log(folder / "a.csv", servo, commands, 10, shape=ramped)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("fastest", [1.5, 15])
+def test_a_speed_limit_is_fitted_only_if_the_logs_reach_it(tmp_path, fastest):
+    rig, log = rig_of(tmp_path, planted.servo(gain=30)), log_of_a_slow_servo(tmp_path, fastest)
+    fitting = replace(fitting_of(rig), effects=["speed_limit"])
+    result = sim2real.fit(replace(rig, features=[fitting]), [log])
+    expected = 4.7 if fastest > 4.7 else 1000
+    assert result.good and result.params["shaft.speed_limit"] == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize(("fastest", "reached"), [(1.5, [1.0]), (15, [1.0, 1.8, 3.1, 4.7])])
+def test_a_speed_limit_is_reached_only_if_the_commands_outrun_it(tmp_path, fastest, reached):
+    rig, log = rig_of(tmp_path, planted.servo(gain=30)), log_of_a_slow_servo(tmp_path, fastest)
+    fitting, params = fitting_of(rig), rig.params()
+    runs, name = [fitting.run(read_for_fit(log, rig), params)], "shaft.speed_limit"
+    hints = fitting.hints(fitting.robot.joints, params)
+    tried = 1.0, 1.8, 3.1, 4.7, 10
+    assert [each for each in tried if hints.reaches(runs, name, {name: each})] == reached
