@@ -104,12 +104,11 @@ class StandFitting(JointFitting):
     def probes(
         self, recording: Recording, params: Params, tolerances: Mapping[str, float]
     ) -> list[tuple[Run, Stage]]:
+        """Only the logged joints' motors and zeros are suspected, as each suspect costs time."""
         probes = []
         for run, stage in super().probes(recording, params, tolerances):
-            shown = self._shown(self._logged([run]))
-            suspects = {
-                name: each for name, each in stage.unknowns.items() if _owner(name) in shown
-            }
+            shown = {f"{j.name}.{kind}" for j in self._logged([run]) for kind in (*FITTED, "zero")}
+            suspects = {name: each for name, each in stage.unknowns.items() if name in shown}
             probes.append((run, replace(stage, unknowns=suspects)))
         return probes
 
