@@ -20,7 +20,7 @@ from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
-from sim2real.tasks.rewards import action_change, action_size
+from sim2real.tasks.rewards import action_size
 from sim2real.tasks.velocity.legs.gait import Gait
 from sim2real.tasks.velocity.legs.locomotion import SMOOTHING, Locomotion
 
@@ -33,8 +33,20 @@ AUTHORITY = 0.25  # rad by which a policy can move a joint
 START = 0.1  # rad by which an episode starts off the stance, and off level
 REMEMBERED = ("pace", "estimate", "trim")  # for each axis
 
+# Of the task's own rewards, and of those that only legs have.
+WEIGHTS = {"alive": 5.0, "error": -5.0, "near": 2.0, "action_change": -2.0}
+PENALTIES = {
+    Locomotion.tilt: 8.0,
+    Locomotion.crouch: 12.0,
+    Locomotion.wobble: 5.0,
+    Locomotion.missteps: 2.5,
+    Locomotion.slip: 6.0,
+    Locomotion.effort: 0.2,
+    Locomotion.overload: 0.5,
+    Locomotion.fidgeting: 3.0,
+}
 RECIPE = {
-    "steps": 4_000_000,
+    "steps": 5_000_000,
     "layers": "128,64",
     "exploration": 0.2,
     "gamma": 0.96,
@@ -170,16 +182,6 @@ class LeggedBase(MobileBase):
             assert task.critic
             return task.critic(world) | world.part(self.locomotion).privileged()
 
-        penalties = {
-            Locomotion.tilt: 8.0,
-            Locomotion.crouch: 12.0,
-            Locomotion.wobble: 5.0,
-            Locomotion.missteps: 2.5,
-            Locomotion.slip: 6.0,
-            Locomotion.effort: 0.2,
-            Locomotion.overload: 0.5,
-            Locomotion.fidgeting: 3.0,
-        }
         scores = {
             "survived": Score(lambda w: ~w.failed, good=(0.95, 1), phrase="it stayed up in"),
             **task.scores,
@@ -198,11 +200,9 @@ class LeggedBase(MobileBase):
             failures={"fell": of_world(Locomotion.has_fallen)},
             rewards={
                 **task.rewards,
-                "alive": (4.0, task.rewards["alive"][1]),
-                "near": (1.5, task.rewards["near"][1]),
-                "action_change": (-1.5, action_change),
+                **{name: (WEIGHTS[name], task.rewards[name][1]) for name in WEIGHTS},
                 "action_size": (-0.5, action_size),
-                **{term.__name__: (-weight, of_world(term)) for term, weight in penalties.items()},
+                **{term.__name__: (-weight, of_world(term)) for term, weight in PENALTIES.items()},
             },
             scores=scores,
             baselines={"scripted": scripted},

@@ -27,6 +27,7 @@ class LegKinematics:
     Attributes:
         feet: Where each foot's point is when the robot stands, as leg × 3.
         jacobians: How fast each foot moves for each joint's speed, as leg × 3 × joint.
+        treading: The same for the foot's lowest point, which differs as a round foot rolls.
         inverse: Takes `with_squares` of the feet's offsets to the joints' offsets.
         own_weight: The torques that hold the legs themselves up.
         carrying: The torques with which each leg carries its share of the robot, as leg × joint.
@@ -46,6 +47,8 @@ class LegKinematics:
 
         self.feet, self._soles, jacobians = self._posed(self._stance)
         self.jacobians = jacobians[:, :3]
+        down = np.outer([leg.radius for leg in robot.legs], [0, 0, -1])[..., None]
+        self.treading = self.jacobians + np.cross(jacobians[:, 3:], down, axis=1)
         mujoco.mj_forward(model, data)
         self.own_weight = data.qfrc_bias[self._dofs].copy()
         base, centre = model.body(robot.base).id, np.zeros((3, model.nv))
