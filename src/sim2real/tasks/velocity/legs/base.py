@@ -11,7 +11,7 @@ import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params, reference
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.rig.belief import Belief
 from sim2real.rig.mirror import Mirror
 from sim2real.rig.task import Task
@@ -114,7 +114,7 @@ class LeggedBase(MobileBase):
         for sensor in "gyro", "gravity":
             along = self.imu(sensor, belief).T
             seen |= {f"{sensor}.{n}": along[i] for i, n in enumerate(("forward", "left", "up"))}
-        seen |= self.bends(belief)
+        seen |= self.from_stance(belief)
         return seen | {j.velocity: readings[j.velocity] for j in (*self.gait.joints, *self.wheels)}
 
     def remember(self, belief: Belief) -> Signals:
@@ -138,24 +138,31 @@ class LeggedBase(MobileBase):
         angles = robot.stance + robot.zero_offsets(params)
         return dict(zip(robot.driven, angles.tolist(), strict=True))
 
-    def bends(self, belief: Belief) -> Signals:
+    def from_stance(self, belief: Belief) -> Signals:
         """How far each of the legs' joints is from its stance, by the name of its position."""
         stance = self.stance(belief.params)
         return {j.position: belief.readings[j.position] - stance[j] for j in self.gait.joints}
 
     def imu(self, sensor: str, belief: Belief) -> Array:
         """`gyro` or `gravity`, as world × (forward, left, up)."""
-        vectors = np.stack([belief.readings[f"{sensor}.{axis}"] for axis in "xyz"], axis=1)
+        vectors = as_columns(belief.readings, [f"{sensor}.{axis}" for axis in "xyz"])
         return vectors @ self.gait.robot.axes.T
 
     def leg_commands(self, belief: Belief, scripted: Array, authority: Array | float) -> Signals:
-        """The stance, with the legs moved by `scripted` and by `authority` times the actions."""
-        joints, stance = self.gait.joints, self.stance(belief.params)
-        actions = np.stack([belief.action[joint.command] for joint in joints], axis=1)
-        offsets = dict(zip(joints, (scripted + authority * actions).T, strict=True))
-        return {j.command: stance[j] + offsets.get(j, np.zeros(len(actions))) for j in stance}
+        """The stance, with the legs moved by `scripted` and by `authority` times the actions.
 
-    def of_world(self, measure: Callable[[Locomotion], Array]) -> Callable[[World], Array]:
+        Other servos keep their stance, and other motors are sent 0.
+        """
+        joints, stance = self.gait.joints, self.stance(belief.params)
+        actions = as_columns(belief.action, [joint.command for joint in joints])
+        offsets = dict(zip(joints, (scripted + authority * actions).T, strict=True))
+        still = np.zeros(len(actions))
+        held = {
+            joint.command: still + stance[joint] * (joint.drive == "position") for joint in stance
+        }
+        return held | {joint.command: stance[joint] + offsets[joint] for joint in joints}
+
+    def measured(self, measure: Callable[[Locomotion], Array]) -> Callable[[World], Array]:
         return lambda world: measure(world.part(self.locomotion))
 
     def reset(self, world: World, rows: Array) -> None:
@@ -172,7 +179,7 @@ class LeggedBase(MobileBase):
 
     def adapted(self, task: Task) -> Task:
         """The task `velocity`, with the control, the rewards and the training that suit legs."""
-        robot, of_world = self.gait.robot, self.of_world
+        robot, measured = self.gait.robot, self.measured
         actions = tuple(joint.command for joint in (*self.gait.joints, *self.wheels))
 
         def scripted(observation: Signals, params: Params) -> Signals:
@@ -185,8 +192,8 @@ class LeggedBase(MobileBase):
         scores = {
             "survived": Score(lambda w: ~w.failed, good=(0.95, 1), phrase="it stayed up in"),
             **task.scores,
-            "foot_slip": Score(of_world(Locomotion.foot_slip), during="mean", unit="m/s"),
-            "saturation": Score(of_world(Locomotion.saturation), during="mean"),
+            "foot_slip": Score(measured(Locomotion.foot_slip), during="mean", unit="m/s"),
+            "saturation": Score(measured(Locomotion.saturation), during="mean"),
         }
         return replace(
             task,
@@ -197,12 +204,12 @@ class LeggedBase(MobileBase):
             remember=self.remember,
             actions=actions,
             act=self.act,
-            failures={"fell": of_world(Locomotion.has_fallen)},
+            failures={"fell": measured(Locomotion.has_fallen)},
             rewards={
                 **task.rewards,
                 **{name: (WEIGHTS[name], task.rewards[name][1]) for name in WEIGHTS},
                 "action_size": (-0.5, action_size),
-                **{term.__name__: (-weight, of_world(term)) for term, weight in PENALTIES.items()},
+                **{term.__name__: (-weight, measured(term)) for term, weight in PENALTIES.items()},
             },
             scores=scores,
             baselines={"scripted": scripted},

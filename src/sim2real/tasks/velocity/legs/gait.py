@@ -20,7 +20,7 @@ DUTY = 0.6  # the share of its cycle for which a foot is on the floor
 KNEE_SPEED = 3.0  # rad/s that a knee needs for each stride a second
 
 
-def swung(cycle: Array) -> Array:
+def swing_progress(cycle: Array) -> Array:
     """How much of its swing a foot has done, from 0 to 1."""
     return np.maximum(cycle - DUTY, 0) / (1 - DUTY)
 
@@ -66,7 +66,7 @@ class Gait:
 
     def heights(self, cycle: Array) -> Array:
         """Of the feet in a full step, in m."""
-        return self.lift * np.sin(np.pi * swung(cycle)) ** 2
+        return self.lift * np.sin(np.pi * swing_progress(cycle)) ** 2
 
     def loads(self, cycle: Array, stepping: Array) -> Array:
         """What each leg carries, as a multiple of what it does when the robot stands."""
@@ -81,9 +81,9 @@ class Gait:
         A servo answers late, trails a moving target by damping ÷ gain seconds, and gives way by
         load ÷ gain. The targets make up for all three, by the params.
         """
-        gains, delays = self.each("gain", params), self.each("delay", params)
-        damping = self.each("damping", params) + self.each("active_damping", params)
-        trailing = damping / gains + self.each("lag", params)
+        gains, delays = self.per_joint("gain", params), self.per_joint("delay", params)
+        damping = self.per_joint("damping", params) + self.per_joint("active_damping", params)
+        trailing = damping / gains + self.per_joint("lag", params)
         due = seconds + delays.mean() + params["latency"]
         start = self._angles(due, motion, stepping, params)
         end = self._angles(due + tick, motion, stepping, params)
@@ -94,9 +94,9 @@ class Gait:
     def standing(self, params: Params) -> Array:
         """The same when it stands still, for each joint."""
         torques = self.kinematics.own_weight + self.kinematics.carrying.sum(axis=0)
-        return torques / self.each("gain", params)
+        return torques / self.per_joint("gain", params)
 
-    def each(self, kind: str, params: Params) -> Array:
+    def per_joint(self, kind: str, params: Params) -> Array:
         """One kind of parameter, such as `gain`, for each of the legs' joints."""
         entries = [params.parameters.get(f"{joint.name}.{kind}") for joint in self.joints]
         return np.array([entry.value if entry else 0.0 for entry in entries])
@@ -104,7 +104,7 @@ class Gait:
     def _angles(self, seconds: Array, motion: Signals, stepping: Array, params: Params) -> Array:
         cycle = self.cycle(seconds, params)
         # Back at a steady speed, and forward in a curve that leaves and lands at that speed.
-        swing = swung(cycle)
+        swing = swing_progress(cycle)
         lead = (DUTY / 2 - cycle + swing**2 * (3 - 2 * swing)) / self.cadence(params)  # s
         turn, (x, y, _) = motion["turn"][:, None], self._places.T
         forward = lead * (motion["forward"][:, None] - turn * y)

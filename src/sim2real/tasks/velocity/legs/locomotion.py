@@ -8,7 +8,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.world import Part, World
 from sim2real.tasks.mobile_base import GOALS
-from sim2real.tasks.velocity.legs.gait import Gait, swung
+from sim2real.tasks.velocity.legs.gait import Gait, swing_progress
 
 SMOOTHING = 0.45  # of a stride: the time over which a speed is averaged, as it swings in each step
 STILL = 0.01  # m/s or rad/s: a robot that is asked for less stands still
@@ -95,7 +95,7 @@ class Locomotion(Part):
         self._planted, self._touching = touching & self._touching, touching
         speeds = np.hypot(moved[..., 0], moved[..., 1]) / np.maximum(seconds, 1e-9)[:, None]
         self.slips = self._planted * speeds
-        is_swinging = swung(self.gait.cycle(self.world.time, self.world.params)) > 0
+        is_swinging = swing_progress(self.gait.cycle(self.world.time, self.world.params)) > 0
         self._lifted = np.where(is_swinging | (self._peaks == 0), self._lifted, self._peaks)
         self._peaks = is_swinging * np.maximum(self._peaks, np.maximum(self.heights, 1e-9))
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import expm, solve_discrete_are
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.task import Task
@@ -16,13 +16,13 @@ from sim2real.tasks.velocity.legs.gait import Gait
 
 PACE = 0.7  # of the speed at which legs of this length could walk
 GRIP = 0.5  # the share of its load with which a full action makes a wheel push
-TURN_RESPONSE = 4.0  # 1/s, at which the script takes out an error in the turn rate
-BRACING = 3.0  # times the stiffness at which the legs would just not roll apart
+TURN_RESPONSE = 3.0  # 1/s, at which the script takes out an error in the turn rate
+BRACING = 2.5  # times the stiffness at which the legs would just not roll apart
 TURN_TRIM = 3.0  # times what feet need, as tyres scrub in a turn
 LEAD = 0.03  # s by which bracing looks ahead, or the loop's delay would make the legs ring
 # What the balancing LQR tolerates: a lean in rad, a speed in √(g · height), a push in weights.
-LEAN, EXCESS, EFFORT = 0.1, 0.18, 0.15
-RECIPE = {"steps": 4_000_000, "gamma": 0.98}
+LEAN, EXCESS, EFFORT = 0.2, 0.25, 0.15
+RECIPE = {"steps": 3_000_000, "gamma": 0.98}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,7 +39,7 @@ class Rolling(LeggedBase):
     def odometry(self, belief: Belief) -> Signals:
         """A wheel's encoder pitches with the robot, so that is added."""
         legs, rolling = self.gait.robot.legs, self.gait.kinematics.rolling
-        speeds = np.stack([belief.readings[wheel.velocity] for wheel in self.wheels], axis=1)
+        speeds = as_columns(belief.readings, [wheel.velocity for wheel in self.wheels])
         pitching = self.imu("gyro", belief)[:, 1] * np.mean([leg.radius for leg in legs])
         return {"forward": (speeds * rolling).mean(axis=1) + pitching}
 
@@ -71,7 +71,7 @@ class Rolling(LeggedBase):
         stiffness = BRACING * robot.mass * GRAVITY / len(robot.legs) / robot.leg_length  # N/m
         springs = stiffness * (ahead - ahead.mean(axis=0)).T @ ahead
         bends, bending = self._legs(belief)
-        return -(bends + LEAD * bending) @ (springs / self.gait.each("gain", belief.params))
+        return -(bends + LEAD * bending) @ (springs / self.gait.per_joint("gain", belief.params))
 
     def _balancing(self, belief: Belief, speed: Array) -> Array:
         """Each wheel's push, by LQR on the lean, its rate, the excess speed and the last push."""
@@ -90,8 +90,8 @@ class Rolling(LeggedBase):
 
     def _legs(self, belief: Belief) -> tuple[Array, Array]:
         """Their joints' angles from the stance, and speeds, as world × joint."""
-        speeds = [belief.readings[joint.velocity] for joint in self.gait.joints]
-        return np.stack(list(self.bends(belief).values()), axis=1), np.stack(speeds, axis=1)
+        speeds = as_columns(belief.readings, [joint.velocity for joint in self.gait.joints])
+        return np.stack(list(self.from_stance(belief).values()), axis=1), speeds
 
     def adapted(self, task: Task) -> Task:
         task = super().adapted(task)

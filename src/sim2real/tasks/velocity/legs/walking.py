@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.task import Task
@@ -44,7 +44,7 @@ class Walking(LeggedBase):
     def odometry(self, belief: Belief) -> Signals:
         """It takes the feet that the gait has on the floor not to slip."""
         gait = self.gait
-        speeds = np.stack([belief.readings[joint.velocity] for joint in gait.joints], axis=1)
+        speeds = as_columns(belief.readings, [joint.velocity for joint in gait.joints])
         loads, jacobians = self._loads(belief), gait.kinematics.treading
         forward, left = (-(speeds @ jacobians[:, i].T * loads).mean(axis=1) for i in range(2))
         return {"forward": forward, "left": left}
@@ -72,7 +72,7 @@ class Walking(LeggedBase):
         """About how far each servo gives way under the robot's weight, in rad."""
         robot = self.gait.robot
         torque = robot.mass * GRAVITY * robot.leg_length / len(robot.legs)
-        return torque / self.gait.each("gain", params)
+        return torque / self.gait.per_joint("gain", params)
 
     def _reflexes(self, belief: Belief) -> Array:
         """Offsets of the joints that keep the robot up while it steps, as world × joint."""
@@ -97,6 +97,6 @@ class Walking(LeggedBase):
 
     def adapted(self, task: Task) -> Task:
         task, is_biped = super().adapted(task), len(self.gait.robot.legs) <= 2
-        lift = Score(self.of_world(Locomotion.foot_lift), during="mean", unit="m")
+        lift = Score(self.measured(Locomotion.foot_lift), during="mean", unit="m")
         recipe = {**task.recipes["ppo"], **(BIPED_RECIPE if is_biped else {})}
         return replace(task, scores={**task.scores, "foot_lift": lift}, recipes={"ppo": recipe})
