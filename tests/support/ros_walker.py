@@ -30,11 +30,12 @@ class RosWalker(RosRobot):
 
     def lift_front(self, angle, height=0.5):
         """Hands hold it at `height` (m), and turn it from level to `angle` (rad) in a second."""
+        self.model.dof_armature[:6] = 1e4  # so that it stays put between updates
         self._hands = -angle, self.data.time, height
         wait_until(lambda: self.data.time > self._hands[1] + 1.3)
 
     def let_go(self):
-        self._hands = None
+        self._hands, self.model.dof_armature[:6] = None, 0
 
     def _broadcast(self, now):
         if hands := self._hands:
