@@ -13,6 +13,7 @@ from sim2real.deploy.graph.terminal.driving import KeyJoystick
 from sim2real.robots.legged.real import imu_checks
 from sim2real.robots.legged.real.gravity import GravityFilter
 from sim2real.robots.legged.real.imu import ImuSample, ImuStream
+from sim2real.robots.speeds import SpeedCheck
 from support.leg_owner import legged_rig
 from support.processes import wait_until
 from support.walkers import PUPPER, Chip, Walker, down_of
@@ -106,3 +107,10 @@ def test_keys_step_sideways_only_where_the_robot_can():
     for axes, pushed in (["ahead", "turn", "left"], {"left": -0.6}), (["ahead", "turn"], {}):
         (joystick := KeyJoystick(axes, 0.5)).press("l", 0)
         assert {axis: push for axis, push in joystick.values(0).items() if push} == pushed
+
+
+def test_a_step_between_two_readings_is_no_fault_of_a_joints_speed():
+    check = SpeedCheck("knee", "rad", 1.0)
+    for tick in range(30):
+        check.speed(tick / 25, 0.3 * (tick > 10), 0.0)
+    assert not check.fault

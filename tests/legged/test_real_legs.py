@@ -135,8 +135,8 @@ def test_over_ros_it_is_steered_and_every_stop_leaves_it_standing(pup, data, cli
         time.sleep(1)
         assert np.allclose(robot.data.qpos[:2], start, atol=0.01) and "disarmed" not in graph.log()
 
-        with walking(robot, graph):
-            cli("stop", pup.folder)
+        with connect(pup) as remote, walking(robot, graph):
+            remote.stop()
             wait_until_it_stands(pup, robot, controller)
         for flaw, words in ("imu_flaw", "IMU on /imu has gone silent"), ("flaw", "stale"):
             cli("arm", pup.folder)

@@ -8,6 +8,7 @@ import numpy as np
 WINDOW = 0.4  # s of readings that are compared
 IMPOSSIBLE = 10.0  # rad/s beyond twice the fastest that the positions show
 LEAST_TRAVEL = 0.04  # rad, one way, for the size and the sign of a speed to show
+LARGEST_MOVE = 0.5  # of that travel, in one tick
 RATIOS = (0.4, 2.5)  # of the travel by the speeds to that by the positions, for sound speeds
 GAP = 0.1  # s without readings, in which a joint may have moved and stopped unseen
 PERSISTENCE = 0.2  # s, for which a sound speed that only comes late may be outside those
@@ -54,6 +55,8 @@ class SpeedCheck:
         travel, seconds = moves.sum(), ticks.sum()
         reported, true = speeds[1:] @ ticks / seconds, travel / seconds
         is_informative = abs(travel) > max(LEAST_TRAVEL * scale, 0.8 * np.abs(moves).sum())
+        # A leg can make a whole step between two readings, and be still at both.
+        is_informative &= np.abs(moves).max() < LARGEST_MOVE * abs(travel)
         if not (is_informative and (reported / true < RATIOS[0] or reported / true > RATIOS[1])):
             self._agreed_at = times[-1]
         if abs(speeds[-1]) > IMPOSSIBLE * scale + 2 * np.abs(moves / ticks).max():

@@ -7,7 +7,8 @@ from sim2real.core.units import GRAVITY
 
 GAIN = 1.0  # 1/s: slow, so that the shaking of a gait averages out
 BIAS_GAIN = GAIN**2 / 4  # 1/s², for a critically damped loop
-LONGEST_STEP = 0.2  # s between samples, beyond which the robot may have turned unseen
+LONGEST_STEP = 0.05  # s for which one sample is taken to hold
+LONGEST_GAP = 2.0  # s without samples, after which the robot may be any way up
 
 
 class GravityFilter:
@@ -28,9 +29,10 @@ class GravityFilter:
 
     def update(self, gyro: Array, acceleration: Array, seconds: float) -> Array:
         """Returns `down`, from rad/s and m/s² that were sampled `seconds` after the last."""
-        if seconds > LONGEST_STEP or not self._down.any():
+        if seconds > LONGEST_GAP or not self._down.any():
             down, self._age = -acceleration, 0.0
         else:
+            seconds = min(seconds, LONGEST_STEP)
             self._age += seconds
             error = np.cross(-acceleration / GRAVITY, self._down)
             self._bias -= BIAS_GAIN * error * seconds
