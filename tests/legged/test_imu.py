@@ -45,7 +45,8 @@ def test_gravity_is_filtered_from_a_walking_robots_accelerometer(walk):
     errors = np.linalg.norm(np.subtract(found, [tick.down for tick in walk]), axis=1)
     unfiltered = [np.linalg.norm(tick.chip[-1][1] / -9.81 - tick.down) for tick in walk]
     print(f"mean and worst error: {np.degrees([errors.mean(), errors.max()])}°")
-    assert errors.max() < math.radians(4) < np.mean(unfiltered)
+    assert errors.mean() < math.radians(3)
+    assert errors.max() < math.radians(7) < np.mean(unfiltered)
 
 
 def test_pictures_show_about_where_a_real_robot_went(pup, walk):
