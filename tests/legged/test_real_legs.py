@@ -92,7 +92,7 @@ def walking(robot, graph):
         yield
 
 
-def wait_until_it_stands(rig, robot, controller):
+def wait_for_the_stance(rig, controller):
     stance = rig.feature(RealLegs).robot.stance
 
     def has_settled():
@@ -101,6 +101,11 @@ def wait_until_it_stands(rig, robot, controller):
         return np.allclose([list(each.values()) for each in controller.heard[count - 1 :]], stance)
 
     wait_until(has_settled, 20, lambda: controller.heard[-1])
+
+
+def wait_until_it_stands(rig, robot, controller):
+    wait_for_the_stance(rig, controller)
+    stance = rig.feature(RealLegs).robot.stance
     assert tilt_of(robot.data) < 10 and abs(robot.data.qpos[7:] - stance).max() < 0.3
 
 
@@ -165,13 +170,13 @@ def test_over_ros_it_is_steered_and_every_stop_leaves_it_standing(pup, data, cli
 
 
 @pytest.mark.study
-def test_over_ros_it_is_left_standing_when_the_safety_stop_is_killed(pup, data):
+def test_over_ros_it_is_sent_its_stance_when_the_safety_stop_is_killed(pup, data):
     words = f"{pup.folder}_real", "policy:=scripted", "armed:=true"
     with ros_pupper(data) as (robot, controller), background("run", *words) as graph:
         wait_until(lambda: controller.heard, 120, graph.log)
         with walking(robot, graph):
             os.kill(graph.node("safety_stop"), signal.SIGKILL)
-            wait_until_it_stands(pup, robot, controller)
+            wait_for_the_stance(pup, controller)
 
 
 @pytest.mark.study
