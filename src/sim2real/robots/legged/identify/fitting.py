@@ -27,7 +27,7 @@ AS_SET = 1.25  # times the model's gain: how far off a gain that the owner set u
 MASS_DOUBT = 1.25  # times its mass in the model: how far off a link's usually is
 FITTED = (*OF_MOTOR, "bias", "stiffness")
 FORCES = (*DEFINE_A_MOTOR, "force_limit")  # which the logs show only beside the links' masses
-HARDLY_SHOWN = ("damping", "creep")  # beside `active_damping` and `friction`
+HARDLY_SHOWN = ("damping", "armature", "friction", "creep")  # beside a servo's gain and damping
 CARRIED_OVER = (*OF_MOTOR, "noise", "speed_noise")
 
 
@@ -157,10 +157,14 @@ def _owner(parameter: str) -> str:
 
 
 def _for_training(name: str, found: Estimate, prior: Params) -> Estimate:
-    """Forces are only as sure as the masses. What is hardly shown stays within its first range."""
+    """Forces are only as sure as the masses.
+
+    What is hardly shown would take up all the model's error, so its interval is cut to its first
+    range, or to a factor of 2 if that reaches further.
+    """
     low, high = prior.parameters[name].range
-    if kind_of(name) in HARDLY_SHOWN and low <= found.value <= high:
-        found = found.narrowed(low, high)
+    if kind_of(name) in HARDLY_SHOWN:
+        found = found.narrowed(min(low, found.value / 2), max(high, 2 * found.value))
     if kind_of(name) not in FORCES:
         return found
     least, most = found.value / MASS_DOUBT, found.value * MASS_DOUBT
