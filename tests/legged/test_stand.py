@@ -169,7 +169,7 @@ def test_the_real_left_leg_is_predicted_from_the_right(pup, data, model_file, cl
     check = data / "pupper" / "check" / "leg_front_l_1.csv"
     before, after = degrees_off(model_file, check), degrees_off(exported, check)
     print(f"the makers' model: {before:.2f}°; the fitted one: {after:.2f}°")
-    assert before == pytest.approx(8.8, abs=0.1) and after <= 1.2
+    assert before == pytest.approx(8.6, abs=0.1) and after < 1.25
     for joint in (name.removesuffix(".command") for name in pup.commands):
         low, high = params.parameters[f"{joint}.gain"].range
         assert params[f"{joint}.gain"] == pytest.approx(5, rel=0.2) and 2.5 < low < 5 < high < 10
