@@ -11,7 +11,7 @@ from sim2real.core.signals import Array
 from sim2real.robots.jointed.joints import FREE, Joint, descendants
 from sim2real.robots.jointed.linkage import Linkages
 from sim2real.robots.legged.shapes import Shapes, middle_of
-from sim2real.robots.wheeled.importing.wheels import UP, wheels_of
+from sim2real.robots.wheels import UP, wheels_of
 
 Pose = Mapping[str, float]  # rad or m, by joint. Those left out are as the model has them.
 DIRECTIONS = {

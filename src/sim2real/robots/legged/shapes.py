@@ -5,7 +5,7 @@ import numpy as np
 
 from sim2real.core.signals import Array
 from sim2real.robots.jointed.joints import descendants
-from sim2real.robots.wheeled.importing.wheels import points_of
+from sim2real.robots.wheels import points_of
 
 _SPHERE, _CAPSULE = mujoco.mjtGeom.mjGEOM_SPHERE.value, mujoco.mjtGeom.mjGEOM_CAPSULE.value
 

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from sim2real.core.signals import Array
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.legged.anatomy import Anatomy, Leg, Pose
-from sim2real.robots.wheeled.importing.wheels import UP
+from sim2real.robots.wheels import UP
 
 MARGIN = 0.05  # of a joint's range, kept free at each end
 BEND = 0.8  # rad by which a knee is bent each way, to start a search

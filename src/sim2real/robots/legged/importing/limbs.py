@@ -15,7 +15,7 @@ from sim2real.robots.jointed.importing.conversion import is_urdf
 from sim2real.robots.jointed.joints import FREE, HINGE, SLIDE, descendants, loose_objects
 from sim2real.robots.legged.anatomy import DIRECTIONS, SOLE, TOUCHING, UNEVEN, Pose
 from sim2real.robots.legged.shapes import Shapes, middle_of
-from sim2real.robots.wheeled.importing.wheels import UP, UPRIGHT, wheels_of
+from sim2real.robots.wheels import UP, UPRIGHT, wheels_of
 
 FEWEST_JOINTS = 4  # of a robot on two legs
 # As fractions of a limb's reach:

@@ -13,7 +13,7 @@ from sim2real.core.signals import Array
 from sim2real.robots.legged.anatomy import ROCKING, Anatomy, Leg, Pose, balances
 from sim2real.robots.legged.importing.foot import Foot
 from sim2real.robots.legged.shapes import middle_of
-from sim2real.robots.wheeled.importing.wheels import UP, UPRIGHT
+from sim2real.robots.wheels import UP, UPRIGHT
 
 STANDING = re.compile("home|stand|stance|default|nominal", re.IGNORECASE)
 # The hips' height as a fraction of the most that the legs allow. Each is tried in turn.

@@ -11,8 +11,8 @@ from sim2real.core.errors import UserError, notify
 from sim2real.core.signals import Array
 from sim2real.rig.mjcf import compiled
 from sim2real.robots.jointed.joints import descendants
-from sim2real.robots.wheeled.importing.wheels import ON_THE_FLOOR, UP, Wheel, points_of, wheels_of
 from sim2real.robots.wheeled.kinds import Kind
+from sim2real.robots.wheels import ON_THE_FLOOR, UP, Wheel, points_of, wheels_of
 
 PARALLEL = 0.97  # the cosine between two axles that roll the same way
 RESTS_WITHIN = 0.15  # rad, through which a robot on one axle may tip before something touches

@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 
 from sim2real.core.signals import Array
+from sim2real.rig.mjcf import FIRST_HIDDEN_GROUP
 from sim2real.robots.wheeled.importing.layout import Layout
-from sim2real.robots.wheeled.importing.wheels import points_of
+from sim2real.robots.wheels import points_of
 
-HIDDEN = 3  # the first group of geoms that is not drawn
 VISUAL = 1  # the group that MuJoCo gives a URDF's visual shapes
 
 
@@ -28,7 +28,7 @@ def with_looks(model_text: str, layout: Layout, folder: Path) -> str:
     points = (points - layout.origin) @ layout.axes.T
     low, high = points.min(axis=0), points.max(axis=0)
     hull.attrib |= {"pos": _text((low + high) / 2), "size": _text((high - low) / 2)}
-    hull.set("group", str(HIDDEN))
+    hull.set("group", str(FIRST_HIDDEN_GROUP))
 
     assets = ElementTree.SubElement(root, "asset")
     for geom in _drawn(model, layout.geoms):
@@ -49,7 +49,8 @@ def with_looks(model_text: str, layout: Layout, folder: Path) -> str:
 
 def _drawn(model: mujoco.MjModel, geoms: Array) -> Array:
     """A link that has visual shapes is drawn without those for its collisions."""
-    geoms = geoms[(model.geom_group[geoms] < HIDDEN) & (model.geom_rgba[geoms, 3] > 0.05)]
+    is_shown = (model.geom_group < FIRST_HIDDEN_GROUP) & (model.geom_rgba[:, 3] > 0.05)
+    geoms = geoms[is_shown[geoms]]
     is_solid = (model.geom_contype | model.geom_conaffinity)[geoms] > 0
     visual = geoms[~is_solid & (model.geom_group[geoms] == VISUAL)]
     return geoms[~(is_solid & np.isin(model.geom_bodyid[geoms], model.geom_bodyid[visual]))]
