@@ -1,4 +1,4 @@
-"""Angles, in rad: wrapping them, counting their turns, and a quaternion's heading."""
+"""Angles, in rad: wrapping them, counting their turns, and what a quaternion says of them."""
 
 import math
 
@@ -15,6 +15,11 @@ def wrap_angle(angle: Array) -> Array:
 def yaw_of(w: Array | float, x: Array | float, y: Array | float, z: Array | float) -> Array:
     """The heading of the x axis, once a quaternion of any length has turned it."""
     return np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+
+
+def down_of(w: Array | float, x: Array | float, y: Array | float, z: Array | float) -> Array:
+    """The direction of gravity in a frame with this unit quaternion. Its first axis is x, y, z."""
+    return np.array([2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1])
 
 
 class Turns:

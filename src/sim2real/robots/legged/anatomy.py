@@ -53,6 +53,11 @@ class Leg:
     place: Array
     geoms: list[str]
 
+    def point_in(self, data: mujoco.MjData) -> Array:
+        """Where `point` is in the world's frame, in the state `data`."""
+        foot = data.body(self.foot)
+        return foot.xpos + foot.xmat.reshape(3, 3) @ self.point
+
 
 def balances(legs: Sequence[Leg]) -> bool:
     """Whether a robot on these legs falls unless it is balanced: two wheels, or two points."""

@@ -15,7 +15,7 @@ from sim2real.core.params import reference
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.declaration import Rig
-from sim2real.rig.mjcf import AXES, compiled, read_spec
+from sim2real.rig.mjcf import compiled, read_spec
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.terms import Command, Sensor, Timing
 from sim2real.rig.world import World
@@ -24,7 +24,7 @@ from sim2real.robots.jointed.robot import Robot
 from sim2real.robots.legged.anatomy import UNEVEN, Anatomy
 from sim2real.robots.legged.shapes import name_contacts
 from sim2real.robots.legged.sim.friction import frictions_at
-from sim2real.robots.legged.sim.imu import imu_sensors
+from sim2real.robots.legged.sim.imu import DOWN, imu_sensors
 from sim2real.robots.legged.sim.lean import make_lean
 from sim2real.robots.legged.sim.stand import hold, orientations
 from sim2real.robots.legged.twins import twins_of
@@ -167,7 +167,7 @@ class LeggedRobot(Robot):
             for name, state in (joint.position, world.position), (joint.velocity, world.velocity):
                 if name in raw:
                     state(joint.name)[rows] = raw[name]
-        gravity = np.column_stack([raw.get(f"gravity.{axis}", 0.0 * rows) for axis in AXES])
+        gravity = np.column_stack([raw.get(name, 0.0 * rows) for name in DOWN])
         upright = self.standing_qpos[self.model.joint(self.free_joint).qposadr[0] :][3:7]
         world.position(self.free_joint)[rows, 3:] = orientations(gravity, upright)
 

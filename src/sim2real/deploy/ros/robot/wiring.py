@@ -14,6 +14,7 @@ TOPIC = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 TWISTS = ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/Twist")
 NUMBERS = tuple(f"std_msgs/msg/{kind}" for kind in ("Float64", "Float32", "Int32", "Int16"))
 ARRAYS = tuple(f"{kind}MultiArray" for kind in NUMBERS)
+NOT_MEASURED = -1  # as the first entry of a covariance in an Imu message
 
 # Takes a message and its time (s), and gives the readings that it holds. It raises a `LookupError`
 # that says what the topic lacks, if it cannot yet give any.

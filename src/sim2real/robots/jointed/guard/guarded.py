@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
+from sim2real.control.safety import Reason
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.params import Params
 from sim2real.core.signals import Array
@@ -156,3 +157,11 @@ class GuardedRobot:
 def position_uncertainty(joint: Joint, params: Params) -> float:
     """By how much a joint's true position may differ from its reading."""
     return joint.zero_uncertainty(params) + TRACKING * joint.scale
+
+
+def not_following(joint: str) -> Reason:
+    return Reason(
+        "not_following",
+        f"{joint} does not follow its commands. Check that nothing is in its way, that its "
+        "motor is on and its controller active, and the order of the joints",
+    )

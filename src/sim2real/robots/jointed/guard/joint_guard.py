@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.control.safety import Guard, Reason
+from sim2real.control.safety import Guard
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals
 from sim2real.deploy.tracing.calls import Opaque
@@ -16,7 +16,7 @@ from sim2real.rig.settings import Settings
 from sim2real.rig.specs.physics import PhysicsSpec
 from sim2real.robots.jointed.guard.clearance import Margins, keep_clear
 from sim2real.robots.jointed.guard.collisions import NEAR, Collisions
-from sim2real.robots.jointed.guard.guarded import GuardedRobot
+from sim2real.robots.jointed.guard.guarded import GuardedRobot, not_following
 from sim2real.robots.jointed.guard.torques import TOO_LARGE_FOR_A_BOARD, Torques
 from sim2real.robots.jointed.joints import Joint
 
@@ -55,7 +55,7 @@ class JointGuard(Guard):
         )
         self._is_driven = self._is_servo | self._is_velocity | self._is_torque
         self._is_watched = self._is_driven & self._each(lambda j: j.name not in real.gripper_names)
-        self.reasons = [_stuck(joints[each]) for each in np.flatnonzero(self._is_watched)]
+        self.reasons = [not_following(joints[n].name) for n in np.flatnonzero(self._is_watched)]
 
         self._scales = self._each(lambda joint: joint.scale)
         self._low, self._high = self._each(lambda j: j.limits(params, self._commands.get(j))).T
@@ -185,11 +185,3 @@ class JointGuard(Guard):
         if not (gain and joint.actuator and joint.drive == "position"):
             return 0.0
         return joint.load / abs(gain.value * joint.actuator.gear)
-
-
-def _stuck(joint: Joint) -> Reason:
-    return Reason(
-        "not_following",
-        f"{joint.name} does not follow its commands. Check that nothing is in its way, that its "
-        "motor is on and its controller active, and the order of the joints",
-    )

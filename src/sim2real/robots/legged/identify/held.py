@@ -12,11 +12,10 @@ from sim2real.core.signals import Array
 from sim2real.core.units import GRAVITY
 from sim2real.identify import signals
 from sim2real.identify.run import Run
-from sim2real.rig.mjcf import AXES
 from sim2real.robots.legged.anatomy import Leg
 from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.robots.legged.sim.imu import DOWN, GYRO
 
-GYRO, DOWN = ([f"{sensor}.{axis}" for axis in AXES] for sensor in ("gyro", "gravity"))
 # More than a stand gives, in rad RMS: within a second by the gyro, and overall by gravity.
 ROCKING, TILTING = np.radians(1), np.radians(3)
 TURNING = 0.2  # rad/s, which is more than a gyro's bias
@@ -93,9 +92,7 @@ def _support(
     assert run.commands is not None
     model, foot = robot.model, data.body(leg.foot)
     dofs, levers = [model.joint(j.name).dofadr[0] for j in leg.joints], np.zeros((3, model.nv))
-    mujoco.mj_jac(
-        model, data, levers, None, foot.xpos + foot.xmat.reshape(3, 3) @ leg.point, foot.id
-    )
+    mujoco.mj_jac(model, data, levers, None, leg.point_in(data), foot.id)
     torques = [
         params[f"{j.name}.gain"] * np.nanmean((run.commands[j.command] - run[j.position])[rows])
         for j in leg.joints

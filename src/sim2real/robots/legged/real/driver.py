@@ -13,8 +13,9 @@ from sim2real.deploy.drivers.hardware import Connection
 from sim2real.robots.jointed.real.driver import JointedDriver
 from sim2real.robots.legged.real import imu_checks
 from sim2real.robots.legged.real.imu import Imu, ImuStream
-from sim2real.robots.legged.real.posture import DOWN, GYRO, HAS_TIPPED, TIPPED
+from sim2real.robots.legged.real.posture import HAS_TIPPED, TIPPED
 from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.robots.legged.sim.imu import DOWN, GYRO
 
 DISCOVERY = 5.0  # s for the IMU's first sample
 RECENT = 100  # of the IMU's samples, that show its unit

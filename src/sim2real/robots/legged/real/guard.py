@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from sim2real.control.safety import Guard, Reason
+from sim2real.control.safety import Guard
 from sim2real.control.settling import Settling
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.memory import Memory
+from sim2real.robots.jointed.guard.guarded import not_following
 from sim2real.robots.legged.real.posture import BAD_IMU, HAS_TIPPED, NEAR, Posture
 
 HANDOVER = 0.3  # s in which a controller's commands take over from the stance
@@ -30,7 +31,7 @@ class LegGuard(Guard):
         self._posture, self._waiting = posture, waiting
         self._step, self._share_step = speed / rate, 1 / (HANDOVER * rate)
         self._patience = PATIENCE * rate
-        self.reasons = [BAD_IMU, HAS_TIPPED, *map(_not_following, posture.commands)]
+        self.reasons = [BAD_IMU, HAS_TIPPED, *map(not_following, posture.names)]
 
     def filter(self, belief: Belief, asked: Signals, last: Signals) -> tuple[Signals, list[Array]]:
         posture, memory, is_first = self._posture, belief.memory, belief.ticks == 0
@@ -84,11 +85,3 @@ class LegSettling(Settling):
         gives_way = is_tipped | is_blocked.any(axis=1)
         upright = np.where(is_walking[:, None], posture.stance, before)
         return posture.named(np.where(gives_way[:, None], pose, upright))
-
-
-def _not_following(command: str) -> Reason:
-    return Reason(
-        "not_following",
-        f"{command.removesuffix('.command')} does not follow its commands. Check that nothing is "
-        "in its way, that its motor is on and its controller active, and the order of the joints",
-    )

@@ -26,8 +26,9 @@ from sim2real.robots.legged.real.guard import LegGuard, LegSettling
 from sim2real.robots.legged.real.imu import Imu
 from sim2real.robots.legged.real.nudges import LegNudges
 from sim2real.robots.legged.real.odometry import LegOdometer
-from sim2real.robots.legged.real.posture import DOWN, GYRO, Posture
+from sim2real.robots.legged.real.posture import Posture
 from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.robots.legged.sim.imu import DOWN, GYRO
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,20 +13,20 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from sim2real.core.angles import down_of
 from sim2real.core.errors import UserError, unknown_name
 from sim2real.core.signals import Array
 from sim2real.core.units import GRAVITY
 from sim2real.deploy.drivers.hardware import Connection
 from sim2real.deploy.graph.ros_environment import check_ros
 from sim2real.deploy.ros.robot.states import Arrival
-from sim2real.deploy.ros.robot.wiring import resolved
+from sim2real.deploy.ros.robot.wiring import NOT_MEASURED, resolved
 from sim2real.rig.topics import stamp_of
 from sim2real.robots.legged.real.gravity import GravityFilter
 from sim2real.robots.legged.robot import LeggedRobot
 
 POLL_PERIOD = 0.005  # s between calls of the owner's function
 HISTORY = 10_000  # samples that are kept for `doctor`
-NOT_MEASURED = -1  # as the first entry of an Imu message's covariance
 CLOSING_TIME = 1.0  # s, after which a function that hangs is left behind
 
 
@@ -152,13 +152,13 @@ class ImuStream:
         if message.angular_velocity_covariance[0] == NOT_MEASURED:
             gyro *= math.nan
         q = message.orientation
-        x, y, z, w = q.x, q.y, q.z, q.w
-        down = np.array([2 * (w * y - x * z), -2 * (y * z + w * x), x * x + y * y - z * z - w * w])
+        length = np.linalg.norm(turn := np.array([q.w, q.x, q.y, q.z]))
         is_given = message.orientation_covariance[0] != NOT_MEASURED
         # A driver that fills in no orientation leaves it at exactly "no rotation".
-        is_blank = not (x or y or z) and np.linalg.norm(acceleration) > 0
-        has_orientation = is_given and not is_blank and abs(np.linalg.norm(down) - 1) < 0.1
-        self._take(stamp_of(message), gyro, acceleration, down if has_orientation else None)
+        is_blank = not turn[1:].any() and np.linalg.norm(acceleration) > 0
+        has_orientation = is_given and not is_blank and abs(length - 1) < 0.05
+        down = down_of(*turn / length) if has_orientation else None
+        self._take(stamp_of(message), gyro, acceleration, down)
 
     def _take(self, stamp: int, gyro: Array, acceleration: Array, down: Array | None) -> None:
         """In the IMU's own frame. `down` is None if it gives no orientation."""
@@ -178,7 +178,7 @@ class ImuStream:
                 down = self._filter.update(gyro, acceleration, seconds)
                 sensed = -acceleration / GRAVITY
             else:
-                self._filter.follow(down := self.rotation @ down / np.linalg.norm(down))
+                self._filter.follow(down := self.rotation @ down)
                 sensed = down
             now = last.time + seconds if last else 0.0
             self.samples.append(ImuSample(arrival, now, gyro, down, sensed))

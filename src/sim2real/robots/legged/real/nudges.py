@@ -38,8 +38,7 @@ class LegNudges(Nudges):
         own = data.joint(joint.name)
         axis = to_robot @ own.xaxis
         for leg in robot.legs:
-            foot = data.body(leg.foot)
-            lever = to_robot @ (foot.xpos + foot.xmat.reshape(3, 3) @ leg.point - own.xanchor)
+            lever = to_robot @ (leg.point_in(data) - own.xanchor)
             motion = axis if joint.is_slide else np.cross(axis, lever)
             if joint == leg.wheel:
                 return _along(f"Did the top of {joint.name} first go", np.cross(axis, [0, 0, 1]))

@@ -10,8 +10,8 @@ from sim2real.core.params import Params
 from sim2real.core.signals import Array, Sample
 from sim2real.rig.topics import BOARD_TIME
 from sim2real.robots.legged.anatomy import Leg
-from sim2real.robots.legged.real.posture import DOWN, GYRO
 from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.robots.legged.sim.imu import DOWN, GYRO
 
 # In leg lengths.
 PLANTED = 0.02  # above the lowest foot, within which another is taken to be on the floor too

@@ -7,13 +7,13 @@ import numpy as np
 
 from sim2real.control.safety import Reason
 from sim2real.core.params import Params
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.core.units import GRAVITY
 from sim2real.rig.memory import Memory
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.legged.robot import LeggedRobot
+from sim2real.robots.legged.sim.imu import DOWN
 
-GYRO, DOWN = (tuple(f"{name}.{axis}" for axis in "xyz") for name in ("gyro", "gravity"))
 TIPPED = math.radians(50)  # from upright
 LENGTH_ERROR = 0.25  # by which the length of the gravity vector may differ from 1
 NEAR = 0.3  # rad from the stance, within which a joint counts as standing
@@ -38,6 +38,7 @@ class Posture:
     """
 
     def __init__(self, robot: LeggedRobot, servos: Sequence[Joint], params: Params) -> None:
+        self.names = [joint.name for joint in servos]
         self.commands = [joint.command for joint in servos]
         self._positions = [joint.position for joint in servos]
         stance = robot.stance + robot.zero_offsets(params)
@@ -49,10 +50,10 @@ class Posture:
         self._blocked = BLOCKED * self.scales + sags
 
     def pose(self, readings: Signals) -> Array:
-        return np.column_stack([readings[name] for name in self._positions])
+        return as_columns(readings, self._positions)
 
     def stacked(self, commands: Signals) -> Array:
-        return np.column_stack([commands[name] for name in self.commands])
+        return as_columns(commands, self.commands)
 
     def named(self, commands: Array) -> Signals:
         return {name: commands[:, index] for index, name in enumerate(self.commands)}
@@ -63,7 +64,7 @@ class Posture:
 
     def attitude(self, readings: Signals) -> tuple[Array, Array]:
         """Where the gravity vector is of unit length, and where it then shows the robot tipped."""
-        down = np.column_stack([readings[name] for name in DOWN])
+        down = as_columns(readings, DOWN)
         length = np.sqrt((down * down).sum(axis=1))
         is_sound = abs(length - 1) < LENGTH_ERROR
         return is_sound, is_sound & (down @ self._down < math.cos(TIPPED) * length)
@@ -79,5 +80,5 @@ def _sag(joint: Joint, weight: float, leg_length: float, params: Params) -> floa
     """About the most by which a servo gives way under `weight` (N)."""
     assert joint.actuator
     gain = params.parameters.get(f"{joint.name}.gain")
-    stiffness = abs(gain.value) if gain else joint.actuator.stiffness
+    stiffness = gain.value if gain else joint.actuator.stiffness
     return weight * (1 if joint.is_slide else leg_length) / stiffness

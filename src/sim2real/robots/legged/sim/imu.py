@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
+from sim2real.core.angles import down_of
 from sim2real.core.signals import Array
 from sim2real.rig.mjcf import AXES
 from sim2real.rig.terms import Sensor
 from sim2real.rig.world import World
+
+GYRO, DOWN = (tuple(f"{name}.{axis}" for axis in AXES) for name in ("gyro", "gravity"))
 
 
 def imu_sensors(free_joint: str) -> dict[str, Sensor]:
     """`gyro.x`, `.y`, `.z` and the unit vector `gravity.x`, `.y`, `.z`, in the base's frame."""
     gyro, gravity = (partial(_read, each, free_joint) for each in (_spin, _down))
     return {
-        f"gyro.{a}": Sensor(partial(gyro, i), "rad/s", bias=f"gyro.bias_{a}", noise="gyro.noise")
+        GYRO[i]: Sensor(partial(gyro, i), "rad/s", bias=f"gyro.bias_{a}", noise="gyro.noise")
         for a, i in AXES.items()
     } | {
-        f"gravity.{a}": Sensor(partial(gravity, i), "1", noise="gravity.noise")
-        for a, i in AXES.items()
+        name: Sensor(partial(gravity, i), "1", noise="gravity.noise") for i, name in enumerate(DOWN)
     }
 
 
@@ -28,8 +28,7 @@ def _spin(world: World, free_joint: str) -> Array:
 
 
 def _down(world: World, free_joint: str) -> Array:
-    w, x, y, z = world.position(free_joint)[:, 3:].T
-    return np.array([2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1])
+    return down_of(*world.position(free_joint)[:, 3:].T)
 
 
 def _read(true: Callable[[World, str], Array], free_joint: str, axis: int, world: World) -> Array:

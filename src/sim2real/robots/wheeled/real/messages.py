@@ -7,10 +7,10 @@ from typing import Any
 
 from sim2real.core.angles import Turns, yaw_of
 from sim2real.core.signals import Sample
+from sim2real.deploy.ros.robot.wiring import NOT_MEASURED
 from sim2real.robots.speeds import SpeedCheck
 
 WHEEL_SCALE = 10.0  # a wheel turns about this many times as fast as an arm's joint
-NOT_MEASURED = -1  # as the first entry of an IMU's covariance
 
 
 def from_odometry(message: Any, seconds: float) -> Sample:
