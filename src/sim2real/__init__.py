@@ -28,7 +28,7 @@ __all__ = [
     "validate", "sensitivity", "FitResult", "TrainResult", "EvaluateResult", "CompareResult",
     "PredictResult", "ValidateResult", "SensitivityResult", "PolicyController", "RunningRig",
     # Types, settings, training, topics and pictures:
-    "Array", "Signals", "Sample", "Frame", "gather", "Motors",
+    "Array", "Signals", "Sample", "Frame", "gather", "wrap_angle", "Motors",
     "Settings", "Curriculum", "Courses", "Scenario", "Choices", "Mirror", "PathServo",
     "CourseLine",
     "CLOCK", "CONFIG", "Strict", "read_yaml", "validated", "Plant", "Baseline", "run_episodes",

@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 
 from sim2real.control.policy import Baseline
+from sim2real.core.angles import wrap_angle
 from sim2real.core.errors import UserError
 from sim2real.core.figures import Figure, Line
 from sim2real.core.files import Strict, read_yaml, validated

@@ -5,7 +5,7 @@ With θ the lean from upright, α the arm's angle and u = α̈, its model is θ�
 
 import numpy as np
 
-from sim2real import Array, Belief, Signals, World
+from sim2real import Array, Belief, Signals, World, wrap_angle
 from sim2real.rigs.pendulum.control import KEPT_PUSHES
 from sim2real.rigs.pendulum.hardware import FULL_ACCELERATION, GRAVITY
 from sim2real.rigs.pendulum.task import lean, spin
@@ -38,7 +38,7 @@ def tutor(world: World, belief: Belief) -> Signals:
             theta + (theta_speed + fall * step / 2) * step,
             theta_speed + fall * step,
         )
-    theta = (theta + np.pi) % (2 * np.pi) - np.pi
+    theta = wrap_angle(theta)
 
     state = arm, arm_speed / omega, theta, theta_speed / omega
     push = np.where(

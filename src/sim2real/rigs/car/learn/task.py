@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim2real import Array, Curriculum, Mirror, Part, Signals, World
+from sim2real import Array, Curriculum, Mirror, Part, Signals, World, wrap_angle
 from sim2real.rigs.car.control.observation import TRACE_TIMES
 from sim2real.rigs.car.control.settings import CarSettings
 from sim2real.rigs.car.sim.ground import Ground, placement
@@ -126,7 +126,7 @@ def critic(world: World) -> Signals:
     """The true state, which only the critic sees."""
     referee, ground, state = world.part(Referee), world.part(Ground), truth(world)
     line = ground.geometry.route_at(referee.along[:, None] + np.append(0, LOOK_AHEAD))[..., 2]
-    bends = (line[:, 1:] - line[:, :1] + np.pi) % (2 * np.pi) - np.pi
+    bends = wrap_angle(line[:, 1:] - line[:, :1])
     return {
         "offset": referee.offset,
         "heading": referee.heading,

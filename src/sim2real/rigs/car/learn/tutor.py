@@ -6,7 +6,7 @@ on a corner before the sensors reach it, which only a policy with a camera could
 
 import numpy as np
 
-from sim2real import Array, Belief, Signals, World
+from sim2real import Array, Belief, Signals, World, wrap_angle
 from sim2real.rigs.car.control.action import NEUTRAL, spin_excess
 from sim2real.rigs.car.control.commands import KEPT_COMMANDS, recent_commands
 from sim2real.rigs.car.control.settings import CarSettings
@@ -96,4 +96,4 @@ def bearing_of_line(world: World, lead: Array, further: Array) -> Array:
     centre, along = ahead(world, lead), world.part(Referee).furthest + lead
     radius = world.values["ir_ahead"] + further
     x, y = (world.part(Ground).geometry.pursuit_point(along, centre, radius) - centre).T
-    return (np.arctan2(y, x) - world.position("yaw") + np.pi) % (2 * np.pi) - np.pi
+    return wrap_angle(np.arctan2(y, x) - world.position("yaw"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim2real import Array, Part, Score, World
+from sim2real import Array, Part, Score, World, wrap_angle
 from sim2real.rigs.car.hardware import NOSE, TICK
 from sim2real.rigs.car.sim.ground import Ground
 from sim2real.rigs.car.sim.physics import ahead, truth
@@ -40,7 +40,7 @@ class Referee(Part):
             ahead(world, world.values["ir_ahead"]), self.along
         )
         line = geometry.route_at(self.along[:, None])[:, 0, 2]
-        self.heading = (state["yaw"] - line + np.pi) % (2 * np.pi) - np.pi
+        self.heading = wrap_angle(state["yaw"] - line)
         # Only new ground counts, so there is nothing to gain by going back and forth.
         self.gained = np.maximum(self.along - self.furthest, 0) * world.running
         self.furthest += self.gained
