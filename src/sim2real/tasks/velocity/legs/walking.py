@@ -25,7 +25,7 @@ LEVEL, LEVEL_RATE = 0.7, 0.3  # and push its low side up
 SOFT = 0.25  # rad of sag, below which those two fade: through stiff servos they would ring
 SPREAD = 0.09  # feet stand this much wider while they step
 TRIM = {"forward": 0.6, "left": 0.6, "turn": 1.3}  # the weight of each axis's trim
-BIPED_RECIPE = {"steps": 6_000_000, "gamma": 0.98}
+BIPED_RECIPE = {"gamma": 0.98}  # a fall takes longer to come
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
