@@ -168,8 +168,8 @@ def test_the_exported_script_alone_gets_about_in_stock_mujoco(made, name, asked,
 
 def trained_and_exported(cli, folder, *params):
     trained = cli("train", folder, *params, "--out", folder.parent / "run")
-    print(f"{trained['steps']} steps in {trained['seconds']} s: {trained['scores']}")
     cli("export", folder, "--policy", trained["policy"], "--out", folder.parent / "gait.py")
+    print(f"{trained['steps']} steps in {trained['seconds']} s. {trained['verdict']}")
     return folder.parent / "gait.py"
 
 
@@ -177,7 +177,7 @@ def judged(model, file, asks):
     """The episodes that did not fall, which must be 95% of them, and keep to their speeds."""
     walks = [walk(model, file, asked, seed) for seed, asked in enumerate(asks)]
     for asked, each in zip(asks, walks, strict=True):
-        print(np.round(asked, 2), each)
+        print(np.round(asked, 2), *(np.round(v, 3) for k, v in vars(each).items() if k != "poses"))
     upright = [each for each in walks if not each.fell]
     assert len(upright) >= 0.95 * len(walks)
     assert (np.abs([each.errors for each in upright]) <= [0.08, 0.08, 0.2]).all()

@@ -2,7 +2,7 @@
 
 import runpy
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import mujoco
 import numpy as np
@@ -35,7 +35,7 @@ class Walk:
     slip: float = np.nan  # m/s: the mean over the contacts, weighted by their loads
     saturated: float = np.nan  # the share of the time that a motor is at its limit
     buzz: float = np.nan  # the torques' RMS above BUZZ, as a share of their limits
-    poses: np.ndarray | None = field(default=None, repr=False)  # qpos at each tick
+    poses: np.ndarray | None = None  # qpos at each tick
 
 
 def walk(model, file, asked, seed, seconds=20.0, delay=0.02):
