@@ -176,8 +176,10 @@ def trained_and_exported(cli, folder, *params):
 def judged(model, file, asks):
     """The episodes that did not fall, which must be 95% of them, and keep to their speeds."""
     walks = [walk(model, file, asked, seed) for seed, asked in enumerate(asks)]
+    print("asked; errors; lift, slip, saturated, buzz")
     for asked, each in zip(asks, walks, strict=True):
-        print(np.round(asked, 2), *(np.round(v, 3) for k, v in vars(each).items() if k != "poses"))
+        figures = [*each.errors, each.lift, each.slip, each.saturated, each.buzz]
+        print(np.round(asked, 2), " ".join(f"{figure:.3f}" for figure in figures))
     upright = [each for each in walks if not each.fell]
     assert len(upright) >= 0.95 * len(walks)
     assert (np.abs([each.errors for each in upright]) <= [0.08, 0.08, 0.2]).all()

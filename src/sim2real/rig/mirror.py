@@ -10,11 +10,15 @@ class Mirror:
 
     Training then ties the network's weights, so that what it learns of one side it knows of the
     other. A name that is not listed keeps weights of its own.
+
+    Attributes:
+        swapped: Pairs that change places, each given once.
+        swapped_and_negated: Pairs that also change sign, as joints with opposite axes do.
     """
 
     same: tuple[str, ...] = ()
     negated: tuple[str, ...] = ()
-    swapped: Mapping[str, str] = field(default_factory=dict)  # each pair once
+    swapped: Mapping[str, str] = field(default_factory=dict)
     swapped_and_negated: Mapping[str, str] = field(default_factory=dict)
 
     def image(self, name: str) -> tuple[str, int] | None:
