@@ -10,18 +10,28 @@ from sim2real.identify.fitting import fitting_of
 
 pytestmark = pytest.mark.long
 
+RUNS = "no-swingup", "partial", "balance"
+
 
 @pytest.fixture(scope="module")
-def runs(pendulum, data, tmp_path_factory):
+def imported(pendulum, data, tmp_path_factory):
+    """A folder with each run's bag, and the policies that drove them."""
     folder = tmp_path_factory.mktemp("real")
-    for name in "no-swingup", "partial", "balance":
+    for name in RUNS:
         import_log(pendulum, data / "pendulum" / f"{name}.npz", folder / name)
-        fit = fitting_of(pendulum).fit(pendulum, [folder / name], pendulum.params(), lambda: None)
-        fit.applied_to(pendulum.params()).save(folder / f"{name}.yaml")
     for name, frames in ("partial", 1), ("balance", 3):
         settings = {"rate": 50, "mode": "accel", "frames": frames}
         adopt(pendulum, data / "pendulum" / f"{name}.onnx", settings, folder / f"{name}.onnx")
     return folder
+
+
+@pytest.fixture(scope="module")
+def runs(pendulum, imported):
+    """That folder, with the params that each run gives alone."""
+    for name in RUNS:
+        fit = fitting_of(pendulum).fit(pendulum, [imported / name], pendulum.params(), lambda: None)
+        fit.applied_to(pendulum.params()).save(imported / f"{name}.yaml")
+    return imported
 
 
 @pytest.mark.parametrize(
@@ -71,8 +81,8 @@ def test_validate_predicts_both_real_outcomes_from_a_third_run(cli, runs):
 
 
 @pytest.mark.study
-def test_fitted_as_cases_both_outcomes_are_predicted_and_the_slope_is_why(cli, pendulum, runs):
-    cases, fitted, level = runs / "both.yaml", runs / "closed.yaml", runs / "level.yaml"
+def test_fitted_as_cases_both_outcomes_are_predicted_and_the_slope_is_why(cli, pendulum, imported):
+    cases, fitted, level = (imported / f"{name}.yaml" for name in ("both", "closed", "level"))
     cases.write_text(
         "- {bag: partial, policy: partial.onnx}\n- {bag: balance, policy: balance.onnx}"
     )

@@ -32,8 +32,9 @@ GENERATIONS, REMEMBERED = 5, 3  # and how many of the last are regressed on
 FEWEST_EPISODES, EPISODES_AN_UNKNOWN = 72, 3  # of each trial, in a generation
 POOL = 2048  # sets of values, from which the episodes draw
 # The prior's standard deviations, in coordinates in which a parameter's range is ±1: of one that
-# the first step did not fit, and the least of one that it did, if its replay was poor.
+# the first step did not fit, and the least of one that it did, if its replay was rough.
 UNFITTED, FITTED = 0.7, 0.15
+ROUGH = 0.2  # of a signal's motion, left unexplained; a real pendulum's replay leaves 0.21
 LEAST_BIAS = 0.05  # of `FITTED`, however good that replay was
 LONGEST_STEP = 4.0  # standard deviations of the last generation
 SHRINKING = 0.6  # of the way from one generation's covariance to the posterior's
@@ -117,7 +118,7 @@ def _first_covariance(space: Prior, first: Fit) -> Array:
     replay is far better evidence than the statistics of a few runs.
     """
     unexplained = first.held_out.unexplained if isinstance(first.held_out, HeldOut) else POOR
-    bias = FITTED * np.clip((unexplained / POOR) ** 2, LEAST_BIAS, 1)
+    bias = FITTED * (1 if unexplained >= ROUGH else max((unexplained / POOR) ** 2, LEAST_BIAS))
     written = {name: each.draws for name, each in first.estimates.items() if each.is_written}
     fitted = {name: draws for name, draws in written.items() if name in space.unknowns}
     draws = np.array([space.moved(np.zeros(space.size), values) for values in _rows(fitted)])
