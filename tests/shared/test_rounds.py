@@ -121,7 +121,6 @@ def test_two_rounds_come_near_to_training_on_the_truth(plant, cli, monkeypatch, 
     result = {"agrees": False}
     while result["agrees"] is False and owner.rounds < ROUNDS:
         result = cli("setup", rig.address, *words, "--out", out)
-        (tmp_path / f"said{len(owner.scores)}.txt").write_text(cli.errors, "utf-8")
     found["rounds"] = score(result["policy"], rig.params(result["params"]))
 
     print(found, result["tried"])
@@ -136,8 +135,12 @@ def test_two_rounds_come_near_to_training_on_the_truth(plant, cli, monkeypatch, 
         controls.append((score(policy, guesses), str(policy)))
         print(path.parent.relative_to(out), how, controls[-1][0])
     found["control"] = max(controls[1:])[0]
-    best = sim2real.train(planted, params=truth, out=tmp_path / "best", overrides=ONE_CORE)
+    how = {"overrides": ONE_CORE}
+    if plant is planted_car:  # whose recipe, from nothing, does not learn to drive the true car
+        how = {"start": result["policy"], "overrides": ONE_CORE | {"kick": 42, "pwm_cap": 50}}
+    best = sim2real.train(planted, params=truth, out=tmp_path / "best", **how)
     found["truth"] = score(best.policy, truth)
     print(found)
+    assert found["truth"] > 0.8, "it is no standard to meet"
     assert found["rounds"] >= 0.9 * found["truth"]
     assert found["rounds"] > found["control"] + 0.25
