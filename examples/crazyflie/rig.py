@@ -1,6 +1,7 @@
 """A Crazyflie drone that flies round a circle. It has no driver for a real one."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ from sim2real import (
     Array,
     Belief,
     Command,
+    Figure,
     Fitting,
+    Line,
     Params,
     Recording,
     Rig,
@@ -75,6 +78,13 @@ def spin(world: World) -> Array:
     return np.linalg.norm(world.velocity("drone")[:, 3:], axis=1)
 
 
+def figures(traces: Sequence[Signals], _: str | None) -> list[Figure]:
+    goal = circle(np.linspace(0, LAP, 100))
+    paths = [Line("", trace["drone.x"], trace["drone.y"], "C0-") for trace in traces]
+    lines = [Line("the circle", goal["x"], goal["y"], "k:"), *paths]
+    return [Figure("From above", "x (m)", "y (m)", lines, to_scale=True)]
+
+
 class Flights(Fitting):
     def as_recorded(
         self, recording: Recording, params: Params, course: str | None
@@ -121,5 +131,6 @@ RIG = Rig(
         "distance": Score(distance, "mean", unit="m", phrase="it missed the circle by"),
     },
     recipes={"ppo": PPO},
+    figures=figures,
     features=[Flights(window=0.1, warm_up=0.2)],
 )

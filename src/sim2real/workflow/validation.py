@@ -140,7 +140,8 @@ class ValidateResult(Result):
         bars = np.array([(p["real"], end) for p in policies for end in (*p["interval"], np.nan)])
         real, predicted = np.transpose([(each.real, each.predicted.value) for each in runs])
         agrees = np.array([each.agrees for each in runs])
-        ends = np.array([min(*real, *predicted), max(*real, *predicted)])
+        shown = np.r_[real, predicted, bars[:, 1]]
+        ends = np.array([np.nanmin(shown), np.nanmax(shown)])
         lines = [
             Line("", ends, ends, "k:"),
             Line("one run", real[agrees], predicted[agrees], "C7."),
