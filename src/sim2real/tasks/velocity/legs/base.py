@@ -46,7 +46,7 @@ PENALTIES = {
     Locomotion.fidgeting: 3.0,
 }
 RECIPE = {
-    "steps": 4_000_000,
+    "steps": 5_000_000,
     "layers": "128,64",
     "exploration": 0.2,
     "gamma": 0.96,
