@@ -47,3 +47,11 @@ def test_nothing_is_found_on_a_sound_rig(request, name, count):
 def test_a_knock_is_not_taken_for_lost_steps(pendulum):
     (findings,) = findings_on(pendulum, 1, mishap=knocked("pendulum", 4.0))
     assert {each.cause for each in findings} == {"unexplained"}
+
+
+def test_a_policy_is_trained_for_the_slopes_that_its_random_tilt_gave(pendulum):
+    (run,) = recordings(pendulum, None, 12, 1, 1, None, tilt_x=0.07)
+    found = compare(run, pendulum.params(overrides=["tilt_x=0.05:0.08"]), trained_on=pendulum.params())
+    one_degree = pytest.approx((-0.01745, 0.01745), abs=1e-4)
+    assert found.conditions["tilt_x"].range == one_degree
+    assert [each.cause for each in found.findings] == ["tilt_x"]

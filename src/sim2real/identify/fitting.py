@@ -257,6 +257,10 @@ class Fitting:
             if np.ptp(params.plausible(name)) and (is_few or name in (self.free or params.varying))
         }
 
+    def covered_by(self, ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        """For `compare`: what training on these ranges covers, if one adds to another."""
+        return ranges
+
     def explain_outliers(
         self, probe: Probe, spans: Sequence[Span], values: Mapping[str, float]
     ) -> tuple[str, str, str] | None:

@@ -119,6 +119,10 @@ class PendulumFitting(Fitting):
         of_swing = replace(run, forcing=arm_path), swing
         return [of_swing] if run.commands is None else [(run, arm), of_swing]
 
+    def covered_by(self, ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        (low, high), any_way = ranges["tilt_x"], ranges["base_tilt"][1]
+        return ranges | {"tilt_x": (low - any_way, high + any_way)}
+
     def explain_outliers(
         self, probe: Probe, spans: Sequence[Span], values: Mapping[str, float]
     ) -> tuple[str, str, str] | None:
