@@ -108,7 +108,7 @@ def _dropped(model, rng):
     data.qpos[7:] += rng.uniform(-0.05, 0.05, model.nq - 7)
     data.qpos[2] = 0
     mujoco.mj_forward(model, data)
-    on_floor = (model.geom_bodyid[data.contact.geom] == 0).any(axis=1)
+    on_floor = (model.body_weldid[model.geom_bodyid[data.contact.geom]] == 0).any(axis=1)
     data.qpos[2] = rng.uniform(0, 0.01) - data.contact.dist[on_floor].min()
     mujoco.mj_forward(model, data)
     return data
@@ -119,8 +119,8 @@ def _floor_contacts(model, data):
     found, force, jacobian = [], np.zeros(6), np.zeros((3, model.nv))
     for index, (geoms, point) in enumerate(zip(data.contact.geom, data.contact.pos, strict=True)):
         bodies = model.geom_bodyid[geoms]
-        if bodies.min() == 0:
+        if (is_floor := model.body_weldid[bodies] == 0).any():
             mujoco.mj_contactForce(model, data, index, force)
-            mujoco.mj_jac(model, data, jacobian, None, point, bodies.max())
-            found.append((geoms[bodies.argmax()], force[0], np.hypot(*jacobian[:2] @ data.qvel)))
+            mujoco.mj_jac(model, data, jacobian, None, point, bodies[~is_floor][0])
+            found.append((geoms[~is_floor][0], force[0], np.hypot(*jacobian[:2] @ data.qvel)))
     return found
