@@ -51,7 +51,9 @@ def test_a_knock_is_not_taken_for_lost_steps(pendulum):
 
 def test_a_policy_is_trained_for_the_slopes_that_its_random_tilt_gave(pendulum):
     (run,) = recordings(pendulum, None, 12, 1, 1, None, tilt_x=0.07)
-    found = compare(run, pendulum.params(overrides=["tilt_x=0.05:0.08"]), trained_on=pendulum.params())
+    found = compare(
+        run, pendulum.params(overrides=["tilt_x=0.05:0.08"]), trained_on=pendulum.params()
+    )
     one_degree = pytest.approx((-0.01745, 0.01745), abs=1e-4)
     assert found.conditions["tilt_x"].range == one_degree
     assert [each.cause for each in found.findings] == ["tilt_x"]
