@@ -99,8 +99,8 @@ class Diagnosis:
     def conditions(self, trained_on: Params | None) -> dict[str, Condition]:
         """The training ranges are those of the policy named, or else of the one that drove."""
         recorded = {} if trained_on else self._recording.details("policy").get("ranges", {})
-        ranges = self._fitting.covered_by(_ranges_of(trained_on or self._given) | recorded)
-        ranges = self._with_one_delay(ranges)
+        covered = self._fitting.covered_by(_ranges_of(trained_on or self._given) | recorded)
+        ranges = self._with_one_delay(covered)
         return {
             name: Condition(each.value, ranges[name], self._outside(name, ranges[name]))
             for name, each in self.estimates.items()
