@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.params import reference
+from sim2real.core.params import Params, reference
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.declaration import Rig
@@ -156,6 +156,11 @@ class LeggedRobot(Robot):
                 if joint.actuator and joint.actuator.stiffness
             ]
             make_lean(spec, self.base, self._soles, min(swings, default=math.inf), self._read)
+
+    def stance_as_read(self, params: Params) -> dict[Joint, float]:
+        """The stance of each driven joint, as its encoder reads it with these params' zeros."""
+        angles = self.stance + self.zero_offsets(params)
+        return dict(zip(self.driven, angles.tolist(), strict=True))
 
     def place_in_leg(self, joint: Joint) -> int:
         """0 for a leg's first servo, 1 for its second and so on; −1 for any other joint."""

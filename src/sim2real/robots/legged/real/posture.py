@@ -41,8 +41,8 @@ class Posture:
         self.names = [joint.name for joint in servos]
         self.commands = [joint.command for joint in servos]
         self._positions = [joint.position for joint in servos]
-        stance = robot.stance + robot.zero_offsets(params)
-        self.stance = stance[[robot.driven.index(joint) for joint in servos]]
+        stance = robot.stance_as_read(params)
+        self.stance = np.array([stance[joint] for joint in servos])
         self.scales = np.array([joint.scale for joint in servos])
         self._down = -robot.axes[2]
         weight = robot.mass * GRAVITY / len(robot.legs)  # N on each leg

@@ -132,15 +132,9 @@ class LeggedBase(MobileBase):
             kept[f"{axis}.trim"] = np.clip(trim, -MOST_TRIM * top, MOST_TRIM * top)
         return kept
 
-    def stance(self, params: Params) -> dict[Joint, float]:
-        """As the joints' own encoders read it."""
-        robot = self.gait.robot
-        angles = robot.stance + robot.zero_offsets(params)
-        return dict(zip(robot.driven, angles.tolist(), strict=True))
-
     def from_stance(self, belief: Belief) -> Signals:
         """How far each of the legs' joints is from its stance, by the name of its position."""
-        stance = self.stance(belief.params)
+        stance = self.gait.robot.stance_as_read(belief.params)
         return {j.position: belief.readings[j.position] - stance[j] for j in self.gait.joints}
 
     def imu(self, sensor: str, belief: Belief) -> Array:
@@ -153,7 +147,7 @@ class LeggedBase(MobileBase):
 
         Other servos keep their stance, and other motors are sent 0.
         """
-        joints, stance = self.gait.joints, self.stance(belief.params)
+        joints, stance = self.gait.joints, self.gait.robot.stance_as_read(belief.params)
         actions = as_columns(belief.action, [joint.command for joint in joints])
         offsets = dict(zip(joints, (scripted + authority * actions).T, strict=True))
         still = np.zeros(len(actions))
@@ -170,7 +164,7 @@ class LeggedBase(MobileBase):
         robot, count = self.gait.robot, len(rows)
         spread = START if world.randomised and not world.scenario.experiment else 0
         world.batch.qpos[rows, : len(robot.standing_qpos)] = robot.standing_qpos
-        for joint, angle in self.stance(world.params).items():
+        for joint, angle in robot.stance_as_read(world.params).items():
             world.position(joint.name)[rows] = angle + world.rng.uniform(-spread, spread, count)
         pose = world.position(robot.free_joint)
         pose[rows, 2] += spread * robot.leg_length * world.rng.uniform(0.5, 1.5, count)
