@@ -9,6 +9,7 @@ from hypothesis import settings
 
 import sim2real.learn  # noqa: F401 - it sets OpenMP up, which must come before torch
 from sim2real.cli import main
+from sim2real.deploy.graph.ros_environment import use_dds_profile
 from sim2real.rig.registry import find_rig
 from support.loopback import stay_on_loopback
 
@@ -20,6 +21,7 @@ settings.load_profile("quick")
 
 def pytest_configure():
     stay_on_loopback()
+    use_dds_profile()  # for the tests' own nodes
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests already run two at a time
 
 

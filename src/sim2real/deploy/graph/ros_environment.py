@@ -4,10 +4,13 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 from sim2real.core.errors import UserError
 
 LAST_DOMAIN = 232
+DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
+DDS_PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 def has_ros() -> bool:
@@ -19,6 +22,16 @@ def stay_on_this_machine() -> None:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     for reaching_further in "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY":
         os.environ.pop(reaching_further, None)
+
+
+def use_dds_profile() -> None:
+    """Keep Fast DDS 3 from a crash, which the profile describes. The user's own profile wins.
+
+    Call it before a process makes its first node. Fast DDS 2 has no such fault, and reads only the
+    other variable.
+    """
+    if not any(os.environ.get(variable) for variable in DDS_PROFILE_VARIABLES):
+        os.environ[DDS_PROFILE_VARIABLES[0]] = str(DDS_PROFILE)
 
 
 def check_ros() -> None:

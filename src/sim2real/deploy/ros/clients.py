@@ -10,12 +10,14 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from sim2real.core.errors import UserError
+from sim2real.deploy.graph.ros_environment import use_dds_profile
 
 TIMEOUT = 5.0  # s
 
 
 def private_node(name: str, namespace: str, closing: ExitStack) -> tuple[Node, Any]:
     """A node and its executor, in a context of their own that lasts until `closing` closes."""
+    use_dds_profile()
     context = rclpy.Context()
     context.init(args=[], initialize_logging=False)
     closing.callback(context.try_shutdown)

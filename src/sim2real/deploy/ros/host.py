@@ -17,6 +17,7 @@ from rclpy.node import Node
 from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.deploy.graph.remote import already_running
+from sim2real.deploy.graph.ros_environment import use_dds_profile
 from sim2real.deploy.graph.setup import Setup
 from sim2real.deploy.graph.steps.roles import make_step
 from sim2real.deploy.graph.steps.source import Source
@@ -39,6 +40,7 @@ def run_node(
     with ExitStack() as closing:
         if role == setup.graph.source and sys.platform == "linux":
             closing.enter_context(_locking(setup))
+        use_dds_profile()
         rclpy.init(args=ros_arguments, signal_handler_options=rclpy.SignalHandlerOptions.NO)
         closing.callback(rclpy.shutdown)
         own_clock = ["--ros-args", "--remap", f"/clock:={setup.namespace}/clock"]
