@@ -52,7 +52,7 @@ class Predictor:
         except Exception as error:  # the rig's own code runs here, and must not end the page
             cause = str(error) if isinstance(error, UserError) else repr(error)
             cause = cause.partition(". ")[0]  # what follows is advice for the command line
-            self.newest = Prediction(note=f"There is none: {cause}.")
+            self.newest = Prediction(note=f"No prediction can be made, because {cause}.")
             return
         began = history.seconds(recording[history.rig.topics.raw].stamps[0])
         timed = {
