@@ -10,7 +10,7 @@ from sim2real.control.adapter import PolicyAdapter
 from sim2real.scaffold.new import make_rig
 from sim2real.sim.loop import Simulation
 from sim2real.tasks.velocity.legs.gait import Gait
-from support.legged_models import Plan, mjcf
+from support.legged_models import Plan, mjcf, words
 from support.policies import random_policy
 from support.stock_legs import makers_model, walk
 
@@ -21,6 +21,7 @@ PLANS = {
     "hexapod": Plan(legs=6, size=0.15, insect=True),
     "biped": Plan(legs=2, foot="box"),
     "on_two_wheels": Plan(legs=2, foot="wheel", roll=False),
+    "geared": Plan(size=0.2, geared=True),
 }
 
 
@@ -42,41 +43,62 @@ def robot_of(rig):
     return rig.feature(sim2real.JointFitting).robot
 
 
-@pytest.mark.parametrize("name", ["quadruped", "turned", "hexapod"])
-def test_feet_on_the_floor_move_against_the_asked_motion_and_the_others_lift(made, name):
-    rig = made(name)
-    robot, params = robot_of(rig), rig.params()
-    gait, length = Gait(robot), robot.leg_length
-    seconds = np.arange(100) / 100 / gait.cadence(params)
-    top = gait.top_speed(params)
-    asked = {"forward": 0.5 * top, "left": -0.2 * top, "turn": 0.1 * top / length}
-    motion = {axis: np.full(100, speed) for axis, speed in asked.items()}
+def paths_of_feet(rig, gait, seconds, motion):
+    """From their stance, as time × leg × 3, if each joint is where it is sent, within its range."""
+    robot, params = gait.robot, rig.params()
     stiff = {f"{joint.name}.gain": 300 * params[f"{joint.name}.gain"] for joint in gait.joints}
-    ideal = params.fixing(**stiff)  # so that a joint is where it is sent
-    offsets = gait.commands(seconds, motion, np.ones(100), ideal, 1e-6)
-
+    offsets = gait.commands(seconds, motion, np.ones(len(seconds)), params.fixing(**stiff), 1e-6)
     model = mujoco.MjModel.from_xml_path(str(rig.model_file))
     data, paths = mujoco.MjData(model), []
     for offset in 0 * offsets[0], *offsets:
         data.qpos[:] = robot.standing_qpos
         for joint, angle in zip(gait.joints, offset, strict=True):
-            data.joint(joint.name).qpos += angle
+            position = data.joint(joint.name).qpos
+            position[:] = np.clip(position + angle, *model.joint(joint.name).range)
         mujoco.mj_kinematics(model, data)
         feet = [(data.body(leg.foot), leg.point) for leg in robot.legs]
         paths.append([foot.xpos + foot.xmat.reshape(3, 3) @ point for foot, point in feet])
-    paths = np.array(paths[1:]) - paths[0]
+    return np.array(paths[1:]) - paths[0]
+
+
+@pytest.mark.parametrize("name", ["quadruped", "turned", "hexapod"])
+def test_feet_on_the_floor_move_against_the_asked_motion_and_the_others_lift(made, name):
+    rig = made(name)
+    robot, params = robot_of(rig), rig.params()
+    gait, length = Gait(robot), robot.leg_length
+    seconds = np.arange(100) / 100 / gait.stride(params).cadence
+    top = gait.top_speed(params)
+    asked = {"forward": 0.5 * top, "left": -0.2 * top, "turn": 0.1 * top / length}
+    motion = {axis: np.full(100, speed) for axis, speed in asked.items()}
+    paths = paths_of_feet(rig, gait, seconds, motion)
 
     is_down = paths[..., 2] < 0.03 * length
     assert is_down.sum(axis=1).min() == len(robot.legs) / 2
-    assert paths[..., 2].max(axis=0) == pytest.approx(gait.lift, rel=0.15)
+    assert paths[..., 2].max(axis=0) == pytest.approx(gait.stride(params).lift, rel=0.15)
     for leg, path, cycle in zip(
         robot.legs, paths.swapaxes(0, 1), gait.cycle(seconds, params).T, strict=True
     ):
         stance = np.flatnonzero(cycle < 0.6)
-        speed = np.polyfit(cycle[stance] / gait.cadence(params), path[stance, :2], 1)[0]
+        speed = np.polyfit(cycle[stance] / gait.stride(params).cadence, path[stance, :2], 1)[0]
         ground = np.array([asked["forward"], asked["left"]])
         ground += asked["turn"] * np.array([-leg.place[1], leg.place[0]])
         assert speed == pytest.approx(-ground, abs=0.06 * top)
+
+
+def test_knees_with_little_room_still_lift_the_feet_a_whole_step(tmp_path):
+    bent = np.array([[0, side * 0.7, -1.4, 0.7] for side in (1, -1)]).ravel()
+    key = f'<keyframe><key qpos="0 0 0.3 1 0 0 0 {words(bent)}"/></keyframe>'
+    (model := tmp_path / "model.xml").write_text(mjcf(Plan(2, foot="box", knee=(-1.57, 0)), key))
+    make_rig(tmp_path / "crouched", model)
+    rig = find_rig(tmp_path / "crouched")
+    gait = Gait(robot_of(rig))
+    assert gait.robot.stance == pytest.approx(bent)
+    stride, still = (
+        gait.stride(rig.params()),
+        dict.fromkeys(["forward", "left", "turn"], np.zeros(50)),
+    )
+    heights = paths_of_feet(rig, gait, np.arange(50) / 50 / stride.cadence, still)[..., 2]
+    assert np.ptp(heights, axis=0) == pytest.approx(stride.lift, rel=0.15)
 
 
 @pytest.mark.parametrize("name", PLANS)
@@ -87,7 +109,7 @@ def test_a_mirrored_robot_sees_and_does_what_the_mirror_declares(made, name):
     reflection = robot.axes.T @ np.diag([1, -1, 1]) @ robot.axes
     adapter = PolicyAdapter(rig, params, rig.settings(params), 2)
     # The second world is the first one's image, and so is half a stride on.
-    adapter.belief.ticks = np.array([0, 25 / Gait(robot).cadence(params)])
+    adapter.belief.ticks = np.array([0, 25 / Gait(robot).stride(params).cadence])
     for _ in range(3):
         readings = {"time": np.zeros(2)}
         for joint, (twin, sign) in robot.twins.items():
@@ -156,7 +178,13 @@ def test_sliding_is_slip_and_rolling_is_not(made):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("name", "asked"), [("quadruped", (0.3, 0.1, 0.5)), ("on_two_wheels", (0.25, 0, 0.5))]
+    ("name", "asked"),
+    [
+        ("quadruped", (0.3, 0.1, 0.5)),
+        ("geared", (0.15, 0.05, 0.3)),
+        ("biped", (0.15, 0, 0)),
+        ("on_two_wheels", (0.25, 0, 0.5)),
+    ],
 )
 def test_the_exported_script_alone_gets_about_in_stock_mujoco(made, name, asked, tmp_path):
     rig = made(name)
@@ -164,6 +192,7 @@ def test_the_exported_script_alone_gets_about_in_stock_mujoco(made, name, asked,
     sim2real.export_controller(rig, no_corrections, out=tmp_path / "gait.py")
     walked = walk(makers_model(rig.model_file), tmp_path / "gait.py", asked, seed=0, seconds=6)
     assert not walked.fell and (np.abs(walked.errors) < [0.1, 0.06, 0.2]).all()
+    assert walked.saturated < 0.2  # geared servos are there 1/3 of the time, at a fast motor's pace
 
 
 def trained_and_exported(cli, folder, *params):

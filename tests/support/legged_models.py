@@ -27,6 +27,7 @@ class Plan:
     drive: The actuators of an MJCF: position or motor.
     yaw: How far the robot is turned in its base's frame, in rad.
     head: Whether it has a neck of two joints.
+    geared: Whether an MJCF has hobby servos: strong, but with much damping and inertia.
     pairs: Whether an MJCF collides only through explicit pairs, with a floor of its own.
     """
 
@@ -39,6 +40,7 @@ class Plan:
     drive: str = "position"
     yaw: float = 0.0
     head: bool = False
+    geared: bool = False
     pairs: bool = False
 
     @property
@@ -117,7 +119,7 @@ def words(numbers):
 def mjcf(plan, extra=""):
     """`extra` is more XML at the top level, such as a keyframe."""
     every = links(plan)
-    strength = 2 * plan.trunk_mass * 9.81 * plan.size / plan.legs
+    strength = (5 if plan.geared else 2) * plan.trunk_mass * 9.81 * plan.size / plan.legs
 
     def geom(name, shape, mass):
         kind, centre, sizes = shape
@@ -143,8 +145,11 @@ def mjcf(plan, extra=""):
             return f'<motor {start} gear="{strength}" ctrlrange="-1 1"/>'
         if not link.limits:
             return f'<velocity {start} kv="{strength / 100}" forcerange="{span}"/>'
-        return f'<position {start} kp="{4 * strength}" kv="{strength / 8}" forcerange="{span}"/>'
+        kv = 0 if plan.geared else strength / 8
+        return f'<position {start} kp="{4 * strength}" kv="{kv}" forcerange="{span}"/>'
 
+    # As in the Open Duck's model of an STS3215.
+    damping, armature = (strength / 5.8, strength / 120) if plan.geared else (0, strength / 1000)
     pairs = "".join(
         f'<pair geom1="ground" geom2="{foot}_shape" friction="0.7 0.7"/>' for foot in plan.feet
     )
@@ -152,7 +157,8 @@ def mjcf(plan, extra=""):
 <compiler angle="radian"/><option integrator="implicitfast"/>
 <asset><mesh name="ball" builtin="sphere" params="2" scale="{words([plan.size / 15] * 3)}"/></asset>
 <default>
-  <joint armature="{strength / 1000}"/><geom contype="{int(not plan.pairs)}" conaffinity="0"/>
+  <joint damping="{damping}" armature="{armature}"/>
+  <geom contype="{int(not plan.pairs)}" conaffinity="0"/>
 </default>
 <worldbody>{'<geom name="ground" type="plane" size="0 0 1"/>' * plan.pairs}
 <body name="trunk" pos="0 0 {1.3 * plan.size}"><freejoint/><frame euler="0 0 {plan.yaw}">

@@ -51,6 +51,7 @@ class LeggedRobot(Robot):
         standing_qpos: The model's whole `qpos`: level, facing +x, its feet just on the floor.
         leg_length: The hips' mean height when it stands, in m.
         legs: A `Leg` for each foot.
+        leg_load: The share of its weight that each leg carries, on average, in N.
         twins: For each driven joint, the one that a left-right mirror makes of it, and +1 or −1
             for the sign of its motion from the stance. Empty if the robot is not symmetric.
     """
@@ -81,6 +82,7 @@ class LeggedRobot(Robot):
             raise UserError(f"the robot cannot stand on these feet in this stance: {why}")
         self.leg_length, self.legs = anatomy.leg_length(), anatomy.legs()
         self._check_legs(forward)
+        self.leg_load = self.mass * GRAVITY / len(self.legs)
         self.twins = twins_of(anatomy, self.leg_length)
         self._soles = [geom for leg in self.legs for geom in leg.geoms]
         self._frictions = frictions_at(model, self.floor, self._soles)
@@ -137,7 +139,7 @@ class LeggedRobot(Robot):
         actuator = wheel.actuator
         assert actuator
         top = min(wheel.max_speed, FASTEST_ROLL * math.sqrt(GRAVITY * self.leg_length) / radius)
-        grip = self.mass * GRAVITY * radius / len(self.legs)
+        grip = self.leg_load * radius
         most = top + (max(actuator.force_range) if actuator.force_range else grip) / actuator.gain
         low, high = actuator.command_range or (-most, most)
         return max(low, -most), min(high, most)
@@ -161,6 +163,13 @@ class LeggedRobot(Robot):
         """The stance of each driven joint, as its encoder reads it with these params' zeros."""
         angles = self.stance + self.zero_offsets(params)
         return dict(zip(self.driven, angles.tolist(), strict=True))
+
+    def sag(self, servo: Joint, params: Params) -> float:
+        """About the most by which a servo gives way under the robot's weight, in rad or m."""
+        assert servo.actuator
+        gain = params.parameters.get(f"{servo.name}.gain")
+        stiffness = gain.value if gain else servo.actuator.stiffness
+        return self.leg_load * (1 if servo.is_slide else self.leg_length) / stiffness
 
     def place_in_leg(self, joint: Joint) -> int:
         """0 for a leg's first servo, 1 for its second and so on; −1 for any other joint."""

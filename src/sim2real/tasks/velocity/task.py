@@ -20,6 +20,8 @@ from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_change
+from sim2real.tasks.velocity.legs.biped import Biped
+from sim2real.tasks.velocity.legs.gait import Gait
 from sim2real.tasks.velocity.legs.rolling import Rolling
 from sim2real.tasks.velocity.legs.walking import Walking
 from sim2real.tasks.velocity.wheeled_base import WheeledBase
@@ -65,8 +67,9 @@ def velocity_task(
         base = WheeledBase.of(robot, fastest or {})
         return base.adapted(velocity_task(base))
     if isinstance(robot, LeggedRobot):
-        kind = Rolling if all(leg.wheel for leg in robot.legs) else Walking
-        legged = kind.of(robot, fastest or {})
+        gait = Gait(robot)
+        kind = Rolling if gait.rolls else Biped if gait.is_biped else Walking
+        legged = kind.of(gait, fastest or {})
         return legged.adapted(velocity_task(legged))
     if not isinstance(robot, MobileBase):
         raise UserError("velocity_task takes a wheeled robot, a legged one, or a MobileBase object")

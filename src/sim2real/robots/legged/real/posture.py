@@ -8,7 +8,6 @@ import numpy as np
 from sim2real.control.safety import Reason
 from sim2real.core.params import Params
 from sim2real.core.signals import Array, Signals, as_columns
-from sim2real.core.units import GRAVITY
 from sim2real.rig.memory import Memory
 from sim2real.robots.jointed.joints import Joint
 from sim2real.robots.legged.robot import LeggedRobot
@@ -45,8 +44,7 @@ class Posture:
         self.stance = np.array([stance[joint] for joint in servos])
         self.scales = np.array([joint.scale for joint in servos])
         self._down = -robot.axes[2]
-        weight = robot.mass * GRAVITY / len(robot.legs)  # N on each leg
-        sags = [_sag(joint, weight, robot.leg_length, params) for joint in servos]
+        sags = [robot.sag(joint, params) for joint in servos]
         self._blocked = BLOCKED * self.scales + sags
 
     def pose(self, readings: Signals) -> Array:
@@ -74,11 +72,3 @@ class Posture:
         is_far = abs(commands - pose) > self._blocked
         memory[key] = ticks = (memory.recent(key, len(self.commands)) + 1) * is_far
         return ticks
-
-
-def _sag(joint: Joint, weight: float, leg_length: float, params: Params) -> float:
-    """About the most by which a servo gives way under `weight` (N)."""
-    assert joint.actuator
-    gain = params.parameters.get(f"{joint.name}.gain")
-    stiffness = gain.value if gain else joint.actuator.stiffness
-    return weight * (1 if joint.is_slide else leg_length) / stiffness

@@ -18,7 +18,6 @@ from sim2real.rig.task import Task
 from sim2real.rig.terms import Score
 from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint
-from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_size
 from sim2real.tasks.velocity.legs.gait import Gait
@@ -63,9 +62,8 @@ class LeggedBase(MobileBase):
     stated: Mapping[str, float]  # the owner's limits, which replace those that follow from its size
 
     @classmethod
-    def of(cls, robot: LeggedRobot, fastest: Mapping[str, float]) -> Self:
-        gait = Gait(robot)
-        usual = cls._usual_limits(gait, reference(robot.folder / "params.yaml"))
+    def of(cls, gait: Gait, fastest: Mapping[str, float]) -> Self:
+        usual = cls._usual_limits(gait, reference(gait.robot.folder / "params.yaml"))
         if fault := unknown_name(fastest, usual, "axis"):
             raise UserError(f"this robot's `fastest`: {fault}")
         base = cls(fastest={**usual, **fastest}, tolerance=TOLERANCE, gait=gait, stated=fastest)
@@ -123,7 +121,7 @@ class LeggedBase(MobileBase):
         aim, kept = self.aim(belief.readings, params), {}
         measured = self.odometry(belief) | {"turn": self.imu("gyro", belief)[:, 2]}
         ramp, leak = tick / (RAMP * self.settling), tick / (TRIM_MEMORY * self.settling)
-        share = tick / (tick + SMOOTHING / self.gait.cadence(params))
+        share = tick / (tick + SMOOTHING / self.gait.stride(params).cadence)
         for axis, top in self.limits(params).items():
             pace, estimate, trim = (memory[f"{axis}.{each}"] for each in REMEMBERED)
             kept[f"{axis}.pace"] = pace = towards(pace, aim[axis], ramp * top)

@@ -8,7 +8,7 @@ from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.world import Part, World
 from sim2real.tasks.mobile_base import GOALS
-from sim2real.tasks.velocity.legs.gait import Gait, swing_progress
+from sim2real.tasks.velocity.legs.gait import Gait
 
 SMOOTHING = 0.45  # of a stride: the time over which a speed is averaged, as it swings in each step
 STILL = 0.01  # m/s or rad/s: a robot that is asked for less stands still
@@ -36,7 +36,6 @@ class Locomotion(Part):
         robot, model, batch = self.gait.robot, world.model, world.batch
         self._robot, self._length = robot, robot.leg_length
         self._speed = math.sqrt(GRAVITY * self._length)
-        self._rolls = any(leg.wheel for leg in robot.legs)
         free = model.joint(robot.free_joint)
         self._pose = batch.qpos[:, free.qposadr[0] :][:, :7]
         self._velocity = batch.qvel[:, free.dofadr[0] :][:, :6]
@@ -52,14 +51,14 @@ class Locomotion(Part):
 
         feet = world.count, len(robot.legs)
         self.motion = {axis: np.zeros(world.count) for axis in GOALS}
-        self.heights, self.slips, self._peaks, self._lifted = np.zeros((4, *feet))
+        self.heights, self.slips, self._peaks, self._lifted, self._cycle = np.zeros((5, *feet))
         self._touching, self._planted = np.zeros((2, *feet), bool)
         self._lowest, self._lowest_in_foot = np.zeros((2, *feet, 3))
         self._limits, self._loads = np.ones((2, world.count, len(self._motors)))
         self._up, self._now = np.zeros((2, world.count, 3))
 
     def reset(self, rows: Array) -> None:
-        feet = self.heights, self.slips, self._peaks, self._lifted, self._touching
+        feet = self.heights, self.slips, self._peaks, self._lifted, self._cycle, self._touching
         for values in *self.motion.values(), *feet, self._up, self._now:
             values[rows] = 0
         limits = [self.world.values[f"{joint.name}.force_limit"][rows] for joint in self._motors]
@@ -79,7 +78,7 @@ class Locomotion(Part):
         cos, sin = np.cos(heading), np.sin(heading)
         turn = (rotation[:, 2] * self._velocity[:, 3:]).sum(axis=1)
         self._now = np.column_stack([cos * x + sin * y, cos * y - sin * x, turn])
-        share = seconds / (seconds + SMOOTHING / self.gait.cadence(self.world.params))
+        share = seconds / (seconds + SMOOTHING / self.gait.stride(self.world.params).cadence)
         for mean, now in zip(self.motion.values(), self._now.T, strict=True):
             mean += share * (now - mean)
 
@@ -95,20 +94,21 @@ class Locomotion(Part):
         self._planted, self._touching = touching & self._touching, touching
         speeds = np.hypot(moved[..., 0], moved[..., 1]) / np.maximum(seconds, 1e-9)[:, None]
         self.slips = self._planted * speeds
-        is_swinging = swing_progress(self.gait.cycle(self.world.time, self.world.params)) > 0
-        self._lifted = np.where(is_swinging | (self._peaks == 0), self._lifted, self._peaks)
-        self._peaks = is_swinging * np.maximum(self._peaks, np.maximum(self.heights, 1e-9))
+        cycle = self.gait.cycle(self.world.time, self.world.params)
+        has_landed, self._cycle = cycle < self._cycle, cycle
+        self._lifted = np.where(has_landed, self._peaks, self._lifted)
+        self._peaks = np.maximum(~has_landed * self._peaks, self.heights)
 
     def _push(self, seconds: Array) -> None:
         rng = self.world.rng
         rows = np.flatnonzero(rng.random(len(seconds)) < seconds / PUSH_EVERY)
-        most = (PUSH if len(self._feet) > 2 else BIPED_PUSH) * self._speed
+        most = (BIPED_PUSH if self.gait.is_biped else PUSH) * self._speed
         self._velocity[rows, :2] += rng.uniform(-most, most, (len(rows), 2))
 
     @property
     def _is_stepping(self) -> Array:
         is_asked = np.any([np.abs(goal) > STILL for goal in self.world.goals.values()], axis=0)
-        return is_asked & (not self._rolls) | self.gait.never_rests
+        return is_asked & (not self.gait.rolls) | self.gait.never_rests
 
     @property
     def _rise(self) -> Array:
@@ -133,15 +133,16 @@ class Locomotion(Part):
 
     def missteps(self) -> Array:
         """How far the feet are from the heights that the gait has for them, in steps' heights."""
-        wanted = self.gait.heights(self.gait.cycle(self.world.time, self.world.params))
-        wanted *= self._is_stepping[:, None]
-        return np.minimum(np.abs(np.maximum(self.heights, 0) - wanted) / self.gait.lift, 1).mean(1)
+        gait, params = self.gait, self.world.params
+        wanted = gait.heights(gait.cycle(self.world.time, params), params)
+        missed = np.abs(np.maximum(self.heights, 0) - wanted * self._is_stepping[:, None])
+        return np.minimum(missed / gait.stride(params).lift, 1).mean(axis=1)
 
     def slip(self) -> Array:
         return self.slips.mean(axis=1) / self._speed
 
     def effort(self) -> Array:
-        usual = self._robot.mass * GRAVITY * self._length / len(self._feet)
+        usual = self._robot.leg_load * self._length
         return np.square(self._forces[:, self._dofs] / usual).mean(axis=1)
 
     def overload(self) -> Array:
@@ -163,7 +164,7 @@ class Locomotion(Part):
         return known
 
     def foot_lift(self) -> Array:
-        """The lowest foot's highest point in its last swing, once the robot is under way."""
+        """The lowest foot's highest point in its last stride, once the robot is under way."""
         is_walking = self._is_stepping & (self.world.memory["steady_for"] > 1)
         return np.where(is_walking, self._lifted.min(axis=1), np.nan)
 

@@ -50,11 +50,11 @@ class Rolling(LeggedBase):
         forward = memory["forward.pace"] + memory["forward.trim"]
         turn = memory["turn.pace"] + TURN_TRIM * memory["turn.trim"]
         # Pushes are the forces on the floor, in N.
-        driving = self._balancing(belief, forward) if len(legs) == 2 else 0
+        driving = self._balancing(belief, forward) if gait.is_biped else 0
         spread = sum(leg.place[1] ** 2 for leg in legs)
         lagging = turn - self.imu("gyro", belief)[:, 2]
         turning = TURN_RESPONSE * gait.kinematics.inertia[2] / spread * lagging
-        most = GRIP * gait.robot.mass * GRAVITY / len(legs)
+        most = GRIP * gait.robot.leg_load
         for leg, wheel, rolling in zip(legs, self.wheels, gait.kinematics.rolling, strict=True):
             action = belief.action[wheel.command]
             push = most * action + driving - leg.place[1] * turning
@@ -68,10 +68,10 @@ class Rolling(LeggedBase):
     def _bracing(self, belief: Belief) -> Array:
         """Keeps the wheels abreast. On soft servos, the robot's weight would do the splits."""
         robot, ahead = self.gait.robot, self.gait.kinematics.jacobians[:, 0]
-        stiffness = BRACING * robot.mass * GRAVITY / len(robot.legs) / robot.leg_length  # N/m
+        stiffness = BRACING * robot.leg_load / robot.leg_length  # N/m
         springs = stiffness * (ahead - ahead.mean(axis=0)).T @ ahead
         bends, bending = self._legs(belief)
-        return -(bends + LEAD * bending) @ (springs / self.gait.per_joint("gain", belief.params))
+        return -(bends + LEAD * bending) @ (springs / self.gait.stride(belief.params).gains)
 
     def _balancing(self, belief: Belief, speed: Array) -> Array:
         """Each wheel's push, by LQR on the lean, its rate, the excess speed and the last push."""
