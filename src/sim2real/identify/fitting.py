@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -67,6 +68,7 @@ class Fitting:
     regimes: Mapping[str, str | None] = field(default_factory=lambda: {"moving": None})
     overview: Callable[["Fitting", Sequence[Run], Params], list[Figure]] | None = None
     feedback: bool = False
+    replays_tasks: ClassVar[bool] = True  # false if only the rig's experiments can be replayed
 
     def run(self, recording: Recording, params: Params) -> Run:
         """The recording as a `Run`, with a stand-in for each speed that was not logged."""

@@ -15,7 +15,6 @@ from sim2real.deploy.graph.description import NO_POLICY
 from sim2real.deploy.graph.running import run_graph
 from sim2real.deploy.graph.setup import Setup
 from sim2real.identify.fitting import fitting_of
-from sim2real.robots.legged.real.hardware import RealLegs
 
 LONGEST_RUN = 30.0  # s, unless the user gives a duration
 ARMING_TIME = 1.0  # s
@@ -86,7 +85,7 @@ def _check_against_simulator(session: Session) -> bool | None:
     """Whether the run passes each test that can be made, or None if neither can."""
     heading("Did it agree with the simulator?")
     tests = {"its motion": _moved_as_predicted, "its score": _scored_as_predicted}
-    if session.rig.feature(RealLegs):  # only motion on a stand can be replayed
+    if not fitting_of(session.rig).replays_tasks:
         del tests["its motion"]
     passed = {}
     for subject, test in tests.items():

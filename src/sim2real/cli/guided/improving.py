@@ -12,9 +12,9 @@ from sim2real.control.loading import load_policy
 from sim2real.core.errors import UserError
 from sim2real.core.files import read_yaml, set_aside, write_atomically, yaml_text
 from sim2real.data.bags.recording import read_recording
+from sim2real.identify.fitting import fitting_of
 from sim2real.identify.likelihood import MODEL_ERROR
 from sim2real.identify.run import Run
-from sim2real.robots.legged.real.hardware import RealLegs
 from sim2real.sim.verdict import excess
 
 ENOUGH, MOST_RUNS = 10.0, 5  # s of runs for a refit, and runs of one policy that it may ask for
@@ -33,8 +33,8 @@ def try_and_improve(session: Session) -> None:
             return
         if state.agrees is not False or not _bags(session):
             return
-        if session.rig.feature(RealLegs):
-            say("The fit cannot learn from walking. Check the robot's mass, its floor and its IMU.")
+        if not fitting_of(session.rig).replays_tasks:
+            say("This rig's fit cannot learn from such runs. Check its mass, floor and sensors.")
             return
         _run_until_enough(session)
         heading("Learn from the runs")

@@ -45,6 +45,7 @@ class StandFitting(JointFitting):
     robot: LeggedRobot
     warm_up: float = 0.1
     hints = StandHints
+    replays_tasks = False
 
     def run(self, recording: Recording, params: Params) -> Run:
         """A wheel that was not logged is taken to turn as it was asked to, or else to rest."""
