@@ -3,9 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -146,10 +144,16 @@ def test_a_run_is_exported_for_blender(cli, tmp_path):
 
 
 @pytest.mark.study
-@pytest.mark.skipif(not find_spec("bpy"), reason="Blender's bpy is not installed")
+@pytest.mark.skipif(not shutil.which("blender"), reason="Blender is not installed")
 def test_blender_renders_an_export(cli, tmp_path):
     cli("render", "car", "--blender", "--out", tmp_path / "run", *SMALL)
-    subprocess.run([sys.executable, tmp_path / "run/blender_scene.py", "--frames", "1"], check=True)
+    command = [
+        shutil.which("blender"),
+        "--background",
+        "--python",
+        tmp_path / "run/blender_scene.py",
+    ]
+    subprocess.run(command, check=True, env={"PATH": os.defpath})  # so that it finds its own Python
     assert (tmp_path / "run/frames/0001.png").is_file()
 
 

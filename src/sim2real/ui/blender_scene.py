@@ -72,14 +72,16 @@ def build(run: dict[str, Any]) -> Any:
     scene.render.resolution_x, scene.render.resolution_y = run["size"]
     scene.render.fps, scene.frame_end = round(run["rate"]), len(run["frames"])
     scene.render.engine = "CYCLES"  # the one that needs no GPU
+    scene.cycles.use_denoising = False  # Debian's Blender has no denoiser
     return scene
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--frames", type=int, help="render only the first few")
-    parser.add_argument("--samples", type=int, default=16)
-    options = parser.parse_args(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else None)
+    parser.add_argument("--samples", type=int, default=32)
+    # Blender's own arguments, which end at "--", are there too.
+    options, _ = parser.parse_known_args([word for word in sys.argv[1:] if word != "--"])
     if (FOLDER / "run.blend").exists():
         sys.exit(f"{FOLDER / 'run.blend'} already exists; render from it, or remove it")
     scene = build(json.loads((FOLDER / "run.json").read_text("utf-8")))
