@@ -70,7 +70,7 @@ class Fit:
         faults: Why the fit is not to be trusted, a sentence each.
         mistake: What is wrong with the logs or the rig's declaration, if that explains the error.
         touched: For each run, the readings at which something touched the robot.
-        kept_guesses: Whether the first guesses are kept, as the fitted values predicted no better.
+        kept_guesses: Whether any first guesses are kept, as the fitted values predicted no better.
     """
 
     estimates: dict[str, Estimate] = field(default_factory=dict)
@@ -102,9 +102,7 @@ class Fit:
         unchecked = "There was too little motion to hold any out, so it was not checked."
         sentences.append(self.held_out.sentence if self.held_out else unchecked)
         if self.kept_guesses:
-            sentences.append(
-                "The fitted values predicted no better, so the first guesses are kept."
-            )
+            sentences.append("Where fitted values predicted no better, the first guesses are kept.")
         return " ".join(sentences)
 
     def applied_to(self, prior: Params) -> Params:
