@@ -153,6 +153,14 @@ def test_speeds_follow_from_size_and_motors_unless_they_are_stated(made):
         velocity_task(robot_of(made("on_two_wheels")), fastest={"left": 0.1})
 
 
+def test_a_slow_robot_that_stands_still_is_not_good(made):
+    rig = made("quadruped")
+    slow = velocity_task(robot_of(rig), fastest={"forward": 0.1, "turn": 0.3})
+    for score, top in ("speed_error", 0.1), ("turn_error", 0.3):
+        assert slow.scores[score].good[1] < top / 3**0.5 / 2  # half the RMS of what is asked
+    assert rig.scores["speed_error"].good == (0, 0.08)
+
+
 def test_sliding_is_slip_and_rolling_is_not(made):
     def slip(name, friction, speed):
         rig = made(name)

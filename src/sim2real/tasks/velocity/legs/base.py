@@ -24,6 +24,7 @@ from sim2real.tasks.velocity.legs.gait import Gait
 from sim2real.tasks.velocity.legs.locomotion import SMOOTHING, Locomotion
 
 TOLERANCE = {"forward": 0.08, "left": 0.08, "turn": 0.2}
+LOOSEST = 0.2  # of the top speed: a tolerance that a slow robot cannot meet by standing still
 TURN = 0.35  # of the top speed: how fast the furthest foot goes in the fastest turn
 RAMP = 0.4  # of the settling time: that in which the pace goes from 0 to its top
 # A leaky integral of the speed's error trims the pace, by this gain and at most this share.
@@ -66,7 +67,10 @@ class LeggedBase(MobileBase):
         usual = cls._usual_limits(gait, reference(gait.robot.folder / "params.yaml"))
         if fault := unknown_name(fastest, usual, "axis"):
             raise UserError(f"this robot's `fastest`: {fault}")
-        base = cls(fastest={**usual, **fastest}, tolerance=TOLERANCE, gait=gait, stated=fastest)
+        tops = {**usual, **fastest}
+        scales = {"forward": tops["forward"], "left": tops["forward"], "turn": tops["turn"]}
+        tolerance = {axis: min(TOLERANCE[axis], LOOSEST * top) for axis, top in scales.items()}
+        base = cls(fastest=tops, tolerance=tolerance, gait=gait, stated=fastest)
         return replace(base, mirror=base._mirror())
 
     @staticmethod
