@@ -12,6 +12,7 @@ from sim2real import Scenario, UserError, find_rig
 from sim2real.control.loading import load_policy
 from sim2real.core.errors import Notice
 from sim2real.learn import imitation, selection
+from sim2real.learn.advice import clearest_cause
 from sim2real.learn.algorithms import build_learner
 from sim2real.learn.comparison import paired_difference
 from sim2real.learn.rollouts import Shard
@@ -151,6 +152,14 @@ def test_the_verdict_names_the_failure_and_the_range_that_causes_it(steered):
     )
     assert not verdict["good"] and verdict["commonest_failure"] == "derailed"
     assert verdict["advice"][-1].startswith("arrived rises with gain")
+
+
+@pytest.mark.parametrize("count", [5, 500])
+def test_a_parameter_is_seldom_blamed_by_chance_however_many_there_are(count):
+    rng = np.random.default_rng(0)
+    values = {f"p{index}": rng.random(100) for index in range(count)}
+    assert sum(clearest_cause(values, rng.normal(size=100)) is not None for _ in range(40)) <= 1
+    assert clearest_cause(values, values["p3"] + rng.normal(0, 0.3, 100))[0] == "p3"
 
 
 def test_a_named_recipe_builds_on_the_rigs_own_for_its_algorithm(slider):

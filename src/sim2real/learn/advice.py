@@ -3,21 +3,38 @@
 from collections import Counter
 
 import numpy as np
+from scipy.special import ndtri
 
 from sim2real.control.policy import Policy
 from sim2real.core.params import Params
+from sim2real.core.signals import Array, Signals, select
 from sim2real.rig.scenario import Scenario
 from sim2real.rig.specs.task import TaskSpec
 from sim2real.sim.loop import Simulation
 from sim2real.sim.plant import STOPPED
 
 USUAL_EPISODES = 100
-CLEAR = 3.5  # standard errors of a correlation, which chance gives once in about 2,500 tries
+FALSE_ALARMS = 0.01  # the chance of blaming a parameter when none matters
 
 
 def longer(steps: int) -> int:
     """How many steps to try, after these gave a poor policy."""
     return max(2 * steps, 1_000_000)
+
+
+def clearest_cause(values: Signals, score: Array) -> tuple[str, float] | None:
+    """The parameter that correlates best with the score, and how well, unless chance explains it.
+
+    A legged robot has hundreds, and the more there are, the better the luckiest one correlates.
+    """
+    correlations = {
+        name: np.corrcoef(each, score)[0, 1] for name, each in values.items() if np.ptp(each) > 0
+    }
+    if not correlations:
+        return None
+    name = max(correlations, key=lambda name: abs(correlations[name]))
+    by_chance = -ndtri(FALSE_ALARMS / 2 / len(correlations)) / np.sqrt(len(score))
+    return (name, correlations[name]) if abs(correlations[name]) > by_chance else None
 
 
 class Trial:
@@ -52,15 +69,10 @@ class Trial:
         known = np.isfinite(score)
         if known.sum() < self._episodes / 2 or np.ptp(score[known]) == 0:
             return []
-        correlations = {
-            name: np.corrcoef(values[known], score[known])[0, 1]
-            for name, values in self._values.items()
-            if np.ptp(values[known]) > 0
-        }
-        name = max(correlations, key=lambda name: abs(correlations[name]), default=None)
-        if not name or abs(correlations[name]) < CLEAR / np.sqrt(known.sum()):
+        if not (cause := clearest_cause(select(self._values, known), score[known])):
             return []
-        (low, high), trend = self._ranges[name], "rises" if correlations[name] > 0 else "falls"
+        name, correlation = cause
+        (low, high), trend = self._ranges[name], "rises" if correlation > 0 else "falls"
         return [
             f"{self._main} {trend} with {name}, which is drawn from {low:g} to {high:g}. Measure "
             "and fit your rig to narrow that, or see where it fails by giving `eval` the flag "
