@@ -69,7 +69,7 @@ class LeggedBase(MobileBase):
             raise UserError(f"this robot's `fastest`: {fault}")
         tops = {**usual, **fastest}
         scales = {"forward": tops["forward"], "left": tops["forward"], "turn": tops["turn"]}
-        tolerance = {axis: min(TOLERANCE[axis], LOOSEST * top) for axis, top in scales.items()}
+        tolerance = {a: min(TOLERANCE[a], float(f"{LOOSEST * scales[a]:.2g}")) for a in scales}
         base = cls(fastest=tops, tolerance=tolerance, gait=gait, stated=fastest)
         return replace(base, mirror=base._mirror())
 
