@@ -283,6 +283,16 @@ def test_the_floors_friction_and_the_payload_are_in_force(tmp_path, plan):
         assert ("trunk" in on_the_floor(model, data)) == (not training and not plan.pairs)
 
 
+def test_one_factor_scales_the_damping_of_every_servo(tmp_path):
+    made(tmp_path, text := mjcf(HOPPER))
+    model = plant_of(
+        find_rig(tmp_path / "rig"), Scenario(), servo_damping=0.5
+    ).world.batch.get_model(0)
+    makers = mujoco.MjModel.from_xml_string(text).actuator_biasprm
+    assert makers[:, 2].all()
+    assert model.actuator_biasprm[:, 1:3] == pytest.approx(makers[:, 1:3] * [1, 0.5], rel=1e-4)
+
+
 def test_training_keeps_only_the_models_sensors_that_the_rig_reads(dog):
     robot = LeggedRobot(dog[0], **dog[1])
     sensors = robot.sensors | {"lift": Sensor("trunk_imu_accelerometer.z", "m/s²")}

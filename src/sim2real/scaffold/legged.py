@@ -89,7 +89,8 @@ def make_legged_rig(
         if bus:
             check_joints(joints)
         mass = model.body(limbs.base).subtreemass[0]
-        entries = priors(model, joints, guessed) | legged_priors(mass, friction)
+        has_wheels = any(joint.drive == "velocity" for joint in joints)
+        entries = priors(model, joints, guessed) | legged_priors(mass, friction, has_wheels)
         (scratch / "params.yaml").write_text(params_text(name, entries), "utf-8")
         guesses: dict[str, Any] = {"base": limbs.base, "forward": limbs.forward, "feet": limbs.feet}
         robot = LeggedRobot(scratch, **guesses, stance=stance.pose)

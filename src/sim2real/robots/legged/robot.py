@@ -192,6 +192,8 @@ class LeggedRobot(Robot):
     def derive(self, values: Signals) -> Signals:
         """The joints' fields, the base's mass with its payload, and the friction at the feet."""
         laden = values[f"{self._trunk}.mass"] + values["payload"]
-        fields = super().derive(values | {f"{self._trunk}.mass": laden})
+        factor = values.get("servo_damping", 1)
+        damped = {n: factor * each for n, each in values.items() if n.endswith(".active_damping")}
+        fields = super().derive(values | damped | {f"{self._trunk}.mass": laden})
         friction = {path: times * values[name] for path, (name, times) in self._frictions.items()}
         return fields | friction | {f"body/{self._trunk}/mass": laden}
