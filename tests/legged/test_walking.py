@@ -10,6 +10,7 @@ from sim2real.control.adapter import PolicyAdapter
 from sim2real.scaffold.new import make_rig
 from sim2real.sim.loop import Simulation
 from sim2real.tasks.velocity.legs.gait import Gait
+from sim2real.tasks.velocity.legs.walking import Walking
 from support.legged_models import Plan, mjcf, words
 from support.policies import random_policy
 from support.stock_legs import makers_model, walk
@@ -151,6 +152,15 @@ def test_speeds_follow_from_size_and_motors_unless_they_are_stated(made):
     assert stated.goals["asked.turn"].range(small.params()) == (-0.4, 0.4)
     with pytest.raises(UserError, match="left"):
         velocity_task(robot_of(made("on_two_wheels")), fastest={"left": 0.1})
+
+
+def test_a_walk_aims_at_each_top_speed_but_not_at_all_at_once(made):
+    rig = made("quadruped")
+    base, params = Walking.of(Gait(robot_of(rig)), {}), rig.params()
+    tops, shares = base.limits(params), np.vstack([np.eye(3), [1, 1, -1]])
+    asked = {axis: top * shares[:, index] for index, (axis, top) in enumerate(tops.items())}
+    aims = np.transpose([aim / tops[axis] for axis, aim in base.feasible(asked, params).items()])
+    assert aims == pytest.approx(shares * [[1], [1], [1], [0.78]], abs=0.005)
 
 
 def test_a_slow_robot_that_stands_still_is_not_good(made):

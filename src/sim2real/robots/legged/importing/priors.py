@@ -25,7 +25,7 @@ def legged_priors(mass: float, friction: float, has_wheels: bool) -> dict[str, E
         "gravity.noise": entry(0.005, "1", (0, 0.015), (0, 0.2)),
     }
     if not has_wheels:  # a gait that counts on all of its servos' damping bounces with any less
-        entries["servo_damping"] = entry(1, "1", (0.4, 1.1), (0, 10))  # times `active_damping`
+        entries["servo_damping"] = entry(1, "1", (0.45, 1.1), (0, 10))  # times `active_damping`
     for axis in AXES:
         entries[f"gyro.bias_{axis}"] = entry(0, "rad/s", (-0.02, 0.02), (-0.5, 0.5))
         entries[f"imu.tilt_{axis}"] = entry(0, "rad", (-0.02, 0.02), (-0.2, 0.2))

@@ -18,6 +18,7 @@ from sim2real.tasks.velocity.legs.locomotion import STILL, Locomotion
 
 # Shares of the gait's top speed.
 SIDEWAYS, BACKWARDS = 0.36, 0.6
+AT_ONCE = 1.35  # the largest root sum of squares of the axes, each as a share of its top speed
 # The script's reflexes, in units of the leg's length L and of √(L/g). A search found them on three
 # quadrupeds of 3 to 45 kg. Without them, one with a narrow stance rolls over within a few steps.
 CATCH_SPEED, CATCH_LEAN = 0.7, 0.3  # every foot moves the way that the robot is falling
@@ -39,8 +40,11 @@ class Walking(LeggedBase):
         return {"forward": top, "left": SIDEWAYS * top}
 
     def feasible(self, asked: Signals, params: Params) -> Signals:
-        aim, backwards = super().feasible(asked, params), BACKWARDS * self.limits(params)["forward"]
-        return aim | {"forward": np.maximum(aim["forward"], -backwards)}
+        """A stride cannot be at its longest along every axis at once."""
+        aim, limits = super().feasible(asked, params), self.limits(params)
+        aim = aim | {"forward": np.maximum(aim["forward"], -BACKWARDS * limits["forward"])}
+        size = np.sqrt(sum((aim[axis] / top) ** 2 for axis, top in limits.items()))
+        return {axis: speed / np.maximum(size / AT_ONCE, 1) for axis, speed in aim.items()}
 
     def odometry(self, belief: Belief) -> Signals:
         """It takes the feet that the gait has on the floor not to slip."""
