@@ -55,7 +55,7 @@ def says(result, words):
         pytest.param(
             Look(tilt=50, azimuth=90, height=1.1, seed=3),
             id="from the side",
-            marks=pytest.mark.study,
+            marks=pytest.mark.long,
         ),
     ],
 )

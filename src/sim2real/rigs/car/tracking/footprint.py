@@ -29,12 +29,14 @@ HEADING_SIGMA = 0.004  # rad, of a stretch's mean
 HEIGHTS = np.linspace(0, 2 * HEIGHT, 61)
 KIT_SIGMA = 0.045  # of the height that the kit's car seems to have, through an unknown lens
 KIT_ODDS = 2  # before the clip is seen
+STEEP = 0.3  # a mean slant beyond which errors of perspective pass for slip, and cost centimetres
 
 
 def find_footprint(poses: Poses, tape_map: TapeMap) -> tuple[Poses, float]:
     """Its poses on the floor, and how many lengths its offsets may still be out."""
     # Only an outline gives a fine heading that is not itself taken from the travel.
-    footprint = poses.on_the_floor(_height_by_slip(poses, tape_map) if poses.width else HEIGHT)
+    shows_height = poses.width and np.abs(poses.slants).mean() < STEEP
+    footprint = poses.on_the_floor(_height_by_slip(poses, tape_map) if shows_height else HEIGHT)
     places, lengths = footprint.places, footprint.lengths
     travel = np.cumsum(np.abs(np.diff(places, prepend=places[0])) / lengths)
     chosen = np.unique(travel // STRIDE, return_index=True)[1]
