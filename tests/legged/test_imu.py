@@ -82,6 +82,13 @@ def test_the_gyro_must_agree_with_the_change_of_gravity(scale, ratio):
     assert imu_checks.gyro_fault(samples[:30]) is None
 
 
+def test_a_level_robot_that_is_set_down_with_a_bump_has_a_sound_gyro():
+    downs = np.tile([0.0, 0, -1], (200, 1))
+    downs[:10], downs[10:15] = (0.1, 0, 0), (-0.2, 0, -3)  # it drops, and lands
+    samples = [ImuSample(None, 0.01 * n, np.zeros(3), each, each) for n, each in enumerate(downs)]
+    assert imu_checks.gyro_fault(samples) is None
+
+
 def test_a_function_is_read_in_the_bases_frame_until_it_fails(pup):
     answers = [((0.1, 0, 0), (0, 0, -9.8))]
     imu = Imu(lambda: answers[0], mounting=(math.pi, 0, math.pi / 2))

@@ -252,6 +252,7 @@ def test_on_a_servo_bus_it_rises_walks_and_is_left_standing(family, product, dat
     bus.body.step = step_and_sense
     words = f"port:={bus.port}", f"calibration:={calibration}", "--no-ros"
     with bus:
+        wait_until(lambda: state.time > 1, 60)  # for it to come to rest on its belly
         notes = " ".join(cli("doctor", rig.folder, *words)["notes"])
         assert "12 servos" in notes and "its accelerometer and gyro" in notes
         with background("run", f"{rig.folder}_real", "policy:=scripted", *words) as graph:

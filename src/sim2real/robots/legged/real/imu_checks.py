@@ -61,7 +61,7 @@ def gyro_fault(samples: Sequence[ImuSample]) -> str | None:
     """Whether the gyro disagrees with how gravity turned. None too if the robot hardly tilted."""
     times = np.array([each.time for each in samples])
     gyro, sensed = np.array([e.gyro for e in samples]), np.array([e.sensed_down for e in samples])
-    sensed /= np.linalg.norm(sensed, axis=1, keepdims=True)
+    sensed /= np.median(np.linalg.norm(sensed, axis=1))  # not each by its own, which a drop makes 0
     by_gyro = np.cumsum(np.cross(sensed, gyro) * np.diff(times, prepend=times[0])[:, None], axis=0)
     windows = np.flatnonzero(np.diff((times - times[0]) // WINDOW)) + 1
     # Means over windows, as a hand shakes an accelerometer.
