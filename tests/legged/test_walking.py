@@ -248,12 +248,12 @@ def test_the_fitted_pupper_walks_on_its_makers_model(cli, data, tmp_path):
     asks = [(0, 0, 0), (0.5, 0, 0), (0.25, 0, 0), (-0.2, 0, 0), (0, 0.15, 0), (0, -0.15, 0)]
     asks += [(0, 0, 1), (0, 0, -1)]
     asks += list(np.random.default_rng(0).uniform((-0.2, -0.15, -1), (0.5, 0.15, 1), (12, 3)))
-    # As the real motors were set; and as the model has them, which is below the fitted range.
-    for damping, most_slip in (0.25, 0.1), (None, 0.15):
+    # As the real motors were set; and as the model has them.
+    for damping in 0.25, None:
         still, *walks = judged(makers_model(model, damping=damping), file, asks)
         assert still.lift < 0.001 and np.ptp(still.poses[100:, :2], axis=0).max() < 0.01
         assert min(each.lift for each in walks) > 0.015
-        assert max(each.slip for each in walks) < most_slip
+        assert max(each.slip for each in walks) < 0.1
 
 
 @pytest.mark.study
