@@ -67,6 +67,7 @@ def test_it_arms_gently_rides_out_bad_packets_and_holds_at_a_stop(owner, tmp_pat
     ]
 
 
+USUAL_LEAD = 0.2  # rad by which a goal may lead a joint that is following it
 FAULTS = [
     ("silent", True, "no answer from lift (id 2)"),
     ("temperature", 90, "lift (id 2) is too hot"),
@@ -83,10 +84,13 @@ def test_a_failing_servo_stops_the_arm_and_is_named(owner, family):
     with owner.running("--no-ros") as graph:
         for name, value, message in FAULTS:
             owner.arm()
-            said, was = len(graph.log()), getattr(lift, name)
+            said, was, armings = len(graph.log()), getattr(lift, name), len(lift.jumps)
             setattr(lift, name, value)
             assert "elbow (id" not in owner.wait_for_news(message, said)
             owner.wait_until_held(but=["lift"])
+            # Until the fault is read, the policy's goals switch a tripped Feetech on again.
+            assert max(lift.jumps[armings:], default=0) < USUAL_LEAD
+            del lift.jumps[armings:]
             goals = len(bus["pan"].goals)
             setattr(lift, name, was)
             lift.reboot()
