@@ -64,7 +64,7 @@ def test_the_l_track_is_driven_as_in_training_and_both_ways_give_one_bag(cli, ca
     assert len({len(by_nodes[each]) for each in data}) == 1
     assert all(by_nodes[each] == alone[each] for each in data)
 
-    truth = read_recording(tmp_path / "nodes")[car.topics.truth]
+    truth = read_recording(f"{tmp_path}/nodes")[car.topics.truth]
     assert [truth["x"][-1], truth["y"][-1]] == pytest.approx([1.5, -1.1], abs=0.05)
     applied = commands(tmp_path / "nodes")
     in_training = commands_in_training(car, Scenario(seed=3, course="l_track"), len(applied))

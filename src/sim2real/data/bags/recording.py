@@ -86,13 +86,14 @@ class Recording:
         return next((event.details for event in self.events[::-1] if event.word == word), {})
 
 
-def read_recording(path: Path, rig: Rig | None = None) -> Recording:
+def read_recording(path: Path | str, rig: Rig | None = None) -> Recording:
     """Read a bag that sim2real or `ros2 bag record` made.
 
     Args:
         path: The bag's folder, or one of its files.
         rig: The rig that made it. By default, whichever installed rig has its topics.
     """
+    path = Path(path)
     rigs = [rig] if rig else [find_rig(name) for name in rig_names()]
     known = {
         topic.name: topic for each in rigs for topic in (*each.topics.all, *each.topics.added_later)
