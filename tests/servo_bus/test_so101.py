@@ -91,6 +91,9 @@ def test_setup_goes_from_the_cable_to_a_first_run(owner, data, tmp_path):
     with AtTerminal("setup", rig, owner.port, "steps:=4000", "duration:=4", "--out", out) as user:
         while said := user.question():
             assert "Failed:" not in said
+            if "surer with another" in said or "Do that?" in said:  # rounds have their own study
+                user.type("n\n")
+                continue
             user.type("y\n" if "Start?" in said or "Run it?" in said else "\n")
         result = user.result()
     assert result["outcome"] == "completed" and result["agrees"] is not None, user.screen

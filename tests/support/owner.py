@@ -73,7 +73,7 @@ class AtTerminal:
         return said[: match.end()]
 
     def question(self):
-        return self.read_up_to(r"[?.] \[[^\]]*\] ")
+        return self.read_up_to(r"[?.)] \[[^\]]*\] ")
 
     def result(self):
         self.read_up_to(r"(?!)")
