@@ -103,4 +103,7 @@ def test_setup_goes_from_the_cable_to_a_first_run(owner, data, tmp_path):
     fitted = find_rig(rig).params(out / "params.yaml")
     for servo in bus.servos:
         stiffness = servo.gains()[0] * servo.product.stall_torque
-        assert fitted[f"{servo.joint}.gain"] == pytest.approx(stiffness, rel=0.2)
+        gain = fitted.parameters[f"{servo.joint}.gain"]
+        assert gain.range[0] < stiffness < gain.range[1]
+        if servo.joint != "wrist_roll":  # which lifts no weight that would show its gain's scale
+            assert gain.value == pytest.approx(stiffness, rel=0.2)
