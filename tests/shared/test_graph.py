@@ -91,6 +91,24 @@ def test_the_pendulum_swings_up_as_in_training_and_replays(cli, pendulum, tmp_pa
     assert commands(tmp_path / "b") == applied
 
 
+@pytest.mark.long
+def test_a_node_that_hangs_as_it_leaves_ros_is_ended(tmp_path):
+    (controller := tmp_path / "mine.py").write_text(
+        "import ctypes\n"
+        "from rclpy.publisher import Publisher\n"
+        "Publisher.wait_for_all_acked = lambda *_: ctypes.PyDLL(None).sleep(600)  # with the GIL\n"
+        "class Controller:\n"
+        "    def act(self, readings):\n"
+        "        return dict(left=60, right=60)\n"
+    )
+    words = f"policy:={controller}", "course:=oval", f"record:={tmp_path}/bag"
+    with background("run", "car_sim", *words) as graph:
+        wait_until((tmp_path / "bag").exists, 120, graph.log)
+        time.sleep(1)
+        assert graph.interrupt()["bag"] == str(tmp_path / "bag")
+        assert "in <lambda>" in graph.log()  # where it hung
+
+
 def test_without_rclpy_it_runs_in_one_process_and_says_so():
     code = "import sys; sys.modules['rclpy'] = None; from sim2real.cli import main; main()"
     words = "run", "pendulum_sim", "pace:=0", "duration:=1", "--json"

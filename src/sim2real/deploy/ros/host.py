@@ -1,5 +1,6 @@
 """Runs one of a graph's steps as a ROS node."""
 
+import faulthandler
 import gc
 import hashlib
 import os
@@ -31,40 +32,51 @@ from sim2real.deploy.ros.robot_state import RobotState
 DRAIN = 0.3
 DISCOVERY_LIMIT = 120.0  # s
 STOP_TIMEOUT = 4.5  # s for which a real rig's source may go on repeating an unconfirmed stop
+LEAVING_TIMEOUT = 10.0  # s
 
 
 def run_node(
-    setup: Setup, role: str, run: str, ros_arguments: list[str], launcher: Launcher
+    setup: Setup,
+    role: str,
+    run: str,
+    ros_arguments: list[str],
+    launcher: Launcher,
+    closing: ExitStack,
 ) -> dict[str, Any]:
-    """Spin until the step finishes or is told to end, and return its report."""
-    with ExitStack() as closing:
-        if role == setup.graph.source and sys.platform == "linux":
-            closing.enter_context(_locking(setup))
-        use_dds_profile()
-        rclpy.init(args=ros_arguments, signal_handler_options=rclpy.SignalHandlerOptions.NO)
-        closing.callback(rclpy.shutdown)
-        own_clock = ["--ros-args", "--remap", f"/clock:={setup.namespace}/clock"]
-        name = f"{setup.rig.name}_{role}"
-        node = rclpy.create_node(name, namespace=setup.namespace, cli_args=own_clock)
-        closing.callback(node.destroy_node)
-        bus = RosBus(node, setup, run, launcher.wants_end)
-        step = make_step(setup, role, bus)
-        if isinstance(step, Source):
-            RobotState(step, bus)
-        _declare(node, step.parameters)
-        try:
-            _work(step, bus, launcher)
-        except UserError as error:
-            step.announce("failed", why=str(error))
-            raise
-        finally:
-            if role in CLOSED_LAST or (role == "experiment" and step.finished):
-                bus.spin_while(lambda: True, DRAIN)
-            if role in CLOSED_LAST and setup.real:
-                bus.spin_while(lambda: bus.count_sources() > 0, STOP_TIMEOUT)
-            step.close()
-            bus.close()
-        return step.report
+    """Spin until the step finishes or is told to end, and return its report.
+
+    The node leaves ROS when `closing` closes. Fast DDS 3 can hang there for ever, if another node
+    leaves at that moment, so the process is then ended by force. Pass the report on first.
+    """
+    if role == setup.graph.source and sys.platform == "linux":
+        closing.enter_context(_locking(setup))
+    use_dds_profile()
+    rclpy.init(args=ros_arguments, signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    closing.callback(rclpy.shutdown)
+    own_clock = ["--ros-args", "--remap", f"/clock:={setup.namespace}/clock"]
+    name = f"{setup.rig.name}_{role}"
+    node = rclpy.create_node(name, namespace=setup.namespace, cli_args=own_clock)
+    closing.callback(node.destroy_node)
+    bus = RosBus(node, setup, run, launcher.wants_end)
+    closing.callback(bus.close)
+    # A Python thread could not end it, as the call that hangs holds the interpreter's lock.
+    closing.callback(faulthandler.dump_traceback_later, LEAVING_TIMEOUT, exit=True)
+    step = make_step(setup, role, bus)
+    if isinstance(step, Source):
+        RobotState(step, bus)
+    _declare(node, step.parameters)
+    try:
+        _work(step, bus, launcher)
+    except UserError as error:
+        step.announce("failed", why=str(error))
+        raise
+    finally:
+        if role in CLOSED_LAST or (role == "experiment" and step.finished):
+            bus.spin_while(lambda: True, DRAIN)
+        if role in CLOSED_LAST and setup.real:
+            bus.spin_while(lambda: bus.count_sources() > 0, STOP_TIMEOUT)
+        step.close()
+    return step.report
 
 
 def _work(step: Step, bus: RosBus, launcher: Launcher) -> None:

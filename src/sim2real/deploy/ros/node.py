@@ -4,7 +4,7 @@ import io
 import json
 import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from sim2real.core.errors import UserError, unknown_name
@@ -35,13 +35,17 @@ def main() -> None:
     # Under `ros2 launch` Ctrl-Z reaches the nodes too. They stay awake, to stop the motors.
     with catching_interrupts() as interrupted, catching("SIGTSTP", "SIGCONT") as suspensions:
         launcher = Launcher(interrupted, suspensions)
-        try:
-            report = _describe(*words) if is_question else _run(words, ros_arguments, launcher)
-        except (UserError, OSError) as error:
-            report = {"error": str(error)}
-        if report:
-            with suppress(BrokenPipeError):  # the launcher was killed
-                print(json.dumps(report, ensure_ascii=False), flush=True)
+        with ExitStack() as closing:
+            try:
+                if is_question:
+                    report = _describe(*words)
+                else:
+                    report = _run(words, ros_arguments, launcher, closing)
+            except (UserError, OSError) as error:
+                report = {"error": str(error)}
+            if report:
+                with suppress(BrokenPipeError):  # the launcher was killed
+                    print(json.dumps(report, ensure_ascii=False), flush=True)
         # Python's own exit would restore the signal handlers, and a launcher's late signal would
         # then turn a clean end into a death.
         os._exit("error" in report)
@@ -67,7 +71,9 @@ def _describe(question: str, name: str, *words: str) -> dict[str, Any]:
     return setup.node_arguments()
 
 
-def _run(words: list[str], ros_arguments: list[str], launcher: Launcher) -> dict[str, Any]:
+def _run(
+    words: list[str], ros_arguments: list[str], launcher: Launcher, closing: ExitStack
+) -> dict[str, Any]:
     from sim2real.deploy.graph.arguments import split_words
     from sim2real.deploy.graph.description import Graph
     from sim2real.deploy.graph.setup import SETTINGS_ARGUMENT, Setup
@@ -82,7 +88,7 @@ def _run(words: list[str], ros_arguments: list[str], launcher: Launcher) -> dict
 
     from sim2real.deploy.ros.host import run_node
 
-    return run_node(setup, role, run, ros_arguments, launcher)
+    return run_node(setup, role, run, ros_arguments, launcher, closing)
 
 
 if __name__ == "__main__":
