@@ -153,7 +153,10 @@ def test_blender_renders_an_export(cli, tmp_path):
         "--python",
         tmp_path / "run/blender_scene.py",
     ]
-    subprocess.run(command, check=True, env={"PATH": os.defpath})  # so that it finds its own Python
+    plain = {"PATH": os.defpath}  # so that it finds its own Python
+    mistyped = subprocess.run([*command, "--", "--smaples", "1"], capture_output=True, env=plain)
+    assert b"--smaples" in mistyped.stderr and not (tmp_path / "run/run.blend").exists()
+    subprocess.run(command, check=True, env=plain)
     assert (tmp_path / "run/frames/0001.png").is_file()
 
 

@@ -76,12 +76,18 @@ def build(run: dict[str, Any]) -> Any:
     return scene
 
 
+def own_arguments() -> list[str]:
+    """Blender's own end at "--". The `bpy` package has none, and no binary."""
+    if "--" in sys.argv:
+        return sys.argv[sys.argv.index("--") + 1 :]
+    return [] if bpy.app.binary_path else sys.argv[1:]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--frames", type=int, help="render only the first few")
     parser.add_argument("--samples", type=int, default=32)
-    # Blender's own arguments, which end at "--", are there too.
-    options, _ = parser.parse_known_args([word for word in sys.argv[1:] if word != "--"])
+    options = parser.parse_args(own_arguments())
     if (FOLDER / "run.blend").exists():
         sys.exit(f"{FOLDER / 'run.blend'} already exists; render from it, or remove it")
     scene = build(json.loads((FOLDER / "run.json").read_text("utf-8")))
