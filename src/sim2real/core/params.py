@@ -1,10 +1,11 @@
 """The params file: what is known about one rig, and the ranges that training draws from."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -30,6 +31,8 @@ WIDENING = 4  # times its range: the plausible limits of a parameter that gives 
 LINK_TOLERANCE, LINK_TOLERANCE_WITH_SAME_JOINTS = 0.3, 0.6
 RIG_ONLY_FIELDS = ("if_absent", "mjcf", "possible")  # fields that no other file can change
 UNFITTED = {"interval": None, "draws": None, "plain": None}
+
+Result = TypeVar("Result")
 
 
 class Parameter(Strict):
@@ -229,6 +232,20 @@ class Params(Strict):
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), yaml_text(self.model_dump(mode="json", exclude_none=True)))
+
+
+def cached_by_params(work: Callable[[Params], Result]) -> Callable[[Params], Result]:
+    """For what a control step needs in every tick. Params have no hash, so it goes by identity."""
+    recent: deque[tuple[Params, Result]] = deque(maxlen=4)  # a policy's may not be the robot's
+
+    def cached(params: Params) -> Result:
+        for known, result in tuple(recent):  # a copy, as the live page has its own thread
+            if known is params:
+                return result
+        recent.append((params, result := work(params)))
+        return result
+
+    return cached
 
 
 @cache

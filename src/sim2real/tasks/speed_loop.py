@@ -3,13 +3,13 @@
 That is the baseline of `velocity`, and the inner loop of `path`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from sim2real.core.angles import wrap_angle
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.params import Params, reference
+from sim2real.core.params import Params, cached_by_params, reference
 from sim2real.core.signals import Array, Signals
 from sim2real.rig.belief import Belief
 from sim2real.rig.mirror import Mirror
@@ -52,40 +52,28 @@ def _gains_of(params: Params) -> dict[str, float]:
     return GAINS | params.baseline
 
 
-@dataclass(frozen=True)
-class _Derived:
-    """What follows from one set of params."""
-
-    params: Params
-    limits: Limits
-    gains: dict[str, float]
-
-
 class SpeedLoop:
     """Turns a motion to aim for into commands.
 
     Args:
         robot: Whose sensors it uses.
         has_pose: Whether the readings hold a pose, even if the robot has none on board.
+
+    Attributes:
+        limits: For some params, what even a weak robot among their ranges can do.
+        gains: For some params, `GAINS` with their changes.
     """
 
     def __init__(self, robot: WheeledRobot, has_pose: bool = False) -> None:
         self.robot, self.is_steered = robot, robot.kind == "ackermann"
         self._has_pose = has_pose
-        self._derived: _Derived | None = None
+        self.limits, self.gains = cached_by_params(self._limits), cached_by_params(_gains_of)
 
     @property
     def size(self) -> float:
         """The larger of the wheelbase and the track that the rig was made with, in m."""
         own = reference(self.robot.folder / "params.yaml")
         return max(own["wheelbase"], own["track"])
-
-    def limits(self, params: Params) -> Limits:
-        """What even a weak robot among the params' ranges can do."""
-        return self._for(params).limits
-
-    def gains(self, params: Params) -> dict[str, float]:
-        return self._for(params).gains
 
     def sensors(self, belief: Belief) -> dict[str, str]:
         """The sensor that shows each axis, for those that have one."""
@@ -249,15 +237,10 @@ class SpeedLoop:
         known = {name: np.where(np.abs(v) < 1e6, v, 0.0) for name, v in readings.items()}
         return self.robot.base_pose(known, belief.params)
 
-    def _for(self, params: Params) -> _Derived:
-        if not self._derived or self._derived.params is not params:
-            weak = {
-                name: params.lowest[name] for name in WEAK_WHEN_LOW if name in params.parameters
-            }
-            usual, least = self.robot.limits(params), self.robot.limits(params.fixing(**weak))
-            limits = replace(least, speed_lag=usual.speed_lag, turn_lag=usual.turn_lag)
-            self._derived = _Derived(params, limits, _gains_of(params))
-        return self._derived
+    def _limits(self, params: Params) -> Limits:
+        weak = {name: params.lowest[name] for name in WEAK_WHEN_LOW if name in params.parameters}
+        usual, least = self.robot.limits(params), self.robot.limits(params.fixing(**weak))
+        return replace(least, speed_lag=usual.speed_lag, turn_lag=usual.turn_lag)
 
 
 def _smoothing(belief: Belief) -> float:

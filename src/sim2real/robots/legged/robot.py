@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from sim2real.core.errors import UserError, unknown_name
-from sim2real.core.params import Params, reference
+from sim2real.core.params import Params, cached_by_params, reference
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
 from sim2real.rig.declaration import Rig
@@ -48,6 +48,7 @@ class LeggedRobot(Robot):
         mass: Of the whole robot, in kg.
         axes: Forward, left and up when it stands, as rows in the base's frame.
         stance: An angle for each of `driven`.
+        stance_as_read: For some params, each driven joint's stance as its encoder reads it.
         standing_qpos: The model's whole `qpos`: level, facing +x, its feet just on the floor.
         leg_length: The hips' mean height when it stands, in m.
         legs: A `Leg` for each foot.
@@ -77,6 +78,7 @@ class LeggedRobot(Robot):
         self.floor: str = model.geom(floor).name
         self.mass = float(model.body(base).subtreemass[0])
         self.stance = self._as_pose(stance)
+        self.stance_as_read = cached_by_params(self._stance_as_read)
         self.standing_qpos = anatomy.stand(stance)
         if why := anatomy.why_not_standing():
             raise UserError(f"the robot cannot stand on these feet in this stance: {why}")
@@ -159,8 +161,7 @@ class LeggedRobot(Robot):
             ]
             make_lean(spec, self.base, self._soles, min(swings, default=math.inf), self._read)
 
-    def stance_as_read(self, params: Params) -> dict[Joint, float]:
-        """The stance of each driven joint, as its encoder reads it with these params' zeros."""
+    def _stance_as_read(self, params: Params) -> Mapping[Joint, float]:
         angles = self.stance + self.zero_offsets(params)
         return dict(zip(self.driven, angles.tolist(), strict=True))
 
