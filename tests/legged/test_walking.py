@@ -9,6 +9,7 @@ from sim2real import Scenario, UserError, find_rig, velocity_task
 from sim2real.control.adapter import PolicyAdapter
 from sim2real.scaffold.new import make_rig
 from sim2real.sim.loop import Simulation
+from sim2real.tasks.velocity.legs.biped import BipedGait
 from sim2real.tasks.velocity.legs.gait import Gait
 from sim2real.tasks.velocity.legs.walking import Walking
 from support.legged_models import Plan, mjcf, words
@@ -92,7 +93,7 @@ def test_knees_with_little_room_still_lift_the_feet_a_whole_step(tmp_path):
     (model := tmp_path / "model.xml").write_text(mjcf(Plan(2, foot="box", knee=(-1.57, 0)), key))
     make_rig(tmp_path / "crouched", model)
     rig = find_rig(tmp_path / "crouched")
-    gait = Gait(robot_of(rig))
+    gait = BipedGait(robot_of(rig))
     assert gait.robot.stance == pytest.approx(bent)
     stride, still = (
         gait.stride(rig.params()),
@@ -109,8 +110,9 @@ def test_a_mirrored_robot_sees_and_does_what_the_mirror_declares(made, name):
     stance = {joint.name: angle for joint, angle in zip(robot.driven, robot.stance, strict=True)}
     reflection = robot.axes.T @ np.diag([1, -1, 1]) @ robot.axes
     adapter = PolicyAdapter(rig, params, rig.settings(params), 2)
+    gait = (BipedGait if name == "biped" else Gait)(robot)
     # The second world is the first one's image, and so is half a stride on.
-    adapter.belief.ticks = np.array([0, 25 / Gait(robot).stride(params).cadence])
+    adapter.belief.ticks = np.array([0, 25 / gait.stride(params).cadence])
     for _ in range(3):
         readings = {"time": np.zeros(2)}
         for joint, (twin, sign) in robot.twins.items():
@@ -156,7 +158,7 @@ def test_speeds_follow_from_size_and_motors_unless_they_are_stated(made):
 
 def test_a_walk_aims_at_each_top_speed_but_not_at_all_at_once(made):
     rig = made("quadruped")
-    base, params = Walking.of(Gait(robot_of(rig)), {}), rig.params()
+    base, params = Walking.of(robot_of(rig), {}), rig.params()
     tops, shares = base.limits(params), np.vstack([np.eye(3), [1, 1, -1]])
     asked = {axis: top * shares[:, index] for index, (axis, top) in enumerate(tops.items())}
     aims = np.transpose([aim / tops[axis] for axis, aim in base.feasible(asked, params).items()])

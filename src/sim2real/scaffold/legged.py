@@ -83,14 +83,13 @@ def make_legged_rig(
     with new_folder(folder) as scratch:
         set_free(spec, limbs.base, model_file)
         guessed = guessed + guess_masses(spec, model_file)  # a fixed base needed none
-        stance, friction = convert(spec, model_file, limbs, drive, passive)
+        stance, friction, rolls = convert(spec, model_file, limbs, drive, passive)
         model = write_model(spec, scratch / "model.xml", scratch / "assets")
         joints = joints_of(model)
         if bus:
             check_joints(joints)
         mass = model.body(limbs.base).subtreemass[0]
-        has_wheels = any(joint.drive == "velocity" for joint in joints)
-        entries = priors(model, joints, guessed) | legged_priors(mass, friction, has_wheels)
+        entries = priors(model, joints, guessed) | legged_priors(mass, friction, rolls)
         (scratch / "params.yaml").write_text(params_text(name, entries), "utf-8")
         guesses: dict[str, Any] = {"base": limbs.base, "forward": limbs.forward, "feet": limbs.feet}
         robot = LeggedRobot(scratch, **guesses, stance=stance.pose)

@@ -59,6 +59,11 @@ class Leg:
         return foot.xpos + foot.xmat.reshape(3, 3) @ self.point
 
 
+def rolls(legs: Sequence[Leg]) -> bool:
+    """Whether a robot on these legs drives on wheels, and so takes no steps."""
+    return all(leg.wheel for leg in legs)
+
+
 def balances(legs: Sequence[Leg]) -> bool:
     """Whether a robot on these legs falls unless it is balanced: two wheels, or two points."""
     return len(legs) == 2 and not all(leg.is_flat for leg in legs)

@@ -16,12 +16,12 @@ from sim2real.rig.mirror import Mirror
 from sim2real.rig.task import Task
 from sim2real.rig.terms import Goal, Score
 from sim2real.rig.world import Part, World
+from sim2real.robots.legged.anatomy import rolls
 from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.robots.wheeled.robot import WheeledRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_change
 from sim2real.tasks.velocity.legs.biped import Biped
-from sim2real.tasks.velocity.legs.gait import Gait
 from sim2real.tasks.velocity.legs.rolling import Rolling
 from sim2real.tasks.velocity.legs.walking import Walking
 from sim2real.tasks.velocity.wheeled_base import WheeledBase
@@ -67,9 +67,8 @@ def velocity_task(
         base = WheeledBase.of(robot, fastest or {})
         return base.adapted(velocity_task(base))
     if isinstance(robot, LeggedRobot):
-        gait = Gait(robot)
-        kind = Rolling if gait.rolls else Biped if gait.is_biped else Walking
-        legged = kind.of(gait, fastest or {})
+        kind = Rolling if rolls(robot.legs) else Biped if len(robot.legs) == 2 else Walking
+        legged = kind.of(robot, fastest or {})
         return legged.adapted(velocity_task(legged))
     if not isinstance(robot, MobileBase):
         raise UserError("velocity_task takes a wheeled robot, a legged one, or a MobileBase object")

@@ -12,7 +12,7 @@ from sim2real.rig.mjcf import compiled
 from sim2real.robots.jointed.importing.conversion import tidy_scene
 from sim2real.robots.jointed.importing.drives import add_actuators, simplify_actuators
 from sim2real.robots.jointed.joints import Drive, joints_of
-from sim2real.robots.legged.anatomy import Anatomy, balances
+from sim2real.robots.legged.anatomy import Anatomy, balances, rolls
 from sim2real.robots.legged.importing.limbs import Limbs
 from sim2real.robots.legged.importing.scene import (
     add_imu,
@@ -31,6 +31,7 @@ SLUMP = 0.3  # of its legs' length: a base that moves further in that time has n
 class Converted(NamedTuple):
     stance: Stance
     friction: float  # between the feet and the floor
+    rolls: bool
 
 
 def convert(
@@ -63,7 +64,7 @@ def convert(
     add_imu(spec, limbs.base)
     add_keyframe(spec, robot := anatomy(), stance.pose)
     _try_standing(compiled(spec, origin), robot)
-    return Converted(stance, friction)
+    return Converted(stance, friction, rolls(robot.legs()))
 
 
 def _try_standing(model: mujoco.MjModel, robot: Anatomy) -> None:

@@ -7,13 +7,13 @@ MOST_PAYLOAD = 0.25  # of the robot's mass
 SLIPPERY = 0.4  # the friction of rubber on a dusty, smooth floor
 
 
-def legged_priors(mass: float, friction: float, has_wheels: bool) -> dict[str, Entry]:
+def legged_priors(mass: float, friction: float, rolls: bool) -> dict[str, Entry]:
     """What logs from a stand cannot show.
 
     Args:
         mass: The robot's, in kg.
         friction: Between its feet and the floor, as its model has it.
-        has_wheels: Whether it rolls, so that no foot strikes the floor.
+        rolls: Whether it is on wheels, so that no foot strikes the floor.
     """
     floors = min(SLIPPERY, friction), max(1.2, friction)
     entries = {
@@ -24,7 +24,7 @@ def legged_priors(mass: float, friction: float, has_wheels: bool) -> dict[str, E
         "gyro.noise": entry(0.02, "rad/s", (0, 0.05), (0, 1)),
         "gravity.noise": entry(0.005, "1", (0, 0.015), (0, 0.2)),
     }
-    if not has_wheels:  # a gait that counts on all of its servos' damping bounces with any less
+    if not rolls:  # a gait that counts on all of its servos' damping bounces with any less
         entries["servo_damping"] = entry(1, "1", (0.45, 1.1), (0, 10))  # times `active_damping`
     for axis in AXES:
         entries[f"gyro.bias_{axis}"] = entry(0, "rad/s", (-0.02, 0.02), (-0.5, 0.5))

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from sim2real.core.errors import UserError
 from sim2real.core.signals import Array
-from sim2real.robots.legged.anatomy import ROCKING, Anatomy, Leg, Pose, balances
+from sim2real.robots.legged.anatomy import ROCKING, Anatomy, Leg, Pose, balances, rolls
 from sim2real.robots.legged.importing.foot import Foot
 from sim2real.robots.legged.shapes import middle_of
 from sim2real.robots.wheels import UP, UPRIGHT
@@ -53,7 +53,7 @@ def find_stance(anatomy: Anatomy, keyframes: Mapping[str, Pose]) -> Stance:
     anatomy.stand(home)
     legs = anatomy.legs()
     # Soft servos hold a straight leg best, and wheels need no stroke to get along.
-    has_two_wheels = len(legs) == 2 and all(leg.wheel for leg in legs)
+    has_two_wheels = len(legs) == 2 and rolls(legs)
     if not _fault(anatomy, home) and (has_two_wheels or _has_stroke(anatomy, home)):
         return Stance(home, "the model's own pose")
     heights = TWO_WHEELS if has_two_wheels else TWO_LEGS if len(legs) == 2 else MANY_LEGS

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from sim2real.rig.task import Task
 from sim2real.rig.terms import Score
 from sim2real.rig.world import World
 from sim2real.robots.jointed.joints import Joint
+from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.tasks.mobile_base import GOALS, MobileBase
 from sim2real.tasks.rewards import action_size
 from sim2real.tasks.velocity.legs.gait import Gait
@@ -59,12 +60,14 @@ RECIPE = {
 class LeggedBase(MobileBase):
     """What `Walking` and `Rolling` share: all but their scripts."""
 
+    gait_class: ClassVar[type[Gait]] = Gait
     gait: Gait
     stated: Mapping[str, float]  # the owner's limits, which replace those that follow from its size
 
     @classmethod
-    def of(cls, gait: Gait, fastest: Mapping[str, float]) -> Self:
-        usual = cls._usual_limits(gait, reference(gait.robot.folder / "params.yaml"))
+    def of(cls, robot: LeggedRobot, fastest: Mapping[str, float]) -> Self:
+        gait = cls.gait_class(robot)
+        usual = cls._usual_limits(gait, reference(robot.folder / "params.yaml"))
         if fault := unknown_name(fastest, usual, "axis"):
             raise UserError(f"this robot's `fastest`: {fault}")
         tops = {**usual, **fastest}

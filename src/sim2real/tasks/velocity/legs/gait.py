@@ -1,25 +1,23 @@
 """A scripted gait, which a walking policy corrects. It follows from the robot's size and motors."""
 
 import math
-from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
 
-from sim2real.core.params import Params
+from sim2real.core.params import Params, cached_by_params
 from sim2real.core.signals import Array, Signals
 from sim2real.core.units import GRAVITY
-from sim2real.robots.legged.anatomy import balances
+from sim2real.robots.legged.anatomy import balances, rolls
 from sim2real.robots.legged.robot import LeggedRobot
 from sim2real.tasks.velocity.legs.kinematics import LegKinematics, with_squares
 
 # For legs of length L.
 CADENCE = 0.33  # strides a second, in √(g/L)
 STEP = 0.9  # the furthest that a foot moves while it is on the floor, in L
-LIFT, BIPED_LIFT = 0.24, 0.14  # of a foot, in L
-REACH, BIPED_REACH = (STEP / 2, STEP / 4, LIFT), (STEP / 5, STEP / 5, BIPED_LIFT)  # along each axis
 DUTY = 0.6  # the share of its cycle for which a foot is on the floor
 KNEE_SPEED = 3.0  # rad/s that a knee needs for each stride a second
 SWING_EFFORT = 0.6  # of a motor's force limit, for lifting a foot: the rest swings it forward
@@ -28,6 +26,11 @@ SWING_EFFORT = 0.6  # of a motor's force limit, for lifting a foot: the rest swi
 def swing_progress(cycle: Array) -> Array:
     """How much of its swing a foot has done, from 0 to 1."""
     return np.maximum(cycle - DUTY, 0) / (1 - DUTY)
+
+
+def in_stance(cycle: Array) -> Array:
+    """1 in the middle of a foot's time on the floor, and −1 in the middle of its swing."""
+    return np.cos(2 * np.pi * (cycle - DUTY / 2))
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,6 @@ class Stride:
         delay: Their mean delay, in s.
     """
 
-    params: Params
     cadence: float
     lift: float
     gains: Array
@@ -53,7 +55,7 @@ class Stride:
 
 
 class Gait:
-    """Two groups of legs take turns: a trot on four legs, a tripod gait on six, a walk on two.
+    """Two groups of legs take turns: a trot on four legs, and a tripod gait on six.
 
     A foot is on the floor for the first part of its cycle, and then swings. A `motion` is
     by axis, as in `MobileBase`. `stepping` is 0 for standing still, and 1 for full steps.
@@ -62,39 +64,25 @@ class Gait:
         never_rests: Whether it must step even to stay where it is, as on two points.
         places: Of the feet, ahead and to the left of the centre of mass, as leg × 2, in m.
         phases: Where each leg is in its cycle at time 0, as a fraction of it.
+        stride: The `Stride` for some params.
     """
+
+    # How far a foot may go ahead or back, aside, and up in a full step, in leg lengths.
+    reach: ClassVar[tuple[float, float, float]] = STEP / 2, STEP / 4, 0.24
 
     def __init__(self, robot: LeggedRobot) -> None:
         self.robot, legs = robot, robot.legs
         self.joints = [joint for leg in legs for joint in leg.joints]
-        self.is_biped, self.rolls = len(legs) <= 2, all(leg.wheel for leg in legs)
+        self.rolls = rolls(legs)
         self.never_rests = balances(legs) and not self.rolls
         self.places = np.array([leg.place[:2] for leg in legs])
         ahead = [sum(o.side == a.side and o.place[0] > a.place[0] for o in legs) for a in legs]
         self.phases = (np.array(ahead) + [leg.side < 0 for leg in legs]) % 2 / 2
-        self._strides: deque[Stride] = deque(maxlen=4)  # a policy's params may not be the robot's
+        self.stride = cached_by_params(self._stride)
 
     @cached_property
     def kinematics(self) -> LegKinematics:
-        reach = BIPED_REACH if self.is_biped and not self.rolls else REACH
-        return LegKinematics(self.robot, np.array(reach) * self.robot.leg_length)
-
-    def stride(self, params: Params) -> Stride:
-        for stride in self._strides:
-            if stride.params is params:
-                return stride
-        gains = self._per_joint("gain", params)
-        damping = self._per_joint("damping", params) + self._per_joint("active_damping", params)
-        stride = Stride(
-            params,
-            *self._cadence_and_lift(params),
-            gains=gains,
-            sags=np.array([self.robot.sag(joint, params) for joint in self.joints]),
-            trailing=damping / gains + self._per_joint("lag", params),
-            delay=self._per_joint("delay", params).mean(),
-        )
-        self._strides.append(stride)
-        return stride
+        return LegKinematics(self.robot, np.array(self.reach) * self.robot.leg_length)
 
     def top_speed(self, params: Params) -> float:
         """In m/s."""
@@ -110,7 +98,7 @@ class Gait:
 
     def loads(self, cycle: Array, stepping: Array) -> Array:
         """What each leg carries, as a multiple of what it does when the robot stands."""
-        return 1 + stepping[:, None] * np.clip(1.5 * _in_stance(cycle), -1, 1)
+        return 1 + stepping[:, None] * np.clip(1.5 * in_stance(cycle), -1, 1)
 
     def commands(
         self, seconds: Array, motion: Signals, stepping: Array, params: Params, tick: float
@@ -128,10 +116,25 @@ class Gait:
         torques = self.kinematics.own_weight + loads @ self.kinematics.carrying
         return (start + end) / 2 + stride.trailing * (end - start) / tick + torques / stride.gains
 
+    def sway(self, cycle: Array, cadence: float) -> Array | float:
+        """How far left the body must be, in m. Here there is always a foot down on each side."""
+        return 0.0
+
     def standing(self, params: Params) -> Array:
         """The same when it stands still, for each joint."""
         torques = self.kinematics.own_weight + self.kinematics.carrying.sum(axis=0)
         return torques / self.stride(params).gains
+
+    def _stride(self, params: Params) -> Stride:
+        gains = self._per_joint("gain", params)
+        damping = self._per_joint("damping", params) + self._per_joint("active_damping", params)
+        return Stride(
+            *self._cadence_and_lift(params),
+            gains=gains,
+            sags=np.array([self.robot.sag(joint, params) for joint in self.joints]),
+            trailing=damping / gains + self._per_joint("lag", params),
+            delay=self._per_joint("delay", params).mean(),
+        )
 
     def _cadence_and_lift(self, params: Params) -> tuple[float, float]:
         """What suits legs of this length, or less if the motors cannot keep up with that.
@@ -142,7 +145,7 @@ class Gait:
         length, model = self.robot.leg_length, self.robot.model
         speeds = [min(j.max_speed, params[f"{j.name}.speed_limit"]) for j in self.joints]
         cadence = min(CADENCE * math.sqrt(GRAVITY / length), min(speeds) / KNEE_SPEED)
-        lift = (BIPED_LIFT if self.is_biped else LIFT) * length
+        lift = self.reach[2] * length
         if self.rolls:
             return cadence, lift
 
@@ -176,21 +179,6 @@ class Gait:
         turn, (x, y) = motion["turn"][:, None], self.places.T
         forward = lead * (motion["forward"][:, None] - turn * y)
         left = lead * (motion["left"][:, None] + turn * x)
-        if self.is_biped:
-            left = left - (stepping * self._sway(cycle, cadence))[:, None]
+        left = left - (stepping * self.sway(cycle, cadence))[:, None]
         up = stepping[:, None] * (self.heights(cycle, params) - self.kinematics.rise)
         return with_squares(forward, left, up) @ self.kinematics.inverse
-
-    def _sway(self, cycle: Array, cadence: float) -> Array:
-        """How far left the body must be, in m, for its weight to be on the foot that is down.
-
-        It is an inverted pendulum, so the quicker it steps the less it needs to move.
-        """
-        # The centre of pressure jumps between the feet. This is that square wave's first harmonic.
-        pressure = 4 / np.pi * (_in_stance(cycle) * self.places[:, 1]).mean(axis=1)
-        return pressure / (1 + (2 * np.pi * cadence) ** 2 * self.robot.leg_length / GRAVITY)
-
-
-def _in_stance(cycle: Array) -> Array:
-    """1 in the middle of a foot's time on the floor, and −1 in the middle of its swing."""
-    return np.cos(2 * np.pi * (cycle - DUTY / 2))

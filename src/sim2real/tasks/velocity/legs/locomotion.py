@@ -102,7 +102,7 @@ class Locomotion(Part):
     def _push(self, seconds: Array) -> None:
         rng = self.world.rng
         rows = np.flatnonzero(rng.random(len(seconds)) < seconds / PUSH_EVERY)
-        most = (BIPED_PUSH if self.gait.is_biped else PUSH) * self._speed
+        most = (BIPED_PUSH if len(self._robot.legs) == 2 else PUSH) * self._speed
         self._velocity[rows, :2] += rng.uniform(-most, most, (len(rows), 2))
 
     @property

@@ -11,6 +11,7 @@ from sim2real.core.signals import Array, Signals, as_columns
 from sim2real.core.units import GRAVITY
 from sim2real.rig.belief import Belief
 from sim2real.rig.task import Task
+from sim2real.robots.legged.anatomy import balances
 from sim2real.tasks.velocity.legs.base import AUTHORITY, LeggedBase
 from sim2real.tasks.velocity.legs.gait import Gait
 
@@ -50,7 +51,7 @@ class Rolling(LeggedBase):
         forward = memory["forward.pace"] + memory["forward.trim"]
         turn = memory["turn.pace"] + TURN_TRIM * memory["turn.trim"]
         # Pushes are the forces on the floor, in N.
-        driving = self._balancing(belief, forward) if gait.is_biped else 0
+        driving = self._balancing(belief, forward) if balances(legs) else 0
         spread = sum(leg.place[1] ** 2 for leg in legs)
         lagging = turn - self.imu("gyro", belief)[:, 2]
         turning = TURN_RESPONSE * gait.kinematics.inertia[2] / spread * lagging
