@@ -91,6 +91,7 @@ def test_a_fit_writes_nothing_until_asked_and_never_replaces_unasked(fitted):
 def test_a_result_prints_and_plots(fitted):
     assert fitted.verdict in repr(fitted) and "95% interval" in repr(fitted)
     assert "<table" in fitted._repr_html_()
+    assert f"after={fitted.held_out.after:.3g}" in repr(fitted.held_out)
     figure = fitted.plot()
     assert len(figure.axes) == len(fitted.figures()) and pyplot.get_fignums()
     assert figure._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")

@@ -48,7 +48,7 @@ def split(runs: Sequence[Run], signals: Collection[str]) -> tuple[list[Run], lis
     return fitted, held_out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class HeldOut:
     """The held-out signals, as predicted by the first guesses and by the fitted params.
 
@@ -59,6 +59,9 @@ class HeldOut:
     channels_before: Mapping[str, Channel]
     channels_after: Mapping[str, Channel]
     runs: Sequence[Run] = ()
+
+    def __repr__(self) -> str:
+        return f"HeldOut(before={self.before:.3g}, after={self.after:.3g}, unit={self.unit!r})"
 
     @property
     def before(self) -> float:
