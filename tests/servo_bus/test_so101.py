@@ -105,5 +105,7 @@ def test_setup_goes_from_the_cable_to_a_first_run(owner, data, tmp_path):
         stiffness = servo.gains()[0] * servo.product.stall_torque
         gain = fitted.parameters[f"{servo.joint}.gain"]
         assert gain.range[0] < stiffness < gain.range[1]
+        limit = fitted[f"{servo.joint}.force_limit"]  # which `excite` is too gentle to reach
+        assert limit == pytest.approx(servo.product.stall_torque, rel=0.2)
         if servo.joint != "wrist_roll":  # which lifts no weight that would show its gain's scale
             assert gain.value == pytest.approx(stiffness, rel=0.2)

@@ -134,7 +134,7 @@ class Procedure:
             rest = [name for name in (*self._in_use(solver), *gradual) if name not in unreached]
             solver.descend(list(dict.fromkeys(rest)), rounds=2 * self._passes)
         # Derivatives cannot show what a threshold explains, so the fit is tried without each.
-        for effect in self._present(sudden, solver):
+        for effect in self._present(sudden, solver) + self._lowered(runs, solver.values):
             without = solver.without(effect)
             without.descend(self._in_use(without), rounds=2 * self._passes)
             cost = solver.costs(without.point, without.starts, without.residuals) - solver.cost
@@ -244,6 +244,17 @@ class Procedure:
             for option in options
             if any(self._hints.reaches(runs, name, solver.values | option) for name in option)
         ]
+
+    def _lowered(self, runs: Sequence[Run], values: Mapping[str, float]) -> list[list[str]]:
+        """Limits that the model states, but that are now below their ranges, with their groups."""
+        limits = self._hints.limits(runs, values)
+        lowered = {
+            name
+            for name, each in self._unknowns.items()
+            if name in limits and name in self._usual and each.likely
+            if values[name] < each.likely[0]
+        }
+        return [each for each in grouped(self._unknowns, self._usual) if lowered.intersection(each)]
 
     def _unreached(self, runs: Sequence[Run], values: Mapping[str, float]) -> list[str]:
         """Limits that were lowered, but that the runs never meet: they stand in for a lag, say."""
