@@ -22,8 +22,11 @@ BRACING = 2.5  # times the stiffness at which the legs would just not roll apart
 TURN_TRIM = 3.0  # times what feet need, as tyres scrub in a turn
 LEAD = 0.03  # s by which bracing looks ahead, or the loop's delay would make the legs ring
 # What the balancing LQR tolerates: a lean in rad, a speed in √(g · height), a push in weights.
-LEAN, EXCESS, EFFORT = 0.2, 0.25, 0.15
-RECIPE = {"steps": 3_000_000, "gamma": 0.98}
+LEAN, EXCESS, EFFORT = 0.07, 0.25, 0.15
+RECIPE = {"gamma": 0.98}
+# A weak robot falls as it starts. In long episodes, nearly all steps would be of the other robots.
+TRAINING_SECONDS = 4.0
+ALIVE = 12.0  # its reward, which must outweigh the penalties of a wild recovery
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,7 +99,9 @@ class Rolling(LeggedBase):
 
     def adapted(self, task: Task) -> Task:
         task = super().adapted(task)
-        return replace(task, recipes={"ppo": {**task.recipes["ppo"], **RECIPE}})
+        recipes = {"ppo": {**task.recipes["ppo"], **RECIPE}}
+        rewards = {**task.rewards, "alive": (ALIVE, task.rewards["alive"][1])}
+        return replace(task, recipes=recipes, rewards=rewards, training_seconds=TRAINING_SECONDS)
 
 
 @cache
