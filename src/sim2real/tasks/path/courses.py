@@ -29,6 +29,9 @@ NAMED: dict[str, tuple[list[tuple[float, float]], Any, bool]] = {  # points, rad
 }
 SHORTEST_OPEN, SHORTEST_LOOP = 2, 8
 WIDEST_RADIUS, LONGEST_STRAIGHT = 16, 25
+# Powers that skew a random course's radii and straights towards 0. A policy that has seen only
+# twisty courses has seldom braked from its top speed, and spins when it must.
+TWISTY, FAST, TWISTY_SHARE = (3, 3), (1.5, 1), 0.4
 CUT = 0.5  # the share of the corridor that a random corner may force a robot to use
 
 
@@ -78,11 +81,12 @@ def random_line(
         length: About how long the course is to be, in m.
     """
     points, radii, heading, setback, laid = [0j], [0.0], rng.uniform(-math.pi, math.pi), 0.0, 0.0
+    tighter, shorter = TWISTY if rng.random() < TWISTY_SHARE else FAST
     while laid < length:
         turn = rng.uniform(math.radians(15), math.radians(150))
         tightest = max(turning_radius - CUT * corridor / (1 - math.cos(turn / 2)), 0)
-        radius = tightest + corridor * WIDEST_RADIUS * rng.random() ** 3
-        straight = corridor * LONGEST_STRAIGHT * rng.random() ** 3
+        radius = tightest + corridor * WIDEST_RADIUS * rng.random() ** tighter
+        straight = corridor * LONGEST_STRAIGHT * rng.random() ** shorter
         # Each leg has room for the robot's own arcs, where the line's are tighter.
         following = max(radius, turning_radius, corridor) * math.tan(turn / 2)
         leg = max(setback + straight + following, 2.05 * max(setback, following))

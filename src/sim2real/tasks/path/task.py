@@ -28,19 +28,23 @@ from sim2real.tasks.rewards import action_change
 from sim2real.tasks.speed_loop import SpeedLoop
 
 CORRIDOR = 1.25  # by default, times the larger of the wheelbase and the track
-FAILURE = 80.0  # ticks at the usual speed that leaving the course costs
+FAILURE = 250.0  # ticks at the usual speed that leaving the course costs
 KNOWN_TO_CRITIC = ("top_speed", "stall_force", "grip", "front_grip", "delay", "tracker.x")
 
 RECIPE = {
     "steps": 2_600_000,
     "worlds": 256,
-    "batch": 1024,
+    # Failures are rare, so large, slow updates are needed to hold more than one or two of them.
+    "rollout": 64,
+    "batch": 2048,
+    "learning_rate": 5e-4,
     "layers": "64,64",
     "exploration": 0.2,
     "gae_lambda": 0.9,
     "entropy": 0,
     "mirror": True,
     "patience": 0,
+    "choose_from": 1,  # its episodes are too few to tell a safer checkpoint from a luckier one
 }
 
 
@@ -108,7 +112,7 @@ def path_task(
         rewards={
             "progress": (1.0, judged("pace")),
             "time": (-0.3, lambda world: np.ones(world.count)),
-            "edge": (-3.0, judged("edge")),
+            "edge": (-15.0, judged("edge")),
             "failure": (-FAILURE, lambda world: world.failed),
             "action_change": (-0.4, action_change),
         },
