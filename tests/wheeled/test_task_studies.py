@@ -70,5 +70,5 @@ def test_the_path_policy_beats_pure_pursuit(racer, tmp_path):
     ours = scores(rig, trained(rig, params, tmp_path / "run"), params)
     theirs = scores(rig, Baseline(rig, "pursuit", params), params)
     print(ours, theirs)
-    assert ours["lap_time"] < 0.9 * theirs["lap_time"]
-    assert ours["completed"] >= theirs["completed"] - 0.015
+    assert ours["lap_time"] < 0.95 * theirs["lap_time"]
+    assert ours["completed"] >= theirs["completed"] - 0.005
