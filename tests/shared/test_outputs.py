@@ -121,7 +121,9 @@ def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_result(cli, c
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_while_writing_leaves_nothing(cli, monkeypatch, number):
+def test_a_signal_while_writing_leaves_nothing(cli, monkeypatch, request, number):
+    inherited = signal.signal(number, signal.SIG_DFL)  # under nohup, a hang-up is ignored
+    request.addfinalizer(lambda: signal.signal(number, inherited))
     before = contents()
     monkeypatch.setattr(Path, "replace", lambda *_: signal.raise_signal(number))
     cli("new", "robots/mine", "--model", "arm/model.xml", status=128 + number)
