@@ -1,8 +1,15 @@
 """`compare` names a planted fault first, from only what a real bag would hold."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+from sim2real.core.events import Event
+from sim2real.core.signals import select
+from sim2real.data.bags.recording import Series
 from sim2real.identify.comparison import compare
+from sim2real.identify.fitting import fitting_of
 from support.faults import knocked, losing_steps, recordings
 
 FRICTIONS = {"friction_scale", "viscous_friction", "coulomb_friction"}
@@ -42,6 +49,24 @@ def test_the_first_finding_names_the_fault(request, fault, count):
 @pytest.mark.parametrize("name", ["car", "pendulum"])
 def test_nothing_is_found_on_a_sound_rig(request, name, count):
     assert findings_on(request.getfixturevalue(name), count) == [[]] * count
+
+
+@pytest.mark.parametrize("every", [300, 15])
+def test_readings_that_a_watching_computer_missed_are_not_blamed_on_the_board(pendulum, every):
+    strict = dict.fromkeys(("step_jitter", "tick_lateness", "drop_rate"), 0)
+    params = pendulum.params().fixing(**strict)
+    (whole,) = recordings(pendulum, None, 12, 1, 1, None, **strict)
+    seen = np.arange(len(whole[pendulum.topics.raw].stamps)) % every != every - 1
+    series = {n: Series(s.stamps[seen], select(s.signals, seen)) for n, s in whole.series.items()}
+    driven = replace(whole, series=series)
+    assert {f.cause for f in compare(driven, params).findings} & {"drop_rate", "tick_lateness"}
+
+    on_board = Event("bridge", "policy", whole.details("policy") | {"on_board": "0A1B2C3D"})
+    watched = replace(driven, events=[on_board])
+    assert compare(watched, params).findings == []
+    scenario = fitting_of(pendulum).as_recorded(watched, params, None)[1]
+    rate = whole.details("policy")["settings"]["rate"]
+    assert scenario.like.ticks == pytest.approx(1 / rate, abs=0.002)
 
 
 def test_a_knock_is_not_taken_for_lost_steps(pendulum):

@@ -39,6 +39,8 @@ class Run:
             those signals at those times. The rig's parts receive them as their command.
         followed: If not 0, a replay follows the log for this many seconds before each window, in
             place of its warm-up. The rig's `pose_from` gets the readings after every step.
+        watched: The rig drove itself, so a missing reading is one that the computer did not see,
+            with its command, and not a tick that the controller missed.
     """
 
     rig: RecordingSpec
@@ -53,6 +55,7 @@ class Run:
     hidden: Array | bool = False
     forcing: Callable[["Run", Span, Array], Signals] | None = None
     followed: float = 0.0
+    watched: bool = False
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
@@ -73,8 +76,9 @@ class Run:
         commands = recording[topic].held_at(raw.stamps[rows]) if topic in recording else None
         stated = recording.details("policy").get("settings") or recording.details("imported")
         rate = stated.get("rate") or recording.details("experiment").get("rate")
-        signals = select(raw.signals, rows)
-        return cls(rig, recording.path.name, seconds - seconds[0], signals, commands, rate)
+        name, signals = recording.path.name, select(raw.signals, rows)
+        watched = bool(recording.student_id)
+        return cls(rig, name, seconds - seconds[0], signals, commands, rate, watched=watched)
 
     def __getitem__(self, name: str) -> Array:
         return self.signals[name]
@@ -101,7 +105,8 @@ class Run:
     def ticks(self) -> Array:
         """Seconds between readings, without the breaks."""
         ticks = np.diff(self.seconds)
-        return ticks[ticks < max(BREAK, 2 * np.median(ticks))]
+        usual = np.median(ticks)
+        return ticks[ticks < (1.5 * usual if self.watched else max(BREAK, 2 * usual))]
 
     def spans(
         self, length: float | Array, usable: Array | bool = True, phase: float = 0
