@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from sim2real import UserError, read_recording
-from sim2real.core.signals import select
-from sim2real.data.bags.recording import Series
 from sim2real.deploy.drivers.hardware import make_experiment
 from support.lockstep import record
 from support.pendulums import Cable, arm, connected, emulated
@@ -29,7 +27,7 @@ def check(pendulum, tmp_path, monkeypatch):
         assert bench.result()["outcome"] == "running"
         raw = bag[pendulum.topics.raw]
         kept = np.delete(np.arange(len(raw.stamps)), list(lost))
-        bag.series[pendulum.topics.raw.name] = Series(raw.stamps[kept], select(raw.signals, kept))
+        bag.series[pendulum.topics.raw.name] = raw.select(kept)
         return make_experiment(pendulum, "wiring", pendulum.params()).analyse(bag)
 
     return run

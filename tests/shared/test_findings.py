@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from sim2real.core.events import Event
-from sim2real.core.signals import select
-from sim2real.data.bags.recording import Series
 from sim2real.identify.comparison import compare
 from sim2real.identify.fitting import fitting_of
 from support.faults import knocked, losing_steps, recordings
@@ -57,7 +55,7 @@ def test_readings_that_a_watching_computer_missed_are_not_blamed_on_the_board(pe
     params = pendulum.params().fixing(**strict)
     (whole,) = recordings(pendulum, None, 12, 1, 1, None, **strict)
     seen = np.arange(len(whole[pendulum.topics.raw].stamps)) % every != every - 1
-    series = {n: Series(s.stamps[seen], select(s.signals, seen)) for n, s in whole.series.items()}
+    series = {n: s.select(seen) for n, s in whole.series.items()}
     driven = replace(whole, series=series)
     assert {f.cause for f in compare(driven, params).findings} & {"drop_rate", "tick_lateness"}
 

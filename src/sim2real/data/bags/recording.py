@@ -16,7 +16,7 @@ from sim2real.core.errors import UserError
 from sim2real.core.events import Event
 from sim2real.core.files import check_format, validated
 from sim2real.core.servos import ServoSettings
-from sim2real.core.signals import Array, Signals
+from sim2real.core.signals import Array, Signals, select
 from sim2real.data.bags.messages import deserialise
 from sim2real.data.bags.storage import holds_a_bag, read_records
 from sim2real.data.bags.writer import FORMAT
@@ -41,6 +41,9 @@ class Series:
     @property
     def seconds(self) -> Array:
         return (self.stamps - self.stamps[0]) / NANOSECONDS
+
+    def select(self, rows: Array | slice) -> "Series":
+        return Series(self.stamps[rows], select(self.signals, rows))
 
     def held_at(self, stamps: Array) -> Signals:
         """The newest values at each of `stamps`, or zeros before the first."""

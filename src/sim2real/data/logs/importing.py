@@ -231,7 +231,7 @@ def _episodes(recording: Recording, only: Sequence[int] = ()) -> list[Recording]
             series = {}
             for name, whole in recording.series.items():
                 rows = slice(*np.searchsorted(whole.stamps, [start, end]))
-                series[name] = Series(whole.stamps[rows], select(whole.signals, rows))
+                series[name] = whole.select(rows)
             path = Path(f"{recording.path} episode {episode}")
             warnings = [] if runs else recording.warnings
             runs.append(replace(recording, path=path, series=series, warnings=warnings))

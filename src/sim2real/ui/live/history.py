@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real.core.params import Params
-from sim2real.core.signals import Sample, gather, select
+from sim2real.core.signals import Sample, gather
 from sim2real.data.bags.recording import Recording, Series
 from sim2real.rig.declaration import Rig
 from sim2real.rig.topics import NANOSECONDS, Topic
@@ -64,7 +64,7 @@ class History:
         whole, after = self.played[topic], max(after, self.newest - int(KEPT * NANOSECONDS))
         start, end = np.searchsorted(whole.stamps, [after, self.newest], side="right")
         rows = slice(start, end)
-        return Series(whole.stamps[rows], select(whole.signals, rows)) if start < end else None
+        return whole.select(rows) if start < end else None
 
     def recording(self, after: int, until: float = math.inf) -> Recording:
         """What a bag would hold of the time between two stamps."""
@@ -72,7 +72,7 @@ class History:
         found = {each.name: self.actual(each, after) for each in (topics.raw, topics.command)}
         found[topics.truth.name] = self.actual(topics.truth, after)
         series = {
-            name: Series(each.stamps[rows], select(each.signals, rows))
+            name: each.select(rows)
             for name, each in found.items()
             if each and (rows := each.stamps <= until).any()
         }
